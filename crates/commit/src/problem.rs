@@ -1,0 +1,92 @@
+//! Why a writer or keeper cannot go on, in the words that status shows.
+
+use std::fmt::{self, Display};
+
+pub type Result<T, E = Problem> = std::result::Result<T, E>;
+
+/// The message is shown to users, so it never holds a secret or a record's contents.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{reason}: {message}")]
+pub struct Problem {
+    pub reason: Reason,
+    pub message: String,
+}
+
+/// The names are API: they appear as condition reasons.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reason {
+    TableNotReady,
+    WaitingForLock,
+    WaitingForClaim,
+    SourceUnreachable,
+    StorageUnreachable,
+    /// The batch lost a race or was rolled back, and is read again from the checkpoint.
+    Superseded,
+    AuthenticationFailed,
+    TopicNotFound,
+    StorageDenied,
+    /// The store does not honour conditional writes.
+    StorageUnsupported,
+    OffsetsExpired,
+    SourceChanged,
+    BadRecord,
+    SchemaIncompatible,
+    WriterIdInUse,
+    StartPositionRequired,
+    ExternalWriter,
+    InvalidSpec,
+    /// The location holds something that Tributary did not create.
+    ForeignTable,
+    /// The table belongs to another `HudiTable`.
+    LocationInUse,
+    ClockSkew,
+    /// A later release wrote the ledger.
+    FormatTooNew,
+    TableDamaged,
+    /// The commit would have hidden rows.
+    CommitRefused,
+    Internal,
+}
+
+impl Reason {
+    /// Whether somebody must act. The others pass by themselves.
+    pub fn stalls(self) -> bool {
+        !matches!(
+            self,
+            Self::TableNotReady
+                | Self::WaitingForLock
+                | Self::WaitingForClaim
+                | Self::SourceUnreachable
+                | Self::StorageUnreachable
+                | Self::Superseded
+        )
+    }
+
+    pub fn because(self, message: impl Display) -> Problem {
+        Problem { reason: self, message: message.to_string() }
+    }
+}
+
+impl Display for Reason {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, formatter)
+    }
+}
+
+impl From<tributary_hudi::Error> for Problem {
+    fn from(error: tributary_hudi::Error) -> Self {
+        use tributary_hudi::Error;
+        match error {
+            Error::Storage(error) => error.into(),
+            Error::Damaged { .. } => Reason::TableDamaged.because(error),
+            Error::Invalid(_) => Reason::InvalidSpec.because(error),
+            Error::Encoding(_) => Reason::Internal.because(error),
+        }
+    }
+}
+
+impl From<object_store::Error> for Problem {
+    fn from(error: object_store::Error) -> Self {
+        crate::storage_problem::classify(&error)
+    }
+}

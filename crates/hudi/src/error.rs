@@ -1,0 +1,40 @@
+use std::fmt::Display;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A failure, classed by what the caller does next.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The store failed or refused. Trying again may help.
+    #[error(transparent)]
+    Storage(#[from] object_store::Error),
+    /// A stored file is not what the format says.
+    #[error("{file} is damaged: {detail}")]
+    Damaged { file: String, detail: String },
+    /// The settings or the schema are wrong, or ask for something that we do not write.
+    #[error("{0}")]
+    Invalid(String),
+    /// Encoding or rearranging our own data failed.
+    #[error("cannot encode: {0}")]
+    Encoding(String),
+}
+
+impl Error {
+    pub fn damaged(file: impl Display, detail: impl Display) -> Self {
+        Self::Damaged { file: file.to_string(), detail: detail.to_string() }
+    }
+
+    pub fn invalid(message: impl Display) -> Self {
+        Self::Invalid(message.to_string())
+    }
+
+    pub fn encoding(detail: impl Display) -> Self {
+        Self::Encoding(detail.to_string())
+    }
+}
+
+impl From<arrow::error::ArrowError> for Error {
+    fn from(error: arrow::error::ArrowError) -> Self {
+        Self::encoding(error)
+    }
+}

@@ -1,0 +1,1 @@
+//! Record keys, partition paths and buckets, spelled as Hudi spells them.

@@ -1,0 +1,1 @@
+//! Table schemas, and their Avro, Arrow and Parquet forms.

@@ -1,0 +1,102 @@
+//! An object store seen from a table's root.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt};
+use object_store::path::Path;
+use object_store::{ListResult, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, PutPayload};
+
+use crate::{Error, Result};
+
+/// Paths given to its methods are relative to the table's root, and are used as they are, with no escaping.
+#[derive(Clone, Debug)]
+pub struct Storage {
+    store: Arc<dyn ObjectStore>,
+    root: Path,
+    location: Arc<str>,
+}
+
+impl Storage {
+    /// `root` is the table's folder within `store`; `location` is its URL, as other engines know it.
+    pub fn new(store: Arc<dyn ObjectStore>, root: Path, location: &str) -> Self {
+        Self { store, root, location: location.trim_end_matches('/').into() }
+    }
+
+    pub fn location(&self) -> &str {
+        &self.location
+    }
+
+    pub fn store(&self) -> &Arc<dyn ObjectStore> {
+        &self.store
+    }
+
+    pub fn path(&self, relative: &str) -> Result<Path> {
+        Path::parse(format!("{}/{relative}", self.root)).map_err(Error::invalid)
+    }
+
+    /// The inverse of [`Self::path`].
+    pub fn relative<'a>(&self, path: &'a Path) -> &'a str {
+        let path = path.as_ref();
+        path.strip_prefix(self.root.as_ref()).unwrap_or(path).trim_start_matches('/')
+    }
+
+    pub async fn get(&self, relative: &str) -> Result<Bytes> {
+        Ok(self.store.get(&self.path(relative)?).await?.bytes().await?)
+    }
+
+    pub async fn get_if_present(&self, relative: &str) -> Result<Option<Bytes>> {
+        if_present(self.get(relative).await)
+    }
+
+    pub async fn head_if_present(&self, relative: &str) -> Result<Option<ObjectMeta>> {
+        if_present(self.store.head(&self.path(relative)?).await.map_err(Error::from))
+    }
+
+    pub async fn put(&self, relative: &str, bytes: impl Into<PutPayload>) -> Result<()> {
+        self.store.put(&self.path(relative)?, bytes.into()).await?;
+        Ok(())
+    }
+
+    /// Writes the object unless it exists, which is not an error.
+    pub async fn put_if_absent(&self, relative: &str, bytes: impl Into<PutPayload>) -> Result<()> {
+        match self.store.put_opts(&self.path(relative)?, bytes.into(), PutMode::Create.into()).await {
+            Ok(_) | Err(object_store::Error::AlreadyExists { .. }) => Ok(()),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// Deletes the objects, in no set order. One that is already gone is not an error.
+    pub async fn delete(&self, relatives: impl IntoIterator<Item = impl AsRef<str>>) -> Result<()> {
+        let paths: Vec<Path> = relatives.into_iter().map(|path| self.path(path.as_ref())).collect::<Result<_>>()?;
+        let mut results = self.store.delete_stream(futures::stream::iter(paths).map(Ok).boxed());
+        while let Some(result) = results.next().await {
+            if_present(result.map_err(Error::from))?;
+        }
+        Ok(())
+    }
+
+    /// The objects and folders directly in `folder`.
+    pub async fn list_folder(&self, folder: &str) -> Result<ListResult> {
+        Ok(self.store.list_with_delimiter(Some(&self.path(folder)?)).await?)
+    }
+
+    /// Every object under `folder`, at any depth.
+    pub async fn list_all(&self, folder: &str) -> Result<Vec<ObjectMeta>> {
+        Ok(self.store.list(Some(&self.path(folder)?)).try_collect().await?)
+    }
+
+    /// Every object under `folder` whose path within it sorts after `name`.
+    pub async fn list_after(&self, folder: &str, name: &str) -> Result<Vec<ObjectMeta>> {
+        let offset = self.path(&format!("{folder}/{name}"))?;
+        Ok(self.store.list_with_offset(Some(&self.path(folder)?), &offset).try_collect().await?)
+    }
+}
+
+fn if_present<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Ok(value) => Ok(Some(value)),
+        Err(Error::Storage(object_store::Error::NotFound { .. })) => Ok(None),
+        Err(error) => Err(error),
+    }
+}

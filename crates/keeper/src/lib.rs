@@ -1,0 +1,1 @@
+//! The table keeper: creation, rollback and reports.

@@ -1,0 +1,1 @@
+//! What a pod runs: configuration, stores and the report server.

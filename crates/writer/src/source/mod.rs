@@ -1,0 +1,61 @@
+//! Where records come from: numbered partitions of named topics, read by offset.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use async_trait::async_trait;
+use tributary_commit::{Result, TopicPartition};
+
+#[async_trait]
+pub trait Source: Send + Sync {
+    /// Asks the source what it holds now. It answers or fails within seconds, and never from a cache.
+    async fn describe(&self) -> Result<SourceState>;
+
+    /// Starts reading each partition at its offset. There is at least one.
+    async fn open(&self, positions: &[(TopicPartition, i64)]) -> Result<Box<dyn Reader>>;
+}
+
+/// Dropping a reader stops it.
+#[async_trait]
+pub trait Reader: Send {
+    /// Waits for records, or for a partition's end. Dropping the future loses nothing.
+    ///
+    /// An offset that the source no longer has is an error, never a jump. Everything before an error is delivered.
+    async fn next(&mut self) -> Result<Chunk>;
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct SourceState {
+    pub cluster_id: String,
+    /// Every topic that the writer names.
+    pub topics: BTreeMap<String, TopicState>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct TopicState {
+    /// Changes when the topic is recreated. Empty if the broker has no topic ids.
+    pub id: String,
+    /// Each partition's readable offsets. The end stops short of any open transaction.
+    pub partitions: BTreeMap<i32, Range<i64>>,
+}
+
+/// Messages whose values lie side by side in one buffer. Within a partition, offsets rise.
+#[derive(Debug, Default)]
+pub struct Chunk {
+    pub bytes: Vec<u8>,
+    pub messages: Vec<Message>,
+    /// Partitions read to their end once `messages` are taken, each with its next offset. That offset passes
+    /// transaction markers and aborted records, which no message shows.
+    pub ends: Vec<(usize, i64)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Message {
+    /// Index into the positions that the reader was opened with, as in [`Chunk::ends`].
+    pub partition: usize,
+    pub offset: i64,
+    /// Milliseconds since the epoch.
+    pub timestamp: Option<i64>,
+    /// Where the value is in [`Chunk::bytes`]; `None` for a tombstone.
+    pub value: Option<Range<usize>>,
+}
