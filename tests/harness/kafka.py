@@ -1,0 +1,120 @@
+"""A real Kafka broker, as a producer and an administrator see it."""
+
+import json
+import os
+import subprocess
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from confluent_kafka import KafkaException, Producer, TopicCollection, TopicPartition
+from confluent_kafka.admin import AdminClient, OffsetSpec
+from confluent_kafka.cimpl import NewPartitions, NewTopic
+
+from harness import TESTBED, Row
+from harness.wait import PATIENCE, wait_for
+
+# A row is sent as JSON, bytes as they are, and None as a tombstone.
+Value = Row | bytes | None
+
+
+class Kafka:
+    def __init__(self, address: str) -> None:
+        self.address = address
+        self._admin = AdminClient({"bootstrap.servers": address, "log_level": 0})
+        self._producers: dict[str, Producer] = {}
+
+    def create_topic(self, name: str | None = None, partitions: int = 1, config: dict[str, str] | None = None) -> str:
+        """Returns the topic's name, a new one unless given."""
+        name = name or f"topic-{uuid.uuid4().hex[:8]}"
+        self._admin.create_topics([NewTopic(name, partitions, config=config or {})])[name].result()
+        self._await_partitions(name, partitions)
+        return name
+
+    def delete_topic(self, topic: str) -> None:
+        self._producers.pop(topic, None)
+        self._admin.delete_topics([topic])[topic].result()
+        wait_for(lambda: not self._partitions(topic), f"{topic} to be deleted")
+
+    def grow_topic(self, topic: str, partitions: int) -> None:
+        self._producers.pop(topic, None)
+        self._admin.create_partitions([NewPartitions(topic, partitions)])[topic].result()
+        self._await_partitions(topic, partitions)
+
+    def produce(
+        self, topic: str, values: Iterable[Value], partition: int | None = None, key: str | None = None
+    ) -> None:
+        """Sends the values, to each partition in turn unless one is given. `key` names the field to key them by."""
+        if topic not in self._producers:
+            self._producers[topic] = self.producer()
+        partitions = self._partitions(topic) if partition is None else [partition]
+        _send(self._producers[topic], topic, values, partitions, key)
+
+    def producer(self, **config: Any) -> Producer:
+        defaults = {"bootstrap.servers": self.address, "enable.idempotence": True, "log_level": 0}
+        return Producer(defaults | {"compression.type": "lz4"} | config)
+
+    def begin_transaction(self, topic: str, values: Iterable[Value]) -> Producer:
+        """Sends the values to partition 0, and leaves it to the caller to commit or abort."""
+        producer = self.producer(**{"transactional.id": uuid.uuid4().hex, "transaction.timeout.ms": 600_000})
+        producer.init_transactions(PATIENCE)
+        producer.begin_transaction()
+        _send(producer, topic, values, [0], None)
+        return producer
+
+    def delete_records(self, topic: str, partition: int, below: int) -> None:
+        for deleted in self._admin.delete_records([TopicPartition(topic, partition, below)]).values():
+            deleted.result()
+
+    def end_offsets(self, topic: str) -> dict[int, int]:
+        latest = {TopicPartition(topic, partition): OffsetSpec.latest() for partition in self._partitions(topic)}  # type: ignore[no-untyped-call]
+        return {place.partition: found.result().offset for place, found in self._admin.list_offsets(latest).items()}
+
+    def cluster_id(self) -> str:
+        return str(self._admin.list_topics(timeout=PATIENCE).cluster_id)
+
+    def topic_id(self, topic: str) -> str:
+        """In Kafka's own spelling, which is URL-safe base64."""
+        described = self._admin.describe_topics(TopicCollection([topic]))[topic].result()
+        return str(described.topic_id).replace("+", "-").replace("/", "_")
+
+    def _partitions(self, topic: str) -> list[int]:
+        return sorted(self._admin.list_topics(topic, timeout=PATIENCE).topics[topic].partitions)
+
+    def _await_partitions(self, topic: str, count: int) -> None:
+        def served() -> bool:
+            try:
+                return len(self._partitions(topic)) == count and len(self.end_offsets(topic)) == count
+            except KafkaException:
+                return False
+
+        wait_for(served, f"{topic} to have {count} partitions")
+
+
+def _send(producer: Producer, topic: str, values: Iterable[Value], partitions: list[int], key: str | None) -> None:
+    failures = []
+
+    def delivered(error: object, _message: object) -> None:
+        if error:
+            failures.append(error)
+
+    for number, value in enumerate(values):
+        payload = json.dumps(value, ensure_ascii=False).encode() if isinstance(value, dict) else value
+        message_key = str(value[key]) if key and isinstance(value, dict) else None
+        producer.produce(topic, payload, message_key, partitions[number % len(partitions)], on_delivery=delivered)
+        if number % 50_000 == 49_999:
+            producer.flush(PATIENCE)
+    assert producer.flush(PATIENCE) == 0 and not failures, failures[:3]
+
+
+@contextmanager
+def another_broker(port: int | None = None) -> Iterator[Kafka]:
+    """A cluster of its own, which ends with the block."""
+    environment = os.environ | ({"KAFKA_PORT": str(port)} if port else {})
+    command = [str(TESTBED / "kafka"), "sh", "-c", 'echo "$KAFKA"; cat']
+    with subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as recipe:
+        assert recipe.stdout
+        address = recipe.stdout.readline().strip()
+        assert address, "the broker did not start"
+        yield Kafka(address)

@@ -1,0 +1,89 @@
+"""Apache Hudi on Spark: one long-lived process for a release, driven over a pipe."""
+
+import os
+import subprocess
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+from harness import TESTBED, Row
+from harness.rows import without_meta
+from harness.storage import Location
+
+LATEST = "1.2.0"
+# Tiny jobs end before an optimising compiler or a parallel collector would pay off.
+TINY_JOBS = {"SPARK_CORES": "1", "SPARK_JAVA_OPTIONS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xms1g -Xverify:none"}
+QUERY_TYPE = "hoodie.datasource.query.type"
+
+
+class SparkError(Exception):
+    pass
+
+
+class Spark:
+    """Starts at once, in the background. Timestamps come back in UTC, local timestamps naive."""
+
+    def __init__(self, folder: Path, release: str = LATEST, tuning: dict[str, str] = TINY_JOBS) -> None:
+        self.release = release
+        self._log = folder / "spark.log"
+        # Named pipes, because spark-submit does not pass its standard input on to Python.
+        pipes = [folder / "requests", folder / "replies"]
+        for pipe in pipes:
+            os.mkfifo(pipe)
+        self._requests, self._replies = (Connection(os.open(pipe, os.O_RDWR)) for pipe in pipes)
+        with self._log.open("wb") as log:
+            self._process = subprocess.Popen(
+                [TESTBED / "spark", Path(__file__).with_name("spark_driver") / "main.py", *pipes],
+                env=os.environ | tuning | {"HUDI": release},
+                cwd=folder,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
+
+    def read(self, location: Location, meta: bool = False, options: dict[str, str] | None = None) -> list[Row]:
+        rows: list[Row] = self._call("read", location.url, options or {})
+        return rows if meta else without_meta(rows)
+
+    def read_optimized(self, location: Location) -> list[Row]:
+        return self.read(location, options={QUERY_TYPE: "read_optimized"})
+
+    def read_as_of(self, location: Location, instant: str) -> list[Row]:
+        return self.read(location, options={"as.of.instant": instant})
+
+    def read_incremental(self, location: Location, after: str) -> list[Row]:
+        """What changed since `after`: a start time on table version 6, and a completion time from version 8."""
+        return self.read(
+            location, options={QUERY_TYPE: "incremental", "hoodie.datasource.read.begin.instanttime": after}
+        )
+
+    def query(self, location: Location, sql: str) -> list[Row]:
+        """Runs SQL over a snapshot of the table, which it calls `t`."""
+        return list(self._call("query", location.url, sql))
+
+    def upsert(self, location: Location, rows: list[Row], options: dict[str, str] | None = None) -> None:
+        """Everything that `options` leaves out comes from the table's own properties."""
+        self._call("write", location.url, rows, None, {"hoodie.datasource.write.operation": "upsert"} | (options or {}))
+
+    def write(self, location: Location, rows: list[Row], schema: str | None, options: dict[str, str]) -> None:
+        """With a schema, in Spark's DDL, it can create the table."""
+        self._call("write", location.url, rows, schema, options)
+
+    def compact(self, location: Location) -> None:
+        self._call("compact", location.url)
+
+    def close(self) -> None:
+        self._process.terminate()
+        self._process.wait()
+        self._requests.close()
+        self._replies.close()
+
+    def _call(self, *request: Any) -> Any:
+        self._requests.send(request)
+        while not self._replies.poll(0.5):
+            if self._process.poll() is not None:
+                raise SparkError(f"Spark exited:\n{self._log.read_text()[-4000:]}")
+        failure, result = self._replies.recv()
+        if failure:
+            raise SparkError(f"Hudi {self.release}: {failure}")
+        return result

@@ -1,0 +1,105 @@
+"""Runs inside Spark and answers harness.spark: main.py REQUESTS REPLIES, two named pipes."""
+
+import os
+import sys
+from datetime import UTC
+from multiprocessing.connection import Connection
+from typing import Any
+
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.types import ArrayType, BinaryType, MapType, StructType, TimestampType
+
+Row = dict[str, Any]
+
+SETTINGS = {
+    "spark.sql.shuffle.partitions": "1",
+    "spark.sql.adaptive.enabled": "false",
+    "spark.sql.codegen.wholeStage": "false",
+    "spark.sql.codegen.factoryMode": "NO_CODEGEN",
+    "spark.broadcast.compress": "false",
+    "spark.shuffle.compress": "false",
+    # Old dates are in the proleptic Gregorian calendar, as Parquet specifies.
+    "spark.sql.parquet.datetimeRebaseModeInRead": "CORRECTED",
+    "spark.sql.parquet.datetimeRebaseModeInWrite": "CORRECTED",
+}
+# Only for speed. What keeps a table safe must come from its own properties.
+WRITE_OPTIONS = {"hoodie.embed.timeline.server": "false", "hoodie.write.markers.type": "DIRECT"}
+
+spark = SparkSession.builder.config(map=SETTINGS).getOrCreate()
+
+
+def plain(value: Any, kind: Any) -> Any:
+    """The same value in types that need no PySpark to unpickle."""
+    if value is None:
+        return None
+    if isinstance(kind, StructType):
+        return {field.name: plain(item, field.dataType) for field, item in zip(kind.fields, value, strict=True)}
+    if isinstance(kind, ArrayType):
+        return [plain(item, kind.elementType) for item in value]
+    if isinstance(kind, MapType):
+        return {key: plain(item, kind.valueType) for key, item in value.items()}
+    if isinstance(kind, TimestampType):
+        return value.replace(tzinfo=UTC)
+    return bytes(value) if isinstance(kind, BinaryType) else value
+
+
+def collect(frame: DataFrame) -> list[Row]:
+    schema = frame.schema
+    return [plain(row, schema) for row in frame.collect()]
+
+
+def load(url: str, options: dict[str, str]) -> DataFrame:
+    return spark.read.format("hudi").options(**options).load(url)
+
+
+def read(url: str, options: dict[str, str]) -> list[Row]:
+    return collect(load(url, options))
+
+
+def query(url: str, sql: str) -> list[Row]:
+    load(url, {}).createOrReplaceTempView("t")
+    return collect(spark.sql(sql))
+
+
+def write(url: str, rows: list[Row], schema: str | None, options: dict[str, str]) -> None:
+    columns = schema or StructType(
+        [f for f in load(url, {}).schema if not f.name.startswith("_hoodie_") or f.name == "_hoodie_is_deleted"]
+    )
+    frame = spark.createDataFrame(rows, columns)
+    frame.write.format("hudi").options(**WRITE_OPTIONS | options).mode("append").save(url)
+
+
+def compact(url: str) -> None:
+    options = WRITE_OPTIONS | {"hoodie.compact.inline.max.delta.commits": "1"}
+    listed = ",".join(f"{name}={value}" for name, value in options.items())
+    if not spark.sql(
+        f"call run_compaction(op => 'scheduleandexecute', path => '{url}', options => '{listed}')"
+    ).collect():
+        raise RuntimeError("Hudi found nothing to compact")
+
+
+def describe(error: Exception) -> str:
+    """A Java trace, cut down to each cause and its first frames."""
+    lines, frames = [], 0
+    for line in str(error).splitlines():
+        frames = frames + 1 if line.lstrip().startswith("at ") else 0
+        if frames <= 4:
+            lines.append(line[:600])
+    return f"{type(error).__name__}: " + "\n".join(lines)
+
+
+def serve(requests: Connection, replies: Connection) -> None:
+    operations: dict[str, Any] = {"read": read, "query": query, "write": write, "compact": compact}
+    while True:
+        try:
+            name, *arguments = requests.recv()
+        except EOFError:
+            return
+        try:
+            replies.send((None, operations[name](*arguments)))
+        except Exception as error:
+            replies.send((describe(error), None))
+
+
+if __name__ == "__main__":
+    serve(Connection(os.open(sys.argv[1], os.O_RDONLY)), Connection(os.open(sys.argv[2], os.O_WRONLY)))
