@@ -1,1 +1,183 @@
-//! Table schemas, and their Avro, Arrow and Parquet forms.
+//! A table's schema: declared in Avro, held in Arrow, and stored in the forms that Java can read and rewrite.
+
+mod avro_in;
+mod avro_out;
+mod conform;
+mod evolve;
+mod parquet;
+#[cfg(test)]
+mod tests;
+mod types;
+
+use std::fmt;
+use std::sync::Arc;
+
+use ::parquet::schema::types::SchemaDescriptor;
+use arrow::datatypes::{Schema, SchemaRef};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+pub use self::conform::conform;
+pub use self::types::{Field, TimeUnit, Type};
+use crate::config::TableConfig;
+use crate::{Error, Result};
+
+/// The columns that Hudi puts first in every file.
+pub const META_COLUMNS: [&str; 5] = [
+    "_hoodie_commit_time",
+    "_hoodie_commit_seqno",
+    "_hoodie_record_key",
+    "_hoodie_partition_path",
+    "_hoodie_file_name",
+];
+
+/// The field that is `true` in a record that deletes its key.
+pub const DELETE_MARKER: &str = "_hoodie_is_deleted";
+
+const MAX_SCHEMA_BYTES: usize = 1 << 20;
+
+/// The data columns of a table. Serialised as one string, the declared Avro JSON.
+#[derive(Clone)]
+pub struct TableSchema(Arc<Forms>);
+
+struct Forms {
+    fields: Vec<Field>,
+    declared: String,
+    arrow: SchemaRef,
+    arrow_with_meta: SchemaRef,
+}
+
+impl TableSchema {
+    /// Reads an Avro record schema, dropping Hudi's meta columns if it has them.
+    pub fn parse(avro_json: &str) -> Result<Self> {
+        check_size(avro_json)?;
+        let fields = avro_in::parse(avro_json)?;
+        let declared = avro_out::declared(&fields);
+        // What is serialised must parse again.
+        check_size(&declared)?;
+        let arrow = arrow_schema(&fields);
+        let arrow_with_meta = arrow_schema(&with_meta_columns(&fields));
+        Ok(Self(Arc::new(Forms { fields, declared, arrow, arrow_with_meta })))
+    }
+
+    /// Goes through the text, so that a schema made here meets every rule that a declared one does.
+    fn from_fields(fields: &[Field]) -> Result<Self> {
+        Self::parse(&avro_out::declared(fields))
+    }
+
+    pub fn fields(&self) -> &[Field] {
+        &self.0.fields
+    }
+
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.fields().iter().position(|field| field.name == name)
+    }
+
+    pub fn field(&self, name: &str) -> Option<&Field> {
+        self.fields().iter().find(|field| field.name == name)
+    }
+
+    /// The data columns, in their stored types.
+    pub fn arrow(&self) -> SchemaRef {
+        self.0.arrow.clone()
+    }
+
+    pub fn arrow_with_meta(&self) -> SchemaRef {
+        self.0.arrow_with_meta.clone()
+    }
+
+    /// The Parquet form of [`Self::arrow_with_meta`]. Java corrupts or refuses the `parquet` crate's default forms.
+    pub fn parquet_with_meta(&self) -> Result<SchemaDescriptor> {
+        parquet::descriptor(&with_meta_columns(self.fields())).map_err(Error::encoding)
+    }
+
+    /// The Avro JSON for commits and log headers: stored types, under the names that Spark would give them.
+    pub fn stored_avro(&self, table_name: &str, with_meta: bool) -> String {
+        if with_meta {
+            avro_out::stored(&with_meta_columns(self.fields()), table_name)
+        } else {
+            avro_out::stored(self.fields(), table_name)
+        }
+    }
+
+    /// Appends the string columns that the table's partition fields derive, unless they are there already.
+    pub fn with_derived_columns(&self, config: &TableConfig) -> Result<Self> {
+        let mut fields = self.fields().to_vec();
+        for partition in config.partition_by.iter().filter(|partition| partition.from.is_some()) {
+            match fields.iter().find(|field| field.name == partition.field) {
+                None => fields.push(Field::new(&partition.field, Type::String, true)),
+                Some(field) if field.ty == Type::String && field.nullable => {}
+                Some(field) => {
+                    return Err(field_error(
+                        &field.name,
+                        "is derived for partitioning, so leave it out of the schema or make it a nullable string",
+                    ));
+                }
+            }
+        }
+        Self::from_fields(&fields)
+    }
+
+    /// This schema with what `proposed` adds to it. The proposal is a floor: what it lacks, or has narrower, stays.
+    pub fn evolve(&self, proposed: &Self) -> Result<Self> {
+        Self::from_fields(&evolve::merge_fields(self.fields(), proposed.fields(), "")?)
+    }
+
+    /// Checks that rows written under `stored`, by any engine, fit in this schema.
+    pub fn covers(&self, stored: &Self) -> Result<()> {
+        evolve::cover_fields(self.fields(), stored.fields(), "")
+    }
+}
+
+fn check_size(avro_json: &str) -> Result<()> {
+    if avro_json.len() > MAX_SCHEMA_BYTES {
+        return Err(Error::invalid("the schema is larger than the limit of 1 MiB"));
+    }
+    Ok(())
+}
+
+fn with_meta_columns(fields: &[Field]) -> Vec<Field> {
+    META_COLUMNS.iter().map(|name| Field::new(name, Type::String, true)).chain(fields.iter().cloned()).collect()
+}
+
+fn arrow_schema(fields: &[Field]) -> SchemaRef {
+    Arc::new(Schema::new(fields.iter().map(Field::arrow).collect::<Vec<_>>()))
+}
+
+fn child_path(parent: &str, name: &str) -> String {
+    if parent.is_empty() { name.to_owned() } else { format!("{parent}.{name}") }
+}
+
+/// `problem` continues the sentence that the field's name begins.
+fn field_error(path: &str, problem: impl fmt::Display) -> Error {
+    if path.is_empty() {
+        Error::invalid(format!("the schema {problem}"))
+    } else {
+        Error::invalid(format!("field `{path}` {problem}"))
+    }
+}
+
+impl PartialEq for TableSchema {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0) || self.0.declared == other.0.declared
+    }
+}
+
+impl Eq for TableSchema {}
+
+impl fmt::Debug for TableSchema {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.0.declared)
+    }
+}
+
+impl Serialize for TableSchema {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.0.declared)
+    }
+}
+
+impl<'de> Deserialize<'de> for TableSchema {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::parse(&String::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+    }
+}

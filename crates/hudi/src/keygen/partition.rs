@@ -1,0 +1,195 @@
+//! Partition paths and derived columns. Text is made once for each distinct value in a batch.
+
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, StringArray};
+use foldhash::HashMap;
+
+use super::date::DateFormatter;
+use super::folder::FolderStyle;
+use super::text::{Value, Values, has_one_text_form};
+use super::{GoodRows, check_distinct, find_field, setting_error};
+use crate::Result;
+use crate::config::{DateFormat, PartitionField, TableConfig};
+use crate::schema::{TableSchema, Type};
+
+/// Leaves room for the table's own path, a marker's folder and a file's name in S3's 1024 bytes.
+const MAX_PATH_BYTES: usize = 640;
+const ROLE: &str = "partition";
+const OUT_OF_RANGE: &str = "the partition's date is outside the years 1 to 9999";
+
+#[derive(Clone, Debug)]
+pub(super) struct Partitioner {
+    levels: Vec<Level>,
+}
+
+/// One partition field.
+#[derive(Clone, Debug)]
+struct Level {
+    source_name: String,
+    source: usize,
+    derived: Option<usize>,
+    date: Option<DateFormatter>,
+    /// Hudi's timestamp key generator reads null as 1, which is a moment in January 1970.
+    null_as: Option<i64>,
+    style: FolderStyle,
+}
+
+/// One partition field's values in a batch.
+#[derive(Default)]
+pub(super) struct LevelValues {
+    texts: Vec<Option<String>>,
+    folders: Vec<String>,
+    /// Indexes into `texts` and `folders`.
+    of_row: Vec<u32>,
+}
+
+impl Partitioner {
+    pub(super) fn new(config: &TableConfig, schema: &TableSchema) -> Result<Self> {
+        check_distinct(ROLE, config.partition_by.iter().map(|partition| &partition.field))?;
+        let levels = config.partition_by.iter().map(|partition| Level::new(partition, config, schema));
+        let levels = levels.collect::<Result<Vec<_>>>()?;
+
+        let mut in_place = levels.iter().filter(|level| level.null_as.is_some());
+        if let Some(first) = in_place.next()
+            && let Some(other) = in_place.find(|level| level.date != first.date)
+        {
+            let problem = "needs `from`: Hudi keeps one date format, time zone and unit for a whole table";
+            return Err(setting_error(ROLE, &other.source_name, problem));
+        }
+        Ok(Self { levels })
+    }
+
+    /// Reads each partition field's values, and fills the derived columns for at least the rows that are still good.
+    pub(super) fn read_levels(&self, columns: &mut [ArrayRef], good: &mut GoodRows) -> Vec<LevelValues> {
+        let read = |level: &Level| {
+            let values = level.read(&columns[level.source], good);
+            if let Some(derived) = level.derived {
+                let texts = values.of_row.iter().map(|&index| values.texts[index as usize].as_deref());
+                let mut column: StringArray = texts.collect();
+                column.shrink_to_fit();
+                columns[derived] = Arc::new(column);
+            }
+            values
+        };
+        self.levels.iter().map(read).collect()
+    }
+
+    /// The distinct paths of the good rows, and each row's index into them.
+    pub(super) fn join_levels(&self, levels: &[LevelValues], good: &mut GoodRows) -> (Vec<String>, Vec<u32>) {
+        let mut paths = vec![String::new()];
+        let mut path_of_row = vec![0; good.count];
+        for (level, values) in self.levels.iter().zip(levels) {
+            let mut longer_paths = Vec::new();
+            let mut by_parts = HashMap::default();
+            // Different values can share a folder: null and the empty string, or two days of one month.
+            let mut by_text = HashMap::default();
+            for (row, (path, &folder)) in path_of_row.iter_mut().zip(&values.of_row).enumerate() {
+                *path = match by_parts.entry((*path, folder)) {
+                    Entry::Occupied(known) => *known.get(),
+                    Entry::Vacant(unknown) => {
+                        let separator = if level.style.is_first { "" } else { "/" };
+                        let text = [&paths[*path as usize], separator, &values.folders[folder as usize]].concat();
+                        if text.len() > MAX_PATH_BYTES {
+                            let why = format!("the partition path is longer than the limit of {MAX_PATH_BYTES} bytes");
+                            good.refuse(row, &level.source_name, why);
+                            break;
+                        }
+                        *unknown.insert(*by_text.entry(text).or_insert_with_key(|text| {
+                            longer_paths.push(text.clone());
+                            longer_paths.len() as u32 - 1
+                        }))
+                    }
+                };
+            }
+            path_of_row.truncate(good.count);
+            paths = longer_paths;
+        }
+        (paths, path_of_row)
+    }
+}
+
+impl Level {
+    fn new(partition: &PartitionField, config: &TableConfig, schema: &TableSchema) -> Result<Self> {
+        let name = &partition.field;
+        let error = |problem: &str| setting_error(ROLE, name, problem);
+        let source_name = partition.from.as_ref().unwrap_or(name);
+        let (source, source_field) = find_field(schema, ROLE, source_name)?;
+        let derived = match &partition.from {
+            None => None,
+            Some(from) if config.partition_by.iter().any(|other| other.from.is_some() && other.field == *from) => {
+                return Err(error("cannot be derived from a derived field"));
+            }
+            Some(_) => match find_field(schema, ROLE, name)? {
+                (column, field) if field.ty == Type::String && field.nullable => Some(column),
+                _ => return Err(error("is derived, so it must be a nullable string")),
+            },
+        };
+        let ty = &source_field.ty;
+        let format = partition.date.clone().or_else(|| (*ty == Type::Date).then(DateFormat::iso_day));
+        let date = format.map(|format| DateFormatter::new(&format, ty)).transpose().map_err(|why| error(&why))?;
+        if date.is_none() && !has_one_text_form(&ty.arrow()) {
+            return Err(error(&format!(
+                "has the type {ty}, which Hudi's engines spell in different ways; use a string, boolean, int, long \
+                 or date, or give a timestamp a dateFormat"
+            )));
+        }
+        let style = FolderStyle {
+            prefix: if config.hive_style { format!("{name}=") } else { String::new() },
+            url_encode: config.url_encode,
+            is_first: config.partition_by[0].field == *name,
+            allows_levels: config.partition_by.len() == 1,
+        };
+        if let Some(date) = &date {
+            (style.folder(date.format(0).as_deref()))
+                .map_err(|why| error(&format!("has a date format that makes no path: {why}")))?;
+        }
+        let null_as = (partition.date.is_some() && derived.is_none()).then_some(1);
+        Ok(Self { source_name: source_name.clone(), source, derived, date, null_as, style })
+    }
+
+    fn read(&self, column: &dyn Array, good: &mut GoodRows) -> LevelValues {
+        let (values, nulls) = (Values::of(column), column.nulls());
+        let mut level = LevelValues { of_row: Vec::with_capacity(good.count), ..LevelValues::default() };
+        let mut known = HashMap::default();
+        for row in 0..good.count {
+            let is_null = nulls.is_some_and(|nulls| nulls.is_null(row));
+            let value = if is_null { self.null_as.map(Value::Number) } else { Some(values.get(row)) };
+            let index = self.coarsen(value).and_then(|value| match known.entry(value) {
+                Entry::Occupied(known) => Ok(*known.get()),
+                Entry::Vacant(unknown) => {
+                    let text = value.map(|value| self.text(value).ok_or(OUT_OF_RANGE)).transpose()?;
+                    level.folders.push(self.style.folder(text.as_deref())?);
+                    level.texts.push(text);
+                    Ok(*unknown.insert(level.texts.len() as u32 - 1))
+                }
+            });
+            match index {
+                Ok(index) => level.of_row.push(index),
+                Err(why) => {
+                    good.refuse(row, &self.source_name, why);
+                    break;
+                }
+            }
+        }
+        level
+    }
+
+    /// Replaces a moment by its hour or day, so that few distinct values remain.
+    fn coarsen<'a>(&self, value: Option<Value<'a>>) -> Result<Option<Value<'a>>, &'static str> {
+        match (&self.date, value) {
+            (Some(date), Some(Value::Number(moment))) => {
+                Ok(Some(Value::Number(date.period_of(moment).ok_or(OUT_OF_RANGE)?)))
+            }
+            _ => Ok(value),
+        }
+    }
+
+    fn text(&self, coarse: Value) -> Option<String> {
+        match (&self.date, coarse) {
+            (Some(date), Value::Number(period)) => date.format(period),
+            _ => Some(coarse.text(&mut itoa::Buffer::new()).to_owned()),
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! The lines of `hoodie.properties` that make Hudi's own writers generate the keys and paths that we do.
+
+use super::date::{DateFormatter, Unit};
+use crate::config::{PartitionField, TableConfig, TableVersion};
+use crate::schema::TableSchema;
+
+/// The key generator of Hudi's that we follow for a table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Generator {
+    NonPartitioned,
+    Simple,
+    Complex,
+    Timestamp,
+    Custom,
+}
+
+impl Generator {
+    pub(super) fn of(config: &TableConfig) -> Self {
+        let has_timestamp = config.partition_by.iter().any(is_formatted_in_place);
+        match (config.record_key.len(), config.partition_by.len()) {
+            (_, 0) => Self::NonPartitioned,
+            (0 | 1, 1) if has_timestamp => Self::Timestamp,
+            (0 | 1, 1) => Self::Simple,
+            _ if has_timestamp => Self::Custom,
+            // Before version 9, releases disagree on whether the complex generator names a lone key field.
+            (1, _) if config.version < TableVersion::V9 => Self::Custom,
+            _ => Self::Complex,
+        }
+    }
+
+    fn class_and_type(self) -> (&'static str, &'static str) {
+        match self {
+            Self::NonPartitioned => ("NonpartitionedKeyGenerator", "NON_PARTITION"),
+            Self::Simple => ("SimpleKeyGenerator", "SIMPLE"),
+            Self::Complex => ("ComplexKeyGenerator", "COMPLEX"),
+            Self::Timestamp => ("TimestampBasedKeyGenerator", "TIMESTAMP"),
+            Self::Custom => ("CustomKeyGenerator", "CUSTOM"),
+        }
+    }
+}
+
+/// Whether the path holds a date while the column keeps the full value.
+fn is_formatted_in_place(partition: &PartitionField) -> bool {
+    partition.date.is_some() && partition.from.is_none()
+}
+
+/// The key generator's properties, for settings that [`super::KeyGenerator::new`] accepts.
+pub fn properties(config: &TableConfig, schema: &TableSchema) -> Vec<(String, String)> {
+    let mut lines = Vec::new();
+    let mut set = |key: &str, value: &str| lines.push((format!("hoodie.{key}"), value.to_owned()));
+
+    let generator = Generator::of(config);
+    let (class, kind) = generator.class_and_type();
+    match config.version {
+        TableVersion::V6 => set("table.keygenerator.class", &format!("org.apache.hudi.keygen.{class}")),
+        TableVersion::V8 | TableVersion::V9 => set("table.keygenerator.type", kind),
+    }
+    if !config.record_key.is_empty() {
+        set("table.recordkey.fields", &config.record_key.join(","));
+    }
+    if !config.partition_by.is_empty() {
+        let is_custom = generator == Generator::Custom;
+        set("table.partition.fields", &partition_fields(config, is_custom && config.version > TableVersion::V6));
+        if is_custom {
+            set("datasource.write.partitionpath.field", &partition_fields(config, true));
+        }
+    }
+    set("datasource.write.hive_style_partitioning", &config.hive_style.to_string());
+    set("datasource.write.partitionpath.urlencode", &config.url_encode.to_string());
+
+    if let Some(partition) = config.partition_by.iter().find(|partition| is_formatted_in_place(partition))
+        && let (Some(format), Some(field)) = (&partition.date, schema.field(&partition.field))
+        && let Ok(date) = DateFormatter::new(format, &field.ty)
+    {
+        let (kind, scalar_unit) = match date.unit {
+            Unit::Seconds => ("UNIX_TIMESTAMP", None),
+            Unit::Milliseconds => ("EPOCHMILLISECONDS", None),
+            Unit::Days => ("SCALAR", Some("days")),
+            Unit::Microseconds => ("SCALAR", Some("microseconds")),
+            Unit::Nanoseconds => ("SCALAR", Some("nanoseconds")),
+        };
+        set("keygen.timebased.timestamp.type", kind);
+        if let Some(unit) = scalar_unit {
+            set("keygen.timebased.timestamp.scalar.time.unit", unit);
+        }
+        set("keygen.timebased.output.dateformat", &format.pattern);
+        set("keygen.timebased.timezone", date.zone.name());
+    }
+    lines
+}
+
+fn partition_fields(config: &TableConfig, with_kinds: bool) -> String {
+    let fields = config.partition_by.iter().map(|partition| match (with_kinds, is_formatted_in_place(partition)) {
+        (false, _) => partition.field.clone(),
+        (true, false) => format!("{}:SIMPLE", partition.field),
+        (true, true) => format!("{}:TIMESTAMP", partition.field),
+    });
+    fields.collect::<Vec<_>>().join(",")
+}

@@ -1,0 +1,97 @@
+//! The text of `_hoodie_record_key`.
+
+use arrow::array::{Array, ArrayRef, StringArray, StringBuilder};
+
+use super::properties::Generator;
+use super::text::{Values, has_one_text_form};
+use super::{GoodRows, check_distinct, find_field, setting_error};
+use crate::Result;
+use crate::config::TableConfig;
+use crate::schema::TableSchema;
+
+pub(super) const NULL_PART: &str = "__null__";
+pub(super) const EMPTY_PART: &str = "__empty__";
+const MAX_KEY_BYTES: usize = 16 << 10;
+const ROLE: &str = "record key";
+
+#[derive(Clone, Debug)]
+pub(super) struct RecordKey {
+    /// Each field's name and column.
+    parts: Vec<(String, usize)>,
+    /// Whether the key is `a:1,b:2` rather than a bare value.
+    names_fields: bool,
+}
+
+impl RecordKey {
+    pub(super) fn new(config: &TableConfig, schema: &TableSchema) -> Result<Option<Self>> {
+        check_distinct(ROLE, config.record_key.iter())?;
+        let mut parts = Vec::new();
+        for name in &config.record_key {
+            let (column, field) = find_field(schema, ROLE, name)?;
+            if !has_one_text_form(&field.ty.arrow()) {
+                let advice = "which Hudi's engines spell in different ways; use a string, boolean, int or long";
+                return Err(setting_error(ROLE, name, format!("has the type {}, {advice}", field.ty)));
+            }
+            parts.push((name.clone(), column));
+        }
+        let names_fields = parts.len() > 1 || Generator::of(config) == Generator::Complex;
+        Ok((!parts.is_empty()).then_some(Self { parts, names_fields }))
+    }
+
+    /// Returns at least the keys of the rows that are still good.
+    pub(super) fn generate(&self, columns: &[ArrayRef], good: &mut GoodRows) -> StringArray {
+        match Values::of(&columns[self.parts[0].1]) {
+            Values::Text(keys) if !self.names_fields => {
+                let length = |row| if keys.is_null(row) { 0 } else { keys.value(row).len() };
+                if let Some(row) = (0..good.count).find(|&row| !(1..=MAX_KEY_BYTES).contains(&length(row))) {
+                    self.refuse(row, length(row) == 0, good);
+                }
+                keys.clone()
+            }
+            _ => self.spell(columns, good),
+        }
+    }
+
+    fn spell(&self, columns: &[ArrayRef], good: &mut GoodRows) -> StringArray {
+        let parts: Vec<_> = (self.parts.iter())
+            .map(|(name, column)| (name, columns[*column].nulls(), Values::of(&columns[*column])))
+            .collect();
+        let mut keys = StringBuilder::with_capacity(good.count, 0);
+        let mut key = String::new();
+        let mut digits = itoa::Buffer::new();
+        for row in 0..good.count {
+            key.clear();
+            let mut is_blank = true;
+            for (name, nulls, values) in &parts {
+                if self.names_fields {
+                    key.extend([if key.is_empty() { "" } else { "," }, name, ":"]);
+                }
+                match values.get(row).text(&mut digits) {
+                    _ if nulls.is_some_and(|nulls| nulls.is_null(row)) => key.push_str(NULL_PART),
+                    "" => key.push_str(EMPTY_PART),
+                    text => {
+                        key.push_str(text);
+                        is_blank = false;
+                    }
+                }
+            }
+            if is_blank || key.len() > MAX_KEY_BYTES {
+                self.refuse(row, is_blank, good);
+                break;
+            }
+            keys.append_value(&key);
+        }
+        let mut keys = keys.finish();
+        keys.shrink_to_fit();
+        keys
+    }
+
+    fn refuse(&self, row: usize, is_blank: bool, good: &mut GoodRows) {
+        let fields = self.parts.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(",");
+        if is_blank {
+            good.refuse(row, &fields, "the record key is null or empty");
+        } else {
+            good.refuse(row, &fields, format!("the record key is longer than the limit of {MAX_KEY_BYTES} bytes"));
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! Which schema changes need no rewrite of stored files.
+
+use std::collections::{HashMap, HashSet};
+
+use super::types::Stored;
+use super::{Field, Type, child_path, field_error};
+use crate::Result;
+
+fn by_name(fields: &[Field]) -> HashMap<&str, &Field> {
+    fields.iter().map(|field| (field.name.as_str(), field)).collect()
+}
+
+pub(super) fn merge_fields(current: &[Field], proposed: &[Field], parent: &str) -> Result<Vec<Field>> {
+    let mut unmatched = by_name(proposed);
+    let mut merged = Vec::new();
+    for field in current {
+        merged.push(match unmatched.remove(field.name.as_str()) {
+            Some(proposal) => merge(field, proposal, &child_path(parent, &field.name), parent.is_empty())?,
+            None => field.clone(),
+        });
+    }
+    for added in proposed.iter().filter(|field| unmatched.contains_key(field.name.as_str())) {
+        if !added.nullable {
+            let path = child_path(parent, &added.name);
+            return Err(field_error(&path, "is new, so it must be nullable: stored rows have no value for it"));
+        }
+        merged.push(added.clone());
+    }
+    Ok(merged)
+}
+
+fn merge(current: &Field, proposed: &Field, path: &str, top_level: bool) -> Result<Field> {
+    if proposed.nullable && !current.nullable {
+        return Err(field_error(path, "is required in the table, and cannot become nullable"));
+    }
+    let ty = match (&current.ty, &proposed.ty) {
+        (Type::Record(ours), Type::Record(theirs)) => Type::Record(merge_fields(ours, theirs, path)?),
+        (Type::Union(ours), Type::Union(theirs)) if ours.len() == theirs.len() => {
+            Type::Union(merge_fields(ours, theirs, path)?)
+        }
+        (Type::Union(_), Type::Union(_)) => return Err(field_error(path, "cannot change the members of its union")),
+        (Type::List(ours), Type::List(theirs)) => Type::List(Box::new(merge(ours, theirs, path, false)?)),
+        (Type::Map(ours), Type::Map(theirs)) => Type::Map(Box::new(merge(ours, theirs, path, false)?)),
+        (Type::Enum(ours), Type::Enum(theirs)) => {
+            let mut seen = HashSet::new();
+            Type::Enum(ours.iter().chain(theirs.iter()).filter(|symbol| seen.insert(*symbol)).cloned().collect())
+        }
+        (ours, theirs) if ours == theirs => ours.clone(),
+        (Type::Long, Type::Int) | (Type::Double, Type::Float) => current.ty.clone(),
+        (Type::Int, Type::Long) | (Type::Float, Type::Double) if top_level => proposed.ty.clone(),
+        // Hudi 0.15 throws on a type widened inside a struct.
+        (Type::Int, Type::Long) | (Type::Float, Type::Double) => {
+            return Err(field_error(path, "is nested, and only top-level fields can be widened"));
+        }
+        (ours, theirs) => return Err(field_error(path, format!("cannot change from {ours} to {theirs}"))),
+    };
+    let default = proposed.default.clone().or_else(|| current.default.clone());
+    Ok(Field { ty, default, ..current.clone() })
+}
+
+pub(super) fn cover_fields(ours: &[Field], stored: &[Field], parent: &str) -> Result<()> {
+    let mut unmatched = by_name(ours);
+    for theirs in stored {
+        let path = child_path(parent, &theirs.name);
+        match unmatched.remove(theirs.name.as_str()) {
+            Some(field) => cover(field, theirs, &path)?,
+            None => return Err(field_error(&path, "is in the table, but not in the schema")),
+        }
+    }
+    match ours.iter().find(|field| !field.nullable && unmatched.contains_key(field.name.as_str())) {
+        Some(field) => Err(field_error(&child_path(parent, &field.name), "is required, but is not in the table")),
+        None => Ok(()),
+    }
+}
+
+fn cover(ours: &Field, stored: &Field, path: &str) -> Result<()> {
+    if stored.nullable && !ours.nullable {
+        return Err(field_error(path, "is nullable in the table, but required in the schema"));
+    }
+    match (ours.ty.stored(), stored.ty.stored()) {
+        (Stored::Struct(ours), Stored::Struct(theirs)) => cover_fields(ours, theirs, path),
+        (Stored::List(ours), Stored::List(theirs)) | (Stored::Map(ours), Stored::Map(theirs)) => {
+            cover(ours, theirs, path)
+        }
+        (Stored::Long, Stored::Int) | (Stored::Double, Stored::Float) => Ok(()),
+        (ours, theirs) if ours == theirs => Ok(()),
+        _ => Err(field_error(path, format!("is {} in the table, but {} in the schema", stored.ty, ours.ty))),
+    }
+}
