@@ -1,1 +1,21 @@
-//! The custom resources and pod reports.
+//! The custom resources, and the contract between the operator and its pods.
+//!
+//! Doc comments on the specs and statuses are the CRDs' descriptions and docs/api.md: run `scripts/generate` after
+//! changing one.
+
+mod crd;
+mod pod;
+mod report;
+mod rules;
+mod status;
+mod table;
+mod units;
+mod writer;
+
+pub use crd::{table_crd, writer_crd};
+pub use pod::*;
+pub use report::*;
+pub use rules::{InvalidSpec, KAFKA_PROPERTIES};
+pub use status::*;
+pub use table::*;
+pub use writer::*;

@@ -1,0 +1,105 @@
+//! What flows down to a pod: its settings, its configuration file, and where it finds things.
+//!
+//! A pod runs `tributary keeper --config FILE` or `tributary worker --config FILE`. A `volumeClaimName` is mounted at
+//! the location's own path.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::{
+    Affinity, LocalObjectReference, ResourceRequirements, Toleration, TopologySpreadConstraint,
+};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{HudiTableSpec, StreamWriterSpec};
+
+/// The environment variable that holds the pod's name.
+pub const POD_NAME_VARIABLE: &str = "POD_NAME";
+/// The storage Secret, one file per key. The folder is empty while the Secret does not exist.
+pub const STORAGE_SECRET_DIR: &str = "/var/run/tributary/storage";
+pub const STATUS_PORT: u16 = 8080;
+/// Serves a [`KeeperReport`](crate::KeeperReport) or a [`WorkerReport`](crate::WorkerReport) as JSON.
+pub const REPORT_PATH: &str = "/report";
+/// Answers 200 while the process lives, also when it is stalled.
+pub const HEALTH_PATH: &str = "/healthz";
+/// How long a table's commit Lease outlives its holder.
+pub const COMMIT_LEASE_DURATION: std::time::Duration = std::time::Duration::from_secs(15);
+
+/// The JSON file given to `--config`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PodConfig {
+    pub namespace: String,
+    pub table_name: String,
+    pub table: HudiTableSpec,
+    /// The table's commit Lease, in `namespace`.
+    pub lease_name: String,
+    /// `None` for a keeper.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub worker: Option<WorkerConfig>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct WorkerConfig {
+    pub writer_name: String,
+    pub writer: StreamWriterSpec,
+    /// From 0 to `shard_count - 1`.
+    pub shard: u32,
+    pub shard_count: u32,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct PodSettings {
+    /// Your own service account, if the chart's allowedServiceAccounts lists it. It is bound to the table's Lease.
+    /// Default: one that the operator makes for the table.
+    #[schemars(length(min = 1, max = 253))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub service_account_name: Option<String>,
+    /// The container's requests and limits.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resources: Option<ResourceRequirements>,
+    /// Added to the pods.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub labels: Option<BTreeMap<String, String>>,
+    /// Added to the pods.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub annotations: Option<BTreeMap<String, String>>,
+    /// As in a Pod.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node_selector: Option<BTreeMap<String, String>>,
+    /// As in a Pod.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tolerations: Option<Vec<Toleration>>,
+    /// As in a Pod.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub affinity: Option<Affinity>,
+    /// As in a Pod.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub topology_spread_constraints: Option<Vec<TopologySpreadConstraint>>,
+    /// As in a Pod.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub priority_class_name: Option<String>,
+    /// As in a Pod.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub image_pull_secrets: Option<Vec<LocalObjectReference>>,
+}
+
+impl PodSettings {
+    /// A writer's settings, with its table's in each unset field except `resources`.
+    pub fn inheriting(self, table: Self) -> Self {
+        Self {
+            service_account_name: self.service_account_name.or(table.service_account_name),
+            resources: self.resources,
+            labels: self.labels.or(table.labels),
+            annotations: self.annotations.or(table.annotations),
+            node_selector: self.node_selector.or(table.node_selector),
+            tolerations: self.tolerations.or(table.tolerations),
+            affinity: self.affinity.or(table.affinity),
+            topology_spread_constraints: self.topology_spread_constraints.or(table.topology_spread_constraints),
+            priority_class_name: self.priority_class_name.or(table.priority_class_name),
+            image_pull_secrets: self.image_pull_secrets.or(table.image_pull_secrets),
+        }
+    }
+}

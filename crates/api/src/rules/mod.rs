@@ -1,0 +1,45 @@
+//! What a spec must satisfy. Each rule is written twice, side by side: in CEL for the API server, and in Rust for
+//! `tributary run`, which has none. tests/cases.yaml holds both to the same answers.
+
+mod bounds;
+pub mod table;
+pub mod writer;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+pub use writer::KAFKA_PROPERTIES;
+
+/// Why a spec is refused, naming the field.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct InvalidSpec(String);
+
+impl InvalidSpec {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self(message.into())
+    }
+}
+
+pub struct Rule<Spec> {
+    pub message: &'static str,
+    /// `self` is the spec.
+    pub cel: &'static str,
+    pub holds: fn(&Spec) -> bool,
+}
+
+/// A rule about an edit, which only the API server sees.
+pub struct Transition {
+    pub message: String,
+    pub cel: String,
+}
+
+pub fn check<Spec: Serialize + JsonSchema>(spec: &Spec, rules: &[Rule<Spec>]) -> Result<(), InvalidSpec> {
+    bounds::check(spec)?;
+    let broken: Vec<_> = rules.iter().filter(|rule| !(rule.holds)(spec)).map(|rule| rule.message).collect();
+    if broken.is_empty() { Ok(()) } else { Err(InvalidSpec(broken.join("; "))) }
+}
+
+fn all_differ<T: Ord>(items: impl IntoIterator<Item = T>) -> bool {
+    let mut seen = std::collections::BTreeSet::new();
+    items.into_iter().all(|item| seen.insert(item))
+}

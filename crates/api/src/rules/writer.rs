@@ -1,0 +1,127 @@
+//! The rules of a `StreamWriter`.
+
+use super::{Rule, Transition, all_differ};
+use crate::units::{is_duration, is_size};
+use crate::{Position, PositionType, StreamWriterSpec};
+
+pub const INTERVAL: &str = "commit.interval must be a Go duration such as 30s or 1m30s, from 1ms to 24h";
+pub const MAX_BYTES: &str = "commit.maxBytes must be a size such as 128Mi, from 1 byte to 16Gi";
+
+macro_rules! kafka_properties {
+    ($first:literal $(, $name:literal)*) => {
+        /// The librdkafka properties that a spec may set. None loads code, reads a file or bears on exactly-once.
+        pub const KAFKA_PROPERTIES: &[&str] = &[$first $(, $name)*];
+
+        const ONLY_TUNING: Rule<StreamWriterSpec> = Rule {
+            message: concat!("source.kafka.config takes only ", $first $(, ", ", $name)*),
+            cel: concat!(
+                "!has(self.source.kafka.config) || self.source.kafka.config.all(name, name in ['",
+                $first $(, "', '", $name)*, "'])"
+            ),
+            holds: |spec| spec.source.kafka.config.keys().all(|name| KAFKA_PROPERTIES.contains(&name.as_str())),
+        };
+    };
+}
+
+kafka_properties!(
+    "broker.address.family",
+    "check.crcs",
+    "client.dns.lookup",
+    "client.id",
+    "client.rack",
+    "connections.max.idle.ms",
+    "fetch.error.backoff.ms",
+    "fetch.max.bytes",
+    "fetch.min.bytes",
+    "fetch.wait.max.ms",
+    "max.partition.fetch.bytes",
+    "metadata.max.age.ms",
+    "queued.max.messages.kbytes",
+    "queued.min.messages",
+    "receive.message.max.bytes",
+    "reconnect.backoff.max.ms",
+    "reconnect.backoff.ms",
+    "socket.connection.setup.timeout.ms",
+    "socket.keepalive.enable",
+    "socket.receive.buffer.bytes",
+    "socket.timeout.ms",
+    "topic.metadata.refresh.interval.ms"
+);
+
+macro_rules! offsets_match_type {
+    ($path:literal) => {
+        concat!("(", $path, ".type == 'Offsets') == (has(", $path, ".offsets) && size(", $path, ".offsets) > 0)")
+    };
+}
+
+pub const RULES: &[Rule<StreamWriterSpec>] = &[
+    Rule {
+        message: "tableRef.name must be a resource's name, of at most 63 characters",
+        cel: "self.tableRef.name.matches('^[a-z0-9.-]{1,63}$')",
+        holds: |spec| {
+            let name = &spec.table_ref.name;
+            name.len() <= 63 && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'.' | b'-'))
+        },
+    },
+    Rule {
+        message: "writerId takes only letters, digits, '.', '_' and '-'",
+        cel: "!has(self.writerId) || self.writerId.matches('^[a-zA-Z0-9._-]+$')",
+        holds: |spec| spec.writer_id.as_deref().is_none_or(is_plain_name),
+    },
+    Rule {
+        message: "source.kafka.topics take only letters, digits, '.', '_' and '-'",
+        cel: "self.source.kafka.topics.all(topic, topic.matches('^[a-zA-Z0-9._-]+$'))",
+        holds: |spec| spec.source.kafka.topics.iter().all(|topic| is_plain_name(topic)),
+    },
+    Rule {
+        message: "source.kafka.topics names a topic twice",
+        cel: "size(self.source.kafka.topics.distinct()) == size(self.source.kafka.topics)",
+        holds: |spec| all_differ(&spec.source.kafka.topics),
+    },
+    ONLY_TUNING,
+    Rule {
+        message: "startFrom takes offsets with type Offsets, and only then",
+        cel: concat!("!has(self.startFrom) || ", offsets_match_type!("self.startFrom")),
+        holds: |spec| spec.start_from.as_ref().is_none_or(offsets_match_type),
+    },
+    Rule {
+        message: "reset.to takes offsets with type Offsets, and only then",
+        cel: concat!("!has(self.reset) || ", offsets_match_type!("self.reset.to")),
+        holds: |spec| spec.reset.as_ref().is_none_or(|reset| offsets_match_type(&reset.to)),
+    },
+    Rule {
+        message: INTERVAL,
+        cel: concat!("!self.?commit.?interval.hasValue() || ", is_duration!("self.commit.interval")),
+        holds: |spec| spec.commit_interval().is_ok(),
+    },
+    Rule {
+        message: MAX_BYTES,
+        cel: concat!("!self.?commit.?maxBytes.hasValue() || ", is_size!("self.commit.maxBytes")),
+        holds: |spec| spec.commit_max_bytes().is_ok(),
+    },
+];
+
+pub fn transitions() -> Vec<Transition> {
+    [
+        ("tableRef is immutable", "self.tableRef.name == oldSelf.tableRef.name"),
+        (
+            "writerId is immutable",
+            "has(self.writerId) ? has(oldSelf.writerId) && self.writerId == oldSelf.writerId : !has(oldSelf.writerId)",
+        ),
+        (
+            "a reset can only change with a higher reset.sequence",
+            "!has(self.reset) || !has(oldSelf.reset) || self.reset.sequence > oldSelf.reset.sequence || \
+             self.reset == oldSelf.reset",
+        ),
+    ]
+    .map(|(message, cel)| Transition { message: message.into(), cel: cel.into() })
+    .into()
+}
+
+fn is_plain_name(name: &str) -> bool {
+    name.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'_' | b'-'))
+}
+
+fn offsets_match_type(position: &Position) -> bool {
+    (position.position_type == PositionType::Offsets) != position.offsets.is_empty()
+}

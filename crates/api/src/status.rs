@@ -1,0 +1,197 @@
+//! The status of both resources. Only the operator writes it.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::TableType;
+
+/// What the table's keeper reads from storage.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct HudiTableStatus {
+    /// The generation of the spec that this status describes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// When the keeper last answered, as of this status. Conditions turn Unknown when it stops answering.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_time: Option<Time>,
+    /// Ready, and Stalled (somebody must act).
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
+    /// As found in storage.
+    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
+    pub table_type: Option<TableType>,
+    /// As found in storage.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub table_version: Option<u8>,
+    /// The random id that the table got when it was created.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub table_id: Option<String>,
+    /// The format of the table's ledger.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ledger_version: Option<u32>,
+    /// The ledger step that this status shows. For one tableId it never goes back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ledger_sequence: Option<u64>,
+    /// The latest completed commit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_commit: Option<LastCommit>,
+    /// Unfinished instants, oldest first, at most 10.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pending: Vec<PendingInstant>,
+    /// Every checkpoint in the table.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub writers: Vec<TableWriter>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct LastCommit {
+    /// Its instant on Hudi's timeline.
+    pub instant: String,
+    /// When it completed.
+    pub time: Time,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PendingInstant {
+    /// Its instant on Hudi's timeline.
+    pub instant: String,
+    /// Hudi's action.
+    pub action: String,
+    /// The writer that began it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub writer_id: Option<String>,
+    /// The pod that began it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pod: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct TableWriter {
+    /// The checkpoint's name.
+    pub writer_id: String,
+    /// Its StreamWriter. Absent when that is gone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// When it last committed.
+    pub last_commit_time: Time,
+}
+
+/// Conditions are written at once. Numbers follow at the commit interval, or every 30 s if that is sooner.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct StreamWriterStatus {
+    /// The generation of the spec that this status describes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// When the table's keeper last answered, as of this status.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_time: Option<Time>,
+    /// Ready, Stalled (somebody must act) and Suspended.
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
+    /// Worker pods that exist.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replicas: Option<u32>,
+    /// Worker pods that run the current spec and answer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ready_replicas: Option<u32>,
+    /// The workers' label selector, for autoscalers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub selector: Option<String>,
+    /// The checkpoint's name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub writer_id: Option<String>,
+    /// The Kafka consumer group.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub group_id: Option<String>,
+    /// What is published in storage, as the keeper reads it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub checkpoint: Option<Checkpoint>,
+    /// How far the checkpoint is behind the source. Absent when unknown.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lag: Option<Lag>,
+    /// Whose claim a worker waits for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub blocked_by: Option<BlockedBy>,
+    /// The latest reset that took effect.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_reset: Option<LastReset>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Checkpoint {
+    /// The offsets, shortened beyond about 50 characters.
+    pub summary: String,
+    /// How many batches this writer has committed.
+    pub batch: u64,
+    /// The instant of its latest commit.
+    pub instant: String,
+    /// When that commit completed.
+    pub time: Time,
+    /// The Kafka cluster that the offsets belong to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cluster_id: Option<String>,
+    /// Beyond 256 partitions only the most lagging are listed; `tributary checkpoints` has all.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub topics: Vec<TopicCheckpoint>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct TopicCheckpoint {
+    /// The topic's name.
+    pub name: String,
+    /// Kafka's id, which changes when a topic is recreated.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+    /// Its partitions.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub partitions: Vec<PartitionCheckpoint>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PartitionCheckpoint {
+    /// The partition's number.
+    pub partition: i32,
+    /// The next offset to read.
+    pub offset: i64,
+    /// Offsets from there to the partition's end.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lag: Option<i64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Lag {
+    /// Offsets not committed yet, over all partitions.
+    pub records: i64,
+    /// The age of the oldest record not committed yet.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seconds: Option<i64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct BlockedBy {
+    /// The writer that holds the claim.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub writer_id: Option<String>,
+    /// Its pod.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pod: Option<String>,
+    /// When the wait began.
+    pub since: Time,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct LastReset {
+    /// Its spec.reset.sequence.
+    pub sequence: u64,
+    /// When it was committed.
+    pub time: Time,
+}

@@ -1,0 +1,328 @@
+//! The `HudiTable` resource.
+
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{HudiTableStatus, InvalidSpec, PodSettings, rules, units};
+
+/// An Apache Hudi table that any number of StreamWriters fill. Deleting it never deletes data.
+#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(group = "tributary.dev", version = "v1alpha1", kind = "HudiTable", namespaced)]
+#[kube(status = "HudiTableStatus", shortname = "ht", category = "tributary", derive = "PartialEq")]
+#[kube(doc = "An Apache Hudi table that any number of StreamWriters fill.")]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct HudiTableSpec {
+    /// The table's folder: `s3://`, `gs://`, `abfss://` or `file://`. One HudiTable per location. Fixed.
+    #[schemars(length(max = 1024))]
+    pub location: String,
+    /// How to reach the location. The table's writers inherit it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub storage: Option<Storage>,
+    /// A new table is CopyOnWrite unless this says otherwise. Fixed.
+    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
+    pub table_type: Option<TableType>,
+    /// Hudi's table version: 9 (a new table's default), 8, or 6 (CopyOnWrite only). Fixed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub table_version: Option<u8>,
+    /// Required to create the table. Unset, an existing table keeps its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub schema: Option<TableSchema>,
+    /// The columns that identify a row. Omit it for an append table. Fixed.
+    #[schemars(length(max = 16), inner(length(min = 1, max = 128)))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub record_key: Vec<String>,
+    /// Upsert (the default with a recordKey) keeps one row per key. Append never de-duplicates. Fixed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub write_mode: Option<WriteMode>,
+    /// Of two rows with one key the highest wins, and a tie goes to the later write. Several need version 9. Fixed.
+    #[schemars(length(max = 16), inner(length(min = 1, max = 128)))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ordering_fields: Vec<String>,
+    /// The levels of the partition path. Fixed.
+    #[schemars(length(max = 8))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub partition_by: Vec<PartitionField>,
+    /// How partition folders are spelled.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub partition_path: Option<PartitionPath>,
+    /// How an upsert finds a key's row.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub index: Option<Index>,
+    /// Sets of columns that different streams fill in one row. CopyOnWrite only. Groups can only be appended.
+    #[schemars(length(max = 16))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub column_groups: Vec<ColumnGroup>,
+    /// How new files are written.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub files: Option<Files>,
+    /// The keeper's pod. Writers inherit it field by field, except resources.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pod: Option<PodSettings>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Storage {
+    /// The bucket's region, for S3.
+    #[schemars(length(min = 1, max = 64))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub region: Option<String>,
+    /// The URL of a compatible store, such as MinIO.
+    #[schemars(length(max = 1024))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub endpoint: Option<String>,
+    /// Exactly one of its fields, for a cloud location. Ambient credentials are never a fallback.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub credentials: Option<Credentials>,
+    /// For a `file://` location on a cluster: the PersistentVolumeClaim to mount at the location's path.
+    #[schemars(length(min = 1, max = 253))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub volume_claim_name: Option<String>,
+    /// For S3 buckets whose policy demands SSE-KMS on every PUT.
+    #[schemars(length(min = 1, max = 2048))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kms_key_id: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Credentials {
+    /// Use the pod's workload identity, such as IRSA, through pod.serviceAccountName.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ambient: Option<bool>,
+    /// A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or the cloud's own keys.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub secret_ref: Option<NameRef>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NameRef {
+    /// Its name, in this namespace.
+    #[schemars(length(min = 1, max = 253))]
+    pub name: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum TableType {
+    #[default]
+    CopyOnWrite,
+    MergeOnRead,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum WriteMode {
+    Upsert,
+    Append,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TableSchema {
+    /// An Avro record schema, as JSON text.
+    #[schemars(length(min = 1, max = 262144))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub avro: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct PartitionField {
+    /// The column that names this level.
+    #[schemars(length(min = 1, max = 128))]
+    pub field: String,
+    /// Derives `field`, as a new column, from this one. Needs dateFormat.
+    #[schemars(length(min = 1, max = 128))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from: Option<String>,
+    /// Formats a time with `yyyy`, `MM`, `dd`, `HH` and separators. Unset, the value is taken as it is.
+    #[schemars(length(min = 1, max = 64))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub date_format: Option<String>,
+    /// The IANA time zone for dateFormat. Default UTC.
+    #[schemars(length(min = 1, max = 64))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time_zone: Option<String>,
+    /// Required with dateFormat when the source is a plain number.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub epoch_unit: Option<EpochUnit>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum EpochUnit {
+    Seconds,
+    Milliseconds,
+    Microseconds,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct PartitionPath {
+    /// Name folders `field=value`. Default true. Fixed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hive_style: Option<bool>,
+    /// Escape special characters in values. Default true. Fixed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub url_encode: Option<bool>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Index {
+    /// Simple looks keys up, and is CopyOnWrite's default. Bucket hashes them, and is MergeOnRead's. Fixed.
+    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
+    pub index_type: Option<IndexType>,
+    /// Partition (the default), or Global (Simple only): one row per key across partitions, which key-only deletes
+    /// and rows that change partition need. Fixed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scope: Option<IndexScope>,
+    /// File groups per partition. Required for Bucket. Fixed.
+    #[schemars(range(min = 1, max = 65536))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub buckets: Option<u32>,
+    /// The part of recordKey that Bucket hashes. Default all of it. Fixed.
+    #[schemars(length(max = 16), inner(length(min = 1, max = 128)))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hash_fields: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum IndexType {
+    Simple,
+    Bucket,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum IndexScope {
+    Partition,
+    Global,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct ColumnGroup {
+    /// Only writers that name this group change its fields.
+    #[schemars(length(min = 1, max = 63))]
+    pub name: String,
+    /// The group's columns.
+    #[schemars(length(min = 1, max = 256), inner(length(min = 1, max = 128)))]
+    pub fields: Vec<String>,
+    /// The group's own clock, among its fields, so that a slow stream does not lose to a fast one.
+    #[schemars(length(max = 4), inner(length(min = 1, max = 128)))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ordering_fields: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Files {
+    /// The size that base files grow to. Default 128Mi.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target_size: Option<Quantity>,
+    /// Parquet's codec. Default Zstd.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compression: Option<Compression>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Compression {
+    #[default]
+    Zstd,
+    Snappy,
+    Gzip,
+}
+
+/// The accessors give a new table's settings, with defaults applied.
+impl HudiTableSpec {
+    /// Refuses what the API server would refuse in a new resource.
+    pub fn validate(&self) -> Result<(), InvalidSpec> {
+        rules::check(self, rules::table::RULES)
+    }
+
+    pub fn table_type(&self) -> TableType {
+        self.table_type.unwrap_or_default()
+    }
+
+    pub fn table_version(&self) -> u8 {
+        self.table_version.unwrap_or(9)
+    }
+
+    pub fn avro_schema(&self) -> Option<&str> {
+        self.schema.as_ref()?.avro.as_deref()
+    }
+
+    pub fn write_mode(&self) -> WriteMode {
+        self.write_mode.unwrap_or(if self.record_key.is_empty() { WriteMode::Append } else { WriteMode::Upsert })
+    }
+
+    /// `None` for an append table.
+    pub fn index_type(&self) -> Option<IndexType> {
+        let default = match self.table_type() {
+            TableType::CopyOnWrite => IndexType::Simple,
+            TableType::MergeOnRead => IndexType::Bucket,
+        };
+        let chosen = self.index.as_ref().and_then(|index| index.index_type);
+        (self.write_mode() == WriteMode::Upsert).then_some(chosen.unwrap_or(default))
+    }
+
+    pub fn index_is_global(&self) -> bool {
+        self.index.as_ref().is_some_and(|index| index.scope == Some(IndexScope::Global))
+    }
+
+    pub fn buckets(&self) -> Option<u32> {
+        self.index.as_ref()?.buckets
+    }
+
+    pub fn hash_fields(&self) -> &[String] {
+        match &self.index {
+            Some(index) if !index.hash_fields.is_empty() => &index.hash_fields,
+            _ => &self.record_key,
+        }
+    }
+
+    pub fn hive_style(&self) -> bool {
+        self.partition_path.as_ref().and_then(|path| path.hive_style).unwrap_or(true)
+    }
+
+    pub fn url_encode(&self) -> bool {
+        self.partition_path.as_ref().and_then(|path| path.url_encode).unwrap_or(true)
+    }
+
+    pub fn target_file_size(&self) -> Result<u64, InvalidSpec> {
+        let size = self.files.as_ref().and_then(|files| files.target_size.as_ref());
+        size.map_or(Some(128 << 20), units::bytes).ok_or_else(|| InvalidSpec::new(rules::table::TARGET_SIZE))
+    }
+
+    pub fn compression(&self) -> Compression {
+        self.files.as_ref().and_then(|files| files.compression).unwrap_or_default()
+    }
+
+    /// The path of a `file://` location.
+    pub fn local_path(&self) -> Option<&str> {
+        self.location.strip_prefix("file://")
+    }
+
+    pub fn uses_ambient_credentials(&self) -> bool {
+        self.credentials().is_some_and(|credentials| credentials.ambient == Some(true))
+    }
+
+    pub fn storage_secret(&self) -> Option<&str> {
+        Some(&self.credentials()?.secret_ref.as_ref()?.name)
+    }
+
+    pub fn volume_claim_name(&self) -> Option<&str> {
+        self.storage.as_ref()?.volume_claim_name.as_deref()
+    }
+
+    fn credentials(&self) -> Option<&Credentials> {
+        self.storage.as_ref()?.credentials.as_ref()
+    }
+}
+
+impl PartitionField {
+    pub fn time_zone(&self) -> &str {
+        self.time_zone.as_deref().unwrap_or("UTC")
+    }
+}

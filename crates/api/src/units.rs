@@ -1,0 +1,91 @@
+//! Durations and sizes, each with the CEL that accepts the same values.
+
+use std::time::Duration;
+
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+
+const SIZE_SUFFIXES: [(&str, u64); 6] =
+    [("Ki", 1 << 10), ("Mi", 1 << 20), ("Gi", 1 << 30), ("k", 1_000), ("M", 1_000_000), ("G", 1_000_000_000)];
+
+/// A quantity from 1 byte to 16Gi.
+pub fn bytes(Quantity(text): &Quantity) -> Option<u64> {
+    let (number, unit) =
+        SIZE_SUFFIXES.iter().find_map(|(suffix, unit)| Some((text.strip_suffix(suffix)?, *unit))).unwrap_or((text, 1));
+    if !number.split('.').all(|digits| !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())) {
+        return None;
+    }
+    let size = number.parse::<f64>().ok()? * unit as f64;
+    (1.0..=(16u64 << 30) as f64).contains(&size).then_some(size.ceil() as u64)
+}
+
+macro_rules! is_size {
+    ($path:literal) => {
+        concat!(
+            "(type(",
+            $path,
+            ") == int ? ",
+            $path,
+            " >= 1 && ",
+            $path,
+            " <= 17179869184 : ",
+            $path,
+            ".matches('^[0-9]+([.][0-9]+)?(Ki|Mi|Gi|k|M|G)?$') && ",
+            "!quantity(",
+            $path,
+            ").isLessThan(quantity('1')) && !quantity(",
+            $path,
+            ").isGreaterThan(quantity('16Gi')))"
+        )
+    };
+}
+pub(crate) use is_size;
+
+/// A Go duration from 1 ms to 24 h.
+pub fn duration(text: &str) -> Option<Duration> {
+    let parsed: kube::core::Duration = text.parse().ok()?;
+    let duration = Duration::from(parsed);
+    (!parsed.is_negative() && (Duration::from_millis(1)..=Duration::from_hours(24)).contains(&duration))
+        .then_some(duration)
+}
+
+macro_rules! is_duration {
+    ($path:literal) => {
+        concat!(
+            "(",
+            $path,
+            ".matches('^[+]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$') && ",
+            "duration(",
+            $path,
+            ") >= duration('1ms') && duration(",
+            $path,
+            ") <= duration('24h'))"
+        )
+    };
+}
+pub(crate) use is_duration;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sizes() {
+        let size = |text: &str| bytes(&Quantity(text.into()));
+        assert_eq!(size("128Mi"), Some(134_217_728));
+        assert_eq!(size("1.5Gi"), Some(1_610_612_736));
+        assert_eq!(size("2k"), Some(2_000));
+        assert_eq!(size("17"), Some(17));
+        for refused in ["", "0", "-1", "Mi", "1MB", "100m", "17Gi", "1.2.3", "inf", "1e3"] {
+            assert_eq!(size(refused), None, "{refused}");
+        }
+    }
+
+    #[test]
+    fn durations() {
+        assert_eq!(duration("1m30s"), Some(Duration::from_secs(90)));
+        assert_eq!(duration("250ms"), Some(Duration::from_millis(250)));
+        for refused in ["", "10", "0s", "-5s", "1d", "25h", "99999999999999999999999999999h"] {
+            assert_eq!(duration(refused), None, "{refused}");
+        }
+    }
+}

@@ -1,0 +1,213 @@
+//! The `StreamWriter` resource.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{InvalidSpec, NameRef, PodSettings, StreamWriterStatus, rules, units};
+
+/// One stream into a HudiTable, with a checkpoint of its own. Deleting it keeps the checkpoint.
+#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(group = "tributary.dev", version = "v1alpha1", kind = "StreamWriter", namespaced)]
+#[kube(status = "StreamWriterStatus", shortname = "sw", category = "tributary", derive = "PartialEq")]
+#[kube(doc = "One stream into a HudiTable, with a checkpoint of its own.", selectable = ".spec.tableRef.name")]
+#[kube(scale(
+    spec_replicas_path = ".spec.replicas",
+    status_replicas_path = ".status.replicas",
+    label_selector_path = ".status.selector"
+))]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct StreamWriterSpec {
+    /// The HudiTable to write. While it is missing the writer waits. Immutable.
+    pub table_ref: NameRef,
+    /// Names the checkpoint in the table. Default: the resource's name. A second user of it stalls. Immutable.
+    #[schemars(length(min = 1, max = 63))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub writer_id: Option<String>,
+    /// Where records come from.
+    pub source: Source,
+    /// How a record's value is encoded.
+    pub format: Format,
+    /// Writes only this group of the table's columnGroups, and its deletes null it. Unset: all ungrouped columns.
+    #[schemars(length(min = 1, max = 63))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub column_group: Option<String>,
+    /// Used only while there is no checkpoint, and committed at once. Unset means Earliest, but stalls if the table
+    /// has anyone's checkpoint for the topic.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub start_from: Option<Position>,
+    /// Moves an existing checkpoint, once, with no need to suspend.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reset: Option<Reset>,
+    /// A batch is committed at whichever limit comes first. An idle writer commits nothing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub commit: Option<Commit>,
+    /// Pods that share the source's partitions.
+    #[schemars(range(min = 0, max = 256), extend("default" = 1))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replicas: Option<u32>,
+    /// Commits what the pods hold, then stops them. Also works while stalled.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub suspend: Option<bool>,
+    /// The workers' pods. Unset fields, except resources, are the table's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pod: Option<PodSettings>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Source {
+    /// Kafka topics. Only committed transactions are read.
+    pub kafka: KafkaSource,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct KafkaSource {
+    /// `host:port`, separated by commas. It may change, but another cluster id or topic id stalls until a reset.
+    #[schemars(length(min = 1, max = 4096))]
+    pub bootstrap_servers: String,
+    /// An added topic or partition is read from its beginning.
+    #[schemars(length(min = 1, max = 256), inner(length(min = 1, max = 249)))]
+    pub topics: Vec<String>,
+    /// The consumer group, for ACLs. Default `tributary.<namespace>.<table>.<writerId>`.
+    #[schemars(length(min = 1, max = 255))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub group_id: Option<String>,
+    /// When unread offsets have expired: Stop (the default), or Skip, which records the gap in the commit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub on_data_loss: Option<OnDataLoss>,
+    /// librdkafka tuning properties, from an allow-list. Values are strings.
+    #[schemars(extend("maxProperties" = 32))]
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub config: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum OnDataLoss {
+    #[default]
+    Stop,
+    Skip,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Format {
+    /// Json: one object per message, whose members fill the columns by name.
+    #[serde(rename = "type")]
+    pub format_type: FormatType,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum FormatType {
+    Json,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Position {
+    /// The kind of position.
+    #[serde(rename = "type")]
+    pub position_type: PositionType,
+    /// With type Offsets: the next offset to read in each partition.
+    #[schemars(length(max = 4096))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub offsets: Vec<PartitionOffset>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum PositionType {
+    Earliest,
+    Latest,
+    Offsets,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PartitionOffset {
+    /// One of the source's topics.
+    #[schemars(length(min = 1, max = 249))]
+    pub topic: String,
+    /// The partition's number.
+    #[schemars(range(min = 0, max = 2147483647))]
+    pub partition: i32,
+    /// The next offset to read.
+    #[schemars(range(min = 0))]
+    pub offset: i64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Reset {
+    /// The reset acts only when this is above the number stored in the table, so a re-sync never replays.
+    #[schemars(range(min = 1))]
+    pub sequence: u64,
+    /// Where to move. With Offsets, unlisted partitions stay put.
+    pub to: Position,
+    /// Required to move backwards on an append table.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub allow_duplicates: Option<bool>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Commit {
+    /// A Go duration. Default 60s. The first batch after a start commits as soon as it has caught up.
+    #[schemars(length(max = 32))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub interval: Option<String>,
+    /// Bytes of source records in a batch. Default 128Mi. A worker needs about twice this much memory.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_bytes: Option<Quantity>,
+}
+
+impl StreamWriterSpec {
+    /// Refuses what the API server would refuse in a new resource.
+    pub fn validate(&self) -> Result<(), InvalidSpec> {
+        rules::check(self, rules::writer::RULES)
+    }
+
+    /// `name` is the resource's.
+    pub fn writer_id<'a>(&'a self, name: &'a str) -> &'a str {
+        self.writer_id.as_deref().unwrap_or(name)
+    }
+
+    pub fn group_id(&self, namespace: &str, name: &str) -> String {
+        let default = || format!("tributary.{namespace}.{}.{}", self.table_ref.name, self.writer_id(name));
+        self.source.kafka.group_id.clone().unwrap_or_else(default)
+    }
+
+    pub fn on_data_loss(&self) -> OnDataLoss {
+        self.source.kafka.on_data_loss.unwrap_or_default()
+    }
+
+    pub fn commit_interval(&self) -> Result<Duration, InvalidSpec> {
+        let interval = self.commit.as_ref().and_then(|commit| commit.interval.as_deref());
+        interval
+            .map_or(Some(Duration::from_secs(60)), units::duration)
+            .ok_or_else(|| InvalidSpec::new(rules::writer::INTERVAL))
+    }
+
+    pub fn commit_max_bytes(&self) -> Result<u64, InvalidSpec> {
+        let size = self.commit.as_ref().and_then(|commit| commit.max_bytes.as_ref());
+        size.map_or(Some(128 << 20), units::bytes).ok_or_else(|| InvalidSpec::new(rules::writer::MAX_BYTES))
+    }
+
+    pub fn replicas(&self) -> u32 {
+        self.replicas.unwrap_or(1)
+    }
+
+    pub fn is_suspended(&self) -> bool {
+        self.suspend == Some(true)
+    }
+}
+
+impl Reset {
+    pub fn allows_duplicates(&self) -> bool {
+        self.allow_duplicates == Some(true)
+    }
+}
