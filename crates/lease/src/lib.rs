@@ -1,1 +1,29 @@
 //! A lock on a Kubernetes Lease.
+//!
+//! Every write is a compare-and-swap on `resourceVersion`, so of several contenders one wins. The times in the record
+//! are for people: a holder has expired only once the observer has seen the record unchanged for a whole duration on
+//! its own monotonic clock. It needs the verbs get, watch and update on one name.
+//!
+//! A Lease cannot stop a frozen holder, so what it protects must be fenced elsewhere.
+
+mod guard;
+mod lock;
+mod record;
+
+pub use guard::LeaseGuard;
+pub use lock::LeaseLock;
+
+#[derive(Debug, thiserror::Error)]
+pub enum LeaseError {
+    #[error("the Kubernetes API failed a request for Lease {name}: {}", describe(.source))]
+    Api { name: String, source: Box<kube::Error> },
+    #[error("the Kubernetes API did not answer a request for Lease {name}")]
+    Timeout { name: String },
+}
+
+fn describe(error: &kube::Error) -> String {
+    match error {
+        kube::Error::Api(status) => status.message.clone(),
+        other => other.to_string(),
+    }
+}
