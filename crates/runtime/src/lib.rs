@@ -1,1 +1,3 @@
-//! What a pod runs: configuration, stores and the report server.
+//! What a pod runs: configuration, credentials, stores and the report server.
+
+pub mod store;

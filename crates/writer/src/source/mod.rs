@@ -1,5 +1,7 @@
 //! Where records come from: numbered partitions of named topics, read by offset.
 
+pub mod kafka;
+
 use std::collections::BTreeMap;
 use std::ops::Range;
 

@@ -1,0 +1,89 @@
+//! A librdkafka client: its log, and its errors as problems.
+
+use std::fmt::Display;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::consumer::{BaseConsumer, Consumer as _, ConsumerContext};
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::{ClientConfig, ClientContext};
+use tributary_commit::{Problem, Reason, Result};
+
+use super::KafkaSettings;
+use super::settings::refused;
+
+/// During an outage every client repeats itself, so the process shows one line in this time; the rest are debug.
+const LOG_INTERVAL: Duration = Duration::from_secs(30);
+static LAST_LOGGED: Mutex<Option<Instant>> = Mutex::new(None);
+
+pub(super) type Consumer = BaseConsumer<Context>;
+
+/// Remembers what librdkafka says on the side, since a failed call says only "timed out".
+#[derive(Default)]
+pub(super) struct Context {
+    last_error: Mutex<Option<(RDKafkaErrorCode, String)>>,
+    events_seen: AtomicU64,
+}
+
+impl ConsumerContext for Context {}
+
+impl ClientContext for Context {
+    fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
+        self.events_seen.fetch_add(1, Ordering::Relaxed);
+        let mut last = LAST_LOGGED.lock().unwrap_or_else(PoisonError::into_inner);
+        if last.is_none_or(|last| last.elapsed() >= LOG_INTERVAL) {
+            *last = Some(Instant::now());
+            tracing::warn!(target: "librdkafka", facility, "{message}");
+        } else {
+            tracing::debug!(target: "librdkafka", facility, "{message}");
+        }
+    }
+
+    fn error(&self, error: KafkaError, reason: &str) {
+        self.events_seen.fetch_add(1, Ordering::Relaxed);
+        tracing::debug!(target: "librdkafka", %error, "{reason}");
+        if let Some(code) = error.rdkafka_error_code().filter(|code| *code != RDKafkaErrorCode::AllBrokersDown) {
+            // The timing that follows would make every repeat look like a new problem.
+            let reason = reason.split(" (after ").next().unwrap_or(reason);
+            *self.last_error.lock().unwrap_or_else(PoisonError::into_inner) = Some((code, reason.to_owned()));
+        }
+    }
+}
+
+pub(super) fn create(config: &ClientConfig) -> Result<Consumer> {
+    config.create_with_context(Context::default()).map_err(refused)
+}
+
+/// Passes on the client's queued log lines, and returns the latest error that it reported since the last call.
+pub(super) fn serve_events(consumer: &Consumer) -> Option<(RDKafkaErrorCode, String)> {
+    let context = consumer.context();
+    loop {
+        // `poll` returns nothing both for an empty queue and for a log line.
+        let before = context.events_seen.load(Ordering::Relaxed);
+        if consumer.poll(Duration::ZERO).is_none() && context.events_seen.load(Ordering::Relaxed) == before {
+            return context.last_error.lock().unwrap_or_else(PoisonError::into_inner).take();
+        }
+    }
+}
+
+pub(super) fn unreachable(settings: &KafkaSettings, detail: impl Display) -> Problem {
+    Reason::SourceUnreachable.because(format!("Kafka at {}: {detail}", settings.bootstrap_servers))
+}
+
+pub(super) fn reason_for(code: RDKafkaErrorCode) -> Reason {
+    use RDKafkaErrorCode as Code;
+    match code {
+        Code::UnknownTopicOrPartition | Code::UnknownTopic => Reason::TopicNotFound,
+        Code::Authentication
+        | Code::SaslAuthenticationFailed
+        | Code::TopicAuthorizationFailed
+        | Code::ClusterAuthorizationFailed => Reason::AuthenticationFailed,
+        Code::AutoOffsetReset | Code::OffsetOutOfRange => Reason::OffsetsExpired,
+        Code::LogTruncation => Reason::SourceChanged,
+        Code::BadCompression | Code::BadMessage | Code::InvalidMessage | Code::NotImplemented => Reason::BadRecord,
+        Code::InvalidTopic => Reason::InvalidSpec,
+        _ => Reason::SourceUnreachable,
+    }
+}

@@ -1,0 +1,126 @@
+//! Asks the cluster what it holds, on a client of its own so that no request waits behind a fetch.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use rdkafka::consumer::Consumer as _;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::{Offset, TopicPartitionList};
+use tributary_commit::{Problem, Reason, Result};
+
+use super::KafkaSettings;
+use super::client::{self, Consumer};
+use super::native::{self, TopicDescription};
+use crate::source::{SourceState, TopicState};
+
+const TIME_LIMIT: Duration = Duration::from_secs(5);
+
+pub(super) struct Describer {
+    settings: Arc<KafkaSettings>,
+    /// The client whose last call succeeded. After a failure, a new one starts again from the bootstrap servers.
+    idle: Mutex<Option<Consumer>>,
+}
+
+impl Describer {
+    pub(super) fn new(settings: Arc<KafkaSettings>) -> Self {
+        Self { settings, idle: Mutex::default() }
+    }
+
+    /// Blocks for up to [`TIME_LIMIT`].
+    pub(super) fn describe(&self) -> Result<SourceState> {
+        let idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let consumer = idle.map_or_else(|| client::create(&self.settings.client_config()), Ok)?;
+        let state = Call { settings: &self.settings, consumer: &consumer, started: Instant::now() }.state()?;
+        client::serve_events(&consumer);
+        let _spare = self.idle.lock().unwrap_or_else(PoisonError::into_inner).replace(consumer);
+        Ok(state)
+    }
+}
+
+struct Call<'a> {
+    settings: &'a KafkaSettings,
+    consumer: &'a Consumer,
+    started: Instant,
+}
+
+impl Call<'_> {
+    fn state(&self) -> Result<SourceState> {
+        let broker = self.live_broker()?;
+        let cluster_id = native::cluster_id(self.consumer, broker, self.time_left()).map_err(|e| self.failed(e))?;
+        let topics = native::describe_topics(self.consumer, broker, &self.settings.topics, self.time_left())
+            .map_err(|code| self.failed(code))?;
+        topics.iter().try_for_each(|topic| self.check(topic))?;
+
+        let mut starts = self.offsets(&topics, Offset::Beginning)?;
+        let mut state = SourceState { cluster_id, topics: BTreeMap::new() };
+        for topic in &topics {
+            let id = if topic.id == 0 { String::new() } else { BASE64_URL_SAFE_NO_PAD.encode(topic.id.to_be_bytes()) };
+            state.topics.insert(topic.name.clone(), TopicState { id, partitions: BTreeMap::new() });
+        }
+        // The client reads committed records only, so this end stops at an open transaction.
+        for (key, end) in self.offsets(&topics, Offset::End)? {
+            if let (Some(start), Some(topic)) = (starts.remove(&key), state.topics.get_mut(&key.0)) {
+                topic.partitions.insert(key.1, start..end.max(start));
+            }
+        }
+        Ok(state)
+    }
+
+    /// Left alone, librdkafka would send the requests to the controller, which not every cluster names.
+    fn live_broker(&self) -> Result<i32> {
+        let topic = self.settings.topics.first().map(String::as_str);
+        let metadata = self.consumer.fetch_metadata(topic, self.time_left()).map_err(|e| self.call_failed(&e))?;
+        let brokers = || metadata.brokers().iter().map(|broker| broker.id());
+        let answering = brokers().find(|id| *id == metadata.orig_broker_id());
+        answering.or_else(|| brokers().next()).ok_or_else(|| client::unreachable(self.settings, "it lists no brokers"))
+    }
+
+    fn check(&self, topic: &TopicDescription) -> Result<()> {
+        let Some(code) = topic.error else { return Ok(()) };
+        let (name, servers) = (&topic.name, &self.settings.bootstrap_servers);
+        Err(match client::reason_for(code) {
+            Reason::TopicNotFound => Reason::TopicNotFound.because(format!("topic {name} does not exist at {servers}")),
+            reason => reason.because(format!("topic {name} at {servers}: {code}")),
+        })
+    }
+
+    /// One request to each leader, for all of its partitions.
+    fn offsets(&self, topics: &[TopicDescription], which: Offset) -> Result<BTreeMap<(String, i32), i64>> {
+        let mut wanted = TopicPartitionList::new();
+        for topic in topics {
+            for partition in 0..topic.partitions {
+                wanted.add_partition_offset(&topic.name, partition, which).map_err(|e| self.call_failed(&e))?;
+            }
+        }
+        let found = self.consumer.offsets_for_times(wanted, self.time_left()).map_err(|e| self.call_failed(&e))?;
+        let entries = found.elements().into_iter().map(|entry| match (entry.error(), entry.offset()) {
+            (Ok(()), Offset::Offset(offset)) => Ok(((entry.topic().to_owned(), entry.partition()), offset)),
+            _ => Err(client::unreachable(
+                self.settings,
+                format!("the leader of {}/{} gave no offsets", entry.topic(), entry.partition()),
+            )),
+        });
+        entries.collect()
+    }
+
+    fn time_left(&self) -> Duration {
+        TIME_LIMIT.saturating_sub(self.started.elapsed()).max(Duration::from_millis(100))
+    }
+
+    fn call_failed(&self, error: &KafkaError) -> Problem {
+        self.failed(error.rdkafka_error_code().unwrap_or(RDKafkaErrorCode::Fail))
+    }
+
+    fn failed(&self, code: RDKafkaErrorCode) -> Problem {
+        let denied = |code| client::reason_for(code) == Reason::AuthenticationFailed;
+        let (code, detail) = match client::serve_events(self.consumer) {
+            Some(cause) if !denied(code) => cause,
+            _ => (code, code.to_string()),
+        };
+        let problem = client::unreachable(self.settings, detail);
+        if denied(code) { Reason::AuthenticationFailed.because(problem.message) } else { problem }
+    }
+}

@@ -1,0 +1,53 @@
+//! Kafka as a [`Source`], through librdkafka.
+
+mod client;
+mod describe;
+mod embedded;
+mod native;
+mod reader;
+mod settings;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use tributary_commit::{Reason, Result, TopicPartition};
+
+use self::describe::Describer;
+pub use self::embedded::EmbeddedBroker;
+use self::reader::KafkaReader;
+pub use self::settings::KafkaSettings;
+use super::{Reader, Source, SourceState};
+
+/// A backstop: librdkafka's own time limits do not cover name resolution.
+const DESCRIBE_LIMIT: Duration = Duration::from_secs(12);
+
+pub struct KafkaSource {
+    settings: Arc<KafkaSettings>,
+    describer: Arc<Describer>,
+}
+
+impl KafkaSource {
+    /// Checks the settings. It connects to nothing until it is used.
+    pub fn new(settings: KafkaSettings) -> Result<Self> {
+        let settings = Arc::new(settings.checked()?);
+        Ok(Self { describer: Arc::new(Describer::new(Arc::clone(&settings))), settings })
+    }
+}
+
+#[async_trait]
+impl Source for KafkaSource {
+    async fn describe(&self) -> Result<SourceState> {
+        let describer = Arc::clone(&self.describer);
+        match tokio::time::timeout(DESCRIBE_LIMIT, tokio::task::spawn_blocking(move || describer.describe())).await {
+            Ok(finished) => finished.map_err(|error| Reason::Internal.because(error))?,
+            Err(_) => Err(client::unreachable(&self.settings, "no answer in time")),
+        }
+    }
+
+    async fn open(&self, positions: &[(TopicPartition, i64)]) -> Result<Box<dyn Reader>> {
+        Ok(Box::new(KafkaReader::start(Arc::clone(&self.settings), positions.to_vec())?))
+    }
+}

@@ -1,0 +1,208 @@
+//! Reads assigned partitions on a thread of its own, and hands their messages over in chunks.
+
+use std::mem;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use async_trait::async_trait;
+use foldhash::HashMap;
+use rdkafka::consumer::Consumer as _;
+use rdkafka::error::RDKafkaErrorCode;
+use rdkafka::{Offset, TopicPartitionList};
+use tokio::sync::mpsc;
+use tributary_commit::{Problem, Reason, Result, TopicPartition};
+
+use super::KafkaSettings;
+use super::client::{self, Consumer};
+use super::native::{FetchQueue, Fetched};
+use crate::source::{Chunk, Message, Reader};
+
+pub(super) const CHUNK_BYTES: usize = 1 << 20;
+pub(super) const CHUNK_MESSAGES: usize = 8192;
+const CHUNKS_IN_FLIGHT: usize = 4;
+/// The most messages taken from librdkafka at once.
+const TAKE_MESSAGES: usize = 512;
+/// How long a chunk that is not full waits for more.
+const LINGER: Duration = Duration::from_millis(25);
+/// How often an idle thread looks whether it is still wanted.
+const IDLE_WAIT: Duration = Duration::from_millis(500);
+
+pub(super) struct KafkaReader {
+    chunks: mpsc::Receiver<Result<Chunk>>,
+    failure: Option<Problem>,
+}
+
+impl KafkaReader {
+    pub(super) fn start(settings: Arc<KafkaSettings>, positions: Vec<(TopicPartition, i64)>) -> Result<Self> {
+        // librdkafka gives negative offsets meanings such as "the end".
+        if let Some((partition, offset)) = positions.iter().find(|(_, offset)| *offset < 0) {
+            return Err(Reason::InvalidSpec.because(format!("{partition}: offset {offset} is negative")));
+        }
+        let (sender, chunks) = mpsc::channel(CHUNKS_IN_FLIGHT);
+        let thread = std::thread::Builder::new().name("kafka-reader".into());
+        thread
+            .spawn(move || read(&settings, &positions, sender))
+            .map_err(|error| Reason::Internal.because(format!("cannot start a thread: {error}")))?;
+        Ok(Self { chunks, failure: None })
+    }
+}
+
+#[async_trait]
+impl Reader for KafkaReader {
+    async fn next(&mut self) -> Result<Chunk> {
+        match self.chunks.recv().await {
+            Some(Ok(chunk)) => Ok(chunk),
+            Some(Err(problem)) => Err(self.failure.insert(problem).clone()),
+            None => Err(self.failure.clone().unwrap_or_else(|| Reason::Internal.because("the Kafka reader stopped"))),
+        }
+    }
+}
+
+/// Any error ends the reading: after some, librdkafka would carry on past the records that it could not deliver.
+fn read(settings: &KafkaSettings, positions: &[(TopicPartition, i64)], sender: mpsc::Sender<Result<Chunk>>) {
+    let mut chunker = Chunker::new(positions, sender);
+    let consumer = client::create(settings.client_config().set("group.id", &settings.group_id));
+    // The problem goes out before the client closes, which can take a while.
+    if let Err(problem) = consumer.as_ref().map_err(Problem::clone).and_then(|client| pump(client, &mut chunker)) {
+        chunker.hand_over();
+        let _ = chunker.sender.blocking_send(Err(problem));
+    }
+    drop(chunker);
+}
+
+fn pump(consumer: &Consumer, chunker: &mut Chunker) -> Result<()> {
+    let queue = assign(consumer, chunker.positions)?;
+    let mut fetched = Vec::new();
+    let mut limit = 1;
+    let mut served = Instant::now();
+    while !chunker.sender.is_closed() {
+        queue.take(limit, Duration::ZERO, &mut fetched);
+        if fetched.is_empty() {
+            queue.take(1, chunker.linger_left().unwrap_or(IDLE_WAIT), &mut fetched);
+        }
+        // What is taken leaves the prefetch cap, so large messages are taken a few at a time.
+        if let Some(largest) = fetched.iter().map(|message| message.value().map_or(0, <[u8]>::len)).max() {
+            limit = (CHUNK_BYTES / largest.max(1)).clamp(1, TAKE_MESSAGES);
+        }
+        for message in fetched.drain(..) {
+            chunker.add(&message)?;
+        }
+        if chunker.linger_left() == Some(Duration::ZERO) {
+            chunker.hand_over();
+        }
+        if served.elapsed() >= IDLE_WAIT {
+            served = Instant::now();
+            check_client(consumer)?;
+        }
+    }
+    Ok(())
+}
+
+fn assign<'a>(consumer: &'a Consumer, positions: &[(TopicPartition, i64)]) -> Result<FetchQueue<'a>> {
+    let failed = |error: &dyn std::fmt::Display| Reason::Internal.because(format!("cannot assign partitions: {error}"));
+    let partitions = positions.iter().map(|(partition, _)| (partition.topic.as_str(), partition.partition));
+    let queue = FetchQueue::new(consumer, partitions).map_err(|code| failed(&code))?;
+    let mut assignment = TopicPartitionList::new();
+    for (TopicPartition { topic, partition }, offset) in positions {
+        assignment.add_partition_offset(topic, *partition, Offset::Offset(*offset)).map_err(|error| failed(&error))?;
+    }
+    consumer.assign(&assignment).map_err(|error| failed(&error))?;
+    Ok(queue)
+}
+
+/// librdkafka rides out a lost connection by itself, and `describe` reports a long one.
+fn check_client(consumer: &Consumer) -> Result<()> {
+    match client::serve_events(consumer) {
+        Some((RDKafkaErrorCode::Fatal, detail)) => Err(Reason::SourceUnreachable.because(detail)),
+        Some((RDKafkaErrorCode::Authentication, detail)) => Err(Reason::AuthenticationFailed.because(detail)),
+        _ => Ok(()),
+    }
+}
+
+struct Chunker<'a> {
+    positions: &'a [(TopicPartition, i64)],
+    indexes: HashMap<(&'a [u8], i32), usize>,
+    /// The previous message's partition. Messages come in long runs from one.
+    current: usize,
+    chunk: Chunk,
+    /// When the chunk got its first entry.
+    opened: Option<Instant>,
+    sender: mpsc::Sender<Result<Chunk>>,
+}
+
+impl<'a> Chunker<'a> {
+    fn new(positions: &'a [(TopicPartition, i64)], sender: mpsc::Sender<Result<Chunk>>) -> Self {
+        let keys = positions.iter().map(|(partition, _)| (partition.topic.as_bytes(), partition.partition));
+        Self { positions, indexes: keys.zip(0..).collect(), current: 0, chunk: Chunk::default(), opened: None, sender }
+    }
+
+    fn add(&mut self, fetched: &Fetched) -> Result<()> {
+        let is_end = match fetched.error() {
+            None => false,
+            Some(RDKafkaErrorCode::PartitionEOF) => true,
+            Some(code) => return Err(fetch_problem(fetched, code)),
+        };
+        let partition = self.index_of(fetched)?;
+        let value = if is_end { None } else { fetched.value() };
+        let size = self.chunk.bytes.len() + value.map_or(0, <[u8]>::len);
+        if size > CHUNK_BYTES || self.chunk.messages.len() == CHUNK_MESSAGES {
+            let (bytes, messages) = (self.chunk.bytes.len(), self.chunk.messages.len());
+            self.hand_over();
+            // A full chunk is likely to be followed by another.
+            self.chunk.bytes.reserve(CHUNK_BYTES.min(2 * bytes));
+            self.chunk.messages.reserve(CHUNK_MESSAGES.min(2 * messages));
+        }
+        self.opened.get_or_insert_with(Instant::now);
+        // Whatever follows a partition's end makes that end a thing of the past.
+        self.chunk.ends.retain(|(ended, _)| *ended != partition);
+        if is_end {
+            self.chunk.ends.push((partition, fetched.offset()));
+            return Ok(());
+        }
+        let value = value.map(|value| {
+            let start = self.chunk.bytes.len();
+            self.chunk.bytes.extend_from_slice(value);
+            start..self.chunk.bytes.len()
+        });
+        self.chunk.messages.push(Message {
+            partition,
+            offset: fetched.offset(),
+            timestamp: fetched.timestamp(),
+            value,
+        });
+        Ok(())
+    }
+
+    fn index_of(&mut self, fetched: &Fetched) -> Result<usize> {
+        let key = (fetched.topic(), fetched.partition());
+        let current = self.positions.get(self.current).map(|(at, _)| (at.topic.as_bytes(), at.partition));
+        if current != Some(key) {
+            let index = self.indexes.get(&key);
+            self.current = *index.ok_or_else(|| Reason::Internal.because("Kafka sent a partition not asked for"))?;
+        }
+        Ok(self.current)
+    }
+
+    /// `None` while the chunk is empty.
+    fn linger_left(&self) -> Option<Duration> {
+        self.opened.map(|opened| LINGER.saturating_sub(opened.elapsed()))
+    }
+
+    /// Blocks while the channel is full. A closed one ends `pump` at its next turn.
+    fn hand_over(&mut self) {
+        if self.opened.take().is_some() {
+            let _ = self.sender.blocking_send(Ok(mem::take(&mut self.chunk)));
+        }
+    }
+}
+
+fn fetch_problem(fetched: &Fetched, code: RDKafkaErrorCode) -> Problem {
+    let place = format!("{}/{}", String::from_utf8_lossy(fetched.topic()), fetched.partition());
+    let offset = fetched.offset();
+    let reason = client::reason_for(code);
+    reason.because(match (reason, fetched.value()) {
+        (Reason::OffsetsExpired, _) if offset >= 0 => format!("{place}: Kafka does not have offset {offset}"),
+        (_, Some(detail)) => format!("{place}: {}", String::from_utf8_lossy(detail)),
+        (_, None) => format!("{place}: {code}"),
+    })
+}

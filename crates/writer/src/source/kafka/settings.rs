@@ -1,0 +1,99 @@
+//! A writer's Kafka settings, and the librdkafka configuration that they make.
+
+use std::collections::BTreeMap;
+
+use rdkafka::ClientConfig;
+use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::error::KafkaError;
+use tributary_commit::{Problem, Reason, Result};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct KafkaSettings {
+    pub bootstrap_servers: String,
+    pub topics: Vec<String>,
+    /// librdkafka assigns partitions only under a group's name. The group is never joined.
+    pub group_id: String,
+    /// librdkafka tuning.
+    pub config: BTreeMap<String, String>,
+}
+
+/// Tuning may change these.
+const DEFAULTS: [(&str, &str); 8] = [
+    ("client.id", "tributary"),
+    // All partitions share one queue, so these two cap the prefetch however many there are.
+    ("queued.max.messages.kbytes", "32768"),
+    ("queued.min.messages", "65536"),
+    // The queue overshoots by one fetch, and this counts its bytes before they are decompressed.
+    ("fetch.max.bytes", "4194304"),
+    // librdkafka's default is to pause for a full second whenever the queue is full.
+    ("fetch.queue.backoff.ms", "10"),
+    // A partition's end shows only when a fetch comes back empty.
+    ("fetch.wait.max.ms", "250"),
+    ("reconnect.backoff.max.ms", "2000"),
+    ("socket.keepalive.enable", "true"),
+];
+
+/// Exactly-once delivery rests on these.
+const FORCED: [(&str, &str); 6] = [
+    ("auto.offset.reset", "error"),
+    ("isolation.level", "read_committed"),
+    ("enable.auto.commit", "false"),
+    ("enable.auto.offset.store", "false"),
+    ("enable.partition.eof", "true"),
+    ("allow.auto.create.topics", "false"),
+];
+
+/// Set from other fields, an alias of a forced property, or a way to load code.
+const RESERVED: [&str; 5] =
+    ["bootstrap.servers", "metadata.broker.list", "group.id", "auto.commit.enable", "plugin.library.paths"];
+
+const MAX_TOPIC_LENGTH: usize = 249;
+
+impl KafkaSettings {
+    /// Refuses what cannot work, and drops repeated topics.
+    pub(super) fn checked(mut self) -> Result<Self> {
+        let invalid = |message: String| Err(Reason::InvalidSpec.because(message));
+        if self.bootstrap_servers.trim().is_empty() || self.topics.is_empty() || self.group_id.is_empty() {
+            return invalid("a Kafka source needs bootstrapServers, a topic and a group id".into());
+        }
+        if let Some(topic) = self.topics.iter().find(|topic| !is_topic_name(topic)) {
+            return invalid(format!("{topic:?} is not a topic name: up to 249 letters, digits, '.', '_' and '-'"));
+        }
+        for key in self.config.keys() {
+            // librdkafka also takes a topic property under this prefix.
+            let name = key.strip_prefix("topic.").unwrap_or(key);
+            if RESERVED.contains(&name) || FORCED.iter().any(|(forced, _)| *forced == name) {
+                return invalid(format!("Kafka property {key} cannot be changed"));
+            }
+        }
+        self.client_config().create_native_config().map_err(refused)?;
+        self.topics.sort();
+        self.topics.dedup();
+        Ok(self)
+    }
+
+    pub(super) fn client_config(&self) -> ClientConfig {
+        let mut config = ClientConfig::new();
+        let tuning = self.config.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+        for (key, value) in DEFAULTS.into_iter().chain(tuning).chain(FORCED) {
+            config.set(key, value);
+        }
+        config.set("bootstrap.servers", &self.bootstrap_servers).set_log_level(RDKafkaLogLevel::Warning);
+        config
+    }
+}
+
+pub(super) fn is_topic_name(name: &str) -> bool {
+    (1..=MAX_TOPIC_LENGTH).contains(&name.len())
+        && !matches!(name, "." | "..")
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
+}
+
+/// librdkafka would not take the configuration.
+pub(super) fn refused(error: KafkaError) -> Problem {
+    Reason::InvalidSpec.because(match error {
+        KafkaError::ClientConfig(_, description, key, _) => format!("Kafka property {key}: {description}"),
+        KafkaError::ClientCreation(description) => format!("Kafka properties: {description}"),
+        other => format!("Kafka properties: {other}"),
+    })
+}
