@@ -1,1 +1,91 @@
 //! The Kubernetes controllers.
+//!
+//! Each reconcile turns a resource into its [desired] objects, [applies](apply) them, prunes the rest and writes
+//! [status]. It reads only caches: the watches of [cluster], and the pods' [reports], which are polled apart.
+
+mod apply;
+mod cluster;
+mod controllers;
+mod desired;
+#[cfg(test)]
+mod fixtures;
+mod labels;
+mod memory;
+mod observe;
+mod policy;
+mod publish;
+mod reports;
+mod status;
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use axum::Router;
+use axum::routing::get;
+use kube::{Api, Client};
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+use tributary_api::{HEALTH_PATH, POD_NAME_VARIABLE, STATUS_PORT};
+use tributary_lease::LeaseLock;
+
+const ELECTION_DURATION: Duration = Duration::from_secs(15);
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct Options {
+    /// The image that keepers and workers run
+    #[arg(long)]
+    pub image: String,
+    /// Its pull policy
+    #[arg(long, default_value = "IfNotPresent", value_parser = ["Always", "IfNotPresent", "Never"])]
+    pub image_pull_policy: String,
+    /// A service account that resources may name in spec.pod.serviceAccountName; may be repeated
+    #[arg(long = "allow-service-account", value_name = "NAME")]
+    pub allowed_service_accounts: Vec<String>,
+    /// The Lease, in the operator's own namespace, that elects the active operator
+    #[arg(long, default_value = "tributary-operator", value_name = "NAME")]
+    pub election_lease: String,
+    /// This operator's unique name in the election
+    #[arg(long, env = POD_NAME_VARIABLE)]
+    pub identity: String,
+    /// Where to serve /healthz
+    #[arg(long, default_value_t = SocketAddr::from(([0, 0, 0, 0], STATUS_PORT)), value_name = "ADDRESS")]
+    pub listen: SocketAddr,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot configure a Kubernetes client")]
+    Kubernetes(#[source] Box<kube::Error>),
+    #[error("cannot configure an HTTP client")]
+    Http(#[source] reqwest::Error),
+    #[error("cannot serve on {0}")]
+    Serve(SocketAddr, #[source] std::io::Error),
+}
+
+/// Reconciles whenever this operator is the elected one, until `shutdown`.
+pub async fn run(options: Options, shutdown: CancellationToken) -> Result<(), Error> {
+    let client = Client::try_default().await.map_err(|error| Error::Kubernetes(error.into()))?;
+    let http = reports::http_client().map_err(Error::Http)?;
+    let serve = async {
+        let health = Router::new().route(HEALTH_PATH, get(async || "ok"));
+        axum::serve(TcpListener::bind(options.listen).await?, health).await
+    };
+    tokio::select! {
+        served = serve => served.map_err(|error| Error::Serve(options.listen, error)),
+        () = lead(&options, client, http, shutdown) => Ok(()),
+    }
+}
+
+async fn lead(options: &Options, client: Client, http: reqwest::Client, shutdown: CancellationToken) {
+    let leases = Api::default_namespaced(client.clone());
+    let election = LeaseLock::new(leases, &options.election_lease, &options.identity, ELECTION_DURATION);
+    while let Some(term) = shutdown.run_until_cancelled(election.elect()).await {
+        tracing::info!(identity = options.identity, "elected");
+        tokio::select! {
+            () = controllers::run(options.clone(), client.clone(), http.clone()) => {}
+            () = term.lost() => {}
+            () = shutdown.cancelled() => {}
+        }
+        term.release().await;
+    }
+}

@@ -1,0 +1,102 @@
+//! Makes the cluster hold a resource's desired objects, and no others of its own.
+
+use kube::api::{DeleteParams, DynamicObject, Patch, PatchParams, Preconditions};
+use kube::{Api, Resource, ResourceExt};
+use tributary_api::ProblemReport;
+
+use crate::controllers::Context;
+use crate::desired::{Kind, Object, hash};
+use crate::labels::{self, label};
+use crate::memory::Applied;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ApplyError {
+    #[error("{0:?} {1} exists and is not Tributary's; remove it, or rename this resource")]
+    NameInUse(Kind, String),
+    #[error("the API server refused {0:?} {1}: {2}")]
+    Refused(Kind, String, String),
+    #[error(transparent)]
+    Transient(Box<kube::Error>),
+}
+
+impl ApplyError {
+    /// What status should show. A transient failure is only retried.
+    pub fn problem(&self) -> Option<ProblemReport> {
+        let (reason, stalled) = match self {
+            Self::NameInUse(..) => ("NameInUse", true),
+            Self::Refused(..) => ("ObjectRefused", true),
+            Self::Transient(_) => return None,
+        };
+        Some(ProblemReport { reason: reason.into(), message: self.to_string(), stalled })
+    }
+
+    fn new(kind: Kind, name: &str, error: kube::Error) -> Self {
+        match error {
+            kube::Error::Api(status) if matches!(status.code, 400 | 403 | 422) => {
+                Self::Refused(kind, name.into(), status.message)
+            }
+            other => Self::Transient(other.into()),
+        }
+    }
+}
+
+pub async fn converge(context: &Context, owner: &impl Resource, desired: &[Object]) -> Result<(), ApplyError> {
+    for object in desired {
+        apply(context, owner, object).await?;
+    }
+    let wanted = |kind, name: &str| desired.iter().any(|object| object.kind == kind && object.name == name);
+    context.memory.with(owner, |notes| notes.applied.retain(|(kind, name), _| wanted(*kind, name)));
+    for kind in Kind::ALL.into_iter().rev() {
+        let unwanted = context.cluster.owned(kind).state_filter(|live| {
+            live.owner_references().iter().any(|reference| Some(&reference.uid) == owner.meta().uid.as_ref())
+                && live.metadata.namespace == owner.meta().namespace
+                && live.metadata.deletion_timestamp.is_none()
+                && !wanted(kind, &live.name_any())
+        });
+        for live in unwanted {
+            let this_one = Preconditions { uid: live.uid(), resource_version: None };
+            let parameters = DeleteParams::background().preconditions(this_one);
+            match api(context, owner, kind).delete(&live.name_any(), &parameters).await {
+                Err(kube::Error::Api(status)) if status.is_not_found() || status.is_conflict() => {}
+                other => drop(other.map_err(|error| ApplyError::new(kind, &live.name_any(), error))?),
+            }
+        }
+    }
+    Ok(())
+}
+
+async fn apply(context: &Context, owner: &impl Resource, object: &Object) -> Result<(), ApplyError> {
+    let Object { kind, name, manifest } = object;
+    let (api, key, desired_hash) = (api(context, owner, *kind), (*kind, name.clone()), hash(&manifest.to_string()));
+    let applied =
+        |live: &DynamicObject| Applied { desired_hash: desired_hash.clone(), live_version: version(*kind, live) };
+    let failed = |error| ApplyError::new(*kind, name, error);
+    if let Some(live) = context.cluster.find_owned(*kind, &owner.namespace().unwrap_or_default(), name) {
+        if context.memory.with(owner, |notes| notes.applied.get(&key) == Some(&applied(&live))) {
+            return Ok(());
+        }
+    } else if let Some(live) = api.get_metadata_opt(name).await.map_err(failed)?
+        && label(&live, labels::MANAGED_BY) != Some(labels::MANAGER)
+    {
+        // Taking it over would hand the resource's author a service account or a role that is not theirs.
+        return Err(ApplyError::NameInUse(*kind, name.clone()));
+    }
+    let parameters = PatchParams::apply(labels::MANAGER).force();
+    let live = api.patch(name, &parameters, &Patch::Apply(manifest)).await.map_err(failed)?;
+    context.memory.with(owner, |notes| notes.applied.insert(key, applied(&live)));
+    Ok(())
+}
+
+fn api(context: &Context, owner: &impl Resource, kind: Kind) -> Api<DynamicObject> {
+    Api::namespaced_with(context.client.clone(), &owner.namespace().unwrap_or_default(), &kind.resource())
+}
+
+/// Changes whenever somebody may have edited a field of ours.
+fn version(kind: Kind, live: &DynamicObject) -> String {
+    let uid = live.uid().unwrap_or_default();
+    match kind {
+        Kind::Lease => uid,
+        Kind::Deployment => format!("{uid}/{}", live.metadata.generation.unwrap_or_default()),
+        _ => format!("{uid}/{}", live.resource_version().unwrap_or_default()),
+    }
+}

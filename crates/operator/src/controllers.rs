@@ -1,0 +1,137 @@
+//! The two controllers.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::{FutureExt, StreamExt};
+use k8s_openapi::jiff::Timestamp;
+use kube::runtime::controller::{Action, Config, applier};
+use kube::runtime::events::{Recorder, Reporter};
+use kube::{Client, Resource, ResourceExt};
+use tributary_api::{HudiTable, InvalidSpec, ProblemReport, StreamWriter};
+
+use crate::apply::{ApplyError, converge};
+use crate::cluster::{Cluster, Watches};
+use crate::desired::{self, Workload};
+use crate::memory::Memory;
+use crate::publish::publish;
+use crate::reports::{POLL_INTERVAL, Reports};
+use crate::status::{self, Gate};
+use crate::{Options, observe, policy};
+
+const RETRY: Duration = Duration::from_secs(3);
+const CONCURRENT_RECONCILES: u16 = 16;
+
+pub struct Context {
+    pub options: Options,
+    pub client: Client,
+    pub cluster: Cluster,
+    pub reports: Reports,
+    pub memory: Memory,
+    pub recorder: Recorder,
+}
+
+/// Runs until it is dropped.
+pub async fn run(options: Options, client: Client, http: reqwest::Client) {
+    let (cluster, Watches { running, table_queue, writer_queue }) = Cluster::watch(&client);
+    let reporter = Reporter { controller: "tributary.dev/operator".into(), instance: Some(options.identity.clone()) };
+    let recorder = Recorder::new(client.clone(), reporter);
+    let context = Arc::new(Context {
+        options,
+        client,
+        cluster,
+        reports: Reports::new(http),
+        memory: Memory::default(),
+        recorder,
+    });
+    let control = async {
+        let cluster = &context.cluster;
+        cluster.until_listed().await;
+        // Judged before any pod had been asked, every resource would turn not ready.
+        context.reports.poll(cluster).await;
+        let config = Config::default().concurrency(CONCURRENT_RECONCILES).debounce(Duration::from_millis(20));
+        let tables = applier(
+            |table, context| reconcile_table(table, context).boxed(),
+            retry,
+            Arc::clone(&context),
+            cluster.tables.clone(),
+            table_queue.map(Ok::<_, Infallible>),
+            config.clone(),
+        );
+        let writers = applier(
+            |writer, context| reconcile_writer(writer, context).boxed(),
+            retry,
+            Arc::clone(&context),
+            cluster.writers.clone(),
+            writer_queue.map(Ok::<_, Infallible>),
+            config,
+        );
+        tokio::join!(tables.count(), writers.count(), keep_polling(&context));
+    };
+    tokio::join!(running, control);
+}
+
+async fn keep_polling(context: &Context) {
+    let cluster = &context.cluster;
+    loop {
+        tokio::time::sleep(POLL_INTERVAL).await;
+        context.reports.poll(cluster).await;
+        let tables = cluster.tables.state().into_iter().filter_map(|table| table.uid());
+        let writers = cluster.writers.state().into_iter().filter_map(|writer| writer.uid());
+        context.memory.keep_only(&tables.chain(writers).collect());
+    }
+}
+
+fn retry<K: Resource>(resource: Arc<K>, error: &ApplyError, _: Arc<Context>) -> Action {
+    tracing::warn!(namespace = resource.namespace(), name = resource.name_any(), %error, "reconcile failed");
+    Action::requeue(RETRY)
+}
+
+async fn reconcile_table(table: Arc<HudiTable>, context: Arc<Context>) -> Result<Action, ApplyError> {
+    if table.metadata.deletion_timestamp.is_some() {
+        return Ok(Action::await_change());
+    }
+    let writers = context.cluster.writers_of(&table.namespace().unwrap_or_default(), &table.name_any());
+    let invalid = policy::check_table(&table.spec, &context.options).err().map(invalid_spec);
+    let mut objects = desired::access(&table, &writers, &context.options);
+    if invalid.is_none() {
+        objects.extend(Workload::keeper(&table).objects(&context.options));
+    }
+    let refused = refusal(converge(&context, &*table, &objects).await)?;
+    let keeper = observe::keeper(&context, &table);
+    let status = status::of_table(&table, &writers, invalid.or(refused), &keeper, Timestamp::now());
+    let pace = writers.iter().map(|writer| status::pace(writer)).min().unwrap_or(status::SLOWEST_PACE);
+    publish(&context, &*table, status, pace).await
+}
+
+async fn reconcile_writer(writer: Arc<StreamWriter>, context: Arc<Context>) -> Result<Action, ApplyError> {
+    if writer.metadata.deletion_timestamp.is_some() {
+        return Ok(Action::await_change());
+    }
+    let (namespace, table_name) = (writer.namespace().unwrap_or_default(), &writer.spec.table_ref.name);
+    let table = context.cluster.table(&namespace, table_name);
+    let siblings = context.cluster.writers_of(&namespace, table_name);
+    let mut gate = Gate::of(&writer, table.as_deref(), &siblings, &context.options);
+    let workloads = match (&gate, &table) {
+        (Gate::Open, Some(table)) => Workload::workers(&writer, table),
+        _ => Vec::new(),
+    };
+    let objects: Vec<_> = workloads.iter().flat_map(|workload| workload.objects(&context.options)).collect();
+    if let Some(refused) = refusal(converge(&context, &*writer, &objects).await)? {
+        gate = Gate::Closed(refused);
+    }
+    let keeper = table.as_ref().and_then(|table| observe::keeper(&context, table).ok());
+    let workers = observe::workers(&context, &writer, &workloads);
+    let status = status::of_writer(&writer, &gate, keeper.as_ref(), &workers, Timestamp::now());
+    publish(&context, &*writer, status, status::pace(&writer)).await
+}
+
+pub fn invalid_spec(error: InvalidSpec) -> ProblemReport {
+    ProblemReport { reason: "InvalidSpec".into(), message: error.to_string(), stalled: true }
+}
+
+/// Separates the failures that belong in status from those to retry.
+fn refusal(outcome: Result<(), ApplyError>) -> Result<Option<ProblemReport>, ApplyError> {
+    outcome.map(|()| None).or_else(|error| error.problem().map(Some).ok_or(error))
+}

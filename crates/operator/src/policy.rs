@@ -1,0 +1,70 @@
+//! What a valid spec may still not do on this cluster.
+
+use tributary_api::{HudiTableSpec, InvalidSpec, PodSettings, StreamWriterSpec};
+
+use crate::Options;
+
+/// A volume at or above one of these would replace the image's code, its trust roots or a mount of ours.
+const RESERVED: [&str; 11] =
+    ["/bin", "/dev", "/etc", "/lib", "/lib64", "/proc", "/run", "/sbin", "/sys", "/usr", "/var/run"];
+
+pub fn check_table(spec: &HudiTableSpec, options: &Options) -> Result<(), InvalidSpec> {
+    spec.validate()?;
+    if let Some(path) = spec.local_path() {
+        if spec.volume_claim_name().is_none() {
+            return Err(InvalidSpec::new("on a cluster, a file:// location needs storage.volumeClaimName"));
+        }
+        if !is_mountable(path) {
+            return Err(InvalidSpec::new(format!(
+                "a volume cannot be mounted at {path}; use a path such as /data/table"
+            )));
+        }
+    }
+    check_pod(spec.pod.as_ref(), options)
+}
+
+pub fn check_writer(spec: &StreamWriterSpec, options: &Options) -> Result<(), InvalidSpec> {
+    spec.validate()?;
+    check_pod(spec.pod.as_ref(), options)
+}
+
+fn check_pod(pod: Option<&PodSettings>, options: &Options) -> Result<(), InvalidSpec> {
+    match pod.and_then(|pod| pod.service_account_name.as_ref()) {
+        Some(name) if !options.allowed_service_accounts.contains(name) => Err(InvalidSpec::new(format!(
+            "pod.serviceAccountName {name} is not among the chart's allowedServiceAccounts"
+        ))),
+        _ => Ok(()),
+    }
+}
+
+fn is_mountable(path: &str) -> bool {
+    let plain = !path.contains([':', '%']) && path.split('/').all(|part| part != "." && part != "..");
+    let path = std::path::Path::new(path);
+    let overlaps = |reserved: &&str| path.starts_with(reserved) || std::path::Path::new(reserved).starts_with(path);
+    plain && path != "/tmp" && !RESERVED.iter().any(overlaps)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixtures;
+
+    #[test]
+    fn a_volume_cannot_shadow_the_image() {
+        for path in ["/data/trips", "/var/lib/lake", "/library", "/tmp/lake/"] {
+            assert!(is_mountable(path), "{path}");
+        }
+        for path in ["/usr/local/bin", "/etc/ssl", "/var", "/var//run/x", "/data/../usr", "/./lib", "/tmp/"] {
+            assert!(!is_mountable(path), "{path}");
+        }
+    }
+
+    #[test]
+    fn service_accounts_are_allow_listed() {
+        let mut spec = fixtures::writer("web").spec;
+        for (name, allowed) in [("ingest", true), ("admin", false)] {
+            spec.pod = Some(PodSettings { service_account_name: Some(name.into()), ..PodSettings::default() });
+            assert_eq!(check_writer(&spec, &fixtures::options()).is_ok(), allowed, "{name}");
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! Writes status when it has changed, and an event when a resource's health has.
+
+use std::fmt::Debug;
+use std::time::Duration;
+
+use k8s_openapi::NamespaceResourceScope;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use kube::api::{Patch, PatchParams};
+use kube::core::object::HasStatus;
+use kube::runtime::controller::Action;
+use kube::runtime::events::{Event, EventType};
+use kube::{Api, Resource, ResourceExt};
+use serde::de::DeserializeOwned;
+use serde_json::json;
+use tokio::time::Instant;
+
+use crate::apply::ApplyError;
+use crate::controllers::Context;
+use crate::labels;
+use crate::status::{Change, READY, STALLED, Status, find};
+
+/// Catches what no watch announces, such as a pod that falls silent.
+const RESYNC: Duration = Duration::from_secs(5);
+
+/// Changes that are not urgent are written at most once per `pace`.
+pub async fn publish<K>(
+    context: &Context,
+    resource: &K,
+    status: K::Status,
+    pace: Duration,
+) -> Result<Action, ApplyError>
+where
+    K: Resource<DynamicType = (), Scope = NamespaceResourceScope> + HasStatus<Status: Status>,
+    K: Clone + Debug + DeserializeOwned,
+{
+    let before = resource.status();
+    let written = context.memory.with(resource, |notes| notes.status_written);
+    let wait = written.map_or(Duration::ZERO, |written| pace.saturating_sub(written.elapsed()));
+    match before.map_or(Change::Urgent, |before| status.change_from(before)) {
+        Change::None => return Ok(Action::requeue(RESYNC)),
+        Change::Routine if !wait.is_zero() => return Ok(Action::requeue(wait.min(RESYNC))),
+        Change::Routine | Change::Urgent => {}
+    }
+    // The version check refuses a status built on a cache that has not seen our last write.
+    let patch = json!({
+        "apiVersion": K::api_version(&()),
+        "kind": K::kind(&()),
+        "metadata": {"resourceVersion": resource.resource_version()},
+        "status": status,
+    });
+    let api = Api::<K>::namespaced(context.client.clone(), &resource.namespace().unwrap_or_default());
+    let parameters = PatchParams::apply(labels::MANAGER).force();
+    match api.patch_status(&resource.name_any(), &parameters, &Patch::Apply(patch)).await {
+        Ok(_) => {}
+        Err(kube::Error::Api(refusal)) if refusal.is_conflict() || refusal.is_not_found() => {
+            return Ok(Action::requeue(RESYNC));
+        }
+        Err(error) => return Err(ApplyError::Transient(error.into())),
+    }
+    context.memory.with(resource, |notes| notes.status_written = Some(Instant::now()));
+    if let Some(event) = event(before.map_or(&[], Status::conditions), status.conditions()) {
+        let (namespace, name) = (resource.namespace(), resource.name_any());
+        tracing::info!(
+            kind = &*K::kind(&()),
+            namespace,
+            name,
+            reason = event.reason,
+            note = event.note,
+            "status changed"
+        );
+        if let Err(error) = context.recorder.publish(&event, &resource.object_ref(&())).await {
+            tracing::warn!(namespace, name, %error, "cannot record an event");
+        }
+    }
+    Ok(Action::requeue(RESYNC))
+}
+
+fn event(before: &[Condition], now: &[Condition]) -> Option<Event> {
+    let ready = find(now, READY)?;
+    // A ready writer goes between Committing and Idle all day.
+    let same =
+        |before: &Condition| before.status == ready.status && (ready.status == "True" || before.reason == ready.reason);
+    if find(before, READY).is_some_and(same) {
+        return None;
+    }
+    let expected = ["PodsNotReady", "ScaledToZero", "Suspended", "TableNotReady"].contains(&&*ready.reason);
+    let stalled = find(now, STALLED).is_some_and(|stalled| stalled.status == "True");
+    Some(Event {
+        type_: if stalled || (ready.status != "True" && !expected) { EventType::Warning } else { EventType::Normal },
+        reason: ready.reason.clone(),
+        note: Some(if ready.message.is_empty() { "Ready".into() } else { ready.message.clone() }),
+        action: "Reconcile".into(),
+        secondary: None,
+    })
+}

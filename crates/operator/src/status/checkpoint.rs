@@ -1,0 +1,82 @@
+//! A writer's checkpoint as status shows it, and its lag: the workers' end offsets minus the keeper's offsets.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use k8s_openapi::jiff::Timestamp;
+use tributary_api::{
+    Checkpoint, CheckpointReport, Lag, PartitionCheckpoint, PartitionReport, TopicCheckpoint, checkpoint_summary,
+};
+
+use super::{Workers, time};
+
+const MAX_PARTITIONS: usize = 256;
+
+type ByPartition<'a, T> = BTreeMap<(&'a str, i32), T>;
+
+pub struct Progress<'a> {
+    report: &'a CheckpointReport,
+    offsets: ByPartition<'a, i64>,
+    ends: ByPartition<'a, &'a PartitionReport>,
+    every_shard_answered: bool,
+}
+
+impl<'a> Progress<'a> {
+    pub fn new(report: &'a CheckpointReport, workers: &'a Workers) -> Self {
+        let offsets = report.topics.iter().flat_map(|topic| {
+            topic.offsets.iter().map(|(partition, offset)| ((topic.name.as_str(), *partition), *offset))
+        });
+        let ends = workers.shards.iter().flatten().flat_map(|worker| &worker.partitions);
+        Self {
+            report,
+            offsets: offsets.collect(),
+            ends: ends.map(|end| ((end.topic.as_str(), end.partition), end)).collect(),
+            every_shard_answered: workers.shards.iter().all(Result::is_ok),
+        }
+    }
+
+    pub fn checkpoint(&self) -> Checkpoint {
+        let mut by_lag: Vec<_> = self.offsets.keys().copied().collect();
+        by_lag.sort_by_key(|key| Reverse(self.lag_of(*key)));
+        let listed: BTreeSet<_> = by_lag.into_iter().take(MAX_PARTITIONS).collect();
+        let topics = self.report.topics.iter().map(|topic| {
+            let name = topic.name.as_str();
+            let partitions = topic.offsets.iter().filter(|(partition, _)| listed.contains(&(name, **partition))).map(
+                |(&partition, &offset)| PartitionCheckpoint { partition, offset, lag: self.lag_of((name, partition)) },
+            );
+            TopicCheckpoint { name: name.into(), id: topic.id.clone(), partitions: partitions.collect() }
+        });
+        Checkpoint {
+            summary: checkpoint_summary(&self.report.topics),
+            batch: self.report.batch,
+            instant: self.report.instant.clone(),
+            time: time(self.report.time_ms),
+            cluster_id: self.report.cluster_id.clone(),
+            topics: topics.collect(),
+        }
+    }
+
+    /// Known only when it is known for every partition of `topics`. The checkpoint may also hold topics read before.
+    pub fn lag(&self, topics: &[String], now: Timestamp) -> Option<Lag> {
+        let every_topic_seen = topics.iter().all(|topic| self.ends.keys().any(|(name, _)| name == topic));
+        if !self.every_shard_answered || !every_topic_seen {
+            return None;
+        }
+        let checkpointed = self.offsets.keys().filter(|(name, _)| topics.iter().any(|topic| topic == name));
+        let partitions: BTreeSet<_> = checkpointed.chain(self.ends.keys()).copied().collect();
+        let (mut records, mut oldest) = (0i64, None::<i64>);
+        for key in partitions {
+            let lag = self.lag_of(key)?;
+            records = records.saturating_add(lag);
+            oldest = oldest.into_iter().chain(self.ends.get(&key)?.oldest_uncommitted_ms.filter(|_| lag > 0)).min();
+        }
+        let age = oldest.map(|oldest| now.as_millisecond().saturating_sub(oldest).max(0) / 1000);
+        Some(Lag { records, seconds: if records == 0 { Some(0) } else { age } })
+    }
+
+    fn lag_of(&self, key: (&str, i32)) -> Option<i64> {
+        let end = self.ends.get(&key)?.end_offset;
+        // The two reports are moments apart, so the checkpoint may be ahead.
+        self.offsets.get(&key).map(|offset| end.saturating_sub(*offset).max(0)).or((end == 0).then_some(0))
+    }
+}

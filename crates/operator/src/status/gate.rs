@@ -1,0 +1,77 @@
+//! Whether a writer may have pods.
+
+use std::sync::Arc;
+
+use kube::ResourceExt;
+use tributary_api::{HudiTable, ProblemReport, StreamWriter};
+
+use super::{READY, find};
+use crate::controllers::invalid_spec;
+use crate::{Options, policy};
+
+const WRITER_ID_IN_USE: &str = "WriterIdInUse";
+
+#[derive(Debug, PartialEq)]
+pub enum Gate {
+    Open,
+    Suspended,
+    /// The checkpoint is another StreamWriter's, so this one does not show it.
+    Displaced(ProblemReport),
+    Closed(ProblemReport),
+}
+
+impl Gate {
+    /// `siblings` are all the writers of the table.
+    pub fn of(
+        writer: &StreamWriter,
+        table: Option<&HudiTable>,
+        siblings: &[Arc<StreamWriter>],
+        options: &Options,
+    ) -> Self {
+        let name = writer.name_any();
+        let id = writer.spec.writer_id(&name);
+        if let Some(owner) = owner_of(id, siblings).map(ResourceExt::name_any).filter(|owner| *owner != name) {
+            let message = format!("StreamWriter {owner} already uses writerId {id} on this table");
+            return Self::Displaced(ProblemReport { reason: WRITER_ID_IN_USE.into(), message, stalled: true });
+        }
+        if writer.spec.is_suspended() {
+            return Self::Suspended;
+        }
+        if let Err(error) = policy::check_writer(&writer.spec, options) {
+            return Self::Closed(invalid_spec(error));
+        }
+        match why_unusable(table, options) {
+            None => Self::Open,
+            Some(why) => Self::Closed(ProblemReport {
+                reason: "TableNotReady".into(),
+                message: format!("HudiTable {} {why}", writer.spec.table_ref.name),
+                stalled: false,
+            }),
+        }
+    }
+}
+
+/// The oldest StreamWriter with this id. Creation times are whole seconds, so a tie goes to the one that has it now.
+pub fn owner_of<'a>(id: &str, writers: &'a [Arc<StreamWriter>]) -> Option<&'a StreamWriter> {
+    let users = writers.iter().map(Arc::as_ref).filter(|writer| writer.spec.writer_id(&writer.name_any()) == id);
+    users.min_by_key(|writer| {
+        let ready = writer.status.as_ref().and_then(|status| find(&status.conditions, READY));
+        (writer.creation_timestamp(), ready.is_none_or(|ready| ready.reason == WRITER_ID_IN_USE), writer.name_any())
+    })
+}
+
+/// Once its keeper has opened a table, workers run even while that keeper is down.
+fn why_unusable(table: Option<&HudiTable>, options: &Options) -> Option<String> {
+    let Some(table) = table else { return Some("does not exist".into()) };
+    if let Err(error) = policy::check_table(&table.spec, options) {
+        return Some(format!("is invalid: {error}"));
+    }
+    let status = table.status.as_ref();
+    if status.is_some_and(|status| status.table_id.is_some()) {
+        return None;
+    }
+    Some(match status.and_then(|status| find(&status.conditions, READY)) {
+        Some(ready) => format!("is not ready ({}): {}", ready.reason, ready.message),
+        None => "is not ready".into(),
+    })
+}

@@ -1,0 +1,130 @@
+//! Turns what the pods report into status. Nothing here touches the cluster.
+
+mod checkpoint;
+mod gate;
+mod table;
+#[cfg(test)]
+mod tests;
+mod writer;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use gate::Gate;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use k8s_openapi::jiff::Timestamp;
+use serde::Serialize;
+pub use table::of_table;
+use tributary_api::{ProblemReport, StreamWriter, TableReport, WorkerReport};
+pub use writer::of_writer;
+
+pub const READY: &str = "Ready";
+pub const STALLED: &str = "Stalled";
+const SUSPENDED: &str = "Suspended";
+
+pub const SLOWEST_PACE: Duration = Duration::from_secs(30);
+const FASTEST_PACE: Duration = Duration::from_secs(1);
+/// An event's note and reason can be no longer.
+const MAX_MESSAGE_BYTES: usize = 1024;
+const MAX_REASON_BYTES: usize = 128;
+
+/// A keeper's fresh report.
+pub struct Keeper {
+    pub problem: Option<ProblemReport>,
+    /// `None` also when it is older than one already seen.
+    pub table: Option<TableReport>,
+    pub time: Timestamp,
+}
+
+pub struct Workers {
+    /// Including those that are stopping.
+    pub pods: u32,
+    /// Each shard's fresh report, or why there is none.
+    pub shards: Vec<Result<Arc<WorkerReport>, String>>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Change {
+    None,
+    Routine,
+    Urgent,
+}
+
+pub trait Status: Serialize {
+    fn conditions(&self) -> &[Condition];
+    fn change_from(&self, before: &Self) -> Change;
+}
+
+/// How often a writer's numbers are written. A suspended writer's last ones should not wait.
+pub fn pace(writer: &StreamWriter) -> Duration {
+    match writer.spec.commit_interval() {
+        Ok(interval) if !writer.spec.is_suspended() => interval.clamp(FASTEST_PACE, SLOWEST_PACE),
+        _ => FASTEST_PACE,
+    }
+}
+
+pub fn find<'a>(conditions: &'a [Condition], kind: &str) -> Option<&'a Condition> {
+    conditions.iter().find(|condition| condition.type_ == kind)
+}
+
+/// A resource's health. Every condition carries its reason.
+struct Verdict {
+    /// `None` is Unknown.
+    ready: Option<bool>,
+    stalled: Option<bool>,
+    reason: String,
+    message: String,
+}
+
+impl Verdict {
+    fn ready(reason: &str) -> Self {
+        Self { ready: Some(true), ..Self::waiting(reason, "") }
+    }
+
+    fn waiting(reason: &str, message: &str) -> Self {
+        let reason = &reason[..reason.floor_char_boundary(MAX_REASON_BYTES)];
+        let message = &message[..message.floor_char_boundary(MAX_MESSAGE_BYTES)];
+        Self { ready: Some(false), stalled: Some(false), reason: reason.into(), message: message.into() }
+    }
+
+    fn troubled(problem: &ProblemReport) -> Self {
+        Self { stalled: Some(problem.stalled), ..Self::waiting(&problem.reason, &problem.message) }
+    }
+
+    fn conditions(
+        &self,
+        others: &[(&str, bool)],
+        before: &[Condition],
+        generation: Option<i64>,
+        now: Timestamp,
+    ) -> Vec<Condition> {
+        let others = others.iter().map(|(kind, holds)| (*kind, Some(*holds)));
+        let condition = |(kind, holds): (&str, Option<bool>)| {
+            let status = holds.map_or("Unknown", |holds| if holds { "True" } else { "False" });
+            let unchanged = find(before, kind).filter(|before| before.status == status);
+            Condition {
+                type_: kind.into(),
+                status: status.into(),
+                reason: self.reason.clone(),
+                message: if kind == READY || holds == Some(true) { self.message.clone() } else { String::new() },
+                observed_generation: generation,
+                last_transition_time: unchanged
+                    .map_or(time(now.as_millisecond()), |it| it.last_transition_time.clone()),
+            }
+        };
+        [(READY, self.ready), (STALLED, self.stalled)].into_iter().chain(others).map(condition).collect()
+    }
+}
+
+/// A message alone may change at every poll, so it waits with the numbers.
+fn conditions_differ(now: &[Condition], before: &[Condition]) -> bool {
+    fn essence(condition: &Condition) -> (&str, &str, &str, Option<i64>) {
+        (&condition.type_, &condition.status, &condition.reason, condition.observed_generation)
+    }
+    !now.iter().map(essence).eq(before.iter().map(essence))
+}
+
+/// In whole seconds, as it will read back from the API server.
+fn time(milliseconds: i64) -> Time {
+    Time(Timestamp::from_second(milliseconds.max(0) / 1000).unwrap_or_default())
+}

@@ -1,0 +1,89 @@
+//! A `HudiTable`'s status.
+
+use std::sync::Arc;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
+use tributary_api::{
+    HudiTable, HudiTableStatus, LastCommit, PendingInstant, ProblemReport, StreamWriter, TableReport, TableWriter,
+};
+
+use super::gate::owner_of;
+use super::{Change, Keeper, Status, Verdict, conditions_differ, time};
+
+const MAX_PENDING: usize = 10;
+
+/// What the keeper does not say now stays as it was.
+pub fn of_table(
+    table: &HudiTable,
+    writers: &[Arc<StreamWriter>],
+    problem: Option<ProblemReport>,
+    keeper: &Result<Keeper, String>,
+    now: Timestamp,
+) -> HudiTableStatus {
+    let mut status = table.status.clone().unwrap_or_default();
+    if let Ok(keeper) = keeper {
+        status.observed_time = Some(time(keeper.time.as_millisecond()));
+        keeper.table.iter().for_each(|state| show(state, &mut status));
+    }
+    for entry in &mut status.writers {
+        entry.name = owner_of(&entry.writer_id, writers).map(ResourceExt::name_any);
+    }
+    let silent = |message: &str| match status.table_id {
+        Some(_) => Verdict { ready: None, stalled: None, ..Verdict::waiting("PodsNotReady", message) },
+        None => Verdict::waiting("PodsNotReady", message),
+    };
+    let verdict = match (&problem, keeper) {
+        (Some(problem), _) | (None, Ok(Keeper { problem: Some(problem), .. })) => Verdict::troubled(problem),
+        (None, Ok(Keeper { table: Some(_), .. })) => Verdict::ready("Created"),
+        (None, Ok(_)) => silent("the keeper has not read the table's current state yet"),
+        (None, Err(why)) => silent(why),
+    };
+    status.observed_generation = table.metadata.generation;
+    status.conditions = verdict.conditions(&[], &status.conditions, table.metadata.generation, now);
+    status
+}
+
+fn show(state: &TableReport, status: &mut HudiTableStatus) {
+    status.table_type = Some(state.table_type);
+    status.table_version = Some(state.table_version);
+    status.table_id = Some(state.table_id.clone());
+    status.ledger_version = Some(state.ledger_version);
+    status.ledger_sequence = Some(state.ledger_sequence);
+    status.last_commit = state
+        .last_commit
+        .as_ref()
+        .map(|commit| LastCommit { instant: commit.instant.clone(), time: time(commit.time_ms) });
+    let pending = state.pending.iter().take(MAX_PENDING).cloned().map(|pending| PendingInstant {
+        instant: pending.instant,
+        action: pending.action,
+        writer_id: pending.writer_id,
+        pod: pending.pod,
+    });
+    status.pending = pending.collect();
+    let writers = state.checkpoints.iter().map(|checkpoint| TableWriter {
+        writer_id: checkpoint.writer_id.clone(),
+        name: None,
+        last_commit_time: time(checkpoint.time_ms),
+    });
+    status.writers = writers.collect();
+}
+
+impl Status for HudiTableStatus {
+    fn conditions(&self) -> &[Condition] {
+        &self.conditions
+    }
+
+    fn change_from(&self, before: &Self) -> Change {
+        let same_writers = self.writers.iter().map(|it| &it.name).eq(before.writers.iter().map(|it| &it.name));
+        if conditions_differ(&self.conditions, &before.conditions) || self.table_id != before.table_id || !same_writers
+        {
+            Change::Urgent
+        } else if *before == (Self { observed_time: before.observed_time.clone(), ..self.clone() }) {
+            Change::None
+        } else {
+            Change::Routine
+        }
+    }
+}

@@ -1,0 +1,137 @@
+use tributary_api::{Activity, CheckpointReport, Lag, PartitionReport, StreamWriterStatus, TableType, TopicReport};
+
+use super::*;
+use crate::fixtures;
+
+const NOW: Timestamp = Timestamp::constant(1_000, 0);
+
+fn keeper(offsets: &[i64]) -> Keeper {
+    let checkpoint = CheckpointReport {
+        writer_id: "web".into(),
+        batch: 3,
+        instant: "20260304030002114".into(),
+        time_ms: 900_123,
+        cluster_id: None,
+        topics: vec![TopicReport { name: "rides".into(), id: None, offsets: (0..).zip(offsets.to_vec()).collect() }],
+        last_reset: None,
+    };
+    let table = TableReport {
+        table_id: "t".into(),
+        ledger_sequence: 7,
+        table_type: TableType::CopyOnWrite,
+        table_version: 9,
+        ledger_version: 1,
+        last_commit: None,
+        pending: Vec::new(),
+        checkpoints: vec![checkpoint],
+    };
+    Keeper { problem: None, table: Some(table), time: NOW }
+}
+
+/// One shard per partition.
+fn workers(ends: &[i64]) -> Workers {
+    let shards = (0..).zip(ends).map(|(partition, &end_offset)| {
+        let end =
+            PartitionReport { topic: "rides".into(), partition, end_offset, oldest_uncommitted_ms: Some(940_000) };
+        Ok(Arc::new(WorkerReport { activity: Activity::Idle, partitions: vec![end], ..WorkerReport::default() }))
+    });
+    Workers { pods: ends.len() as u32, shards: shards.collect() }
+}
+
+fn running(keeper: &Keeper, workers: &Workers) -> StreamWriterStatus {
+    of_writer(&fixtures::writer("web"), &Gate::Open, Some(keeper), workers, NOW)
+}
+
+fn condition<'a>(conditions: &'a [Condition], kind: &str) -> (&'a str, &'a str) {
+    find(conditions, kind).map(|found| (&*found.status, &*found.reason)).unwrap()
+}
+
+#[test]
+fn lag_is_the_workers_ends_minus_the_keepers_offsets() {
+    let status = running(&keeper(&[60, 12]), &workers(&[100, 10]));
+    assert_eq!(status.lag, Some(Lag { records: 40, seconds: Some(60) }));
+    assert_eq!(status.checkpoint.unwrap().summary, "rides,0:60,1:12");
+    assert_eq!(running(&keeper(&[100]), &workers(&[100])).lag, Some(Lag { records: 0, seconds: Some(0) }));
+}
+
+#[test]
+fn lag_is_absent_unless_every_partition_is_known() {
+    assert_eq!(running(&keeper(&[1, 1]), &workers(&[5])).lag, None);
+    assert_eq!(running(&keeper(&[1]), &workers(&[5, 5])).lag, None);
+    let mut one_silent = workers(&[5]);
+    one_silent.shards.push(Err("pod web-1 does not answer".into()));
+    let status = running(&keeper(&[1]), &one_silent);
+    assert_eq!((status.lag, status.ready_replicas), (None, Some(1)));
+    assert_eq!(condition(&status.conditions, READY), ("False", "PodsNotReady"));
+}
+
+#[test]
+fn only_the_most_lagging_partitions_are_listed() {
+    let ends: Vec<_> = (0..300).collect();
+    let status = running(&keeper(&[0; 300]), &workers(&ends));
+    let partitions = &status.checkpoint.unwrap().topics[0].partitions;
+    assert_eq!((partitions.len(), partitions[0].partition), (256, 44));
+    assert_eq!(status.lag.unwrap().records, ends.iter().sum::<i64>());
+}
+
+#[test]
+fn a_stalled_shard_speaks_for_the_writer() {
+    let mut workers = workers(&[1, 1]);
+    for (shard, (reason, stalled)) in workers.shards.iter_mut().zip([("SourceUnreachable", false), ("BadRecord", true)])
+    {
+        let problem = ProblemReport { reason: reason.into(), message: "é".repeat(2_000), stalled };
+        Arc::make_mut(shard.as_mut().unwrap()).problem = Some(problem);
+    }
+    let conditions = running(&keeper(&[0, 0]), &workers).conditions;
+    assert_eq!(condition(&conditions, READY), ("False", "BadRecord"));
+    assert_eq!(condition(&conditions, STALLED), ("True", "BadRecord"));
+    assert_eq!(conditions[0].message.len(), MAX_MESSAGE_BYTES);
+}
+
+#[test]
+fn a_silent_keeper_wipes_nothing() {
+    let mut writer = fixtures::writer("web");
+    writer.status = Some(running(&keeper(&[60]), &workers(&[100])));
+    let status = of_writer(&writer, &Gate::Suspended, None, &workers(&[]), NOW);
+    assert_eq!((&*status.checkpoint.unwrap().summary, status.lag), ("rides,0:60", None));
+    assert_eq!(condition(&status.conditions, SUSPENDED), ("True", "Suspended"));
+
+    let (mut table, writers) = (fixtures::table(), [Arc::new(writer)]);
+    table.status = Some(of_table(&table, &writers, None, &Ok(keeper(&[60])), NOW));
+    let status = of_table(&table, &writers, None, &Err("pod k does not answer".into()), NOW);
+    assert_eq!((status.ledger_sequence, status.writers[0].name.as_deref()), (Some(7), Some("web")));
+    assert_eq!(condition(&status.conditions, READY), ("Unknown", "PodsNotReady"));
+}
+
+#[test]
+fn numbers_wait_but_conditions_and_catching_up_do_not() {
+    let before = running(&keeper(&[60]), &workers(&[100]));
+    let mut writer = fixtures::writer("web");
+    writer.status = Some(serde_json::from_value(serde_json::to_value(before).unwrap()).unwrap());
+    let change = |gate, offset| {
+        let keeper = Keeper { time: Timestamp::constant(1_001, 0), ..keeper(&[offset]) };
+        of_writer(&writer, &gate, Some(&keeper), &workers(&[100]), NOW).change_from(writer.status.as_ref().unwrap())
+    };
+    assert_eq!(change(Gate::Open, 60), Change::None);
+    assert_eq!(change(Gate::Open, 70), Change::Routine);
+    assert_eq!(change(Gate::Open, 100), Change::Urgent);
+    assert_eq!(change(Gate::Suspended, 60), Change::Urgent);
+}
+
+#[test]
+fn the_oldest_user_of_a_writer_id_keeps_it() {
+    let user = |name, created: i64, running: bool| {
+        let mut writer = fixtures::writer(name);
+        writer.spec.writer_id = Some("web".into());
+        writer.metadata.creation_timestamp = Some(time(created));
+        writer.status = running.then(|| self::running(&keeper(&[0]), &workers(&[0])));
+        Arc::new(writer)
+    };
+    let open = |writers: [Arc<StreamWriter>; 2]| {
+        let gate = |writer| Gate::of(writer, Some(&fixtures::table()), &writers, &fixtures::options());
+        [gate(&writers[0]) == Gate::Open, gate(&writers[1]) == Gate::Open]
+    };
+    assert_eq!(open([user("a", 9_000, true), user("b", 5_000, false)]), [false, true]);
+    assert_eq!(open([user("a", 5_000, false), user("b", 5_000, true)]), [false, true]);
+    assert_eq!(open([user("a", 5_000, false), user("b", 5_000, false)]), [true, false]);
+}

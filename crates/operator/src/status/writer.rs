@@ -1,0 +1,121 @@
+//! A `StreamWriter`'s status.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
+use tributary_api::{Activity, BlockedBy, LastReset, ProblemReport, StreamWriter, StreamWriterStatus};
+
+use super::checkpoint::Progress;
+use super::{Change, Gate, Keeper, SUSPENDED, Status, Verdict, Workers, conditions_differ, time};
+use crate::labels;
+
+/// Waits that are part of sharing a table.
+const ORDINARY: [&str; 2] = ["WaitingForClaim", "Superseded"];
+
+/// Without a fresh report from the keeper the checkpoint stays as it was, and the lag is unknown.
+pub fn of_writer(
+    writer: &StreamWriter,
+    gate: &Gate,
+    keeper: Option<&Keeper>,
+    workers: &Workers,
+    now: Timestamp,
+) -> StreamWriterStatus {
+    let (name, spec) = (writer.name_any(), &writer.spec);
+    let id = spec.writer_id(&name);
+    let before = writer.status.clone().unwrap_or_default();
+    let blockers = workers.shards.iter().flatten().filter_map(|worker| worker.blocked_by.clone());
+    let mut status = StreamWriterStatus {
+        observed_generation: writer.metadata.generation,
+        observed_time: keeper.map(|keeper| time(keeper.time.as_millisecond())).or(before.observed_time),
+        replicas: Some(workers.pods),
+        ready_replicas: Some(workers.shards.iter().flatten().count() as u32),
+        selector: Some(format!("{}={name}", labels::WRITER)),
+        writer_id: Some(id.into()),
+        group_id: Some(spec.group_id(&writer.namespace().unwrap_or_default(), &name)),
+        blocked_by: blockers.min_by_key(|blocker| blocker.since_ms).map(|blocker| BlockedBy {
+            writer_id: blocker.writer_id,
+            pod: blocker.pod,
+            since: time(blocker.since_ms),
+        }),
+        ..StreamWriterStatus::default()
+    };
+    match (gate, keeper.and_then(|keeper| keeper.table.as_ref())) {
+        (Gate::Displaced(_), _) => {}
+        (_, Some(table)) => {
+            if let Some(report) = table.checkpoints.iter().find(|checkpoint| checkpoint.writer_id == id) {
+                let progress = Progress::new(report, workers);
+                status.checkpoint = Some(progress.checkpoint());
+                // Offsets of another cluster or topic cannot be subtracted.
+                let comparable = problems(workers).all(|problem| problem.reason != "SourceChanged");
+                status.lag = progress.lag(&spec.source.kafka.topics, now).filter(|_| comparable);
+                let reset = report.last_reset.as_ref();
+                status.last_reset =
+                    reset.map(|reset| LastReset { sequence: reset.sequence, time: time(reset.time_ms) });
+            }
+        }
+        (_, None) => {
+            (status.checkpoint, status.last_reset) = (before.checkpoint, before.last_reset);
+            let topics = status.checkpoint.iter_mut().flat_map(|checkpoint| &mut checkpoint.topics);
+            topics.flat_map(|topic| &mut topic.partitions).for_each(|partition| partition.lag = None);
+        }
+    }
+    let verdict = match gate {
+        Gate::Open => judge(workers, status.checkpoint.is_some()),
+        Gate::Suspended if workers.pods > 0 => Verdict::waiting(SUSPENDED, "the pods are making their last commit"),
+        Gate::Suspended => Verdict::waiting(SUSPENDED, "spec.suspend is true"),
+        Gate::Displaced(problem) | Gate::Closed(problem) => Verdict::troubled(problem),
+    };
+    let suspended = (SUSPENDED, spec.is_suspended() && workers.pods == 0);
+    status.conditions = verdict.conditions(&[suspended], &before.conditions, writer.metadata.generation, now);
+    status
+}
+
+fn problems(workers: &Workers) -> impl Iterator<Item = &ProblemReport> {
+    workers.shards.iter().flatten().filter_map(|worker| worker.problem.as_ref())
+}
+
+/// The shard that is worst off speaks for the writer.
+fn judge(workers: &Workers, has_checkpoint: bool) -> Verdict {
+    let serious = problems(workers).filter(|problem| problem.stalled || !ORDINARY.contains(&&*problem.reason));
+    let any = |activity| workers.shards.iter().flatten().any(|worker| worker.activity == activity);
+    if workers.shards.is_empty() {
+        Verdict::waiting("ScaledToZero", "spec.replicas is 0")
+    } else if let Some(problem) = serious.min_by_key(|problem| !problem.stalled) {
+        Verdict::troubled(problem)
+    } else if let Some(why) = workers.shards.iter().find_map(|shard| shard.as_ref().err()) {
+        Verdict::waiting("PodsNotReady", why)
+    } else if any(Activity::Starting) {
+        Verdict::waiting("PodsNotReady", "a worker is starting")
+    } else if !has_checkpoint {
+        Verdict::waiting("PodsNotReady", "the keeper has not read this writer's first checkpoint yet")
+    } else if let Some(wait) = problems(workers).next() {
+        Verdict { ready: Some(true), ..Verdict::troubled(wait) }
+    } else {
+        Verdict::ready(if any(Activity::Committing) { "Committing" } else { "Idle" })
+    }
+}
+
+impl Status for StreamWriterStatus {
+    fn conditions(&self) -> &[Condition] {
+        &self.conditions
+    }
+
+    fn change_from(&self, before: &Self) -> Change {
+        // None of these changes more than about once per commit.
+        let milestones = |status: &Self| {
+            let known = (status.checkpoint.is_some(), status.lag.is_some(), status.blocked_by.is_some());
+            (known, status.replicas, status.ready_replicas, status.last_reset.clone())
+        };
+        let caught_up = |status: &Self| status.lag.as_ref().is_some_and(|lag| lag.records == 0);
+        if conditions_differ(&self.conditions, &before.conditions)
+            || milestones(self) != milestones(before)
+            || (caught_up(self) && self.checkpoint != before.checkpoint)
+        {
+            Change::Urgent
+        } else if *before == (Self { observed_time: before.observed_time.clone(), ..self.clone() }) {
+            Change::None
+        } else {
+            Change::Routine
+        }
+    }
+}
