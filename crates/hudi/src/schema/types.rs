@@ -74,7 +74,7 @@ pub(super) enum Stored<'a> {
 }
 
 impl Field {
-    pub(super) fn new(name: &str, ty: Type, nullable: bool) -> Self {
+    pub fn new(name: &str, ty: Type, nullable: bool) -> Self {
         Self { name: name.to_owned(), ty, nullable, default: None, type_name: None }
     }
 

@@ -1,0 +1,268 @@
+//! Column buffers that can be cut back to the last good row, which Arrow's builders cannot.
+
+use std::sync::Arc;
+
+use arrow::array::{
+    ArrayRef, BinaryArray, BooleanArray, BooleanBufferBuilder, ListArray, MapArray, PrimitiveArray, StringArray,
+    StructArray,
+};
+use arrow::buffer::{Buffer, NullBuffer, OffsetBuffer};
+use arrow::datatypes::{
+    ArrowPrimitiveType, DataType, Date32Type, Decimal128Type, Float32Type, Float64Type, Int32Type, Int64Type,
+    TimestampMicrosecondType,
+};
+use arrow::error::ArrowError;
+use foldhash::HashSet;
+use tributary_hudi::schema::{Field, Type};
+
+use super::DecodeError;
+use super::record::Record;
+
+pub(super) struct Column {
+    pub(super) field: Field,
+    pub(super) values: Values,
+    pub(super) accepts_null: bool,
+    /// An enum's symbols.
+    pub(super) symbols: HashSet<String>,
+    data_type: DataType,
+    len: usize,
+    /// Ascending. A list of positions costs a value that is not null nothing.
+    nulls: Vec<usize>,
+}
+
+pub(super) enum Values {
+    Flags(Vec<bool>),
+    Ints(Vec<i32>),
+    Longs(Vec<i64>),
+    Floats(Vec<f32>),
+    Doubles(Vec<f64>),
+    Decimals(Vec<i128>),
+    Bytes(ByteStrings),
+    List(Offsets, Box<Column>),
+    Map(Box<MapEntries>),
+    Record(Record),
+    Union(Vec<Column>),
+}
+
+pub(super) struct MapEntries {
+    pub(super) offsets: Offsets,
+    pub(super) keys: ByteStrings,
+    pub(super) values: Column,
+    /// Scratch space for finding a repeated key.
+    order: Vec<usize>,
+}
+
+/// Where each variable-length value starts, and the last one ends.
+pub(super) struct Offsets(Vec<i32>);
+
+#[derive(Default)]
+pub(super) struct ByteStrings {
+    pub(super) offsets: Offsets,
+    pub(super) data: Vec<u8>,
+}
+
+impl Column {
+    pub(super) fn new(field: &Field) -> Self {
+        let data_type = field.ty.arrow();
+        let values = match (&field.ty, &data_type) {
+            (Type::List(element), _) => Values::List(Offsets::default(), Box::new(Self::new(element))),
+            (Type::Map(value), _) => Values::Map(Box::new(MapEntries {
+                offsets: Offsets::default(),
+                keys: ByteStrings::default(),
+                values: Self::new(value),
+                order: Vec::new(),
+            })),
+            (Type::Record(fields), _) => Values::Record(Record::new(fields)),
+            (Type::Union(members), _) => Values::Union(members.iter().map(Self::new).collect()),
+            (_, DataType::Boolean) => Values::Flags(Vec::new()),
+            (_, DataType::Int32 | DataType::Date32) => Values::Ints(Vec::new()),
+            (_, DataType::Int64 | DataType::Timestamp(..)) => Values::Longs(Vec::new()),
+            (_, DataType::Float32) => Values::Floats(Vec::new()),
+            (_, DataType::Float64) => Values::Doubles(Vec::new()),
+            (_, DataType::Decimal128(..)) => Values::Decimals(Vec::new()),
+            _ => Values::Bytes(ByteStrings::default()),
+        };
+        let symbols = match &field.ty {
+            Type::Enum(symbols) => symbols.iter().cloned().collect(),
+            _ => HashSet::default(),
+        };
+        let accepts_null = field.nullable;
+        Self { field: field.clone(), values, accepts_null, symbols, data_type, len: 0, nulls: Vec::new() }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Counts the value that has just been added to `values`.
+    pub(super) fn end_value(&mut self) {
+        self.len += 1;
+    }
+
+    pub(super) fn children_mut(&mut self) -> &mut [Column] {
+        match &mut self.values {
+            Values::Record(record) => &mut record.columns,
+            Values::Union(members) => members,
+            _ => &mut [],
+        }
+    }
+
+    pub(super) fn ends_with_null(&self) -> bool {
+        self.nulls.last().is_some_and(|&row| row + 1 == self.len)
+    }
+
+    pub(super) fn ends_with_true(&self) -> bool {
+        matches!(&self.values, Values::Flags(flags) if flags.last() == Some(&true))
+    }
+
+    /// A column that accepts no null gets a blank value, which its parent's null hides.
+    pub(super) fn push_null(&mut self) {
+        match &mut self.values {
+            Values::Flags(values) => values.push(false),
+            Values::Ints(values) => values.push(0),
+            Values::Longs(values) => values.push(0),
+            Values::Floats(values) => values.push(0.0),
+            Values::Doubles(values) => values.push(0.0),
+            Values::Decimals(values) => values.push(0),
+            Values::Bytes(ByteStrings { offsets, .. }) | Values::List(offsets, _) => offsets.push_empty(),
+            Values::Map(map) => map.offsets.push_empty(),
+            Values::Record(_) | Values::Union(_) => self.children_mut().iter_mut().for_each(Self::push_null),
+        }
+        if self.accepts_null {
+            self.nulls.push(self.len);
+        }
+        self.end_value();
+    }
+
+    /// Keeps the first `len` values, dropping any half-written one too.
+    pub(super) fn truncate(&mut self, len: usize) {
+        match &mut self.values {
+            Values::Flags(values) => values.truncate(len),
+            Values::Ints(values) => values.truncate(len),
+            Values::Longs(values) => values.truncate(len),
+            Values::Floats(values) => values.truncate(len),
+            Values::Doubles(values) => values.truncate(len),
+            Values::Decimals(values) => values.truncate(len),
+            Values::Bytes(strings) => strings.truncate(len),
+            Values::List(offsets, elements) => elements.truncate(offsets.truncate(len)),
+            Values::Map(map) => {
+                let entries = map.offsets.truncate(len);
+                map.keys.truncate(entries);
+                map.values.truncate(entries);
+            }
+            Values::Record(_) | Values::Union(_) => {
+                self.children_mut().iter_mut().for_each(|child| child.truncate(len));
+            }
+        }
+        self.nulls.truncate(self.nulls.partition_point(|&row| row < len));
+        self.len = len;
+    }
+
+    /// Copies the values, so that the array is no larger than it need be and our buffers are used again.
+    pub(super) fn to_array(&self) -> Result<ArrayRef, ArrowError> {
+        let nulls = self.null_buffer();
+        Ok(match (&self.values, &self.data_type) {
+            (Values::Flags(values), _) => Arc::new(BooleanArray::new(values[..].into(), nulls)),
+            (Values::Ints(values), DataType::Date32) => self.primitive::<Date32Type>(values, nulls),
+            (Values::Ints(values), _) => self.primitive::<Int32Type>(values, nulls),
+            (Values::Longs(values), DataType::Int64) => self.primitive::<Int64Type>(values, nulls),
+            (Values::Longs(values), _) => self.primitive::<TimestampMicrosecondType>(values, nulls),
+            (Values::Floats(values), _) => self.primitive::<Float32Type>(values, nulls),
+            (Values::Doubles(values), _) => self.primitive::<Float64Type>(values, nulls),
+            (Values::Decimals(values), _) => self.primitive::<Decimal128Type>(values, nulls),
+            (Values::Bytes(strings), DataType::Utf8) => strings.to_text(nulls)?,
+            (Values::Bytes(ByteStrings { offsets, data }), _) => {
+                Arc::new(BinaryArray::try_new(offsets.to_buffer(), Buffer::from_vec(data.clone()), nulls)?)
+            }
+            (Values::List(offsets, elements), DataType::List(element)) => {
+                Arc::new(ListArray::try_new(element.clone(), offsets.to_buffer(), elements.to_array()?, nulls)?)
+            }
+            (Values::Map(map), DataType::Map(entry, sorted)) if let DataType::Struct(fields) = entry.data_type() => {
+                let columns = vec![map.keys.to_text(None)?, map.values.to_array()?];
+                let entries = StructArray::try_new(fields.clone(), columns, None)?;
+                Arc::new(MapArray::try_new(entry.clone(), map.offsets.to_buffer(), entries, nulls, *sorted)?)
+            }
+            (Values::Record(Record { columns, .. }) | Values::Union(columns), DataType::Struct(fields)) => {
+                let columns = columns.iter().map(Self::to_array).collect::<Result<_, _>>()?;
+                Arc::new(StructArray::try_new(fields.clone(), columns, nulls)?)
+            }
+            (_, other) => return Err(ArrowError::SchemaError(format!("no buffer holds {other}"))),
+        })
+    }
+
+    fn primitive<T: ArrowPrimitiveType>(&self, values: &[T::Native], nulls: Option<NullBuffer>) -> ArrayRef {
+        Arc::new(PrimitiveArray::<T>::new(values.to_vec().into(), nulls).with_data_type(self.data_type.clone()))
+    }
+
+    fn null_buffer(&self) -> Option<NullBuffer> {
+        (!self.nulls.is_empty()).then(|| {
+            let mut valid = BooleanBufferBuilder::new(self.len);
+            valid.append_n(self.len, true);
+            self.nulls.iter().for_each(|&row| valid.set_bit(row, false));
+            valid.finish().into()
+        })
+    }
+}
+
+impl MapEntries {
+    /// Ends the map whose entries have just been added.
+    pub(super) fn end_map(&mut self) -> Result<(), DecodeError> {
+        self.order.clear();
+        self.order.extend(self.offsets.end()..self.values.len());
+        self.order.sort_unstable_by_key(|&entry| self.keys.get(entry));
+        if self.order.windows(2).any(|pair| self.keys.get(pair[0]) == self.keys.get(pair[1])) {
+            return Err(DecodeError::new("the map has a key twice"));
+        }
+        self.offsets.push(self.values.len())
+    }
+}
+
+impl Default for Offsets {
+    fn default() -> Self {
+        Self(vec![0])
+    }
+}
+
+impl Offsets {
+    pub(super) fn push(&mut self, end: usize) -> Result<(), DecodeError> {
+        self.0.push(end.try_into().map_err(|_| DecodeError::new("the column is past 2 GiB in one batch"))?);
+        Ok(())
+    }
+
+    fn push_empty(&mut self) {
+        self.0.push(self.0[self.0.len() - 1]);
+    }
+
+    fn end(&self) -> usize {
+        self.0[self.0.len() - 1] as usize
+    }
+
+    /// Returns where the values that are kept end.
+    fn truncate(&mut self, len: usize) -> usize {
+        self.0.truncate(len + 1);
+        self.end()
+    }
+
+    fn to_buffer(&self) -> OffsetBuffer<i32> {
+        OffsetBuffer::new(self.0.clone().into())
+    }
+}
+
+impl ByteStrings {
+    pub(super) fn push(&mut self, value: &[u8]) -> Result<(), DecodeError> {
+        self.data.extend_from_slice(value);
+        self.offsets.push(self.data.len())
+    }
+
+    pub(super) fn get(&self, index: usize) -> &[u8] {
+        &self.data[self.offsets.0[index] as usize..self.offsets.0[index + 1] as usize]
+    }
+
+    pub(super) fn truncate(&mut self, len: usize) {
+        self.data.truncate(self.offsets.truncate(len));
+    }
+
+    fn to_text(&self, nulls: Option<NullBuffer>) -> Result<ArrayRef, ArrowError> {
+        Ok(Arc::new(StringArray::try_new(self.offsets.to_buffer(), Buffer::from_vec(self.data.clone()), nulls)?))
+    }
+}

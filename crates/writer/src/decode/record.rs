@@ -1,0 +1,130 @@
+//! Reads a JSON object into the columns of a record.
+
+use foldhash::HashMap;
+use serde::de::MapAccess;
+use serde_json::value::RawValue;
+use tributary_hudi::schema::Field;
+
+use super::column::Column;
+use super::json::{Fault, Key, ValueReader, Wrapping, is_tag, read_text};
+use super::{DecodeError, defaults};
+
+/// For the values of unknown fields. The schema bounds the rest.
+const MAX_SKIPPED_DEPTH: usize = 128;
+
+pub(super) struct Record {
+    pub(super) columns: Vec<Column>,
+    /// Each column's default, as JSON that it reads.
+    defaults: Vec<Option<String>>,
+    by_name: HashMap<String, usize>,
+    /// The column that came first last time, then the one that followed each column. Producers keep to one order, so
+    /// a name is nearly always compared once and never hashed.
+    expected: Vec<usize>,
+}
+
+enum Found {
+    Column(usize),
+    UnionTag,
+    Unknown,
+}
+
+impl Record {
+    pub(super) fn new(fields: &[Field]) -> Self {
+        Self {
+            columns: fields.iter().map(Column::new).collect(),
+            defaults: fields.iter().map(defaults::as_input).collect(),
+            by_name: fields.iter().enumerate().map(|(index, field)| (field.name.clone(), index)).collect(),
+            expected: (0..fields.len()).chain([0]).collect(),
+        }
+    }
+
+    pub(super) fn has_field(&self, name: &str) -> bool {
+        self.by_name.contains_key(name)
+    }
+
+    /// Gives each column its value for `row`, or else returns the object that it finds wrapped under the type name of
+    /// `wrappable`.
+    pub(super) fn read<'de, A: MapAccess<'de>>(
+        &mut self,
+        mut object: A,
+        row: usize,
+        wrappable: Option<&Field>,
+        fault: &mut Fault,
+    ) -> Result<Option<&'de str>, A::Error> {
+        let (mut place, mut known, mut unknown, mut wrapped) = (0, 0, 0, None);
+        while let Some(found) = object.next_key_seed(Key(|name: &str| self.find(name, place, wrappable)))? {
+            let Found::Column(index) = found else {
+                let text = object.next_value::<&RawValue>()?.get();
+                check_depth(text).map_err(|error| fault.raise(error))?;
+                wrapped = (matches!(found, Found::UnionTag) && text.starts_with('{')).then_some(text);
+                unknown += 1;
+                continue;
+            };
+            self.expected[place] = index;
+            (place, known) = (index + 1, known + 1);
+            let column = &mut self.columns[index];
+            if column.len() > row {
+                return Err(fault.raise(DecodeError::new("the field appears twice").within(column)));
+            }
+            if let Err(error) = object.next_value_seed(ValueReader::new(column, fault)) {
+                let error = fault.take(&error).within(column);
+                return Err(fault.raise(error));
+            }
+        }
+        if (known, unknown) == (0, 1) && wrapped.is_some() {
+            return Ok(wrapped);
+        }
+        if known < self.columns.len() {
+            self.fill_missing(row).map_err(|error| fault.raise(error))?;
+        }
+        Ok(None)
+    }
+
+    #[inline]
+    fn find(&self, name: &str, place: usize, wrappable: Option<&Field>) -> Found {
+        let expected = self.expected[place];
+        if self.columns[expected].field.name == name {
+            return Found::Column(expected);
+        }
+        match self.by_name.get(name) {
+            Some(&index) => Found::Column(index),
+            None if wrappable.is_some_and(|field| is_tag(field, name)) => Found::UnionTag,
+            None => Found::Unknown,
+        }
+    }
+
+    fn fill_missing(&mut self, row: usize) -> Result<(), DecodeError> {
+        for (column, default) in self.columns.iter_mut().zip(&self.defaults).filter(|(column, _)| column.len() == row) {
+            match default {
+                Some(default) => read_text(column, default, Wrapping::Allowed).map_err(|error| {
+                    DecodeError::new(format!("it is missing, and its default is not valid: {error}")).within(column)
+                })?,
+                None if column.accepts_null => column.push_null(),
+                None => return Err(DecodeError::new("a value is required, but it is missing").within(column)),
+            }
+        }
+        Ok(())
+    }
+}
+
+/// `text` is valid JSON.
+fn check_depth(text: &str) -> Result<(), DecodeError> {
+    if text.len() <= 2 * MAX_SKIPPED_DEPTH || text.starts_with('"') {
+        return Ok(());
+    }
+    let (mut bytes, mut depth, mut in_string) = (text.bytes(), 0, false);
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => drop(bytes.next()),
+            b'"' => in_string = !in_string,
+            b'[' | b'{' if !in_string => depth += 1,
+            b']' | b'}' if !in_string => depth -= 1,
+            _ => {}
+        }
+        if depth > MAX_SKIPPED_DEPTH {
+            let why = format!("an unknown field is nested past the limit of {MAX_SKIPPED_DEPTH} levels");
+            return Err(DecodeError::new(why));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,94 @@
+//! Dates, times and timestamps, from a number in the declared unit or from text.
+
+use std::ops::Range;
+
+use chrono::{DateTime, NaiveDate, NaiveTime, Timelike};
+use tributary_hudi::schema::TimeUnit;
+
+use super::number::{self, NOT_A_NUMBER, OUT_OF_RANGE};
+
+const DAY: i64 = 86_400;
+/// The years 1 to 9999, in seconds since 1970. A number in too fine a unit falls outside.
+const FOUR_DIGIT_YEARS: Range<i64> = -62_135_596_800..253_402_300_800;
+const OUTSIDE_YEARS: &str = "it is outside the years 1 to 9999; is it in another unit?";
+const TOO_FINE: &str = "it has a finer fraction of a second than the column stores";
+
+/// Days since 1970.
+pub(super) fn date(text: &str) -> Result<i32, &'static str> {
+    let days = match calendar_day(text) {
+        Some(day) => day.to_epoch_days(),
+        None => as_number(text)?.ok_or("it is neither a number of days nor yyyy-MM-dd")?,
+    };
+    if FOUR_DIGIT_YEARS.contains(&(i64::from(days) * DAY)) { Ok(days) } else { Err(OUTSIDE_YEARS) }
+}
+
+/// `unit`s since midnight.
+pub(super) fn of_day(text: &str, unit: TimeUnit) -> Result<i64, &'static str> {
+    let value = match as_number(text)? {
+        Some(value) => value,
+        None => {
+            let time: NaiveTime = text.parse().map_err(|_| "it is neither a number nor HH:mm:ss")?;
+            in_unit(time.num_seconds_from_midnight().into(), time.nanosecond(), unit, text)?
+        }
+    };
+    if (0..DAY * unit.per_second()).contains(&value) { Ok(value) } else { Err("it is not within a day") }
+}
+
+/// The stored value: nanoseconds since 1970 if that is the declared unit, else microseconds.
+pub(super) fn timestamp(text: &str, declared: TimeUnit, local: bool) -> Result<i64, &'static str> {
+    let stored = if declared == TimeUnit::Nanos { TimeUnit::Nanos } else { TimeUnit::Micros };
+    let is_text = text.as_bytes().get(4) == Some(&b'-') && text.as_bytes().get(7) == Some(&b'-');
+    let value = if !is_text && let Some(value) = as_number::<i64>(text)? {
+        value.checked_mul(stored.per_second() / declared.per_second()).ok_or(OUTSIDE_YEARS)?
+    } else {
+        let (seconds, nanos) = if local {
+            wall_clock(text).ok_or("it is neither a number nor a date and time without an offset")?
+        } else {
+            instant(text).ok_or("it is neither a number nor RFC 3339 with an offset")?
+        };
+        in_unit(seconds, nanos, stored, text)?
+    };
+    if FOUR_DIGIT_YEARS.contains(&value.div_euclid(stored.per_second())) { Ok(value) } else { Err(OUTSIDE_YEARS) }
+}
+
+/// `None` for text that is no number at all.
+fn as_number<T: std::str::FromStr + TryFrom<i128>>(text: &str) -> Result<Option<T>, &'static str> {
+    match number::integer(text) {
+        Err(NOT_A_NUMBER) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// Exactly `yyyy-MM-dd`. Chrono alone would take `26-1-2` for a day in the year 26.
+fn calendar_day(text: &str) -> Option<NaiveDate> {
+    let fits = |(at, byte): (usize, u8)| if at == 4 || at == 7 { byte == b'-' } else { byte.is_ascii_digit() };
+    (text.len() == 10 && text.bytes().enumerate().all(fits)).then(|| text.parse().ok())?
+}
+
+fn instant(text: &str) -> Option<(i64, u32)> {
+    let time = DateTime::parse_from_rfc3339(text).ok().or_else(|| {
+        // Jackson and PostgreSQL write offsets as `+0100` and `+01`.
+        calendar_day(text.get(..10)?)?;
+        let formats = ["%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%d %H:%M:%S%.f%#z"];
+        formats.iter().find_map(|format| DateTime::parse_from_str(text, format).ok())
+    })?;
+    Some((time.timestamp(), time.nanosecond()))
+}
+
+fn wall_clock(text: &str) -> Option<(i64, u32)> {
+    let (day, rest) = text.split_at_checked(10)?;
+    let time = calendar_day(day)?.and_time(rest.strip_prefix(['T', 't', ' '])?.parse().ok()?).and_utc();
+    Some((time.timestamp(), time.nanosecond()))
+}
+
+fn in_unit(seconds: i64, nanos: u32, unit: TimeUnit, text: &str) -> Result<i64, &'static str> {
+    // Chrono drops the digits after the ninth without a word.
+    let fraction = text.split_once('.').map_or("", |(_, fraction)| fraction);
+    let lost_digits = fraction.bytes().take_while(u8::is_ascii_digit).skip(9).any(|digit| digit != b'0');
+    let nanos_per_unit = TimeUnit::Nanos.per_second() / unit.per_second();
+    if lost_digits || i64::from(nanos) % nanos_per_unit != 0 {
+        return Err(TOO_FINE);
+    }
+    let whole = i128::from(seconds) * i128::from(unit.per_second());
+    (whole + i128::from(i64::from(nanos) / nanos_per_unit)).try_into().map_err(|_| OUT_OF_RANGE)
+}
