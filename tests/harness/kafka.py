@@ -5,10 +5,11 @@ import os
 import subprocess
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from datetime import date
 from typing import Any
 
-from confluent_kafka import KafkaException, Producer, TopicCollection, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, Producer, TopicCollection, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec
 from confluent_kafka.cimpl import NewPartitions, NewTopic
 
@@ -71,6 +72,16 @@ class Kafka:
         latest = {TopicPartition(topic, partition): OffsetSpec.latest() for partition in self._partitions(topic)}  # type: ignore[no-untyped-call]
         return {place.partition: found.result().offset for place, found in self._admin.list_offsets(latest).items()}
 
+    def stored_offsets(self, topic: str) -> list[int]:
+        """The offsets of partition 0 that still hold a record."""
+        config = {"bootstrap.servers": self.address, "group.id": "harness", "enable.auto.commit": False}
+        with closing(Consumer(config | {"enable.partition.eof": True, "fetch.wait.max.ms": 10})) as consumer:
+            consumer.assign([TopicPartition(topic, 0, OFFSET_BEGINNING)])
+            offsets = []
+            while (message := consumer.poll(PATIENCE)) is not None and not message.error():
+                offsets.append(message.offset() or 0)
+            return offsets
+
     def cluster_id(self) -> str:
         return str(self._admin.list_topics(timeout=PATIENCE).cluster_id)
 
@@ -92,6 +103,14 @@ class Kafka:
         wait_for(served, f"{topic} to have {count} partitions")
 
 
+def _spell(value: object) -> str:
+    return value.isoformat() if isinstance(value, date) else str(value)
+
+
+# Dates, times and decimals go as text.
+_to_json = json.JSONEncoder(ensure_ascii=False, default=_spell).encode
+
+
 def _send(producer: Producer, topic: str, values: Iterable[Value], partitions: list[int], key: str | None) -> None:
     failures = []
 
@@ -100,7 +119,7 @@ def _send(producer: Producer, topic: str, values: Iterable[Value], partitions: l
             failures.append(error)
 
     for number, value in enumerate(values):
-        payload = json.dumps(value, ensure_ascii=False).encode() if isinstance(value, dict) else value
+        payload = _to_json(value).encode() if isinstance(value, dict) else value
         message_key = str(value[key]) if key and isinstance(value, dict) else None
         producer.produce(topic, payload, message_key, partitions[number % len(partitions)], on_delivery=delivered)
         if number % 50_000 == 49_999:

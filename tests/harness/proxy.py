@@ -86,6 +86,15 @@ class Proxy:
 
         return self._add(Rule(match, act))
 
+    def ignore_conditions(self) -> Rule:
+        """Like a store without conditional writes, reports success where the condition failed."""
+
+        def act(_rule: Rule, request: Request, forward: Forward) -> Response:
+            response = forward(request)
+            return Response(200, [("ETag", '"ignored"')], b"") if response.status == 412 else response
+
+        return self._add(Rule(matching("PUT"), act))
+
     def close(self) -> None:
         for rule in self._rules:
             rule.lift()

@@ -1,0 +1,1 @@
+"""Black-box tests of `tributary run`, judged by Apache Hudi and hudi-rs."""

@@ -1,0 +1,60 @@
+"""The moments of a batch at which a proxy can catch a writer."""
+
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import count
+
+from harness.proxy import Match, Request, matching
+
+DATA_FILE = matching("PUT|POST", r"(\.parquet|\.log\.\d+_[\d-]+)(\?uploads=?)?$")
+LEDGER_WRITE = matching("PUT", r"/ledger\.json$")
+COMPLETED_INSTANT = matching("PUT", r"/[\d_]+\.(delta)?commit$")
+ANY_WRITE = matching("PUT|POST|DELETE")
+
+
+def after_a_data_file(match: Match) -> Match:
+    seen = threading.Event()
+
+    def matches(request: Request) -> bool:
+        if DATA_FILE(request):
+            seen.set()
+        return seen.is_set() and match(request)
+
+    return matches
+
+
+def commit_point() -> Match:
+    """The ledger write that decides a batch whose files are all written."""
+    return after_a_data_file(LEDGER_WRITE)
+
+
+def from_the_nth(nth: int, match: Match) -> Match:
+    seen = count(1)
+    return lambda request: match(request) and next(seen) >= nth
+
+
+def only_the_first(match: Match) -> Match:
+    seen = count(1)
+    return lambda request: match(request) and next(seen) == 1
+
+
+@contextmanager
+def repeating(action: Callable[[int], None], every: float) -> Iterator[None]:
+    """Calls `action` with 0, 1, 2... in the background until the block ends."""
+    done = threading.Event()
+
+    def repeat() -> None:
+        for number in count():
+            action(number)
+            if done.wait(every):
+                return
+
+    with ThreadPoolExecutor(1) as pool:
+        repeater = pool.submit(repeat)
+        try:
+            yield
+        finally:
+            done.set()
+        repeater.result()
