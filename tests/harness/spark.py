@@ -41,6 +41,9 @@ class Spark:
                 stderr=log,
             )
 
+    def wait_until_started(self) -> None:
+        self._call("ping")
+
     def read(self, location: Location, meta: bool = False, options: dict[str, str] | None = None) -> list[Row]:
         rows: list[Row] = self._call("read", location.url, options or {})
         return rows if meta else without_meta(rows)

@@ -89,7 +89,13 @@ def describe(error: Exception) -> str:
 
 
 def serve(requests: Connection, replies: Connection) -> None:
-    operations: dict[str, Any] = {"read": read, "query": query, "write": write, "compact": compact}
+    operations: dict[str, Any] = {
+        "ping": lambda: None,
+        "read": read,
+        "query": query,
+        "write": write,
+        "compact": compact,
+    }
     while True:
         try:
             name, *arguments = requests.recv()
