@@ -1,6 +1,8 @@
 //! The lines of `hoodie.properties` that make Hudi's own writers generate the keys and paths that we do.
 
 use super::date::{DateFormatter, Unit};
+use super::setting_error;
+use crate::Result;
 use crate::config::{PartitionField, TableConfig, TableVersion};
 use crate::schema::TableSchema;
 
@@ -17,11 +19,13 @@ pub(super) enum Generator {
 impl Generator {
     pub(super) fn of(config: &TableConfig) -> Self {
         let has_timestamp = config.partition_by.iter().any(is_formatted_in_place);
+        let needs_text = config.partition_by.iter().any(must_be_read_as_text);
         match (config.record_key.len(), config.partition_by.len()) {
             (_, 0) => Self::NonPartitioned,
-            (0 | 1, 1) if has_timestamp => Self::Timestamp,
-            (0 | 1, 1) => Self::Simple,
+            (0 | 1, 1) if needs_text => Self::Timestamp,
+            // Under the timestamp generator Spark reads the column as text, and throws if it is a timestamp.
             _ if has_timestamp => Self::Custom,
+            (0 | 1, 1) => Self::Simple,
             // Before version 9, releases disagree on whether the complex generator names a lone key field.
             (1, _) if config.version < TableVersion::V9 => Self::Custom,
             _ => Self::Complex,
@@ -44,6 +48,29 @@ fn is_formatted_in_place(partition: &PartitionField) -> bool {
     partition.date.is_some() && partition.from.is_none()
 }
 
+/// Spark casts a folder's name to its column's type, and throws if the column is a number and the name is not. Only
+/// the timestamp generator avoids that.
+fn must_be_read_as_text(partition: &PartitionField) -> bool {
+    let is_number = |pattern: &str| pattern.len() <= "yyyyMMddHH".len() && pattern.chars().all(char::is_alphabetic);
+    is_formatted_in_place(partition)
+        && partition.date.as_ref().is_some_and(|date| date.epoch_unit.is_some() && !is_number(&date.pattern))
+}
+
+/// Refuses the date partitions under which Spark could not read the column's true values.
+pub(super) fn check_readable(config: &TableConfig) -> Result<()> {
+    for partition in config.partition_by.iter().filter(|partition| is_formatted_in_place(partition)) {
+        let why = if config.version == TableVersion::V6 {
+            "on table version 6, Hudi 0.15 returns the folder's name in place of the column's value"
+        } else if must_be_read_as_text(partition) && Generator::of(config) != Generator::Timestamp {
+            "with several key or partition fields, Spark cannot read a number under a date with separators"
+        } else {
+            continue;
+        };
+        return Err(setting_error("partition", &partition.field, format!("needs `from`, to be a new column: {why}")));
+    }
+    Ok(())
+}
+
 /// The key generator's properties, for settings that [`super::KeyGenerator::new`] accepts.
 pub fn properties(config: &TableConfig, schema: &TableSchema) -> Vec<(String, String)> {
     let mut lines = Vec::new();
@@ -59,9 +86,9 @@ pub fn properties(config: &TableConfig, schema: &TableSchema) -> Vec<(String, St
         set("table.recordkey.fields", &config.record_key.join(","));
     }
     if !config.partition_by.is_empty() {
-        let is_custom = generator == Generator::Custom;
-        set("table.partition.fields", &partition_fields(config, is_custom && config.version > TableVersion::V6));
-        if is_custom {
+        // Hudi 1.x would store the kinds here too, but hudi-rs then takes them for part of the names.
+        set("table.partition.fields", &partition_fields(config, false));
+        if generator == Generator::Custom {
             set("datasource.write.partitionpath.field", &partition_fields(config, true));
         }
     }
@@ -85,6 +112,10 @@ pub fn properties(config: &TableConfig, schema: &TableSchema) -> Vec<(String, St
         }
         set("keygen.timebased.output.dateformat", &format.pattern);
         set("keygen.timebased.timezone", date.zone.name());
+        if config.record_key.is_empty() {
+            // Spark writes a table without keys by its row writer, which cannot format a timestamp column.
+            set("datasource.write.row.writer.enable", "false");
+        }
     }
     lines
 }

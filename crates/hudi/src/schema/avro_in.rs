@@ -149,7 +149,8 @@ impl Parser {
         let mut fields = Vec::new();
         let mut names = HashSet::new();
         for entry in required(json, "fields", Value::as_array, place.path)? {
-            let name = entry["name"].as_str().ok_or_else(|| field_error(place.path, "has a field with no name"))?;
+            let name = entry["name"].as_str().filter(|name| !name.is_empty());
+            let name = name.ok_or_else(|| field_error(place.path, "has a field with no name"))?;
             let path = child_path(place.path, name);
             if !is_legal_name(name) {
                 let rule = format!("up to {MAX_NAME_BYTES} ASCII letters, digits and underscores, and no digit first");
