@@ -167,15 +167,6 @@ pub const RULES: &[Rule<HudiTableSpec>] = &[
         },
     },
     Rule {
-        message: "a column can be in only one of the columnGroups",
-        cel: "!has(self.columnGroups) || self.columnGroups.all(a, self.columnGroups.all(b, \
-              a.name >= b.name || !sets.intersects(a.fields, b.fields)))",
-        holds: |spec| {
-            let groups = spec.column_groups.iter();
-            all_differ(groups.flat_map(|group| group.fields.iter().collect::<std::collections::BTreeSet<_>>()))
-        },
-    },
-    Rule {
         message: "partitionBy names a field twice",
         cel: "!has(self.partitionBy) || self.partitionBy.all(a, self.partitionBy.exists_one(b, a.field == b.field))",
         holds: |spec| all_differ(spec.partition_by.iter().map(|level| &level.field)),

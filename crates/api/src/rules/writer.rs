@@ -75,7 +75,7 @@ pub const RULES: &[Rule<StreamWriterSpec>] = &[
     },
     Rule {
         message: "source.kafka.topics names a topic twice",
-        cel: "size(self.source.kafka.topics.distinct()) == size(self.source.kafka.topics)",
+        cel: "self.source.kafka.topics.all(a, self.source.kafka.topics.exists_one(b, a == b))",
         holds: |spec| all_differ(&spec.source.kafka.topics),
     },
     ONLY_TUNING,

@@ -92,6 +92,7 @@ fn a_stalled_shard_speaks_for_the_writer() {
 fn a_silent_keeper_wipes_nothing() {
     let mut writer = fixtures::writer("web");
     writer.status = Some(running(&keeper(&[60]), &workers(&[100])));
+    writer.spec.suspend = Some(true);
     let status = of_writer(&writer, &Gate::Suspended, None, &workers(&[]), NOW);
     assert_eq!((&*status.checkpoint.unwrap().summary, status.lag), ("rides,0:60", None));
     assert_eq!(condition(&status.conditions, SUSPENDED), ("True", "Suspended"));

@@ -1,0 +1,63 @@
+//! Holds `validate()` to cases.yaml. The cluster suite holds the API server to the same file.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tributary_api::{HudiTable, HudiTableSpec, IndexType, StreamWriter, StreamWriterSpec, table_crd, writer_crd};
+
+fn cases() -> Value {
+    serde_yaml::from_str(include_str!("../cases.yaml")).unwrap()
+}
+
+fn validate(kind: &str, spec: Value) -> Result<(), String> {
+    let outcome = match kind {
+        "HudiTable" => HudiTableSpec::deserialize(spec).map(|spec| spec.validate()),
+        _ => StreamWriterSpec::deserialize(spec).map(|spec| spec.validate()),
+    };
+    outcome.map_err(|error| error.to_string())?.map_err(|error| error.to_string())
+}
+
+#[test]
+fn validation_gives_each_case_its_answer() {
+    for (kind, group) in cases().as_object().unwrap() {
+        for case in group["new"].as_array().unwrap() {
+            let mut spec = group["base"].as_object().unwrap().clone();
+            spec.extend(case["spec"].as_object().unwrap().clone());
+            spec.retain(|_, value| !value.is_null());
+            match (validate(kind, spec.into()), case["refused"].as_str()) {
+                (Ok(()), None) => {}
+                (Err(message), Some(expected)) if message.contains(expected) => {}
+                (outcome, _) => panic!("{case} gave {outcome:?}"),
+            }
+        }
+    }
+}
+
+#[test]
+fn every_rule_has_a_case() {
+    let cases = cases();
+    for crd in [json!(table_crd()), json!(writer_crd())] {
+        let group = &cases[crd["spec"]["names"]["kind"].as_str().unwrap()];
+        let cases = ["new", "edits"].into_iter().flat_map(|list| group[list].as_array().unwrap());
+        let refusals: Vec<_> = cases.filter_map(|case| case["refused"].as_str()).collect();
+        let spec = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
+        for rule in spec["x-kubernetes-validations"].as_array().unwrap() {
+            let message = rule["message"].as_str().unwrap();
+            assert!(refusals.iter().any(|refusal| message.starts_with(refusal)), "no case for: {message}");
+        }
+    }
+}
+
+#[test]
+fn the_example_is_valid_and_gets_the_defaults() {
+    let mut documents = serde_yaml::Deserializer::from_str(include_str!("../../../../examples/two-writers.yaml"));
+    let table = HudiTable::deserialize(documents.next().unwrap()).unwrap().spec;
+    let writers: Vec<_> = documents.map(|document| StreamWriter::deserialize(document).unwrap().spec).collect();
+    assert_eq!((table.validate(), writers[0].validate(), writers[1].validate()), (Ok(()), Ok(()), Ok(())));
+    assert_eq!((table.table_version(), table.index_type()), (9, Some(IndexType::Bucket)));
+    assert_eq!((table.hash_fields(), table.target_file_size()), (&["id".to_owned()][..], Ok(128 << 20)));
+    assert_eq!(writers[0].commit_interval(), Ok(Duration::from_secs(10)));
+    assert_eq!(writers[1].commit_interval(), Ok(Duration::from_secs(60)));
+    assert_eq!(writers[1].group_id("lake", "mobile"), "tributary.lake.trips.mobile");
+}

@@ -1,0 +1,5 @@
+//! The API as its users meet it: manifests, CRDs and the reference.
+
+mod cases;
+mod generated;
+mod reference;

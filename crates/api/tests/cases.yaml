@@ -1,0 +1,147 @@
+# Specs that `validate()` and the API server must judge alike. A case's fields replace those of `base`; null removes one.
+# `refused` is part of the message; a case without it is accepted. Only the API server sees `edits`.
+HudiTable:
+  base:
+    location: s3://lake/trips
+    storage: {credentials: {secretRef: {name: lake}}}
+    recordKey: [id, region]
+  new:
+    - spec: {}
+    - spec: {recordKey: null}
+    - spec: {recordKey: [], type: MergeOnRead}
+    - spec: {writeMode: Append, tableVersion: 6}
+    - spec: {location: "gs://lake", storage: {credentials: {ambient: true}}}
+    - spec: {location: "abfss://lake@account.dfs.core.windows.net/trips"}
+    - spec: {location: "file:///data/trips", storage: null}
+    - spec: {location: "file:///data/trips", storage: {volumeClaimName: lake}}
+    - spec: {storage: {kmsKeyId: alias/lake, credentials: {ambient: false, secretRef: {name: lake}}}}
+    - spec: {type: MergeOnRead, tableVersion: 8, orderingFields: [ts], index: {buckets: 4, hashFields: [id]}}
+    - spec: {orderingFields: [ts, seq], index: {scope: Global}}
+    - spec: {tableVersion: 6, index: {type: Bucket, buckets: 1, scope: Partition}}
+    - spec: {columnGroups: [{name: a, fields: [x, at], orderingFields: [at]}, {name: b, fields: [z]}]}
+    - spec: {partitionBy: [{field: day, from: ts, dateFormat: yyyy/MM/dd, epochUnit: Seconds}, {field: city}]}
+    - spec: {files: {targetSize: 1.5Gi, compression: Gzip}}
+    - spec: {files: {targetSize: 4096}, pod: {resources: {requests: {cpu: 1}}}}
+    - {spec: {recordKeys: [id]}, refused: recordKeys}
+    - {spec: {index: {bucket: 4}}, refused: bucket}
+    - {spec: {pod: {image: other}}, refused: image}
+    - {spec: {type: CopyOnRead}, refused: CopyOnRead}
+    - {spec: {recordKey: [""]}, refused: "spec.recordKey[0]"}
+    - {spec: {index: {type: Bucket, buckets: 0}}, refused: spec.index.buckets}
+    - {spec: {index: {type: Bucket, buckets: 65537}}, refused: spec.index.buckets}
+    - {spec: {columnGroups: [{name: a, fields: []}]}, refused: "spec.columnGroups[0].fields"}
+    - {spec: {location: "hdfs://lake/trips"}, refused: location must be}
+    - {spec: {location: "s3:///trips"}, refused: location must be}
+    - {spec: {location: "file://data/trips"}, refused: location must be}
+    - {spec: {storage: null}, refused: a cloud location needs exactly one}
+    - {spec: {storage: {credentials: {ambient: false}}}, refused: a cloud location needs exactly one}
+    - spec: {storage: {credentials: {ambient: true, secretRef: {name: lake}}}}
+      refused: a cloud location needs exactly one
+    - {spec: {storage: {volumeClaimName: lake, credentials: {ambient: true}}}, refused: storage.volumeClaimName is only}
+    - {spec: {location: "file:///data/trips", storage: {kmsKeyId: k}}, refused: storage.kmsKeyId is only}
+    - {spec: {storage: {endpoint: "minio:9000", credentials: {ambient: true}}}, refused: storage.endpoint must be}
+    - {spec: {storage: {endpoint: "http://a:b@minio", credentials: {ambient: true}}}, refused: storage.endpoint must be}
+    - {spec: {tableVersion: 7}, refused: tableVersion must be}
+    - {spec: {type: MergeOnRead, tableVersion: 6, index: {buckets: 4}}, refused: MergeOnRead needs tableVersion 8 or 9}
+    - {spec: {type: MergeOnRead, tableVersion: 6, recordKey: null}, refused: MergeOnRead needs tableVersion 8 or 9}
+    - {spec: {writeMode: Upsert, recordKey: null}, refused: writeMode Upsert needs a recordKey}
+    - {spec: {recordKey: [id, id]}, refused: recordKey names a column twice}
+    - {spec: {recordKey: null, index: {type: Simple}}, refused: an append table takes no index}
+    - {spec: {writeMode: Append, orderingFields: [ts]}, refused: an append table takes no orderingFields}
+    - {spec: {recordKey: [], columnGroups: [{name: a, fields: [x]}]}, refused: an append table takes no columnGroups}
+    - {spec: {orderingFields: [ts, seq], tableVersion: 8}, refused: several orderingFields need}
+    - {spec: {type: MergeOnRead, index: {type: Simple}}, refused: MergeOnRead upserts need a Bucket index}
+    - {spec: {type: MergeOnRead}, refused: "a Bucket index, which is"}
+    - {spec: {index: {type: Bucket}}, refused: "a Bucket index, which is"}
+    - {spec: {index: {buckets: 4}}, refused: index.buckets and index.hashFields need}
+    - {spec: {index: {type: Simple, hashFields: [id]}}, refused: index.buckets and index.hashFields need}
+    - {spec: {index: {type: Bucket, buckets: 4, scope: Global}}, refused: index.scope Global needs}
+    - {spec: {type: MergeOnRead, index: {buckets: 4, scope: Global}}, refused: index.scope Global needs}
+    - {spec: {index: {type: Bucket, buckets: 4, hashFields: [city]}}, refused: index.hashFields must be among}
+    - spec: {type: MergeOnRead, index: {buckets: 4}, columnGroups: [{name: a, fields: [x]}]}
+      refused: columnGroups need CopyOnWrite
+    - {spec: {columnGroups: [{name: a, fields: [x]}, {name: a, fields: [z]}]}, refused: columnGroups need different names}
+    - {spec: {columnGroups: [{name: a, fields: [x], orderingFields: [ts]}]}, refused: a column group's orderingFields}
+    - {spec: {columnGroups: [{name: a, fields: [id]}]}, refused: a column group cannot hold}
+    - {spec: {partitionBy: [{field: city}, {field: city}]}, refused: partitionBy names a field twice}
+    - {spec: {partitionBy: [{field: day, from: ts}]}, refused: "in partitionBy, from, timeZone and epochUnit need"}
+    - {spec: {partitionBy: [{field: ts, dateFormat: yy-MM}]}, refused: "in partitionBy, dateFormat takes only"}
+    - {spec: {files: {targetSize: 128MB}}, refused: files.targetSize must be}
+    - {spec: {files: {targetSize: 17Gi}}, refused: files.targetSize must be}
+    - {spec: {files: {targetSize: 0}}, refused: files.targetSize must be}
+  edits:
+    - {from: {}, to: {type: CopyOnWrite, tableVersion: 9, index: {type: Simple}, files: {compression: Snappy}}}
+    - {from: {}, to: {storage: {credentials: {ambient: true}}}}
+    - from: {columnGroups: [{name: a, fields: [x]}]}
+      to: {columnGroups: [{name: a, fields: [x]}, {name: b, fields: [z]}]}
+    - {from: {}, to: {location: "s3://lake/other"}, refused: location cannot change}
+    - {from: {type: CopyOnWrite}, to: {}, refused: type cannot change}
+    - {from: {tableVersion: 8}, to: {tableVersion: 9}, refused: tableVersion cannot change}
+    - {from: {}, to: {recordKey: [region, id]}, refused: recordKey cannot change}
+    - {from: {writeMode: Upsert}, to: {writeMode: Append}, refused: writeMode cannot change}
+    - {from: {orderingFields: [ts]}, to: {orderingFields: [seq]}, refused: orderingFields cannot change}
+    - {from: {partitionBy: [{field: city}]}, to: {partitionBy: [{field: day}]}, refused: partitionBy cannot change}
+    - {from: {partitionPath: {hiveStyle: false}}, to: {}, refused: partitionPath.hiveStyle cannot change}
+    - from: {partitionPath: {urlEncode: true}}
+      to: {partitionPath: {urlEncode: false}}
+      refused: partitionPath.urlEncode cannot change
+    - {from: {index: {type: Simple}}, to: {index: {type: Bucket, buckets: 4}}, refused: index.type cannot change}
+    - {from: {index: {scope: Global}}, to: {index: {scope: Partition}}, refused: index.scope cannot change}
+    - from: {index: {type: Bucket, buckets: 4}}
+      to: {index: {type: Bucket, buckets: 8}}
+      refused: index.buckets cannot change
+    - from: {index: {type: Bucket, buckets: 4, hashFields: [id]}}
+      to: {index: {type: Bucket, buckets: 4}}
+      refused: index.hashFields cannot change
+    - {from: {columnGroups: [{name: a, fields: [x]}]}, to: {}, refused: columnGroups can only be appended}
+    - from: {columnGroups: [{name: a, fields: [x]}]}
+      to: {columnGroups: [{name: a, fields: [x, z]}]}
+      refused: columnGroups can only be appended
+
+StreamWriter:
+  base:
+    tableRef: {name: trips}
+    source: {kafka: {bootstrapServers: "kafka:9092", topics: [rides]}}
+    format: {type: Json}
+  new:
+    - spec: {}
+    - spec: {writerId: Web_1.a, replicas: 0, suspend: true, commit: {interval: 1m30s, maxBytes: 64Mi}}
+    - spec: {commit: {interval: 0.5s, maxBytes: 1000}, startFrom: {type: Latest}}
+    - spec: {source: {kafka: {bootstrapServers: k, topics: [a, b], onDataLoss: Skip, config: {client.rack: a}}}}
+    - spec: {reset: {sequence: 1, to: {type: Offsets, offsets: [{topic: rides, partition: 0, offset: 7}]}}}
+    - {spec: {commit: {intervall: 5s}}, refused: intervall}
+    - {spec: {format: {type: Xml}}, refused: Xml}
+    - {spec: {replicas: 257}, refused: spec.replicas}
+    - {spec: {source: {kafka: {bootstrapServers: k, topics: []}}}, refused: spec.source.kafka.topics}
+    - {spec: {reset: {sequence: 0, to: {type: Earliest}}}, refused: spec.reset.sequence}
+    - spec: {startFrom: {type: Offsets, offsets: [{topic: rides, partition: 0, offset: -1}]}}
+      refused: "spec.startFrom.offsets[0].offset"
+    - {spec: {tableRef: {name: other/trips}}, refused: tableRef.name must be}
+    - {spec: {writerId: a/b}, refused: writerId takes only}
+    - {spec: {source: {kafka: {bootstrapServers: k, topics: ["^rides.*"]}}}, refused: source.kafka.topics take only}
+    - {spec: {source: {kafka: {bootstrapServers: k, topics: [a, a]}}}, refused: source.kafka.topics names a topic twice}
+    - spec: {source: {kafka: {bootstrapServers: k, topics: [a], config: {plugin.library.paths: a.so}}}}
+      refused: source.kafka.config takes only
+    - spec: {source: {kafka: {bootstrapServers: k, topics: [a], config: {isolation.level: read_uncommitted}}}}
+      refused: source.kafka.config takes only
+    - {spec: {startFrom: {type: Offsets}}, refused: startFrom takes offsets}
+    - spec: {reset: {sequence: 1, to: {type: Latest, offsets: [{topic: rides, partition: 0, offset: 7}]}}}
+      refused: reset.to takes offsets
+    - {spec: {commit: {interval: 1d}}, refused: commit.interval must be}
+    - {spec: {commit: {interval: 0s}}, refused: commit.interval must be}
+    - {spec: {commit: {interval: 25h}}, refused: commit.interval must be}
+    - {spec: {commit: {maxBytes: "-1Mi"}}, refused: commit.maxBytes must be}
+  edits:
+    - {from: {}, to: {replicas: 3, source: {kafka: {bootstrapServers: other, topics: [rides, more]}}}}
+    - {from: {reset: {sequence: 1, to: {type: Earliest}}}, to: {reset: {sequence: 2, to: {type: Latest}}}}
+    - {from: {reset: {sequence: 1, to: {type: Earliest}}}, to: {reset: {sequence: 1, to: {type: Earliest}}, replicas: 2}}
+    - {from: {reset: {sequence: 1, to: {type: Earliest}}}, to: {}}
+    - {from: {}, to: {tableRef: {name: other}}, refused: tableRef is immutable}
+    - {from: {}, to: {writerId: other}, refused: writerId is immutable}
+    - {from: {writerId: a}, to: {}, refused: writerId is immutable}
+    - from: {reset: {sequence: 1, to: {type: Earliest}}}
+      to: {reset: {sequence: 1, to: {type: Latest}}}
+      refused: a reset can only change with a higher
+    - from: {reset: {sequence: 2, to: {type: Earliest}}}
+      to: {reset: {sequence: 1, to: {type: Earliest}}}
+      refused: a reset can only change with a higher
