@@ -1,0 +1,1001 @@
+# Written by scripts/generate from crates/api.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: huditables.tributary.dev
+spec:
+  group: tributary.dev
+  names:
+    categories:
+    - tributary
+    kind: HudiTable
+    plural: huditables
+    shortNames:
+    - ht
+    singular: huditable
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.type
+      name: Type
+      type: string
+    - jsonPath: .status.tableVersion
+      name: Version
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.lastCommit.time
+      name: Last Commit
+      type: date
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .spec.location
+      name: Location
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: An Apache Hudi table that any number of StreamWriters fill.
+        properties:
+          spec:
+            description: An Apache Hudi table that any number of StreamWriters fill. Deleting it never deletes data.
+            properties:
+              columnGroups:
+                description: Sets of columns that different streams fill in one row. CopyOnWrite only. Groups can only be appended.
+                items:
+                  properties:
+                    fields:
+                      description: The group's columns.
+                      items:
+                        maxLength: 128
+                        minLength: 1
+                        type: string
+                      maxItems: 256
+                      minItems: 1
+                      type: array
+                    name:
+                      description: Only writers that name this group change its fields.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    orderingFields:
+                      description: The group's own clock, among its fields, so that a slow stream does not lose to a fast one.
+                      items:
+                        maxLength: 128
+                        minLength: 1
+                        type: string
+                      maxItems: 4
+                      type: array
+                  required:
+                  - fields
+                  - name
+                  type: object
+                maxItems: 16
+                type: array
+              files:
+                description: How new files are written.
+                properties:
+                  compression:
+                    description: Parquet's codec. Default Zstd.
+                    enum:
+                    - Zstd
+                    - Snappy
+                    - Gzip
+                    - null
+                    type: string
+                  targetSize:
+                    description: The size that base files grow to. Default 128Mi.
+                    x-kubernetes-int-or-string: true
+                type: object
+              index:
+                description: How an upsert finds a key's row.
+                properties:
+                  buckets:
+                    description: File groups per partition. Required for Bucket. Fixed.
+                    format: int64
+                    maximum: 65536.0
+                    minimum: 1.0
+                    type: integer
+                  hashFields:
+                    description: The part of recordKey that Bucket hashes. Default all of it. Fixed.
+                    items:
+                      maxLength: 128
+                      minLength: 1
+                      type: string
+                    maxItems: 16
+                    type: array
+                  scope:
+                    description: 'Partition (the default), or Global (Simple only): one row per key across partitions, which key-only deletes and rows that change partition need. Fixed.'
+                    enum:
+                    - Partition
+                    - Global
+                    - null
+                    type: string
+                  type:
+                    description: Simple looks keys up, and is CopyOnWrite's default. Bucket hashes them, and is MergeOnRead's. Fixed.
+                    enum:
+                    - Simple
+                    - Bucket
+                    - null
+                    type: string
+                type: object
+              location:
+                description: 'The table''s folder: `s3://`, `gs://`, `abfss://` or `file://`. One HudiTable per location. Fixed.'
+                maxLength: 1024
+                type: string
+              orderingFields:
+                description: Of two rows with one key the highest wins, and a tie goes to the later write. Several need version 9. Fixed.
+                items:
+                  maxLength: 128
+                  minLength: 1
+                  type: string
+                maxItems: 16
+                type: array
+              partitionBy:
+                description: The levels of the partition path. Fixed.
+                items:
+                  properties:
+                    dateFormat:
+                      description: Formats a time with `yyyy`, `MM`, `dd`, `HH` and separators. Unset, the value is taken as it is.
+                      maxLength: 64
+                      minLength: 1
+                      type: string
+                    epochUnit:
+                      description: Required with dateFormat when the source is a plain number.
+                      enum:
+                      - Seconds
+                      - Milliseconds
+                      - Microseconds
+                      - null
+                      type: string
+                    field:
+                      description: The column that names this level.
+                      maxLength: 128
+                      minLength: 1
+                      type: string
+                    from:
+                      description: Derives `field`, as a new column, from this one. Needs dateFormat.
+                      maxLength: 128
+                      minLength: 1
+                      type: string
+                    timeZone:
+                      description: The IANA time zone for dateFormat. Default UTC.
+                      maxLength: 64
+                      minLength: 1
+                      type: string
+                  required:
+                  - field
+                  type: object
+                maxItems: 8
+                type: array
+              partitionPath:
+                description: How partition folders are spelled.
+                properties:
+                  hiveStyle:
+                    description: Name folders `field=value`. Default true. Fixed.
+                    type: boolean
+                  urlEncode:
+                    description: Escape special characters in values. Default true. Fixed.
+                    type: boolean
+                type: object
+              pod:
+                description: The keeper's pod. Writers inherit it field by field, except resources.
+                properties:
+                  affinity:
+                    description: As in a Pod.
+                    properties:
+                      nodeAffinity:
+                        properties:
+                          preferredDuringSchedulingIgnoredDuringExecution:
+                            items:
+                              properties:
+                                preference:
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchFields:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                  type: object
+                                weight:
+                                  format: int32
+                                  type: integer
+                              required:
+                              - preference
+                              - weight
+                              type: object
+                            type: array
+                          requiredDuringSchedulingIgnoredDuringExecution:
+                            properties:
+                              nodeSelectorTerms:
+                                items:
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchFields:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                  type: object
+                                type: array
+                            required:
+                            - nodeSelectorTerms
+                            type: object
+                        type: object
+                      podAffinity:
+                        properties:
+                          preferredDuringSchedulingIgnoredDuringExecution:
+                            items:
+                              properties:
+                                podAffinityTerm:
+                                  properties:
+                                    labelSelector:
+                                      properties:
+                                        matchExpressions:
+                                          items:
+                                            properties:
+                                              key:
+                                                type: string
+                                              operator:
+                                                type: string
+                                              values:
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            type: string
+                                          type: object
+                                      type: object
+                                    matchLabelKeys:
+                                      items:
+                                        type: string
+                                      type: array
+                                    mismatchLabelKeys:
+                                      items:
+                                        type: string
+                                      type: array
+                                    namespaceSelector:
+                                      properties:
+                                        matchExpressions:
+                                          items:
+                                            properties:
+                                              key:
+                                                type: string
+                                              operator:
+                                                type: string
+                                              values:
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            type: string
+                                          type: object
+                                      type: object
+                                    namespaces:
+                                      items:
+                                        type: string
+                                      type: array
+                                    topologyKey:
+                                      type: string
+                                  required:
+                                  - topologyKey
+                                  type: object
+                                weight:
+                                  format: int32
+                                  type: integer
+                              required:
+                              - podAffinityTerm
+                              - weight
+                              type: object
+                            type: array
+                          requiredDuringSchedulingIgnoredDuringExecution:
+                            items:
+                              properties:
+                                labelSelector:
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                  type: object
+                                matchLabelKeys:
+                                  items:
+                                    type: string
+                                  type: array
+                                mismatchLabelKeys:
+                                  items:
+                                    type: string
+                                  type: array
+                                namespaceSelector:
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                  type: object
+                                namespaces:
+                                  items:
+                                    type: string
+                                  type: array
+                                topologyKey:
+                                  type: string
+                              required:
+                              - topologyKey
+                              type: object
+                            type: array
+                        type: object
+                      podAntiAffinity:
+                        properties:
+                          preferredDuringSchedulingIgnoredDuringExecution:
+                            items:
+                              properties:
+                                podAffinityTerm:
+                                  properties:
+                                    labelSelector:
+                                      properties:
+                                        matchExpressions:
+                                          items:
+                                            properties:
+                                              key:
+                                                type: string
+                                              operator:
+                                                type: string
+                                              values:
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            type: string
+                                          type: object
+                                      type: object
+                                    matchLabelKeys:
+                                      items:
+                                        type: string
+                                      type: array
+                                    mismatchLabelKeys:
+                                      items:
+                                        type: string
+                                      type: array
+                                    namespaceSelector:
+                                      properties:
+                                        matchExpressions:
+                                          items:
+                                            properties:
+                                              key:
+                                                type: string
+                                              operator:
+                                                type: string
+                                              values:
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            type: string
+                                          type: object
+                                      type: object
+                                    namespaces:
+                                      items:
+                                        type: string
+                                      type: array
+                                    topologyKey:
+                                      type: string
+                                  required:
+                                  - topologyKey
+                                  type: object
+                                weight:
+                                  format: int32
+                                  type: integer
+                              required:
+                              - podAffinityTerm
+                              - weight
+                              type: object
+                            type: array
+                          requiredDuringSchedulingIgnoredDuringExecution:
+                            items:
+                              properties:
+                                labelSelector:
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                  type: object
+                                matchLabelKeys:
+                                  items:
+                                    type: string
+                                  type: array
+                                mismatchLabelKeys:
+                                  items:
+                                    type: string
+                                  type: array
+                                namespaceSelector:
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                  type: object
+                                namespaces:
+                                  items:
+                                    type: string
+                                  type: array
+                                topologyKey:
+                                  type: string
+                              required:
+                              - topologyKey
+                              type: object
+                            type: array
+                        type: object
+                    type: object
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: Added to the pods.
+                    type: object
+                  imagePullSecrets:
+                    description: As in a Pod.
+                    items:
+                      properties:
+                        name:
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type: array
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: Added to the pods.
+                    type: object
+                  nodeSelector:
+                    additionalProperties:
+                      type: string
+                    description: As in a Pod.
+                    type: object
+                  priorityClassName:
+                    description: As in a Pod.
+                    type: string
+                  resources:
+                    description: The container's requests and limits.
+                    properties:
+                      claims:
+                        items:
+                          properties:
+                            name:
+                              type: string
+                            request:
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        type: array
+                      limits:
+                        additionalProperties:
+                          description: "Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.\n\nThe serialization format is:\n\n``` <quantity>        ::= <signedNumber><suffix>\n\n\t(Note that <suffix> may be empty, from the \"\" case in <decimalSI>.)\n\n<digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= \"+\" | \"-\" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei\n\n\t(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)\n\n<decimalSI>       ::= m | \"\" | k | M | G | T | P | E\n\n\t(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)\n\n<decimalExponent> ::= \"e\" <signedNumber> | \"E\" <signedNumber> ```\n\nNo matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.\n\nWhen a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.\n\nBefore serializing, Quantity will be put in \"canonical form\". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:\n\n- No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.\n\nThe sign will be omitted unless the number is negative.\n\nExamples:\n\n- 1.5 will be serialized as \"1500m\" - 1.5Gi will be serialized as \"1536Mi\"\n\nNote that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.\n\nNon-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)\n\nThis format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation."
+                          x-kubernetes-int-or-string: true
+                        type: object
+                      requests:
+                        additionalProperties:
+                          description: "Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.\n\nThe serialization format is:\n\n``` <quantity>        ::= <signedNumber><suffix>\n\n\t(Note that <suffix> may be empty, from the \"\" case in <decimalSI>.)\n\n<digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= \"+\" | \"-\" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei\n\n\t(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)\n\n<decimalSI>       ::= m | \"\" | k | M | G | T | P | E\n\n\t(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)\n\n<decimalExponent> ::= \"e\" <signedNumber> | \"E\" <signedNumber> ```\n\nNo matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.\n\nWhen a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.\n\nBefore serializing, Quantity will be put in \"canonical form\". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:\n\n- No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.\n\nThe sign will be omitted unless the number is negative.\n\nExamples:\n\n- 1.5 will be serialized as \"1500m\" - 1.5Gi will be serialized as \"1536Mi\"\n\nNote that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.\n\nNon-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)\n\nThis format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation."
+                          x-kubernetes-int-or-string: true
+                        type: object
+                    type: object
+                  serviceAccountName:
+                    description: 'Your own service account, if the chart''s allowedServiceAccounts lists it. It is bound to the table''s Lease. Default: one that the operator makes for the table.'
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  tolerations:
+                    description: As in a Pod.
+                    items:
+                      properties:
+                        effect:
+                          type: string
+                        key:
+                          type: string
+                        operator:
+                          type: string
+                        tolerationSeconds:
+                          format: int64
+                          type: integer
+                        value:
+                          type: string
+                      type: object
+                    type: array
+                  topologySpreadConstraints:
+                    description: As in a Pod.
+                    items:
+                      properties:
+                        labelSelector:
+                          properties:
+                            matchExpressions:
+                              items:
+                                properties:
+                                  key:
+                                    type: string
+                                  operator:
+                                    type: string
+                                  values:
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                          type: object
+                        matchLabelKeys:
+                          items:
+                            type: string
+                          type: array
+                        maxSkew:
+                          format: int32
+                          type: integer
+                        minDomains:
+                          format: int32
+                          type: integer
+                        nodeAffinityPolicy:
+                          type: string
+                        nodeTaintsPolicy:
+                          type: string
+                        topologyKey:
+                          type: string
+                        whenUnsatisfiable:
+                          type: string
+                      required:
+                      - maxSkew
+                      - topologyKey
+                      - whenUnsatisfiable
+                      type: object
+                    type: array
+                type: object
+              recordKey:
+                description: The columns that identify a row. Omit it for an append table. Fixed.
+                items:
+                  maxLength: 128
+                  minLength: 1
+                  type: string
+                maxItems: 16
+                type: array
+              schema:
+                description: Required to create the table. Unset, an existing table keeps its own.
+                properties:
+                  avro:
+                    description: An Avro record schema, as JSON text.
+                    maxLength: 262144
+                    minLength: 1
+                    type: string
+                type: object
+              storage:
+                description: How to reach the location. The table's writers inherit it.
+                properties:
+                  credentials:
+                    description: Exactly one of its fields, for a cloud location. Ambient credentials are never a fallback.
+                    properties:
+                      ambient:
+                        description: Use the pod's workload identity, such as IRSA, through pod.serviceAccountName.
+                        type: boolean
+                      secretRef:
+                        description: A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or the cloud's own keys.
+                        properties:
+                          name:
+                            description: Its name, in this namespace.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                        required:
+                        - name
+                        type: object
+                    type: object
+                  endpoint:
+                    description: The URL of a compatible store, such as MinIO.
+                    maxLength: 1024
+                    type: string
+                  kmsKeyId:
+                    description: For S3 buckets whose policy demands SSE-KMS on every PUT.
+                    maxLength: 2048
+                    minLength: 1
+                    type: string
+                  region:
+                    description: The bucket's region, for S3.
+                    maxLength: 64
+                    minLength: 1
+                    type: string
+                  volumeClaimName:
+                    description: 'For a `file://` location on a cluster: the PersistentVolumeClaim to mount at the location''s path.'
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                type: object
+              tableVersion:
+                description: 'Hudi''s table version: 9 (a new table''s default), 8, or 6 (CopyOnWrite only). Fixed.'
+                format: int64
+                maximum: 255.0
+                minimum: 0.0
+                type: integer
+              type:
+                description: A new table is CopyOnWrite unless this says otherwise. Fixed.
+                enum:
+                - CopyOnWrite
+                - MergeOnRead
+                - null
+                type: string
+              writeMode:
+                description: Upsert (the default with a recordKey) keeps one row per key. Append never de-duplicates. Fixed.
+                enum:
+                - Upsert
+                - Append
+                - null
+                type: string
+            required:
+            - location
+            type: object
+            x-kubernetes-validations:
+            - message: location must be s3://BUCKET/PATH, gs://BUCKET/PATH, abfss://CONTAINER@HOST/PATH or file:///PATH
+              rule: self.location.matches('^((s3|gs|abfss)://[^/]|file:///[^/])')
+            - message: a cloud location needs exactly one of storage.credentials.ambient and storage.credentials.secretRef
+              rule: self.location.startsWith('file://') || self.?storage.?credentials.?ambient.orValue(false) != self.?storage.?credentials.?secretRef.hasValue()
+            - message: storage.volumeClaimName is only for a file:// location
+              rule: self.location.startsWith('file://') || !self.?storage.?volumeClaimName.hasValue()
+            - message: storage.kmsKeyId is only for an s3:// location
+              rule: self.location.startsWith('s3://') || !self.?storage.?kmsKeyId.hasValue()
+            - message: storage.endpoint must be an http:// or https:// URL, without a user or password
+              rule: '!self.?storage.?endpoint.hasValue() || self.storage.endpoint.matches(''^https?://[^@]+$'')'
+            - message: tableVersion must be 6, 8 or 9
+              rule: self.?tableVersion.orValue(9) in [6, 8, 9]
+            - message: 'MergeOnRead needs tableVersion 8 or 9: version 6 cannot merge the logs of several writers'
+              rule: '!(self.?type.orValue('''') == ''MergeOnRead'') || self.?tableVersion.orValue(9) != 6'
+            - message: writeMode Upsert needs a recordKey
+              rule: '!(has(self.writeMode) ? self.writeMode == ''Upsert'' : (has(self.recordKey) && size(self.recordKey) > 0)) || (has(self.recordKey) && size(self.recordKey) > 0)'
+            - message: recordKey names a column twice
+              rule: '!has(self.recordKey) || self.recordKey.all(a, self.recordKey.exists_one(b, a == b))'
+            - message: 'an append table takes no index: it never looks a key up'
+              rule: '(has(self.writeMode) ? self.writeMode == ''Upsert'' : (has(self.recordKey) && size(self.recordKey) > 0)) || !has(self.index)'
+            - message: 'an append table takes no orderingFields: it keeps every row'
+              rule: '(has(self.writeMode) ? self.writeMode == ''Upsert'' : (has(self.recordKey) && size(self.recordKey) > 0)) || !has(self.orderingFields) || size(self.orderingFields) == 0'
+            - message: 'an append table takes no columnGroups: it never merges rows'
+              rule: '(has(self.writeMode) ? self.writeMode == ''Upsert'' : (has(self.recordKey) && size(self.recordKey) > 0)) || !(has(self.columnGroups) && size(self.columnGroups) > 0)'
+            - message: several orderingFields need tableVersion 9
+              rule: '!has(self.orderingFields) || size(self.orderingFields) <= 1 || self.?tableVersion.orValue(9) >= 9'
+            - message: 'MergeOnRead upserts need a Bucket index: only then can several writers share a file group'
+              rule: '!(has(self.writeMode) ? self.writeMode == ''Upsert'' : (has(self.recordKey) && size(self.recordKey) > 0)) || !(self.?type.orValue('''') == ''MergeOnRead'') || (self.?index.?type.hasValue() ? self.index.type == ''Bucket'' : (self.?type.orValue('''') == ''MergeOnRead''))'
+            - message: a Bucket index, which is MergeOnRead's default, needs index.buckets
+              rule: '!(has(self.writeMode) ? self.writeMode == ''Upsert'' : (has(self.recordKey) && size(self.recordKey) > 0)) || !(self.?index.?type.hasValue() ? self.index.type == ''Bucket'' : (self.?type.orValue('''') == ''MergeOnRead'')) || self.?index.?buckets.hasValue()'
+            - message: index.buckets and index.hashFields need index.type Bucket
+              rule: '!(has(self.writeMode) ? self.writeMode == ''Upsert'' : (has(self.recordKey) && size(self.recordKey) > 0)) || (self.?index.?type.hasValue() ? self.index.type == ''Bucket'' : (self.?type.orValue('''') == ''MergeOnRead'')) || !has(self.index) || !has(self.index.buckets) && (!has(self.index.hashFields) || size(self.index.hashFields) == 0)'
+            - message: 'index.scope Global needs a Simple index: buckets are per partition'
+              rule: '!(has(self.writeMode) ? self.writeMode == ''Upsert'' : (has(self.recordKey) && size(self.recordKey) > 0)) || !(self.?index.?type.hasValue() ? self.index.type == ''Bucket'' : (self.?type.orValue('''') == ''MergeOnRead'')) || self.?index.?scope.orValue('''') != ''Global'''
+            - message: index.hashFields must be among recordKey
+              rule: '!self.?index.?hashFields.hasValue() || self.index.hashFields.all(field, has(self.recordKey) && field in self.recordKey)'
+            - message: 'columnGroups need CopyOnWrite: on MergeOnRead the readers merge, with one ordering'
+              rule: '!(self.?type.orValue('''') == ''MergeOnRead'') || !(has(self.columnGroups) && size(self.columnGroups) > 0)'
+            - message: columnGroups need different names
+              rule: '!has(self.columnGroups) || self.columnGroups.all(a, self.columnGroups.exists_one(b, a.name == b.name))'
+            - message: a column group's orderingFields must be among its fields
+              rule: '!has(self.columnGroups) || self.columnGroups.all(group, !has(group.orderingFields) || group.orderingFields.all(field, field in group.fields))'
+            - message: a column group cannot hold a column of recordKey
+              rule: '!has(self.columnGroups) || !has(self.recordKey) || self.columnGroups.all(group, self.recordKey.all(field, !(field in group.fields)))'
+            - message: partitionBy names a field twice
+              rule: '!has(self.partitionBy) || self.partitionBy.all(a, self.partitionBy.exists_one(b, a.field == b.field))'
+            - message: in partitionBy, from, timeZone and epochUnit need a dateFormat
+              rule: '!has(self.partitionBy) || self.partitionBy.all(level, has(level.dateFormat) || !has(level.from) && !has(level.timeZone) && !has(level.epochUnit))'
+            - message: 'in partitionBy, dateFormat takes only yyyy, MM, dd, HH and the separators - / _ . : and space'
+              rule: '!has(self.partitionBy) || self.partitionBy.all(level, !has(level.dateFormat) || level.dateFormat.matches(''^(yyyy|MM|dd|HH|[-/_.: ])+$''))'
+            - message: files.targetSize must be a size such as 128Mi, from 1 byte to 16Gi
+              rule: '!self.?files.?targetSize.hasValue() || (type(self.files.targetSize) == int ? self.files.targetSize >= 1 && self.files.targetSize <= 17179869184 : self.files.targetSize.matches(''^[0-9]+([.][0-9]+)?(Ki|Mi|Gi|k|M|G)?$'') && !quantity(self.files.targetSize).isLessThan(quantity(''1'')) && !quantity(self.files.targetSize).isGreaterThan(quantity(''16Gi'')))'
+            - message: location cannot change once it is set
+              rule: '!oldSelf.?location.hasValue() || self.?location.hasValue() && self.location == oldSelf.location'
+            - message: type cannot change once it is set
+              rule: '!oldSelf.?type.hasValue() || self.?type.hasValue() && self.type == oldSelf.type'
+            - message: tableVersion cannot change once it is set
+              rule: '!oldSelf.?tableVersion.hasValue() || self.?tableVersion.hasValue() && self.tableVersion == oldSelf.tableVersion'
+            - message: recordKey cannot change once it is set
+              rule: '!oldSelf.?recordKey.hasValue() || self.?recordKey.hasValue() && self.recordKey == oldSelf.recordKey'
+            - message: writeMode cannot change once it is set
+              rule: '!oldSelf.?writeMode.hasValue() || self.?writeMode.hasValue() && self.writeMode == oldSelf.writeMode'
+            - message: orderingFields cannot change once it is set
+              rule: '!oldSelf.?orderingFields.hasValue() || self.?orderingFields.hasValue() && self.orderingFields == oldSelf.orderingFields'
+            - message: partitionBy cannot change once it is set
+              rule: '!oldSelf.?partitionBy.hasValue() || self.?partitionBy.hasValue() && self.partitionBy == oldSelf.partitionBy'
+            - message: partitionPath.hiveStyle cannot change once it is set
+              rule: '!oldSelf.?partitionPath.?hiveStyle.hasValue() || self.?partitionPath.?hiveStyle.hasValue() && self.partitionPath.hiveStyle == oldSelf.partitionPath.hiveStyle'
+            - message: partitionPath.urlEncode cannot change once it is set
+              rule: '!oldSelf.?partitionPath.?urlEncode.hasValue() || self.?partitionPath.?urlEncode.hasValue() && self.partitionPath.urlEncode == oldSelf.partitionPath.urlEncode'
+            - message: index.type cannot change once it is set
+              rule: '!oldSelf.?index.?type.hasValue() || self.?index.?type.hasValue() && self.index.type == oldSelf.index.type'
+            - message: index.scope cannot change once it is set
+              rule: '!oldSelf.?index.?scope.hasValue() || self.?index.?scope.hasValue() && self.index.scope == oldSelf.index.scope'
+            - message: index.buckets cannot change once it is set
+              rule: '!oldSelf.?index.?buckets.hasValue() || self.?index.?buckets.hasValue() && self.index.buckets == oldSelf.index.buckets'
+            - message: index.hashFields cannot change once it is set
+              rule: '!oldSelf.?index.?hashFields.hasValue() || self.?index.?hashFields.hasValue() && self.index.hashFields == oldSelf.index.hashFields'
+            - message: columnGroups can only be appended to
+              rule: '!has(oldSelf.columnGroups) || oldSelf.columnGroups.all(place, group, has(self.columnGroups) && place < size(self.columnGroups) && self.columnGroups[place] == group)'
+          status:
+            description: What the table's keeper reads from storage.
+            properties:
+              conditions:
+                description: Ready, and Stalled (somebody must act).
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              lastCommit:
+                description: The latest completed commit.
+                properties:
+                  instant:
+                    description: Its instant on Hudi's timeline.
+                    type: string
+                  time:
+                    description: When it completed.
+                    format: date-time
+                    type: string
+                required:
+                - instant
+                - time
+                type: object
+              ledgerSequence:
+                description: The ledger step that this status shows. For one tableId it never goes back.
+                format: int64
+                minimum: 0.0
+                type: integer
+              ledgerVersion:
+                description: The format of the table's ledger.
+                format: int64
+                minimum: 0.0
+                type: integer
+              observedGeneration:
+                description: The generation of the spec that this status describes.
+                format: int64
+                type: integer
+              observedTime:
+                description: When the keeper last answered, as of this status. Conditions turn Unknown when it stops answering.
+                format: date-time
+                type: string
+              pending:
+                description: Unfinished instants, oldest first, at most 10.
+                items:
+                  properties:
+                    action:
+                      description: Hudi's action.
+                      type: string
+                    instant:
+                      description: Its instant on Hudi's timeline.
+                      type: string
+                    pod:
+                      description: The pod that began it.
+                      type: string
+                    writerId:
+                      description: The writer that began it.
+                      type: string
+                  required:
+                  - action
+                  - instant
+                  type: object
+                type: array
+              tableId:
+                description: The random id that the table got when it was created.
+                type: string
+              tableVersion:
+                description: As found in storage.
+                format: int64
+                maximum: 255.0
+                minimum: 0.0
+                type: integer
+              type:
+                description: As found in storage.
+                enum:
+                - CopyOnWrite
+                - MergeOnRead
+                - null
+                type: string
+              writers:
+                description: Every checkpoint in the table.
+                items:
+                  properties:
+                    lastCommitTime:
+                      description: When it last committed.
+                      format: date-time
+                      type: string
+                    name:
+                      description: Its StreamWriter. Absent when that is gone.
+                      type: string
+                    writerId:
+                      description: The checkpoint's name.
+                      type: string
+                  required:
+                  - lastCommitTime
+                  - writerId
+                  type: object
+                type: array
+            type: object
+        required:
+        - spec
+        title: HudiTable
+        type: object
+        x-kubernetes-validations:
+        - message: the name must be at most 63 characters long, since it labels the pods
+          rule: size(self.metadata.name) <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,988 @@
+# Written by scripts/generate from crates/api.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: streamwriters.tributary.dev
+spec:
+  group: tributary.dev
+  names:
+    categories:
+    - tributary
+    kind: StreamWriter
+    plural: streamwriters
+    shortNames:
+    - sw
+    singular: streamwriter
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.tableRef.name
+      name: Table
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.checkpoint.summary
+      name: Checkpoint
+      type: string
+    - jsonPath: .status.lag.records
+      name: Lag
+      type: integer
+    - jsonPath: .status.checkpoint.time
+      name: Last Commit
+      type: date
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.readyReplicas
+      name: Pods
+      priority: 1
+      type: integer
+    - jsonPath: .status.lag.seconds
+      name: Lag Seconds
+      priority: 1
+      type: integer
+    - jsonPath: .status.checkpoint.batch
+      name: Batch
+      priority: 1
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: One stream into a HudiTable, with a checkpoint of its own.
+        properties:
+          spec:
+            description: One stream into a HudiTable, with a checkpoint of its own. Deleting it keeps the checkpoint.
+            properties:
+              columnGroup:
+                description: 'Writes only this group of the table''s columnGroups, and its deletes null it. Unset: all ungrouped columns.'
+                maxLength: 63
+                minLength: 1
+                type: string
+              commit:
+                description: A batch is committed at whichever limit comes first. An idle writer commits nothing.
+                properties:
+                  interval:
+                    description: A Go duration. Default 60s. The first batch after a start commits as soon as it has caught up.
+                    maxLength: 32
+                    type: string
+                  maxBytes:
+                    description: Bytes of source records in a batch. Default 128Mi. A worker needs about twice this much memory.
+                    x-kubernetes-int-or-string: true
+                type: object
+              format:
+                description: How a record's value is encoded.
+                properties:
+                  type:
+                    description: 'Json: one object per message, whose members fill the columns by name.'
+                    enum:
+                    - Json
+                    type: string
+                required:
+                - type
+                type: object
+              pod:
+                description: The workers' pods. Unset fields, except resources, are the table's.
+                properties:
+                  affinity:
+                    description: As in a Pod.
+                    properties:
+                      nodeAffinity:
+                        properties:
+                          preferredDuringSchedulingIgnoredDuringExecution:
+                            items:
+                              properties:
+                                preference:
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchFields:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                  type: object
+                                weight:
+                                  format: int32
+                                  type: integer
+                              required:
+                              - preference
+                              - weight
+                              type: object
+                            type: array
+                          requiredDuringSchedulingIgnoredDuringExecution:
+                            properties:
+                              nodeSelectorTerms:
+                                items:
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchFields:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                  type: object
+                                type: array
+                            required:
+                            - nodeSelectorTerms
+                            type: object
+                        type: object
+                      podAffinity:
+                        properties:
+                          preferredDuringSchedulingIgnoredDuringExecution:
+                            items:
+                              properties:
+                                podAffinityTerm:
+                                  properties:
+                                    labelSelector:
+                                      properties:
+                                        matchExpressions:
+                                          items:
+                                            properties:
+                                              key:
+                                                type: string
+                                              operator:
+                                                type: string
+                                              values:
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            type: string
+                                          type: object
+                                      type: object
+                                    matchLabelKeys:
+                                      items:
+                                        type: string
+                                      type: array
+                                    mismatchLabelKeys:
+                                      items:
+                                        type: string
+                                      type: array
+                                    namespaceSelector:
+                                      properties:
+                                        matchExpressions:
+                                          items:
+                                            properties:
+                                              key:
+                                                type: string
+                                              operator:
+                                                type: string
+                                              values:
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            type: string
+                                          type: object
+                                      type: object
+                                    namespaces:
+                                      items:
+                                        type: string
+                                      type: array
+                                    topologyKey:
+                                      type: string
+                                  required:
+                                  - topologyKey
+                                  type: object
+                                weight:
+                                  format: int32
+                                  type: integer
+                              required:
+                              - podAffinityTerm
+                              - weight
+                              type: object
+                            type: array
+                          requiredDuringSchedulingIgnoredDuringExecution:
+                            items:
+                              properties:
+                                labelSelector:
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                  type: object
+                                matchLabelKeys:
+                                  items:
+                                    type: string
+                                  type: array
+                                mismatchLabelKeys:
+                                  items:
+                                    type: string
+                                  type: array
+                                namespaceSelector:
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                  type: object
+                                namespaces:
+                                  items:
+                                    type: string
+                                  type: array
+                                topologyKey:
+                                  type: string
+                              required:
+                              - topologyKey
+                              type: object
+                            type: array
+                        type: object
+                      podAntiAffinity:
+                        properties:
+                          preferredDuringSchedulingIgnoredDuringExecution:
+                            items:
+                              properties:
+                                podAffinityTerm:
+                                  properties:
+                                    labelSelector:
+                                      properties:
+                                        matchExpressions:
+                                          items:
+                                            properties:
+                                              key:
+                                                type: string
+                                              operator:
+                                                type: string
+                                              values:
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            type: string
+                                          type: object
+                                      type: object
+                                    matchLabelKeys:
+                                      items:
+                                        type: string
+                                      type: array
+                                    mismatchLabelKeys:
+                                      items:
+                                        type: string
+                                      type: array
+                                    namespaceSelector:
+                                      properties:
+                                        matchExpressions:
+                                          items:
+                                            properties:
+                                              key:
+                                                type: string
+                                              operator:
+                                                type: string
+                                              values:
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            type: string
+                                          type: object
+                                      type: object
+                                    namespaces:
+                                      items:
+                                        type: string
+                                      type: array
+                                    topologyKey:
+                                      type: string
+                                  required:
+                                  - topologyKey
+                                  type: object
+                                weight:
+                                  format: int32
+                                  type: integer
+                              required:
+                              - podAffinityTerm
+                              - weight
+                              type: object
+                            type: array
+                          requiredDuringSchedulingIgnoredDuringExecution:
+                            items:
+                              properties:
+                                labelSelector:
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                  type: object
+                                matchLabelKeys:
+                                  items:
+                                    type: string
+                                  type: array
+                                mismatchLabelKeys:
+                                  items:
+                                    type: string
+                                  type: array
+                                namespaceSelector:
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                  type: object
+                                namespaces:
+                                  items:
+                                    type: string
+                                  type: array
+                                topologyKey:
+                                  type: string
+                              required:
+                              - topologyKey
+                              type: object
+                            type: array
+                        type: object
+                    type: object
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: Added to the pods.
+                    type: object
+                  imagePullSecrets:
+                    description: As in a Pod.
+                    items:
+                      properties:
+                        name:
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type: array
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: Added to the pods.
+                    type: object
+                  nodeSelector:
+                    additionalProperties:
+                      type: string
+                    description: As in a Pod.
+                    type: object
+                  priorityClassName:
+                    description: As in a Pod.
+                    type: string
+                  resources:
+                    description: The container's requests and limits.
+                    properties:
+                      claims:
+                        items:
+                          properties:
+                            name:
+                              type: string
+                            request:
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        type: array
+                      limits:
+                        additionalProperties:
+                          description: "Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.\n\nThe serialization format is:\n\n``` <quantity>        ::= <signedNumber><suffix>\n\n\t(Note that <suffix> may be empty, from the \"\" case in <decimalSI>.)\n\n<digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= \"+\" | \"-\" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei\n\n\t(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)\n\n<decimalSI>       ::= m | \"\" | k | M | G | T | P | E\n\n\t(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)\n\n<decimalExponent> ::= \"e\" <signedNumber> | \"E\" <signedNumber> ```\n\nNo matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.\n\nWhen a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.\n\nBefore serializing, Quantity will be put in \"canonical form\". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:\n\n- No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.\n\nThe sign will be omitted unless the number is negative.\n\nExamples:\n\n- 1.5 will be serialized as \"1500m\" - 1.5Gi will be serialized as \"1536Mi\"\n\nNote that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.\n\nNon-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)\n\nThis format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation."
+                          x-kubernetes-int-or-string: true
+                        type: object
+                      requests:
+                        additionalProperties:
+                          description: "Quantity is a fixed-point representation of a number. It provides convenient marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64() accessors.\n\nThe serialization format is:\n\n``` <quantity>        ::= <signedNumber><suffix>\n\n\t(Note that <suffix> may be empty, from the \"\" case in <decimalSI>.)\n\n<digit>           ::= 0 | 1 | ... | 9 <digits>          ::= <digit> | <digit><digits> <number>          ::= <digits> | <digits>.<digits> | <digits>. | .<digits> <sign>            ::= \"+\" | \"-\" <signedNumber>    ::= <number> | <sign><number> <suffix>          ::= <binarySI> | <decimalExponent> | <decimalSI> <binarySI>        ::= Ki | Mi | Gi | Ti | Pi | Ei\n\n\t(International System of units; See: http://physics.nist.gov/cuu/Units/binary.html)\n\n<decimalSI>       ::= m | \"\" | k | M | G | T | P | E\n\n\t(Note that 1024 = 1Ki but 1000 = 1k; I didn't choose the capitalization.)\n\n<decimalExponent> ::= \"e\" <signedNumber> | \"E\" <signedNumber> ```\n\nNo matter which of the three exponent forms is used, no quantity may represent a number greater than 2^63-1 in magnitude, nor may it have more than 3 decimal places. Numbers larger or more precise will be capped or rounded up. (E.g.: 0.1m will rounded up to 1m.) This may be extended in the future if we require larger or smaller quantities.\n\nWhen a Quantity is parsed from a string, it will remember the type of suffix it had, and will use the same type again when it is serialized.\n\nBefore serializing, Quantity will be put in \"canonical form\". This means that Exponent/suffix will be adjusted up or down (with a corresponding increase or decrease in Mantissa) such that:\n\n- No precision is lost - No fractional digits will be emitted - The exponent (or suffix) is as large as possible.\n\nThe sign will be omitted unless the number is negative.\n\nExamples:\n\n- 1.5 will be serialized as \"1500m\" - 1.5Gi will be serialized as \"1536Mi\"\n\nNote that the quantity will NEVER be internally represented by a floating point number. That is the whole point of this exercise.\n\nNon-canonical values will still parse as long as they are well formed, but will be re-emitted in their canonical form. (So always use canonical form, or don't diff.)\n\nThis format is intended to make it difficult to use these numbers without writing some sort of special handling code in the hopes that that will cause implementors to also use a fixed point implementation."
+                          x-kubernetes-int-or-string: true
+                        type: object
+                    type: object
+                  serviceAccountName:
+                    description: 'Your own service account, if the chart''s allowedServiceAccounts lists it. It is bound to the table''s Lease. Default: one that the operator makes for the table.'
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  tolerations:
+                    description: As in a Pod.
+                    items:
+                      properties:
+                        effect:
+                          type: string
+                        key:
+                          type: string
+                        operator:
+                          type: string
+                        tolerationSeconds:
+                          format: int64
+                          type: integer
+                        value:
+                          type: string
+                      type: object
+                    type: array
+                  topologySpreadConstraints:
+                    description: As in a Pod.
+                    items:
+                      properties:
+                        labelSelector:
+                          properties:
+                            matchExpressions:
+                              items:
+                                properties:
+                                  key:
+                                    type: string
+                                  operator:
+                                    type: string
+                                  values:
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                          type: object
+                        matchLabelKeys:
+                          items:
+                            type: string
+                          type: array
+                        maxSkew:
+                          format: int32
+                          type: integer
+                        minDomains:
+                          format: int32
+                          type: integer
+                        nodeAffinityPolicy:
+                          type: string
+                        nodeTaintsPolicy:
+                          type: string
+                        topologyKey:
+                          type: string
+                        whenUnsatisfiable:
+                          type: string
+                      required:
+                      - maxSkew
+                      - topologyKey
+                      - whenUnsatisfiable
+                      type: object
+                    type: array
+                type: object
+              replicas:
+                default: 1
+                description: Pods that share the source's partitions.
+                format: int64
+                maximum: 256.0
+                minimum: 0.0
+                type: integer
+              reset:
+                description: Moves an existing checkpoint, once, with no need to suspend.
+                properties:
+                  allowDuplicates:
+                    description: Required to move backwards on an append table.
+                    type: boolean
+                  sequence:
+                    description: The reset acts only when this is above the number stored in the table, so a re-sync never replays.
+                    format: int64
+                    minimum: 1.0
+                    type: integer
+                  to:
+                    description: Where to move. With Offsets, unlisted partitions stay put.
+                    properties:
+                      offsets:
+                        description: 'With type Offsets: the next offset to read in each partition.'
+                        items:
+                          properties:
+                            offset:
+                              description: The next offset to read.
+                              format: int64
+                              minimum: 0.0
+                              type: integer
+                            partition:
+                              description: The partition's number.
+                              format: int32
+                              maximum: 2147483647.0
+                              minimum: 0.0
+                              type: integer
+                            topic:
+                              description: One of the source's topics.
+                              maxLength: 249
+                              minLength: 1
+                              type: string
+                          required:
+                          - offset
+                          - partition
+                          - topic
+                          type: object
+                        maxItems: 4096
+                        type: array
+                      type:
+                        description: The kind of position.
+                        enum:
+                        - Earliest
+                        - Latest
+                        - Offsets
+                        type: string
+                    required:
+                    - type
+                    type: object
+                required:
+                - sequence
+                - to
+                type: object
+              source:
+                description: Where records come from.
+                properties:
+                  kafka:
+                    description: Kafka topics. Only committed transactions are read.
+                    properties:
+                      bootstrapServers:
+                        description: '`host:port`, separated by commas. It may change, but another cluster id or topic id stalls until a reset.'
+                        maxLength: 4096
+                        minLength: 1
+                        type: string
+                      config:
+                        additionalProperties:
+                          type: string
+                        description: librdkafka tuning properties, from an allow-list. Values are strings.
+                        maxProperties: 32
+                        type: object
+                      groupId:
+                        description: The consumer group, for ACLs. Default `tributary.<namespace>.<table>.<writerId>`.
+                        maxLength: 255
+                        minLength: 1
+                        type: string
+                      onDataLoss:
+                        description: 'When unread offsets have expired: Stop (the default), or Skip, which records the gap in the commit.'
+                        enum:
+                        - Stop
+                        - Skip
+                        - null
+                        type: string
+                      topics:
+                        description: An added topic or partition is read from its beginning.
+                        items:
+                          maxLength: 249
+                          minLength: 1
+                          type: string
+                        maxItems: 256
+                        minItems: 1
+                        type: array
+                    required:
+                    - bootstrapServers
+                    - topics
+                    type: object
+                required:
+                - kafka
+                type: object
+              startFrom:
+                description: Used only while there is no checkpoint, and committed at once. Unset means Earliest, but stalls if the table has anyone's checkpoint for the topic.
+                properties:
+                  offsets:
+                    description: 'With type Offsets: the next offset to read in each partition.'
+                    items:
+                      properties:
+                        offset:
+                          description: The next offset to read.
+                          format: int64
+                          minimum: 0.0
+                          type: integer
+                        partition:
+                          description: The partition's number.
+                          format: int32
+                          maximum: 2147483647.0
+                          minimum: 0.0
+                          type: integer
+                        topic:
+                          description: One of the source's topics.
+                          maxLength: 249
+                          minLength: 1
+                          type: string
+                      required:
+                      - offset
+                      - partition
+                      - topic
+                      type: object
+                    maxItems: 4096
+                    type: array
+                  type:
+                    description: The kind of position.
+                    enum:
+                    - Earliest
+                    - Latest
+                    - Offsets
+                    type: string
+                required:
+                - type
+                type: object
+              suspend:
+                description: Commits what the pods hold, then stops them. Also works while stalled.
+                type: boolean
+              tableRef:
+                description: The HudiTable to write. While it is missing the writer waits. Immutable.
+                properties:
+                  name:
+                    description: Its name, in this namespace.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
+              writerId:
+                description: 'Names the checkpoint in the table. Default: the resource''s name. A second user of it stalls. Immutable.'
+                maxLength: 63
+                minLength: 1
+                type: string
+            required:
+            - format
+            - source
+            - tableRef
+            type: object
+            x-kubernetes-validations:
+            - message: tableRef.name must be a resource's name, of at most 63 characters
+              rule: self.tableRef.name.matches('^[a-z0-9.-]{1,63}$')
+            - message: writerId takes only letters, digits, '.', '_' and '-'
+              rule: '!has(self.writerId) || self.writerId.matches(''^[a-zA-Z0-9._-]+$'')'
+            - message: source.kafka.topics take only letters, digits, '.', '_' and '-'
+              rule: self.source.kafka.topics.all(topic, topic.matches('^[a-zA-Z0-9._-]+$'))
+            - message: source.kafka.topics names a topic twice
+              rule: self.source.kafka.topics.all(a, self.source.kafka.topics.exists_one(b, a == b))
+            - message: source.kafka.config takes only broker.address.family, check.crcs, client.dns.lookup, client.id, client.rack, connections.max.idle.ms, fetch.error.backoff.ms, fetch.max.bytes, fetch.min.bytes, fetch.wait.max.ms, max.partition.fetch.bytes, metadata.max.age.ms, queued.max.messages.kbytes, queued.min.messages, receive.message.max.bytes, reconnect.backoff.max.ms, reconnect.backoff.ms, socket.connection.setup.timeout.ms, socket.keepalive.enable, socket.receive.buffer.bytes, socket.timeout.ms, topic.metadata.refresh.interval.ms
+              rule: '!has(self.source.kafka.config) || self.source.kafka.config.all(name, name in [''broker.address.family'', ''check.crcs'', ''client.dns.lookup'', ''client.id'', ''client.rack'', ''connections.max.idle.ms'', ''fetch.error.backoff.ms'', ''fetch.max.bytes'', ''fetch.min.bytes'', ''fetch.wait.max.ms'', ''max.partition.fetch.bytes'', ''metadata.max.age.ms'', ''queued.max.messages.kbytes'', ''queued.min.messages'', ''receive.message.max.bytes'', ''reconnect.backoff.max.ms'', ''reconnect.backoff.ms'', ''socket.connection.setup.timeout.ms'', ''socket.keepalive.enable'', ''socket.receive.buffer.bytes'', ''socket.timeout.ms'', ''topic.metadata.refresh.interval.ms''])'
+            - message: startFrom takes offsets with type Offsets, and only then
+              rule: '!has(self.startFrom) || (self.startFrom.type == ''Offsets'') == (has(self.startFrom.offsets) && size(self.startFrom.offsets) > 0)'
+            - message: reset.to takes offsets with type Offsets, and only then
+              rule: '!has(self.reset) || (self.reset.to.type == ''Offsets'') == (has(self.reset.to.offsets) && size(self.reset.to.offsets) > 0)'
+            - message: commit.interval must be a Go duration such as 30s or 1m30s, from 1ms to 24h
+              rule: '!self.?commit.?interval.hasValue() || (self.commit.interval.matches(''^[+]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$'') && duration(self.commit.interval) >= duration(''1ms'') && duration(self.commit.interval) <= duration(''24h''))'
+            - message: commit.maxBytes must be a size such as 128Mi, from 1 byte to 16Gi
+              rule: '!self.?commit.?maxBytes.hasValue() || (type(self.commit.maxBytes) == int ? self.commit.maxBytes >= 1 && self.commit.maxBytes <= 17179869184 : self.commit.maxBytes.matches(''^[0-9]+([.][0-9]+)?(Ki|Mi|Gi|k|M|G)?$'') && !quantity(self.commit.maxBytes).isLessThan(quantity(''1'')) && !quantity(self.commit.maxBytes).isGreaterThan(quantity(''16Gi'')))'
+            - message: tableRef is immutable
+              rule: self.tableRef.name == oldSelf.tableRef.name
+            - message: writerId is immutable
+              rule: 'has(self.writerId) ? has(oldSelf.writerId) && self.writerId == oldSelf.writerId : !has(oldSelf.writerId)'
+            - message: a reset can only change with a higher reset.sequence
+              rule: '!has(self.reset) || !has(oldSelf.reset) || self.reset.sequence > oldSelf.reset.sequence || self.reset == oldSelf.reset'
+          status:
+            description: Conditions are written at once. Numbers follow at the commit interval, or every 30 s if that is sooner.
+            properties:
+              blockedBy:
+                description: Whose claim a worker waits for.
+                properties:
+                  pod:
+                    description: Its pod.
+                    type: string
+                  since:
+                    description: When the wait began.
+                    format: date-time
+                    type: string
+                  writerId:
+                    description: The writer that holds the claim.
+                    type: string
+                required:
+                - since
+                type: object
+              checkpoint:
+                description: What is published in storage, as the keeper reads it.
+                properties:
+                  batch:
+                    description: How many batches this writer has committed.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  clusterId:
+                    description: The Kafka cluster that the offsets belong to.
+                    type: string
+                  instant:
+                    description: The instant of its latest commit.
+                    type: string
+                  summary:
+                    description: The offsets, shortened beyond about 50 characters.
+                    type: string
+                  time:
+                    description: When that commit completed.
+                    format: date-time
+                    type: string
+                  topics:
+                    description: Beyond 256 partitions only the most lagging are listed; `tributary checkpoints` has all.
+                    items:
+                      properties:
+                        id:
+                          description: Kafka's id, which changes when a topic is recreated.
+                          type: string
+                        name:
+                          description: The topic's name.
+                          type: string
+                        partitions:
+                          description: Its partitions.
+                          items:
+                            properties:
+                              lag:
+                                description: Offsets from there to the partition's end.
+                                format: int64
+                                type: integer
+                              offset:
+                                description: The next offset to read.
+                                format: int64
+                                type: integer
+                              partition:
+                                description: The partition's number.
+                                format: int32
+                                type: integer
+                            required:
+                            - offset
+                            - partition
+                            type: object
+                          type: array
+                      required:
+                      - name
+                      type: object
+                    type: array
+                required:
+                - batch
+                - instant
+                - summary
+                - time
+                type: object
+              conditions:
+                description: Ready, Stalled (somebody must act) and Suspended.
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              groupId:
+                description: The Kafka consumer group.
+                type: string
+              lag:
+                description: How far the checkpoint is behind the source. Absent when unknown.
+                properties:
+                  records:
+                    description: Offsets not committed yet, over all partitions.
+                    format: int64
+                    type: integer
+                  seconds:
+                    description: The age of the oldest record not committed yet.
+                    format: int64
+                    type: integer
+                required:
+                - records
+                type: object
+              lastReset:
+                description: The latest reset that took effect.
+                properties:
+                  sequence:
+                    description: Its spec.reset.sequence.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  time:
+                    description: When it was committed.
+                    format: date-time
+                    type: string
+                required:
+                - sequence
+                - time
+                type: object
+              observedGeneration:
+                description: The generation of the spec that this status describes.
+                format: int64
+                type: integer
+              observedTime:
+                description: When the table's keeper last answered, as of this status.
+                format: date-time
+                type: string
+              readyReplicas:
+                description: Worker pods that run the current spec and answer.
+                format: int64
+                minimum: 0.0
+                type: integer
+              replicas:
+                description: Worker pods that exist.
+                format: int64
+                minimum: 0.0
+                type: integer
+              selector:
+                description: The workers' label selector, for autoscalers.
+                type: string
+              writerId:
+                description: The checkpoint's name.
+                type: string
+            type: object
+        required:
+        - spec
+        title: StreamWriter
+        type: object
+        x-kubernetes-validations:
+        - message: the name must be at most 63 characters long, since it labels the pods
+          rule: size(self.metadata.name) <= 63
+    selectableFields:
+    - jsonPath: .spec.tableRef.name
+    served: true
+    storage: true
+    subresources:
+      scale:
+        labelSelectorPath: .status.selector
+        specReplicasPath: .spec.replicas
+        statusReplicasPath: .status.replicas
+      status: {}
