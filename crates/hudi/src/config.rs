@@ -133,4 +133,15 @@ impl TableConfig {
     pub fn is_append(&self) -> bool {
         self.index.is_none()
     }
+
+    /// Whether upserts go to log files, rather than rewrite base files.
+    pub fn writes_logs(&self) -> bool {
+        self.table_type == TableType::MergeOnRead && !self.is_append()
+    }
+
+    /// The columns that make a row's key and partition path.
+    pub fn identity_fields(&self) -> impl Iterator<Item = &str> {
+        let partitioning = self.partition_by.iter().flat_map(|level| level.from.iter().chain([&level.field]));
+        self.record_key.iter().chain(partitioning).map(String::as_str)
+    }
 }

@@ -1,5 +1,6 @@
 //! An object store seen from a table's root.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -7,7 +8,7 @@ use futures::{StreamExt, TryStreamExt};
 use object_store::path::Path;
 use object_store::{ListResult, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, PutPayload};
 
-use crate::{Error, Result};
+use crate::{CONCURRENT_REQUESTS, Error, Result};
 
 /// Paths given to its methods are relative to the table's root, and are used as they are, with no escaping.
 #[derive(Clone, Debug)]
@@ -49,6 +50,17 @@ impl Storage {
         if_present(self.get(relative).await)
     }
 
+    pub async fn get_range(&self, relative: &str, range: Range<u64>) -> Result<Bytes> {
+        if range.is_empty() {
+            return Ok(Bytes::new());
+        }
+        self.store.get_range(&self.path(relative)?, range).await.map_err(|error| missing_is_damage(relative, error))
+    }
+
+    pub async fn get_ranges(&self, relative: &str, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+        self.store.get_ranges(&self.path(relative)?, ranges).await.map_err(|error| missing_is_damage(relative, error))
+    }
+
     pub async fn head_if_present(&self, relative: &str) -> Result<Option<ObjectMeta>> {
         if_present(self.store.head(&self.path(relative)?).await.map_err(Error::from))
     }
@@ -86,10 +98,27 @@ impl Storage {
         Ok(self.store.list(Some(&self.path(folder)?)).try_collect().await?)
     }
 
+    /// Every object outside `.hoodie`.
+    pub async fn list_data_files(&self) -> Result<Vec<ObjectMeta>> {
+        let ListResult { mut objects, common_prefixes, .. } = self.list_folder("").await?;
+        let folders = common_prefixes.iter().map(|folder| self.relative(folder)).filter(|name| *name != ".hoodie");
+        let listings: Vec<_> = folders.map(|folder| self.list_all(folder)).collect();
+        objects.extend(futures::stream::iter(listings).buffered(CONCURRENT_REQUESTS).try_concat().await?);
+        Ok(objects)
+    }
+
     /// Every object under `folder` whose path within it sorts after `name`.
     pub async fn list_after(&self, folder: &str, name: &str) -> Result<Vec<ObjectMeta>> {
         let offset = self.path(&format!("{folder}/{name}"))?;
         Ok(self.store.list_with_offset(Some(&self.path(folder)?), &offset).try_collect().await?)
+    }
+}
+
+/// Ranges are read only from files that the table says it has.
+fn missing_is_damage(relative: &str, error: object_store::Error) -> Error {
+    match error {
+        object_store::Error::NotFound { .. } => Error::damaged(relative, "it is missing"),
+        other => other.into(),
     }
 }
 

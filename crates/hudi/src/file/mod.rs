@@ -1,0 +1,51 @@
+//! Parquet data files: their names, meta columns, footers, and how they are read and written.
+
+mod bloom;
+mod name;
+mod reader;
+mod stamp;
+mod upload;
+mod writer;
+
+pub use bloom::BloomFilter;
+pub use name::{FileKind, FileName, bucket_of_file_id, fixed_bucket_id, join, new_file_id};
+pub use reader::{KeySummary, ParquetFile};
+pub use stamp::{Stamp, record_keys};
+pub use upload::Upload;
+pub use writer::{Encoded, ParquetEncoder};
+
+use crate::timeline::InstantTime;
+
+/// Rows are moved in batches of this many.
+pub const BATCH_ROWS: usize = 8192;
+
+const MIN_KEY: &str = "hoodie_min_record_key";
+const MAX_KEY: &str = "hoodie_max_record_key";
+const BLOOM_FILTER: &str = "org.apache.hudi.bloomfilter";
+
+/// The path and contents of the file without which Spark sees no partition.
+pub fn partition_metadata(partition: &str, created: InstantTime) -> (String, String) {
+    let depth = if partition.is_empty() { 0 } else { partition.split('/').count() };
+    (join(partition, ".hoodie_partition_metadata"), format!("commitTime={created}\npartitionDepth={depth}\n"))
+}
+
+/// Orders keys as Java orders strings: by UTF-16 code unit.
+fn java_order(left: &str, right: &str) -> std::cmp::Ordering {
+    match left.bytes().zip(right.bytes()).find(|(left, right)| left != right) {
+        // UTF-8 and UTF-16 disagree only between characters from U+E000 up.
+        Some((left_byte, right_byte)) if left_byte.min(right_byte) >= 0xee => {
+            left.encode_utf16().cmp(right.encode_utf16())
+        }
+        Some((left, right)) => left.cmp(&right),
+        None => left.len().cmp(&right.len()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn keys_order_by_utf16() {
+        let keys = ["", "a", "ab", "é", "😀", "😁", "\u{e000}", "\u{ff5e}"];
+        assert!(keys.is_sorted_by(|left, right| super::java_order(left, right).is_lt()));
+    }
+}

@@ -1,0 +1,166 @@
+//! The framing of log blocks. All numbers are big-endian.
+
+use std::ops::Range;
+
+use bytes::{Buf, BufMut, Bytes};
+
+use crate::timeline::InstantTime;
+use crate::{Error, Result, Storage};
+
+const MAGIC: &[u8; 6] = b"#HUDI#";
+const FORMAT_VERSION: u32 = 1;
+
+const INSTANT_TIME: u32 = 0;
+const TARGET_INSTANT_TIME: u32 = 1;
+const SCHEMA: u32 = 2;
+const IS_PARTIAL: u32 = 7;
+
+/// Read at first, in the hope that the whole header is in it.
+const HEADER_GUESS: u64 = 16 << 10;
+/// A header holds a schema and, from Java, a bitmap of row positions.
+const MAX_HEADER: u64 = 16 << 20;
+/// The magic and the block's length, which that length does not count.
+const PREFIX: u64 = 14;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BlockKind {
+    /// Undoes the earlier blocks of [`Block::target`].
+    Rollback = 0,
+    Delete = 1,
+    AvroData = 3,
+    ParquetData = 5,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Block {
+    pub path: String,
+    pub kind: BlockKind,
+    pub instant: InstantTime,
+    pub target: Option<InstantTime>,
+    /// Avro, with meta columns.
+    pub schema: Option<String>,
+    /// Where the content lies in the file.
+    pub content: Range<u64>,
+}
+
+/// A whole block around `content`, in pieces so that the content is not copied.
+pub fn frame(kind: BlockKind, instant: InstantTime, schema: &str, content: Bytes) -> [Bytes; 3] {
+    let mut header = Vec::new();
+    header.put_u32(FORMAT_VERSION);
+    header.put_u32(kind as u32);
+    header.put_u32(2);
+    for (key, value) in [(INSTANT_TIME, instant.to_string().as_str()), (SCHEMA, schema)] {
+        header.put_u32(key);
+        header.put_u32(value.len() as u32);
+        header.put_slice(value.as_bytes());
+    }
+    header.put_u64(content.len() as u64);
+
+    let length = (header.len() + content.len() + 12) as u64;
+    let footer = [&0_u32.to_be_bytes()[..], &(length + MAGIC.len() as u64).to_be_bytes()].concat();
+    [[MAGIC, &length.to_be_bytes()[..], &header].concat().into(), content, footer.into()]
+}
+
+/// The headers of a log file's blocks, in order.
+pub async fn read_blocks(storage: &Storage, path: &str, size: u64) -> Result<Vec<Block>> {
+    let mut blocks = Vec::new();
+    let mut start = 0;
+    let mut wanted = HEADER_GUESS;
+    while start < size {
+        let end = size.min(start + wanted);
+        match parse_header(path, &storage.get_range(path, start..end).await?, start..size) {
+            Ok((block, next)) => {
+                blocks.push(block);
+                (start, wanted) = (next, HEADER_GUESS);
+            }
+            Err(Flaw::CutShort) if end < size && wanted < MAX_HEADER => wanted *= 32,
+            Err(Flaw::CutShort) => return Err(Error::damaged(path, format!("the block at byte {start} is cut short"))),
+            Err(Flaw::Wrong(what)) => return Err(Error::damaged(path, format!("the block at byte {start} {what}"))),
+        }
+    }
+    Ok(blocks)
+}
+
+#[derive(Debug, PartialEq)]
+enum Flaw {
+    CutShort,
+    Wrong(&'static str),
+}
+
+impl From<bytes::TryGetError> for Flaw {
+    fn from(_: bytes::TryGetError) -> Self {
+        Self::CutShort
+    }
+}
+
+/// `bytes` are the first of `span`, the rest of the file. Also returns where the next block starts.
+fn parse_header(path: &str, bytes: &[u8], span: Range<u64>) -> Result<(Block, u64), Flaw> {
+    let mut rest = bytes.strip_prefix(MAGIC).ok_or(Flaw::Wrong("does not start as a block does"))?;
+    let next = (span.start + PREFIX).saturating_add(rest.try_get_u64()?);
+    if next > span.end {
+        return Err(Flaw::Wrong("runs past the end of the file"));
+    }
+    if rest.try_get_u32()? != FORMAT_VERSION {
+        return Err(Flaw::Wrong("has an unknown format version"));
+    }
+    let code = rest.try_get_u32()?;
+    let kinds = [BlockKind::Rollback, BlockKind::Delete, BlockKind::AvroData, BlockKind::ParquetData];
+    let kind = kinds.into_iter().find(|kind| *kind as u32 == code).ok_or(Flaw::Wrong("is of an unsupported type"))?;
+
+    let (mut instant, mut target, mut schema) = (None, None, None);
+    for _ in 0..rest.try_get_u32()? {
+        let (key, length) = (rest.try_get_u32()?, rest.try_get_u32()?);
+        let value = String::from_utf8_lossy(rest.split_off(..length as usize).ok_or(Flaw::CutShort)?);
+        match key {
+            INSTANT_TIME => instant = value.parse().ok(),
+            TARGET_INSTANT_TIME => target = value.parse().ok(),
+            SCHEMA => schema = Some(value.into_owned()),
+            IS_PARTIAL if value == "true" => return Err(Flaw::Wrong("holds partial updates, which are unsupported")),
+            _ => {}
+        }
+    }
+    let instant = instant.ok_or(Flaw::Wrong("names no instant"))?;
+
+    let length = rest.try_get_u64()?;
+    let start = span.start + (bytes.len() - rest.len()) as u64;
+    let content = start..start.saturating_add(length);
+    if content.end > next {
+        return Err(Flaw::Wrong("is shorter than its content"));
+    }
+    Ok((Block { path: path.to_owned(), kind, instant, target, schema, content }, next))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn sample() -> Vec<u8> {
+        frame(BlockKind::Delete, InstantTime::from_millis(5), "{}", Bytes::from_static(b"content")).concat()
+    }
+
+    #[test]
+    fn a_framed_block_reads_back() {
+        let bytes = sample();
+        let (block, next) = parse_header("f", &bytes, 0..bytes.len() as u64).unwrap();
+        assert_eq!(
+            (block.kind, block.instant, next),
+            (BlockKind::Delete, InstantTime::from_millis(5), bytes.len() as u64)
+        );
+        assert_eq!(&bytes[block.content.start as usize..block.content.end as usize], b"content");
+        assert_eq!(bytes[bytes.len() - 8..], (bytes.len() as u64 - 8).to_be_bytes());
+    }
+
+    #[test]
+    fn a_mangled_block_is_refused_or_stays_inside_the_file() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..5000 {
+            let mut bytes = sample();
+            let place = random.usize(..bytes.len());
+            bytes[place] = random.u8(..);
+            bytes.truncate(random.usize(..bytes.len() * 2));
+            if let Ok((block, next)) = parse_header("f", &bytes, 0..bytes.len() as u64) {
+                assert!(block.content.end <= next && next <= bytes.len() as u64);
+            }
+        }
+    }
+}

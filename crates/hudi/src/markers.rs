@@ -1,0 +1,49 @@
+//! What an unfinished write leaves for whoever must roll it back: a heartbeat, and markers that name its files.
+
+use crate::timeline::InstantTime;
+use crate::{Result, Storage};
+
+pub const HEARTBEAT_FOLDER: &str = ".hoodie/.heartbeat";
+const MARKER_FOLDER: &str = ".hoodie/.temp";
+
+pub fn heartbeat_path(time: InstantTime) -> String {
+    format!("{HEARTBEAT_FOLDER}/{time}")
+}
+
+/// Holds the write's markers, and anything else that must last as long as they do.
+pub fn folder(time: InstantTime) -> String {
+    format!("{MARKER_FOLDER}/{time}")
+}
+
+/// A data file that is about to be written.
+#[derive(Clone, Debug)]
+pub struct Marker {
+    pub path: String,
+    /// Whether it replaces a base file.
+    pub merges: bool,
+}
+
+/// Records all of a write's files in Hudi's batched form, which costs two requests however many there are.
+pub async fn write(storage: &Storage, time: InstantTime, markers: &[Marker]) -> Result<()> {
+    let line = |marker: &Marker| format!("{}.marker.{}\n", marker.path, if marker.merges { "MERGE" } else { "CREATE" });
+    let (kind, names) = (format!("{}/MARKERS.type", folder(time)), format!("{}/MARKERS0", folder(time)));
+    futures::try_join!(
+        storage.put(&kind, "TIMELINE_SERVER_BASED"),
+        storage.put(&names, markers.iter().map(line).collect::<String>()),
+    )?;
+    Ok(())
+}
+
+/// The paths of the files that the write at `time` may have made.
+pub async fn marked_files(storage: &Storage, time: InstantTime) -> Result<Vec<String>> {
+    let bytes = storage.get_if_present(&format!("{}/MARKERS0", folder(time))).await?.unwrap_or_default();
+    let text = String::from_utf8_lossy(&bytes);
+    Ok(text.lines().filter_map(|line| Some(line.rsplit_once(".marker.")?.0.to_owned())).collect())
+}
+
+/// Removes a write's markers, and last its heartbeat, by which leftovers are found.
+pub async fn clear(storage: &Storage, time: InstantTime) -> Result<()> {
+    let objects = storage.list_all(&folder(time)).await?;
+    storage.delete(objects.iter().map(|object| storage.relative(&object.location))).await?;
+    storage.delete([heartbeat_path(time)]).await
+}

@@ -1,0 +1,211 @@
+//! Merges a file slice's logs over its base file, within a memory budget.
+//!
+//! The first pass reads only keys and ordering values, and marks the rows that win. If the keys would not fit, it is
+//! repeated for one share of their hashes at a time. The second pass streams out the marked rows.
+
+use std::collections::hash_map::Entry;
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+use arrow::array::{Array, AsArray, BooleanArray, BooleanBufferBuilder, RecordBatch};
+use arrow::compute::filter_record_batch;
+use arrow::datatypes::{Schema, SchemaRef};
+use foldhash::HashMap;
+use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
+
+use crate::file::{ParquetFile, join, record_keys};
+use crate::log::{Block, BlockKind, read_blocks};
+use crate::ordering::{OrderingColumns, OrderingValue};
+use crate::schema::{DELETE_MARKER, META_COLUMNS, TableSchema};
+use crate::slice::FileSlice;
+use crate::{Result, Storage, compute};
+
+/// What a key costs in the map beyond its text, with the map's slack and growth.
+const ENTRY_BYTES: usize = 160;
+
+#[derive(Clone)]
+pub struct Merger {
+    pub storage: Storage,
+    pub schema: TableSchema,
+    pub ordering_fields: Vec<String>,
+    /// Bytes that the keys of one pass may take.
+    pub memory_budget: usize,
+}
+
+enum Input {
+    Base { path: String, size: u64 },
+    Block(Block),
+}
+
+/// The logged change that wins for a key.
+struct Winner {
+    ordering: OrderingValue,
+    /// The input and the row in it; `None` for a delete.
+    row: Option<(usize, usize)>,
+    /// An unconditional delete came before it, so the base file's row is gone whatever its ordering value.
+    clears_base: bool,
+}
+
+/// The winners among the keys whose hash falls in one share.
+struct Pass {
+    share: u64,
+    shares: u64,
+    winners: HashMap<Box<str>, Winner>,
+    bytes: usize,
+}
+
+impl Merger {
+    /// The slice's current rows, with meta columns.
+    pub async fn rows(&self, partition: &str, slice: &FileSlice) -> Result<BoxStream<'static, Result<RecordBatch>>> {
+        let inputs = self.inputs(partition, slice).await?;
+        let mut marks: Vec<Option<BooleanArray>> = vec![None; inputs.len()];
+        if !slice.logs.is_empty() {
+            marks = self.mark_winners(&inputs).await?.into_iter().map(Some).collect();
+        }
+        let merger = self.clone();
+        let wanted =
+            inputs.into_iter().zip(marks).filter(|(_, marks)| marks.as_ref().is_none_or(BooleanArray::has_true));
+        let parts = stream::iter(wanted.collect::<Vec<_>>()).then(move |(input, marks)| {
+            let merger = merger.clone();
+            async move {
+                Ok::<_, crate::Error>(keep_marked(merger.read(&input, merger.schema.arrow_with_meta()).await?, marks))
+            }
+        });
+        Ok(parts.try_flatten().boxed())
+    }
+
+    /// The blocks in the order of replay, then the base file.
+    async fn inputs(&self, partition: &str, slice: &FileSlice) -> Result<Vec<Input>> {
+        let mut blocks: Vec<Block> = Vec::new();
+        for log in &slice.logs {
+            for block in read_blocks(&self.storage, &join(partition, &log.name), log.size).await? {
+                match block.kind {
+                    BlockKind::Rollback => blocks.retain(|earlier| Some(earlier.instant) != block.target),
+                    _ => blocks.push(block),
+                }
+            }
+        }
+        let base = slice.base.iter().map(|base| Input::Base { path: join(partition, &base.name), size: base.size });
+        Ok(blocks.into_iter().map(Input::Block).chain(base).collect())
+    }
+
+    async fn read(&self, input: &Input, schema: SchemaRef) -> Result<BoxStream<'static, Result<RecordBatch>>> {
+        match input {
+            Input::Base { path, size } => ParquetFile::open(&self.storage, path, 0..*size).await?.read(schema),
+            Input::Block(block) => block.rows(&self.storage, schema).await,
+        }
+    }
+
+    async fn mark_winners(&self, inputs: &[Input]) -> Result<Vec<BooleanArray>> {
+        let mut marks: Vec<_> = inputs.iter().map(|_| BooleanBufferBuilder::new(0)).collect();
+        let mut shares = vec![(0, 1)];
+        while let Some((share, of)) = shares.pop() {
+            let mut pass = Pass { share, shares: of, winners: HashMap::default(), bytes: 0 };
+            if self.run_pass(&mut pass, inputs, &mut marks).await? {
+                for (input, row) in pass.winners.values().filter_map(|winner| winner.row) {
+                    marks[input].set_bit(row, true);
+                }
+            } else {
+                shares.extend([(share, of * 2), (share + of, of * 2)]);
+            }
+        }
+        Ok(marks.iter_mut().map(|marks| BooleanArray::new(marks.finish(), None)).collect())
+    }
+
+    /// Marks the base file's winners, and leaves the logs' in `pass`. False if the keys outgrew the budget.
+    async fn run_pass(&self, pass: &mut Pass, inputs: &[Input], marks: &mut [BooleanBufferBuilder]) -> Result<bool> {
+        let key_columns = deciding_columns(&self.schema, &self.ordering_fields);
+        for (index, (input, marks)) in inputs.iter().zip(marks).enumerate() {
+            if let Input::Block(block @ Block { kind: BlockKind::Delete, .. }) = input {
+                for delete in block.deletes(&self.storage).await? {
+                    let ordering = if self.ordering_fields.is_empty() { OrderingValue::Null } else { delete.ordering };
+                    let clears_base = ordering == OrderingValue::Null;
+                    pass.offer(&delete.key, Winner { ordering, row: None, clears_base });
+                }
+                continue;
+            }
+            let mut batches = self.read(input, Arc::clone(&key_columns)).await?;
+            let mut first_row = 0;
+            while let Some(batch) = batches.try_next().await? {
+                marks.resize(marks.len().max(first_row + batch.num_rows()));
+                let ordering = OrderingColumns::of(&batch, &self.ordering_fields)?;
+                let keys = record_keys(&batch)?.iter().map(Option::unwrap_or_default).enumerate();
+                compute(|| match input {
+                    Input::Base { .. } => keys
+                        .filter(|(row, key)| pass.base_row_wins(key, || ordering.value(*row)))
+                        .for_each(|(row, _)| marks.set_bit(first_row + row, true)),
+                    Input::Block(_) => keys.for_each(|(row, key)| {
+                        let place = (!is_marked_deleted(&batch, row)).then_some((index, first_row + row));
+                        pass.offer(key, Winner { ordering: ordering.value(row), row: place, clears_base: false });
+                    }),
+                });
+                if pass.bytes > self.memory_budget && pass.winners.len() > 1 {
+                    return Ok(false);
+                }
+                first_row += batch.num_rows();
+            }
+        }
+        Ok(true)
+    }
+}
+
+/// The columns that decide between a key's rows.
+pub fn deciding_columns(schema: &TableSchema, ordering_fields: &[String]) -> SchemaRef {
+    let all = schema.arrow_with_meta();
+    let decides = |name: &String| name == META_COLUMNS[2] || name == DELETE_MARKER || ordering_fields.contains(name);
+    Arc::new(Schema::new(all.fields().iter().filter(|field| decides(field.name())).cloned().collect::<Vec<_>>()))
+}
+
+impl Pass {
+    fn owns(&self, key: &str) -> bool {
+        self.shares == 1 || foldhash::quality::FixedState::default().hash_one(key) % self.shares == self.share
+    }
+
+    fn offer(&mut self, key: &str, change: Winner) {
+        if !self.owns(key) {
+            return;
+        }
+        match self.winners.entry(key.into()) {
+            Entry::Vacant(entry) => {
+                self.bytes += key.len() + ENTRY_BYTES;
+                entry.insert(change);
+            }
+            Entry::Occupied(mut entry) => {
+                let earlier = entry.get_mut();
+                if change.clears_base || change.ordering.supersedes(&earlier.ordering) {
+                    *earlier = Winner { clears_base: change.clears_base || earlier.clears_base, ..change };
+                }
+            }
+        }
+    }
+
+    fn base_row_wins(&mut self, key: &str, ordering: impl FnOnce() -> OrderingValue) -> bool {
+        let Some(logged) = self.winners.get_mut(key) else { return self.owns(key) };
+        let wins = !logged.clears_base && !logged.ordering.supersedes(&ordering());
+        if wins {
+            logged.row = None;
+        }
+        wins
+    }
+}
+
+fn is_marked_deleted(batch: &RecordBatch, row: usize) -> bool {
+    let marker = batch.column_by_name(DELETE_MARKER).and_then(|column| column.as_boolean_opt());
+    marker.is_some_and(|marker| marker.is_valid(row) && marker.value(row))
+}
+
+fn keep_marked(
+    batches: BoxStream<'static, Result<RecordBatch>>,
+    marks: Option<BooleanArray>,
+) -> BoxStream<'static, Result<RecordBatch>> {
+    let Some(marks) = marks else { return batches };
+    let mut first_row = 0;
+    let keep = move |batch: Result<RecordBatch>| {
+        let batch = batch?;
+        let rows = batch.num_rows().min(marks.len() - first_row);
+        let kept = filter_record_batch(&batch.slice(0, rows), &marks.slice(first_row, rows))?;
+        first_row += rows;
+        Ok(kept)
+    };
+    batches.map(keep).boxed()
+}

@@ -1,0 +1,159 @@
+//! The record of a completed write.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{avro, null_as_default};
+use crate::config::TableVersion;
+use crate::file::{FileKind, FileName, join};
+use crate::timeline::Instant;
+use crate::{Error, Result, Storage};
+
+/// The key of the table's schema in [`CommitMetadata::extra_metadata`].
+pub const SCHEMA_KEY: &str = "schema";
+
+/// How Hudi spells the previous commit of a new file group.
+const NO_COMMIT: &str = "null";
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct CommitMetadata {
+    #[serde(deserialize_with = "null_as_default")]
+    pub partition_to_write_stats: BTreeMap<String, Vec<WriteStat>>,
+    #[serde(deserialize_with = "null_as_default")]
+    pub compacted: bool,
+    #[serde(deserialize_with = "null_as_default")]
+    pub extra_metadata: BTreeMap<String, String>,
+    #[serde(deserialize_with = "null_as_default")]
+    pub operation_type: String,
+    #[serde(deserialize_with = "null_as_default", skip_serializing_if = "BTreeMap::is_empty")]
+    pub partition_to_replace_file_ids: BTreeMap<String, Vec<String>>,
+}
+
+/// What was written to one file.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct WriteStat {
+    #[serde(deserialize_with = "null_as_default")]
+    pub file_id: String,
+    /// Relative to the table's root.
+    #[serde(deserialize_with = "null_as_default")]
+    pub path: String,
+    #[serde(deserialize_with = "null_as_default")]
+    pub prev_commit: String,
+    #[serde(deserialize_with = "null_as_default")]
+    pub partition_path: String,
+    /// The rows in the file, copied ones included.
+    #[serde(deserialize_with = "null_as_default")]
+    pub num_writes: u64,
+    #[serde(deserialize_with = "null_as_default")]
+    pub num_inserts: u64,
+    #[serde(deserialize_with = "null_as_default")]
+    pub num_update_writes: u64,
+    #[serde(deserialize_with = "null_as_default")]
+    pub num_deletes: u64,
+    #[serde(deserialize_with = "null_as_default")]
+    pub total_write_bytes: u64,
+    #[serde(deserialize_with = "null_as_default")]
+    pub total_write_errors: u64,
+    #[serde(deserialize_with = "null_as_default")]
+    pub file_size_in_bytes: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub total_log_records: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prev_base_file: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub log_version: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub log_offset: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub base_file: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub log_files: Option<Vec<String>>,
+}
+
+impl WriteStat {
+    /// A stat with no row counts yet. `previous` is the base file that a new one replaces, or that a log follows.
+    pub fn new(partition: &str, name: &FileName, size: u64, previous: Option<&FileName>) -> Self {
+        let stat = Self {
+            file_id: name.file_id.clone(),
+            path: join(partition, name),
+            prev_commit: previous.map_or(NO_COMMIT.to_owned(), |previous| previous.instant.to_string()),
+            partition_path: partition.to_owned(),
+            total_write_bytes: size,
+            file_size_in_bytes: size,
+            ..Self::default()
+        };
+        match name.kind {
+            FileKind::Base => Self { prev_base_file: previous.map(FileName::to_string), ..stat },
+            FileKind::Log { version } => Self {
+                log_version: Some(version),
+                log_offset: Some(0),
+                base_file: Some(String::new()),
+                log_files: Some(vec![name.to_string()]),
+                ..stat
+            },
+        }
+    }
+
+    pub fn file_name(&self) -> Option<FileName> {
+        FileName::parse(self.path.rsplit('/').next()?)
+    }
+}
+
+impl CommitMetadata {
+    pub async fn read(storage: &Storage, version: TableVersion, instant: &Instant) -> Result<Self> {
+        let path = instant.path(version);
+        Self::decode(&path, &storage.get(&path).await?)
+    }
+
+    pub fn decode(file: &str, bytes: &[u8]) -> Result<Self> {
+        match bytes.first() {
+            None => Ok(Self::default()),
+            Some(b'{') => serde_json::from_slice(bytes).map_err(|error| Error::damaged(file, error)),
+            Some(_) => avro::decode(file, bytes),
+        }
+    }
+
+    pub fn encode(&self, version: TableVersion) -> Result<Vec<u8>> {
+        match version {
+            TableVersion::V6 => serde_json::to_vec(self).map_err(Error::encoding),
+            TableVersion::V8 | TableVersion::V9 => avro::encode(include_str!("schemas/commit.avsc"), self),
+        }
+    }
+
+    pub fn add(&mut self, stat: WriteStat) {
+        self.partition_to_write_stats.entry(stat.partition_path.clone()).or_default().push(stat);
+    }
+
+    pub fn stats(&self) -> impl Iterator<Item = &WriteStat> {
+        self.partition_to_write_stats.values().flatten()
+    }
+
+    /// The Avro schema of the table, without meta columns.
+    pub fn schema(&self) -> Option<&str> {
+        self.extra_metadata.get(SCHEMA_KEY).map(String::as_str).filter(|schema| !schema.is_empty())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::timeline::InstantTime;
+
+    #[test]
+    fn metadata_survives_both_encodings() {
+        let base = FileName::base("a-0", InstantTime::from_millis(1));
+        let mut metadata = CommitMetadata { operation_type: "UPSERT".into(), ..Default::default() };
+        metadata.extra_metadata.insert(SCHEMA_KEY.into(), "{}".into());
+        metadata.add(WriteStat { num_writes: 1 << 40, ..WriteStat::new("city=é", &base, 7, None) });
+        metadata.add(WriteStat::new("", &FileName::log("a-0", InstantTime::from_millis(2)), 9, Some(&base)));
+        for version in [TableVersion::V6, TableVersion::V9] {
+            let bytes = metadata.encode(version).unwrap();
+            assert_eq!(bytes, metadata.encode(version).unwrap());
+            assert_eq!(CommitMetadata::decode("f", &bytes).unwrap(), metadata);
+            assert!(matches!(CommitMetadata::decode("f", &bytes[..bytes.len() - 20]), Err(Error::Damaged { .. })));
+        }
+    }
+}

@@ -1,0 +1,241 @@
+//! `hoodie.properties`: Java's properties text, and what we put in it.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use crate::config::{Index, TableConfig, TableType, TableVersion};
+use crate::schema::TableSchema;
+use crate::{Error, Result, Storage, keygen};
+
+pub const PATH: &str = ".hoodie/hoodie.properties";
+/// Java deletes the main file for a moment while it updates it.
+const BACKUP_PATH: &str = ".hoodie/hoodie.properties.backup";
+
+const VERSION: &str = "hoodie.table.version";
+const TYPE: &str = "hoodie.table.type";
+const MERGE_MODE: &str = "hoodie.record.merge.mode";
+const ORDERING_FIELDS: &str = "hoodie.table.ordering.fields";
+const PRECOMBINE_FIELD: &str = "hoodie.table.precombine.field";
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Properties(BTreeMap<String, String>);
+
+impl Properties {
+    /// `None` where there is no table.
+    pub async fn read(storage: &Storage) -> Result<Option<Self>> {
+        for path in [PATH, BACKUP_PATH] {
+            if let Some(bytes) = storage.get_if_present(path).await? {
+                return Ok(Some(Self::parse(&String::from_utf8_lossy(&bytes))));
+            }
+        }
+        Ok(None)
+    }
+
+    pub async fn require(storage: &Storage) -> Result<Self> {
+        Self::read(storage).await?.ok_or_else(|| Error::Invalid(format!("no Hudi table at {}", storage.location())))
+    }
+
+    pub fn for_new_table(config: &TableConfig, schema: &TableSchema) -> Self {
+        let mut properties = Self(keygen::properties(config, schema).into_iter().collect());
+        properties.describe_table(config, schema);
+        properties.describe_merging(config);
+        properties.restrain_other_writers(config);
+        properties
+    }
+
+    fn describe_table(&mut self, config: &TableConfig, schema: &TableSchema) {
+        let version = u8::from(config.version);
+        self.set("hoodie.table.name", &config.name);
+        self.set("hoodie.table.checksum", crc32fast::hash(format!(".{}", config.name).as_bytes()));
+        self.set(TYPE, if config.table_type == TableType::CopyOnWrite { "COPY_ON_WRITE" } else { "MERGE_ON_READ" });
+        self.set(VERSION, version);
+        self.set("hoodie.timeline.layout.version", if config.version == TableVersion::V6 { 1 } else { 2 });
+        self.set("hoodie.archivelog.folder", "archived");
+        self.set("hoodie.table.timeline.timezone", "UTC");
+        self.set("hoodie.table.base.file.format", "PARQUET");
+        self.set("hoodie.populate.meta.fields", true);
+        self.set("hoodie.datasource.write.drop.partition.columns", false);
+        self.set("hoodie.table.create.schema", schema.stored_avro(&config.name, false));
+        if config.version >= TableVersion::V8 {
+            self.set("hoodie.table.initial.version", version);
+            self.set("hoodie.timeline.path", "timeline");
+            self.set("hoodie.timeline.history.path", "history");
+        }
+        if config.version >= TableVersion::V9 {
+            self.set("hoodie.table.format", "native");
+        }
+    }
+
+    fn describe_merging(&mut self, config: &TableConfig) {
+        let (mode, payload, strategy) = if config.ordering_fields.is_empty() {
+            ("COMMIT_TIME_ORDERING", "OverwriteWithLatestAvroPayload", "ce9acb64-bde0-424c-9b91-f6ebba25356d")
+        } else {
+            let key = if config.version >= TableVersion::V9 { ORDERING_FIELDS } else { PRECOMBINE_FIELD };
+            self.set(key, config.ordering_fields.join(","));
+            ("EVENT_TIME_ORDERING", "DefaultHoodieRecordPayload", "eeb8d96f-b1e4-49fd-bbf8-28ac514178e5")
+        };
+        if config.version >= TableVersion::V8 {
+            self.set(MERGE_MODE, mode);
+        }
+        if config.version == TableVersion::V8 {
+            self.set("hoodie.record.merge.strategy.id", strategy);
+        }
+        if config.version <= TableVersion::V8 {
+            self.set("hoodie.compaction.payload.class", format!("org.apache.hudi.common.model.{payload}"));
+        }
+    }
+
+    /// Spark takes these as its defaults. Without them it rolls back our live writes, upgrades the table, duplicates
+    /// the keys of a bucket table, and builds a metadata table that hides our commits.
+    fn restrain_other_writers(&mut self, config: &TableConfig) {
+        self.set("hoodie.metadata.enable", false);
+        self.set("hoodie.cleaner.policy.failed.writes", "LAZY");
+        self.set("hoodie.clean.automatic", false);
+        self.set("hoodie.archive.automatic", false);
+        self.set("hoodie.write.auto.upgrade", false);
+        self.set("hoodie.write.table.version", u8::from(config.version));
+        match &config.index {
+            None => {}
+            Some(Index::Simple { global: false }) => self.set("hoodie.index.type", "SIMPLE"),
+            Some(Index::Simple { global: true }) => {
+                self.set("hoodie.index.type", "GLOBAL_SIMPLE");
+                self.set("hoodie.simple.index.update.partition.path", true);
+            }
+            Some(Index::Bucket { buckets, hash_fields }) => {
+                self.set("hoodie.index.type", "BUCKET");
+                self.set("hoodie.bucket.index.num.buckets", buckets);
+                self.set("hoodie.bucket.index.hash.field", hash_fields.join(","));
+            }
+        }
+        if config.writes_logs() {
+            self.set("hoodie.write.concurrency.mode", "NON_BLOCKING_CONCURRENCY_CONTROL");
+            self.set("hoodie.write.lock.provider", "org.apache.hudi.client.transaction.lock.InProcessLockProvider");
+        }
+    }
+
+    pub fn set(&mut self, key: &str, value: impl ToString) {
+        self.0.insert(key.to_owned(), value.to_string());
+    }
+
+    /// An empty value counts as none.
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.0.get(key).map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    pub fn version(&self) -> Result<TableVersion> {
+        let number = self.get(VERSION).and_then(|text| text.trim().parse::<u8>().ok());
+        number.ok_or_else(|| Error::damaged(PATH, "it names no table version"))?.try_into().map_err(Error::Invalid)
+    }
+
+    pub fn table_type(&self) -> TableType {
+        if self.get(TYPE) == Some("MERGE_ON_READ") { TableType::MergeOnRead } else { TableType::CopyOnWrite }
+    }
+
+    /// The fields that decide between two rows of one key; none where the later write always wins.
+    pub fn ordering_fields(&self) -> Vec<String> {
+        let fields = self.get(ORDERING_FIELDS).or(self.get(PRECOMBINE_FIELD));
+        let fields = fields.filter(|_| self.get(MERGE_MODE) != Some("COMMIT_TIME_ORDERING"));
+        fields.into_iter().flat_map(|fields| fields.split(',')).map(|field| field.trim().to_owned()).collect()
+    }
+
+    pub fn has_metadata_table(&self) -> bool {
+        self.get("hoodie.table.metadata.partitions").or(self.get("hoodie.table.metadata.partitions.inflight")).is_some()
+    }
+
+    pub fn parse(text: &str) -> Self {
+        let mut properties = Self::default();
+        let mut lines = text.trim_start_matches('\u{feff}').lines().map(str::trim_start);
+        while let Some(first) = lines.next() {
+            if first.is_empty() || first.starts_with(['#', '!']) {
+                continue;
+            }
+            let mut line = first.to_owned();
+            while is_continued(&line) {
+                line.pop();
+                line.push_str(lines.next().unwrap_or_default());
+            }
+            let (key, value) = split_entry(&line);
+            properties.0.insert(unescape(key), unescape(value));
+        }
+        properties
+    }
+
+    pub fn to_text(&self) -> String {
+        self.0.iter().map(|(key, value)| format!("{}={}\n", escape(key), escape(value))).collect()
+    }
+}
+
+fn is_continued(line: &str) -> bool {
+    line.bytes().rev().take_while(|byte| *byte == b'\\').count() % 2 == 1
+}
+
+fn split_entry(line: &str) -> (&str, &str) {
+    let mut escaped = false;
+    let ends_key = |character: char| {
+        let ends = !escaped && (character == '=' || character == ':' || character.is_ascii_whitespace());
+        escaped = !escaped && character == '\\';
+        ends
+    };
+    let (key, rest) = line.split_at(line.find(ends_key).unwrap_or(line.len()));
+    let rest = rest.trim_start();
+    (key, rest.strip_prefix(['=', ':']).unwrap_or(rest).trim_start())
+}
+
+fn unescape(text: &str) -> String {
+    let mut units = Vec::with_capacity(text.len());
+    let mut characters = text.chars();
+    while let Some(character) = characters.next() {
+        let plain = match (character == '\\').then(|| characters.next()) {
+            None => character,
+            Some(None) => break,
+            Some(Some('u')) => {
+                let digits: String = characters.by_ref().take(4).collect();
+                units.push(u16::from_str_radix(&digits, 16).unwrap_or(0xfffd));
+                continue;
+            }
+            Some(Some('n')) => '\n',
+            Some(Some('r')) => '\r',
+            Some(Some('t')) => '\t',
+            Some(Some('f')) => '\x0c',
+            Some(Some(other)) => other,
+        };
+        units.extend_from_slice(plain.encode_utf16(&mut [0; 2]));
+    }
+    String::from_utf16_lossy(&units)
+}
+
+fn escape(text: &str) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for unit in text.encode_utf16() {
+        match u8::try_from(unit) {
+            Ok(byte @ (b'\\' | b'=' | b':' | b'#' | b'!')) => escaped.extend(['\\', char::from(byte)]),
+            Ok(b' ') if escaped.is_empty() => escaped.push_str("\\ "),
+            Ok(byte @ b' '..=b'~') => escaped.push(char::from(byte)),
+            _ => _ = write!(escaped, "\\u{unit:04X}"),
+        }
+    }
+    escaped
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_what_java_allows() {
+        let properties = Properties::parse("#note\r\na=1\r\n  b : x\\:y\\\n   z\nc\\ d \\u00e9\nempty=\n! no=1");
+        assert_eq!(properties.get("a"), Some("1"));
+        assert_eq!(properties.get("b"), Some("x:yz"));
+        assert_eq!(properties.get("c d"), Some("é"));
+        assert_eq!(properties.get("empty"), None);
+        assert_eq!(properties.0.len(), 4);
+    }
+
+    #[test]
+    fn any_value_survives_a_round_trip() {
+        let mut properties = Properties::default();
+        properties.set("key", " {\"a\":\"b=c\\\"}\n#é😀\\");
+        assert!(properties.to_text().is_ascii());
+        assert_eq!(Properties::parse(&properties.to_text()), properties);
+    }
+}

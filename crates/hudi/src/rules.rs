@@ -1,0 +1,121 @@
+//! Which tables we write: the settings, schema and column groups that are right for every reader.
+
+use std::collections::BTreeSet;
+
+use arrow::datatypes::DataType;
+
+use crate::config::{ColumnGroup, Index, TableConfig, TableType, TableVersion};
+use crate::keygen::KeyGenerator;
+use crate::ordering::can_order_by;
+use crate::schema::TableSchema;
+use crate::{Error, Result};
+
+fn refuse_if(refused: bool, why: impl std::fmt::Display) -> Result<()> {
+    if refused { Err(Error::invalid(why)) } else { Ok(()) }
+}
+
+pub fn check(config: &TableConfig, schema: &TableSchema, groups: &[ColumnGroup]) -> Result<()> {
+    check_combination(config, groups)?;
+    KeyGenerator::new(config, schema)?;
+    for field in &config.ordering_fields {
+        check_ordering_field(config, schema, field)?;
+    }
+    for field in schema.arrow().fields() {
+        refuse_if(
+            config.version < TableVersion::V9 && holds_local_timestamp(field.data_type()),
+            format_args!("{} holds a local timestamp, which Hudi reads only on table version 9", field.name()),
+        )?;
+    }
+    check_column_groups(config, schema, groups)
+}
+
+/// Keys, paths and logged deletes are spelled by their columns' types, so those cannot widen.
+pub fn check_evolution(config: &TableConfig, old: &TableSchema, new: &TableSchema) -> Result<()> {
+    for field in config.identity_fields().chain(config.ordering_fields.iter().map(String::as_str)) {
+        refuse_if(
+            type_of(old, field)? != type_of(new, field)?,
+            format_args!("the type of {field} cannot change, since it is a key, partition or ordering field"),
+        )?;
+    }
+    Ok(())
+}
+
+fn check_combination(config: &TableConfig, groups: &[ColumnGroup]) -> Result<()> {
+    let merge_on_read = config.table_type == TableType::MergeOnRead;
+    refuse_if(merge_on_read && config.version == TableVersion::V6, "MergeOnRead needs table version 8 or 9")?;
+    refuse_if(
+        config.ordering_fields.len() > 1 && config.version < TableVersion::V9,
+        "several ordering fields need table version 9",
+    )?;
+    refuse_if(merge_on_read && !groups.is_empty(), "column groups need a CopyOnWrite table")?;
+    let Some(index) = &config.index else {
+        let merges = !config.ordering_fields.is_empty() || !groups.is_empty();
+        return refuse_if(merges, "an append table takes no ordering fields or column groups");
+    };
+    refuse_if(config.record_key.is_empty(), "an upsert table needs a record key")?;
+    match index {
+        Index::Simple { .. } => refuse_if(merge_on_read, "MergeOnRead upserts need the Bucket index"),
+        Index::Bucket { buckets, .. } => refuse_if(!(1..100_000_000).contains(buckets), "buckets is out of range"),
+    }
+}
+
+fn check_ordering_field(config: &TableConfig, schema: &TableSchema, field: &str) -> Result<()> {
+    let data_type = type_of(schema, field)?;
+    refuse_if(
+        !can_order_by(&data_type),
+        format_args!("ordering field {field} must be a number, string, date or timestamp"),
+    )?;
+    refuse_if(
+        config.writes_logs() && matches!(data_type, DataType::Decimal128(..)),
+        format_args!("ordering field {field} is a decimal, by which Hudi cannot order deletes on MergeOnRead"),
+    )?;
+    let is_safe_on_8 = matches!(data_type, DataType::Int64 | DataType::Date32 | DataType::Timestamp(..));
+    refuse_if(
+        config.writes_logs() && config.version == TableVersion::V8 && !is_safe_on_8,
+        format_args!("ordering field {field} must be a long, date or timestamp on MergeOnRead version 8"),
+    )
+}
+
+fn check_column_groups(config: &TableConfig, schema: &TableSchema, groups: &[ColumnGroup]) -> Result<()> {
+    let identifies = |field: &str| config.identity_fields().any(|identity| identity == field);
+    let (mut names, mut grouped) = (BTreeSet::new(), BTreeSet::new());
+    for ColumnGroup { name, fields, ordering_fields } in groups {
+        refuse_if(!names.insert(name), format_args!("two column groups are named {name}"))?;
+        for field in fields {
+            type_of(schema, field)?;
+            refuse_if(!grouped.insert(field), format_args!("{field} is in more than one column group"))?;
+            refuse_if(
+                identifies(field) || config.ordering_fields.contains(field),
+                format_args!("column group {name} cannot hold {field}, a key, partition or table ordering field"),
+            )?;
+        }
+        for field in ordering_fields {
+            refuse_if(
+                !fields.contains(field),
+                format_args!("column group {name} must hold its ordering field {field}"),
+            )?;
+            check_ordering_field(config, schema, field)?;
+        }
+    }
+    for field in schema.fields().iter().filter(|_| !groups.is_empty()) {
+        refuse_if(
+            !field.nullable && !identifies(&field.name),
+            format_args!("{} must be nullable, since with column groups any stream may bring a row first", field.name),
+        )?;
+    }
+    Ok(())
+}
+
+fn type_of(schema: &TableSchema, field: &str) -> Result<DataType> {
+    let position = schema.position(field).ok_or_else(|| Error::Invalid(format!("{field} is not in the schema")))?;
+    Ok(schema.arrow().field(position).data_type().clone())
+}
+
+fn holds_local_timestamp(data_type: &DataType) -> bool {
+    match data_type {
+        DataType::Timestamp(_, zone) => zone.is_none(),
+        DataType::List(item) | DataType::Map(item, _) => holds_local_timestamp(item.data_type()),
+        DataType::Struct(fields) => fields.iter().any(|field| holds_local_timestamp(field.data_type())),
+        _ => false,
+    }
+}

@@ -1,0 +1,162 @@
+//! One state of one action, and the name of the file that records it.
+
+use std::fmt::{self, Display};
+
+use serde::{Deserialize, Serialize};
+
+use super::InstantTime;
+use crate::config::{TableType, TableVersion};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Action {
+    Commit,
+    DeltaCommit,
+    ReplaceCommit,
+    Compaction,
+    LogCompaction,
+    Clustering,
+    Clean,
+    Rollback,
+    Savepoint,
+    Restore,
+    Indexing,
+}
+
+const ACTION_NAMES: [(Action, &str); 11] = [
+    (Action::Commit, "commit"),
+    (Action::DeltaCommit, "deltacommit"),
+    (Action::ReplaceCommit, "replacecommit"),
+    (Action::Compaction, "compaction"),
+    (Action::LogCompaction, "logcompaction"),
+    (Action::Clustering, "clustering"),
+    (Action::Clean, "clean"),
+    (Action::Rollback, "rollback"),
+    (Action::Savepoint, "savepoint"),
+    (Action::Restore, "restore"),
+    (Action::Indexing, "indexing"),
+];
+
+impl Action {
+    /// The action that ingestion takes on this type of table.
+    pub fn for_writes(table_type: TableType) -> Self {
+        match table_type {
+            TableType::CopyOnWrite => Self::Commit,
+            TableType::MergeOnRead => Self::DeltaCommit,
+        }
+    }
+
+    /// Whether it makes data files, and so completes with commit metadata.
+    pub fn writes_data(self) -> bool {
+        !matches!(self, Self::Clean | Self::Rollback | Self::Savepoint | Self::Restore | Self::Indexing)
+    }
+
+    pub fn name(self) -> &'static str {
+        ACTION_NAMES[self as usize].1
+    }
+
+    fn from_name(name: &str) -> Option<Self> {
+        ACTION_NAMES.iter().find(|(_, known)| *known == name).map(|(action, _)| *action)
+    }
+}
+
+impl Display for Action {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(self.name())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum State {
+    Requested,
+    Inflight,
+    /// With its completion time. Version 6 records none, so there it reads back as the start time.
+    Completed(InstantTime),
+}
+
+impl State {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Requested => "requested",
+            Self::Inflight => "inflight",
+            Self::Completed(_) => "completed",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Instant {
+    pub time: InstantTime,
+    pub action: Action,
+    pub state: State,
+}
+
+impl Instant {
+    /// Reads a timeline file's name; `None` for any other file.
+    pub fn parse(name: &str) -> Option<Self> {
+        let (times, suffix) = name.split_once('.')?;
+        let (time, completed) = times.split_once('_').unwrap_or((times, times));
+        let (action, state) = match suffix.split_once('.') {
+            Some((action, "requested")) => (action, State::Requested),
+            Some((action, "inflight")) => (action, State::Inflight),
+            Some(_) => return None,
+            None if suffix == "inflight" => ("commit", State::Inflight),
+            None => (suffix, State::Completed(completed.parse().ok()?)),
+        };
+        Some(Self { time: time.parse().ok()?, action: Action::from_name(action)?, state })
+    }
+
+    /// The file's path within the table.
+    pub fn path(&self, version: TableVersion) -> String {
+        let Self { time, action, state } = self;
+        let folder = super::folder(version);
+        match state {
+            State::Inflight if *action == Action::Commit => format!("{folder}/{time}.inflight"),
+            State::Requested | State::Inflight => format!("{folder}/{time}.{action}.{}", state.name()),
+            State::Completed(_) if version == TableVersion::V6 => format!("{folder}/{time}.{action}"),
+            State::Completed(completed) => format!("{folder}/{time}_{completed}.{action}"),
+        }
+    }
+
+    /// The paths of an action's requested and inflight files, in the order they are written.
+    pub fn pending_paths(time: InstantTime, action: Action, version: TableVersion) -> [String; 2] {
+        [State::Requested, State::Inflight].map(|state| Self { time, action, state }.path(version))
+    }
+
+    pub fn completed(&self) -> Option<InstantTime> {
+        match self.state {
+            State::Completed(time) => Some(time),
+            _ => None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_survive_a_round_trip() {
+        let names = [
+            (TableVersion::V6, ".hoodie/20260101000000001.inflight"),
+            (TableVersion::V6, ".hoodie/20260101000000001.commit"),
+            (TableVersion::V9, ".hoodie/timeline/20260101000000001.commit.requested"),
+            (TableVersion::V9, ".hoodie/timeline/20260101000000001.deltacommit.inflight"),
+            (TableVersion::V8, ".hoodie/timeline/20260101000000001_20260101000000002.replacecommit"),
+        ];
+        for (version, path) in names {
+            let instant = Instant::parse(path.rsplit('/').next().unwrap()).unwrap();
+            assert_eq!(instant.path(version), path);
+        }
+        for (action, name) in ACTION_NAMES {
+            assert_eq!(action.name(), name);
+        }
+    }
+
+    #[test]
+    fn other_files_are_not_instants() {
+        for name in ["hoodie.properties", ".20260101000000001.commit.crc", "20260101000000001.commit#1", "1.commit"] {
+            assert_eq!(Instant::parse(name), None, "{name}");
+        }
+    }
+}
