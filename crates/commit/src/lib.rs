@@ -1,10 +1,39 @@
 //! The ledger, checkpoints and the commit protocol.
+//!
+//! A lock cannot stop a frozen pod from finishing a PUT, and Hudi's timeline has no compare-and-swap. So every change
+//! is decided by a conditional write of the [`Ledger`], and only then published. [`Table`] takes those steps.
 
+mod carried;
 mod checkpoint;
+mod claims;
+mod create;
+mod definition;
+mod history;
+mod host;
+mod ledger;
+mod ledger_file;
 mod lock;
+mod probe;
 mod problem;
+mod progress;
+mod publication;
 mod storage_problem;
+mod table;
+mod write;
 
-pub use checkpoint::TopicPartition;
+pub use carried::BatchRecord;
+pub use checkpoint::{
+    Checkpoint, Checkpoints, KafkaPosition, PartitionPosition, SourcePosition, TopicPartition, TopicPosition,
+};
+pub use claims::Claims;
+pub use create::ensure_ledger;
+pub use definition::{Definition, Setting, TableSpec};
+pub use history::{HistoryEntry, history, read_checkpoints};
+pub use host::{Clock, Host};
+pub use ledger::{Aborted, Author, CommitSummary, FORMAT_VERSION, LEDGER_PATH, Ledger, Pending};
 pub use lock::{Lock, LockGuard, ProcessLock};
 pub use problem::{Problem, Reason, Result};
+pub use progress::{Move, MoveKind, Progress};
+pub use publication::Publication;
+pub use table::{Proposal, Table, Wait};
+pub use write::{HEARTBEAT_INTERVAL, Write, has_our_heartbeat};

@@ -1,0 +1,59 @@
+//! What every commit carries in `extraMetadata`: enough to read checkpoints, or rebuild the ledger, from it alone.
+
+use serde::{Deserialize, Serialize};
+use tributary_hudi::metadata::{CommitMetadata, SCHEMA_KEY};
+
+use crate::ledger::{from_versioned_json, to_json};
+use crate::{Checkpoints, Definition, FORMAT_VERSION, Ledger, Move, MoveKind, Progress, Result};
+
+const CHECKPOINTS_KEY: &str = "tributary.checkpoints";
+const DEFINITION_KEY: &str = "tributary.table";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct Carried {
+    format_version: u32,
+    /// Of the ledger step that decided the commit. The highest has the current checkpoints; the latest start may not.
+    pub(crate) sequence: u64,
+    pub(crate) writers: Checkpoints,
+    pub(crate) batch: Option<BatchRecord>,
+}
+
+/// What one commit did to one checkpoint.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct BatchRecord {
+    pub writer_id: String,
+    pub number: u64,
+    pub kind: MoveKind,
+    pub moves: Vec<Move>,
+}
+
+/// `ledger` is the state that the commit leads to.
+pub(crate) fn attach(metadata: &mut CommitMetadata, ledger: &Ledger, progress: Option<&Progress>) -> Result<()> {
+    let batch = progress.and_then(|Progress { writer_id, kind, moves, .. }| {
+        let number = ledger.checkpoints.get(writer_id)?.batch;
+        Some(BatchRecord { writer_id: writer_id.clone(), number, kind: *kind, moves: moves.clone() })
+    });
+    let writers = ledger.checkpoints.clone();
+    let carried = Carried { format_version: FORMAT_VERSION, sequence: ledger.sequence, writers, batch };
+    let definition = &ledger.definition;
+    metadata.extra_metadata.extend([
+        (SCHEMA_KEY.to_owned(), definition.schema.stored_avro(&definition.config.name, false)),
+        (CHECKPOINTS_KEY.to_owned(), to_json(&carried)?),
+        (DEFINITION_KEY.to_owned(), to_json(definition)?),
+    ]);
+    Ok(())
+}
+
+impl Carried {
+    /// `None` for another engine's commit.
+    pub(crate) fn of(file: &str, metadata: &CommitMetadata) -> Result<Option<Self>> {
+        metadata.extra_metadata.get(CHECKPOINTS_KEY).map(|json| from_versioned_json(file, json.as_bytes())).transpose()
+    }
+}
+
+pub(crate) fn definition(file: &str, metadata: &CommitMetadata) -> Result<Definition> {
+    let json = metadata.extra_metadata.get(DEFINITION_KEY).map_or("", String::as_str);
+    Ok(serde_json::from_str(json).map_err(|error| tributary_hudi::Error::damaged(file, error))?)
+}

@@ -1,0 +1,103 @@
+//! Gives a location its first ledger: a new table's, or one rebuilt from the commits of a table that lost it.
+
+use std::collections::BTreeMap;
+
+use object_store::PutMode;
+use tributary_hudi::Storage;
+use tributary_hudi::metadata::CommitMetadata;
+use tributary_hudi::properties::{self, Properties};
+use tributary_hudi::timeline::{Action, Instant, InstantTime, State, Timeline};
+
+use crate::history::{OwnCommit, latest_commit};
+use crate::ledger::CommitSummary;
+use crate::publication::Publication;
+use crate::{Definition, FORMAT_VERSION, Host, Ledger, Reason, Result, TableSpec, carried, ledger_file, probe};
+
+/// Does nothing where there is a ledger, and writes nothing where there is somebody else's data.
+pub async fn ensure_ledger(storage: &Storage, spec: &TableSpec, host: &Host) -> Result<()> {
+    if ledger_file::read(storage).await?.is_some() {
+        return Ok(());
+    }
+    let first = match Properties::read(storage).await? {
+        Some(properties) => rebuilt(storage, &properties, spec, host).await,
+        None => require_empty(storage).await.and_then(|()| new_table(spec, host)),
+    };
+    // What was found may be the work of another keeper, which always writes the ledger first.
+    if ledger_file::read(storage).await?.is_none() {
+        let ledger = first?;
+        probe::probe(storage, host).await?;
+        ledger_file::write(storage, &ledger, PutMode::Create).await?;
+    }
+    Ok(())
+}
+
+async fn require_empty(storage: &Storage) -> Result<()> {
+    // Our own folder is left by a creation that failed; lost+found comes with a new volume.
+    const HARMLESS: [&str; 3] = [".hoodie", ".hoodie/.aux", "lost+found"];
+    for folder in ["", ".hoodie"] {
+        let listing = storage.list_folder(folder).await?;
+        let files = listing.objects.iter().map(|object| &object.location);
+        let mut names = files.chain(&listing.common_prefixes).map(|path| storage.relative(path));
+        if let Some(name) = names.find(|name| !name.is_empty() && !HARMLESS.contains(name)) {
+            let location = storage.location();
+            return Err(Reason::ForeignTable.because(format_args!("{location} is not empty: it holds {name}")));
+        }
+    }
+    Ok(())
+}
+
+/// The table starts with an empty commit: with no completed commit below them, pending files look committed.
+fn new_table(spec: &TableSpec, host: &Host) -> Result<Ledger> {
+    let instant = InstantTime::from_millis(host.clock.now_millis());
+    let first = CommitSummary { instant, completed: instant.next(), revision: 0 };
+    let mut ledger = blank(spec.define()?, first, spec, host);
+    let mut metadata = CommitMetadata { operation_type: "INSERT".into(), ..CommitMetadata::default() };
+    carried::attach(&mut metadata, &ledger, None)?;
+
+    let Definition { config, schema, .. } = &ledger.definition;
+    let action = Action::for_writes(config.table_type);
+    let completed = Instant { time: instant, action, state: State::Completed(first.completed) };
+    let [requested, inflight] = Instant::pending_paths(instant, action, config.version);
+    ledger.publications = vec![
+        Publication::inline(requested, ""),
+        Publication::inline(inflight, ""),
+        Publication::inline(completed.path(config.version), metadata.encode(config.version)?),
+        Publication::inline(properties::PATH.to_owned(), Properties::for_new_table(config, schema).to_text()),
+    ];
+    Ok(ledger)
+}
+
+async fn rebuilt(storage: &Storage, properties: &Properties, spec: &TableSpec, host: &Host) -> Result<Ledger> {
+    let location = storage.location();
+    let foreign = || Reason::ForeignTable.because(format_args!("{location} holds a Hudi table made by another tool"));
+    let timeline = Timeline::load(storage, properties.version().map_err(|_| foreign())?).await?;
+    let OwnCommit { instant, metadata, carried } = latest_commit(storage, &timeline).await?.ok_or_else(foreign)?;
+    let definition = carried::definition(&instant.path(timeline.version()), &metadata)?;
+
+    let completed = instant.completed().unwrap_or(instant.time);
+    let last = CommitSummary { instant: instant.time, completed, revision: definition.revision };
+    let times = timeline.instants().map(|instant| instant.completed().unwrap_or(instant.time));
+    Ok(Ledger {
+        sequence: carried.sequence + 1,
+        last_time: times.max().unwrap_or(completed),
+        checkpoints: carried.writers,
+        ..blank(definition, last, spec, host)
+    })
+}
+
+fn blank(definition: Definition, last_commit: CommitSummary, spec: &TableSpec, host: &Host) -> Ledger {
+    Ledger {
+        format_version: FORMAT_VERSION,
+        table_id: host.unique_id(),
+        owner: spec.owner.clone(),
+        definition,
+        sequence: 1,
+        last_time: last_commit.completed,
+        pending: BTreeMap::new(),
+        aborted: BTreeMap::new(),
+        checkpoints: BTreeMap::new(),
+        last_commit,
+        newest_commit: last_commit,
+        publications: Vec::new(),
+    }
+}

@@ -1,0 +1,129 @@
+//! The ledger: one small object that decides every change to the timeline. Replacing it is the commit point.
+
+use std::collections::BTreeMap;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tributary_hudi::timeline::{Action, InstantTime};
+
+use crate::publication::Publication;
+use crate::{Checkpoints, Claims, Definition, Problem, Reason, Result};
+
+pub const LEDGER_PATH: &str = ".hoodie/.aux/tributary/ledger.json";
+/// Of the ledger, and of what commits carry. Any change to their JSON raises it.
+pub const FORMAT_VERSION: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Ledger {
+    pub format_version: u32,
+    /// Random. Sequence numbers compare only under one id.
+    pub table_id: String,
+    /// The `namespace/name` of the table's resource.
+    pub owner: String,
+    pub definition: Definition,
+    /// One more with each step.
+    pub sequence: u64,
+    /// The last start or completion time handed out.
+    pub last_time: InstantTime,
+    pub pending: BTreeMap<InstantTime, Pending>,
+    /// Instants that can never commit, until their files are swept for the last time.
+    pub aborted: BTreeMap<InstantTime, Aborted>,
+    pub checkpoints: Checkpoints,
+    /// The commit that completed last.
+    pub last_commit: CommitSummary,
+    /// The commit that began last. Hudi's readers take the schema from it.
+    pub newest_commit: CommitSummary,
+    /// The files of the latest decided change. They may not be on the timeline yet.
+    pub publications: Vec<Publication>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Pending {
+    pub action: Action,
+    pub author: Author,
+    /// Lets the author recognise its own step when the reply is lost.
+    pub token: String,
+    pub claims: Claims,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Author {
+    /// `None` for the keeper.
+    pub writer_id: Option<String>,
+    pub shard: u32,
+    pub pod: String,
+    /// Random for each start of a worker or keeper.
+    pub incarnation: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Aborted {
+    pub action: Action,
+    pub at: InstantTime,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct CommitSummary {
+    pub instant: InstantTime,
+    pub completed: InstantTime,
+    /// Of the definition that it carries.
+    pub revision: u64,
+}
+
+impl Ledger {
+    /// Never the same twice, and never backwards, whatever the clocks say.
+    pub(crate) fn hand_out_time(&mut self, now_millis: i64) -> InstantTime {
+        self.last_time = InstantTime::from_millis(now_millis).max(self.last_time.next());
+        self.last_time
+    }
+
+    /// The earlier write that the one at `time` must wait for before it may use its claims.
+    pub(crate) fn claim_holder(&self, time: InstantTime) -> Option<&Pending> {
+        let claims = &self.pending.get(&time)?.claims;
+        self.pending.range(..time).map(|(_, earlier)| earlier).find(|earlier| earlier.claims.overlap(claims))
+    }
+
+    /// The earlier write that must end before the one at `time` may commit.
+    pub(crate) fn must_follow(&self, time: InstantTime) -> Option<&Pending> {
+        let earlier = self.pending.range(..time).next().map(|(_, earlier)| earlier);
+        earlier.filter(|_| self.definition.config.version.completes_in_order())
+    }
+
+    /// Whether the write at `time` has an earlier one to wait for.
+    pub fn is_queued(&self, time: InstantTime) -> bool {
+        self.claim_holder(time).or(self.must_follow(time)).is_some()
+    }
+
+    pub(crate) fn require_pending(&self, time: InstantTime) -> Result<&Pending> {
+        self.pending.get(&time).ok_or_else(|| Reason::Superseded.because(format_args!("{time} was rolled back")))
+    }
+
+    /// Nothing of ours that began before this time can still change on the timeline, but for a rollback.
+    pub(crate) fn settled_before(&self) -> InstantTime {
+        self.pending.keys().next().copied().unwrap_or(self.last_time)
+    }
+}
+
+/// Reads JSON that names its format version, and refuses a later one before looking at the rest.
+pub(crate) fn from_versioned_json<T: DeserializeOwned>(file: &str, json: &[u8]) -> Result<T> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Versioned {
+        format_version: u32,
+    }
+    let damaged = |error| Problem::from(tributary_hudi::Error::damaged(file, error));
+    match serde_json::from_slice::<Versioned>(json).map_err(damaged)?.format_version {
+        ..=FORMAT_VERSION => serde_json::from_slice(json).map_err(damaged),
+        later => Err(Reason::FormatTooNew
+            .because(format_args!("{file} has format {later}, and this release reads up to {FORMAT_VERSION}"))),
+    }
+}
+
+pub(crate) fn to_json(value: &impl Serialize) -> Result<String> {
+    serde_json::to_string(value).map_err(|error| Reason::Internal.because(error))
+}

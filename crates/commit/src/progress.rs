@@ -1,0 +1,104 @@
+//! How a commit moves its writer's checkpoint, and when it may.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use tributary_hudi::timeline::InstantTime;
+
+use crate::checkpoint::{Checkpoint, KafkaPosition, PartitionPosition, SourcePosition, TopicPartition, TopicPosition};
+use crate::{Reason, Result};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Progress {
+    pub writer_id: String,
+    pub owner: String,
+    /// The checkpoint's epoch when the writer sought to it; `None` if there was no checkpoint.
+    pub sought_in: Option<u64>,
+    /// The epoch afterwards. Only a start or a reset changes it.
+    pub epoch: u64,
+    pub kind: MoveKind,
+    pub cluster_id: String,
+    pub topic_ids: BTreeMap<String, String>,
+    pub moves: Vec<Move>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum MoveKind {
+    /// Partitions get their first position.
+    Start,
+    /// The records in between are in this commit.
+    Read,
+    /// The records in between were gone from the source.
+    Skip,
+    Reset,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Move {
+    #[serde(flatten)]
+    pub partition: TopicPartition,
+    /// The committed offset that the writer saw, if any.
+    pub from: Option<i64>,
+    pub to: i64,
+}
+
+impl Progress {
+    /// The checkpoint after this progress, provided that it continues exactly where `committed` ends.
+    pub(crate) fn apply(
+        &self,
+        committed: Option<&Checkpoint>,
+        instant: InstantTime,
+        completed: InstantTime,
+    ) -> Result<Checkpoint> {
+        if committed.map(|checkpoint| checkpoint.epoch) != self.sought_in {
+            return Err(Reason::Superseded.because("the checkpoint was started or reset meanwhile"));
+        }
+        let mut position = self.same_source(committed.map(Checkpoint::kafka))?;
+        for Move { partition, from, to } in &self.moves {
+            let current = position.get(partition);
+            if current.map(|current| current.offset) != *from {
+                return Err(Reason::Superseded.because(format_args!("another process moved {partition} meanwhile")));
+            }
+            // Logs replay in the order their commits began, which must therefore be the source's order.
+            if current.is_some_and(|current| current.instant >= instant) {
+                return Err(Reason::Superseded.because(format_args!("a later commit has written {partition}")));
+            }
+            let id = self.topic_ids.get(&partition.topic).cloned().unwrap_or_default();
+            let topic = position.topics.entry(partition.topic.clone()).or_default();
+            topic.id = id;
+            topic.partitions.insert(partition.partition, PartitionPosition { offset: *to, instant });
+        }
+        let earlier_reset = committed.and_then(|checkpoint| checkpoint.reset_at);
+        Ok(Checkpoint {
+            owner: self.owner.clone(),
+            batch: committed.map_or(0, |checkpoint| checkpoint.batch + 1),
+            instant,
+            completed,
+            epoch: self.epoch,
+            reset_at: if self.kind == MoveKind::Reset { Some(completed) } else { earlier_reset },
+            position: SourcePosition::Kafka(position),
+        })
+    }
+
+    /// The committed offsets that belong to the source that was read. Only a reset may leave others behind.
+    fn same_source(&self, committed: Option<&KafkaPosition>) -> Result<KafkaPosition> {
+        let mut position = KafkaPosition { cluster_id: self.cluster_id.clone(), topics: BTreeMap::new() };
+        for (name, topic) in committed.iter().flat_map(|committed| &committed.topics) {
+            let same_cluster = committed.is_some_and(|committed| committed.cluster_id == self.cluster_id);
+            if same_cluster && self.topic_ids.get(name).is_none_or(|id| topic.is(id)) {
+                position.topics.insert(name.clone(), topic.clone());
+            } else if self.kind != MoveKind::Reset {
+                return Err(Reason::SourceChanged.because(format_args!("the checkpoint is of another topic {name}")));
+            }
+        }
+        Ok(position)
+    }
+}
+
+impl TopicPosition {
+    /// Whether these offsets are of the topic with this id. A broker's upgrade may give an id to a topic that had none.
+    pub fn is(&self, id: &str) -> bool {
+        self.id == id || self.id.is_empty()
+    }
+}

@@ -1,0 +1,127 @@
+//! The second phase of a batch: validate under the lock, decide in the ledger, publish.
+
+use std::pin::pin;
+
+use tokio::time::{sleep, timeout};
+use tributary_hudi::markers;
+use tributary_hudi::metadata::{CommitMetadata, WriteStat};
+use tributary_hudi::timeline::{Instant, State};
+
+use super::{Attempts, NOTABLE_WAIT, Table, Wait, validate};
+use crate::ledger::CommitSummary;
+use crate::publication::{MAX_INLINE_BYTES, Publication};
+use crate::{Definition, Ledger, LockGuard, Progress, Reason, Result, Write, carried};
+
+/// What a write asks to commit.
+#[derive(Clone, Debug, Default)]
+pub struct Proposal {
+    /// Of the definition that it was prepared under.
+    pub revision: u64,
+    pub stats: Vec<WriteStat>,
+    pub progress: Option<Progress>,
+    /// Replaces the table's definition.
+    pub definition: Option<Definition>,
+}
+
+impl Table {
+    /// After an error the commit may or may not have happened. Only the checkpoint can tell.
+    pub async fn commit(&mut self, write: Write, proposal: &Proposal) -> Result<()> {
+        let time = write.time();
+        validate::rows_are_conserved(&self.storage, &write, &proposal.stats).await?;
+        self.wait_while(time, |ledger| ledger.must_follow(time)).await?;
+
+        let guard = self.take_lock().await;
+        let decided = self.decide(&write, proposal).await;
+        guard.release().await;
+        decided?;
+
+        if let Err(error) = write.finish().await {
+            tracing::warn!(%time, %error, "leaving a commit's markers for the keeper to remove");
+        }
+        Ok(())
+    }
+
+    /// Outlasts an outage of the lock's service, so that the prepared files are not wasted.
+    async fn take_lock(&self) -> Box<dyn LockGuard> {
+        loop {
+            let mut acquiring = pin!(self.lock.acquire());
+            let outcome = match timeout(NOTABLE_WAIT, &mut acquiring).await {
+                Ok(outcome) => outcome,
+                Err(_) => {
+                    (self.on_wait)(Some(Wait::Lock(None)));
+                    acquiring.await
+                }
+            };
+            (self.on_wait)(outcome.as_ref().err().map(|problem| Wait::Lock(Some(problem.message.clone()))));
+            match outcome {
+                Ok(guard) => return guard,
+                Err(_) => sleep(NOTABLE_WAIT / 2).await,
+            }
+        }
+    }
+
+    async fn decide(&mut self, write: &Write, proposal: &Proposal) -> Result<()> {
+        let time = write.time();
+        let mut attempts = Attempts::default();
+        loop {
+            self.check_outsiders().await?;
+            if self.view.timeline().get(time).is_some_and(|instant| instant.completed().is_some()) {
+                // An earlier try landed, though its reply did not.
+                return self.sync().await;
+            }
+            let claims = self.ledger.require_pending(time)?.claims.clone();
+            let definition = &self.ledger.definition;
+            if proposal.revision != definition.revision {
+                return Err(Reason::Superseded.because("the table's schema or column groups changed meanwhile"));
+            }
+            validate::files_fit(&mut self.view, &definition.config, &claims, write, &proposal.stats).await?;
+
+            let (mut next, instant) = self.with_commit(write, proposal)?;
+            let metadata = describe(&next, proposal)?;
+            next.publications = vec![self.publication(&instant, &metadata).await?];
+            if self.replace(next, &mut attempts).await? {
+                self.view.record(instant, &metadata);
+                return Ok(());
+            }
+        }
+    }
+
+    fn with_commit(&self, write: &Write, proposal: &Proposal) -> Result<(Ledger, Instant)> {
+        let time = write.time();
+        let mut next = self.draft();
+        next.pending.remove(&time);
+        let completed = next.hand_out_time(self.host.clock.now_millis());
+        if let Some(progress) = &proposal.progress {
+            let checkpoint = progress.apply(next.checkpoints.get(&progress.writer_id), time, completed)?;
+            next.checkpoints.insert(progress.writer_id.clone(), checkpoint);
+        }
+        if let Some(definition) = &proposal.definition {
+            next.definition = definition.clone();
+        }
+        next.last_commit = CommitSummary { instant: time, completed, revision: next.definition.revision };
+        if time > next.newest_commit.instant {
+            next.newest_commit = next.last_commit;
+        }
+        Ok((next, Instant { time, action: write.action(), state: State::Completed(completed) }))
+    }
+
+    async fn publication(&self, instant: &Instant, metadata: &CommitMetadata) -> Result<Publication> {
+        let version = self.ledger.definition.config.version;
+        let (path, bytes) = (instant.path(version), metadata.encode(version)?);
+        if bytes.len() <= MAX_INLINE_BYTES {
+            return Ok(Publication::inline(path, bytes));
+        }
+        // Each try has its own name, since an earlier one may yet turn out to have been decided.
+        let staged_at = format!("{}/commit-{}", markers::folder(instant.time), self.host.unique_id());
+        self.storage.put(&staged_at, bytes).await?;
+        Ok(Publication::staged(path, staged_at))
+    }
+}
+
+fn describe(next: &Ledger, proposal: &Proposal) -> Result<CommitMetadata> {
+    let operation = if next.definition.config.is_append() { "INSERT" } else { "UPSERT" };
+    let mut metadata = CommitMetadata { operation_type: operation.into(), ..CommitMetadata::default() };
+    proposal.stats.iter().for_each(|stat| metadata.add(stat.clone()));
+    carried::attach(&mut metadata, next, proposal.progress.as_ref())?;
+    Ok(metadata)
+}

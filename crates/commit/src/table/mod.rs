@@ -1,0 +1,161 @@
+//! One process's handle on a table, and the ledger step that every change goes through:
+//!
+//! 1. Read the ledger, and publish its latest change if that is not on the timeline yet.
+//! 2. Validate the new change against that state.
+//! 3. Replace the ledger, unless it has changed. This is the commit point.
+//! 4. Publish the change.
+
+mod abort;
+mod begin;
+mod commit;
+mod outsiders;
+mod validate;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use commit::Proposal;
+use object_store::{PutMode, UpdateVersion};
+use tributary_hudi::Storage;
+use tributary_hudi::timeline::InstantTime;
+use tributary_hudi::view::TableView;
+
+use crate::probe::{Probed, probe};
+use crate::{Author, Host, Ledger, Lock, Reason, Result, ledger_file};
+
+/// A wait is reported once it has lasted this long. Shorter ones are ordinary queueing.
+const NOTABLE_WAIT: Duration = Duration::from_secs(2);
+/// How often a step is tried again after the store failed to answer.
+const STEP_RETRIES: u32 = 3;
+
+/// What a write is waiting for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Wait {
+    /// With the last error, if the lock could not be reached.
+    Lock(Option<String>),
+    /// An earlier write, since this many milliseconds after the epoch.
+    Turn { holder: Author, since_millis: i64 },
+}
+
+pub struct Table {
+    storage: Storage,
+    lock: Arc<dyn Lock>,
+    host: Host,
+    probed: Probed,
+    /// As last read or written, with its change published.
+    ledger: Arc<Ledger>,
+    version: UpdateVersion,
+    view: TableView,
+    /// Where the next listing of the timeline starts; `None` for its beginning.
+    relist_from: Option<InstantTime>,
+    on_wait: Box<dyn Fn(Option<Wait>) + Send + Sync>,
+}
+
+/// The tries of one step.
+#[derive(Default)]
+struct Attempts {
+    conflicts: u32,
+    failures: u32,
+}
+
+impl Table {
+    /// Opens the table that belongs to the resource `owner`, and finishes what a crashed process left decided.
+    pub async fn open(storage: Storage, owner: &str, lock: Arc<dyn Lock>, host: Host) -> Result<Self> {
+        let (ledger, version) = read_ledger(&storage).await?;
+        if ledger.owner != owner {
+            let (location, other) = (storage.location(), &ledger.owner);
+            return Err(Reason::LocationInUse.because(format_args!("{location} belongs to the HudiTable {other}")));
+        }
+        let probed = probe(&storage, &host).await?;
+        roll_forward(&storage, &ledger).await?;
+        let view = TableView::new(storage.clone(), ledger.definition.config.version);
+        let (ledger, on_wait) = (Arc::new(ledger), Box::new(|_| {}));
+        Ok(Self { storage, lock, host, probed, ledger, version, view, relist_from: None, on_wait })
+    }
+
+    /// `report` is told of each notable wait, and of its end.
+    pub fn on_wait(&mut self, report: impl Fn(Option<Wait>) + Send + Sync + 'static) {
+        self.on_wait = Box::new(report);
+    }
+
+    pub fn storage(&self) -> &Storage {
+        &self.storage
+    }
+
+    pub fn host(&self) -> &Host {
+        &self.host
+    }
+
+    /// As of the last step or [`Self::sync`]. All that it says is published.
+    pub fn ledger(&self) -> &Arc<Ledger> {
+        &self.ledger
+    }
+
+    pub fn view(&self) -> &TableView {
+        &self.view
+    }
+
+    /// Brings these partitions of the view up to the ledger as it is now.
+    pub async fn load_partitions(&mut self, partitions: &[&str]) -> Result<()> {
+        self.sync().await?;
+        self.refresh_view().await?;
+        Ok(self.view.load(partitions).await?)
+    }
+
+    /// Reads the ledger, and publishes its latest change if need be.
+    pub async fn sync(&mut self) -> Result<()> {
+        let (ledger, version) = read_ledger(&self.storage).await?;
+        if ledger.table_id != self.ledger.table_id {
+            return Err(Reason::TableNotReady.because("the table was replaced, and must be opened again"));
+        }
+        if ledger.sequence != self.ledger.sequence {
+            roll_forward(&self.storage, &ledger).await?;
+        }
+        (self.ledger, self.version) = (Arc::new(ledger), version);
+        Ok(())
+    }
+
+    async fn refresh_view(&mut self) -> Result<()> {
+        self.view.refresh(self.relist_from).await?;
+        self.relist_from = Some(self.ledger.settled_before());
+        Ok(())
+    }
+
+    /// The next ledger, before the step's own change.
+    fn draft(&self) -> Ledger {
+        Ledger { sequence: self.ledger.sequence + 1, publications: Vec::new(), ..Ledger::clone(&self.ledger) }
+    }
+
+    /// Steps 3 and 4. False means that the outcome is unknown, and the caller must sync and look.
+    async fn replace(&mut self, next: Ledger, attempts: &mut Attempts) -> Result<bool> {
+        match ledger_file::write(&self.storage, &next, PutMode::Update(self.version.clone())).await {
+            Ok(Some(version)) => {
+                for publication in &next.publications {
+                    publication.publish(&self.storage).await?;
+                }
+                (self.ledger, self.version) = (Arc::new(next), version);
+                return Ok(true);
+            }
+            Ok(None) => attempts.conflicts += 1,
+            Err(problem) if problem.reason.stalls() || attempts.failures == STEP_RETRIES => return Err(problem),
+            Err(_) => attempts.failures += 1,
+        }
+        let tries = attempts.conflicts + attempts.failures;
+        tokio::time::sleep(self.host.backoff(tries, Duration::from_millis(2), Duration::from_millis(100))).await;
+        Ok(false)
+    }
+}
+
+async fn read_ledger(storage: &Storage) -> Result<(Ledger, UpdateVersion)> {
+    let missing = || Reason::TableNotReady.because(format_args!("there is no table at {} yet", storage.location()));
+    ledger_file::read(storage).await?.ok_or_else(missing)
+}
+
+async fn roll_forward(storage: &Storage, ledger: &Ledger) -> Result<()> {
+    for publication in &ledger.publications {
+        if !publication.is_published(storage).await? {
+            publication.publish(storage).await?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,108 @@
+//! The checks that keep a commit from hiding rows or doubling keys. Claims should make them pass; nothing relies on it.
+
+use std::collections::BTreeSet;
+
+use futures::{StreamExt, TryStreamExt, stream};
+use tributary_hudi::config::{Index, TableConfig};
+use tributary_hudi::file::{FileKind, FileName, ParquetFile, bucket_of_file_id, join};
+use tributary_hudi::metadata::WriteStat;
+use tributary_hudi::view::TableView;
+use tributary_hudi::{CONCURRENT_REQUESTS, Error, Storage};
+
+use crate::{Claims, Problem, Reason, Result, Write};
+
+fn refused(stat: &WriteStat, why: impl std::fmt::Display) -> Problem {
+    Reason::CommitRefused.because(format_args!("{} {why}", stat.path))
+}
+
+fn changed(stat: &WriteStat) -> Problem {
+    Reason::Superseded.because(format_args!("the file group of {} changed meanwhile", stat.path))
+}
+
+/// For each base file, rows out = rows in + inserts - deletes. Rows in are counted from the replaced file's own
+/// footer, so a merge that lost rows cannot vouch for itself.
+pub(super) async fn rows_are_conserved(storage: &Storage, write: &Write, stats: &[WriteStat]) -> Result<()> {
+    let bases = stats.iter().filter(|stat| stat.file_name().is_some_and(|name| name.kind == FileKind::Base));
+    let checks: Vec<_> = bases.map(|stat| conserves_rows(storage, write, stat)).collect();
+    stream::iter(checks).buffer_unordered(CONCURRENT_REQUESTS / 4).try_collect().await
+}
+
+async fn conserves_rows(storage: &Storage, write: &Write, stat: &WriteStat) -> Result<()> {
+    let mut rows_in = 0;
+    if let Some(previous) = &stat.prev_base_file {
+        let path = join(&stat.partition_path, previous);
+        let size = storage.head_if_present(&path).await?.ok_or_else(|| Error::damaged(&path, "it is missing"))?.size;
+        rows_in = ParquetFile::open(storage, &path, 0..size).await?.rows();
+    }
+    let WriteStat { num_writes, num_inserts, num_deletes, .. } = stat;
+    if rows_in + num_inserts != num_writes + num_deletes {
+        let why =
+            format!("has {num_writes} rows, after {rows_in} rows, {num_inserts} inserts and {num_deletes} deletes");
+        tracing::error!(instant = %write.time(), file = stat.path, "refusing a commit: the file {why}");
+        return Err(refused(stat, why));
+    }
+    Ok(())
+}
+
+/// Each file follows the committed state of its group, and the keys were looked up in the files that are still there.
+pub(super) async fn files_fit(
+    view: &mut TableView,
+    config: &TableConfig,
+    claims: &Claims,
+    write: &Write,
+    stats: &[WriteStat],
+) -> Result<()> {
+    // Appends only make new groups, under random ids.
+    let Some(index) = &config.index else { return Ok(()) };
+    if !config.writes_logs() && claims.base_files(view).await? != write.basis {
+        return Err(Reason::Superseded.because("the files that the keys were looked up in changed meanwhile"));
+    }
+
+    let mut files = Vec::new();
+    for stat in stats {
+        files.push((stat, stat.file_name().ok_or_else(|| refused(stat, "is not a data file's name"))?));
+    }
+    let bases = files.iter().filter(|(_, name)| name.kind == FileKind::Base);
+    let based: BTreeSet<_> = bases.map(|(stat, _)| (&stat.partition_path, &stat.file_id)).collect();
+    // A group never loses its first file, so for logs an old view is as good as a new one.
+    if !based.is_empty() || !files.iter().all(|(stat, _)| group_exists(view, stat)) {
+        view.load(&stats.iter().map(|stat| stat.partition_path.as_str()).collect::<Vec<_>>()).await?;
+    }
+    for (stat, name) in &files {
+        let is_based = based.contains(&(&stat.partition_path, &stat.file_id));
+        match name.kind {
+            _ if view.is_replaced(&stat.partition_path, &stat.file_id) => return Err(changed(stat)),
+            FileKind::Base => base_fits(view, index, stat, name)?,
+            FileKind::Log { .. } if is_based || group_exists(view, stat) => {}
+            FileKind::Log { .. } => return Err(refused(stat, "has no base file to follow")),
+        }
+    }
+    Ok(())
+}
+
+fn base_fits(view: &TableView, index: &Index, stat: &WriteStat, name: &FileName) -> Result<()> {
+    let partition = view.partition(&stat.partition_path);
+    let current = committed_base(view, stat);
+    match (&stat.prev_base_file, current) {
+        (None, _) if group_exists(view, stat) => Err(refused(stat, "would hide the rows of its existing file group")),
+        (Some(previous), Some(current)) if *previous == current.to_string() && current.instant < name.instant => Ok(()),
+        (Some(_), _) => Err(changed(stat)),
+        (None, _) => {
+            let bucket = bucket_of_file_id(&stat.file_id).filter(|_| matches!(index, Index::Bucket { .. }));
+            match bucket.and_then(|bucket| partition?.bucket(bucket)) {
+                Some((id, _)) if id != stat.file_id => {
+                    Err(refused(stat, format_args!("would share a bucket with {id}")))
+                }
+                _ => Ok(()),
+            }
+        }
+    }
+}
+
+fn group_exists(view: &TableView, stat: &WriteStat) -> bool {
+    view.partition(&stat.partition_path).is_some_and(|partition| partition.slice(&stat.file_id).is_some())
+}
+
+fn committed_base<'a>(view: &'a TableView, stat: &WriteStat) -> Option<&'a FileName> {
+    Some(&view.partition(&stat.partition_path)?.slice(&stat.file_id)?.base.as_ref()?.name)
+}

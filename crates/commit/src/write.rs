@@ -1,0 +1,113 @@
+//! A write between its Begin and its Commit: it keeps its heartbeat, and stores files only while it is pending.
+
+use std::time::Duration;
+
+use tokio::sync::Mutex;
+use tokio::time::{Instant as Moment, sleep};
+use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio_util::task::AbortOnDropHandle;
+use tributary_hudi::Storage;
+use tributary_hudi::config::TableVersion;
+use tributary_hudi::file::{FileName, Upload};
+use tributary_hudi::markers::{self, Marker};
+use tributary_hudi::timeline::{Action, Instant, InstantTime};
+
+use crate::{Reason, Result, ledger_file};
+
+pub const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(3);
+/// Hudi reads only a heartbeat's modification time, so its content can tell our writes from other engines'.
+const HEARTBEAT: &str = "tributary";
+/// A file is stored only if the write was seen pending this recently.
+const CONFIRMATION_LASTS: Duration = Duration::from_secs(3);
+
+/// Dropping it stops the heartbeat, and leaves the instant pending.
+pub struct Write {
+    storage: Storage,
+    time: InstantTime,
+    action: Action,
+    confirmed: Mutex<Moment>,
+    heartbeat: AbortOnDropHandle<()>,
+    stop_heartbeat: DropGuard,
+    /// The claimed base files, as they were when the claims were granted.
+    pub(crate) basis: Vec<(String, FileName)>,
+}
+
+impl Write {
+    /// The heartbeat comes first: Hudi rolls back a pending instant that has none.
+    pub(crate) async fn start(
+        storage: Storage,
+        time: InstantTime,
+        action: Action,
+        version: TableVersion,
+        confirmed: Moment,
+    ) -> Result<Self> {
+        storage.put(&markers::heartbeat_path(time), HEARTBEAT).await?;
+        let stop = CancellationToken::new();
+        let heartbeat = AbortOnDropHandle::new(tokio::spawn(beat(storage.clone(), time, stop.clone())));
+        let (confirmed, stop_heartbeat) = (Mutex::new(confirmed), stop.drop_guard());
+        let write = Self { storage, time, action, confirmed, heartbeat, stop_heartbeat, basis: Vec::new() };
+        for path in Instant::pending_paths(time, action, version) {
+            write.confirm().await?;
+            write.storage.put(&path, "").await?;
+        }
+        Ok(write)
+    }
+
+    pub fn time(&self) -> InstantTime {
+        self.time
+    }
+
+    pub(crate) fn action(&self) -> Action {
+        self.action
+    }
+
+    pub fn storage(&self) -> &Storage {
+        &self.storage
+    }
+
+    /// Names every data file of the write. Call it once, before the first is stored.
+    pub async fn mark(&self, files: &[Marker]) -> Result<()> {
+        self.confirm().await?;
+        Ok(markers::write(&self.storage, self.time, files).await?)
+    }
+
+    /// Makes a marked file appear in the store, and returns its size.
+    pub async fn store(&self, upload: Upload) -> Result<u64> {
+        let size = upload.size();
+        self.confirm().await?;
+        upload.complete().await?;
+        Ok(size)
+    }
+
+    async fn confirm(&self) -> Result<()> {
+        let mut confirmed = self.confirmed.lock().await;
+        if confirmed.elapsed() > CONFIRMATION_LASTS {
+            let asked = Moment::now();
+            let stored = ledger_file::read(&self.storage).await?;
+            let (ledger, _) = stored.ok_or_else(|| Reason::TableNotReady.because("the ledger is gone"))?;
+            ledger.require_pending(self.time)?;
+            *confirmed = asked;
+        }
+        Ok(())
+    }
+
+    /// Tidies up after the commit is published.
+    pub(crate) async fn finish(self) -> Result<()> {
+        // A beat that is on its way must land before the file is deleted.
+        drop(self.stop_heartbeat);
+        _ = self.heartbeat.await;
+        Ok(markers::clear(&self.storage, self.time).await?)
+    }
+}
+
+async fn beat(storage: Storage, time: InstantTime, stop: CancellationToken) {
+    while stop.run_until_cancelled(sleep(HEARTBEAT_INTERVAL)).await.is_some() {
+        if let Err(error) = storage.put(&markers::heartbeat_path(time), HEARTBEAT).await {
+            tracing::warn!(%time, problem = %crate::Problem::from(error), "missed a heartbeat");
+        }
+    }
+}
+
+pub async fn has_our_heartbeat(storage: &Storage, time: InstantTime) -> Result<bool> {
+    Ok(storage.get_if_present(&markers::heartbeat_path(time)).await?.is_some_and(|content| content == HEARTBEAT))
+}
