@@ -1,0 +1,128 @@
+//! The keeper's rounds.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
+use tributary_commit::{
+    Author, Claims, Definition, Host, Ledger, Lock, Problem, Proposal, Reason, Result, Table, TableSpec, ensure_ledger,
+};
+use tributary_hudi::Storage;
+
+use crate::liveness::Liveness;
+use crate::rollback::{Rollbacks, clear_leftovers};
+
+/// An idle round is one read of the ledger.
+const ROUND_INTERVAL: Duration = Duration::from_secs(2);
+/// Between the rounds that also list folders.
+const SURVEY_INTERVAL: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Debug, Default)]
+pub struct KeeperStatus {
+    pub problem: Option<Problem>,
+    /// The last ledger seen whose change is published. A problem leaves it in place.
+    pub ledger: Option<Arc<Ledger>>,
+}
+
+pub struct Keeper {
+    spec: TableSpec,
+    storage: Storage,
+    lock: Arc<dyn Lock>,
+    host: Host,
+    author: Author,
+    status: watch::Sender<KeeperStatus>,
+    liveness: Liveness,
+    rollbacks: Rollbacks,
+    next_survey: Instant,
+}
+
+impl Keeper {
+    pub fn new(spec: TableSpec, storage: Storage, lock: Arc<dyn Lock>, host: Host) -> Self {
+        let author = Author { writer_id: None, shard: 0, pod: host.pod.clone(), incarnation: host.unique_id() };
+        let (status, liveness, rollbacks) = Default::default();
+        Self { spec, storage, lock, host, author, status, liveness, rollbacks, next_survey: Instant::now() }
+    }
+
+    pub fn status(&self) -> watch::Receiver<KeeperStatus> {
+        self.status.subscribe()
+    }
+
+    /// Ends only on `shutdown`, after a last round that removes what the workers gave up on their way out.
+    pub async fn run(mut self, shutdown: CancellationToken) {
+        let mut table = None;
+        loop {
+            let is_last = shutdown.is_cancelled();
+            let problem = self.round(&mut table).await.err();
+            let ledger = table.as_ref().map(|table| Arc::clone(table.ledger()));
+            if problem.as_ref().is_some_and(|problem| problem.reason == Reason::TableNotReady) {
+                table = None;
+            }
+            // Losing a race with another keeper is settled by the next round.
+            let problem = problem.filter(|problem| problem.reason != Reason::Superseded);
+            let is_healthy = problem.is_none();
+            self.status
+                .send_modify(|status| *status = KeeperStatus { problem, ledger: ledger.or(status.ledger.take()) });
+            if is_last || (shutdown.run_until_cancelled(sleep(ROUND_INTERVAL)).await.is_none() && !is_healthy) {
+                return;
+            }
+        }
+    }
+
+    async fn round(&mut self, table: &mut Option<Table>) -> Result<()> {
+        let table = match table {
+            Some(table) => table,
+            None => {
+                ensure_ledger(&self.storage, &self.spec, &self.host).await?;
+                let (storage, lock, host) = (self.storage.clone(), Arc::clone(&self.lock), self.host.clone());
+                table.insert(Table::open(storage, &self.spec.owner, lock, host).await?)
+            }
+        };
+        table.sync().await?;
+        self.abort_dead_writes(table).await?;
+        self.rollbacks.advance(table).await?;
+        self.apply_spec(table).await?;
+        if Instant::now() >= self.next_survey {
+            clear_leftovers(table).await?;
+            table.check_outsiders().await?;
+            self.next_survey = Instant::now() + SURVEY_INTERVAL;
+        }
+        Ok(())
+    }
+
+    async fn abort_dead_writes(&mut self, table: &mut Table) -> Result<()> {
+        let dead = self.liveness.dead_writes(table).await?;
+        if !dead.is_empty() {
+            tracing::warn!(instants = ?dead, "aborting writes that are dead or past their deadline");
+            table.abort(|time, _| dead.contains(&time)).await?;
+        }
+        Ok(())
+    }
+
+    /// Commits the columns and groups that the spec adds. Readers take the schema from the commit that began last, so
+    /// if that is another, an empty commit follows.
+    async fn apply_spec(&mut self, table: &mut Table) -> Result<()> {
+        if let Some(definition) = self.spec.extend(&table.ledger().definition)? {
+            self.commit_definition(table, Some(definition)).await?;
+        }
+        if table.ledger().newest_commit.revision < table.ledger().definition.revision {
+            self.commit_definition(table, None).await?;
+        }
+        Ok(())
+    }
+
+    async fn commit_definition(&mut self, table: &mut Table, definition: Option<Definition>) -> Result<()> {
+        let proposal = Proposal { revision: table.ledger().definition.revision, definition, ..Proposal::default() };
+        let author = self.author.clone();
+        table.abort(|_, pending| pending.author == author).await?;
+        let write = table.begin(&author, Claims::Nothing).await?;
+        // On version 6 the commit waits for all earlier writes, and only we would abort a dead one.
+        while table.ledger().is_queued(write.time()) {
+            sleep(ROUND_INTERVAL / 8).await;
+            table.sync().await?;
+            self.abort_dead_writes(table).await?;
+        }
+        table.commit(write, &proposal).await
+    }
+}
