@@ -1,4 +1,20 @@
 //! The ingestion writer: source, decode, route, write, commit.
+//!
+//! A [`Worker`] runs one session after another. A session seeks to the committed checkpoint, and ends at the first
+//! doubt; so recovery from any failure is the same as a start.
 
+mod batch;
+mod config;
 pub mod decode;
+mod fill;
+mod intake;
+mod positions;
+mod session;
 pub mod source;
+mod status;
+mod worker;
+mod write;
+
+pub use config::{Position, Reset, WorkerConfig};
+pub use status::{Activity, BlockedBy, PartitionStatus, WorkerStatus};
+pub use worker::Worker;

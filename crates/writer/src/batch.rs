@@ -1,0 +1,109 @@
+//! The decoded records of one commit, as columns, and the place in the table that each row goes to.
+
+use std::collections::BTreeMap;
+
+use arrow::array::{Array, ArrayRef, RecordBatch, StringArray};
+use arrow::buffer::BooleanBuffer;
+use arrow::compute::interleave;
+use tributary_hudi::file::BATCH_ROWS;
+use tributary_hudi::keygen::Keyed;
+
+/// Rows are gathered for encoding this many bytes at a time.
+const STEP_BYTES: usize = 8 << 20;
+
+/// A part of a batch, and a row in it. They order as the records arrived.
+pub(crate) type Row = (u32, u32);
+
+/// By bucket; `None` where the table has no buckets.
+pub(crate) type Buckets = BTreeMap<Option<u32>, Vec<Row>>;
+
+#[derive(Default)]
+pub(crate) struct Batch {
+    pub(crate) parts: Vec<Part>,
+    /// By partition path.
+    pub(crate) routes: BTreeMap<String, Buckets>,
+    pub(crate) rows: usize,
+    pub(crate) bytes: usize,
+}
+
+pub(crate) struct Part {
+    pub(crate) columns: RecordBatch,
+    keys: Option<StringArray>,
+    deletes: BooleanBuffer,
+}
+
+/// Rows ready to be stamped and encoded.
+pub(crate) struct Gathered {
+    pub(crate) keys: Option<ArrayRef>,
+    pub(crate) columns: Vec<ArrayRef>,
+}
+
+impl Batch {
+    /// Takes the first `rows` rows of `keyed`, which were `message_bytes` long in the source.
+    pub(crate) fn add(&mut self, keyed: Keyed, deletes: BooleanBuffer, rows: usize, message_bytes: usize) {
+        if rows == 0 {
+            return;
+        }
+        let part = self.parts.len() as u32;
+        let mut routed: Vec<Buckets> = vec![Buckets::new(); keyed.partitions.len()];
+        for (row, &partition) in keyed.partition_of_row[..rows].iter().enumerate() {
+            let bucket = keyed.buckets.as_ref().map(|buckets| buckets[row]);
+            routed[partition as usize].entry(bucket).or_default().push((part, row as u32));
+        }
+        for (path, buckets) in keyed.partitions.into_iter().zip(routed).filter(|(_, buckets)| !buckets.is_empty()) {
+            let known = self.routes.entry(path).or_default();
+            buckets.into_iter().for_each(|(bucket, rows)| known.entry(bucket).or_default().extend(rows));
+        }
+
+        let key_bytes = keyed.keys.as_ref().map_or(0, Array::get_array_memory_size);
+        let held_bytes = keyed.batch.get_array_memory_size() + key_bytes + rows * size_of::<Row>();
+        self.bytes += held_bytes.max(message_bytes);
+        self.rows += rows;
+        self.parts.push(Part { columns: keyed.batch, keys: keyed.keys, deletes });
+    }
+
+    /// Each partition or bucket that has rows, with them.
+    pub(crate) fn areas(&self) -> impl Iterator<Item = (&str, Option<u32>, &[Row])> {
+        self.routes.iter().flat_map(|(path, buckets)| {
+            buckets.iter().map(move |(bucket, rows)| (path.as_str(), *bucket, rows.as_slice()))
+        })
+    }
+
+    pub(crate) fn key(&self, (part, row): Row) -> &str {
+        self.parts[part as usize].keys.as_ref().map_or("", |keys| keys.value(row as usize))
+    }
+
+    pub(crate) fn is_delete(&self, (part, row): Row) -> bool {
+        self.parts[part as usize].deletes.value(row as usize)
+    }
+
+    /// How many rows to gather at once.
+    pub(crate) fn step_rows(&self) -> usize {
+        (STEP_BYTES / (self.bytes / self.rows.max(1)).max(1)).clamp(1, BATCH_ROWS)
+    }
+
+    pub(crate) fn gather(&self, rows: &[Row]) -> tributary_hudi::Result<Gathered> {
+        // Only the parts that hold these rows are handed to the kernel, whose cost grows with their number.
+        let mut parts: Vec<&Part> = Vec::new();
+        let mut places = vec![usize::MAX; self.parts.len()];
+        let mut locate = |&(part, row): &Row| {
+            let place = &mut places[part as usize];
+            if *place == usize::MAX {
+                *place = parts.len();
+                parts.push(&self.parts[part as usize]);
+            }
+            (*place, row as usize)
+        };
+        let indices: Vec<(usize, usize)> = rows.iter().map(&mut locate).collect();
+
+        let width = parts.first().map_or(0, |part| part.columns.num_columns());
+        let column = |index| {
+            interleave(&parts.iter().map(|part| part.columns.column(index).as_ref()).collect::<Vec<_>>(), &indices)
+        };
+        let keys: Option<Vec<&dyn Array>> = parts.iter().map(|part| Some(part.keys.as_ref()? as &dyn Array)).collect();
+        Ok(Gathered {
+            keys: keys.map(|keys| interleave(&keys, &indices)).transpose()?,
+            columns: (0..width).map(column).collect::<Result<_, _>>()?,
+        })
+    }
+}

@@ -1,0 +1,48 @@
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use tributary_commit::{TableSpec, TopicPartition};
+use tributary_hudi::config::FileOptions;
+
+#[derive(Clone, Debug)]
+pub struct WorkerConfig {
+    /// The worker waits until the table has all that this spec asks for.
+    pub table: TableSpec,
+    pub writer_id: String,
+    /// The resource's `namespace/name`.
+    pub owner: String,
+    /// Whether it may continue the checkpoint of another resource. Set where somebody has made sure that the writer id
+    /// has one user, as the operator does.
+    pub take_over: bool,
+    /// From 0. Safety never depends on shards being distinct, only efficiency.
+    pub shard: u32,
+    pub shards: u32,
+    pub column_group: Option<String>,
+    /// Used only while there is no checkpoint.
+    pub start_from: Option<Position>,
+    pub reset: Option<Reset>,
+    pub skip_lost_offsets: bool,
+    pub commit_interval: Duration,
+    /// Of a batch's messages or of its columns, whichever is more. Two batches are held at most.
+    pub max_batch_bytes: usize,
+    pub files: FileOptions,
+    /// Stop once the source's end, as found at the start, is committed.
+    pub until_caught_up: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Position {
+    Earliest,
+    Latest,
+    /// The next offset to read. An unlisted partition stays where it is, or starts at its beginning.
+    Offsets(BTreeMap<TopicPartition, i64>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reset {
+    /// The reset acts only when this is above the checkpoint's epoch.
+    pub sequence: u64,
+    pub to: Position,
+    /// Lets it move backwards on an append table.
+    pub allow_duplicates: bool,
+}

@@ -1,0 +1,150 @@
+//! Reads the source into batches, and hands each over when it is due. It fills the next while the last is written.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
+use tokio::time::{Instant, sleep_until};
+use tokio_util::sync::CancellationToken;
+use tributary_commit::{Move, Problem, Reason, TopicPartition};
+use tributary_hudi::compute;
+
+use crate::Activity;
+use crate::batch::Batch;
+use crate::intake::{Intake, Refusal};
+use crate::source::{Chunk, Reader};
+use crate::status::Reporter;
+
+/// Where the reading of one partition stands.
+pub(crate) struct Cursor {
+    partition: TopicPartition,
+    /// Where the batch being filled starts.
+    from: i64,
+    next: i64,
+    /// Where the partition ended when the session began.
+    backlog_end: i64,
+    /// Whether the batch being filled has a message of it.
+    is_held: bool,
+}
+
+impl Cursor {
+    pub(crate) fn new(partition: TopicPartition, committed: i64, backlog_end: i64) -> Self {
+        Self { partition, from: committed, next: committed, backlog_end, is_held: false }
+    }
+}
+
+pub(crate) struct Sealed {
+    pub(crate) batch: Batch,
+    pub(crate) moves: Vec<Move>,
+    /// The partitions that it has messages of.
+    pub(crate) held: Vec<TopicPartition>,
+    /// No other batch is sealed until this one is dropped.
+    _turn: OwnedSemaphorePermit,
+}
+
+/// Why filling ended. Everything read before it has been handed over.
+pub(crate) enum End {
+    Stopped,
+    CaughtUp,
+    BadRecord { partition: TopicPartition, offset: i64, problem: Problem },
+    Failed(Problem),
+}
+
+pub(crate) struct Filler {
+    pub(crate) reader: Box<dyn Reader>,
+    pub(crate) intake: Intake,
+    pub(crate) cursors: Vec<Cursor>,
+    pub(crate) interval: Duration,
+    pub(crate) max_bytes: usize,
+    pub(crate) until_caught_up: bool,
+    pub(crate) reporter: Reporter,
+}
+
+impl Filler {
+    pub(crate) async fn run(mut self, batches: mpsc::Sender<Sealed>, stop: CancellationToken) -> End {
+        let turn = Arc::new(Semaphore::new(1));
+        let mut batch = Batch::default();
+        // Set while there is something to commit.
+        let mut deadline: Option<Instant> = None;
+        let mut is_first = true;
+        let mut end = None;
+        loop {
+            let is_caught_up = self.cursors.iter().all(|cursor| cursor.next >= cursor.backlog_end);
+            if self.until_caught_up && is_caught_up {
+                end.get_or_insert(End::CaughtUp);
+            }
+            if let Some(end) = end.take_if(|_| deadline.is_none()) {
+                return end;
+            }
+            let can_read = end.is_none() && batch.bytes < self.max_bytes.max(1);
+            let is_due = deadline.is_some_and(|due| !can_read || (is_first && is_caught_up) || due <= Instant::now());
+            tokio::select! {
+                biased;
+                () = stop.cancelled(), if end.is_none() => end = Some(End::Stopped),
+                Ok(turn) = Arc::clone(&turn).acquire_owned(), if is_due => {
+                    if batches.send(self.seal(std::mem::take(&mut batch), turn)).await.is_err() {
+                        return End::Stopped;
+                    }
+                    (deadline, is_first) = (None, false);
+                }
+                () = sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() && !is_due => {}
+                chunk = self.reader.next(), if can_read => {
+                    end = chunk.and_then(|chunk| self.take(&chunk, &mut batch)).unwrap_or_else(|problem| Some(End::Failed(problem)));
+                    if deadline.is_none() && self.cursors.iter().any(|cursor| cursor.next > cursor.from) {
+                        deadline = Some(Instant::now() + self.interval);
+                    }
+                }
+            }
+        }
+    }
+
+    fn take(&mut self, chunk: &Chunk, batch: &mut Batch) -> Result<Option<End>, Problem> {
+        let refusal = compute(|| self.intake.take(chunk, batch))?;
+        let taken = refusal.as_ref().map_or(chunk.messages.len(), |refusal| refusal.message);
+        let mut firsts = Vec::new();
+        for message in &chunk.messages[..taken] {
+            let cursor = &mut self.cursors[message.partition];
+            cursor.next = message.offset + 1;
+            if !std::mem::replace(&mut cursor.is_held, true) {
+                firsts.push(message);
+            }
+        }
+        // A refused record is the oldest uncommitted one, once those before it are committed.
+        firsts.extend(chunk.messages.get(taken));
+        if !firsts.is_empty() {
+            self.reporter.update(|status| {
+                status.activity = Activity::Committing;
+                for message in firsts {
+                    let partition = self.cursors[message.partition].partition.clone();
+                    status.partitions.entry(partition).or_default().held.push_back(message.timestamp);
+                }
+            });
+        }
+
+        if let Some(Refusal { message, field, why }) = refusal {
+            let (cursor, offset) =
+                (&mut self.cursors[chunk.messages[message].partition], chunk.messages[message].offset);
+            cursor.next = offset;
+            let partition = cursor.partition.clone();
+            let field = field.map(|field| format!(", field {field}")).unwrap_or_default();
+            let problem = Reason::BadRecord.because(format_args!("{partition} offset {offset}{field}: {why}"));
+            return Ok(Some(End::BadRecord { partition, offset, problem }));
+        }
+        for &(partition, end) in &chunk.ends {
+            self.cursors[partition].next = self.cursors[partition].next.max(end);
+        }
+        Ok(None)
+    }
+
+    fn seal(&mut self, batch: Batch, turn: OwnedSemaphorePermit) -> Sealed {
+        let (mut moves, mut held) = (Vec::new(), Vec::new());
+        for cursor in self.cursors.iter_mut().filter(|cursor| cursor.next > cursor.from) {
+            moves.push(Move { partition: cursor.partition.clone(), from: Some(cursor.from), to: cursor.next });
+            cursor.from = cursor.next;
+            if std::mem::take(&mut cursor.is_held) {
+                held.push(cursor.partition.clone());
+            }
+        }
+        Sealed { batch, moves, held, _turn: turn }
+    }
+}

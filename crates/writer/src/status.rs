@@ -1,0 +1,91 @@
+//! What a worker tells about itself. Checkpoints are not here: only storage can vouch for those.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use tokio::sync::watch;
+use tributary_commit::{Problem, Reason, TopicPartition, Wait};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct WorkerStatus {
+    pub activity: Activity,
+    pub problem: Option<Problem>,
+    pub blocked_by: Option<BlockedBy>,
+    /// The partitions of this shard.
+    pub partitions: BTreeMap<TopicPartition, PartitionStatus>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Activity {
+    #[default]
+    Starting,
+    /// It holds records, or has some to read.
+    Committing,
+    Idle,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BlockedBy {
+    /// `None` for the keeper.
+    pub writer_id: Option<String>,
+    pub pod: String,
+    pub since_millis: i64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct PartitionStatus {
+    /// `None` while the source does not answer.
+    pub end_offset: Option<i64>,
+    /// The timestamp of the partition's first record in each batch that is held, oldest first.
+    pub(crate) held: VecDeque<Option<i64>>,
+}
+
+impl PartitionStatus {
+    /// In milliseconds since the epoch.
+    pub fn oldest_uncommitted(&self) -> Option<i64> {
+        self.held.front().copied().flatten()
+    }
+}
+
+/// The sending side, which wakes its readers only on a change.
+#[derive(Clone, Default)]
+pub(crate) struct Reporter(watch::Sender<WorkerStatus>);
+
+impl Reporter {
+    pub(crate) fn subscribe(&self) -> watch::Receiver<WorkerStatus> {
+        self.0.subscribe()
+    }
+
+    pub(crate) fn update(&self, change: impl FnOnce(&mut WorkerStatus)) {
+        self.0.send_if_modified(|status| {
+            let before = status.clone();
+            change(status);
+            *status != before
+        });
+    }
+
+    pub(crate) fn problem(&self, problem: Option<Problem>) {
+        self.update(|status| status.problem = problem);
+    }
+
+    pub(crate) fn waiting(&self, wait: Option<Wait>) {
+        self.update(|status| {
+            status.blocked_by = None;
+            match wait {
+                None => {
+                    let is_wait = |reason| matches!(reason, Reason::WaitingForLock | Reason::WaitingForClaim);
+                    status.problem.take_if(|problem| is_wait(problem.reason));
+                }
+                Some(Wait::Lock(error)) => {
+                    let message = error.unwrap_or_else(|| "another pod holds the table's lock".into());
+                    status.problem = Some(Reason::WaitingForLock.because(message));
+                }
+                Some(Wait::Turn { holder, since_millis }) => {
+                    let (name, pod) = (holder.writer_id.as_deref().unwrap_or("the keeper"), &holder.pod);
+                    let message = format!("queued behind an earlier write of {name}, in {pod}");
+                    status.problem = Some(Reason::WaitingForClaim.because(message));
+                    status.blocked_by = Some(BlockedBy { writer_id: holder.writer_id, pod: holder.pod, since_millis });
+                }
+            }
+        });
+    }
+}

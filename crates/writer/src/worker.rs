@@ -1,0 +1,142 @@
+//! Runs sessions until shutdown, and reports why one could not go on.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+use tributary_commit::{Author, Host, Lock, Pending, Problem, Reason, Result, Table};
+use tributary_hudi::Storage;
+
+use crate::session::{Context, Outcome, SURVEY_INTERVAL, Session, Surveys};
+use crate::source::Source;
+use crate::status::Reporter;
+use crate::write::BatchWriter;
+use crate::{WorkerConfig, WorkerStatus};
+
+const FIRST_RETRY: Duration = Duration::from_millis(50);
+const LONGEST_RETRY: Duration = Duration::from_secs(10);
+/// Losing a race now and then is normal, and is reported only when it keeps happening.
+const QUIET_RACES: u32 = 4;
+
+/// One shard of one writer.
+pub struct Worker {
+    context: Arc<Context>,
+    storage: Storage,
+    lock: Arc<dyn Lock>,
+    host: Host,
+    table: Option<Table>,
+    writer: BatchWriter,
+    /// Sessions that have failed since the last commit.
+    failures: u32,
+    /// Whether the reported problem arose while writing, so that a clean start does not show it to be gone.
+    failed_writing: bool,
+}
+
+impl Worker {
+    pub fn new(
+        config: WorkerConfig,
+        source: Arc<dyn Source>,
+        storage: Storage,
+        lock: Arc<dyn Lock>,
+        host: Host,
+    ) -> Self {
+        let (writer_id, pod) = (Some(config.writer_id.clone()), host.pod.clone());
+        let author = Author { writer_id, shard: config.shard, pod, incarnation: host.unique_id() };
+        let writer = BatchWriter::new(config.files);
+        let context = Arc::new(Context { config, source, author, reporter: Reporter::default() });
+        Self { context, storage, lock, host, table: None, writer, failures: 0, failed_writing: false }
+    }
+
+    pub fn status(&self) -> watch::Receiver<WorkerStatus> {
+        self.context.reporter.subscribe()
+    }
+
+    /// Retries every problem until `shutdown`, and then commits what it holds. With `until_caught_up` it also ends when
+    /// it has caught up, or with a problem that needs a person.
+    pub async fn run(mut self, shutdown: CancellationToken) -> Result<()> {
+        let (mut surveys, _surveying) = survey_regularly(Arc::clone(&self.context));
+        while !shutdown.is_cancelled() {
+            let problem = match self.run_session(&mut surveys, &shutdown).await {
+                Ok(Outcome::Finished) => break,
+                Ok(Outcome::Again) => continue,
+                Err(problem) => problem,
+            };
+            self.report(&problem);
+            self.give_up_writes(&problem).await;
+            if self.context.config.until_caught_up && problem.reason.stalls() {
+                return Err(problem);
+            }
+            shutdown.run_until_cancelled(sleep(self.host.backoff(self.failures, FIRST_RETRY, LONGEST_RETRY))).await;
+            self.failures += 1;
+        }
+        Ok(())
+    }
+
+    async fn run_session(&mut self, surveys: &mut Surveys, shutdown: &CancellationToken) -> Result<Outcome> {
+        let context = &*self.context;
+        let table = match &mut self.table {
+            Some(table) => table,
+            empty => empty.insert(open_table(context, &self.storage, &self.lock, &self.host).await?),
+        };
+        table.abort(|_, pending| pending.author == context.author).await?;
+        let mut session = Session::start(context, table).await?;
+        if !self.failed_writing || !session.has_backlog() {
+            context.reporter.problem(None);
+        }
+
+        let outcome = session.run(&mut self.writer, surveys, shutdown).await;
+        if session.commits > 0 {
+            self.failures = 0;
+        }
+        self.failed_writing = outcome.as_ref().is_err_and(|problem| problem.reason != Reason::SourceUnreachable);
+        outcome
+    }
+
+    fn report(&self, problem: &Problem) {
+        if problem.reason == Reason::Superseded && self.failures < QUIET_RACES {
+            tracing::info!(writer = self.context.config.writer_id, %problem, "reading again from the checkpoint");
+        } else {
+            self.context.reporter.problem(Some(problem.clone()));
+        }
+    }
+
+    /// Frees our claims at once. If that fails too, the next session or the keeper does it.
+    async fn give_up_writes(&mut self, problem: &Problem) {
+        if let Some(table) = &mut self.table {
+            _ = table.abort(|_, pending| pending.author == self.context.author).await;
+        }
+        if problem.reason == Reason::TableNotReady {
+            self.table = None;
+        }
+    }
+}
+
+async fn open_table(context: &Context, storage: &Storage, lock: &Arc<dyn Lock>, host: &Host) -> Result<Table> {
+    let Context { config, author, reporter, .. } = context;
+    let mut table = Table::open(storage.clone(), &config.table.owner, Arc::clone(lock), host.clone()).await?;
+    let reporter = reporter.clone();
+    table.on_wait(move |wait| reporter.waiting(wait));
+
+    // What this shard's last pod left pending need not wait for its heartbeat to expire.
+    let checkpoint = table.ledger().checkpoints.get(&config.writer_id);
+    if config.take_over || checkpoint.is_some_and(|checkpoint| checkpoint.owner == config.owner) {
+        let is_this_shard = |other: &Author| other.writer_id == author.writer_id && other.shard == author.shard;
+        table.abort(|_, Pending { author, .. }| is_this_shard(author)).await?;
+    }
+    Ok(table)
+}
+
+/// Keeps end offsets fresh whatever the session is doing, so that lag shows while a writer is stalled or slow.
+fn survey_regularly(context: Arc<Context>) -> (Surveys, AbortOnDropHandle<()>) {
+    let (sender, surveys) = watch::channel(None);
+    let task = tokio::spawn(async move {
+        loop {
+            sleep(SURVEY_INTERVAL).await;
+            sender.send_replace(Some(context.survey().await));
+        }
+    });
+    (surveys, AbortOnDropHandle::new(task))
+}

@@ -1,0 +1,66 @@
+//! Reduces a batch's records to one change for each key.
+
+use std::collections::hash_map::Entry;
+
+use foldhash::{HashMap, HashMapExt};
+use tributary_hudi::ordering::{OrderingColumns, OrderingValue};
+
+use super::Job;
+use crate::batch::Row;
+
+/// The record that wins for a key.
+pub(super) struct Change {
+    pub(super) row: Row,
+    pub(super) ordering: OrderingValue,
+    pub(super) is_delete: bool,
+    /// It is, or follows, a delete with no ordering value, which removes the stored row whatever that row's is.
+    pub(super) clears_stored: bool,
+    /// The ordering value of the last delete that it won over.
+    overtaken_delete: Option<Box<OrderingValue>>,
+}
+
+impl Change {
+    /// Whether a delete earlier in the batch removed the stored row, and with it the other writers' columns.
+    pub(super) fn follows_delete(&self, stored: &OrderingValue) -> bool {
+        self.clears_stored || self.overtaken_delete.as_ref().is_some_and(|delete| delete.supersedes(stored))
+    }
+}
+
+pub(super) struct Reducer<'a> {
+    job: &'a Job<'a>,
+    /// For each part of the batch.
+    ordering: Vec<OrderingColumns>,
+}
+
+impl<'a> Reducer<'a> {
+    pub(super) fn new(job: &'a Job<'a>) -> tributary_hudi::Result<Self> {
+        let parts = job.batch.parts.iter();
+        let ordering = parts.map(|part| OrderingColumns::of(&part.columns, &job.ownership.ordering_fields));
+        Ok(Self { job, ordering: ordering.collect::<Result<_, _>>()? })
+    }
+
+    /// `rows` are in the order they arrived.
+    pub(super) fn reduce(&self, rows: &[Row]) -> HashMap<&'a str, Change> {
+        let batch = self.job.batch;
+        let mut changes: HashMap<&str, Change> = HashMap::with_capacity(rows.len());
+        for &row in rows {
+            let columns = &self.ordering[row.0 as usize];
+            let is_delete = batch.is_delete(row);
+            let clears_stored = is_delete && columns.lacks_value(row.1 as usize);
+            let ordering = if clears_stored { OrderingValue::Null } else { columns.value(row.1 as usize) };
+            let change = Change { row, ordering, is_delete, clears_stored, overtaken_delete: None };
+            match changes.entry(batch.key(row)) {
+                Entry::Vacant(entry) => _ = entry.insert(change),
+                Entry::Occupied(mut entry) if clears_stored || change.ordering.supersedes(&entry.get().ordering) => {
+                    let earlier = entry.insert(change);
+                    let winner = entry.get_mut();
+                    winner.clears_stored |= earlier.clears_stored;
+                    winner.overtaken_delete =
+                        if earlier.is_delete { Some(Box::new(earlier.ordering)) } else { earlier.overtaken_delete };
+                }
+                Entry::Occupied(_) => {}
+            }
+        }
+        changes
+    }
+}

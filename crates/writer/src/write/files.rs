@@ -1,0 +1,118 @@
+//! Encodes rows of the batch, and streams base files to the store.
+
+use arrow::array::RecordBatch;
+use tributary_commit::{Result, Write};
+use tributary_hudi::compute;
+use tributary_hudi::config::Index;
+use tributary_hudi::file::{Encoded, FileName, ParquetEncoder, Stamp, Upload, join};
+use tributary_hudi::markers::Marker;
+use tributary_hudi::metadata::WriteStat;
+use tributary_hudi::timeline::InstantTime;
+
+use super::Job;
+use crate::batch::Row;
+
+/// A data file that a write is about to make.
+pub(super) struct Target<'a> {
+    pub(super) partition: &'a str,
+    pub(super) name: FileName,
+    /// The base file that it replaces or, for a log, follows.
+    pub(super) previous: Option<FileName>,
+}
+
+impl Target<'_> {
+    pub(super) fn path(&self) -> String {
+        join(self.partition, &self.name)
+    }
+
+    pub(super) fn marker(&self) -> Marker {
+        let merges = self.previous.as_ref().is_some_and(|previous| previous.kind == self.name.kind);
+        Marker { path: self.path(), merges }
+    }
+
+    pub(super) fn stat(&self, size: u64) -> WriteStat {
+        WriteStat::new(self.partition, &self.name, size, self.previous.as_ref())
+    }
+}
+
+pub(super) struct BaseFile<'a> {
+    target: &'a Target<'a>,
+    write: &'a Write,
+    pub(super) stamp: Stamp,
+    encoder: ParquetEncoder,
+    upload: Upload,
+}
+
+impl<'a> BaseFile<'a> {
+    /// `task` is the file's number within the write, and `rows` about how many it will hold.
+    pub(super) fn new(job: &Job, write: &'a Write, target: &'a Target, task: usize, rows: usize) -> Result<Self> {
+        let stamp = Stamp::new(&job.definition.schema, target.partition, &target.name, task);
+        let upload = Upload::new(write.storage(), target.path());
+        Ok(Self { target, write, stamp, encoder: job.base_encoder(rows)?, upload })
+    }
+
+    /// `rows` have their meta columns.
+    pub(super) async fn push(&mut self, rows: &RecordBatch) -> Result<()> {
+        compute(|| self.encoder.write(rows))?;
+        Ok(self.upload.append(self.encoder.drain()).await?)
+    }
+
+    /// Adds rows of the batch as they are.
+    pub(super) async fn push_new(&mut self, job: &Job<'_>, rows: &[Row]) -> Result<()> {
+        for rows in rows.chunks(job.batch.step_rows()) {
+            compute(|| self.encoder.write(&job.stamped(&mut self.stamp, rows)?))?;
+            self.upload.append(self.encoder.drain()).await?;
+        }
+        Ok(())
+    }
+
+    /// Stores the file. The stat counts its rows, and leaves the rest of the counts to the caller.
+    pub(super) async fn finish(mut self) -> Result<WriteStat> {
+        let Encoded { bytes, rows } = compute(|| self.encoder.finish())?;
+        self.upload.append(bytes).await?;
+        Ok(WriteStat { num_writes: rows, ..self.target.stat(self.write.store(self.upload).await?) })
+    }
+}
+
+impl Job<'_> {
+    pub(super) fn stamped(&self, stamp: &mut Stamp, rows: &[Row]) -> tributary_hudi::Result<RecordBatch> {
+        let gathered = self.batch.gather(rows)?;
+        stamp.new_rows(gathered.keys, gathered.columns)
+    }
+
+    /// Only key lookups read a bloom filter, so other tables get none.
+    fn base_encoder(&self, rows: usize) -> tributary_hudi::Result<ParquetEncoder> {
+        let encoder = ParquetEncoder::new(&self.definition.schema, self.options.compression)?;
+        let is_looked_up = matches!(self.definition.config.index, Some(Index::Simple { .. }));
+        Ok(if is_looked_up { encoder.with_key_index(rows) } else { encoder })
+    }
+
+    /// About how many bytes of a file each of these rows will take, found by encoding some of them.
+    pub(super) fn stored_row_bytes(&self, rows: &[Row]) -> tributary_hudi::Result<f64> {
+        const SAMPLE_ROWS: usize = 2048;
+        let sample = &rows[..rows.len().min(SAMPLE_ROWS).min(self.batch.step_rows())];
+        let file_size = |rows: &[Row]| {
+            let name = FileName::base("sample", InstantTime::from_millis(0));
+            let mut encoder = self.base_encoder(rows.len())?;
+            encoder.write(&self.stamped(&mut Stamp::new(&self.definition.schema, "", &name, 0), rows)?)?;
+            encoder.finish().map(|file| file.bytes.len() as f64)
+        };
+        if sample.len() < 2 {
+            return Ok((self.batch.bytes / self.batch.rows.max(1)) as f64);
+        }
+        // The difference leaves out what a file costs however few rows it has.
+        let growth = compute(|| Ok::<_, tributary_hudi::Error>(file_size(sample)? - file_size(&sample[..1])?))?;
+        Ok((growth / (sample.len() - 1) as f64).max(1.0))
+    }
+
+    /// How many more such rows fit in a file that has `size` bytes.
+    pub(super) fn room(&self, size: u64, row_bytes: f64) -> usize {
+        (self.options.target_size.saturating_sub(size) as f64 / row_bytes) as usize
+    }
+
+    /// Splits rows evenly over as few new files as will hold them.
+    pub(super) fn split<'r>(&self, rows: &'r [Row], row_bytes: f64) -> impl Iterator<Item = &'r [Row]> + use<'r> {
+        let files = rows.len().div_ceil(self.room(0, row_bytes).max(1));
+        rows.chunks(rows.len().div_ceil(files.max(1)).max(1))
+    }
+}

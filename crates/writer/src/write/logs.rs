@@ -1,0 +1,125 @@
+//! Merge-on-read upserts, in Hudi's non-blocking mode: every writer adds its own logs to the same buckets.
+//!
+//! An uncommitted log that is the earliest file of its group hides the whole group from Hudi's readers. So a group
+//! starts with an empty base file, made under a claim, and logs only follow.
+
+use bytes::Bytes;
+use tributary_commit::{Author, Claims, Result, Table, Write};
+use tributary_hudi::compute;
+use tributary_hudi::file::{FileName, ParquetEncoder, Stamp, Upload, fixed_bucket_id, new_file_id};
+use tributary_hudi::log::{BlockKind, Delete, encode_deletes, frame};
+use tributary_hudi::metadata::WriteStat;
+
+use super::changes::Reducer;
+use super::files::{BaseFile, Target};
+use super::{FILES_IN_FLIGHT, Job, run_all};
+use crate::batch::Row;
+
+pub(super) async fn write(job: &Job<'_>, table: &mut Table, author: &Author) -> Result<(Write, Vec<WriteStat>)> {
+    let baseless = |table: &Table| -> Vec<(&str, Option<u32>)> {
+        let areas = job.batch.areas().map(|(partition, bucket, _)| (partition, bucket));
+        areas.filter(|&(partition, bucket)| base_of(table, partition, bucket).is_none()).collect()
+    };
+    let unknown: Vec<&str> = baseless(table).into_iter().map(|(partition, _)| partition).collect();
+    if !unknown.is_empty() {
+        table.load_partitions(&unknown).await?;
+    }
+    // Read before the write begins, since a view that has fallen far behind forgets its partitions.
+    let known: Vec<_> = job.batch.areas().map(|(partition, bucket, _)| base_of(table, partition, bucket)).collect();
+    let write = table.begin(author, Claims::of(baseless(table))).await?;
+
+    let (mut bases, mut logs) = (Vec::new(), Vec::new());
+    for ((partition, bucket, rows), known) in job.batch.areas().zip(known) {
+        let base = known.or_else(|| base_of(table, partition, bucket)).unwrap_or_else(|| {
+            let name = FileName::base(&id_for_new_base(table, partition, bucket.unwrap_or_default()), write.time());
+            bases.push(Target { partition, name: name.clone(), previous: None });
+            name
+        });
+        logs.push((Target { partition, name: FileName::log(&base.file_id, write.time()), previous: Some(base) }, rows));
+    }
+    let targets = bases.iter().chain(logs.iter().map(|(target, _)| target));
+    write.mark(&targets.map(Target::marker).collect::<Vec<_>>()).await?;
+
+    let mut stats =
+        run_all(bases.iter().map(|target| write_base(job, &write, target)).collect(), FILES_IN_FLIGHT).await?;
+    let reducer = Reducer::new(job)?;
+    let work =
+        logs.iter().enumerate().map(|(task, (target, rows))| write_log(job, &reducer, &write, target, task, rows));
+    stats.extend(run_all(work.collect(), FILES_IN_FLIGHT).await?);
+    Ok((write, stats))
+}
+
+fn base_of(table: &Table, partition: &str, bucket: Option<u32>) -> Option<FileName> {
+    let (_, slice) = table.view().partition(partition)?.bucket(bucket?)?;
+    // A base file would take the place of the logs that another engine started the group with, so those stand in.
+    slice.base.as_ref().or(slice.logs.first()).map(|file| file.name.clone())
+}
+
+/// Hudi's own id for the bucket, unless a dropped partition has retired it.
+fn id_for_new_base(table: &Table, partition: &str, bucket: u32) -> String {
+    let fixed = fixed_bucket_id(bucket);
+    if table.view().is_replaced(partition, &fixed) { new_file_id(table.host().random(), Some(bucket)) } else { fixed }
+}
+
+async fn write_base(job: &Job<'_>, write: &Write, target: &Target<'_>) -> Result<WriteStat> {
+    BaseFile::new(job, write, target, 0, 0)?.finish().await
+}
+
+async fn write_log(
+    job: &Job<'_>,
+    reducer: &Reducer<'_>,
+    write: &Write,
+    target: &Target<'_>,
+    task: usize,
+    rows: &[Row],
+) -> Result<WriteStat> {
+    // With one change a key, it does not matter that the deletes come after the rows.
+    let (upserts, deletes) = compute(|| {
+        let (mut upserts, mut deletes) = (Vec::with_capacity(rows.len()), Vec::new());
+        for (key, change) in reducer.reduce(rows) {
+            if change.is_delete {
+                deletes.push(Delete { key: key.to_owned(), ordering: change.ordering });
+            } else {
+                upserts.push(change.row);
+            }
+        }
+        upserts.sort_unstable();
+        deletes.sort_unstable_by(|left, right| left.key.cmp(&right.key));
+        (upserts, deletes)
+    });
+    let (num_writes, num_deletes) = (upserts.len() as u64, deletes.len() as u64);
+
+    let mut upload = Upload::new(write.storage(), target.path());
+    for bytes in compute(|| encode_blocks(job, target, task, &upserts, deletes))? {
+        upload.append(bytes).await?;
+    }
+    let size = write.store(upload).await?;
+    Ok(WriteStat { num_writes, num_update_writes: num_writes, num_deletes, ..target.stat(size) })
+}
+
+fn encode_blocks(
+    job: &Job<'_>,
+    target: &Target<'_>,
+    task: usize,
+    upserts: &[Row],
+    deletes: Vec<Delete>,
+) -> tributary_hudi::Result<Vec<Bytes>> {
+    let (schema, config) = (&job.definition.schema, &job.definition.config);
+    let (instant, header_schema) = (target.name.instant, schema.stored_avro(&config.name, true));
+    let mut blocks = Vec::new();
+    if !upserts.is_empty() {
+        let mut stamp = Stamp::new(schema, target.partition, &target.name, task);
+        let mut encoder = ParquetEncoder::new(schema, job.options.compression)?;
+        for rows in upserts.chunks(job.batch.step_rows()) {
+            encoder.write(&job.stamped(&mut stamp, rows)?)?;
+        }
+        blocks.extend(frame(BlockKind::ParquetData, instant, &header_schema, encoder.finish()?.bytes));
+    }
+    if !deletes.is_empty() {
+        let columns = schema.arrow();
+        let types = config.ordering_fields.iter().map(|field| Ok(columns.field_with_name(field)?.data_type().clone()));
+        let content = encode_deletes(target.partition, deletes, &types.collect::<tributary_hudi::Result<Vec<_>>>()?)?;
+        blocks.extend(frame(BlockKind::Delete, instant, &header_schema, content));
+    }
+    Ok(blocks)
+}

@@ -1,0 +1,132 @@
+//! Finds the stored rows of a batch's keys, reading as few files as the footers allow.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use arrow::array::{RecordBatch, UInt32Array};
+use arrow::compute::{concat_batches, take_record_batch};
+use foldhash::HashMap;
+use futures::TryStreamExt;
+use lru::LruCache;
+use tributary_commit::Result;
+use tributary_hudi::file::{KeySummary, ParquetFile, join, record_keys};
+use tributary_hudi::ordering::{OrderingColumns, OrderingValue};
+use tributary_hudi::slice::DataFile;
+use tributary_hudi::{Storage, compute};
+
+use super::super::Job;
+use super::super::changes::Change;
+
+/// Holds the bloom filters of about 35 million keys.
+const CACHE_BYTES: usize = 128 << 20;
+
+/// The key ranges and bloom filters of base files, by path. A file never changes, so nothing is ever invalidated.
+pub(in crate::write) struct KeySummaries(Mutex<(LruCache<String, Arc<KeySummary>>, usize)>);
+
+impl Default for KeySummaries {
+    fn default() -> Self {
+        Self(Mutex::new((LruCache::unbounded(), 0)))
+    }
+}
+
+impl KeySummaries {
+    fn with<T>(&self, work: impl FnOnce(&mut LruCache<String, Arc<KeySummary>>, &mut usize) -> T) -> T {
+        let (cache, bytes) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        work(cache, bytes)
+    }
+
+    fn insert(&self, path: String, summary: Arc<KeySummary>) {
+        self.with(|cache, bytes| {
+            *bytes += path.len() + summary.size_in_bytes();
+            cache.put(path, summary);
+            while *bytes > CACHE_BYTES
+                && let Some((path, summary)) = cache.pop_lru()
+            {
+                *bytes -= path.len() + summary.size_in_bytes();
+            }
+        });
+    }
+
+    /// Frees the place of a file that is being replaced.
+    pub(super) fn forget(&self, path: &str) {
+        self.with(|cache, bytes| *bytes -= cache.pop(path).map_or(0, |summary| path.len() + summary.size_in_bytes()));
+    }
+}
+
+/// A committed base file.
+#[derive(Clone, Copy)]
+pub(super) struct Stored<'a> {
+    pub(super) partition: &'a str,
+    pub(super) file: &'a DataFile,
+}
+
+impl Stored<'_> {
+    pub(super) fn path(&self) -> String {
+        join(self.partition, &self.file.name)
+    }
+
+    async fn open(&self, storage: &Storage) -> Result<ParquetFile> {
+        Ok(ParquetFile::open(storage, &self.path(), 0..self.file.size).await?)
+    }
+
+    /// The data columns of the rows at `positions`, which rise.
+    pub(super) async fn rows_at(&self, job: &Job<'_>, storage: &Storage, positions: &[usize]) -> Result<RecordBatch> {
+        let schema = job.definition.schema.arrow();
+        let mut batches = self.open(storage).await?.read(Arc::clone(&schema))?;
+        let (mut taken, mut first, mut positions) = (Vec::new(), 0, positions);
+        while let Some(batch) = batches.try_next().await? {
+            let (here, later) = positions.split_at(positions.partition_point(|&at| at < first + batch.num_rows()));
+            let indices: UInt32Array = here.iter().map(|at| (at - first) as u32).collect();
+            taken.push(take_record_batch(&batch, &indices).map_err(tributary_hudi::Error::from)?);
+            (first, positions) = (first + batch.num_rows(), later);
+        }
+        Ok(concat_batches(&schema, &taken).map_err(tributary_hudi::Error::from)?)
+    }
+}
+
+/// A stored row whose key the batch has.
+pub(super) struct Match<'c> {
+    pub(super) position: usize,
+    pub(super) ordering: OrderingValue,
+    pub(super) change: &'c Change,
+}
+
+/// The rows of one file that `changes` has keys of, by position.
+pub(super) async fn find<'c>(
+    job: &Job<'_>,
+    storage: &Storage,
+    summaries: &KeySummaries,
+    stored: Stored<'_>,
+    changes: &'c HashMap<&str, Change>,
+) -> Result<Vec<Match<'c>>> {
+    let path = stored.path();
+    let (summary, opened) = match summaries.with(|cache, _| cache.get(&path).cloned()) {
+        Some(summary) => (summary, None),
+        None => {
+            let file = stored.open(storage).await?;
+            let summary = Arc::new(compute(|| file.key_summary()));
+            summaries.insert(path, Arc::clone(&summary));
+            (summary, Some(file))
+        }
+    };
+    if !compute(|| changes.keys().any(|key| summary.might_contain(key))) {
+        return Ok(Vec::new());
+    }
+
+    let file = match opened {
+        Some(file) => file,
+        None => stored.open(storage).await?,
+    };
+    let ordering_fields = &job.ownership.ordering_fields;
+    let mut batches = file.read(tributary_hudi::merge::deciding_columns(&job.definition.schema, ordering_fields))?;
+    let (mut matches, mut first) = (Vec::new(), 0);
+    while let Some(batch) = batches.try_next().await? {
+        let (keys, ordering) = (record_keys(&batch)?, OrderingColumns::of(&batch, ordering_fields)?);
+        let matched = |(row, key): (usize, Option<&str>)| {
+            let change = changes.get(key?)?;
+            Some(Match { position: first + row, ordering: ordering.value(row), change })
+        };
+        compute(|| matches.extend(keys.iter().enumerate().filter_map(matched)));
+        first += batch.num_rows();
+    }
+    Ok(matches)
+}

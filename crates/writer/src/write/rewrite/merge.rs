@@ -1,0 +1,109 @@
+//! Writes one planned base file: the previous file's rows with their edits, then the new keys.
+
+use arrow::array::{ArrayRef, BooleanArray, BooleanBufferBuilder, RecordBatch, UInt32Array};
+use arrow::compute::{filter_record_batch, nullif, take};
+use futures::TryStreamExt;
+use tributary_commit::{Result, Write};
+use tributary_hudi::compute;
+use tributary_hudi::file::{ParquetFile, Stamp, join};
+use tributary_hudi::metadata::WriteStat;
+use tributary_hudi::schema::META_COLUMNS;
+
+use super::super::Job;
+use super::super::files::BaseFile;
+use super::plan::{Edit, FilePlan, Plan};
+use crate::batch::Row;
+
+pub(super) async fn write_file(
+    job: &Job<'_>,
+    write: &Write,
+    plan: &Plan<'_>,
+    planned: &FilePlan<'_>,
+    task: usize,
+) -> Result<WriteStat> {
+    let FilePlan { target, previous_size, edits, inserts } = planned;
+    let previous = match &target.previous {
+        Some(name) => Some(ParquetFile::open(write.storage(), &join(target.partition, name), 0..*previous_size).await?),
+        None => None,
+    };
+    let rows = previous.as_ref().map_or(0, ParquetFile::rows) as usize + inserts.len();
+    let mut file = BaseFile::new(job, write, target, task, rows)?;
+
+    if let Some(previous) = previous {
+        let mut batches = previous.read(job.definition.schema.arrow_with_meta())?;
+        let (mut first, mut edits) = (0, edits.as_slice());
+        while let Some(stored) = batches.try_next().await? {
+            let (here, later) = edits.split_at(edits.partition_point(|(at, _)| *at < first + stored.num_rows()));
+            for rows in compute(|| apply(job, &mut file.stamp, &stored, first, here))? {
+                file.push(&rows).await?;
+            }
+            (first, edits) = (first + stored.num_rows(), later);
+        }
+    }
+    if plan.place_of_moved.is_empty() {
+        file.push_new(job, inserts).await?;
+    } else {
+        for rows in inserts.chunks(job.batch.step_rows()) {
+            let places = rows.iter().map(|row| plan.place_of_moved.get(row).copied()).collect();
+            let columns = compute(|| over_stored(job, rows, plan.moved.columns(), &places))?;
+            let rows = file.stamp.new_rows(columns.keys, columns.columns)?;
+            file.push(&rows).await?;
+        }
+    }
+
+    let num_deletes = edits.iter().filter(|(_, edit)| *edit == Edit::Remove).count() as u64;
+    let (num_inserts, num_update_writes) = (inserts.len() as u64, edits.len() as u64 - num_deletes);
+    Ok(WriteStat { num_inserts, num_update_writes, num_deletes, ..file.finish().await? })
+}
+
+/// The untouched rows of `stored`, which starts at position `first`; then its updated rows.
+fn apply(
+    job: &Job<'_>,
+    stamp: &mut Stamp,
+    stored: &RecordBatch,
+    first: usize,
+    edits: &[(usize, Edit)],
+) -> tributary_hudi::Result<Vec<RecordBatch>> {
+    let mut untouched = BooleanBufferBuilder::new(stored.num_rows());
+    untouched.append_n(stored.num_rows(), true);
+    let (mut rows, mut places, mut blanks) = (Vec::new(), Vec::new(), Vec::new());
+    for &(position, edit) in edits {
+        untouched.set_bit(position - first, false);
+        if let Edit::Update(row) | Edit::Blank(row) | Edit::Renew(row) = edit {
+            rows.push(row);
+            places.push((edit != Edit::Renew(row)).then_some((position - first) as u32));
+            blanks.push(edit == Edit::Blank(row));
+        }
+    }
+    let mut output =
+        vec![stamp.copied_rows(&filter_record_batch(stored, &BooleanArray::new(untouched.finish(), None))?)?];
+
+    if !rows.is_empty() {
+        let mut updated = over_stored(job, &rows, &stored.columns()[META_COLUMNS.len()..], &places.into())?;
+        if blanks.contains(&true) {
+            let blanks = BooleanArray::from(blanks);
+            for (column, _) in updated.columns.iter_mut().zip(&job.ownership.columns).filter(|(_, owned)| **owned) {
+                *column = nullif(column, &blanks)?;
+            }
+        }
+        output.push(stamp.new_rows(updated.keys, updated.columns)?);
+    }
+    Ok(output)
+}
+
+/// The batch's `rows`, with the columns that are not this writer's taken from `stored` at `places`; null where there
+/// is no place.
+fn over_stored(
+    job: &Job<'_>,
+    rows: &[Row],
+    stored: &[ArrayRef],
+    places: &UInt32Array,
+) -> tributary_hudi::Result<crate::batch::Gathered> {
+    let mut gathered = job.batch.gather(rows)?;
+    for ((column, stored), &is_owned) in gathered.columns.iter_mut().zip(stored).zip(&job.ownership.columns) {
+        if !is_owned {
+            *column = take(stored, places, None)?;
+        }
+    }
+    Ok(gathered)
+}

@@ -1,0 +1,218 @@
+//! Decides what happens to each stored row, and which file each new key goes to.
+
+use std::collections::BTreeMap;
+
+use arrow::array::RecordBatch;
+use arrow::compute::concat_batches;
+use foldhash::{HashMap, HashSet};
+use tributary_commit::{Result, Table};
+use tributary_hudi::compute;
+use tributary_hudi::config::Index;
+use tributary_hudi::file::{FileName, new_file_id};
+use tributary_hudi::timeline::InstantTime;
+
+use super::super::changes::{Change, Reducer};
+use super::super::files::Target;
+use super::super::{Job, run_all};
+use super::lookup::{KeySummaries, Match, Stored, find};
+use crate::batch::Row;
+
+/// A file at least this full is not rewritten just to take new keys.
+const FULL_ENOUGH: f64 = 0.8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Edit {
+    Remove,
+    /// The writer's columns take this row's values.
+    Update(Row),
+    /// The writer's columns become null.
+    Blank(Row),
+    /// The row was deleted and written anew within the batch, so nothing of it stays.
+    Renew(Row),
+}
+
+pub(super) struct FilePlan<'a> {
+    pub(super) target: Target<'a>,
+    pub(super) previous_size: u64,
+    /// By rising position in the previous file.
+    pub(super) edits: Vec<(usize, Edit)>,
+    pub(super) inserts: Vec<Row>,
+}
+
+pub(super) struct Plan<'a> {
+    pub(super) files: Vec<FilePlan<'a>>,
+    /// The stored rows that move to another partition, kept for the column groups that move with them.
+    pub(super) moved: RecordBatch,
+    /// For the record that moves each, its place in `moved`.
+    pub(super) place_of_moved: HashMap<Row, u32>,
+}
+
+/// Records among which keys are unique, and the files that may hold those keys.
+struct Scope<'a> {
+    areas: Vec<(&'a str, Option<u32>, &'a [Row])>,
+    files: Vec<Stored<'a>>,
+    changes: HashMap<&'a str, Change>,
+}
+
+struct Planner<'a> {
+    job: &'a Job<'a>,
+    table: &'a Table,
+    instant: InstantTime,
+    /// By partition and file id.
+    files: BTreeMap<(&'a str, String), FilePlan<'a>>,
+    /// Records that need no new row, since a stored one took them or outranks them.
+    settled: HashSet<Row>,
+    moved: Vec<RecordBatch>,
+    place_of_moved: HashMap<Row, u32>,
+    row_bytes: Option<f64>,
+}
+
+pub(super) async fn make<'a>(
+    job: &'a Job<'a>,
+    table: &'a Table,
+    instant: InstantTime,
+    summaries: &KeySummaries,
+) -> Result<Plan<'a>> {
+    let scopes = compute(|| scopes(job, table))?;
+    let searches: Vec<(&Scope, Stored)> =
+        scopes.iter().flat_map(|scope| scope.files.iter().map(move |stored| (scope, *stored))).collect();
+    let work = searches.iter().map(|(scope, stored)| find(job, table.storage(), summaries, *stored, &scope.changes));
+    let found =
+        run_all(work.collect(), super::at_once(searches.iter().map(|(_, stored)| stored.file.size / 4))).await?;
+
+    let (files, settled, moved, place_of_moved) = Default::default();
+    let mut planner = Planner { job, table, instant, files, settled, moved, place_of_moved, row_bytes: None };
+    for ((scope, stored), matches) in searches.into_iter().zip(found) {
+        planner.edit(scope, stored, matches).await?;
+    }
+    compute(|| scopes.iter().try_for_each(|scope| planner.insert_the_rest(scope)))?;
+
+    let files: Vec<FilePlan> = planner.files.into_values().collect();
+    for Target { partition, previous, .. } in files.iter().map(|file| &file.target) {
+        previous.iter().for_each(|name| summaries.forget(&tributary_hudi::file::join(partition, name)));
+    }
+    let moved = concat_batches(&job.definition.schema.arrow(), &planner.moved).map_err(tributary_hudi::Error::from)?;
+    Ok(Plan { files, moved, place_of_moved: planner.place_of_moved })
+}
+
+fn scopes<'a>(job: &'a Job<'a>, table: &'a Table) -> Result<Vec<Scope<'a>>> {
+    let (view, reducer) = (table.view(), Reducer::new(job)?);
+    if job.definition.config.index == Some(Index::Simple { global: true }) {
+        let mut rows: Vec<Row> = job.batch.areas().flat_map(|(_, _, rows)| rows).copied().collect();
+        rows.sort_unstable();
+        let files = view.partitions().flat_map(|(partition, _)| stored_in(table, partition, None)).collect();
+        return Ok(vec![Scope { areas: job.batch.areas().collect(), files, changes: reducer.reduce(&rows) }]);
+    }
+    let scope = |(partition, bucket, rows)| Scope {
+        areas: vec![(partition, bucket, rows)],
+        files: stored_in(table, partition, bucket),
+        changes: reducer.reduce(rows),
+    };
+    Ok(job.batch.areas().map(scope).collect())
+}
+
+fn stored_in<'a>(table: &'a Table, partition: &'a str, bucket: Option<u32>) -> Vec<Stored<'a>> {
+    let Some(files) = table.view().partition(partition) else { return Vec::new() };
+    let stored = |file| Stored { partition, file };
+    match bucket {
+        Some(bucket) => {
+            files.bucket(bucket).and_then(|(_, slice)| slice.base.as_ref()).map(stored).into_iter().collect()
+        }
+        None => files.base_files().map(stored).collect(),
+    }
+}
+
+impl<'a> Planner<'a> {
+    async fn edit(&mut self, scope: &Scope<'a>, stored: Stored<'a>, matches: Vec<Match<'_>>) -> Result<()> {
+        let here = scope.areas.iter().find(|(partition, ..)| *partition == stored.partition);
+        let stays =
+            |row: &Row| here.is_some_and(|(_, _, rows)| scope.areas.len() == 1 || rows.binary_search(row).is_ok());
+        let is_group = self.job.ownership.is_group;
+        let (mut edits, mut moves) = (Vec::new(), Vec::new());
+        for Match { position, ordering, change } in matches {
+            let row = change.row;
+            let edit = if !change.clears_stored && !change.ordering.supersedes(&ordering) {
+                None
+            } else if is_group {
+                Some(if change.is_delete { Edit::Blank(row) } else { Edit::Update(row) })
+            } else if change.is_delete {
+                Some(Edit::Remove)
+            } else if stays(&change.row) {
+                Some(if change.follows_delete(&ordering) { Edit::Renew(row) } else { Edit::Update(row) })
+            } else {
+                edits.push((position, Edit::Remove));
+                if !change.follows_delete(&ordering) && !self.job.definition.column_groups.is_empty() {
+                    moves.push((position, row));
+                }
+                continue;
+            };
+            self.settled.insert(row);
+            edits.extend(edit.map(|edit| (position, edit)));
+        }
+
+        if !moves.is_empty() {
+            let first: usize = self.moved.iter().map(RecordBatch::num_rows).sum();
+            let (positions, rows): (Vec<usize>, Vec<Row>) = moves.into_iter().unzip();
+            self.moved.push(stored.rows_at(self.job, self.table.storage(), &positions).await?);
+            self.place_of_moved.extend(rows.into_iter().zip(first as u32..));
+        }
+        if !edits.is_empty() {
+            self.rewrite_of(stored).edits = edits;
+        }
+        Ok(())
+    }
+
+    fn insert_the_rest(&mut self, scope: &Scope<'a>) -> Result<()> {
+        let new = scope.changes.values().filter(|change| !change.is_delete && !self.settled.contains(&change.row));
+        let new: HashSet<Row> = new.map(|change| change.row).collect();
+        for &(partition, bucket, rows) in &scope.areas {
+            let rows: Vec<Row> = rows.iter().filter(|row| new.contains(row)).copied().collect();
+            match (bucket, scope.files.first()) {
+                _ if rows.is_empty() => {}
+                (Some(_), Some(stored)) => self.rewrite_of(*stored).inserts = rows,
+                (Some(_), None) => self.new_group(partition, bucket, rows),
+                (None, _) => self.fill(partition, &rows)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// New keys go first to files that are rewritten anyway, then to the smallest, and only then to new groups.
+    fn fill(&mut self, partition: &'a str, mut rows: &[Row]) -> Result<()> {
+        let row_bytes = match self.row_bytes {
+            Some(known) => known,
+            None => *self.row_bytes.insert(self.job.stored_row_bytes(rows)?),
+        };
+        let is_untouched =
+            |stored: &Stored<'a>| !self.files.contains_key(&(partition, stored.file.name.file_id.clone()));
+        let is_full = |stored: &Stored| stored.file.size as f64 >= self.job.options.target_size as f64 * FULL_ENOUGH;
+        let mut candidates = stored_in(self.table, partition, None);
+        candidates.retain(|stored| !(is_full(stored) && is_untouched(stored)));
+        candidates.sort_by_cached_key(|stored| (is_untouched(stored), stored.file.size));
+        for stored in candidates {
+            let (taken, rest) = rows.split_at(rows.len().min(self.job.room(stored.file.size, row_bytes)));
+            if !taken.is_empty() {
+                self.rewrite_of(stored).inserts = taken.to_vec();
+            }
+            rows = rest;
+        }
+        for rows in self.job.split(rows, row_bytes) {
+            self.new_group(partition, None, rows.to_vec());
+        }
+        Ok(())
+    }
+
+    fn rewrite_of(&mut self, Stored { partition, file }: Stored<'a>) -> &mut FilePlan<'a> {
+        self.files.entry((partition, file.name.file_id.clone())).or_insert_with(|| {
+            let name = FileName::base(&file.name.file_id, self.instant);
+            let target = Target { partition, name, previous: Some(file.name.clone()) };
+            FilePlan { target, previous_size: file.size, edits: Vec::new(), inserts: Vec::new() }
+        })
+    }
+
+    fn new_group(&mut self, partition: &'a str, bucket: Option<u32>, inserts: Vec<Row>) {
+        let file_id = new_file_id(self.table.host().random(), bucket);
+        let target = Target { partition, name: FileName::base(&file_id, self.instant), previous: None };
+        self.files.insert((partition, file_id), FilePlan { target, previous_size: 0, edits: Vec::new(), inserts });
+    }
+}
