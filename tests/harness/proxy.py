@@ -1,6 +1,7 @@
 """An HTTP proxy before MinIO that can hold, delay or fail chosen requests."""
 
 import http.client
+import os
 import re
 import threading
 from collections.abc import Callable
@@ -11,6 +12,9 @@ from urllib.parse import unquote, urlsplit
 
 from harness.storage import Location
 from harness.wait import wait_for
+
+# Inside the testbed's cluster, pods must reach it too.
+HOST = os.environ.get("NODE_IP", "127.0.0.1")
 
 
 @dataclass(frozen=True)
@@ -65,7 +69,7 @@ class Proxy:
     def before(self, location: Location) -> Location:
         """The same location, reached through this proxy."""
         assert location.s3
-        return replace(location, s3=replace(location.s3, endpoint=f"http://127.0.0.1:{self._server.server_port}"))
+        return replace(location, s3=replace(location.s3, endpoint=f"http://{HOST}:{self._server.server_port}"))
 
     def hold(self, match: Match) -> Rule:
         """Held requests reach the store when the rule is lifted, even if their sender has died."""
@@ -138,7 +142,7 @@ class _Server(ThreadingHTTPServer):
     request_queue_size = 128
 
     def __init__(self, answer: Forward) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__((HOST, 0), _Handler)
         self.answer = answer
 
 

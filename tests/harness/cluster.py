@@ -1,0 +1,152 @@
+"""One namespace of the testbed's cluster. Changes go through kubectl, as a user's would."""
+
+import json
+import os
+import ssl
+import subprocess
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import cache
+from http.client import HTTPSConnection
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+import yaml
+
+from harness.manifests import API_VERSION, Manifest, to_yaml
+from harness.wait import PATIENCE, wait_for, wait_until_equal
+
+API_PORT = 6443
+GROUPS = {
+    "huditables": f"apis/{API_VERSION}",
+    "streamwriters": f"apis/{API_VERSION}",
+    "deployments": "apis/apps/v1",
+    "leases": "apis/coordination.k8s.io/v1",
+}
+
+
+@cache
+def node_ip() -> str:
+    if "NODE_IP" not in os.environ:
+        raise RuntimeError("run the tests under tests/testbed/cluster, as scripts/test does")
+    return os.environ["NODE_IP"]
+
+
+@cache
+def _credentials() -> tuple[ssl.SSLContext, str]:
+    config = yaml.safe_load(Path(os.environ["KUBECONFIG"]).read_text())
+    cluster = config["clusters"][0]["cluster"]
+    assert cluster["server"] == f"https://{node_ip()}:{API_PORT}", "KUBECONFIG is not the testbed's"
+    authority = Path(os.environ["KUBECONFIG"]).parent / cluster["certificate-authority"]
+    return ssl.create_default_context(cafile=authority), config["users"][0]["user"]["token"]
+
+
+def _run(*command: str) -> str:
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, timeout=PATIENCE).stdout
+
+
+class Namespace:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self._tls, self._token = _credentials()
+
+    def attempt(self, *arguments: str, stdin: str = "") -> subprocess.CompletedProcess[str]:
+        command = ["kubectl", "--namespace", self.name, *arguments]
+        return subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=2 * PATIENCE)
+
+    def kubectl(self, *arguments: str, stdin: str = "") -> str:
+        result = self.attempt(*arguments, stdin=stdin)
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+
+    def apply(self, *manifests: Manifest) -> None:
+        self.kubectl("apply", "-f", "-", stdin=to_yaml(manifests))
+
+    def edit(self, kind: str, name: str, **spec: Any) -> None:
+        self.kubectl("patch", kind, name, "--type=merge", "-p", json.dumps({"spec": spec}))
+
+    def get(self, kind: str, name: str = "", labels: str = "") -> Manifest:
+        """Empty if it does not exist. Tests poll this, so it spares them a kubectl process."""
+        path = f"/{GROUPS.get(kind, 'api/v1')}/namespaces/{self.name}/{kind}/{name}".rstrip("/")
+        with closing(HTTPSConnection(node_ip(), API_PORT, context=self._tls, timeout=PATIENCE)) as server:
+            query = urlencode({"labelSelector": labels})
+            server.request("GET", f"{path}?{query}", headers={"Authorization": f"Bearer {self._token}"})
+            reply = server.getresponse()
+            assert reply.status in (200, 404), reply.read()
+            return dict(json.load(reply)) if reply.status == 200 else {}
+
+    def pods(self, labels: str = "") -> list[Manifest]:
+        return list(self.get("pods", labels=labels)["items"])
+
+    def workers(self, writer: str) -> list[Manifest]:
+        return self.pods(f"tributary.dev/writer={writer}")
+
+    def status(self, name: str, kind: str = "streamwriters") -> dict[str, Any]:
+        return dict(self.get(kind, name).get("status", {}))
+
+    def condition(self, name: str, which: str = "Ready", kind: str = "streamwriters") -> dict[str, Any]:
+        """Empty while status describes an earlier spec."""
+        resource = self.get(kind, name)
+        for condition in resource.get("status", {}).get("conditions", []):
+            if condition["type"] == which and condition["observedGeneration"] == resource["metadata"]["generation"]:
+                return dict(condition)
+        return {}
+
+    def wait_until_ready(self, name: str, kind: str = "streamwriters") -> None:
+        wait_until_equal(lambda: self.condition(name, kind=kind).get("status"), "True")
+
+    def wait_for_reason(self, name: str, reason: str, stalled: bool, kind: str = "streamwriters") -> str:
+        """Waits until the resource is not ready for that reason, and returns the message."""
+        wait_until_equal(lambda: self.condition(name, kind=kind).get("reason"), reason)
+        ready, stall = (self.condition(name, which, kind) for which in ("Ready", "Stalled"))
+        assert (ready["status"], stall["status"]) == ("False", str(stalled)), (ready, stall)
+        return str(ready["message"])
+
+    def offsets(self, writer: str) -> dict[int, int]:
+        """By partition, for a writer of one topic."""
+        topics = self.status(writer).get("checkpoint", {}).get("topics", [])
+        return {entry["partition"]: entry["offset"] for topic in topics for entry in topic.get("partitions", [])}
+
+    def wait_until_caught_up(self, writer: str, ends: dict[int, int]) -> None:
+        def observe() -> object:
+            return self.offsets(writer), self.status(writer).get("lag"), self.condition(writer).get("status")
+
+        wait_until_equal(observe, (ends, {"records": 0, "seconds": 0}, "True"))
+
+    def lease(self, table: str) -> dict[str, Any]:
+        return dict(self.get("leases", f"{table}-commit").get("spec", {}))
+
+    def restarts(self) -> int:
+        return sum(state["restartCount"] for pod in self.pods() for state in pod["status"].get("containerStatuses", []))
+
+    def kill(self, labels: str = "", name: str | None = None) -> None:
+        """SIGKILL, with no chance to commit or release; then the pods are gone, as if their node were."""
+
+        def running() -> list[Manifest]:
+            pods = [pod for pod in self.pods(labels) if name in (None, pod["metadata"]["name"])]
+            return pods if all(pod["status"]["phase"] == "Running" for pod in pods) else []
+
+        pods = wait_for(running, f"running pods {name or labels}")
+        for pod in pods:
+            container = pod["status"]["containerStatuses"][0]["containerID"].removeprefix("containerd://")
+            # Frozen first, or the kubelet would restart it under the same name before the pod is deleted.
+            _run("ctr", "-n", "k8s.io", "task", "pause", container)
+            self.kubectl("delete", "pod", pod["metadata"]["name"], "--force", "--wait=false")
+            subprocess.run(["ctr", "-n", "k8s.io", "task", "kill", "-s", "KILL", container], capture_output=True)
+
+    @contextmanager
+    def cut_from_api_server(self, pod: Manifest) -> Iterator[None]:
+        """Drops the pod's packets, in the testbed's own network namespace."""
+        rule = ["INPUT", "-s", pod["status"]["podIP"], "-p", "tcp", "--dport", str(API_PORT), "-j", "DROP"]
+        _run("iptables", "-w", "-I", *rule)
+        try:
+            yield
+        finally:
+            _run("iptables", "-w", "-D", *rule)
+
+    def describe(self) -> str:
+        """For a failed test's output."""
+        overview = self.attempt("get", "tributary,pods", "-o", "wide").stdout
+        logs = self.attempt("logs", "-l", "app.kubernetes.io/component", "--prefix", "--tail=25", "--ignore-errors")
+        return overview + logs.stdout
