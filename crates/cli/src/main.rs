@@ -1,1 +1,56 @@
-fn main() {}
+//! The `tributary` binary: commands only.
+
+mod arguments;
+mod commands;
+mod output;
+
+use std::io::{self, IsTerminal};
+use std::process::ExitCode;
+
+use clap::Parser;
+use tracing_subscriber::EnvFilter;
+
+use crate::arguments::{Arguments, Command, Format};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Encoding blocks the thread that it runs on, and heartbeats must still find one that is free.
+const MIN_THREADS: usize = 4;
+
+fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    start_logging(&arguments);
+    match execute(arguments) {
+        Ok(()) => ExitCode::SUCCESS,
+        // The reader, such as `head`, has seen enough.
+        Err(error) if error.downcast_ref::<io::Error>().is_some_and(|e| e.kind() == io::ErrorKind::BrokenPipe) => {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            eprintln!("{error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn execute(arguments: Arguments) -> anyhow::Result<()> {
+    let threads = std::thread::available_parallelism().map_or(MIN_THREADS, |cores| cores.get().max(MIN_THREADS));
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
+    let result = runtime.block_on(commands::execute(arguments.command, arguments.output));
+    // A request to a broker that is down is not worth waiting for.
+    runtime.shutdown_background();
+    result
+}
+
+fn start_logging(arguments: &Arguments) {
+    // The store's retry lines quote URLs and responses, which can hold credentials.
+    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("info,object_store=off"));
+    let logger = tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr).log_internal_errors(false);
+    let in_a_pod = matches!(arguments.command, Command::Operator(_) | Command::Keeper(_) | Command::Worker(_));
+    if in_a_pod || arguments.output == Format::Json {
+        logger.json().flatten_event(true).with_span_list(false).init();
+    } else {
+        logger.with_target(false).with_ansi(io::stderr().is_terminal()).init();
+    }
+}

@@ -1,3 +1,16 @@
-//! What a pod runs: configuration, credentials, stores and the report server.
+//! What a process runs: resources become keepers and workers, with their stores, locks and reports.
 
+mod config;
+pub mod manifests;
+pub mod pod;
+mod problems;
+pub mod standalone;
 pub mod store;
+
+pub use tributary_writer::source::kafka::EmbeddedBroker;
+
+/// Tells this process from others, where no pod's name does.
+fn process_name() -> String {
+    let host = std::env::var("HOSTNAME").or_else(|_| std::fs::read_to_string("/etc/hostname"));
+    format!("{}-{}", host.as_deref().map_or("process", str::trim), std::process::id())
+}

@@ -1,0 +1,131 @@
+//! The command line. Doc comments are its help.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use tributary_api::{STATUS_PORT, STORAGE_SECRET_DIR};
+
+/// Many Kafka writers on one Apache Hudi table, exactly once
+#[derive(Parser)]
+#[command(version, after_help = "Exit status: 0 done, 1 failed or stalled, 2 wrong usage.")]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+    /// How to print results and logs
+    #[arg(short, long, global = true, value_enum, default_value_t = Format::Text)]
+    pub output: Format,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run the tables and writers of some manifests in this process, with no cluster
+    Run {
+        /// Files with HudiTables, StreamWriters and Secrets; - is standard input
+        #[arg(short, long = "filename", value_name = "FILE", required = true, num_args = 1..)]
+        files: Vec<PathBuf>,
+        /// Exit once every writer has committed what its topics hold
+        #[arg(long)]
+        until_caught_up: bool,
+    },
+    /// Print a table's current rows, as JSON lines
+    Scan {
+        #[command(flatten)]
+        table: Table,
+        /// Include Hudi's own columns
+        #[arg(long)]
+        meta: bool,
+    },
+    /// Show how far each writer has read
+    Checkpoints {
+        #[command(flatten)]
+        table: Table,
+        /// Print them for another tool
+        #[arg(long = "as", value_enum, value_name = "TOOL")]
+        tool: Option<Tool>,
+    },
+    /// List a table's commits, with their writers, offsets and row counts
+    Timeline {
+        #[command(flatten)]
+        table: Table,
+        /// Show only this writer's
+        #[arg(long, value_name = "ID")]
+        writer: Option<String>,
+    },
+    /// Run the Kubernetes controllers (the chart starts this)
+    Operator(tributary_operator::Options),
+    /// Run a table's keeper (the operator starts this)
+    Keeper(PodArguments),
+    /// Run one replica of a writer (the operator starts this)
+    Worker(PodArguments),
+    /// Start an embedded broker, print its address, and produce TOPIC<TAB>VALUE lines from standard input
+    #[command(hide = true)]
+    DemoBroker {
+        #[arg(long, required = true, value_delimiter = ',')]
+        topics: Vec<String>,
+        /// In each topic
+        #[arg(long, default_value_t = 2, value_parser = clap::value_parser!(i32).range(1..=64))]
+        partitions: i32,
+    },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Tool {
+    /// Values for Hudi Streamer's --checkpoint, one for each topic
+    Streamer,
+}
+
+#[derive(Args)]
+pub struct Table {
+    /// An s3://, gs://, abfss:// or file:// URL, or a folder
+    pub location: String,
+    /// Use this machine's or pod's cloud identity, rather than only keys in the environment
+    #[arg(long)]
+    pub ambient_credentials: bool,
+}
+
+#[derive(Args)]
+pub struct PodArguments {
+    /// The configuration that the operator wrote
+    #[arg(long, value_name = "FILE")]
+    pub config: PathBuf,
+    /// The storage Secret, one file for each key
+    #[arg(long, value_name = "FOLDER", default_value = STORAGE_SECRET_DIR)]
+    pub secret_folder: PathBuf,
+    /// Where to serve the report
+    #[arg(long, value_name = "ADDRESS", default_value_t = (Ipv4Addr::UNSPECIFIED, STATUS_PORT).into())]
+    pub listen: SocketAddr,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(line: &str) -> Result<Arguments, clap::Error> {
+        Arguments::try_parse_from(line.split(' '))
+    }
+
+    #[test]
+    fn takes_several_files_either_way() {
+        let Command::Run { files, until_caught_up } =
+            parse("tributary run -f a b -f c --until-caught-up").unwrap().command
+        else {
+            panic!("not the run command");
+        };
+        assert_eq!((files, until_caught_up), (["a", "b", "c"].map(PathBuf::from).to_vec(), true));
+    }
+
+    #[test]
+    fn wrong_usage_exits_with_2() {
+        for line in ["tributary run", "tributary scan", "tributary checkpoints t --as flink", "tributary scan t -o xml"]
+        {
+            assert_eq!(parse(line).err().unwrap().exit_code(), 2, "{line}");
+        }
+    }
+}

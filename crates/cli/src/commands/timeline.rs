@@ -1,0 +1,79 @@
+//! `tributary timeline`
+
+use anyhow::Result;
+use serde_json::{Value, json};
+use tributary_commit::{HistoryEntry, Move, MoveKind, history};
+use tributary_hudi::Storage;
+
+use crate::arguments::Format;
+use crate::output;
+
+/// The most partitions that one line of the table lists.
+const SHOWN_MOVES: usize = 4;
+
+pub async fn print(storage: &Storage, writer: Option<&str>, format: Format) -> Result<()> {
+    let mut entries = history(storage).await?;
+    entries.retain(|entry| writer.is_none() || entry.writer_id.as_deref() == writer);
+    let header = ["INSTANT", "ACTION", "STATE", "WRITER", "BATCH", "INSERTS", "UPDATES", "DELETES", "FILES", "OFFSETS"];
+    match format {
+        Format::Text => Ok(output::print(&output::table(header, entries.iter().map(as_row)))?),
+        Format::Json => output::print_json(&entries.iter().map(as_json).collect::<Value>()),
+    }
+}
+
+fn as_json(entry: &HistoryEntry) -> Value {
+    let spans = |kind| {
+        let moves = entry.batch.iter().filter(|batch| batch.kind == kind).flat_map(|batch| &batch.moves);
+        let spans = moves.filter(|step| step.from != Some(step.to)).map(|Move { partition, from, to }| {
+            json!({"topic": partition.topic, "partition": partition.partition, "from": from, "to": to})
+        });
+        spans.collect::<Value>()
+    };
+    json!({
+        "instant": entry.instant.time,
+        "completed": entry.instant.completed(),
+        "action": entry.instant.action.name(),
+        "state": entry.instant.state.name(),
+        "writerId": entry.writer_id,
+        "batch": entry.batch.as_ref().map(|batch| batch.number),
+        "ranges": spans(MoveKind::Read),
+        "skipped": spans(MoveKind::Skip),
+        "inserts": entry.inserts,
+        "updates": entry.updates,
+        "deletes": entry.deletes,
+        "files": entry.files,
+    })
+}
+
+fn as_row(entry: &HistoryEntry) -> [String; 10] {
+    [
+        entry.instant.time.to_string(),
+        entry.instant.action.name().into(),
+        entry.instant.state.name().into(),
+        entry.writer_id.clone().unwrap_or_default(),
+        entry.batch.as_ref().map(|batch| batch.number.to_string()).unwrap_or_default(),
+        entry.inserts.to_string(),
+        entry.updates.to_string(),
+        entry.deletes.to_string(),
+        entry.files.to_string(),
+        entry.batch.as_ref().map(|batch| offsets(batch.kind, &batch.moves)).unwrap_or_default(),
+    ]
+}
+
+fn offsets(kind: MoveKind, moves: &[Move]) -> String {
+    let verb = match kind {
+        MoveKind::Read => "",
+        MoveKind::Start => "start at ",
+        MoveKind::Skip => "skip ",
+        MoveKind::Reset => "reset to ",
+    };
+    let describe = |Move { partition, from, to }: &Move| match (kind, from) {
+        (MoveKind::Read | MoveKind::Skip, Some(from)) => format!("{partition}:{from}..{to}"),
+        _ => format!("{partition}:{to}"),
+    };
+    let mut parts: Vec<String> = moves.iter().take(SHOWN_MOVES).map(describe).collect();
+    if moves.len() > SHOWN_MOVES {
+        parts.push(format!("+{} more", moves.len() - SHOWN_MOVES));
+    }
+    format!("{verb}{}", parts.join(" "))
+}

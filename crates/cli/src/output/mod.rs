@@ -1,0 +1,41 @@
+//! What the commands print.
+
+pub mod rows;
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+pub fn print(text: &str) -> io::Result<()> {
+    let mut stdout = io::stdout().lock();
+    stdout.write_all(text.as_bytes())?;
+    stdout.flush()
+}
+
+pub fn print_json(value: &impl Serialize) -> anyhow::Result<()> {
+    Ok(print(&(serde_json::to_string_pretty(value)? + "\n"))?)
+}
+
+/// Aligned columns, as `kubectl get` prints them. An empty cell shows as `-`.
+pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+    // Cells come from storage, and must not steer the terminal.
+    let shown = |cell: String| if cell.is_empty() { "-".into() } else { cell.replace(char::is_control, "\u{fffd}") };
+    let rows: Vec<[String; N]> = [header.map(String::from)].into_iter().chain(rows).map(|row| row.map(shown)).collect();
+    let widths: [usize; N] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
+    let line = |row: &[String; N]| {
+        let padded =
+            row.iter().zip(widths).map(|(cell, width)| cell.clone() + &" ".repeat(width - cell.chars().count()));
+        padded.collect::<Vec<_>>().join("  ").trim_end().to_owned() + "\n"
+    };
+    rows.iter().map(line).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn aligns_columns() {
+        let rows = [["mobilé", "", "x"], ["w\n", "12", "y"]].map(|row| row.map(String::from));
+        assert_eq!(super::table(["NAME", "N", "Z"], rows), "NAME    N   Z\nmobilé  -   x\nw\u{fffd}      12  y\n");
+    }
+}

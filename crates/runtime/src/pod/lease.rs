@@ -1,0 +1,36 @@
+//! The table's Lease as its commit lock.
+
+use async_trait::async_trait;
+use kube::{Api, Client};
+use tributary_api::{COMMIT_LEASE_DURATION, PodConfig};
+use tributary_commit::{Lock, LockGuard, Reason, Result};
+use tributary_lease::{LeaseGuard, LeaseLock};
+
+pub(super) struct CommitLease(LeaseLock);
+
+impl CommitLease {
+    pub(super) async fn connect(config: &PodConfig, pod: &str) -> Result<Self> {
+        let client = Client::try_default().await;
+        let client =
+            client.map_err(|error| Reason::WaitingForLock.because(format!("no Kubernetes client: {error}")))?;
+        let leases = Api::namespaced(client, &config.namespace);
+        Ok(Self(LeaseLock::new(leases, &config.lease_name, pod, COMMIT_LEASE_DURATION)))
+    }
+}
+
+#[async_trait]
+impl Lock for CommitLease {
+    async fn acquire(&self) -> Result<Box<dyn LockGuard>> {
+        let guard = self.0.acquire().await.map_err(|error| Reason::WaitingForLock.because(error))?;
+        Ok(Box::new(Held(guard)))
+    }
+}
+
+struct Held(LeaseGuard);
+
+#[async_trait]
+impl LockGuard for Held {
+    async fn release(self: Box<Self>) {
+        self.0.release().await;
+    }
+}

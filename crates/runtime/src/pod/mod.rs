@@ -1,0 +1,156 @@
+//! A keeper's or a worker's pod. It stays up whatever is wrong, to say what that is.
+
+mod lease;
+mod report;
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::net::TcpListener;
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+use tributary_api::{POD_NAME_VARIABLE, PodConfig};
+use tributary_commit::{Host, Reason, Result};
+use tributary_keeper::Keeper;
+use tributary_writer::Worker;
+use tributary_writer::source::kafka::KafkaSource;
+
+use self::lease::CommitLease;
+use self::report::Reporter;
+use crate::config::{self, Name, invalid};
+use crate::problems;
+use crate::store::{SecretKeys, StoreConfig};
+
+/// How often the files are read again.
+const RELOAD_INTERVAL: Duration = Duration::from_secs(1);
+/// How long a worker may try to commit with credentials that have been replaced.
+const RESTART_LIMIT: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Keeper,
+    Worker,
+}
+
+pub struct Pod {
+    pub role: Role,
+    /// A [`PodConfig`] as JSON.
+    pub config_file: PathBuf,
+    /// The storage Secret, one file per key.
+    pub secret_folder: PathBuf,
+    /// Where reports are served.
+    pub address: SocketAddr,
+}
+
+/// All that the files say. A change restarts the keeper or worker.
+#[derive(PartialEq)]
+struct Inputs {
+    config: PodConfig,
+    store: StoreConfig,
+}
+
+type Task = AbortOnDropHandle<Result<()>>;
+
+impl Pod {
+    /// Ends after `shutdown`, once a worker has committed what it holds.
+    pub async fn run(&self, shutdown: &CancellationToken) -> Result<()> {
+        let listener = TcpListener::bind(self.address).await;
+        let listener = listener.map_err(|error| Reason::Internal.because(format!("{}: {error}", self.address)))?;
+        let (reporter, reports) = watch::channel(Reporter::Starting(self.role, None));
+        let _server = AbortOnDropHandle::new(tokio::spawn(report::serve(listener, reports)));
+
+        while !shutdown.is_cancelled() {
+            match self.run_until_changed(&reporter, shutdown).await {
+                Ok(()) => {}
+                Err(problem) if shutdown.is_cancelled() => return Err(problem),
+                Err(problem) => {
+                    let previous = reporter.send_replace(Reporter::Starting(self.role, Some(problem.clone())));
+                    if !matches!(previous, Reporter::Starting(_, Some(previous)) if previous == problem) {
+                        problems::log(self.label(), &problem);
+                    }
+                    shutdown.run_until_cancelled(sleep(RELOAD_INTERVAL)).await;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn run_until_changed(&self, reporter: &watch::Sender<Reporter>, shutdown: &CancellationToken) -> Result<()> {
+        let inputs = self.read_inputs()?;
+        let stop = shutdown.child_token();
+        let (mut task, _logger) = self.start(&inputs, reporter, stop.clone()).await?;
+        let changed = async {
+            while self.read_inputs().is_ok_and(|current| current == inputs) || shutdown.is_cancelled() {
+                sleep(RELOAD_INTERVAL).await;
+            }
+        };
+        tokio::select! {
+            ended = &mut task => ended.map_err(|panic| Reason::Internal.because(panic))?,
+            () = changed => {
+                tracing::info!("the configuration or the storage Secret changed: starting again");
+                stop.cancel();
+                // What it could not commit is read again from the checkpoint.
+                let _ = timeout(RESTART_LIMIT, task).await;
+                Ok(())
+            }
+        }
+    }
+
+    fn read_inputs(&self) -> Result<Inputs> {
+        let unreadable = |error: &dyn std::fmt::Display| invalid(format!("{}: {error}", self.config_file.display()));
+        let bytes = std::fs::read(&self.config_file).map_err(|error| unreadable(&error))?;
+        let config: PodConfig = serde_json::from_slice(&bytes).map_err(|error| unreadable(&error))?;
+        let store = config::store(&config.table, |name| SecretKeys::read_folder(name, &self.secret_folder))?;
+        Ok(Inputs { config, store })
+    }
+
+    /// Returns the running task, and the one that logs its problems.
+    async fn start(
+        &self,
+        Inputs { config, store }: &Inputs,
+        reporter: &watch::Sender<Reporter>,
+        stop: CancellationToken,
+    ) -> Result<(Task, AbortOnDropHandle<()>)> {
+        let pod = std::env::var(POD_NAME_VARIABLE).unwrap_or_else(|_| crate::process_name());
+        let table = Name { namespace: config.namespace.clone(), name: config.table_name.clone() };
+        let (task, logger) = match self.role {
+            Role::Keeper => {
+                let (settings, storage) = (config::table_spec(&table, &config.table)?, store.open()?);
+                let lock = Arc::new(CommitLease::connect(config, &pod).await?);
+                let keeper = Keeper::new(settings, storage, lock, Host::system(pod));
+                reporter.send_replace(Reporter::Keeper(keeper.status()));
+                let logger = problems::log_changes(self.label().into(), keeper.status());
+                let task = tokio::spawn(async move {
+                    keeper.run(stop).await;
+                    Ok(())
+                });
+                (task, logger)
+            }
+            Role::Worker => {
+                let part = config.worker.as_ref().ok_or_else(|| invalid("the configuration is a keeper's"))?;
+                let name = table.sibling(&part.writer_name);
+                let mut settings = config::worker(&name, &part.writer, &config.table, part.shard, part.shard_count)?;
+                // The operator starts pods for only one user of a writer id.
+                settings.take_over = true;
+                let (source, storage) = (KafkaSource::new(config::kafka(&name, &part.writer))?, store.open()?);
+                let lock = Arc::new(CommitLease::connect(config, &pod).await?);
+                let worker = Worker::new(settings, Arc::new(source), storage, lock, Host::system(pod));
+                reporter.send_replace(Reporter::Worker(worker.status()));
+                let logger = problems::log_changes(self.label().into(), worker.status());
+                (tokio::spawn(async move { worker.run(stop).await }), logger)
+            }
+        };
+        Ok((AbortOnDropHandle::new(task), logger))
+    }
+
+    fn label(&self) -> &'static str {
+        match self.role {
+            Role::Keeper => "the keeper",
+            Role::Worker => "the worker",
+        }
+    }
+}

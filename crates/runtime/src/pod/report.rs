@@ -1,0 +1,120 @@
+//! What a pod tells the operator.
+
+use axum::extract::State;
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use axum::{Json, Router};
+use tokio::net::TcpListener;
+use tokio::sync::watch;
+use tributary_api::{
+    self as api, BlockerReport, CheckpointReport, CommitReport, HEALTH_PATH, KeeperReport, PartitionReport,
+    PendingReport, ProblemReport, REPORT_PATH, ResetReport, TableReport, TopicReport, WorkerReport,
+};
+use tributary_commit::{Checkpoint, Ledger, Problem};
+use tributary_hudi::config::TableType;
+use tributary_keeper::KeeperStatus;
+use tributary_writer::{Activity, WorkerStatus};
+
+use super::Role;
+
+/// Who speaks for the pod now.
+pub(super) enum Reporter {
+    /// Nothing runs yet, perhaps for this reason.
+    Starting(Role, Option<Problem>),
+    Keeper(watch::Receiver<KeeperStatus>),
+    Worker(watch::Receiver<WorkerStatus>),
+}
+
+pub(super) async fn serve(listener: TcpListener, reporter: watch::Receiver<Reporter>) {
+    let routes = Router::new().route(REPORT_PATH, get(report)).route(HEALTH_PATH, get(async || "ok"));
+    if let Err(error) = axum::serve(listener, routes.with_state(reporter)).await {
+        tracing::error!(%error, "the report server stopped");
+    }
+}
+
+async fn report(State(reporter): State<watch::Receiver<Reporter>>) -> Response {
+    match &*reporter.borrow() {
+        Reporter::Starting(Role::Keeper, cause) => {
+            Json(KeeperReport { problem: cause.as_ref().map(problem), table: None }).into_response()
+        }
+        Reporter::Starting(Role::Worker, cause) => {
+            Json(WorkerReport { problem: cause.as_ref().map(problem), ..WorkerReport::default() }).into_response()
+        }
+        Reporter::Keeper(status) => Json(keeper(&status.borrow())).into_response(),
+        Reporter::Worker(status) => Json(worker(&status.borrow())).into_response(),
+    }
+}
+
+fn problem(Problem { reason, message }: &Problem) -> ProblemReport {
+    ProblemReport { reason: reason.to_string(), message: message.clone(), stalled: reason.stalls() }
+}
+
+fn keeper(status: &KeeperStatus) -> KeeperReport {
+    KeeperReport { problem: status.problem.as_ref().map(problem), table: status.ledger.as_deref().map(table) }
+}
+
+fn table(ledger: &Ledger) -> TableReport {
+    let (config, last) = (&ledger.definition.config, &ledger.last_commit);
+    let pending = ledger.pending.iter().map(|(instant, pending)| PendingReport {
+        instant: instant.to_string(),
+        action: pending.action.name().into(),
+        writer_id: pending.author.writer_id.clone(),
+        pod: Some(pending.author.pod.clone()),
+    });
+    TableReport {
+        table_id: ledger.table_id.clone(),
+        ledger_sequence: ledger.sequence,
+        table_type: match config.table_type {
+            TableType::CopyOnWrite => api::TableType::CopyOnWrite,
+            TableType::MergeOnRead => api::TableType::MergeOnRead,
+        },
+        table_version: config.version.into(),
+        ledger_version: ledger.format_version,
+        last_commit: Some(CommitReport { instant: last.instant.to_string(), time_ms: last.completed.to_millis() }),
+        pending: pending.collect(),
+        checkpoints: ledger.checkpoints.iter().map(|(writer_id, stored)| checkpoint(writer_id, stored)).collect(),
+    }
+}
+
+fn checkpoint(writer_id: &str, checkpoint: &Checkpoint) -> CheckpointReport {
+    let known = |id: &String| Some(id.clone()).filter(|id| !id.is_empty());
+    let topics = checkpoint.kafka().topics.iter().map(|(name, topic)| TopicReport {
+        name: name.clone(),
+        id: known(&topic.id),
+        offsets: topic.partitions.iter().map(|(partition, position)| (*partition, position.offset)).collect(),
+    });
+    CheckpointReport {
+        writer_id: writer_id.into(),
+        batch: checkpoint.batch,
+        instant: checkpoint.instant.to_string(),
+        time_ms: checkpoint.completed.to_millis(),
+        cluster_id: known(&checkpoint.kafka().cluster_id),
+        topics: topics.collect(),
+        last_reset: checkpoint.reset_at.map(|at| ResetReport { sequence: checkpoint.epoch, time_ms: at.to_millis() }),
+    }
+}
+
+fn worker(status: &WorkerStatus) -> WorkerReport {
+    let partitions = status.partitions.iter().filter_map(|(partition, status)| {
+        Some(PartitionReport {
+            topic: partition.topic.clone(),
+            partition: partition.partition,
+            end_offset: status.end_offset?,
+            oldest_uncommitted_ms: status.oldest_uncommitted(),
+        })
+    });
+    WorkerReport {
+        activity: match status.activity {
+            Activity::Starting => api::Activity::Starting,
+            Activity::Committing => api::Activity::Committing,
+            Activity::Idle => api::Activity::Idle,
+        },
+        problem: status.problem.as_ref().map(problem),
+        blocked_by: status.blocked_by.as_ref().map(|blocker| BlockerReport {
+            writer_id: blocker.writer_id.clone(),
+            pod: Some(blocker.pod.clone()),
+            since_ms: blocker.since_millis,
+        }),
+        partitions: partitions.collect(),
+    }
+}

@@ -1,0 +1,220 @@
+//! Keepers and workers in one process, with no cluster.
+
+use std::future::pending;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::join_all;
+use tokio::sync::watch;
+use tokio::time::{Instant, timeout, timeout_at};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
+use tributary_api::HudiTableSpec;
+use tributary_commit::{Host, Lock, Problem, ProcessLock, Reason, Result};
+use tributary_keeper::Keeper;
+use tributary_writer::Worker;
+use tributary_writer::source::kafka::KafkaSource;
+
+use crate::config::{self, Name};
+use crate::manifests::Manifests;
+use crate::problems::{self, HasProblem};
+
+/// How long a run that is to end waits on a problem that should pass by itself.
+const PATIENCE: Duration = Duration::from_secs(30);
+/// How long a task that was given up on has for tidying up.
+const STOP_LIMIT: Duration = Duration::from_secs(5);
+
+/// Runs until `shutdown`, or with `until_caught_up` until every writer has finished or failed.
+/// Each problem returned names its resource.
+pub async fn run(manifests: &Manifests, until_caught_up: bool, shutdown: &CancellationToken) -> Vec<Problem> {
+    // Everything is built before anything starts, so that a mistake in one table touches no other.
+    let tables = manifests.tables.iter().map(|(name, spec)| Table::new(manifests, name, spec, until_caught_up));
+    match tables.collect::<Result<Vec<_>>>() {
+        Ok(tables) => {
+            let mut problems = join_all(tables.into_iter().map(|table| table.run(shutdown))).await.concat();
+            // The shards of one writer often fail alike.
+            problems.dedup();
+            problems
+        }
+        Err(problem) => vec![problem],
+    }
+}
+
+struct Table {
+    label: String,
+    keeper: Keeper,
+    workers: Vec<(String, Worker)>,
+    until_caught_up: bool,
+}
+
+impl Table {
+    fn new(manifests: &Manifests, name: &Name, spec: &HudiTableSpec, until_caught_up: bool) -> Result<Self> {
+        let label = format!("HudiTable {}", name.name);
+        let secret = |secret: &str| {
+            let keys = manifests.secrets.get(&name.sibling(secret)).cloned();
+            keys.ok_or_else(|| config::invalid(format!("Secret {secret} is in none of the files")))
+        };
+        let storage = config::store(spec, secret).and_then(|store| store.open()).map_err(|e| about(&label, e))?;
+        let lock: Arc<dyn Lock> = Arc::new(ProcessLock::default());
+        let host = |role: &str| Host::system(format!("{role}@{}", crate::process_name()));
+        let keeper = config::table_spec(name, spec).map_err(|problem| about(&label, problem))?;
+        let keeper = Keeper::new(keeper, storage.clone(), Arc::clone(&lock), host("keeper"));
+
+        let mut workers = Vec::new();
+        for (writer_name, writer) in &manifests.writers {
+            if writer_name.sibling(&writer.table_ref.name) != *name {
+                continue;
+            }
+            let label = format!("StreamWriter {}", writer_name.name);
+            let shards = if writer.is_suspended() { 0 } else { writer.replicas() };
+            if shards == 0 {
+                tracing::info!("{label} is suspended or has no replicas, and does not run");
+                continue;
+            }
+            let source = KafkaSource::new(config::kafka(writer_name, writer)).map_err(|e| about(&label, e))?;
+            let source = Arc::new(source);
+            for shard in 0..shards {
+                let mut config =
+                    config::worker(writer_name, writer, spec, shard, shards).map_err(|e| about(&label, e))?;
+                config.until_caught_up = until_caught_up;
+                let host = host(&format!("{}-{shard}", writer_name.name));
+                let worker = Worker::new(config, source.clone(), storage.clone(), Arc::clone(&lock), host);
+                workers.push((label.clone(), worker));
+            }
+        }
+        Ok(Self { label, keeper, workers, until_caught_up })
+    }
+
+    async fn run(self, shutdown: &CancellationToken) -> Vec<Problem> {
+        let Self { label, keeper, workers, until_caught_up } = self;
+        let (mut status, stop_keeper) = (keeper.status(), CancellationToken::new());
+        let _logger = problems::log_changes(label.clone(), status.clone());
+        let stop = stop_keeper.clone();
+        let keeper = async move { keeper.run(stop).await }.instrument(tracing::info_span!("", table = label));
+        let mut keeper = AbortOnDropHandle::new(tokio::spawn(keeper));
+
+        // Workers that started before the table exists would only report that.
+        let watched = status.clone();
+        let usable = |status: &tributary_keeper::KeeperStatus| {
+            status.ledger.is_some() && !(until_caught_up && status.problem.is_some())
+        };
+        let start = tokio::select! {
+            Ok(_) = async { status.wait_for(usable).await.map(drop) } => Ok(true),
+            problem = hopeless(watched, true), if until_caught_up => Err(problem),
+            ended = &mut keeper => return vec![about(&label, crashed(ended.err()))],
+            () = shutdown.cancelled() => Ok(false),
+        };
+        let mut problems = Vec::new();
+        if start == Ok(true) {
+            let workers =
+                workers.into_iter().map(|(label, worker)| run_worker(label, worker, until_caught_up, shutdown));
+            problems.extend(join_all(workers).await.into_iter().filter_map(Result::err));
+            if !until_caught_up && problems.is_empty() {
+                shutdown.cancelled().await;
+            }
+        }
+        let stalled = status.borrow().problem.clone().filter(|problem| until_caught_up && problem.reason.stalls());
+        problems.splice(..0, start.err().or(stalled).map(|problem| about(&label, problem)));
+        stop_keeper.cancel();
+        if let Ok(Err(panic)) = timeout(STOP_LIMIT, keeper).await {
+            problems.push(about(&label, crashed(Some(panic))));
+        }
+        problems
+    }
+}
+
+async fn run_worker(label: String, worker: Worker, until_caught_up: bool, shutdown: &CancellationToken) -> Result<()> {
+    let (status, stop) = (worker.status(), shutdown.child_token());
+    let _logger = problems::log_changes(label.clone(), status.clone());
+    let stopped = stop.clone();
+    let worker = async move { worker.run(stopped).await }.instrument(tracing::info_span!("", writer = label));
+    let mut worker = AbortOnDropHandle::new(tokio::spawn(worker));
+    let outcome = tokio::select! {
+        ended = &mut worker => ended.unwrap_or_else(|panic| {
+            // A run that has no end of its own must not carry on without one of its writers.
+            if !until_caught_up {
+                shutdown.cancel();
+            }
+            Err(crashed(Some(panic)))
+        }),
+        problem = hopeless(status, false), if until_caught_up => {
+            stop.cancel();
+            let _ = timeout(STOP_LIMIT, worker).await;
+            Err(problem)
+        }
+    };
+    outcome.map_err(|problem| about(&label, problem))
+}
+
+/// Resolves when problems have lasted for [`PATIENCE`] without a break, or with `at_a_stall` as soon as one stalls.
+/// Waiting for another writer's claim is no failure, however long it takes.
+async fn hopeless(mut status: watch::Receiver<impl HasProblem>, at_a_stall: bool) -> Problem {
+    let mut since = None;
+    loop {
+        let problem = status.borrow_and_update().problem().cloned();
+        let changed = match problem.filter(|problem| problem.reason != Reason::WaitingForClaim) {
+            Some(problem) if at_a_stall && problem.reason.stalls() => return problem,
+            Some(problem) => {
+                match timeout_at(*since.get_or_insert_with(Instant::now) + PATIENCE, status.changed()).await {
+                    Ok(changed) => changed,
+                    Err(_) => return problem,
+                }
+            }
+            None => {
+                since = None;
+                status.changed().await
+            }
+        };
+        if changed.is_err() {
+            return pending().await;
+        }
+    }
+}
+
+fn about(label: &str, problem: Problem) -> Problem {
+    problem.reason.because(format!("{} ({label})", problem.message))
+}
+
+fn crashed(panic: Option<tokio::task::JoinError>) -> Problem {
+    Reason::Internal.because(panic.map_or_else(|| "it ended unasked".into(), |panic| panic.to_string()))
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::time::sleep;
+
+    use super::*;
+
+    impl HasProblem for Option<Problem> {
+        fn problem(&self) -> Option<&Problem> {
+            self.as_ref()
+        }
+    }
+
+    /// Plays each reason for 20 seconds, the last for an hour, and tells when the run would have given up.
+    async fn seconds_until_hopeless(reasons: &[Option<Reason>]) -> Option<u64> {
+        let (sender, receiver) = watch::channel(None);
+        let started = Instant::now();
+        let play = async {
+            for reason in reasons {
+                sender.send_replace(reason.map(|reason| reason.because("")));
+                sleep(Duration::from_secs(20)).await;
+            }
+            sleep(Duration::from_secs(3600)).await;
+        };
+        tokio::select! {
+            _ = hopeless(receiver, true) => Some(started.elapsed().as_secs()),
+            () = play => None,
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn gives_up_at_a_stall_or_after_unbroken_trouble() {
+        let (source, storage) = (Some(Reason::SourceUnreachable), Some(Reason::StorageUnreachable));
+        assert_eq!(seconds_until_hopeless(&[None, Some(Reason::ForeignTable)]).await, Some(20));
+        assert_eq!(seconds_until_hopeless(&[source, storage]).await, Some(30));
+        assert_eq!(seconds_until_hopeless(&[source, None, source]).await, Some(70));
+        assert_eq!(seconds_until_hopeless(&[source, Some(Reason::WaitingForClaim)]).await, None);
+    }
+}
