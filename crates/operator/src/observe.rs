@@ -12,15 +12,17 @@ use crate::labels::{self, label};
 use crate::reports::{Answer, Report};
 use crate::status::{Keeper, Workers};
 
+/// With these, what a keeper last read is out of date, or is somebody else's table.
+const BLIND: [&str; 3] = ["LocationInUse", "StorageDenied", "StorageUnreachable"];
+
 pub fn keeper(context: &Context, table: &HudiTable) -> Result<Keeper, String> {
     let pods = pods(context, table, labels::TABLE);
     let Answer { report: Report::Keeper(report), time, .. } = answer(context, table, &Workload::keeper(table), &pods)?
     else {
         return Err("the keeper's pod answers as a worker".into());
     };
-    // Somebody else's table says nothing about this resource.
-    let foreign = report.problem.as_ref().is_some_and(|problem| problem.reason == "LocationInUse");
-    let table = report.table.clone().filter(|state| !foreign && is_newest(context, table, state));
+    let blind = report.problem.as_ref().is_some_and(|problem| BLIND.contains(&&*problem.reason));
+    let table = report.table.clone().filter(|state| !blind && is_newest(context, table, state));
     Ok(Keeper { problem: report.problem.clone(), table, time })
 }
 

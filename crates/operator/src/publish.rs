@@ -21,6 +21,8 @@ use crate::status::{Change, READY, STALLED, Status, find};
 
 /// Catches what no watch announces, such as a pod that falls silent.
 const RESYNC: Duration = Duration::from_secs(5);
+/// An error's text may differ at every poll.
+const REWORDING_PACE: Duration = Duration::from_secs(3);
 
 /// Changes that are not urgent are written at most once per `pace`.
 pub async fn publish<K>(
@@ -34,12 +36,15 @@ where
     K: Clone + Debug + DeserializeOwned,
 {
     let before = resource.status();
-    let written = context.memory.with(resource, |notes| notes.status_written);
-    let wait = written.map_or(Duration::ZERO, |written| pace.saturating_sub(written.elapsed()));
-    match before.map_or(Change::Urgent, |before| status.change_from(before)) {
+    let pace = match before.map_or(Change::Urgent, |before| status.change_from(before)) {
         Change::None => return Ok(Action::requeue(RESYNC)),
-        Change::Routine if !wait.is_zero() => return Ok(Action::requeue(wait.min(RESYNC))),
-        Change::Routine | Change::Urgent => {}
+        Change::Routine => pace,
+        Change::Reworded => pace.min(REWORDING_PACE),
+        Change::Urgent => Duration::ZERO,
+    };
+    let written = context.memory.with(resource, |notes| notes.status_written);
+    if let Some(wait) = written.and_then(|written| pace.checked_sub(written.elapsed())) {
+        return Ok(Action::requeue(wait.min(RESYNC)));
     }
     // The version check refuses a status built on a cache that has not seen our last write.
     let patch = json!({

@@ -47,6 +47,8 @@ pub struct Workers {
 pub enum Change {
     None,
     Routine,
+    /// Only a condition's message.
+    Reworded,
     Urgent,
 }
 
@@ -116,7 +118,10 @@ impl Verdict {
     }
 }
 
-/// A message alone may change at every poll, so it waits with the numbers.
+fn messages_differ(now: &[Condition], before: &[Condition]) -> bool {
+    now.iter().zip(before).any(|(now, before)| now.message != before.message)
+}
+
 fn conditions_differ(now: &[Condition], before: &[Condition]) -> bool {
     fn essence(condition: &Condition) -> (&str, &str, &str, Option<i64>) {
         (&condition.type_, &condition.status, &condition.reason, condition.observed_generation)

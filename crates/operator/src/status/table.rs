@@ -10,7 +10,7 @@ use tributary_api::{
 };
 
 use super::gate::owner_of;
-use super::{Change, Keeper, Status, Verdict, conditions_differ, time};
+use super::{Change, Keeper, Status, Verdict, conditions_differ, messages_differ, time};
 
 const MAX_PENDING: usize = 10;
 
@@ -80,6 +80,8 @@ impl Status for HudiTableStatus {
         if conditions_differ(&self.conditions, &before.conditions) || self.table_id != before.table_id || !same_writers
         {
             Change::Urgent
+        } else if messages_differ(&self.conditions, &before.conditions) {
+            Change::Reworded
         } else if *before == (Self { observed_time: before.observed_time.clone(), ..self.clone() }) {
             Change::None
         } else {

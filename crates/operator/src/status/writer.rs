@@ -6,7 +6,7 @@ use kube::ResourceExt;
 use tributary_api::{Activity, BlockedBy, LastReset, ProblemReport, StreamWriter, StreamWriterStatus};
 
 use super::checkpoint::Progress;
-use super::{Change, Gate, Keeper, SUSPENDED, Status, Verdict, Workers, conditions_differ, time};
+use super::{Change, Gate, Keeper, SUSPENDED, Status, Verdict, Workers, conditions_differ, messages_differ, time};
 use crate::labels;
 
 /// Waits that are part of sharing a table.
@@ -112,6 +112,8 @@ impl Status for StreamWriterStatus {
             || (caught_up(self) && self.checkpoint != before.checkpoint)
         {
             Change::Urgent
+        } else if messages_differ(&self.conditions, &before.conditions) {
+            Change::Reworded
         } else if *before == (Self { observed_time: before.observed_time.clone(), ..self.clone() }) {
             Change::None
         } else {
