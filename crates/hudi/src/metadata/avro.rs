@@ -7,15 +7,12 @@ use serde::de::DeserializeOwned;
 
 use crate::{Error, Result};
 
-/// Fixed, so that equal metadata gives equal bytes.
-const SYNC_MARKER: [u8; 16] = *b"tributary\0marker";
-
 /// Fields that `record` lacks take the schema's defaults.
 pub(super) fn encode(schema: &str, record: &impl Serialize) -> Result<Vec<u8>> {
     let json = serde_json::to_value(record).map_err(Error::encoding)?;
     let write = || {
         let schema = Schema::parse_str(schema)?;
-        let mut writer = Writer::builder().schema(&schema).writer(Vec::new()).marker(SYNC_MARKER).build()?;
+        let mut writer = Writer::new(&schema, Vec::new())?;
         writer.unvalidated_append_value(Value::try_from(json)?.resolve(&schema)?)?;
         writer.into_inner()
     };

@@ -151,7 +151,6 @@ mod tests {
         metadata.add(WriteStat::new("", &FileName::log("a-0", InstantTime::from_millis(2)), 9, Some(&base)));
         for version in [TableVersion::V6, TableVersion::V9] {
             let bytes = metadata.encode(version).unwrap();
-            assert_eq!(bytes, metadata.encode(version).unwrap());
             assert_eq!(CommitMetadata::decode("f", &bytes).unwrap(), metadata);
             assert!(matches!(CommitMetadata::decode("f", &bytes[..bytes.len() - 20]), Err(Error::Damaged { .. })));
         }
