@@ -28,7 +28,10 @@ const DENYING_CODES: [&str; 12] = [
 
 pub(crate) fn classify(error: &object_store::Error) -> Problem {
     use object_store::Error::{NotImplemented, NotSupported, PermissionDenied, Unauthenticated};
-    let text = error.to_string();
+    let text = match error {
+        object_store::Error::Generic { source, .. } => source.to_string(),
+        _ => error.to_string(),
+    };
     let (denied, message) = request_failure(error, &text).unwrap_or_else(|| (is_denied_locally(error), text));
     let reason = match error {
         PermissionDenied { .. } | Unauthenticated { .. } => Reason::StorageDenied,

@@ -90,8 +90,7 @@ impl Table {
         let Self { label, keeper, workers, until_caught_up } = self;
         let (mut status, stop_keeper) = (keeper.status(), CancellationToken::new());
         let _logger = problems::log_changes(label.clone(), status.clone());
-        let stop = stop_keeper.clone();
-        let keeper = async move { keeper.run(stop).await }.instrument(tracing::info_span!("", table = label));
+        let keeper = keeper.run(stop_keeper.clone()).instrument(tracing::info_span!("keeper", of = label));
         let mut keeper = AbortOnDropHandle::new(tokio::spawn(keeper));
 
         // Workers that started before the table exists would only report that.
@@ -127,9 +126,7 @@ impl Table {
 async fn run_worker(label: String, worker: Worker, until_caught_up: bool, shutdown: &CancellationToken) -> Result<()> {
     let (status, stop) = (worker.status(), shutdown.child_token());
     let _logger = problems::log_changes(label.clone(), status.clone());
-    let stopped = stop.clone();
-    let worker = async move { worker.run(stopped).await }.instrument(tracing::info_span!("", writer = label));
-    let mut worker = AbortOnDropHandle::new(tokio::spawn(worker));
+    let mut worker = AbortOnDropHandle::new(tokio::spawn(worker.run(stop.clone())));
     let outcome = tokio::select! {
         ended = &mut worker => ended.unwrap_or_else(|panic| {
             // A run that has no end of its own must not carry on without one of its writers.

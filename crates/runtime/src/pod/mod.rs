@@ -141,7 +141,7 @@ impl Pod {
                 let worker = Worker::new(settings, Arc::new(source), storage, lock, Host::system(pod));
                 reporter.send_replace(Reporter::Worker(worker.status()));
                 let logger = problems::log_changes(self.label().into(), worker.status());
-                (tokio::spawn(async move { worker.run(stop).await }), logger)
+                (tokio::spawn(worker.run(stop)), logger)
             }
         };
         Ok((AbortOnDropHandle::new(task), logger))
