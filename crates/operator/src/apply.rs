@@ -32,12 +32,17 @@ impl ApplyError {
 
     fn new(kind: Kind, name: &str, error: kube::Error) -> Self {
         match error {
-            kube::Error::Api(status) if matches!(status.code, 400 | 403 | 422) => {
+            kube::Error::Api(status) if matches!(status.code, 400 | 403 | 422) && !is_namespace_ending(&status) => {
                 Self::Refused(kind, name.into(), status.message)
             }
             other => Self::Transient(other.into()),
         }
     }
+}
+
+/// The resource is about to go too, so this is not worth showing.
+fn is_namespace_ending(status: &kube::core::Status) -> bool {
+    status.details.iter().flat_map(|details| &details.causes).any(|cause| cause.reason == "NamespaceTerminating")
 }
 
 pub async fn converge(context: &Context, owner: &impl Resource, desired: &[Object]) -> Result<(), ApplyError> {

@@ -10,7 +10,7 @@ use crate::controllers::Context;
 use crate::desired::{Kind, Workload};
 use crate::labels::{self, label};
 use crate::reports::{Answer, Report};
-use crate::status::{Keeper, Workers};
+use crate::status::{Keeper, Shard, Workers};
 
 /// With these, what a keeper last read is out of date, or is somebody else's table.
 const BLIND: [&str; 3] = ["LocationInUse", "StorageDenied", "StorageUnreachable"];
@@ -28,9 +28,11 @@ pub fn keeper(context: &Context, table: &HudiTable) -> Result<Keeper, String> {
 
 pub fn workers(context: &Context, writer: &StreamWriter, workloads: &[Workload]) -> Workers {
     let pods = pods(context, writer, labels::WRITER);
-    let shard = |workload| match answer(context, writer, workload, &pods)?.report {
-        Report::Worker(report) => Ok(report),
-        Report::Keeper(_) => Err("a worker's pod answers as a keeper".into()),
+    let shard = |workload| match answer(context, writer, workload, &pods)? {
+        Answer { report: Report::Worker(report), reason_since, .. } => {
+            Ok(Shard { report, reason_age: reason_since.elapsed() })
+        }
+        _ => Err("a worker's pod answers as a keeper".into()),
     };
     Workers { pods: pods.len() as u32, shards: workloads.iter().map(shard).collect() }
 }

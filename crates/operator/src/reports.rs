@@ -28,10 +28,22 @@ pub enum Report {
     Worker(Arc<WorkerReport>),
 }
 
+impl Report {
+    fn reason(&self) -> Option<&str> {
+        let problem = match self {
+            Self::Keeper(report) => &report.problem,
+            Self::Worker(report) => &report.problem,
+        };
+        problem.as_ref().map(|problem| &*problem.reason)
+    }
+}
+
 #[derive(Clone)]
 pub struct Answer {
     pub report: Report,
     pub time: Timestamp,
+    /// When the pod began to report its present reason, or none.
+    pub reason_since: Instant,
     received: Instant,
 }
 
@@ -67,8 +79,11 @@ impl Reports {
                 Ok(report) => report,
                 Err(error) => return tracing::debug!(pod = pod.name_any(), %error, "no report"),
             };
-            let changed = self.of(&pod).is_none_or(|before| before.report != report);
-            self.answers().insert(uid, Answer { report, time: Timestamp::now(), received: Instant::now() });
+            let (before, received) = (self.of(&pod), Instant::now());
+            let changed = before.as_ref().is_none_or(|before| before.report != report);
+            let same_reason = before.filter(|before| before.report.reason() == report.reason());
+            let reason_since = same_reason.map_or(received, |before| before.reason_since);
+            self.answers().insert(uid, Answer { report, time: Timestamp::now(), reason_since, received });
             if changed && let (Some(namespace), Some(table)) = (&pod.metadata.namespace, label(&*pod, labels::TABLE)) {
                 cluster.wake(namespace, table);
             }

@@ -26,7 +26,7 @@ impl<'a> Progress<'a> {
         let offsets = report.topics.iter().flat_map(|topic| {
             topic.offsets.iter().map(|(partition, offset)| ((topic.name.as_str(), *partition), *offset))
         });
-        let ends = workers.shards.iter().flatten().flat_map(|worker| &worker.partitions);
+        let ends = workers.reports().flat_map(|worker| &worker.partitions);
         Self {
             report,
             offsets: offsets.collect(),

@@ -40,7 +40,19 @@ pub struct Workers {
     /// Including those that are stopping.
     pub pods: u32,
     /// Each shard's fresh report, or why there is none.
-    pub shards: Vec<Result<Arc<WorkerReport>, String>>,
+    pub shards: Vec<Result<Shard, String>>,
+}
+
+pub struct Shard {
+    pub report: Arc<WorkerReport>,
+    /// How long it has had its present problem.
+    pub reason_age: Duration,
+}
+
+impl Workers {
+    fn reports(&self) -> impl Iterator<Item = &WorkerReport> {
+        self.shards.iter().flatten().map(|shard| &*shard.report)
+    }
 }
 
 #[derive(Debug, PartialEq)]

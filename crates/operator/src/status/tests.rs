@@ -33,7 +33,8 @@ fn workers(ends: &[i64]) -> Workers {
     let shards = (0..).zip(ends).map(|(partition, &end_offset)| {
         let end =
             PartitionReport { topic: "rides".into(), partition, end_offset, oldest_uncommitted_ms: Some(940_000) };
-        Ok(Arc::new(WorkerReport { activity: Activity::Idle, partitions: vec![end], ..WorkerReport::default() }))
+        let report = WorkerReport { activity: Activity::Idle, partitions: vec![end], ..WorkerReport::default() };
+        Ok(Shard { report: Arc::new(report), reason_age: Duration::ZERO })
     });
     Workers { pods: ends.len() as u32, shards: shards.collect() }
 }
@@ -80,12 +81,24 @@ fn a_stalled_shard_speaks_for_the_writer() {
     for (shard, (reason, stalled)) in workers.shards.iter_mut().zip([("SourceUnreachable", false), ("BadRecord", true)])
     {
         let problem = ProblemReport { reason: reason.into(), message: "é".repeat(2_000), stalled };
-        Arc::make_mut(shard.as_mut().unwrap()).problem = Some(problem);
+        Arc::make_mut(&mut shard.as_mut().unwrap().report).problem = Some(problem);
     }
     let conditions = running(&keeper(&[0, 0]), &workers).conditions;
     assert_eq!(condition(&conditions, READY), ("False", "BadRecord"));
     assert_eq!(condition(&conditions, STALLED), ("True", "BadRecord"));
     assert_eq!(conditions[0].message.len(), MAX_MESSAGE_BYTES);
+}
+
+#[test]
+fn only_a_long_wait_for_the_lock_is_not_ready() {
+    for (seconds, ready) in [(16, "True"), (21, "False")] {
+        let mut workers = workers(&[1]);
+        let shard = workers.shards[0].as_mut().unwrap();
+        shard.reason_age = Duration::from_secs(seconds);
+        Arc::make_mut(&mut shard.report).problem =
+            Some(ProblemReport { reason: "WaitingForLock".into(), message: String::new(), stalled: false });
+        assert_eq!(condition(&running(&keeper(&[0]), &workers).conditions, READY), (ready, "WaitingForLock"));
+    }
 }
 
 #[test]

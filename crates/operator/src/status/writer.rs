@@ -1,16 +1,22 @@
 //! A `StreamWriter`'s status.
 
+use std::time::Duration;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
-use tributary_api::{Activity, BlockedBy, LastReset, ProblemReport, StreamWriter, StreamWriterStatus};
+use tributary_api::{
+    Activity, BlockedBy, COMMIT_LEASE_DURATION, LastReset, ProblemReport, StreamWriter, StreamWriterStatus,
+};
 
 use super::checkpoint::Progress;
-use super::{Change, Gate, Keeper, SUSPENDED, Status, Verdict, Workers, conditions_differ, messages_differ, time};
+use super::{
+    Change, Gate, Keeper, SUSPENDED, Shard, Status, Verdict, Workers, conditions_differ, messages_differ, time,
+};
 use crate::labels;
 
-/// Waits that are part of sharing a table.
-const ORDINARY: [&str; 2] = ["WaitingForClaim", "Superseded"];
+/// Long enough to outwait a dead holder.
+const ORDINARY_LOCK_WAIT: Duration = COMMIT_LEASE_DURATION.saturating_add(Duration::from_secs(5));
 
 /// Without a fresh report from the keeper the checkpoint stays as it was, and the lag is unknown.
 pub fn of_writer(
@@ -23,12 +29,12 @@ pub fn of_writer(
     let (name, spec) = (writer.name_any(), &writer.spec);
     let id = spec.writer_id(&name);
     let before = writer.status.clone().unwrap_or_default();
-    let blockers = workers.shards.iter().flatten().filter_map(|worker| worker.blocked_by.clone());
+    let blockers = workers.reports().filter_map(|worker| worker.blocked_by.clone());
     let mut status = StreamWriterStatus {
         observed_generation: writer.metadata.generation,
         observed_time: keeper.map(|keeper| time(keeper.time.as_millisecond())).or(before.observed_time),
         replicas: Some(workers.pods),
-        ready_replicas: Some(workers.shards.iter().flatten().count() as u32),
+        ready_replicas: Some(workers.reports().count() as u32),
         selector: Some(format!("{}={name}", labels::WRITER)),
         writer_id: Some(id.into()),
         group_id: Some(spec.group_id(&writer.namespace().unwrap_or_default(), &name)),
@@ -71,13 +77,22 @@ pub fn of_writer(
 }
 
 fn problems(workers: &Workers) -> impl Iterator<Item = &ProblemReport> {
-    workers.shards.iter().flatten().filter_map(|worker| worker.problem.as_ref())
+    workers.reports().filter_map(|worker| worker.problem.as_ref())
+}
+
+/// Leaves out the waits that are part of sharing a table.
+fn serious_problem(shard: &Shard) -> Option<&ProblemReport> {
+    shard.report.problem.as_ref().filter(|problem| match &*problem.reason {
+        "WaitingForClaim" | "Superseded" => false,
+        "WaitingForLock" => shard.reason_age > ORDINARY_LOCK_WAIT,
+        _ => true,
+    })
 }
 
 /// The shard that is worst off speaks for the writer.
 fn judge(workers: &Workers, has_checkpoint: bool) -> Verdict {
-    let serious = problems(workers).filter(|problem| problem.stalled || !ORDINARY.contains(&&*problem.reason));
-    let any = |activity| workers.shards.iter().flatten().any(|worker| worker.activity == activity);
+    let serious = workers.shards.iter().flatten().filter_map(serious_problem);
+    let any = |activity| workers.reports().any(|worker| worker.activity == activity);
     if workers.shards.is_empty() {
         Verdict::waiting("ScaledToZero", "spec.replicas is 0")
     } else if let Some(problem) = serious.min_by_key(|problem| !problem.stalled) {
