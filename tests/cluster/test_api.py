@@ -1,5 +1,8 @@
 """The API server and `validate()` give the same answers, to the cases that the Rust tests also read."""
 
+import re
+
+import pytest
 import yaml
 
 from harness import ROOT
@@ -13,27 +16,32 @@ def manifest(kind, name, fields):
     return {"apiVersion": API_VERSION, "kind": kind, "metadata": {"name": name}, "spec": spec}
 
 
-def assert_judged(kube, case, resource):
-    result = kube.attempt("apply", "--dry-run=server", "-f", "-", stdin=to_yaml([resource]))
-    # A client-side apply echoes the patch before the verdict.
-    verdict = result.stderr.rsplit("error when patching", 1)[-1]
-    assert (result.returncode != 0) == ("refused" in case) and case.get("refused", "") in verdict, (case, verdict)
+def assert_judged(kube, cases, resources):
+    """Applies them all at once: kubectl names those that it accepts, and gives the other verdicts in order."""
+    result = kube.attempt("apply", "--dry-run=server", "-o", "name", "-f", "-", stdin=to_yaml(resources))
+    accepted = [line.split("/")[1] for line in result.stdout.split()]
+    verdicts = iter(re.split(r"^Error from server", result.stderr, flags=re.MULTILINE)[1:])
+    for case, resource in zip(cases, resources, strict=True):
+        # A refused edit is echoed before its verdict.
+        verdict = None if resource["metadata"]["name"] in accepted else next(verdicts).rsplit("when patching", 1)[-1]
+        assert case["refused"] in (verdict or "") if "refused" in case else verdict is None, (case, verdict)
 
 
-def test_new_resources(kube):
-    for kind, cases in CASES.items():
-        for case in cases["new"]:
-            assert_judged(kube, case, manifest(kind, "new", case["spec"]))
-        assert_judged(kube, {"refused": "at most 63 characters"}, manifest(kind, "x" * 64, {}))
+@pytest.mark.parametrize("kind", CASES)
+def test_new_resources(kube, kind):
+    cases = CASES[kind]["new"]
+    resources = [manifest(kind, f"new-{number}", case["spec"]) for number, case in enumerate(cases)]
+    assert_judged(kube, [*cases, {"refused": "at most 63 characters"}], [*resources, manifest(kind, "x" * 64, {})])
 
 
-def test_edits(kube):
+@pytest.mark.parametrize("kind", CASES)
+def test_edits(kube, kind):
+    cases = CASES[kind]["edits"]
     # These resources are really created, so they name an account that keeps them from getting pods.
     inert = {"pod": {"serviceAccountName": "not-allowed"}}
-    edits = [(kind, f"edit-{n}", case) for kind, cases in CASES.items() for n, case in enumerate(cases["edits"])]
-    kube.apply(*(manifest(kind, name, case["from"] | inert) for kind, name, case in edits))
-    for kind, name, case in edits:
-        assert_judged(kube, case, manifest(kind, name, case["to"] | inert))
+    kube.apply(*(manifest(kind, f"edit-{number}", case["from"] | inert) for number, case in enumerate(cases)))
+    edited = [manifest(kind, f"edit-{number}", case["to"] | inert) for number, case in enumerate(cases)]
+    assert_judged(kube, cases, edited)
     assert kube.pods() == []
 
 

@@ -98,9 +98,13 @@ class Namespace:
 
     def wait_for_reason(self, name: str, reason: str, stalled: bool, kind: str = "streamwriters") -> str:
         """Waits until the resource is not ready for that reason, and returns the message."""
-        wait_until_equal(lambda: self.condition(name, kind=kind).get("reason"), reason)
-        ready, stall = (self.condition(name, which, kind) for which in ("Ready", "Stalled"))
-        assert (ready["status"], stall["status"]) == ("False", str(stalled)), (ready, stall)
+        ready: dict[str, Any] = {}
+
+        def observe() -> object:
+            ready.update(self.condition(name, kind=kind))
+            return ready.get("reason"), ready.get("status"), self.condition(name, "Stalled", kind).get("status")
+
+        wait_until_equal(observe, (reason, "False", str(stalled)))
         return str(ready["message"])
 
     def offsets(self, writer: str) -> dict[int, int]:
@@ -148,5 +152,5 @@ class Namespace:
     def describe(self) -> str:
         """For a failed test's output."""
         overview = self.attempt("get", "tributary,pods", "-o", "wide").stdout
-        logs = self.attempt("logs", "-l", "app.kubernetes.io/component", "--prefix", "--tail=25", "--ignore-errors")
+        logs = self.attempt("logs", "-l", "app.kubernetes.io/component", "--prefix", "--tail=10", "--ignore-errors")
         return overview + logs.stdout

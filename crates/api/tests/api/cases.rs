@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tributary_api::{HudiTable, HudiTableSpec, IndexType, StreamWriter, StreamWriterSpec, table_crd, writer_crd};
 
 fn cases() -> Value {
-    serde_yaml::from_str(include_str!("../cases.yaml")).unwrap()
+    serde_yaml::from_str(include_str!("../cases.yaml")).expect("cases.yaml is YAML")
 }
 
 fn validate(kind: &str, spec: Value) -> Result<(), String> {
