@@ -11,7 +11,9 @@ use tributary_hudi::timeline::{Action, Instant, InstantTime, State, Timeline};
 use crate::history::{OwnCommit, latest_commit};
 use crate::ledger::CommitSummary;
 use crate::publication::Publication;
-use crate::{Definition, FORMAT_VERSION, Host, Ledger, Reason, Result, TableSpec, carried, ledger_file, probe};
+use crate::{
+    Definition, FORMAT_VERSION, Host, Ledger, Maintenance, Reason, Result, TableSpec, carried, ledger_file, probe,
+};
 
 /// Does nothing where there is a ledger, and writes nothing where there is somebody else's data.
 pub async fn ensure_ledger(storage: &Storage, spec: &TableSpec, host: &Host) -> Result<()> {
@@ -61,7 +63,7 @@ fn new_table(spec: &TableSpec, host: &Host) -> Result<Ledger> {
     ledger.publications = vec![
         Publication::inline(requested, ""),
         Publication::inline(inflight, ""),
-        Publication::inline(completed.path(config.version), metadata.encode(config.version)?),
+        Publication::inline(completed.path(config.version), metadata.encode(config.version, action)?),
         Publication::inline(properties::PATH.to_owned(), Properties::for_new_table(config, schema).to_text()),
     ];
     Ok(ledger)
@@ -77,7 +79,11 @@ async fn rebuilt(storage: &Storage, properties: &Properties, spec: &TableSpec, h
     let completed = instant.completed().unwrap_or(instant.time);
     let last = CommitSummary { instant: instant.time, completed, revision: definition.revision };
     let times = timeline.instants().map(|instant| instant.completed().unwrap_or(instant.time));
+    // A plan that is on the timeline is as good as decided.
+    let planned = timeline.pending().filter(|instant| matches!(instant.action, Action::Compaction | Action::Clean));
+    let planned = planned.map(|instant| (instant.time, instant.action)).collect();
     Ok(Ledger {
+        maintenance: Maintenance { planned, ..Maintenance::default() },
         sequence: carried.sequence + 1,
         last_time: times.max().unwrap_or(completed),
         checkpoints: carried.writers,
@@ -98,6 +104,7 @@ fn blank(definition: Definition, last_commit: CommitSummary, spec: &TableSpec, h
         checkpoints: BTreeMap::new(),
         last_commit,
         newest_commit: last_commit,
+        maintenance: Maintenance::default(),
         publications: Vec::new(),
     }
 }

@@ -7,7 +7,7 @@ use tributary_hudi::timeline::{Instant, Timeline};
 use tributary_hudi::{CONCURRENT_REQUESTS, Storage};
 
 use crate::carried::Carried;
-use crate::{BatchRecord, Checkpoints, Result, ledger_file};
+use crate::{BatchRecord, Checkpoints, Ledger, Result, ledger_file};
 
 #[derive(Clone, Debug)]
 pub struct HistoryEntry {
@@ -15,6 +15,8 @@ pub struct HistoryEntry {
     /// Known for pending writes too.
     pub writer_id: Option<String>,
     pub batch: Option<BatchRecord>,
+    /// Of the ledger step that decided it, if it is a commit of ours.
+    pub sequence: Option<u64>,
     pub inserts: u64,
     /// On merge-on-read every logged row counts, as nobody looks its key up.
     pub updates: u64,
@@ -31,12 +33,14 @@ pub async fn history(storage: &Storage) -> Result<Vec<HistoryEntry>> {
         let is_commit = instant.action.writes_data() && instant.completed().is_some();
         let (metadata, carried) =
             if is_commit { read_commit(storage, timeline, instant).await? } else { <_>::default() };
+        let sequence = carried.as_ref().map(|carried| carried.sequence);
         let batch = carried.and_then(|carried| carried.batch);
         let author = pending.get(&instant.time).and_then(|pending| pending.author.writer_id.clone());
         Ok(HistoryEntry {
             instant,
             writer_id: batch.as_ref().map(|batch| batch.writer_id.clone()).or(author),
             batch,
+            sequence,
             inserts: metadata.stats().map(|stat| stat.num_inserts).sum(),
             updates: metadata.stats().map(|stat| stat.num_update_writes).sum(),
             deletes: metadata.stats().map(|stat| stat.num_deletes).sum(),
@@ -45,6 +49,11 @@ pub async fn history(storage: &Storage) -> Result<Vec<HistoryEntry>> {
     };
     let instants: Vec<Instant> = timeline.instants().copied().collect();
     stream::iter(instants).map(describe).buffered(CONCURRENT_REQUESTS).try_collect().await
+}
+
+/// The ledger as stored. Its latest change may not be published yet.
+pub async fn read_ledger(storage: &Storage) -> Result<Option<Ledger>> {
+    Ok(ledger_file::read(storage).await?.map(|(ledger, _)| ledger))
 }
 
 /// Every writer's checkpoint, as of the last commit that readers can see.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use tributary_hudi::timeline::{Action, InstantTime};
 
 use crate::publication::Publication;
-use crate::{Checkpoints, Claims, Definition, Problem, Reason, Result};
+use crate::{Checkpoints, Claims, Definition, Maintenance, Problem, Reason, Result};
 
 pub const LEDGER_PATH: &str = ".hoodie/.aux/tributary/ledger.json";
 /// Of the ledger, and of what commits carry. Any change to their JSON raises it.
@@ -27,13 +27,14 @@ pub struct Ledger {
     /// The last start or completion time handed out.
     pub last_time: InstantTime,
     pub pending: BTreeMap<InstantTime, Pending>,
-    /// Instants that can never commit, until their files are swept for the last time.
+    /// Instants that can never commit, until their files are swept for the last time, before archival.
     pub aborted: BTreeMap<InstantTime, Aborted>,
     pub checkpoints: Checkpoints,
     /// The commit that completed last.
     pub last_commit: CommitSummary,
     /// The commit that began last. Hudi's readers take the schema from it.
     pub newest_commit: CommitSummary,
+    pub maintenance: Maintenance,
     /// The files of the latest decided change. They may not be on the timeline yet.
     pub publications: Vec<Publication>,
 }
@@ -90,8 +91,10 @@ impl Ledger {
 
     /// The earlier write that must end before the one at `time` may commit.
     pub(crate) fn must_follow(&self, time: InstantTime) -> Option<&Pending> {
-        let earlier = self.pending.range(..time).next().map(|(_, earlier)| earlier);
-        earlier.filter(|_| self.definition.config.version.completes_in_order())
+        // Clustering adds no rows, so no incremental reader can miss any by its order.
+        let is_write = |pending: &&Pending| pending.action != Action::Clustering;
+        self.pending.get(&time).filter(is_write).filter(|_| self.definition.config.version.completes_in_order())?;
+        self.pending.range(..time).map(|(_, earlier)| earlier).find(is_write)
     }
 
     /// Whether the write at `time` has an earlier one to wait for.

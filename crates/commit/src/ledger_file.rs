@@ -17,23 +17,10 @@ pub(crate) async fn read(storage: &Storage) -> Result<Option<(Ledger, UpdateVers
     Ok(Some((from_versioned_json(LEDGER_PATH, &object.bytes().await?)?, version)))
 }
 
-/// `None` if the condition failed. That may still be this very write, landed once and retried by the client, so the
-/// caller reads the ledger again before it concludes anything; after an error too.
+/// `None` if the condition failed. The caller then reads the ledger again before it concludes anything; after an
+/// error too.
 pub(crate) async fn write(storage: &Storage, ledger: &Ledger, condition: PutMode) -> Result<Option<UpdateVersion>> {
-    put_if(storage, LEDGER_PATH, to_json(ledger)?, condition).await
-}
-
-pub(crate) async fn put_if(
-    storage: &Storage,
-    path: &str,
-    text: String,
-    condition: PutMode,
-) -> Result<Option<UpdateVersion>> {
-    match storage.store().put_opts(&storage.path(path)?, text.into(), condition.into()).await {
-        Ok(written) => Ok(Some(written.into())),
-        Err(Error::Precondition { .. } | Error::AlreadyExists { .. }) => Ok(None),
-        Err(error) => Err(error.into()),
-    }
+    Ok(storage.put_if(LEDGER_PATH, to_json(ledger)?, condition).await?)
 }
 
 fn is_missing_bucket(not_found: &Error) -> bool {

@@ -4,7 +4,6 @@ use object_store::{ObjectStoreExt, PutMode, UpdateVersion};
 use tokio::time::Instant;
 use tributary_hudi::Storage;
 
-use crate::ledger_file::put_if;
 use crate::{Host, Reason, Result};
 
 /// Instant times come from our clock. One far ahead would make other engines' later commits sort before ours.
@@ -48,9 +47,9 @@ async fn try_conditions(storage: &Storage, path: &str) -> Result<Probed> {
     let first = storage.store().head(&storage.path(path)?).await?;
     let stale = UpdateVersion { e_tag: first.e_tag, version: first.version };
     // Its outcome is not judged: a retried request may collide with itself.
-    put_if(storage, path, "second".into(), PutMode::Update(stale.clone())).await?;
-    put_if(storage, path, "stale".into(), PutMode::Update(stale)).await?;
-    put_if(storage, path, "again".into(), PutMode::Create).await?;
+    storage.put_if(path, "second", PutMode::Update(stale.clone())).await?;
+    storage.put_if(path, "stale", PutMode::Update(stale)).await?;
+    storage.put_if(path, "again", PutMode::Create).await?;
     if storage.get(path).await? != "second" {
         return Err(
             Reason::StorageUnsupported.because("the store does not honour If-Match and If-None-Match on writes")

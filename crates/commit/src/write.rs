@@ -1,5 +1,6 @@
 //! A write between its Begin and its Commit: it keeps its heartbeat, and stores files only while it is pending.
 
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use tokio::sync::Mutex;
@@ -28,29 +29,29 @@ pub struct Write {
     confirmed: Mutex<Moment>,
     heartbeat: AbortOnDropHandle<()>,
     stop_heartbeat: DropGuard,
+    marked: OnceLock<Vec<String>>,
     /// The claimed base files, as they were when the claims were granted.
     pub(crate) basis: Vec<(String, FileName)>,
 }
 
 impl Write {
     /// The heartbeat comes first: Hudi rolls back a pending instant that has none.
-    pub(crate) async fn start(
-        storage: Storage,
-        time: InstantTime,
-        action: Action,
-        version: TableVersion,
-        confirmed: Moment,
-    ) -> Result<Self> {
+    pub(crate) async fn start(storage: Storage, time: InstantTime, action: Action, confirmed: Moment) -> Result<Self> {
         storage.put(&markers::heartbeat_path(time), HEARTBEAT).await?;
         let stop = CancellationToken::new();
         let heartbeat = AbortOnDropHandle::new(tokio::spawn(beat(storage.clone(), time, stop.clone())));
         let (confirmed, stop_heartbeat) = (Mutex::new(confirmed), stop.drop_guard());
-        let write = Self { storage, time, action, confirmed, heartbeat, stop_heartbeat, basis: Vec::new() };
-        for path in Instant::pending_paths(time, action, version) {
-            write.confirm().await?;
-            write.storage.put(&path, "").await?;
+        let (marked, basis) = Default::default();
+        Ok(Self { storage, time, action, confirmed, heartbeat, stop_heartbeat, marked, basis })
+    }
+
+    /// Puts the instant on the timeline. An ordinary write has no plan.
+    pub(crate) async fn announce(&self, version: TableVersion, plan: Vec<u8>) -> Result<()> {
+        for (path, content) in Instant::pending_paths(self.time, self.action, version).iter().zip([plan, Vec::new()]) {
+            self.confirm().await?;
+            self.storage.put(path, content).await?;
         }
-        Ok(write)
+        Ok(())
     }
 
     pub fn time(&self) -> InstantTime {
@@ -68,6 +69,7 @@ impl Write {
     /// Names every data file of the write. Call it once, before the first is stored.
     pub async fn mark(&self, files: &[Marker]) -> Result<()> {
         self.confirm().await?;
+        self.marked.get_or_init(|| files.iter().map(|file| file.path.clone()).collect());
         Ok(markers::write(&self.storage, self.time, files).await?)
     }
 
@@ -76,7 +78,13 @@ impl Write {
         let size = upload.size();
         self.confirm().await?;
         upload.complete().await?;
-        Ok(size)
+        // After a freeze the file may have landed behind the keeper's last sweep. A write that has not yet tried to
+        // commit is the one party that knows for certain that its files are strays.
+        let still_pending = self.confirm().await;
+        if still_pending.as_ref().is_err_and(|problem| problem.reason == Reason::Superseded) {
+            self.storage.delete(self.marked.get().cloned().unwrap_or_default()).await?;
+        }
+        still_pending.map(|()| size)
     }
 
     async fn confirm(&self) -> Result<()> {

@@ -110,7 +110,8 @@ pub struct ColumnGroup {
 }
 
 /// How new files are written. Unlike [`TableConfig`], these may change at any time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct FileOptions {
     pub target_size: u64,
     pub compression: Compression,
@@ -122,7 +123,7 @@ impl Default for FileOptions {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Compression {
     Zstd,
     Snappy,

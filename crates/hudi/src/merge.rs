@@ -3,7 +3,6 @@
 //! The first pass reads only keys and ordering values, and marks the rows that win. If the keys would not fit, it is
 //! repeated for one share of their hashes at a time. The second pass streams out the marked rows.
 
-use std::collections::hash_map::Entry;
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
@@ -21,7 +20,7 @@ use crate::slice::FileSlice;
 use crate::{Result, Storage, compute};
 
 /// What a key costs in the map beyond its text, with the map's slack and growth.
-const ENTRY_BYTES: usize = 160;
+const ENTRY_BYTES: usize = 200;
 
 #[derive(Clone)]
 pub struct Merger {
@@ -44,6 +43,8 @@ struct Winner {
     row: Option<(usize, usize)>,
     /// An unconditional delete came before it, so the base file's row is gone whatever its ordering value.
     clears_base: bool,
+    /// It replaces a row of the base file.
+    is_update: bool,
 }
 
 /// The winners among the keys whose hash falls in one share.
@@ -52,26 +53,52 @@ struct Pass {
     shares: u64,
     winners: HashMap<Box<str>, Winner>,
     bytes: usize,
+    /// Those of the finished passes, and of this one so far.
+    counts: Counts,
+}
+
+/// What the logs did to the base file's rows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counts {
+    pub kept: u64,
+    pub updates: u64,
+    pub inserts: u64,
+    pub deletes: u64,
+}
+
+/// A slice whose winning rows are known, and not yet read.
+pub struct Merged {
+    merger: Merger,
+    /// Each with the marks of its winners; none where all of its rows win.
+    inputs: Vec<(Input, Option<BooleanArray>)>,
+    /// All zero for a slice without logs.
+    pub counts: Counts,
+}
+
+impl Merged {
+    /// The slice's current rows, with meta columns.
+    pub fn rows(self) -> BoxStream<'static, Result<RecordBatch>> {
+        let Self { merger, mut inputs, .. } = self;
+        inputs.retain(|(_, marks)| marks.as_ref().is_none_or(BooleanArray::has_true));
+        let parts =
+            stream::iter(inputs).then(move |(input, marks)| {
+                let merger = merger.clone();
+                async move {
+                    merger.read(&input, merger.schema.arrow_with_meta()).await.map(|rows| keep_marked(rows, marks))
+                }
+            });
+        parts.try_flatten().boxed()
+    }
 }
 
 impl Merger {
-    /// The slice's current rows, with meta columns.
-    pub async fn rows(&self, partition: &str, slice: &FileSlice) -> Result<BoxStream<'static, Result<RecordBatch>>> {
+    pub async fn merge(&self, partition: &str, slice: &FileSlice) -> Result<Merged> {
         let inputs = self.inputs(partition, slice).await?;
-        let mut marks: Vec<Option<BooleanArray>> = vec![None; inputs.len()];
+        let (mut marks, mut counts) = (vec![None; inputs.len()], Counts::default());
         if !slice.logs.is_empty() {
-            marks = self.mark_winners(&inputs).await?.into_iter().map(Some).collect();
+            marks = self.mark_winners(&inputs, &mut counts).await?.into_iter().map(Some).collect();
         }
-        let merger = self.clone();
-        let wanted =
-            inputs.into_iter().zip(marks).filter(|(_, marks)| marks.as_ref().is_none_or(BooleanArray::has_true));
-        let parts = stream::iter(wanted.collect::<Vec<_>>()).then(move |(input, marks)| {
-            let merger = merger.clone();
-            async move {
-                Ok::<_, crate::Error>(keep_marked(merger.read(&input, merger.schema.arrow_with_meta()).await?, marks))
-            }
-        });
-        Ok(parts.try_flatten().boxed())
+        Ok(Merged { merger: self.clone(), inputs: inputs.into_iter().zip(marks).collect(), counts })
     }
 
     /// The blocks in the order of replay, then the base file.
@@ -96,14 +123,16 @@ impl Merger {
         }
     }
 
-    async fn mark_winners(&self, inputs: &[Input]) -> Result<Vec<BooleanArray>> {
+    async fn mark_winners(&self, inputs: &[Input], counts: &mut Counts) -> Result<Vec<BooleanArray>> {
         let mut marks: Vec<_> = inputs.iter().map(|_| BooleanBufferBuilder::new(0)).collect();
         let mut shares = vec![(0, 1)];
         while let Some((share, of)) = shares.pop() {
-            let mut pass = Pass { share, shares: of, winners: HashMap::default(), bytes: 0 };
+            let mut pass = Pass { share, shares: of, winners: HashMap::default(), bytes: 0, counts: *counts };
             if self.run_pass(&mut pass, inputs, &mut marks).await? {
-                for (input, row) in pass.winners.values().filter_map(|winner| winner.row) {
+                *counts = pass.counts;
+                for (winner, (input, row)) in pass.winners.values().filter_map(|winner| Some((winner, winner.row?))) {
                     marks[input].set_bit(row, true);
+                    *(if winner.is_update { &mut counts.updates } else { &mut counts.inserts }) += 1;
                 }
             } else {
                 shares.extend([(share, of * 2), (share + of, of * 2)]);
@@ -120,7 +149,7 @@ impl Merger {
                 for delete in block.deletes(&self.storage).await? {
                     let ordering = if self.ordering_fields.is_empty() { OrderingValue::Null } else { delete.ordering };
                     let clears_base = ordering == OrderingValue::Null;
-                    pass.offer(&delete.key, Winner { ordering, row: None, clears_base });
+                    pass.offer(&delete.key, Winner { ordering, row: None, clears_base, is_update: false });
                 }
                 continue;
             }
@@ -136,7 +165,10 @@ impl Merger {
                         .for_each(|(row, _)| marks.set_bit(first_row + row, true)),
                     Input::Block(_) => keys.for_each(|(row, key)| {
                         let place = (!is_marked_deleted(&batch, row)).then_some((index, first_row + row));
-                        pass.offer(key, Winner { ordering: ordering.value(row), row: place, clears_base: false });
+                        pass.offer(
+                            key,
+                            Winner { ordering: ordering.value(row), row: place, clears_base: false, is_update: false },
+                        );
                     }),
                 });
                 if pass.bytes > self.memory_budget && pass.winners.len() > 1 {
@@ -165,27 +197,32 @@ impl Pass {
         if !self.owns(key) {
             return;
         }
-        match self.winners.entry(key.into()) {
-            Entry::Vacant(entry) => {
+        match self.winners.get_mut(key) {
+            None => {
                 self.bytes += key.len() + ENTRY_BYTES;
-                entry.insert(change);
+                self.winners.insert(key.into(), change);
             }
-            Entry::Occupied(mut entry) => {
-                let earlier = entry.get_mut();
-                if change.clears_base || change.ordering.supersedes(&earlier.ordering) {
-                    *earlier = Winner { clears_base: change.clears_base || earlier.clears_base, ..change };
-                }
+            Some(earlier) if change.clears_base || change.ordering.supersedes(&earlier.ordering) => {
+                *earlier = Winner { clears_base: change.clears_base || earlier.clears_base, ..change };
             }
+            Some(_) => {}
         }
     }
 
     fn base_row_wins(&mut self, key: &str, ordering: impl FnOnce() -> OrderingValue) -> bool {
-        let Some(logged) = self.winners.get_mut(key) else { return self.owns(key) };
-        let wins = !logged.clears_base && !logged.ordering.supersedes(&ordering());
-        if wins {
+        if !self.owns(key) {
+            return false;
+        }
+        if let Some(logged) = self.winners.get_mut(key) {
+            if logged.clears_base || logged.ordering.supersedes(&ordering()) {
+                logged.is_update = true;
+                self.counts.deletes += u64::from(logged.row.is_none());
+                return false;
+            }
             logged.row = None;
         }
-        wins
+        self.counts.kept += 1;
+        true
     }
 }
 

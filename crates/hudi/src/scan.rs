@@ -4,10 +4,11 @@ use arrow::array::RecordBatch;
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 
 use crate::config::{TableType, TableVersion};
-use crate::merge::Merger;
+use crate::merge::{Merged, Merger};
 use crate::metadata::CommitMetadata;
 use crate::properties::Properties;
 use crate::schema::TableSchema;
+use crate::slice::Detail;
 use crate::timeline::Timeline;
 use crate::view::TableView;
 use crate::{Error, Result, Storage};
@@ -21,7 +22,7 @@ pub async fn scan(storage: &Storage) -> Result<BoxStream<'static, Result<RecordB
     if version == TableVersion::V6 && properties.table_type() == TableType::MergeOnRead {
         return Err(Error::invalid("merge-on-read tables of version 6 are not supported"));
     }
-    let mut view = TableView::new(storage.clone(), version);
+    let mut view = TableView::new(storage.clone(), version, Detail::Slices);
     view.refresh(None).await?;
     view.load_all().await?;
     let Some(schema) = committed_schema(storage, view.timeline()).await? else { return Ok(stream::empty().boxed()) };
@@ -33,7 +34,7 @@ pub async fn scan(storage: &Storage) -> Result<BoxStream<'static, Result<RecordB
         .flat_map(|(path, partition)| partition.slices().map(|(_, slice)| (path.to_owned(), slice.clone())));
     let parts = stream::iter(slices.collect::<Vec<_>>()).then(move |(partition, slice)| {
         let merger = merger.clone();
-        async move { merger.rows(&partition, &slice).await }
+        async move { merger.merge(&partition, &slice).await.map(Merged::rows) }
     });
     Ok(parts.try_flatten().boxed())
 }

@@ -13,6 +13,17 @@ pub struct DataFile {
     pub visible_since: InstantTime,
 }
 
+/// How much of a table is kept in memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Detail {
+    /// Each group's latest base file, or a log where it has none: all that a writer needs.
+    Groups,
+    /// Every file that a snapshot reads.
+    Slices,
+    /// Also the files that wait to be cleaned.
+    History,
+}
+
 /// The current state of a file group: its latest base file, and the logs that it has not absorbed.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct FileSlice {
@@ -22,37 +33,85 @@ pub struct FileSlice {
 }
 
 impl FileSlice {
-    /// Files may be added in any order, and twice.
-    fn add(&mut self, file: DataFile) {
+    pub fn files(&self) -> impl Iterator<Item = &DataFile> {
+        self.base.iter().chain(&self.logs)
+    }
+
+    pub fn log_bytes(&self) -> u64 {
+        self.logs.iter().map(|log| log.size).sum()
+    }
+
+    /// Files may be added in any order, and twice. Returns those that the base file now supersedes.
+    fn add(&mut self, file: DataFile) -> Vec<DataFile> {
         let base_instant = self.base.as_ref().map(|base| base.name.instant);
         match file.name.kind {
             FileKind::Base if Some(file.name.instant) > base_instant => {
                 // A compaction takes the logs that completed before it began, whenever they started.
-                self.logs.retain(|log| log.visible_since >= file.name.instant);
-                self.base = Some(file);
+                let absorbed: Vec<_> = self.logs.extract_if(.., |log| log.visible_since < file.name.instant).collect();
+                self.base.replace(file).into_iter().chain(absorbed).collect()
             }
+            FileKind::Base if Some(file.name.instant) == base_instant => Vec::new(),
             FileKind::Log { .. } if Some(file.visible_since) >= base_instant => {
                 if let Err(place) = self.logs.binary_search_by(|log| log.name.cmp(&file.name)) {
                     self.logs.insert(place, file);
                 }
+                Vec::new()
             }
-            _ => {}
+            _ => vec![file],
         }
     }
+}
+
+/// A file that only readers of earlier snapshots need.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Retired {
+    pub file: DataFile,
+    /// The commit that superseded it; a later one at worst.
+    pub by: InstantTime,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Partition {
     slices: BTreeMap<String, FileSlice>,
+    retired: BTreeMap<FileName, Retired>,
 }
 
 impl Partition {
-    pub(crate) fn add(&mut self, file: DataFile) {
-        self.slices.entry(file.name.file_id.clone()).or_default().add(file);
+    pub(crate) fn add(&mut self, file: DataFile, detail: Detail) {
+        let slice = self.slices.entry(file.name.file_id.clone()).or_default();
+        let superseded = slice.add(file);
+        if detail == Detail::Groups {
+            slice.logs.truncate(usize::from(slice.base.is_none()));
+        }
+        if let Some(by) = slice.base.as_ref().map(|base| base.name.instant) {
+            self.retire(superseded, by, detail);
+        }
     }
 
-    pub(crate) fn remove(&mut self, file_id: &str) {
-        self.slices.remove(file_id);
+    /// Hides a file group, as the replacecommit at `by` does.
+    pub(crate) fn replace(&mut self, file_id: &str, by: InstantTime, detail: Detail) {
+        if let Some(FileSlice { base, logs }) = self.slices.remove(file_id) {
+            self.retire(base.into_iter().chain(logs), by, detail);
+        }
+    }
+
+    fn retire(&mut self, files: impl IntoIterator<Item = DataFile>, by: InstantTime, detail: Detail) {
+        for file in files.into_iter().filter(|_| detail == Detail::History) {
+            self.retired.entry(file.name.clone()).or_insert(Retired { file, by });
+        }
+    }
+
+    pub(crate) fn forget_retired(&mut self, name: &FileName) {
+        self.retired.remove(name);
+    }
+
+    pub fn retired(&self) -> impl Iterator<Item = &Retired> {
+        self.retired.values()
+    }
+
+    /// Every file that a snapshot reads.
+    pub fn live_files(&self) -> impl Iterator<Item = &DataFile> {
+        self.slices.values().flat_map(FileSlice::files)
     }
 
     /// By file id.
@@ -99,9 +158,11 @@ mod tests {
         for seed in 0..30 {
             fastrand::Rng::with_seed(seed).shuffle(&mut files);
             let mut partition = Partition::default();
-            files.iter().chain(&files).for_each(|file| partition.add(file.clone()));
+            files.iter().chain(&files).for_each(|file| partition.add(file.clone(), Detail::History));
             assert_eq!(partition.bucket(2), Some(("00000002-0", &expected)));
             assert_eq!(partition.bucket(1), None);
+            let retired: Vec<_> = partition.retired().map(|retired| (retired.file.name.instant, retired.by)).collect();
+            assert_eq!(retired, [1, 6].map(|began| (InstantTime::from_millis(began), InstantTime::from_millis(10))));
         }
     }
 }

@@ -6,9 +6,11 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt};
 use object_store::path::Path;
-use object_store::{ListResult, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, PutPayload};
+use object_store::{ListResult, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, PutPayload, UpdateVersion};
 
 use crate::{CONCURRENT_REQUESTS, Error, Result};
+
+const CREATE_ATTEMPTS: usize = 3;
 
 /// Paths given to its methods are relative to the table's root, and are used as they are, with no escaping.
 #[derive(Clone, Debug)]
@@ -70,12 +72,42 @@ impl Storage {
         Ok(())
     }
 
-    /// Writes the object unless it exists, which is not an error.
-    pub async fn put_if_absent(&self, relative: &str, bytes: impl Into<PutPayload>) -> Result<()> {
-        match self.store.put_opts(&self.path(relative)?, bytes.into(), PutMode::Create.into()).await {
-            Ok(_) | Err(object_store::Error::AlreadyExists { .. }) => Ok(()),
+    /// Overwrites a file that Java may have written. On local disk it keeps a checksum beside it, which must go too.
+    pub async fn replace(&self, relative: &str, bytes: impl Into<PutPayload>) -> Result<()> {
+        if let Some((folder, name)) = relative.rsplit_once('/').filter(|_| self.location.starts_with("file:")) {
+            self.delete([format!("{folder}/.{name}.crc")]).await?;
+        }
+        self.put(relative, bytes).await
+    }
+
+    /// Returns the new version, or `None` if the condition failed. The write that it failed against may be this very
+    /// one, landed once and then retried by the client.
+    pub async fn put_if(
+        &self,
+        relative: &str,
+        bytes: impl Into<PutPayload>,
+        condition: PutMode,
+    ) -> Result<Option<UpdateVersion>> {
+        match self.store.put_opts(&self.path(relative)?, bytes.into(), condition.into()).await {
+            Ok(written) => Ok(Some(written.into())),
+            Err(object_store::Error::Precondition { .. } | object_store::Error::AlreadyExists { .. }) => Ok(None),
             Err(error) => Err(error.into()),
         }
+    }
+
+    /// Writes the object unless it exists, which is not an error.
+    pub async fn put_if_absent(&self, relative: &str, bytes: impl Into<PutPayload>) -> Result<()> {
+        let bytes = bytes.into();
+        // S3 also refuses while another write of the name is under way, and that one may yet fail.
+        for _ in 0..CREATE_ATTEMPTS {
+            if self.put_if(relative, bytes.clone(), PutMode::Create).await?.is_some()
+                || self.head_if_present(relative).await?.is_some()
+            {
+                return Ok(());
+            }
+        }
+        let source = format!("{relative} can be neither created nor found").into();
+        Err(object_store::Error::Generic { store: "table", source }.into())
     }
 
     /// Deletes the objects, in no set order. One that is already gone is not an error.

@@ -1,33 +1,40 @@
 //! The keeper's rounds.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
 use tributary_commit::{
-    Author, Claims, Definition, Host, Ledger, Lock, Problem, Proposal, Reason, Result, Table, TableSpec, ensure_ledger,
+    Author, Claims, Definition, Host, Ledger, Lock, Policy, Problem, Proposal, Reason, Result, Service, Table,
+    TableSpec, ensure_ledger,
 };
 use tributary_hudi::Storage;
 
 use crate::liveness::Liveness;
+use crate::maintainer::Maintainer;
 use crate::rollback::{Rollbacks, clear_leftovers};
 
 /// An idle round is one read of the ledger.
-const ROUND_INTERVAL: Duration = Duration::from_secs(2);
+pub(crate) const ROUND_INTERVAL: Duration = Duration::from_secs(2);
 /// Between the rounds that also list folders.
-const SURVEY_INTERVAL: Duration = Duration::from_secs(60);
+pub(crate) const SURVEY_INTERVAL: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug, Default)]
 pub struct KeeperStatus {
     pub problem: Option<Problem>,
     /// The last ledger seen whose change is published. A problem leaves it in place.
     pub ledger: Option<Arc<Ledger>>,
+    /// The services that failed when they last ran. Ingestion goes on without them.
+    pub failing: BTreeMap<Service, Problem>,
 }
 
 pub struct Keeper {
     spec: TableSpec,
+    policy: Policy,
     storage: Storage,
     lock: Arc<dyn Lock>,
     host: Host,
@@ -41,8 +48,12 @@ pub struct Keeper {
 impl Keeper {
     pub fn new(spec: TableSpec, storage: Storage, lock: Arc<dyn Lock>, host: Host) -> Self {
         let author = Author { writer_id: None, shard: 0, pod: host.pod.clone(), incarnation: host.unique_id() };
-        let (status, liveness, rollbacks) = Default::default();
-        Self { spec, storage, lock, host, author, status, liveness, rollbacks, next_survey: Instant::now() }
+        let (policy, status, liveness, rollbacks) = Default::default();
+        Self { spec, policy, storage, lock, host, author, status, liveness, rollbacks, next_survey: Instant::now() }
+    }
+
+    pub fn with_policy(self, policy: Policy) -> Self {
+        Self { policy, ..self }
     }
 
     pub fn status(&self) -> watch::Receiver<KeeperStatus> {
@@ -51,23 +62,39 @@ impl Keeper {
 
     /// Ends only on `shutdown`, after a last round that removes what the workers gave up on their way out.
     pub async fn run(mut self, shutdown: CancellationToken) {
+        let maintainer = Maintainer {
+            storage: self.storage.clone(),
+            policy: self.policy.clone(),
+            lock: Arc::clone(&self.lock),
+            host: self.host.clone(),
+            status: self.status.clone(),
+        };
+        let maintaining = AbortOnDropHandle::new(tokio::spawn(maintainer.run(shutdown.clone())));
         let mut table = None;
-        loop {
-            let is_last = shutdown.is_cancelled();
-            let problem = self.round(&mut table).await.err();
-            let ledger = table.as_ref().map(|table| Arc::clone(table.ledger()));
-            if problem.as_ref().is_some_and(|problem| problem.reason == Reason::TableNotReady) {
-                table = None;
+        let is_healthy = loop {
+            let is_healthy = self.reported_round(&mut table).await;
+            if shutdown.run_until_cancelled(sleep(ROUND_INTERVAL)).await.is_none() {
+                break is_healthy;
             }
-            // Losing a race with another keeper is settled by the next round.
-            let problem = problem.filter(|problem| problem.reason != Reason::Superseded);
-            let is_healthy = problem.is_none();
-            self.status
-                .send_modify(|status| *status = KeeperStatus { problem, ledger: ledger.or(status.ledger.take()) });
-            if is_last || (shutdown.run_until_cancelled(sleep(ROUND_INTERVAL)).await.is_none() && !is_healthy) {
-                return;
-            }
+        };
+        if is_healthy {
+            _ = maintaining.await;
+            self.reported_round(&mut table).await;
         }
+    }
+
+    /// Returns whether it went well.
+    async fn reported_round(&mut self, table: &mut Option<Table>) -> bool {
+        let problem = self.round(table).await.err();
+        let ledger = table.as_ref().map(|table| Arc::clone(table.ledger()));
+        if problem.as_ref().is_some_and(|problem| problem.reason == Reason::TableNotReady) {
+            *table = None;
+        }
+        // Losing a race with another keeper is settled by the next round.
+        let problem = problem.filter(|problem| problem.reason != Reason::Superseded);
+        let is_healthy = problem.is_none();
+        self.status.send_modify(|status| (status.problem, status.ledger) = (problem, ledger.or(status.ledger.take())));
+        is_healthy
     }
 
     async fn round(&mut self, table: &mut Option<Table>) -> Result<()> {
@@ -76,12 +103,14 @@ impl Keeper {
             None => {
                 ensure_ledger(&self.storage, &self.spec, &self.host).await?;
                 let (storage, lock, host) = (self.storage.clone(), Arc::clone(&self.lock), self.host.clone());
-                table.insert(Table::open(storage, &self.spec.owner, lock, host).await?)
+                let mut opened = Table::open(storage, &self.spec.owner, lock, host).await?;
+                opened.update_maintenance(|maintenance, _| maintenance.policy.clone_from(&self.policy)).await?;
+                table.insert(opened)
             }
         };
         table.sync().await?;
         self.abort_dead_writes(table).await?;
-        self.rollbacks.advance(table).await?;
+        self.rollbacks.advance(table, self.policy.grace_period).await?;
         self.apply_spec(table).await?;
         if Instant::now() >= self.next_survey {
             clear_leftovers(table).await?;

@@ -1,7 +1,13 @@
-//! The table keeper: it creates the table, applies schema changes, rolls back dead writes, and reports the ledger.
+//! The table keeper: it creates the table, applies schema changes, rolls back dead writes, runs the table services,
+//! and reports the ledger.
 
 mod keeper;
 mod liveness;
+mod maintainer;
 mod rollback;
+mod services;
+mod verify;
 
 pub use keeper::{Keeper, KeeperStatus};
+pub use services::{Services, Trigger};
+pub use verify::{Audit, Fault, FaultKind, verify};

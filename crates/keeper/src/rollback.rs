@@ -8,44 +8,58 @@ use tributary_hudi::file::FileName;
 use tributary_hudi::markers;
 use tributary_hudi::timeline::{Action, Instant, InstantTime};
 
-/// How long an aborted write's markers stay, so that a file which lands late is still swept.
-const GRACE_PERIOD: Duration = Duration::from_secs(10 * 60);
-/// A thawed pod's last requests land soon after it wakes, so the sweep is repeated meanwhile.
+/// A thawed pod's last requests land soon after it wakes, so the sweep is repeated during the grace period.
 const SWEEP_INTERVAL: Duration = Duration::from_secs(30);
+/// An aborted write stays listed until archival reaches it. Beyond this many, only for the grace period.
+const MAX_LISTED: usize = 256;
 
 #[derive(Default)]
 pub(crate) struct Rollbacks {
+    /// Swept since `since`.
     swept: BTreeSet<InstantTime>,
-    swept_at: Option<tokio::time::Instant>,
+    since: Option<tokio::time::Instant>,
+    /// Swept after their grace period.
+    rested: BTreeSet<InstantTime>,
 }
 
 impl Rollbacks {
-    pub(crate) async fn advance(&mut self, table: &mut Table) -> Result<()> {
-        if self.swept_at.is_none_or(|at| at.elapsed() >= SWEEP_INTERVAL) {
-            (self.swept, self.swept_at) = (BTreeSet::new(), Some(tokio::time::Instant::now()));
+    pub(crate) async fn advance(&mut self, table: &mut Table, grace_period: Duration) -> Result<()> {
+        if self.since.is_none_or(|since| since.elapsed() >= SWEEP_INTERVAL) {
+            (self.swept, self.since) = (BTreeSet::new(), Some(tokio::time::Instant::now()));
         }
-        let grace_began_before = table.host().clock.now_millis() - GRACE_PERIOD.as_millis() as i64;
-        let mut finished = Vec::new();
-        for (time, aborted) in table.ledger().aborted.clone() {
-            let is_final = aborted.at.to_millis() <= grace_began_before;
-            if is_final || !self.swept.contains(&time) {
+        let (listed, now) = (table.ledger().aborted.clone(), table.host().clock.now_millis());
+        self.rested.retain(|time| listed.contains_key(time));
+        for (&time, aborted) in &listed {
+            if !self.swept.contains(&time) && !self.rested.contains(&time) {
                 sweep(table, time, aborted.action).await?;
-                self.swept.insert(time);
-            }
-            if is_final {
-                markers::clear(table.storage(), time).await?;
-                finished.push(time);
+                let is_past_grace = i128::from(now - aborted.at.to_millis()) >= grace_period.as_millis() as i128;
+                if is_past_grace {
+                    self.rested.insert(time)
+                } else {
+                    self.swept.insert(time)
+                };
             }
         }
-        if finished.is_empty() { Ok(()) } else { table.forget_aborted(&finished).await }
+        let excess: Vec<InstantTime> =
+            self.rested.iter().take(listed.len().saturating_sub(MAX_LISTED)).copied().collect();
+        sweep_for_good(table, &excess).await
     }
+}
+
+/// The last sweep of aborted writes, after which their markers and their entries in the ledger go.
+pub(crate) async fn sweep_for_good(table: &mut Table, times: &[InstantTime]) -> Result<()> {
+    for (&time, aborted) in table.ledger().aborted.iter().filter(|(time, _)| times.contains(time)) {
+        sweep(table, time, aborted.action).await?;
+        markers::clear(table.storage(), time).await?;
+    }
+    if times.is_empty() { Ok(()) } else { table.forget_aborted(times).await }
 }
 
 async fn sweep(table: &Table, time: InstantTime, action: Action) -> Result<()> {
     let storage = table.storage();
     let mut files = markers::marked_files(storage, time).await?;
     // Whatever a marker says, a file of another instant is not this write's to lose.
-    files.retain(|path| path.rsplit('/').next().and_then(FileName::parse).is_some_and(|name| name.instant == time));
+    files.retain(|path| FileName::of_path(path).is_some_and(|name| name.instant == time));
     storage.delete(files).await?;
     // Time travel fails from the earliest pending instant on, so these do not wait for the grace period.
     for path in Instant::pending_paths(time, action, table.ledger().definition.config.version).iter().rev() {

@@ -191,7 +191,7 @@ impl<'a> Session<'a> {
         let (instant, rows, files) = (write.time(), std::mem::take(&mut sealed.batch).rows, stats.len());
         let moves = std::mem::take(&mut sealed.moves);
         let progress = positions::progress(config, Some(&self.checkpoint), &self.source, MoveKind::Read, moves);
-        let proposal = Proposal { revision: self.revision, stats, progress: Some(progress), definition: None };
+        let proposal = Proposal { revision: self.revision, stats, progress: Some(progress), ..Proposal::default() };
         self.table.commit(write, &proposal).await?;
 
         for step in proposal.progress.iter().flat_map(|progress| &progress.moves) {

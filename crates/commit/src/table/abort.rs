@@ -31,7 +31,8 @@ impl Table {
         if self.view.timeline().visible_since(time).is_some() {
             return Ok(true);
         }
-        let action = Action::for_writes(self.ledger.definition.config.table_type);
+        let usual = Action::for_writes(self.ledger.definition.config.table_type);
+        let action = self.view.timeline().get(time).map_or(usual, |instant| instant.action);
         self.amend(|ledger, at| {
             let is_unknown = !ledger.pending.contains_key(&time) && !ledger.aborted.contains_key(&time);
             // No later write may be given this time, and have its files swept.
@@ -48,7 +49,7 @@ impl Table {
     }
 
     /// A step with nothing to publish. `change` is given the time, and says whether it found anything to do.
-    async fn amend(&mut self, change: impl Fn(&mut Ledger, InstantTime) -> bool) -> Result<()> {
+    pub(super) async fn amend(&mut self, change: impl Fn(&mut Ledger, InstantTime) -> bool) -> Result<()> {
         let mut attempts = Attempts::default();
         loop {
             self.sync().await?;

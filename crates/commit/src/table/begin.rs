@@ -8,7 +8,7 @@ use tributary_hudi::timeline::{Action, InstantTime};
 use super::{Attempts, NOTABLE_WAIT, Table, Wait};
 use crate::ledger::Pending;
 use crate::probe::probe;
-use crate::{Author, Claims, Ledger, Result, Write};
+use crate::{Author, Claims, Ledger, Reason, Result, Write};
 
 impl Table {
     /// Begins a write, and returns once it has its claims and the view shows the claimed files as they now are.
@@ -16,20 +16,30 @@ impl Table {
     /// Claims are all taken at once and granted in the order of instants, so there is no deadlock and no starving.
     /// Whatever fails from here on, the instant stays pending until somebody aborts it.
     pub async fn begin(&mut self, author: &Author, claims: Claims) -> Result<Write> {
-        if !self.probed.still_holds(&self.host) {
-            self.probed = probe(&self.storage, &self.host).await?;
-        }
-        let config = &self.ledger.definition.config;
-        let (action, version) = (Action::for_writes(config.table_type), config.version);
-        let pending = Pending { action, author: author.clone(), token: self.host.unique_id(), claims: claims.clone() };
-        let (time, confirmed) = self.register(pending).await?;
-        let mut write = Write::start(self.storage.clone(), time, action, version, confirmed).await?;
-
+        let action = Action::for_writes(self.ledger.definition.config.table_type);
+        let mut write = self.start(author, action, claims.clone(), Vec::new()).await?;
+        let time = write.time();
         if claims != Claims::Nothing {
             self.wait_while(time, |ledger| ledger.claim_holder(time)).await?;
             self.refresh_view().await?;
             write.basis = claims.base_files(&mut self.view).await?;
         }
+        Ok(write)
+    }
+
+    /// Begins a clustering, with the bytes of its plan. Like a write, it is aborted if it dies, and never resumed.
+    pub async fn begin_clustering(&mut self, author: &Author, plan: Vec<u8>) -> Result<Write> {
+        self.start(author, Action::Clustering, Claims::Nothing, plan).await
+    }
+
+    async fn start(&mut self, author: &Author, action: Action, claims: Claims, plan: Vec<u8>) -> Result<Write> {
+        if !self.probed.still_holds(&self.host) {
+            self.probed = probe(&self.storage, &self.host).await?;
+        }
+        let pending = Pending { action, author: author.clone(), token: self.host.unique_id(), claims };
+        let (time, confirmed) = self.register(pending).await?;
+        let write = Write::start(self.storage.clone(), time, action, confirmed).await?;
+        write.announce(self.ledger.definition.config.version, plan).await?;
         Ok(write)
     }
 
@@ -42,17 +52,27 @@ impl Table {
             if let Some((time, _)) = self.ledger.pending.iter().find(|(_, other)| other.token == pending.token) {
                 return Ok((*time, asked));
             }
-            let mut next = self.draft();
-            // Another engine's clock may have run ahead, and our files must still follow its files.
-            if let Some(newest) = self.view.timeline().instants().next_back() {
-                next.last_time = next.last_time.max(newest.completed().unwrap_or(newest.time));
+            if pending.action == Action::Clustering {
+                self.require_no_clustering().await?;
             }
-            let time = next.hand_out_time(self.host.clock.now_millis());
+            let mut next = self.draft();
+            let time = self.next_time(&mut next);
             next.pending.insert(time, pending.clone());
             if self.replace(next, &mut attempts).await? {
                 return Ok((time, asked));
             }
         }
+    }
+
+    /// Hudi's readers throw if two pending plans on the timeline name one file, even if one of them is aborted.
+    async fn require_no_clustering(&mut self) -> Result<()> {
+        self.refresh_view().await?;
+        let decided = self.ledger.pending.values().map(|pending| pending.action);
+        let mut actions = decided.chain(self.view.timeline().pending().map(|instant| instant.action));
+        if actions.any(|action| action.completes_as() == Action::ReplaceCommit) {
+            return Err(Reason::Superseded.because("another clustering is unfinished"));
+        }
+        Ok(())
     }
 
     /// Polls the ledger for as long as `blocker` names an earlier write. The keeper aborts one that is dead.

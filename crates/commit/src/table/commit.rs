@@ -4,12 +4,10 @@ use std::pin::pin;
 
 use tokio::time::{sleep, timeout};
 use tributary_hudi::markers;
-use tributary_hudi::metadata::{CommitMetadata, WriteStat};
+use tributary_hudi::metadata::{ClusteringGroup, CommitMetadata, WriteStat};
 use tributary_hudi::timeline::{Instant, State};
 
 use super::{Attempts, NOTABLE_WAIT, Table, Wait, validate};
-use crate::ledger::CommitSummary;
-use crate::publication::{MAX_INLINE_BYTES, Publication};
 use crate::{Definition, Ledger, LockGuard, Progress, Reason, Result, Write, carried};
 
 /// What a write asks to commit.
@@ -18,6 +16,8 @@ pub struct Proposal {
     /// Of the definition that it was prepared under.
     pub revision: u64,
     pub stats: Vec<WriteStat>,
+    /// The file groups whose rows a clustering has moved to new ones.
+    pub replaced: Vec<ClusteringGroup>,
     pub progress: Option<Progress>,
     /// Replaces the table's definition.
     pub definition: Option<Definition>,
@@ -27,7 +27,7 @@ impl Table {
     /// After an error the commit may or may not have happened. Only the checkpoint can tell.
     pub async fn commit(&mut self, write: Write, proposal: &Proposal) -> Result<()> {
         let time = write.time();
-        validate::rows_are_conserved(&self.storage, &write, &proposal.stats).await?;
+        validate::rows_are_conserved(&self.storage, &write, proposal).await?;
         self.wait_while(time, |ledger| ledger.must_follow(time)).await?;
 
         let guard = self.take_lock().await;
@@ -42,7 +42,7 @@ impl Table {
     }
 
     /// Outlasts an outage of the lock's service, so that the prepared files are not wasted.
-    async fn take_lock(&self) -> Box<dyn LockGuard> {
+    pub(super) async fn take_lock(&self) -> Box<dyn LockGuard> {
         loop {
             let mut acquiring = pin!(self.lock.acquire());
             let outcome = match timeout(NOTABLE_WAIT, &mut acquiring).await {
@@ -75,10 +75,13 @@ impl Table {
                 return Err(Reason::Superseded.because("the table's schema or column groups changed meanwhile"));
             }
             validate::files_fit(&mut self.view, &definition.config, &claims, write, &proposal.stats).await?;
+            validate::replaced_are_live(&mut self.view, &proposal.replaced).await?;
 
             let (mut next, instant) = self.with_commit(write, proposal)?;
             let metadata = describe(&next, proposal)?;
-            next.publications = vec![self.publication(&instant, &metadata).await?];
+            let version = next.definition.config.version;
+            let (path, bytes) = (instant.path(version), metadata.encode(version, instant.action)?);
+            next.publications = vec![self.publication(path, bytes, &markers::folder(time)).await?];
             if self.replace(next, &mut attempts).await? {
                 self.view.record(instant, &metadata);
                 return Ok(());
@@ -90,7 +93,7 @@ impl Table {
         let time = write.time();
         let mut next = self.draft();
         next.pending.remove(&time);
-        let completed = next.hand_out_time(self.host.clock.now_millis());
+        let completed = self.next_time(&mut next);
         if let Some(progress) = &proposal.progress {
             let checkpoint = progress.apply(next.checkpoints.get(&progress.writer_id), time, completed)?;
             next.checkpoints.insert(progress.writer_id.clone(), checkpoint);
@@ -98,30 +101,20 @@ impl Table {
         if let Some(definition) = &proposal.definition {
             next.definition = definition.clone();
         }
-        next.last_commit = CommitSummary { instant: time, completed, revision: next.definition.revision };
-        if time > next.newest_commit.instant {
-            next.newest_commit = next.last_commit;
-        }
-        Ok((next, Instant { time, action: write.action(), state: State::Completed(completed) }))
-    }
-
-    async fn publication(&self, instant: &Instant, metadata: &CommitMetadata) -> Result<Publication> {
-        let version = self.ledger.definition.config.version;
-        let (path, bytes) = (instant.path(version), metadata.encode(version)?);
-        if bytes.len() <= MAX_INLINE_BYTES {
-            return Ok(Publication::inline(path, bytes));
-        }
-        // Each try has its own name, since an earlier one may yet turn out to have been decided.
-        let staged_at = format!("{}/commit-{}", markers::folder(instant.time), self.host.unique_id());
-        self.storage.put(&staged_at, bytes).await?;
-        Ok(Publication::staged(path, staged_at))
+        next.note_completion(time, write.action(), completed);
+        Ok((next, Instant { time, action: write.action().completes_as(), state: State::Completed(completed) }))
     }
 }
 
 fn describe(next: &Ledger, proposal: &Proposal) -> Result<CommitMetadata> {
-    let operation = if next.definition.config.is_append() { "INSERT" } else { "UPSERT" };
+    let ingestion = if next.definition.config.is_append() { "INSERT" } else { "UPSERT" };
+    let operation = if proposal.replaced.is_empty() { ingestion } else { "CLUSTER" };
     let mut metadata = CommitMetadata { operation_type: operation.into(), ..CommitMetadata::default() };
     proposal.stats.iter().for_each(|stat| metadata.add(stat.clone()));
+    for ClusteringGroup { partition, files } in &proposal.replaced {
+        let ids = metadata.partition_to_replace_file_ids.entry(partition.clone()).or_default();
+        ids.extend(files.iter().map(|file| file.name.file_id.clone()));
+    }
     carried::attach(&mut metadata, next, proposal.progress.as_ref())?;
     Ok(metadata)
 }

@@ -9,6 +9,7 @@ mod abort;
 mod begin;
 mod commit;
 mod outsiders;
+mod services;
 mod validate;
 
 use std::sync::Arc;
@@ -16,11 +17,14 @@ use std::time::Duration;
 
 pub use commit::Proposal;
 use object_store::{PutMode, UpdateVersion};
+pub use services::Completion;
 use tributary_hudi::Storage;
+use tributary_hudi::slice::Detail;
 use tributary_hudi::timeline::InstantTime;
 use tributary_hudi::view::TableView;
 
 use crate::probe::{Probed, probe};
+use crate::publication::{MAX_INLINE_BYTES, Publication};
 use crate::{Author, Host, Ledger, Lock, Reason, Result, ledger_file};
 
 /// A wait is reported once it has lasted this long. Shorter ones are ordinary queueing.
@@ -68,7 +72,7 @@ impl Table {
         }
         let probed = probe(&storage, &host).await?;
         roll_forward(&storage, &ledger).await?;
-        let view = TableView::new(storage.clone(), ledger.definition.config.version);
+        let view = TableView::new(storage.clone(), ledger.definition.config.version, Detail::Groups);
         let (ledger, on_wait) = (Arc::new(ledger), Box::new(|_| {}));
         Ok(Self { storage, lock, host, probed, ledger, version, view, relist_from: None, on_wait })
     }
@@ -116,6 +120,9 @@ impl Table {
     }
 
     async fn refresh_view(&mut self) -> Result<()> {
+        if let Some(time) = self.ledger.maintenance.archived_before {
+            self.view.archived_before(time);
+        }
         self.view.refresh(self.relist_from).await?;
         self.relist_from = Some(self.ledger.settled_before());
         Ok(())
@@ -124,6 +131,26 @@ impl Table {
     /// The next ledger, before the step's own change.
     fn draft(&self) -> Ledger {
         Ledger { sequence: self.ledger.sequence + 1, publications: Vec::new(), ..Ledger::clone(&self.ledger) }
+    }
+
+    /// Hands out a time. Another engine's clock may have run ahead, and our files must still follow its files.
+    fn next_time(&self, next: &mut Ledger) -> InstantTime {
+        if let Some(newest) = self.view.timeline().instants().next_back() {
+            let completed = newest.completed().filter(|_| !next.definition.config.version.completes_in_order());
+            next.last_time = next.last_time.max(completed.unwrap_or(newest.time));
+        }
+        next.hand_out_time(self.host.clock.now_millis())
+    }
+
+    /// Contents too large for the ledger are staged in the folder `staging`.
+    async fn publication(&self, path: String, bytes: Vec<u8>, staging: &str) -> Result<Publication> {
+        if bytes.len() <= MAX_INLINE_BYTES {
+            return Ok(Publication::inline(path, bytes));
+        }
+        // Each try has its own name, since an earlier one may yet turn out to have been decided.
+        let staged_at = format!("{staging}/{}", self.host.unique_id());
+        self.storage.put(&staged_at, bytes).await?;
+        Ok(Publication::staged(path, staged_at))
     }
 
     /// Steps 3 and 4. False means that the outcome is unknown, and the caller must sync and look.

@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use futures::{StreamExt, TryStreamExt, stream};
 use tributary_hudi::config::{Index, TableConfig};
 use tributary_hudi::file::{FileKind, FileName, ParquetFile, bucket_of_file_id, join};
-use tributary_hudi::metadata::WriteStat;
+use tributary_hudi::metadata::{ClusteringGroup, WriteStat};
 use tributary_hudi::view::TableView;
-use tributary_hudi::{CONCURRENT_REQUESTS, Error, Storage};
+use tributary_hudi::{CONCURRENT_REQUESTS, Storage};
 
-use crate::{Claims, Problem, Reason, Result, Write};
+use crate::{Claims, Problem, Proposal, Reason, Result, Write};
 
 fn refused(stat: &WriteStat, why: impl std::fmt::Display) -> Problem {
     Reason::CommitRefused.because(format_args!("{} {why}", stat.path))
@@ -21,8 +21,9 @@ fn changed(stat: &WriteStat) -> Problem {
 
 /// For each base file, rows out = rows in + inserts - deletes. Rows in are counted from the replaced file's own
 /// footer, so a merge that lost rows cannot vouch for itself.
-pub(super) async fn rows_are_conserved(storage: &Storage, write: &Write, stats: &[WriteStat]) -> Result<()> {
-    let bases = stats.iter().filter(|stat| stat.file_name().is_some_and(|name| name.kind == FileKind::Base));
+pub(super) async fn rows_are_conserved(storage: &Storage, write: &Write, proposal: &Proposal) -> Result<()> {
+    clustering_conserves_rows(storage, proposal).await?;
+    let bases = proposal.stats.iter().filter(|stat| stat.file_name().is_some_and(|name| name.kind == FileKind::Base));
     let checks: Vec<_> = bases.map(|stat| conserves_rows(storage, write, stat)).collect();
     stream::iter(checks).buffer_unordered(CONCURRENT_REQUESTS / 4).try_collect().await
 }
@@ -30,9 +31,7 @@ pub(super) async fn rows_are_conserved(storage: &Storage, write: &Write, stats: 
 async fn conserves_rows(storage: &Storage, write: &Write, stat: &WriteStat) -> Result<()> {
     let mut rows_in = 0;
     if let Some(previous) = &stat.prev_base_file {
-        let path = join(&stat.partition_path, previous);
-        let size = storage.head_if_present(&path).await?.ok_or_else(|| Error::damaged(&path, "it is missing"))?.size;
-        rows_in = ParquetFile::open(storage, &path, 0..size).await?.rows();
+        rows_in = ParquetFile::open_whole(storage, &join(&stat.partition_path, previous)).await?.rows();
     }
     let WriteStat { num_writes, num_inserts, num_deletes, .. } = stat;
     if rows_in + num_inserts != num_writes + num_deletes {
@@ -40,6 +39,36 @@ async fn conserves_rows(storage: &Storage, write: &Write, stat: &WriteStat) -> R
             format!("has {num_writes} rows, after {rows_in} rows, {num_inserts} inserts and {num_deletes} deletes");
         tracing::error!(instant = %write.time(), file = stat.path, "refusing a commit: the file {why}");
         return Err(refused(stat, why));
+    }
+    Ok(())
+}
+
+async fn clustering_conserves_rows(storage: &Storage, Proposal { replaced, stats, .. }: &Proposal) -> Result<()> {
+    let count = async |path: String, size| ParquetFile::open(storage, &path, 0..size).await.map(|file| file.rows());
+    let inputs = replaced
+        .iter()
+        .flat_map(|group| group.files.iter().map(|file| (join(&group.partition, &file.name), file.size)));
+    let counts: Vec<_> = inputs.map(|(path, size)| count(path, size)).collect();
+    let counts: Vec<u64> = stream::iter(counts).buffered(CONCURRENT_REQUESTS).try_collect().await?;
+    let (rows_in, rows_out) = (counts.iter().sum::<u64>(), stats.iter().map(|stat| stat.num_writes).sum::<u64>());
+    if !replaced.is_empty() && rows_in != rows_out {
+        return Err(Reason::CommitRefused.because(format_args!("a clustering made {rows_out} rows of {rows_in}")));
+    }
+    Ok(())
+}
+
+/// The files that a clustering read are still their groups' only ones.
+pub(super) async fn replaced_are_live(view: &mut TableView, replaced: &[ClusteringGroup]) -> Result<()> {
+    for ClusteringGroup { partition, files } in replaced {
+        view.load(&[partition]).await?;
+        for file in files {
+            let slice = view.partition(partition).and_then(|partition| partition.slice(&file.name.file_id));
+            if !slice.is_some_and(|slice| slice.files().map(|live| &live.name).eq([&file.name])) {
+                return Err(
+                    Reason::Superseded.because(format_args!("{} changed meanwhile", join(partition, &file.name)))
+                );
+            }
+        }
     }
     Ok(())
 }

@@ -31,6 +31,10 @@ impl FileName {
         Self { kind: FileKind::Log { version: 1 }, ..Self::base(file_id, instant) }
     }
 
+    pub fn of_path(path: &str) -> Option<Self> {
+        Self::parse(path.rsplit('/').next()?)
+    }
+
     /// `None` for anything but a Parquet base file or a log file.
     pub fn parse(name: &str) -> Option<Self> {
         let (file_id, instant, kind, token) = if let Some(log) = name.strip_prefix('.') {

@@ -74,6 +74,12 @@ impl ParquetFile {
         Ok(Self { storage: storage.clone(), path: path.to_owned(), start: span.start, whole, footer })
     }
 
+    /// As [`Self::open`], for an object of unknown size.
+    pub async fn open_whole(storage: &Storage, path: &str) -> Result<Self> {
+        let object = storage.head_if_present(path).await?.ok_or_else(|| Error::damaged(path, "it is missing"))?;
+        Self::open(storage, path, 0..object.size).await
+    }
+
     pub fn rows(&self) -> u64 {
         self.footer.file_metadata().num_rows().unsigned_abs()
     }

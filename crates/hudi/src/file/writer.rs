@@ -1,6 +1,7 @@
 //! Encodes rows as Parquet, in the physical types and with the footer that Hudi needs.
 
 use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
 use bytes::Bytes;
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
@@ -59,6 +60,18 @@ impl ParquetEncoder {
             .with_parquet_schema(schema.parquet_with_meta()?)
             .with_skip_arrow_metadata(true);
         let writer = ArrowWriter::try_new_with_options(Vec::new(), schema.arrow_with_meta(), options);
+        Ok(Self { writer: writer.map_err(Error::encoding)?, index: None })
+    }
+
+    /// For files that are not a table's data, and have no meta columns.
+    pub(crate) fn plain(schema: SchemaRef) -> Result<Self> {
+        let properties = WriterProperties::builder()
+            .set_compression(Codec::ZSTD(Default::default()))
+            .set_max_row_group_bytes(Some(ROW_GROUP_BYTES))
+            .set_dictionary_enabled(false)
+            .build();
+        let options = ArrowWriterOptions::new().with_properties(properties).with_skip_arrow_metadata(true);
+        let writer = ArrowWriter::try_new_with_options(Vec::new(), schema, options);
         Ok(Self { writer: writer.map_err(Error::encoding)?, index: None })
     }
 

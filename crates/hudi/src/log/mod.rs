@@ -14,7 +14,7 @@ use crate::file::ParquetFile;
 use crate::{Result, Storage, compute};
 
 /// The version of the contents of Avro and delete blocks.
-const CONTENT_VERSION: u32 = 3;
+pub(crate) const CONTENT_VERSION: u32 = 3;
 
 impl Block {
     /// The rows of a data block, with just the columns of `schema`.

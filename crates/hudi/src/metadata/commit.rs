@@ -4,14 +4,24 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{avro, null_as_default};
+use super::avro::{self, Container};
+use super::null_as_default;
 use crate::config::TableVersion;
 use crate::file::{FileKind, FileName, join};
-use crate::timeline::Instant;
+use crate::timeline::{Action, Instant};
 use crate::{Error, Result, Storage};
 
 /// The key of the table's schema in [`CommitMetadata::extra_metadata`].
 pub const SCHEMA_KEY: &str = "schema";
+
+static COMMIT: Container = Container::new(|| include_str!("schemas/commit.avsc").into());
+/// The same record under another name, with one more field at the end.
+static REPLACE_COMMIT: Container = Container::new(|| {
+    let commit = include_str!("schemas/commit.avsc").replace("HoodieCommitMetadata", "HoodieReplaceCommitMetadata");
+    let ids = r#"["null", {"type": "map", "values": {"type": "array", "items": "string"}}]"#;
+    let fields = commit.trim_end().trim_end_matches("]}");
+    format!(r#"{fields}, {{"name": "partitionToReplaceFileIds", "type": {ids}, "default": null}}]}}"#)
+});
 
 /// How Hudi spells the previous commit of a new file group.
 const NO_COMMIT: &str = "null";
@@ -98,7 +108,7 @@ impl WriteStat {
     }
 
     pub fn file_name(&self) -> Option<FileName> {
-        FileName::parse(self.path.rsplit('/').next()?)
+        FileName::of_path(&self.path)
     }
 }
 
@@ -116,11 +126,16 @@ impl CommitMetadata {
         }
     }
 
-    pub fn encode(&self, version: TableVersion) -> Result<Vec<u8>> {
+    /// `action` is the one that it completes as.
+    pub fn encode(&self, version: TableVersion, action: Action) -> Result<Vec<u8>> {
         match version {
             TableVersion::V6 => serde_json::to_vec(self).map_err(Error::encoding),
-            TableVersion::V8 | TableVersion::V9 => avro::encode(include_str!("schemas/commit.avsc"), self),
+            TableVersion::V8 | TableVersion::V9 => self.encode_avro(action),
         }
+    }
+
+    pub(crate) fn encode_avro(&self, action: Action) -> Result<Vec<u8>> {
+        if action == Action::ReplaceCommit { REPLACE_COMMIT.encode(self) } else { COMMIT.encode(self) }
     }
 
     pub fn add(&mut self, stat: WriteStat) {
@@ -149,8 +164,9 @@ mod tests {
         metadata.extra_metadata.insert(SCHEMA_KEY.into(), "{}".into());
         metadata.add(WriteStat { num_writes: 1 << 40, ..WriteStat::new("city=é", &base, 7, None) });
         metadata.add(WriteStat::new("", &FileName::log("a-0", InstantTime::from_millis(2)), 9, Some(&base)));
+        metadata.partition_to_replace_file_ids.insert("".into(), vec!["b-0".into()]);
         for version in [TableVersion::V6, TableVersion::V9] {
-            let bytes = metadata.encode(version).unwrap();
+            let bytes = metadata.encode(version, Action::ReplaceCommit).unwrap();
             assert_eq!(CommitMetadata::decode("f", &bytes).unwrap(), metadata);
             assert!(matches!(CommitMetadata::decode("f", &bytes[..bytes.len() - 20]), Err(Error::Damaged { .. })));
         }

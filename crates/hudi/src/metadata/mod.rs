@@ -1,9 +1,15 @@
 //! What the timeline's files hold.
 
-mod avro;
+pub(crate) mod avro;
+mod clean;
+mod clustering;
 mod commit;
+mod compaction;
 
+pub use clean::CleanPlan;
+pub use clustering::{ClusteringGroup, encode_clustering_plan};
 pub use commit::{CommitMetadata, SCHEMA_KEY, WriteStat};
+pub use compaction::{CompactionOperation, CompactionPlan};
 use serde::{Deserialize, Deserializer};
 
 /// Hudi writes null where it means empty.

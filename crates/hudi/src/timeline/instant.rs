@@ -51,6 +51,16 @@ impl Action {
         !matches!(self, Self::Clean | Self::Rollback | Self::Savepoint | Self::Restore | Self::Indexing)
     }
 
+    /// The action that its completed file is named for.
+    pub fn completes_as(self) -> Self {
+        match self {
+            Self::Compaction => Self::Commit,
+            Self::LogCompaction => Self::DeltaCommit,
+            Self::Clustering => Self::ReplaceCommit,
+            other => other,
+        }
+    }
+
     pub fn name(self) -> &'static str {
         ACTION_NAMES[self as usize].1
     }
@@ -70,7 +80,7 @@ impl Display for Action {
 pub enum State {
     Requested,
     Inflight,
-    /// With its completion time. Version 6 records none, so there it reads back as the start time.
+    /// With its completion time. Version 6 records none, so there it is the file's modification time.
     Completed(InstantTime),
 }
 
@@ -108,10 +118,12 @@ impl Instant {
 
     /// The file's path within the table.
     pub fn path(&self, version: TableVersion) -> String {
-        let Self { time, action, state } = self;
+        let Self { time, action, state } = *self;
+        let is_clustering_on_6 = action == Action::Clustering && version == TableVersion::V6;
+        let action = if is_clustering_on_6 { Action::ReplaceCommit } else { action };
         let folder = super::folder(version);
         match state {
-            State::Inflight if *action == Action::Commit => format!("{folder}/{time}.inflight"),
+            State::Inflight if action == Action::Commit => format!("{folder}/{time}.inflight"),
             State::Requested | State::Inflight => format!("{folder}/{time}.{action}.{}", state.name()),
             State::Completed(_) if version == TableVersion::V6 => format!("{folder}/{time}.{action}"),
             State::Completed(completed) => format!("{folder}/{time}_{completed}.{action}"),

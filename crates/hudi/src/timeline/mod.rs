@@ -6,6 +6,7 @@ mod time;
 use std::collections::BTreeMap;
 
 pub use instant::{Action, Instant, State};
+use object_store::ObjectMeta;
 pub use time::InstantTime;
 
 use crate::config::TableVersion;
@@ -18,12 +19,42 @@ pub fn folder(version: TableVersion) -> &'static str {
     }
 }
 
+pub(crate) struct TimelineFile {
+    pub(crate) instant: Instant,
+    pub(crate) path: String,
+    pub(crate) size: u64,
+}
+
+/// The files of the instants that began at `from` or later, or of all.
+pub(crate) async fn list_files(
+    storage: &Storage,
+    version: TableVersion,
+    from: Option<InstantTime>,
+) -> Result<Vec<TimelineFile>> {
+    let folder = folder(version);
+    let objects = match from {
+        Some(from) => storage.list_after(folder, &from.to_string()).await?,
+        None => storage.list_folder(folder).await?.objects,
+    };
+    let file = |object: &ObjectMeta| {
+        let path = storage.relative(&object.location);
+        let mut instant = Instant::parse(path.strip_prefix(folder)?.strip_prefix('/')?)?;
+        if let (TableVersion::V6, State::Completed(completed)) = (version, &mut instant.state) {
+            *completed = InstantTime::from_millis(object.last_modified.timestamp_millis()).max(*completed);
+        }
+        Some(TimelineFile { instant, path: path.to_owned(), size: object.size })
+    };
+    Ok(objects.iter().filter_map(file).collect())
+}
+
 /// The furthest state of every instant.
 #[derive(Clone, Debug)]
 pub struct Timeline {
     version: TableVersion,
     /// A savepoint shares its commit's time, so the key tells the two apart.
     instants: BTreeMap<(InstantTime, bool), Instant>,
+    /// Earlier instants count as archived, even while their files are still there.
+    archived_before: Option<InstantTime>,
 }
 
 /// What a timeline holds from some time on.
@@ -34,7 +65,7 @@ pub(crate) struct Listing {
 
 impl Timeline {
     pub fn empty(version: TableVersion) -> Self {
-        Self { version, instants: BTreeMap::new() }
+        Self { version, instants: BTreeMap::new(), archived_before: None }
     }
 
     pub async fn load(storage: &Storage, version: TableVersion) -> Result<Self> {
@@ -43,17 +74,32 @@ impl Timeline {
         Ok(timeline)
     }
 
-    /// Lists the instants that began at `from` or later, or all of them.
     pub(crate) async fn list(&self, storage: &Storage, from: Option<InstantTime>) -> Result<Listing> {
-        let folder = folder(self.version);
-        let objects = match from {
-            Some(from) => storage.list_after(folder, &from.to_string()).await?,
-            None => storage.list_folder(folder).await?.objects,
-        };
-        let names = objects.iter().filter_map(|object| storage.relative(&object.location).strip_prefix(folder));
         let mut listed = Self::empty(self.version);
-        names.filter_map(|name| Instant::parse(name.strip_prefix('/')?)).for_each(|instant| listed.insert(instant));
+        let instants = list_files(storage, self.version, from).await?.into_iter().map(|file| file.instant);
+        instants
+            .filter(|instant| Some(instant.time) >= self.archived_before)
+            .for_each(|instant| listed.insert(instant));
         Ok(Listing { from, listed })
+    }
+
+    /// Whether a commit that the listing should show again is gone.
+    pub(crate) fn has_lost_commits(&self, listing: &Listing) -> bool {
+        let mut relisted = self.commits().rev().take_while(|commit| Some(commit.time) >= listing.from);
+        relisted.any(|commit| listing.listed.get(commit.time).and_then(Instant::completed).is_none())
+    }
+
+    pub(crate) fn clear(&mut self) {
+        self.instants.clear();
+    }
+
+    pub(crate) fn archive(&mut self, before: InstantTime) {
+        self.instants = self.instants.split_off(&(before, false));
+        self.archived_before = Some(before);
+    }
+
+    pub(crate) fn archived_before(&self) -> Option<InstantTime> {
+        self.archived_before
     }
 
     pub(crate) fn newly_completed(&self, listing: &Listing) -> impl Iterator<Item = Instant> {

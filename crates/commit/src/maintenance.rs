@@ -1,0 +1,107 @@
+//! The ledger's record of the table services: how they are set, what they have planned, and how far they have come.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::{self, Display};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tributary_hudi::config::FileOptions;
+use tributary_hudi::timeline::{Action, InstantTime};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Service {
+    Compaction,
+    Clustering,
+    Cleaning,
+    Archival,
+}
+
+impl Service {
+    /// In the order in which each makes work for the next.
+    pub const ALL: [Self; 4] = [Self::Compaction, Self::Clustering, Self::Cleaning, Self::Archival];
+
+    pub(crate) fn of(action: Action) -> Option<Self> {
+        match action {
+            Action::Compaction => Some(Self::Compaction),
+            Action::Clustering => Some(Self::Clustering),
+            Action::Clean => Some(Self::Cleaning),
+            _ => None,
+        }
+    }
+}
+
+impl Display for Service {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Policy {
+    /// These start nothing new, but finish what is planned.
+    pub suspended: BTreeSet<Service>,
+    /// How old a log may grow.
+    pub compaction_interval: Duration,
+    /// A file group whose logs reach this size is compacted without waiting for the interval.
+    pub max_log_bytes: u64,
+    pub clustering_interval: Duration,
+    pub sort_by: Vec<String>,
+    /// How long a superseded file stays, and a commit on the active timeline.
+    pub retention: Duration,
+    /// The writes that archival leaves on the active timeline, however old.
+    pub keep_commits: usize,
+    /// How long a frozen process has to finish a request that it had already been cleared to make.
+    pub grace_period: Duration,
+    pub files: FileOptions,
+    /// For one compaction or clustering.
+    pub memory_budget: usize,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            suspended: BTreeSet::new(),
+            compaction_interval: Duration::from_mins(10),
+            max_log_bytes: 256 << 20,
+            clustering_interval: Duration::from_mins(30),
+            sort_by: Vec::new(),
+            retention: Duration::from_hours(1),
+            keep_commits: 20,
+            grace_period: Duration::from_mins(10),
+            files: FileOptions::default(),
+            memory_budget: 256 << 20,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Maintenance {
+    /// As the keeper that started last has it, so that a service run by hand keeps to the same retention.
+    pub policy: Policy,
+    /// Compactions and cleans whose plan is decided. They are never aborted: any keeper finishes them.
+    pub planned: BTreeMap<InstantTime, Action>,
+    pub last_completed: BTreeMap<Service, InstantTime>,
+    /// The next archival, while it waits out the grace period.
+    pub watermark: Option<Watermark>,
+    /// Everything that began earlier is committed or swept away, and is in the archive or on its way there.
+    pub archived_before: Option<InstantTime>,
+    /// How often that has moved.
+    pub archival_rounds: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Watermark {
+    /// A completed commit, which will be the first on the active timeline.
+    pub before: InstantTime,
+    pub recorded: InstantTime,
+}
+
+impl Maintenance {
+    pub fn planned(&self, action: Action) -> Option<InstantTime> {
+        self.planned.iter().find(|(_, planned)| **planned == action).map(|(time, _)| *time)
+    }
+}

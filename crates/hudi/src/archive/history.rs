@@ -1,0 +1,223 @@
+//! The archive of versions 8 and 9: Parquet files in levels, listed by numbered manifests.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, LazyLock};
+
+use arrow::array::{ArrayRef, AsArray, BinaryArray, Int32Array, RecordBatch, StringArray};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
+use object_store::PutMode;
+use serde::{Deserialize, Serialize};
+
+use super::{Archived, Entry, read_entries};
+use crate::file::{ParquetEncoder, ParquetFile, Upload};
+use crate::timeline::InstantTime;
+use crate::{Error, Result, Storage, compute};
+
+const FOLDER: &str = ".hoodie/timeline/history";
+/// This many files of one level are merged into one of the next.
+const FILES_PER_MERGE: usize = 10;
+/// Files that would merge into more than this stay apart, so that no round takes long.
+const MAX_MERGED_BYTES: u64 = 256 << 20;
+/// A reader may still be using one of the last few.
+const MANIFESTS_KEPT: usize = 3;
+
+static SCHEMA: LazyLock<SchemaRef> = LazyLock::new(|| {
+    let text = ["instantTime", "completionTime", "action"].map(|name| Field::new(name, DataType::Utf8, true));
+    let bytes = ["metadata", "plan"].map(|name| Field::new(name, DataType::Binary, true));
+    Arc::new(Schema::new([&text[..], &bytes, &[Field::new("version", DataType::Int32, false)]].concat()))
+});
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Manifest {
+    files: Vec<HistoryFile>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct HistoryFile {
+    /// `<first instant>_<last instant>_<level>.parquet`
+    file_name: String,
+    file_len: u64,
+}
+
+#[derive(Clone, Copy)]
+struct Span {
+    first: InstantTime,
+    last: InstantTime,
+    level: u8,
+}
+
+impl HistoryFile {
+    fn path(&self) -> String {
+        format!("{FOLDER}/{}", self.file_name)
+    }
+
+    fn span(&self) -> Result<Span> {
+        let parse = || {
+            let mut parts = self.file_name.strip_suffix(".parquet")?.split('_');
+            let (first, last) = (parts.next()?.parse().ok()?, parts.next()?.parse().ok()?);
+            Some(Span { first, last, level: parts.next()?.parse().ok()? })
+        };
+        parse().ok_or_else(|| Error::damaged(self.path(), "its name is not a history file's"))
+    }
+}
+
+struct History<'a> {
+    storage: &'a Storage,
+    /// Of the manifests that exist, rising.
+    numbers: Vec<u64>,
+    latest: Manifest,
+}
+
+/// Returns once a manifest lists every one of `entries`.
+pub(super) async fn append(storage: &Storage, entries: Vec<Entry>) -> Result<()> {
+    let mut history = loop {
+        let mut history = History::load(storage).await?;
+        if history.add(entries.clone()).await? {
+            break history;
+        }
+    };
+    while history.merge_a_level().await? {}
+    history.tidy().await
+}
+
+impl<'a> History<'a> {
+    async fn load(storage: &'a Storage) -> Result<Self> {
+        let objects = storage.list_folder(FOLDER).await?.objects;
+        let names = objects.iter().filter_map(|object| object.location.filename()?.strip_prefix("manifest_"));
+        let mut numbers: Vec<u64> = names.filter_map(|number| number.parse().ok()).collect();
+        numbers.sort_unstable();
+        let latest = match numbers.last() {
+            Some(number) => read_manifest(storage, *number).await?,
+            None => Manifest::default(),
+        };
+        Ok(Self { storage, numbers, latest })
+    }
+
+    /// False if another process wrote the next manifest first.
+    async fn add(&mut self, mut entries: Vec<Entry>) -> Result<bool> {
+        let held = self.times_among(&entries).await?;
+        entries.retain(|entry| !held.contains(&entry.instant.time.to_string()));
+        let Some((first, last)) = entries.first().zip(entries.last()) else { return Ok(true) };
+        let span = Span { first: first.instant.time, last: last.instant.time, level: 0 };
+        let rows = read_entries(self.storage, entries).map(|archived| row(&archived?));
+        let file = self.write(span, rows.boxed()).await?;
+        self.publish(&[], file).await
+    }
+
+    /// The instants in the files whose ranges meet those of `entries`. There are such only after an interruption.
+    async fn times_among(&self, entries: &[Entry]) -> Result<BTreeSet<String>> {
+        let mut times = BTreeSet::new();
+        for file in &self.latest.files {
+            let Span { first, last, .. } = file.span()?;
+            if entries.iter().any(|entry| (first..=last).contains(&entry.instant.time)) {
+                let mut batches = read(self.storage.clone(), file.clone(), Arc::new(SCHEMA.project(&[0])?)).await?;
+                while let Some(batch) = batches.try_next().await? {
+                    times.extend(batch.column(0).as_string::<i32>().iter().flatten().map(str::to_owned));
+                }
+            }
+        }
+        Ok(times)
+    }
+
+    async fn merge_a_level(&mut self) -> Result<bool> {
+        let mut files: Vec<(Span, HistoryFile)> =
+            self.latest.files.iter().map(|file| Ok((file.span()?, file.clone()))).collect::<Result<_>>()?;
+        files.sort_by_key(|(span, _)| (span.level, span.first));
+        let can_merge = |run: &&[(Span, HistoryFile)]| {
+            run.iter().all(|(span, _)| span.level == run[0].0.level && span.level < 9)
+                && run.iter().map(|(_, file)| file.file_len).sum::<u64>() <= MAX_MERGED_BYTES
+        };
+        let Some(run) = files.windows(FILES_PER_MERGE).find(can_merge) else { return Ok(false) };
+
+        let last = run.iter().map(|(span, _)| span.last).max().unwrap_or(run[0].0.last);
+        let span = Span { first: run[0].0.first, last, level: run[0].0.level + 1 };
+        let inputs: Vec<HistoryFile> = run.iter().map(|(_, file)| file.clone()).collect();
+        let storage = self.storage.clone();
+        let parts = stream::iter(inputs.clone()).then(move |file| read(storage.clone(), file, Arc::clone(&SCHEMA)));
+        let merged = self.write(span, parts.try_flatten().boxed()).await?;
+        self.publish(&inputs, merged).await
+    }
+
+    async fn write(&self, span: Span, mut rows: BoxStream<'_, Result<RecordBatch>>) -> Result<HistoryFile> {
+        let file_name = format!("{}_{}_{}.parquet", span.first, span.last, span.level);
+        let mut upload = Upload::new(self.storage, format!("{FOLDER}/{file_name}"));
+        let mut encoder = ParquetEncoder::plain(Arc::clone(&SCHEMA))?;
+        while let Some(batch) = rows.try_next().await? {
+            compute(|| encoder.write(&batch))?;
+            upload.append(encoder.drain()).await?;
+        }
+        upload.append(compute(|| encoder.finish())?.bytes).await?;
+        let file_len = upload.size();
+        upload.complete().await?;
+        Ok(HistoryFile { file_name, file_len })
+    }
+
+    /// Writes the next manifest. False if it exists.
+    async fn publish(&mut self, removed: &[HistoryFile], added: HistoryFile) -> Result<bool> {
+        let mut next = self.latest.clone();
+        next.files.retain(|file| !removed.contains(file));
+        next.files.push(added);
+        let number = self.numbers.last().map_or(1, |last| last + 1);
+        let json = serde_json::to_vec(&next).map_err(Error::encoding)?;
+        let is_written = self.storage.put_if(&manifest_path(number), json, PutMode::Create).await?.is_some();
+        if is_written {
+            self.numbers.push(number);
+            self.latest = next;
+        }
+        Ok(is_written)
+    }
+
+    /// Points readers at the latest manifest, and deletes old manifests with the files that only they list.
+    async fn tidy(self) -> Result<()> {
+        let History { storage, numbers, .. } = Self::load(self.storage).await?;
+        let Some(latest) = numbers.last() else { return Ok(()) };
+        storage.replace(&format!("{FOLDER}/_version_"), latest.to_string()).await?;
+
+        let (old, kept) = numbers.split_at(numbers.len().saturating_sub(MANIFESTS_KEPT));
+        let mut in_use = BTreeSet::new();
+        for number in kept {
+            in_use.extend(read_manifest(storage, *number).await?.files.iter().map(HistoryFile::path));
+        }
+        for number in old {
+            let files = read_manifest(storage, *number).await?.files;
+            storage
+                .delete(files.iter().map(HistoryFile::path).filter(|path| !in_use.contains(path)).collect::<Vec<_>>())
+                .await?;
+            storage.delete([manifest_path(*number)]).await?;
+        }
+        Ok(())
+    }
+}
+
+fn manifest_path(number: u64) -> String {
+    format!("{FOLDER}/manifest_{number}")
+}
+
+async fn read_manifest(storage: &Storage, number: u64) -> Result<Manifest> {
+    let path = manifest_path(number);
+    serde_json::from_slice(&storage.get(&path).await?).map_err(|error| Error::damaged(path, error))
+}
+
+async fn read(
+    storage: Storage,
+    file: HistoryFile,
+    columns: SchemaRef,
+) -> Result<BoxStream<'static, Result<RecordBatch>>> {
+    ParquetFile::open_whole(&storage, &file.path()).await?.read(columns)
+}
+
+fn row(Archived { instant, metadata, plan }: &Archived) -> Result<RecordBatch> {
+    let text = |text: String| Arc::new(StringArray::from(vec![text])) as ArrayRef;
+    let bytes = |bytes: Option<&[u8]>| Arc::new(BinaryArray::from(vec![bytes])) as ArrayRef;
+    let columns = vec![
+        text(instant.time.to_string()),
+        text(instant.completed().unwrap_or(instant.time).to_string()),
+        text(instant.action.to_string()),
+        bytes(Some(metadata)),
+        bytes(plan.as_deref()),
+        Arc::new(Int32Array::from(vec![1])),
+    ];
+    Ok(RecordBatch::try_new(Arc::clone(&SCHEMA), columns)?)
+}

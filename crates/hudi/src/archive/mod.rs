@@ -1,0 +1,76 @@
+//! Moves old instants from the active timeline into Hudi's archive.
+//!
+//! Every step may be repeated, and by two processes at once: files are created only if absent, and nothing leaves the
+//! timeline before the archive holds it.
+
+mod history;
+mod log;
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use futures::stream::{self, BoxStream, StreamExt};
+
+use crate::config::TableVersion;
+use crate::timeline::{self, Action, Instant, InstantTime, State};
+use crate::{CONCURRENT_REQUESTS, Result, Storage};
+
+/// A completed instant, with its files' contents.
+struct Archived {
+    instant: Instant,
+    metadata: Bytes,
+    /// From its requested file.
+    plan: Option<Bytes>,
+}
+
+/// Where a completed instant's contents are.
+#[derive(Clone)]
+struct Entry {
+    instant: Instant,
+    path: String,
+    plan_path: Option<String>,
+}
+
+/// Archives every instant that began before `before`, and returns how many completed ones left the timeline.
+/// `round` counts the table's archivals, and is the same for every attempt at one.
+pub async fn archive(storage: &Storage, version: TableVersion, before: InstantTime, round: u64) -> Result<usize> {
+    let mut files = timeline::list_files(storage, version, None).await?;
+    files.retain(|file| file.instant.time < before && file.instant.action != Action::Savepoint);
+    files.sort_by_key(|file| file.instant.time);
+    let (completed, pending): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| file.instant.completed().is_some());
+
+    let plans = pending.iter().filter(|file| file.instant.state == State::Requested && file.size > 0);
+    let plans: BTreeMap<InstantTime, &String> = plans.map(|file| (file.instant.time, &file.path)).collect();
+    let entry = |file: &timeline::TimelineFile| {
+        let plan_path = plans.get(&file.instant.time).map(|path| (*path).clone());
+        Entry { instant: file.instant, path: file.path.clone(), plan_path }
+    };
+    let entries: Vec<Entry> = completed.iter().map(entry).collect();
+    match version {
+        _ if entries.is_empty() => {}
+        TableVersion::V6 => log::append(storage, entries, before, round).await?,
+        TableVersion::V8 | TableVersion::V9 => history::append(storage, entries).await?,
+    }
+
+    storage.delete(pending.iter().map(|file| &file.path)).await?;
+    // Readers take what is older than the timeline's start as committed, so there must never be a hole after it.
+    for file in &completed {
+        storage.delete([&file.path]).await?;
+    }
+    Ok(completed.len())
+}
+
+fn read_entries(storage: &Storage, entries: Vec<Entry>) -> BoxStream<'static, Result<Archived>> {
+    let storage = storage.clone();
+    let read = move |Entry { instant, path, plan_path }| {
+        let storage = storage.clone();
+        async move {
+            let plan = match plan_path {
+                Some(path) => Some(storage.get(&path).await?),
+                None => None,
+            };
+            Ok(Archived { instant, metadata: storage.get(&path).await?, plan })
+        }
+    };
+    stream::iter(entries).map(read).buffered(CONCURRENT_REQUESTS).boxed()
+}

@@ -1,0 +1,50 @@
+//! The plan of a clustering: which small files become one.
+
+use serde_json::{Value, json};
+
+use super::avro::Container;
+use crate::Result;
+use crate::file::join;
+use crate::slice::DataFile;
+
+static PLAN: Container = Container::new(|| include_str!("schemas/clustering_plan.avsc").into());
+
+/// Base files of one partition that are rewritten as one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ClusteringGroup {
+    pub partition: String,
+    pub files: Vec<DataFile>,
+}
+
+/// `location` is the table's URL.
+pub fn encode_clustering_plan(groups: &[ClusteringGroup], sort_by: &[String], location: &str) -> Result<Vec<u8>> {
+    let group = |ClusteringGroup { partition, files }: &ClusteringGroup| {
+        let slice = |file: &DataFile| {
+            json!({
+                "dataFilePath": format!("{location}/{}", join(partition, &file.name)),
+                "deltaFilePaths": [],
+                "fileId": file.name.file_id,
+                "partitionPath": partition,
+                "bootstrapFilePath": "",
+            })
+        };
+        json!({"slices": files.iter().map(slice).collect::<Value>(), "metrics": {}})
+    };
+    let mut parameters = json!({});
+    if !sort_by.is_empty() {
+        parameters["hoodie.clustering.plan.strategy.sort.columns"] = sort_by.join(",").into();
+    }
+    PLAN.encode(&json!({
+        "operationType": "CLUSTER",
+        "clusteringPlan": {
+            "inputGroups": groups.iter().map(group).collect::<Value>(),
+            "strategy": {
+                "strategyClassName": "org.apache.hudi.client.clustering.run.strategy.SparkSortAndSizeExecutionStrategy",
+                "strategyParams": parameters,
+            },
+            "extraMetadata": {},
+            "preserveHoodieMetadata": true,
+        },
+        "extraMetadata": {},
+    }))
+}

@@ -1,0 +1,106 @@
+//! Runs the table services when they are due, beside the keeper's rounds, so that a long one delays no rollback.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
+use tributary_commit::{Host, Ledger, Lock, Policy, Problem, Reason, Result, Service};
+use tributary_hudi::Storage;
+
+use crate::KeeperStatus;
+use crate::keeper::{ROUND_INTERVAL, SURVEY_INTERVAL};
+use crate::services::{Services, Trigger};
+
+const LONGEST_RETRY: Duration = Duration::from_mins(5);
+
+pub(crate) struct Maintainer {
+    pub(crate) storage: Storage,
+    pub(crate) policy: Policy,
+    pub(crate) lock: Arc<dyn Lock>,
+    pub(crate) host: Host,
+    pub(crate) status: watch::Sender<KeeperStatus>,
+}
+
+/// What is kept between turns.
+struct Running {
+    services: Services,
+    next_survey: Instant,
+}
+
+impl Maintainer {
+    pub(crate) async fn run(self, shutdown: CancellationToken) {
+        let mut running = None;
+        shutdown.run_until_cancelled(self.take_turns(&mut running)).await;
+        if let Some(Running { mut services, .. }) = running {
+            _ = services.give_up().await;
+        }
+    }
+
+    async fn take_turns(&self, running: &mut Option<Running>) {
+        // For each failing service: how often it has failed, and when it is tried again.
+        let mut retries: BTreeMap<Service, (u32, Instant)> = BTreeMap::new();
+        loop {
+            sleep(ROUND_INTERVAL).await;
+            let Some(ledger) = self.status.borrow().ledger.clone() else { continue };
+            if self.policy.suspended.len() == Service::ALL.len() && ledger.maintenance.planned.is_empty() {
+                continue;
+            }
+            for service in Service::ALL {
+                if retries.get(&service).is_some_and(|(_, at)| *at > Instant::now()) {
+                    continue;
+                }
+                let problem = self.turn(running, &ledger, service).await.err();
+                if problem.is_some() {
+                    let failures = retries.get(&service).map_or(0, |(failures, _)| failures + 1);
+                    let pause = self.host.backoff(failures, ROUND_INTERVAL, LONGEST_RETRY);
+                    retries.insert(service, (failures, Instant::now() + pause));
+                } else {
+                    retries.remove(&service);
+                }
+                if problem.as_ref().is_some_and(|problem| problem.reason == Reason::TableNotReady) {
+                    *running = None;
+                }
+                self.report(service, problem.filter(|problem| problem.reason != Reason::Superseded));
+            }
+        }
+    }
+
+    async fn turn(&self, running: &mut Option<Running>, latest: &Ledger, service: Service) -> Result<usize> {
+        let Running { services, next_survey } = match running {
+            Some(running) => running,
+            None => {
+                let (storage, policy, host) = (self.storage.clone(), self.policy.clone(), self.host.clone());
+                let services = Services::open(storage, &latest.owner, policy, Arc::clone(&self.lock), host).await?;
+                running.insert(Running { services, next_survey: Instant::now() + SURVEY_INTERVAL })
+            }
+        };
+        let known = services.table().ledger();
+        // Other engines' commits, and savepoints that are deleted, do not show in the ledger.
+        if Instant::now() >= *next_survey {
+            services.survey().await?;
+            *next_survey = Instant::now() + SURVEY_INTERVAL;
+        } else if known.sequence < latest.sequence || known.table_id != latest.table_id {
+            services.catch_up().await?;
+        }
+        services.run(service, Trigger::WhenDue).await
+    }
+
+    fn report(&self, service: Service, problem: Option<Problem>) {
+        self.status.send_if_modified(|status| {
+            if status.failing.get(&service) == problem.as_ref() {
+                return false;
+            }
+            match problem {
+                Some(problem) => {
+                    tracing::warn!(%service, %problem, "a table service failed");
+                    status.failing.insert(service, problem)
+                }
+                None => status.failing.remove(&service),
+            };
+            true
+        });
+    }
+}

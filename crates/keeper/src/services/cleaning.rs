@@ -1,0 +1,128 @@
+//! Deletes the files that have been superseded for longer than the retention, and that no savepoint needs.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use tributary_commit::{Completion, Result, Service};
+use tributary_hudi::file::{FileName, ParquetFile, join};
+use tributary_hudi::metadata::CleanPlan;
+use tributary_hudi::slice::Retired;
+use tributary_hudi::timeline::{Action, Instant, InstantTime};
+
+use super::{Services, Trigger};
+
+/// In one plan. A backlog takes several.
+const MAX_FILES: usize = 50_000;
+const DELETES_AT_ONCE: usize = 1000;
+
+impl Services {
+    pub(super) async fn clean(&mut self, trigger: Trigger) -> Result<usize> {
+        let planned = match self.table.ledger().maintenance.planned(Action::Clean) {
+            None => self.plan_clean(trigger).await?,
+            planned => planned,
+        };
+        let Some(time) = planned else { return Ok(0) };
+
+        let [path, _] = Instant::pending_paths(time, Action::Clean, self.table.view().timeline().version());
+        let plan = CleanPlan::decode(&path, &self.table.storage().get(&path).await?)?;
+        let paths: Vec<String> = plan.paths().collect();
+        for (step, some) in paths.chunks(DELETES_AT_ONCE).enumerate() {
+            (self.on_progress)(step * DELETES_AT_ONCE, paths.len());
+            self.table.storage().delete(some).await?;
+        }
+        self.table.complete(time, &Completion::Clean(&plan)).await?;
+        self.forget(&plan.files);
+        Ok(paths.len())
+    }
+
+    /// The earliest commit whose snapshot must stay whole: the last that had completed, with all before it, one
+    /// retention ago.
+    pub(super) fn retained_commit(&self) -> Option<Instant> {
+        let ledger = self.table.ledger();
+        let first_pending = ledger.pending.keys().chain(ledger.maintenance.planned.keys()).min();
+        let is_settled = |instant: &&Instant| {
+            first_pending.is_none_or(|pending| instant.time < *pending)
+                && instant.completed().is_some_and(|completed| self.is_older_than(completed, self.policy.retention))
+        };
+        let instants = self.table.view().timeline().instants().filter(|instant| instant.action.writes_data());
+        instants.filter(|instant| !ledger.aborted.contains_key(&instant.time)).take_while(is_settled).last().copied()
+    }
+
+    /// By partition, the files that no snapshot from `retained` on needs.
+    fn expired(&self, retained: InstantTime) -> BTreeMap<String, Vec<FileName>> {
+        let timeline = self.table.view().timeline();
+        let savepoints = timeline.instants().filter(|instant| instant.action == Action::Savepoint);
+        // With overlapping writes, a savepoint's snapshot lies somewhere between its commit's start and completion.
+        let savepoints: Vec<_> = savepoints.map(|saved| (saved.time, timeline.visible_since(saved.time))).collect();
+        let is_saved = |Retired { file, by }: &Retired| {
+            let superseded = timeline.visible_since(*by).unwrap_or(*by);
+            savepoints.iter().any(|&(began, completed)| {
+                file.name.instant <= completed.unwrap_or(began) && superseded > began && *by != began
+            })
+        };
+        let retired =
+            self.table.view().partitions().flat_map(|(path, files)| files.retired().map(move |file| (path, file)));
+        let mut expired: BTreeMap<String, Vec<FileName>> = BTreeMap::new();
+        for (path, Retired { file, .. }) in
+            retired.filter(|(_, file)| file.by <= retained && !is_saved(file)).take(MAX_FILES)
+        {
+            expired.entry(path.to_owned()).or_default().push(file.name.clone());
+        }
+        expired
+    }
+
+    async fn plan_clean(&mut self, trigger: Trigger) -> Result<Option<InstantTime>> {
+        let pause = (self.policy.retention / 8).min(Duration::from_mins(10));
+        let is_due = || {
+            self.last_completed(Service::Cleaning).is_none_or(|last| self.is_older_than(last, pause))
+                && self.retained_commit().is_some_and(|retained| !self.expired(retained.time).is_empty())
+        };
+        if !self.may_start(Service::Cleaning, trigger, is_due) {
+            return Ok(None);
+        }
+        self.table.reload_timeline().await?;
+        let Some(retained) = self.retained_commit() else { return Ok(None) };
+        let mut files = self.expired(retained.time);
+
+        let stored = self.require_intact(&files.keys().cloned().collect()).await?;
+        let mut gone = BTreeMap::new();
+        for (partition, names) in &mut files {
+            let absent = names.extract_if(.., |name| !stored.contains(&join(partition, &*name)));
+            gone.insert(partition.clone(), absent.collect());
+        }
+        self.forget(&gone);
+        files.retain(|_, names| !names.is_empty());
+        if files.is_empty() {
+            return Ok(None);
+        }
+        for (partition, names) in &files {
+            self.require_readable_successors(partition, names).await?;
+        }
+
+        let plan =
+            CleanPlan { retain_from: retained.time, last_commit: self.table.ledger().newest_commit.instant, files };
+        let bytes = plan.encode(&retained, self.table.storage().location())?;
+        self.table.plan(Action::Clean, |_, _| Ok(Some(bytes.clone()))).await
+    }
+
+    /// An old file may be the last good copy of its rows, so the files that hold them now must open.
+    async fn require_readable_successors(&self, path: &str, names: &[FileName]) -> Result<()> {
+        let Some(partition) = self.table.view().partition(path) else { return Ok(()) };
+        let groups: BTreeSet<&str> = names.iter().map(|name| name.file_id.as_str()).collect();
+        let clusterings = partition.retired().filter(|retired| groups.contains(retired.file.name.file_id.as_str()));
+        let since = clusterings.filter(|retired| partition.slice(&retired.file.name.file_id).is_none());
+        let clusterings: BTreeSet<InstantTime> = since.map(|retired| retired.by).collect();
+        for base in partition.base_files() {
+            if groups.contains(base.name.file_id.as_str()) || clusterings.contains(&base.name.instant) {
+                ParquetFile::open(self.table.storage(), &join(path, &base.name), 0..base.size).await?;
+            }
+        }
+        Ok(())
+    }
+
+    fn forget(&mut self, files: &BTreeMap<String, Vec<FileName>>) {
+        for (partition, names) in files {
+            names.iter().for_each(|name| self.table.forget_retired(partition, name));
+        }
+    }
+}

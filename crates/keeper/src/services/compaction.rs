@@ -1,0 +1,158 @@
+//! Merges the logs of merge-on-read file groups into new base files.
+//!
+//! Writers go on meanwhile: a log that completes after the plan joins the new slice. The plan fixes each file's name
+//! and bytes and nothing is deleted, so any keeper may resume it, and two may run it at once.
+
+use std::collections::BTreeSet;
+
+use tributary_commit::{Completion, Ledger, Reason, Result, Service};
+use tributary_hudi::Error;
+use tributary_hudi::file::{FileName, ParquetFile, join};
+use tributary_hudi::merge::{Counts, Merger};
+use tributary_hudi::metadata::{CompactionOperation, CompactionPlan, WriteStat};
+use tributary_hudi::slice::FileSlice;
+use tributary_hudi::timeline::{Action, Instant, InstantTime};
+use tributary_hudi::view::TableView;
+
+use super::{Services, Shape, Trigger};
+
+const SHAPE_KEY: &str = "tributary.shape";
+
+/// The file groups that have at least `min_bytes` of logs.
+fn with_logs(view: &TableView, min_bytes: u64) -> impl Iterator<Item = (&str, &str, &FileSlice)> {
+    let slices = view.partitions().flat_map(|(path, files)| files.slices().map(move |(id, slice)| (path, id, slice)));
+    slices.filter(move |(_, _, slice)| !slice.logs.is_empty() && slice.log_bytes() >= min_bytes)
+}
+
+impl Services {
+    pub(super) async fn compact(&mut self, trigger: Trigger) -> Result<usize> {
+        let planned = match self.table.ledger().maintenance.planned(Action::Compaction) {
+            None => self.plan_compaction(trigger).await?,
+            planned => planned,
+        };
+        let Some(time) = planned else { return Ok(0) };
+
+        self.table.load_all().await?;
+        let [path, _] = Instant::pending_paths(time, Action::Compaction, self.table.view().timeline().version());
+        let mut stats = Vec::new();
+        if self.table.view().timeline().get(time).is_some_and(|instant| instant.completed().is_none()) {
+            let plan = CompactionPlan::decode(&path, &self.table.storage().get(&path).await?)?;
+            let shape = match plan.extra_metadata.get(SHAPE_KEY) {
+                Some(json) => serde_json::from_str(json).map_err(|error| Error::damaged(&path, error))?,
+                None => self.shape(self.table.ledger()),
+            };
+            for (done, operation) in plan.operations.iter().enumerate() {
+                (self.on_progress)(done, plan.operations.len());
+                stats.extend(self.compact_group(time, operation, &shape).await?);
+            }
+        }
+        let groups = stats.len();
+        self.table.complete(time, &Completion::Compaction(stats)).await?;
+        self.table.load_all().await?;
+        Ok(groups)
+    }
+
+    pub(super) fn shape(&self, ledger: &Ledger) -> Shape {
+        Shape { schema: ledger.definition.schema.clone(), compression: self.policy.files.compression }
+    }
+
+    async fn plan_compaction(&mut self, trigger: Trigger) -> Result<Option<InstantTime>> {
+        let view = self.table.view();
+        let mut logs = with_logs(view, 0).flat_map(|(_, _, slice)| &slice.logs);
+        let is_stale = || logs.any(|log| self.is_older_than(log.visible_since, self.policy.compaction_interval));
+        let min_bytes =
+            if self.may_start(Service::Compaction, trigger, is_stale) { 0 } else { self.policy.max_log_bytes };
+        drop(logs);
+        let partitions: BTreeSet<String> = with_logs(view, min_bytes).map(|(path, ..)| path.to_owned()).collect();
+        // Another engine's plan is its own to finish, and two plans may not share a group.
+        let is_planned = view.timeline().pending().any(|instant| instant.action == Action::Compaction);
+        if partitions.is_empty() || is_planned || !self.may_start(Service::Compaction, trigger, || true) {
+            return Ok(None);
+        }
+        // A plan cannot be withdrawn, so one that is sure to fail is not made.
+        self.table.load_all().await?;
+        self.require_intact(&partitions).await?;
+
+        let compression = self.policy.files.compression;
+        let make = |view: &TableView, ledger: &Ledger| {
+            let groups = with_logs(view, min_bytes).map(|(path, id, slice)| CompactionOperation::of(path, id, slice));
+            let shape = Shape { schema: ledger.definition.schema.clone(), compression };
+            let shape = serde_json::to_string(&shape).map_err(Error::encoding)?;
+            let plan =
+                CompactionPlan { operations: groups.collect(), extra_metadata: [(SHAPE_KEY.into(), shape)].into() };
+            Ok(if plan.operations.is_empty() { None } else { Some(plan.encode()?) })
+        };
+        self.table.plan(Action::Compaction, make).await
+    }
+
+    /// `None` for a group that has been dropped since the plan.
+    async fn compact_group(
+        &mut self,
+        time: InstantTime,
+        operation: &CompactionOperation,
+        shape: &Shape,
+    ) -> Result<Option<WriteStat>> {
+        let CompactionOperation { partition_path: partition, file_id, .. } = operation;
+        if self.table.view().is_replaced(partition, file_id) {
+            return Ok(None);
+        }
+        let slice = self.planned_slice(operation)?;
+        let merger = Merger {
+            storage: self.table.storage().clone(),
+            schema: shape.schema.clone(),
+            ordering_fields: self.table.ledger().definition.config.ordering_fields.clone(),
+            memory_budget: self.working_memory(),
+        };
+        let merged = merger.merge(partition, &slice).await?;
+        let Counts { kept, updates, inserts, deletes } = merged.counts;
+
+        let name = FileName::base(file_id, time);
+        let path = join(partition, &name);
+        let (size, rows) = match merger.storage.head_if_present(&path).await? {
+            Some(done) => (done.size, ParquetFile::open(&merger.storage, &path, 0..done.size).await?.rows()),
+            None => {
+                let (upload, rows) = self.copy_rows(merged.rows(), shape, partition, &name).await?;
+                let size = upload.size();
+                self.require_planned(time).await?;
+                upload.complete().await?;
+                (size, rows)
+            }
+        };
+        if rows != kept + updates + inserts {
+            let why = format!("{path} has {rows} rows, after {kept} kept, {updates} updated and {inserts} inserted");
+            return Err(Reason::CommitRefused.because(why));
+        }
+        let stat = WriteStat::new(partition, &name, size, slice.base.as_ref().map(|base| &base.name));
+        Ok(Some(WriteStat {
+            num_writes: rows,
+            num_update_writes: updates,
+            num_inserts: inserts,
+            num_deletes: deletes,
+            ..stat
+        }))
+    }
+
+    /// The plan's files, with their sizes.
+    fn planned_slice(&self, operation: &CompactionOperation) -> Result<FileSlice> {
+        let partition = &operation.partition_path;
+        let live = self.table.view().partition(partition).and_then(|files| files.slice(&operation.file_id));
+        let live: std::collections::BTreeMap<String, _> =
+            live.into_iter().flat_map(FileSlice::files).map(|file| (file.name.to_string(), file)).collect();
+        let find = |name: &String| {
+            live.get(name)
+                .map(|file| (*file).clone())
+                .ok_or_else(|| Error::damaged(join(partition, name), "it is missing"))
+        };
+        let mut logs = operation.delta_file_paths.iter().map(find).collect::<Result<Vec<_>, _>>()?;
+        logs.sort_by(|left, right| left.name.cmp(&right.name));
+        Ok(FileSlice { base: operation.data_file_path.as_ref().map(find).transpose()?, logs })
+    }
+
+    pub(super) async fn require_planned(&mut self, time: InstantTime) -> Result<()> {
+        self.table.sync().await?;
+        if !self.table.ledger().maintenance.planned.contains_key(&time) {
+            return Err(Reason::Superseded.because(format_args!("another keeper has finished {time}")));
+        }
+        Ok(())
+    }
+}

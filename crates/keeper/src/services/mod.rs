@@ -1,0 +1,162 @@
+//! The table services. They work from a view of the whole table that is listed once and then follows the commits.
+
+mod archival;
+mod cleaning;
+mod clustering;
+mod compaction;
+mod sorting;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use arrow::array::RecordBatch;
+use futures::TryStreamExt;
+use futures::stream::BoxStream;
+use tributary_commit::{Author, Host, Lock, Policy, ProcessLock, Reason, Result, Service, Table, read_ledger};
+use tributary_hudi::file::{FileName, ParquetEncoder, Stamp, Upload, join};
+use tributary_hudi::timeline::InstantTime;
+use tributary_hudi::{Error, Storage, compute};
+
+/// What reading, encoding and uploading one file may hold at once. The rest of the budget is for keys or sorting.
+const FILE_BUFFER_BYTES: usize = 176 << 20;
+
+/// Whether a service waits until it is due.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Trigger {
+    WhenDue,
+    Now,
+}
+
+pub struct Services {
+    table: Table,
+    policy: Policy,
+    author: Author,
+    on_progress: Box<dyn Fn(usize, usize) + Send + Sync>,
+    /// The last archival that this process saw off the timeline.
+    archived_round: Option<u64>,
+}
+
+impl Services {
+    pub(crate) async fn open(
+        storage: Storage,
+        owner: &str,
+        policy: Policy,
+        lock: Arc<dyn Lock>,
+        host: Host,
+    ) -> Result<Self> {
+        let author = Author { writer_id: None, shard: 0, pod: host.pod.clone(), incarnation: host.unique_id() };
+        let mut table = Table::open(storage, owner, lock, host).await?;
+        table.keep_history();
+        table.load_all().await?;
+        Ok(Self { table, policy, author, on_progress: Box::new(|_, _| {}), archived_round: None })
+    }
+
+    /// For running a service by hand, beside the table's keeper and under the policy that it recorded.
+    pub async fn by_hand(storage: Storage, host: Host) -> Result<Self> {
+        let missing = || Reason::ForeignTable.because(format_args!("{} is not a Tributary table", storage.location()));
+        let ledger = read_ledger(&storage).await?.ok_or_else(missing)?;
+        Self::open(storage, &ledger.owner, ledger.maintenance.policy, Arc::new(ProcessLock::default()), host).await
+    }
+
+    /// `report` is told how many of how many units of work are done.
+    pub fn on_progress(&mut self, report: impl Fn(usize, usize) + Send + Sync + 'static) {
+        self.on_progress = Box::new(report);
+    }
+
+    pub fn table(&self) -> &Table {
+        &self.table
+    }
+
+    pub(crate) async fn catch_up(&mut self) -> Result<()> {
+        self.table.load_all().await
+    }
+
+    /// Returns how much it did: file groups compacted, files clustered or cleaned, or instants archived. While it is
+    /// not due, it makes no request.
+    pub async fn run(&mut self, service: Service, trigger: Trigger) -> Result<usize> {
+        let outcome = match service {
+            Service::Compaction => self.compact(trigger).await,
+            Service::Clustering => self.cluster(trigger).await,
+            Service::Cleaning => self.clean(trigger).await,
+            Service::Archival => self.archive(trigger).await,
+        };
+        match &outcome {
+            Ok(0) => {}
+            Ok(count) => tracing::info!(%service, count, "ran a table service"),
+            Err(_) => _ = self.give_up().await,
+        }
+        outcome
+    }
+
+    /// Aborts our unfinished clustering, which would otherwise hold up the next until its heartbeat expires.
+    pub(crate) async fn give_up(&mut self) -> Result<()> {
+        self.table.abort(|_, pending| pending.author == self.author).await
+    }
+
+    /// Whether a service may start something new.
+    fn may_start(&self, service: Service, trigger: Trigger, is_due: impl FnOnce() -> bool) -> bool {
+        trigger == Trigger::Now || (!self.policy.suspended.contains(&service) && is_due())
+    }
+
+    fn is_older_than(&self, time: InstantTime, age: Duration) -> bool {
+        self.table.host().clock.now_millis().saturating_sub(time.to_millis())
+            >= age.as_millis().try_into().unwrap_or(i64::MAX)
+    }
+
+    fn last_completed(&self, service: Service) -> Option<InstantTime> {
+        self.table.ledger().maintenance.last_completed.get(&service).copied()
+    }
+
+    fn working_memory(&self) -> usize {
+        self.policy.memory_budget.saturating_sub(FILE_BUFFER_BYTES).max(self.policy.memory_budget / 8)
+    }
+
+    /// Lists the partitions, and fails at a file that a snapshot needs but that is gone or cut short. Returns the
+    /// paths of all that they hold.
+    async fn require_intact(&self, partitions: &BTreeSet<String>) -> Result<BTreeSet<String>> {
+        let (storage, mut stored) = (self.table.storage(), BTreeSet::new());
+        for partition in partitions {
+            let objects = storage.list_folder(partition).await?.objects;
+            let sizes: BTreeMap<&str, u64> =
+                objects.iter().map(|object| (storage.relative(&object.location), object.size)).collect();
+            for file in self.table.view().partition(partition).into_iter().flat_map(|files| files.live_files()) {
+                let path = join(partition, &file.name);
+                match sizes.get(path.as_str()) {
+                    None => return Err(Error::damaged(path, "it is missing").into()),
+                    Some(size) if *size < file.size => return Err(Error::damaged(path, "it is cut short").into()),
+                    Some(_) => {}
+                }
+            }
+            stored.extend(sizes.into_keys().map(str::to_owned));
+        }
+        Ok(stored)
+    }
+
+    /// Encodes stored rows as a base file, which is not visible until the upload completes. Also counts them.
+    async fn copy_rows(
+        &self,
+        mut rows: BoxStream<'_, tributary_hudi::Result<RecordBatch>>,
+        shape: &Shape,
+        partition: &str,
+        name: &FileName,
+    ) -> Result<(Upload, u64)> {
+        let mut stamp = Stamp::new(&shape.schema, partition, name, 0);
+        let mut encoder = ParquetEncoder::new(&shape.schema, shape.compression)?;
+        let mut upload = Upload::new(self.table.storage(), join(partition, name));
+        while let Some(batch) = rows.try_next().await? {
+            compute(|| encoder.write(&stamp.copied_rows(&batch)?))?;
+            upload.append(encoder.drain()).await?;
+        }
+        let end = compute(|| encoder.finish())?;
+        upload.append(end.bytes).await?;
+        Ok((upload, end.rows))
+    }
+}
+
+/// All that decides a file's bytes, beside its rows.
+#[derive(serde::Serialize, serde::Deserialize)]
+struct Shape {
+    schema: tributary_hudi::schema::TableSchema,
+    compression: tributary_hudi::config::Compression,
+}

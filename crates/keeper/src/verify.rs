@@ -1,0 +1,225 @@
+//! Audits a table, and writes nothing.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::{self, Display};
+use std::hash::BuildHasher;
+
+use futures::TryStreamExt;
+use serde::Serialize;
+use tributary_commit::{BatchRecord, Ledger, MoveKind, Reason, Result, TopicPartition, history, read_ledger};
+use tributary_hudi::config::Index;
+use tributary_hudi::file::{FileName, join, record_keys};
+use tributary_hudi::merge::Merger;
+use tributary_hudi::slice::{Detail, FileSlice};
+use tributary_hudi::view::TableView;
+use tributary_hudi::{Error, Storage, compute};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Audit {
+    pub commits: usize,
+    pub files: usize,
+    pub rows: u64,
+    pub faults: Vec<Fault>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Fault {
+    pub kind: FaultKind,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub enum FaultKind {
+    OffsetBreak,
+    DuplicateKey,
+    MissingFile,
+    DamagedFile,
+    StrayFile,
+}
+
+impl Display for Fault {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{:?}: {}", self.kind, self.message)
+    }
+}
+
+impl Audit {
+    fn found(&mut self, kind: FaultKind, message: impl Display) {
+        self.faults.push(Fault { kind, message: message.to_string() });
+    }
+}
+
+/// Safe beside running writers. `on_progress` is told how many of how many file groups are read.
+pub async fn verify(storage: &Storage, on_progress: &(dyn Fn(usize, usize) + Sync)) -> Result<Audit> {
+    let missing = || Reason::ForeignTable.because(format_args!("{} is not a Tributary table", storage.location()));
+    let ledger = read_ledger(storage).await?.ok_or_else(missing)?;
+    let mut audit = Audit::default();
+    check_offsets(storage, &ledger, &mut audit).await?;
+
+    let mut view = TableView::new(storage.clone(), ledger.definition.config.version, Detail::History);
+    view.refresh(None).await?;
+    view.load_all().await?;
+    let stored = storage.list_data_files().await?;
+    let stored: BTreeMap<&str, u64> = stored.iter().map(|file| (storage.relative(&file.location), file.size)).collect();
+    check_strays(&view, &ledger, &stored, &mut audit);
+    check_rows(storage, &view, &ledger, &stored, on_progress, &mut audit).await?;
+    Ok(audit)
+}
+
+/// On the active timeline, each batch starts where its writer's last one ended, and the last ends at the checkpoint.
+async fn check_offsets(storage: &Storage, ledger: &Ledger, audit: &mut Audit) -> Result<()> {
+    let mut commits = history(storage).await?;
+    commits.retain(|commit| commit.sequence.is_some_and(|sequence| sequence <= ledger.sequence));
+    commits.sort_by_key(|commit| commit.sequence);
+    audit.commits = commits.len();
+    // Archival goes by start time, so among a writer's shards it leaves holes in the batch numbers.
+    let is_whole = ledger.maintenance.archived_before.is_none();
+
+    let mut numbers: BTreeMap<&str, u64> = BTreeMap::new();
+    let mut offsets: BTreeMap<(&str, &TopicPartition), i64> = BTreeMap::new();
+    for commit in &commits {
+        let (Some(BatchRecord { writer_id, number, kind, moves }), time) = (&commit.batch, commit.instant.time) else {
+            continue;
+        };
+        let last = numbers.insert(writer_id, *number);
+        if let Some(last) = last.filter(|last| last >= number || (is_whole && last + 1 < *number)) {
+            audit.found(
+                FaultKind::OffsetBreak,
+                format_args!("{writer_id}: batch {number} at {time} follows batch {last}"),
+            );
+        }
+        for step in moves {
+            let reached = offsets.insert((writer_id, &step.partition), step.to);
+            if let Some(reached) = reached.filter(|reached| *kind != MoveKind::Reset && step.from != Some(*reached)) {
+                let (partition, from) = (&step.partition, step.from.unwrap_or(step.to));
+                let message =
+                    format!("{writer_id}: {time} reads {partition} from {from}, after a commit up to {reached}");
+                audit.found(FaultKind::OffsetBreak, message);
+            }
+        }
+    }
+    for ((writer_id, partition), reached) in offsets {
+        let position = ledger.checkpoints.get(writer_id).and_then(|checkpoint| checkpoint.kafka().get(partition));
+        // The ledger's latest commit may be decided and not yet published.
+        let is_unpublished = |instant| !ledger.publications.is_empty() && instant == ledger.last_commit.instant;
+        if let Some(position) =
+            position.filter(|position| position.offset != reached && !is_unpublished(position.instant))
+        {
+            let message =
+                format!("{writer_id}: commits reach {reached} of {partition}, the checkpoint {}", position.offset);
+            audit.found(FaultKind::OffsetBreak, message);
+        }
+    }
+    Ok(())
+}
+
+/// A stray belongs to no commit, nor to a write that the ledger accounts for. Archival would make it visible.
+fn check_strays(view: &TableView, ledger: &Ledger, stored: &BTreeMap<&str, u64>, audit: &mut Audit) {
+    for path in stored.keys() {
+        let Some(FileName { instant, .. }) = FileName::of_path(path) else { continue };
+        let is_under_way = instant > ledger.last_time || ledger.pending.contains_key(&instant);
+        let is_known = view.timeline().get(instant).is_some() || view.timeline().visible_since(instant).is_some();
+        if !is_under_way && !is_known && !ledger.aborted.contains_key(&instant) {
+            audit.found(FaultKind::StrayFile, format_args!("{path} belongs to no commit"));
+        }
+    }
+}
+
+/// Reads every row. Keys are compared by a 128-bit hash, so memory is 16 bytes a row of the largest scope.
+async fn check_rows(
+    storage: &Storage,
+    view: &TableView,
+    ledger: &Ledger,
+    stored: &BTreeMap<&str, u64>,
+    on_progress: &(dyn Fn(usize, usize) + Sync),
+    audit: &mut Audit,
+) -> Result<()> {
+    let (config, schema) = (&ledger.definition.config, ledger.definition.schema.clone());
+    let (ordering_fields, memory_budget) = (config.ordering_fields.clone(), ledger.maintenance.policy.memory_budget);
+    let merger = Merger { storage: storage.clone(), schema, ordering_fields, memory_budget };
+    let slices: Vec<Group> =
+        view.partitions().flat_map(|(path, files)| files.slices().map(move |(_, slice)| (path, slice))).collect();
+    let is_global = config.index == Some(Index::Simple { global: true });
+
+    let mut done = 0;
+    for scope in slices.chunk_by(|left, right| is_global || left.0 == right.0) {
+        let (mut hashes, mut readable) = (Vec::new(), Vec::new());
+        for group in scope {
+            on_progress(done, slices.len());
+            done += 1;
+            if !is_present(*group, stored, audit) {
+                continue;
+            }
+            let visit = |key: &str| {
+                audit.rows += 1;
+                hashes.extend((!config.is_append()).then(|| hash(key)));
+            };
+            match visit_keys(&merger, *group, visit).await {
+                Ok(()) => readable.push(*group),
+                Err(error @ Error::Damaged { .. }) => audit.found(FaultKind::DamagedFile, error),
+                Err(error) => return Err(error.into()),
+            }
+        }
+        compute(|| hashes.sort_unstable());
+        let doubled: BTreeSet<u128> = hashes.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| pair[0]).collect();
+        name_duplicates(&merger, &readable, doubled, audit).await?;
+    }
+    Ok(())
+}
+
+/// A partition, and a slice in it.
+type Group<'a> = (&'a str, &'a FileSlice);
+
+fn is_present((partition, slice): Group<'_>, stored: &BTreeMap<&str, u64>, audit: &mut Audit) -> bool {
+    audit.files += slice.files().count();
+    let paths = slice.files().map(|file| join(partition, &file.name));
+    let missing: Vec<String> = paths.filter(|path| !stored.contains_key(path.as_str())).collect();
+    missing.iter().for_each(|path| audit.found(FaultKind::MissingFile, format_args!("{path} is committed, but gone")));
+    missing.is_empty()
+}
+
+async fn name_duplicates(
+    merger: &Merger,
+    groups: &[Group<'_>],
+    mut doubled: BTreeSet<u128>,
+    audit: &mut Audit,
+) -> Result<()> {
+    const MAX_NAMED: usize = 10;
+    let (total, mut named) = (doubled.len(), 0);
+    for group in groups {
+        if named == total.min(MAX_NAMED) {
+            break;
+        }
+        let visit = |key: &str| {
+            if named < MAX_NAMED && doubled.remove(&hash(key)) {
+                named += 1;
+                audit
+                    .found(FaultKind::DuplicateKey, format_args!("key {key:?} in {:?} has more than one row", group.0));
+            }
+        };
+        visit_keys(merger, *group, visit).await?;
+    }
+    if total > named {
+        audit.found(FaultKind::DuplicateKey, format_args!("{} more keys have more than one row", total - named));
+    }
+    Ok(())
+}
+
+async fn visit_keys(
+    merger: &Merger,
+    (partition, slice): Group<'_>,
+    mut visit: impl FnMut(&str),
+) -> tributary_hudi::Result<()> {
+    let mut batches = merger.merge(partition, slice).await?.rows();
+    while let Some(batch) = batches.try_next().await? {
+        record_keys(&batch)?.iter().map(Option::unwrap_or_default).for_each(&mut visit);
+    }
+    Ok(())
+}
+
+fn hash(key: &str) -> u128 {
+    let half = |seed: u8| {
+        u128::from(std::hash::BuildHasherDefault::<std::hash::DefaultHasher>::default().hash_one((seed, key)))
+    };
+    half(0) << 64 | half(1)
+}
