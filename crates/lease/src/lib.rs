@@ -21,6 +21,12 @@ pub enum LeaseError {
     Timeout { name: String },
 }
 
+impl LeaseError {
+    fn is_conflict(&self) -> bool {
+        matches!(self, Self::Api { source, .. } if matches!(&**source, kube::Error::Api(status) if status.is_conflict()))
+    }
+}
+
 fn describe(error: &kube::Error) -> String {
     match error {
         kube::Error::Api(status) => status.message.clone(),

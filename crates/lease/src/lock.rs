@@ -17,6 +17,7 @@ use crate::{LeaseError, LeaseGuard};
 const LONGEST_BACKOFF: Duration = Duration::from_millis(40);
 /// How long a holder stays away after a release, so that any waiter gets there first.
 const COURTESY: Duration = Duration::from_millis(60);
+const RECENTLY: Duration = Duration::from_secs(1);
 const REWATCH_DELAY: Duration = Duration::from_millis(200);
 
 /// Clones are the same contender, and take turns.
@@ -52,6 +53,7 @@ impl LeaseLock {
         let began = Instant::now();
         let turn = Arc::new(Arc::clone(&self.0.turn).lock_owned().await);
         let released = self.0.memory().released.take();
+        let just_had_it = released.as_ref().is_some_and(|(_, at)| at.elapsed() < RECENTLY);
         if let Some((lease, at)) = released {
             sleep_until(at + COURTESY).await;
             if let Ok(guard) = LeaseGuard::take(self, lease, &turn).await {
@@ -59,11 +61,15 @@ impl LeaseLock {
             }
         }
         let record = &self.0.record;
-        let mut current = record.read().await?;
+        let (mut current, mut changes) = (record.read().await?, None);
+        if just_had_it {
+            // Somebody took it since, and others may be backing off: join the queue even if it is free.
+            changes = Some(record.watch().await?);
+        }
         loop {
-            let Some(lease) = self.wait_until_open(current, began).await? else {
+            let Some(lease) = self.wait_until_open(current, &mut changes, began).await? else {
                 sleep(REWATCH_DELAY).await;
-                current = record.read().await?;
+                (current, changes) = (record.read().await?, None);
                 continue;
             };
             let tried = lease.metadata.resource_version.clone();
@@ -71,7 +77,12 @@ impl LeaseLock {
                 Ok(guard) => return Ok(guard),
                 Err(error) => error,
             };
-            current = record.read().await?;
+            if refusal.is_conflict() && changes.is_some() {
+                // The watch is about to say who won.
+                current = None;
+                continue;
+            }
+            (current, changes) = (record.read().await?, None);
             if current.as_ref().is_some_and(|lease| lease.metadata.resource_version == tried) {
                 // Nobody beat us to it, so the failure is real.
                 return Err(refusal);
@@ -99,14 +110,23 @@ impl LeaseLock {
         }
     }
 
-    /// Returns the record once it may be taken, or `None` when the watch breaks off.
-    async fn wait_until_open(&self, mut current: Option<Lease>, began: Instant) -> Result<Option<Lease>, LeaseError> {
+    /// Returns the record once it may be taken, or `None` when the watch breaks off or brings no record.
+    async fn wait_until_open(
+        &self,
+        mut current: Option<Lease>,
+        changes: &mut Option<Changes>,
+        began: Instant,
+    ) -> Result<Option<Lease>, LeaseError> {
         let record = &self.0.record;
-        if current.as_ref().is_some_and(|lease| holder(lease).is_none() || record.is_ours(lease)) {
+        let is_open = |lease: &Lease| holder(lease).is_none() || record.is_ours(lease);
+        if changes.is_none() && current.as_ref().is_some_and(is_open) {
             return Ok(current);
         }
         let mut opens = self.opens_at(current.as_ref(), began);
-        let mut changes: Changes = record.watch().await?;
+        let changes = match changes {
+            Some(changes) => changes,
+            None => changes.insert(record.watch().await?),
+        };
         loop {
             let change = tokio::select! {
                 biased;
@@ -126,8 +146,9 @@ impl LeaseLock {
     fn opens_at(&self, lease: Option<&Lease>, began: Instant) -> Instant {
         let now = Instant::now();
         match lease {
-            None => now + self.0.record.duration,
-            Some(lease) if holder(lease).is_none() => now + backoff(now - began).mul_f32(0.9 + fastrand::f32() / 10.0),
+            None => now + self.0.record.duration / 5,
+            Some(lease) if self.0.record.is_ours(lease) => now,
+            Some(lease) if holder(lease).is_none() => now + backoff(now - began).mul_f32(1.0 - fastrand::f32() / 50.0),
             Some(lease) => self.0.first_seen(lease, now) + self.0.record.term(lease),
         }
     }
