@@ -71,6 +71,15 @@ def test_a_wrong_spec(kube, s3):
     kube.wait_until_ready("events", "huditables")
 
 
+def test_somebody_elses_table_is_refused_untouched(kube, s3):
+    location = s3.location()
+    location.write(".hoodie/hoodie.properties", b"hoodie.table.name=theirs\nhoodie.table.version=6\n")
+    before = location.contents()
+    kube.apply(hudi_table("events", location, EVENT))
+    kube.wait_for_reason("events", "ForeignTable", stalled=True, kind="huditables")
+    assert location.contents() == before and kube.restarts() == 0
+
+
 def test_a_bad_record_stops_its_writer_until_a_reset_passes_it(kube, kafka, s3):
     location, topic = s3.location(), kafka.create_topic()
     kafka.produce(topic, [*events(0, 3), {"id": "three"}, *events(4, 6)])

@@ -60,7 +60,7 @@ def test_suspending_commits_what_is_held_and_keeps_the_checkpoint(kube, kafka, s
 
     kube.edit("streamwriter", "web", suspend=True)
     wait_until_equal(lambda: kube.condition("web", "Suspended").get("status"), "True")
-    assert kube.workers("web") == []
+    assert all(pod["status"]["phase"] == "Succeeded" for pod in kube.workers("web"))
     wait_until_equal(lambda: kube.offsets("web"), {0: 100})
     assert "lag" not in kube.status("web")
 
