@@ -61,6 +61,10 @@ class Location:
         with self._filesystem.open_input_stream(f"{self.path}/{name}", compression=None) as stream:
             return bytes(stream.read())
 
+    def write(self, name: str, data: bytes) -> None:
+        with self._filesystem.open_output_stream(f"{self.path}/{name}", compression=None) as stream:
+            stream.write(data)
+
     def contents(self) -> dict[str, bytes]:
         return {name: self.read(name) for name in self.files()}
 
