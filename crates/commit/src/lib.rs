@@ -18,6 +18,8 @@ mod probe;
 mod problem;
 mod progress;
 mod publication;
+#[cfg(feature = "sabotage")]
+pub mod sabotage;
 mod storage_problem;
 mod table;
 mod write;

@@ -57,6 +57,9 @@ impl Progress {
         let mut position = self.same_source(committed.map(Checkpoint::kafka))?;
         for Move { partition, from, to } in &self.moves {
             let current = position.get(partition);
+            #[cfg(feature = "sabotage")]
+            let from =
+                &if crate::sabotage::Sabotage::NoOffsetCheck.is_active() { position.offset(partition) } else { *from };
             if current.map(|current| current.offset) != *from {
                 return Err(Reason::Superseded.because(format_args!("another process moved {partition} meanwhile")));
             }

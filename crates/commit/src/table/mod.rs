@@ -179,6 +179,10 @@ async fn read_ledger(storage: &Storage) -> Result<(Ledger, UpdateVersion)> {
 }
 
 async fn roll_forward(storage: &Storage, ledger: &Ledger) -> Result<()> {
+    #[cfg(feature = "sabotage")]
+    if crate::sabotage::Sabotage::NoRollForward.is_active() && ledger.sequence > 1 {
+        return Ok(());
+    }
     for publication in &ledger.publications {
         if !publication.is_published(storage).await? {
             publication.publish(storage).await?;

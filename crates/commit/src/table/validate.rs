@@ -29,6 +29,10 @@ pub(super) async fn rows_are_conserved(storage: &Storage, write: &Write, proposa
 }
 
 async fn conserves_rows(storage: &Storage, write: &Write, stat: &WriteStat) -> Result<()> {
+    #[cfg(feature = "sabotage")]
+    if crate::sabotage::Sabotage::NoRowConservation.is_active() {
+        return Ok(());
+    }
     let mut rows_in = 0;
     if let Some(previous) = &stat.prev_base_file {
         rows_in = ParquetFile::open_whole(storage, &join(&stat.partition_path, previous)).await?.rows();

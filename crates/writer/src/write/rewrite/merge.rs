@@ -66,6 +66,8 @@ fn apply(
 ) -> tributary_hudi::Result<Vec<RecordBatch>> {
     let mut untouched = BooleanBufferBuilder::new(stored.num_rows());
     untouched.append_n(stored.num_rows(), true);
+    #[cfg(feature = "sabotage")]
+    untouched.set_bit(0, !tributary_commit::sabotage::Sabotage::MergeDropsRows.is_active());
     let (mut rows, mut places, mut blanks) = (Vec::new(), Vec::new(), Vec::new());
     for &(position, edit) in edits {
         untouched.set_bit(position - first, false);

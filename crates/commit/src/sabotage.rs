@@ -1,0 +1,27 @@
+//! Breaks the product on purpose, to show that the simulation notices. Only the simulation enables this feature.
+
+use std::cell::RefCell;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sabotage {
+    NoOffsetCheck,
+    NoRollForward,
+    NoRowConservation,
+    /// A copy-on-write merge loses the first row that it should copy.
+    MergeDropsRows,
+}
+
+thread_local! {
+    static ACTIVE: RefCell<Vec<Sabotage>> = const { RefCell::new(Vec::new()) };
+}
+
+/// For this thread only.
+pub fn set(active: &[Sabotage]) {
+    ACTIVE.set(active.to_vec());
+}
+
+impl Sabotage {
+    pub fn is_active(self) -> bool {
+        ACTIVE.with_borrow(|active| active.contains(&self))
+    }
+}

@@ -1,0 +1,192 @@
+//! Reads commits, base files and log files.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anyhow::{Context, Result, bail, ensure};
+use apache_avro::Schema;
+use apache_avro::reader::datum::GenericDatumReader;
+use arrow::array::{Array, AsArray};
+use arrow::datatypes::Int64Type;
+use bytes::{Buf, Bytes};
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use serde_json::Value;
+
+use super::names::{Group, TimelineName};
+use super::{Row, Time};
+
+#[derive(Clone, Debug)]
+pub struct Commit {
+    pub time: Time,
+    pub completed: Time,
+    pub action: String,
+    pub files: Vec<String>,
+    pub batch: Option<Batch>,
+    pub(super) replaced: Vec<Group>,
+    pub(super) schema: String,
+    /// Every writer's checkpoint.
+    pub(super) writers: Value,
+}
+
+#[derive(Clone, Debug)]
+pub struct Batch {
+    pub writer: String,
+    pub number: u64,
+    pub kind: String,
+    /// Each source partition, with its offsets before and after.
+    pub moves: Vec<(usize, Option<i64>, i64)>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Change {
+    Upsert(Row),
+    Delete { key: u32, ts: Option<i64> },
+}
+
+pub(super) fn commit(name: &TimelineName, completed: Time, bytes: &[u8]) -> Result<Commit> {
+    let metadata = if bytes.starts_with(b"{") { serde_json::from_slice(bytes)? } else { avro_file(bytes)? };
+    let by_partition = |field: &str| {
+        let partitions = metadata[field].as_object().into_iter().flatten();
+        partitions.flat_map(|(partition, list)| items(list).map(move |item| (partition, item)))
+    };
+    let carried = metadata["extraMetadata"]["tributary.checkpoints"].as_str().context("it carries no checkpoints")?;
+    let mut carried: Value = serde_json::from_str(carried)?;
+    Ok(Commit {
+        time: name.time,
+        completed,
+        action: name.action.clone(),
+        files: by_partition("partitionToWriteStats").map(|(_, stat)| text(&stat["path"])).collect(),
+        batch: batch(&carried["batch"]),
+        replaced: by_partition("partitionToReplaceFileIds").map(|(path, id)| (path.clone(), text(id))).collect(),
+        schema: text(&metadata["extraMetadata"]["schema"]),
+        writers: carried["writers"].take(),
+    })
+}
+
+fn batch(json: &Value) -> Option<Batch> {
+    let step = |step: &Value| Some((step["partition"].as_u64()? as usize, step["from"].as_i64(), step["to"].as_i64()?));
+    let (number, moves) = (json["number"].as_u64()?, items(&json["moves"]).map(step).collect::<Option<_>>()?);
+    Some(Batch { writer: text(&json["writerId"]), number, kind: text(&json["kind"]), moves })
+}
+
+pub(super) fn items(json: &Value) -> impl Iterator<Item = &Value> {
+    json.as_array().into_iter().flatten()
+}
+
+pub(super) fn text(json: &Value) -> String {
+    json.as_str().unwrap_or_default().into()
+}
+
+/// The first record of an uncompressed container file. Parsing a schema costs more than all the rest, so they are kept.
+fn avro_file(bytes: &[u8]) -> Result<Value> {
+    static SCHEMAS: Mutex<BTreeMap<Vec<u8>, Arc<Schema>>> = Mutex::new(BTreeMap::new());
+    let mut rest = bytes.strip_prefix(b"Obj\x01").context("it is not an Avro file")?;
+    let mut header = BTreeMap::new();
+    while let entries @ 1.. = avro_long(&mut rest)? {
+        for _ in 0..entries {
+            header.insert(avro_bytes(&mut rest)?, avro_bytes(&mut rest)?);
+        }
+    }
+    let declared = *header.get(&b"avro.schema"[..]).context("it names no schema")?;
+    let schema = {
+        let mut schemas = SCHEMAS.lock().unwrap_or_else(PoisonError::into_inner);
+        if !schemas.contains_key(declared) {
+            schemas.insert(declared.into(), Arc::new(Schema::parse_str(str::from_utf8(declared)?)?));
+        }
+        Arc::clone(&schemas[declared])
+    };
+    let sync = rest.split_off(..16).context("it is cut short")?;
+    ensure!(avro_long(&mut rest)? == 1, "it does not hold one record");
+    let mut record = avro_bytes(&mut rest)?;
+    ensure!(rest == sync, "it does not end with its marker");
+    Ok(GenericDatumReader::builder(&schema).build()?.read_value(&mut record)?.try_into()?)
+}
+
+fn avro_long(bytes: &mut &[u8]) -> Result<i64> {
+    let mut zigzag = 0_u64;
+    for shift in (0..64).step_by(7) {
+        let byte = bytes.try_get_u8()?;
+        zigzag |= u64::from(byte & 0x7f) << shift;
+        if byte < 0x80 {
+            break;
+        }
+    }
+    Ok((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))
+}
+
+fn avro_bytes<'a>(bytes: &mut &'a [u8]) -> Result<&'a [u8]> {
+    let length = avro_long(bytes)? as usize;
+    bytes.split_off(..length).context("it is cut short")
+}
+
+fn key_number(key: &str) -> Result<u32> {
+    Ok(key.trim_start_matches('k').parse()?)
+}
+
+pub(super) fn parquet(bytes: Bytes, partition: u8) -> Result<Vec<Change>> {
+    const WANTED: [&str; 5] = ["_hoodie_record_key", "ts", "serial", "side_ts", "side_serial"];
+    let builder = ParquetRecordBatchReaderBuilder::try_new(bytes)?;
+    let projection = ProjectionMask::columns(builder.parquet_schema(), WANTED);
+    let mut rows = Vec::new();
+    for batch in builder.with_projection(projection).build()? {
+        let batch = batch?;
+        let keys = batch.column_by_name(WANTED[0]).context("it has no record keys")?.as_string::<i32>();
+        for row in 0..batch.num_rows() {
+            let [ts, serial, side_ts, side_serial] = [1, 2, 3, 4].map(|column| {
+                let numbers = batch.column_by_name(WANTED[column])?.as_primitive::<Int64Type>();
+                numbers.is_valid(row).then(|| numbers.value(row))
+            });
+            let key = key_number(keys.value(row))?;
+            rows.push(Change::Upsert(Row { partition, key, ts, serial, side_ts, side_serial }));
+        }
+    }
+    Ok(rows)
+}
+
+pub(super) fn log(mut bytes: Bytes, partition: u8, time: Time) -> Result<Vec<Change>> {
+    fn take(bytes: &mut Bytes, length: u64) -> Result<Bytes> {
+        ensure!(length <= bytes.len() as u64, "a block is cut short");
+        Ok(bytes.split_to(length as usize))
+    }
+    let mut changes = Vec::new();
+    while !bytes.is_empty() {
+        ensure!(take(&mut bytes, 6)? == "#HUDI#", "a block lacks the magic");
+        let length = bytes.try_get_u64()?;
+        let mut block = take(&mut bytes, length)?;
+        let (_version, kind) = (block.try_get_u32()?, block.try_get_u32()?);
+        for _ in 0..block.try_get_u32()? {
+            let (key, length) = (block.try_get_u32()?, block.try_get_u32()?);
+            let value = take(&mut block, length.into())?;
+            ensure!(key != 0 || value == time.to_string(), "a block is of another instant than its file");
+        }
+        let length = block.try_get_u64()?;
+        let content = take(&mut block, length)?;
+        changes.extend(match kind {
+            1 => deletes(content.get(8..).unwrap_or_default())?,
+            5 => parquet(content, partition)?,
+            other => bail!("a block has type {other}"),
+        });
+    }
+    Ok(changes)
+}
+
+/// An Avro array of key, partition and ordering value. The int 0 stands for no ordering value.
+fn deletes(mut bytes: &[u8]) -> Result<Vec<Change>> {
+    const INT: i64 = 2;
+    const LONG: i64 = 3;
+    let (bytes, mut deletes) = (&mut bytes, Vec::new());
+    while let count @ 1.. = avro_long(bytes)? {
+        for _ in 0..count {
+            let mut text = || avro_long(bytes).and_then(|_branch| avro_bytes(bytes));
+            let (key, _partition) = (key_number(str::from_utf8(text()?)?)?, text()?);
+            let ts = match (avro_long(bytes)?, avro_long(bytes)?) {
+                (INT, 0) => None,
+                (LONG, ts) => Some(ts),
+                other => bail!("a delete is ordered by {other:?}"),
+            };
+            deletes.push(Change::Delete { key, ts });
+        }
+    }
+    Ok(deletes)
+}

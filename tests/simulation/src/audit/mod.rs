@@ -1,0 +1,214 @@
+//! Checks the promises after every change to the store. It shares no code with the product's reader.
+//!
+//! [`reader`] finds the rows that Hudi would return. [`model`] finds those that it should, from the source's records
+//! and the offset ranges that the commits name. [`checkpoints`] checks that those ranges leave no gap or overlap.
+
+mod checkpoints;
+mod decode;
+mod model;
+mod names;
+mod reader;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use bytes::Bytes;
+use checkpoints::Checkpoints;
+pub use decode::Commit;
+use model::Model;
+use names::{Name, Stage, TimelineName};
+pub(crate) use names::{is_completed_write, is_data_file};
+use reader::{Reader, Slice};
+use tributary_hudi::config::{TableType, TableVersion};
+use tributary_writer::WorkerConfig;
+
+use crate::record::{Entry, Topics};
+use crate::shape::ADDED_COLUMN;
+use crate::{Setup, Shape};
+
+/// An instant time's seventeen digits.
+type Time = u64;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Row {
+    /// 0 on a table without partitions.
+    pub partition: u8,
+    pub key: u32,
+    pub ts: Option<i64>,
+    /// Of the message that it came from.
+    pub serial: Option<i64>,
+    pub side_ts: Option<i64>,
+    pub side_serial: Option<i64>,
+}
+
+pub struct Auditor {
+    shape: Shape,
+    reader: Reader,
+    model: Model,
+    checkpoints: Checkpoints,
+    /// In the order they were published.
+    commits: Vec<Commit>,
+    /// Each completed instant's file, archived or not.
+    published: BTreeMap<Time, (String, Bytes)>,
+    snapshot: Vec<Slice>,
+    rows: Vec<Row>,
+    files_stored: usize,
+}
+
+impl Auditor {
+    pub(crate) fn new(setup: &Setup) -> Self {
+        let shape = setup.shape.clone();
+        let (reader, model) = (Reader::new(shape.is_ordered), Model::new(&shape));
+        let (checkpoints, commits, published, snapshot, rows, files_stored) = Default::default();
+        Self { shape, reader, model, checkpoints, commits, published, snapshot, rows, files_stored }
+    }
+
+    /// What a snapshot query returns, sorted.
+    pub fn rows(&self) -> &[Row] {
+        &self.rows
+    }
+
+    pub fn commits(&self) -> &[Commit] {
+        &self.commits
+    }
+
+    /// The published offset of a writer's first partition.
+    pub fn offset(&self, writer: &str) -> Option<i64> {
+        self.checkpoints.offset(writer, 0)
+    }
+
+    /// How many data files were stored and never committed.
+    pub fn files_wasted(&self) -> usize {
+        self.files_stored - self.commits.iter().map(|commit| commit.files.len()).sum::<usize>()
+    }
+
+    /// The files that a snapshot query reads.
+    pub fn live_files(&self) -> impl Iterator<Item = &str> {
+        self.snapshot.iter().flat_map(Slice::files).map(|file| file.path.as_str())
+    }
+
+    /// Readers take the schema from the commit that began last.
+    pub fn shows_added_column(&self) -> bool {
+        self.commits.iter().max_by_key(|commit| commit.time).is_some_and(|commit| commit.schema.contains(ADDED_COLUMN))
+    }
+
+    /// An unfinished instant, or a data file of no commit.
+    pub fn leftover(&self) -> Option<String> {
+        let stray = || self.reader.files().find(|file| !self.published.contains_key(&file.name.time));
+        let pending = self.reader.pending().map(|time| format!("{time} is pending"));
+        pending.or_else(|| stray().map(|file| format!("{} is of no commit", file.path)))
+    }
+
+    pub(crate) fn expect_writer(&mut self, config: &WorkerConfig) {
+        self.checkpoints.expect(config);
+    }
+
+    pub(crate) fn has_caught_up(&self, writer: &str, partitions: &[Vec<Entry>]) -> bool {
+        self.checkpoints.has_caught_up(writer, partitions)
+    }
+
+    pub(crate) fn check_status(&self, shown: &tributary_commit::Checkpoints) -> Result<()> {
+        self.checkpoints.check_status(shown)
+    }
+
+    pub(crate) fn on_put(&mut self, path: &str, bytes: &Bytes, topics: &Topics, now: Duration) -> Result<()> {
+        let mut is_news = false;
+        match Name::parse(path) {
+            Name::Other => return Ok(()),
+            Name::PartitionMetadata(partition) => self.reader.add_partition(partition),
+            Name::Data(name) => self.files_stored += usize::from(self.reader.add_file(path, name, bytes)?),
+            Name::Timeline(name) => {
+                if let Stage::Completed(completed) = name.stage {
+                    is_news = self.on_completed(path, &name, completed, bytes, topics).context(path.to_owned())?;
+                }
+                self.reader.add_instant(name);
+            }
+        }
+        self.check_snapshot(is_news, now).with_context(|| format!("after {path} was stored"))
+    }
+
+    pub(crate) fn on_delete(&mut self, path: &str, now: Duration) -> Result<()> {
+        match Name::parse(path) {
+            Name::Other => return Ok(()),
+            Name::PartitionMetadata(partition) => self.reader.remove_partition(partition),
+            Name::Data(name) => self.reader.remove_file(path, &name),
+            Name::Timeline(name) => self.reader.remove_instant(&name),
+        }
+        self.check_snapshot(false, now).with_context(|| format!("after {path} was deleted"))
+    }
+
+    /// Returns whether it is a commit that was not seen before.
+    fn on_completed(
+        &mut self,
+        path: &str,
+        name: &TimelineName,
+        completed: Time,
+        bytes: &Bytes,
+        topics: &Topics,
+    ) -> Result<bool> {
+        if let Some((first_path, first_bytes)) = self.published.get(&name.time) {
+            ensure!(first_path == path && first_bytes == bytes, "the instant was published before, and differently");
+            return Ok(false);
+        }
+        self.published.insert(name.time, (path.into(), bytes.clone()));
+        if !name.is_write() {
+            return Ok(false);
+        }
+        let commit = decode::commit(name, completed, bytes)?;
+        let is_compaction = self.shape.table_type == TableType::MergeOnRead && name.action == "commit";
+        self.check_order(&commit)?;
+        for file in &commit.files {
+            ensure!(self.reader.has_file(file), "its file {file} is missing");
+        }
+        let records = self.checkpoints.advance(&commit, topics)?;
+        if is_compaction {
+            self.model.compact(&commit);
+        } else if let Some(batch) = &commit.batch {
+            self.model.commit(&commit, &batch.writer, records);
+        }
+        self.reader.learn(&commit);
+        self.commits.push(commit);
+        Ok(true)
+    }
+
+    fn check_order(&self, commit: &Commit) -> Result<()> {
+        let Some(last) = self.commits.last() else {
+            ensure!(commit.files.is_empty(), "the table does not start with an empty commit");
+            return Ok(());
+        };
+        ensure!(!commit.schema.is_empty(), "it carries no schema");
+        ensure!(commit.schema.contains(ADDED_COLUMN) >= last.schema.contains(ADDED_COLUMN), "the schema went back");
+        if self.shape.version == TableVersion::V6 {
+            ensure!(commit.time > last.time, "on version 6 it completed after {}, which began later", last.time);
+        } else {
+            ensure!(commit.completed > last.completed.max(commit.time), "its completion time is out of order");
+        }
+        Ok(())
+    }
+
+    fn check_snapshot(&mut self, has_model_changed: bool, _now: Duration) -> Result<()> {
+        let snapshot = self.reader.snapshot()?;
+        if snapshot == self.snapshot && !has_model_changed {
+            return Ok(());
+        }
+        self.rows = self.reader.rows(&snapshot)?;
+        self.snapshot = snapshot;
+        same_rows("a snapshot query", &self.rows, &self.model.rows())
+    }
+}
+
+fn same_rows(query: &str, found: &[Row], expected: &[Row]) -> Result<()> {
+    let surplus = |of: &[Row], over: &[Row]| {
+        let count =
+            |rows: &[Row], row| rows.partition_point(|other| other <= row) - rows.partition_point(|other| other < row);
+        of.iter().filter(|row| count(of, row) > count(over, row)).take(5).copied().collect::<Vec<_>>()
+    };
+    ensure!(
+        found == expected,
+        "{query} lacks {:?}, and has too many of {:?}",
+        surplus(expected, found),
+        surplus(found, expected)
+    );
+    Ok(())
+}

@@ -1,0 +1,34 @@
+//! Runs the real worker and keeper on one thread, in simulated time, from one seed.
+//!
+//! Each simulated process reaches the [`World`] through its own store, source, lock and clock, which is where faults
+//! strike. After every change to the store the [`Auditor`] reads the table as Hudi would, and checks the promises.
+
+mod audit;
+mod fault;
+mod lock;
+mod objects;
+mod pod;
+mod process;
+mod record;
+mod scenario;
+mod shape;
+mod source;
+mod store;
+mod world;
+
+pub use audit::{Auditor, Commit, Row};
+pub use fault::{Call, Fault, Verb};
+pub use lock::LEASE;
+pub use pod::Pod;
+pub use record::Record;
+pub use scenario::Scenario;
+pub use shape::Shape;
+pub use world::{Outcome, Setup, World};
+
+pub const fn seconds(count: u64) -> std::time::Duration {
+    std::time::Duration::from_secs(count)
+}
+
+pub const fn millis(count: u64) -> std::time::Duration {
+    std::time::Duration::from_millis(count)
+}

@@ -1,0 +1,44 @@
+//! What the topics hold.
+
+use std::collections::BTreeMap;
+
+use crate::shape::GROUP;
+
+/// By topic, its partitions' entries. An entry's place is its offset.
+pub(crate) type Topics = BTreeMap<String, Vec<Vec<Entry>>>;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Entry {
+    /// With a serial number that no other message has.
+    Message(Record, i64),
+    /// A message with no value.
+    Tombstone,
+    /// An offset that shows no message, as a transaction marker's does.
+    Gap,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Record {
+    pub key: u32,
+    pub part: u8,
+    /// Only a delete may lack it, and then removes the row whatever that row's is.
+    pub ts: Option<i64>,
+    pub is_delete: bool,
+}
+
+impl Record {
+    pub fn upsert(key: u32, ts: i64) -> Self {
+        Self { key, part: 0, ts: Some(ts), is_delete: false }
+    }
+
+    pub fn delete(key: u32, ts: i64) -> Self {
+        Self { is_delete: true, ..Self::upsert(key, ts) }
+    }
+
+    pub(crate) fn to_json(self, topic: &str, serial: i64) -> String {
+        let Self { key, part, ts, is_delete } = self;
+        let side = if topic == GROUP { "side_" } else { "" };
+        let ts = ts.map(|ts| format!(r#","{side}ts":{ts}"#)).unwrap_or_default();
+        format!(r#"{{"id":"k{key}","part":"p{part}","{side}serial":{serial}{ts},"_hoodie_is_deleted":{is_delete}}}"#)
+    }
+}

@@ -1,0 +1,221 @@
+//! One seed's story: a table, its writers, their records, and what goes wrong. Then faults stop, and all must heal.
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use fastrand::Rng;
+use tokio::time::sleep;
+use tributary_writer::{Position, Reset};
+
+use crate::fault::random_freeze;
+use crate::record::Entry;
+use crate::shape::GROUP;
+use crate::{Auditor, Outcome, Pod, Record, Setup, Shape, World, millis, seconds};
+
+/// Few keys and ordering values, so that writers meet and tie.
+const KEYS: u32 = 6;
+const ORDERING_VALUES: i64 = 6;
+const HEALING: Duration = seconds(300);
+
+#[derive(Clone, Debug)]
+pub struct Scenario {
+    pub setup: Setup,
+    /// The chance that a call to the store, the source or the lock meets a fault.
+    pub fault_rate: f64,
+    /// Each is a burst of records, and sometimes an upset of the pods.
+    pub steps: u32,
+    pub longest_burst: u32,
+    pub longest_pause: Duration,
+}
+
+impl Scenario {
+    /// Consecutive seeds go through every table type, index and version.
+    pub fn new(seed: u64) -> Self {
+        let mut random = Rng::with_seed(!seed);
+        let mut shapes = Shape::all();
+        let mut shape = shapes.swap_remove((seed % shapes.len() as u64) as usize);
+        shape.is_ordered &= random.u32(..4) > 0;
+        shape.is_partitioned = shape.is_global() || random.bool();
+        shape.has_group = !shape.is_append() && !shape.has_logs() && random.u32(..3) == 0;
+        if random.u32(..3) == 0 {
+            // Less than an empty file takes, so that groups multiply.
+            shape.target_size = 300;
+        }
+        let clock_skew = seconds([0, 1, 5][random.usize(..3)]);
+        let setup = Setup { seed, lock_excludes: random.bool(), clock_skew, is_traced: false, ..Setup::new(shape) };
+        let fault_rate = [0.003, 0.01, 0.03][random.usize(..3)];
+        let longest_pause = seconds([1, 4, 20][random.usize(..3)]);
+        Self { setup, fault_rate, steps: random.u32(4..10), longest_burst: 4, longest_pause }
+    }
+
+    pub fn traced(mut self) -> Self {
+        self.setup.is_traced = true;
+        self
+    }
+
+    pub fn run(&self) -> Outcome {
+        self.setup.clone().run(async |world| {
+            world.note("scenario", format_args!("{self:?}"));
+            world.state().fault_rate = self.fault_rate;
+            let mut fleet = Fleet::start(world, Rng::with_seed(world.random(|random| random.u64(..))));
+            for _ in 0..self.steps {
+                fleet.produce(self.longest_burst);
+                let pause = fleet.random.u64(..=self.longest_pause.as_millis() as u64);
+                let before_upset = fleet.random.u64(..=pause);
+                sleep(millis(before_upset)).await;
+                fleet.upset();
+                sleep(millis(pause - before_upset)).await;
+            }
+            world.note("scenario", format_args!("faults stop"));
+            world.state().fault_rate = 0.0;
+            fleet.heal().await
+        })
+    }
+}
+
+struct Writer {
+    id: &'static str,
+    /// Those that the topic began with. They share the keys, as a producer's hash would.
+    partitions: u32,
+    shards: u32,
+    reset: Option<Reset>,
+    pods: Vec<Pod>,
+}
+
+struct Fleet<'a> {
+    world: &'a World,
+    random: Rng,
+    shape: Shape,
+    writers: Vec<Writer>,
+    keepers: Vec<Pod>,
+    /// Pods that were replaced, and have yet to notice.
+    lingering: Vec<Pod>,
+    pods_started: u32,
+}
+
+impl<'a> Fleet<'a> {
+    fn start(world: &'a World, mut random: Rng) -> Self {
+        let shape = world.shape().clone();
+        let ids = [if shape.has_group { GROUP } else { "b" }, "a", "c"];
+        let count = [1, 2, 2, 2, 3][random.usize(..5)].max(1 + usize::from(shape.has_group));
+        let writer = |&id| Writer { id, partitions: random.u32(1..=2), shards: 1, reset: None, pods: Vec::new() };
+        let writers = ids[..count].iter().map(writer).collect();
+        let mut fleet =
+            Self { world, random, shape, writers, keepers: Vec::new(), lingering: Vec::new(), pods_started: 0 };
+        fleet.deploy_keepers();
+        for place in 0..count {
+            let Writer { id, partitions, .. } = fleet.writers[place];
+            world.state().topics.insert(id.into(), vec![Vec::new(); partitions as usize]);
+            fleet.deploy(place);
+        }
+        fleet
+    }
+
+    fn pod_name(&mut self, role: impl std::fmt::Display) -> String {
+        self.pods_started += 1;
+        format!("{role}#{}", self.pods_started)
+    }
+
+    fn deploy_keepers(&mut self) {
+        let replaced = std::mem::take(&mut self.keepers);
+        self.retire(replaced);
+        for _ in 0..[1, 1, 2][self.random.usize(..3)] {
+            let name = self.pod_name("keeper");
+            self.keepers.push(self.world.keeper_of(&name, self.shape.spec()));
+        }
+    }
+
+    fn deploy(&mut self, place: usize) {
+        let replaced = std::mem::take(&mut self.writers[place].pods);
+        self.retire(replaced);
+        for shard in 0..self.writers[place].shards {
+            let Writer { id, shards, reset, .. } = &self.writers[place];
+            let mut config = self.shape.worker(id);
+            (config.shard, config.shards, config.reset) = (shard, *shards, reset.clone());
+            config.commit_interval = millis([50, 1000, 1000, 3000][self.random.usize(..4)]);
+            let name = self.pod_name(format!("{id}-{shard}"));
+            self.writers[place].pods.push(self.world.worker(&name, config));
+        }
+    }
+
+    /// A replaced pod is killed, is asked to stop, or runs on beside its successor.
+    fn retire(&mut self, pods: Vec<Pod>) {
+        for pod in pods {
+            match self.random.u32(..3) {
+                0 => {
+                    pod.crash();
+                    pod.terminate();
+                }
+                1 => pod.terminate(),
+                _ => {}
+            }
+            self.lingering.push(pod);
+        }
+    }
+
+    fn produce(&mut self, longest_burst: u32) {
+        let (random, shape) = (&mut self.random, &self.shape);
+        let certain = random.usize(..self.writers.len());
+        for (place, writer) in self.writers.iter().enumerate() {
+            let count = if place == certain || random.bool() { random.u32(1..=longest_burst) } else { 0 };
+            for _ in 0..count {
+                // One key more than the others, which makes the topic grow by a partition.
+                let key = if random.u32(..40) == 0 { KEYS } else { random.u32(..KEYS) };
+                let partition = if key == KEYS { writer.partitions } else { key % writer.partitions };
+                let is_delete = !shape.is_append() && random.u32(..4) == 0;
+                let is_unconditional = is_delete && shape.is_global() && random.u32(..3) == 0;
+                let ts = (!is_unconditional).then(|| random.i64(1..=ORDERING_VALUES));
+                let (record, kind) = (Record { key, part: random.u8(..2), ts, is_delete }, random.u32(..20));
+                let entry = |serial| match kind {
+                    0 => Entry::Gap,
+                    1 => Entry::Tombstone,
+                    _ => Entry::Message(record, serial),
+                };
+                let entry = self.world.append(writer.id, partition as usize, entry);
+                self.world.note(writer.id, format_args!("partition {partition} gets {entry:?}"));
+            }
+        }
+    }
+
+    fn upset(&mut self) {
+        let place = self.random.usize(..self.writers.len());
+        let writer = &mut self.writers[place];
+        let pods: Vec<&Pod> = writer.pods.iter().chain(&self.keepers).collect();
+        let pod = pods[self.random.usize(..pods.len())];
+        match self.random.u32(..20) {
+            0 | 1 => pod.crash(),
+            2 => pod.freeze(random_freeze(&mut self.random)),
+            3..=5 => {
+                writer.shards = self.random.u32(1..=2);
+                self.deploy(place);
+            }
+            6 => {
+                let sequence = writer.reset.as_ref().map_or(1, |reset| reset.sequence + 1);
+                let to = if self.random.bool() { Position::Earliest } else { Position::Latest };
+                self.world.note(writer.id, format_args!("is reset to {to:?}"));
+                writer.reset = Some(Reset { sequence, to, allow_duplicates: true });
+                self.deploy(place);
+            }
+            7 => {
+                self.shape.is_grown |= self.random.bool();
+                self.deploy_keepers();
+            }
+            _ => {}
+        }
+    }
+
+    async fn heal(self) -> Result<()> {
+        let world = self.world;
+        self.lingering.iter().for_each(Pod::terminate);
+        world.caught_up(HEALING).await?;
+        world.until(HEALING, "replaced pods to end", || self.lingering.iter().all(Pod::has_ended)).await?;
+        if self.shape.is_grown {
+            world
+                .until(HEALING, "readers to see the added column", || world.audited(Auditor::shows_added_column))
+                .await?;
+        }
+        world.tidy(HEALING).await?;
+        ensure!(self.writers.iter().all(|writer| world.has_caught_up(writer.id)), "a checkpoint went back");
+        Ok(())
+    }
+}

@@ -1,0 +1,143 @@
+//! The kinds of table that are simulated, and the settings that their pods run with.
+
+use std::sync::LazyLock;
+
+use serde_json::json;
+use tributary_commit::TableSpec;
+use tributary_hudi::config::{
+    ColumnGroup, Compression, FileOptions, Index, PartitionField, TableConfig, TableType, TableVersion,
+};
+use tributary_hudi::schema::TableSchema;
+use tributary_writer::WorkerConfig;
+
+use crate::seconds;
+
+pub(crate) const BUCKETS: u32 = 2;
+/// The column group, and the writer that fills it.
+pub(crate) const GROUP: &str = "side";
+/// The column that a grown schema adds.
+pub(crate) const ADDED_COLUMN: &str = "added";
+
+#[derive(Clone, Debug)]
+pub struct Shape {
+    pub table_type: TableType,
+    pub version: TableVersion,
+    pub index: Option<Index>,
+    pub is_ordered: bool,
+    pub is_partitioned: bool,
+    pub has_group: bool,
+    pub is_grown: bool,
+    pub target_size: u64,
+}
+
+impl Shape {
+    /// Every table type, index and version that Tributary writes.
+    pub fn all() -> Vec<Self> {
+        let bucket = Some(Index::Bucket { buckets: BUCKETS, hash_fields: vec!["id".into()] });
+        let simple = |global| Some(Index::Simple { global });
+        let mut all = Vec::new();
+        for version in [TableVersion::V9, TableVersion::V8, TableVersion::V6] {
+            let indexes = [None, bucket.clone(), simple(false), simple(true)];
+            all.extend(indexes.map(|index| Self::new(TableType::CopyOnWrite, version, index)));
+            if version != TableVersion::V6 {
+                all.extend([None, bucket.clone()].map(|index| Self::new(TableType::MergeOnRead, version, index)));
+            }
+        }
+        all
+    }
+
+    pub fn append() -> Self {
+        Self::new(TableType::CopyOnWrite, TableVersion::V9, None)
+    }
+
+    pub fn copy_on_write() -> Self {
+        Self::new(TableType::CopyOnWrite, TableVersion::V9, Some(Index::Simple { global: false }))
+    }
+
+    pub fn merge_on_read() -> Self {
+        let index = Index::Bucket { buckets: BUCKETS, hash_fields: vec!["id".into()] };
+        Self::new(TableType::MergeOnRead, TableVersion::V9, Some(index))
+    }
+
+    fn new(table_type: TableType, version: TableVersion, index: Option<Index>) -> Self {
+        let (is_ordered, target_size) = (index.is_some(), FileOptions::default().target_size);
+        Self {
+            table_type,
+            version,
+            index,
+            is_ordered,
+            is_partitioned: true,
+            has_group: false,
+            is_grown: false,
+            target_size,
+        }
+    }
+
+    pub fn is_append(&self) -> bool {
+        self.index.is_none()
+    }
+
+    pub fn has_logs(&self) -> bool {
+        self.table_type == TableType::MergeOnRead && !self.is_append()
+    }
+
+    pub fn is_global(&self) -> bool {
+        self.index == Some(Index::Simple { global: true })
+    }
+
+    pub fn spec(&self) -> TableSpec {
+        let partition = PartitionField { field: "part".into(), from: None, date: None };
+        let config = TableConfig {
+            name: "simulated".into(),
+            table_type: self.table_type,
+            version: self.version,
+            record_key: vec!["id".into()],
+            ordering_fields: self.is_ordered.then(|| "ts".into()).into_iter().collect(),
+            partition_by: self.is_partitioned.then_some(partition).into_iter().collect(),
+            hive_style: false,
+            url_encode: false,
+            index: self.index.clone(),
+        };
+        let fields = vec!["side_ts".into(), "side_serial".into()];
+        let group = ColumnGroup { name: GROUP.into(), fields, ordering_fields: vec!["side_ts".into()] };
+        let column_groups = self.has_group.then_some(group).into_iter().collect();
+        TableSpec { owner: "test/table".into(), config, unset: Vec::new(), schema: Some(self.schema()), column_groups }
+    }
+
+    /// The only shard of a writer, which reads the topic of its own name.
+    pub fn worker(&self, writer: &str) -> WorkerConfig {
+        WorkerConfig {
+            table: self.spec(),
+            writer_id: writer.into(),
+            owner: format!("test/{writer}"),
+            take_over: true,
+            shard: 0,
+            shards: 1,
+            column_group: (writer == GROUP).then(|| GROUP.into()),
+            start_from: None,
+            reset: None,
+            skip_lost_offsets: false,
+            commit_interval: seconds(1),
+            max_batch_bytes: 1 << 30,
+            files: FileOptions { target_size: self.target_size, compression: Compression::Snappy },
+            until_caught_up: false,
+        }
+    }
+
+    fn schema(&self) -> TableSchema {
+        static SCHEMAS: LazyLock<[[TableSchema; 2]; 2]> =
+            LazyLock::new(|| [false, true].map(|has_group| [false, true].map(|is_grown| schema(has_group, is_grown))));
+        SCHEMAS[usize::from(self.has_group)][usize::from(self.is_grown)].clone()
+    }
+}
+
+fn schema(has_group: bool, is_grown: bool) -> TableSchema {
+    let mut numbers = vec!["ts", "serial"];
+    numbers.extend(["side_ts", "side_serial"].into_iter().filter(|_| has_group));
+    numbers.extend(is_grown.then_some(ADDED_COLUMN));
+    let texts = [json!({"name": "id", "type": "string"}), json!({"name": "part", "type": ["null", "string"]})];
+    let numbers = numbers.iter().map(|name| json!({"name": name, "type": ["null", "long"], "default": null}));
+    let record =
+        json!({"type": "record", "name": "row", "fields": texts.into_iter().chain(numbers).collect::<Vec<_>>()});
+    TableSchema::parse(&record.to_string()).expect("the schema is valid")
+}

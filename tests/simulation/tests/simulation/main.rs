@@ -1,0 +1,9 @@
+//! Scripts and seeds that run before the auditor. It checks every promise in each of them, besides what they assert.
+
+mod commit_holes;
+mod crash_points;
+mod progress;
+mod reader_holes;
+mod rig;
+mod safeguards;
+mod seeds;

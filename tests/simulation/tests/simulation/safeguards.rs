@@ -1,0 +1,93 @@
+//! The checks can fail: without any one safeguard, some seed breaks a promise.
+
+use anyhow::ensure;
+use tributary_commit::sabotage::Sabotage;
+use tributary_commit::{Author, Claims, Proposal, Reason};
+use tributary_hudi::file::FileName;
+use tributary_hudi::metadata::WriteStat;
+use tributary_simulation::{Scenario, Setup, Shape};
+
+use crate::rig::*;
+
+/// Runs seeds until one shows `symptom`, and checks that it is sound with the safeguard in place.
+fn is_caught(symptom: &str, weaken: impl Fn(&mut Setup)) {
+    let shows_symptom = |&seed: &u64| {
+        let mut scenario = Scenario::new(seed);
+        weaken(&mut scenario.setup);
+        scenario.run().violation.is_some_and(|violation| violation.contains(symptom))
+    };
+    let seed = (0..400).find(shows_symptom).expect("no seed noticed");
+    println!("seed {seed} noticed");
+    Scenario::new(seed).traced().run().assert_sound();
+}
+
+#[test]
+fn without_the_fence_a_batch_is_committed_over_another() {
+    is_caught("is next", |setup| setup.has_fence = false);
+}
+
+#[test]
+fn without_the_offset_check_records_are_applied_twice() {
+    is_caught("and the checkpoint is at", |setup| setup.sabotage = vec![Sabotage::NoOffsetCheck]);
+}
+
+#[test]
+fn without_rolling_forward_a_decided_batch_is_lost() {
+    is_caught("is next", |setup| setup.sabotage = vec![Sabotage::NoRollForward]);
+}
+
+#[test]
+fn without_row_conservation_a_faulty_merge_hides_rows() {
+    is_caught("query lacks [Row", |setup| setup.sabotage = vec![Sabotage::NoRowConservation, Sabotage::MergeDropsRows]);
+}
+
+#[test]
+fn a_merge_that_drops_rows_is_refused() {
+    for shape in Shape::all().into_iter().filter(|shape| !shape.is_append() && !shape.has_logs()) {
+        let (sabotage, expected_stalls) = (vec![Sabotage::MergeDropsRows], vec![Reason::CommitRefused]);
+        let outcome = Setup { sabotage, expected_stalls, ..Setup::new(shape) }.run(async |world| {
+            let (_keeper, [a]) = start(world, ["a"]).await?;
+            ingest(world, "a", upserts(0..8, 1)).await?;
+            world.produce("a", upserts(7..9, 2));
+            let is_refused = || world.problem("a").is_some_and(|problem| problem.reason == Reason::CommitRefused);
+            world.until(AMPLE, "the refusal", is_refused).await?;
+            drop(a);
+            world.tidy(AMPLE).await?;
+            ensure!(rows(world) == rows_of(0..8, 1) && world.audited(|auditor| auditor.offset("a")) == Some(8));
+            Ok(())
+        });
+        outcome.assert_sound();
+    }
+}
+
+#[test]
+fn a_fresh_file_under_an_existing_file_id_is_refused() {
+    run(Shape::copy_on_write(), async |world| {
+        let _pods = start(world, ["a"]).await?;
+        ingest(world, "a", upserts(0..8, 1)).await?;
+        let existing = reads(world, "a")[0].files[0].trim_start_matches("p0/").to_owned();
+        let file_id = FileName::parse(&existing).unwrap().file_id;
+
+        let mut table = world.open_table("faulty").await?;
+        let author = Author { writer_id: None, shard: 0, pod: "faulty".into(), incarnation: "1".into() };
+        let write = table.begin(&author, Claims::of([("p0", None)])).await?;
+        let fresh = WriteStat::new("p0", &FileName::base(&file_id, write.time()), 1, None);
+        let stats = vec![WriteStat { num_writes: 2, num_inserts: 2, ..fresh }];
+        let problem = table.commit(write, &Proposal { stats, ..Proposal::default() }).await.unwrap_err();
+        ensure!(problem.reason == Reason::CommitRefused && problem.message.contains("would hide the rows"));
+        ensure!(rows(world) == rows_of(0..8, 1));
+        Ok(())
+    });
+}
+
+#[test]
+fn the_released_binary_has_no_switches() {
+    let features_of = |package| {
+        let mut tree = std::process::Command::new(env!("CARGO"));
+        let output = tree.args(["tree", "--frozen", "--format", "{p} {f}", "--package", package]).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
+    };
+    assert!(features_of("tributary-simulation").contains("sabotage"));
+    assert!(!features_of("tributary").contains("sabotage"));
+}
