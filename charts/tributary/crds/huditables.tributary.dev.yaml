@@ -133,6 +133,74 @@ spec:
                 description: 'The table''s folder: `s3://`, `gs://`, `abfss://` or `file://`. One HudiTable per location. Fixed.'
                 maxLength: 1024
                 type: string
+              maintenance:
+                description: The keeper's table services. All of them run unless suspended.
+                properties:
+                  archival:
+                    description: Moves instants older than the cleaning retention off the active timeline.
+                    properties:
+                      gracePeriod:
+                        description: The longest freeze of a pod that is harmless. Default 10m.
+                        maxLength: 32
+                        type: string
+                      keepCommits:
+                        description: The writes that stay on the active timeline, however old. Default 20.
+                        format: int64
+                        maximum: 100000.0
+                        minimum: 2.0
+                        type: integer
+                      suspend:
+                        description: Starts nothing new.
+                        type: boolean
+                    type: object
+                  cleaning:
+                    description: Deletes superseded files. Savepoints are always honoured.
+                    properties:
+                      retention:
+                        description: How long a file stays once it is superseded. It must outlast the longest query. Default 1h.
+                        maxLength: 32
+                        type: string
+                      suspend:
+                        description: Starts nothing new. What is planned is finished. Archival stops at the first file that waits to be cleaned.
+                        type: boolean
+                    type: object
+                  clustering:
+                    description: Rewrites small files as larger ones. Append tables only.
+                    properties:
+                      interval:
+                        description: Default 30m.
+                        maxLength: 32
+                        type: string
+                      sortBy:
+                        description: Columns by which each new file's rows are sorted.
+                        items:
+                          maxLength: 128
+                          minLength: 1
+                          type: string
+                        maxItems: 8
+                        type: array
+                      suspend:
+                        description: Starts nothing new.
+                        type: boolean
+                    type: object
+                  compaction:
+                    description: Merges logs into base files. MergeOnRead upserts only.
+                    properties:
+                      interval:
+                        description: How old a log may grow, and so how stale read-optimized queries are. Default 10m.
+                        maxLength: 32
+                        type: string
+                      maxLogSize:
+                        description: A file group whose logs reach this size does not wait for the interval. Default 256Mi.
+                        x-kubernetes-int-or-string: true
+                      suspend:
+                        description: Starts nothing new. What is planned is finished.
+                        type: boolean
+                    type: object
+                  memoryBudget:
+                    description: Memory for one compaction or clustering, whatever the size of its files. Default 256Mi, the least that holds.
+                    x-kubernetes-int-or-string: true
+                type: object
               orderingFields:
                 description: Of two rows with one key the highest wins, and a tie goes to the later write. Several need version 9. Fixed.
                 items:
@@ -837,8 +905,22 @@ spec:
               rule: '!has(self.partitionBy) || self.partitionBy.all(level, has(level.dateFormat) || !has(level.from) && !has(level.timeZone) && !has(level.epochUnit))'
             - message: 'in partitionBy, dateFormat takes only yyyy, MM, dd, HH and the separators - / _ . : and space'
               rule: '!has(self.partitionBy) || self.partitionBy.all(level, !has(level.dateFormat) || level.dateFormat.matches(''^(yyyy|MM|dd|HH|[-/_.: ])+$''))'
+            - message: maintenance.clustering.sortBy needs an append table
+              rule: 'size(self.?maintenance.?clustering.?sortBy.orValue([])) == 0 || !(has(self.writeMode) ? self.writeMode == ''Upsert'' : (has(self.recordKey) && size(self.recordKey) > 0))'
             - message: files.targetSize must be a size such as 128Mi, from 1 byte to 16Gi
               rule: '!self.?files.?targetSize.hasValue() || (type(self.files.targetSize) == int ? self.files.targetSize >= 1 && self.files.targetSize <= 17179869184 : self.files.targetSize.matches(''^[0-9]+([.][0-9]+)?(Ki|Mi|Gi|k|M|G)?$'') && !quantity(self.files.targetSize).isLessThan(quantity(''1'')) && !quantity(self.files.targetSize).isGreaterThan(quantity(''16Gi'')))'
+            - message: maintenance.compaction.interval must be a Go duration such as 30s or 6h, from 1ms to 87600h
+              rule: '!self.?maintenance.?compaction.?interval.hasValue() || (self.maintenance.compaction.interval.matches(''^[+]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$'') && duration(self.maintenance.compaction.interval) >= duration(''1ms'') && duration(self.maintenance.compaction.interval) <= duration(''87600h''))'
+            - message: maintenance.clustering.interval must be a Go duration such as 30s or 6h, from 1ms to 87600h
+              rule: '!self.?maintenance.?clustering.?interval.hasValue() || (self.maintenance.clustering.interval.matches(''^[+]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$'') && duration(self.maintenance.clustering.interval) >= duration(''1ms'') && duration(self.maintenance.clustering.interval) <= duration(''87600h''))'
+            - message: maintenance.cleaning.retention must be a Go duration such as 30s or 6h, from 1ms to 87600h
+              rule: '!self.?maintenance.?cleaning.?retention.hasValue() || (self.maintenance.cleaning.retention.matches(''^[+]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$'') && duration(self.maintenance.cleaning.retention) >= duration(''1ms'') && duration(self.maintenance.cleaning.retention) <= duration(''87600h''))'
+            - message: maintenance.archival.gracePeriod must be a Go duration such as 30s or 6h, from 1ms to 87600h
+              rule: '!self.?maintenance.?archival.?gracePeriod.hasValue() || (self.maintenance.archival.gracePeriod.matches(''^[+]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$'') && duration(self.maintenance.archival.gracePeriod) >= duration(''1ms'') && duration(self.maintenance.archival.gracePeriod) <= duration(''87600h''))'
+            - message: maintenance.compaction.maxLogSize must be a size such as 256Mi, from 1 byte to 16Gi
+              rule: '!self.?maintenance.?compaction.?maxLogSize.hasValue() || (type(self.maintenance.compaction.maxLogSize) == int ? self.maintenance.compaction.maxLogSize >= 1 && self.maintenance.compaction.maxLogSize <= 17179869184 : self.maintenance.compaction.maxLogSize.matches(''^[0-9]+([.][0-9]+)?(Ki|Mi|Gi|k|M|G)?$'') && !quantity(self.maintenance.compaction.maxLogSize).isLessThan(quantity(''1'')) && !quantity(self.maintenance.compaction.maxLogSize).isGreaterThan(quantity(''16Gi'')))'
+            - message: maintenance.memoryBudget must be a size such as 256Mi, from 1 byte to 16Gi
+              rule: '!self.?maintenance.?memoryBudget.hasValue() || (type(self.maintenance.memoryBudget) == int ? self.maintenance.memoryBudget >= 1 && self.maintenance.memoryBudget <= 17179869184 : self.maintenance.memoryBudget.matches(''^[0-9]+([.][0-9]+)?(Ki|Mi|Gi|k|M|G)?$'') && !quantity(self.maintenance.memoryBudget).isLessThan(quantity(''1'')) && !quantity(self.maintenance.memoryBudget).isGreaterThan(quantity(''16Gi'')))'
             - message: location cannot change once it is set
               rule: '!oldSelf.?location.hasValue() || self.?location.hasValue() && self.location == oldSelf.location'
             - message: type cannot change once it is set
@@ -871,7 +953,7 @@ spec:
             description: What the table's keeper reads from storage.
             properties:
               conditions:
-                description: Ready, and Stalled (somebody must act).
+                description: Ready, Stalled (somebody must act) and MaintenanceCurrent (no service is failing).
                 items:
                   properties:
                     lastTransitionTime:
@@ -923,6 +1005,26 @@ spec:
                 format: int64
                 minimum: 0.0
                 type: integer
+              maintenance:
+                description: When each service last completed.
+                properties:
+                  lastArchivalTime:
+                    description: Absent until it has had something to do.
+                    format: date-time
+                    type: string
+                  lastCleaningTime:
+                    description: Absent until it has had something to do.
+                    format: date-time
+                    type: string
+                  lastClusteringTime:
+                    description: Absent until it has had something to do.
+                    format: date-time
+                    type: string
+                  lastCompactionTime:
+                    description: Absent until it has had something to do.
+                    format: date-time
+                    type: string
+                type: object
               observedGeneration:
                 description: The generation of the spec that this status describes.
                 format: int64

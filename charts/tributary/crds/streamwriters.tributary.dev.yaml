@@ -69,6 +69,9 @@ spec:
               commit:
                 description: A batch is committed at whichever limit comes first. An idle writer commits nothing.
                 properties:
+                  atomic:
+                    description: 'With stopAt and one replica: publishes the whole run in one commit, or nothing of it.'
+                    type: boolean
                   interval:
                     description: A Go duration. Default 60s. The first batch after a start commits as soon as it has caught up.
                     maxLength: 32
@@ -752,6 +755,46 @@ spec:
                 required:
                 - type
                 type: object
+              stopAt:
+                description: Where to stop, resolved once and stored in the table. Then the pods go and Complete is True. With Offsets, unlisted partitions are not read.
+                properties:
+                  offsets:
+                    description: 'With type Offsets: the next offset to read in each partition.'
+                    items:
+                      properties:
+                        offset:
+                          description: The next offset to read.
+                          format: int64
+                          minimum: 0.0
+                          type: integer
+                        partition:
+                          description: The partition's number.
+                          format: int32
+                          maximum: 2147483647.0
+                          minimum: 0.0
+                          type: integer
+                        topic:
+                          description: One of the source's topics.
+                          maxLength: 249
+                          minLength: 1
+                          type: string
+                      required:
+                      - offset
+                      - partition
+                      - topic
+                      type: object
+                    maxItems: 4096
+                    type: array
+                  type:
+                    description: The kind of position.
+                    enum:
+                    - Earliest
+                    - Latest
+                    - Offsets
+                    type: string
+                required:
+                - type
+                type: object
               suspend:
                 description: Commits what the pods hold, then stops them. Also works while stalled.
                 type: boolean
@@ -791,6 +834,10 @@ spec:
               rule: '!has(self.startFrom) || (self.startFrom.type == ''Offsets'') == (has(self.startFrom.offsets) && size(self.startFrom.offsets) > 0)'
             - message: reset.to takes offsets with type Offsets, and only then
               rule: '!has(self.reset) || (self.reset.to.type == ''Offsets'') == (has(self.reset.to.offsets) && size(self.reset.to.offsets) > 0)'
+            - message: stopAt takes offsets with type Offsets, and only then
+              rule: '!has(self.stopAt) || (self.stopAt.type == ''Offsets'') == (has(self.stopAt.offsets) && size(self.stopAt.offsets) > 0)'
+            - message: commit.atomic needs a stopAt, and at most one replica
+              rule: '!self.?commit.?atomic.orValue(false) || has(self.stopAt) && self.?replicas.orValue(1) <= 1'
             - message: commit.interval must be a Go duration such as 30s or 1m30s, from 1ms to 24h
               rule: '!self.?commit.?interval.hasValue() || (self.commit.interval.matches(''^[+]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$'') && duration(self.commit.interval) >= duration(''1ms'') && duration(self.commit.interval) <= duration(''24h''))'
             - message: commit.maxBytes must be a size such as 128Mi, from 1 byte to 16Gi
@@ -883,7 +930,7 @@ spec:
                 - time
                 type: object
               conditions:
-                description: Ready, Stalled (somebody must act) and Suspended.
+                description: Ready, Stalled (somebody must act), Suspended and, with stopAt, Complete.
                 items:
                   properties:
                     lastTransitionTime:

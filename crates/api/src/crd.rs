@@ -24,7 +24,11 @@ pub fn table_crd() -> CustomResourceDefinition {
         wide("Location", "string", ".spec.location"),
         wide("Message", "string", MESSAGE),
     ];
-    complete(HudiTable::crd(), &columns, &validations(rules::table::RULES, &rules::table::transitions()))
+    complete(
+        HudiTable::crd(),
+        &columns,
+        &validations(rules::table::RULES.iter().chain(rules::maintenance::RULES), &rules::table::transitions()),
+    )
 }
 
 pub fn writer_crd() -> CustomResourceDefinition {
@@ -41,7 +45,7 @@ pub fn writer_crd() -> CustomResourceDefinition {
         wide("Batch", "integer", ".status.checkpoint.batch"),
         wide("Message", "string", MESSAGE),
     ];
-    complete(StreamWriter::crd(), &columns, &validations(rules::writer::RULES, &rules::writer::transitions()))
+    complete(StreamWriter::crd(), &columns, &validations(rules::writer::RULES.iter(), &rules::writer::transitions()))
 }
 
 fn column(name: &str, kind: &str, path: &str) -> Column {
@@ -56,8 +60,11 @@ fn validation(cel: &str, message: &str) -> ValidationRule {
     ValidationRule { rule: cel.into(), message: Some(message.into()), ..ValidationRule::default() }
 }
 
-fn validations<Spec>(rules: &[Rule<Spec>], transitions: &[Transition]) -> Vec<ValidationRule> {
-    let rules = rules.iter().map(|rule| validation(rule.cel, rule.message));
+fn validations<'a, Spec: 'a>(
+    rules: impl Iterator<Item = &'a Rule<Spec>>,
+    transitions: &[Transition],
+) -> Vec<ValidationRule> {
+    let rules = rules.map(|rule| validation(rule.cel, rule.message));
     rules.chain(transitions.iter().map(|rule| validation(&rule.cel, &rule.message))).collect()
 }
 

@@ -4,6 +4,7 @@
 //! changing one.
 
 mod crd;
+mod maintenance;
 mod pod;
 mod report;
 mod rules;
@@ -13,6 +14,7 @@ mod units;
 mod writer;
 
 pub use crd::{table_crd, writer_crd};
+pub use maintenance::*;
 pub use pod::*;
 pub use report::*;
 pub use rules::{InvalidSpec, KAFKA_PROPERTIES};

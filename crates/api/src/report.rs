@@ -4,7 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::TableType;
+use crate::{Position, TableType};
 
 /// With neither field, the keeper is starting.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -13,6 +13,9 @@ pub struct KeeperReport {
     pub problem: Option<ProblemReport>,
     /// What the keeper last read from storage.
     pub table: Option<TableReport>,
+    /// Why table services are failing, one entry for each.
+    #[serde(default)]
+    pub failing_services: Vec<ProblemReport>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,6 +39,18 @@ pub struct TableReport {
     /// Oldest first.
     pub pending: Vec<PendingReport>,
     pub checkpoints: Vec<CheckpointReport>,
+    #[serde(default)]
+    pub maintenance: MaintenanceReport,
+}
+
+/// When each service last completed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct MaintenanceReport {
+    pub compaction_ms: Option<i64>,
+    pub clustering_ms: Option<i64>,
+    pub cleaning_ms: Option<i64>,
+    pub archival_ms: Option<i64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -64,6 +79,11 @@ pub struct CheckpointReport {
     pub cluster_id: Option<String>,
     pub topics: Vec<TopicReport>,
     pub last_reset: Option<ResetReport>,
+    /// The highest `reset.sequence` that has had its turn.
+    #[serde(default)]
+    pub epoch: u64,
+    /// The `stopAt` that it has reached.
+    pub stopped_at: Option<Position>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

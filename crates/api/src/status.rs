@@ -16,7 +16,7 @@ pub struct HudiTableStatus {
     /// When the keeper last answered, as of this status. Conditions turn Unknown when it stops answering.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_time: Option<Time>,
-    /// Ready, and Stalled (somebody must act).
+    /// Ready, Stalled (somebody must act) and MaintenanceCurrent (no service is failing).
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
@@ -44,6 +44,26 @@ pub struct HudiTableStatus {
     /// Every checkpoint in the table.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub writers: Vec<TableWriter>,
+    /// When each service last completed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub maintenance: Option<MaintenanceStatus>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct MaintenanceStatus {
+    /// Absent until it has had something to do.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_compaction_time: Option<Time>,
+    /// Absent until it has had something to do.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_clustering_time: Option<Time>,
+    /// Absent until it has had something to do.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_cleaning_time: Option<Time>,
+    /// Absent until it has had something to do.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_archival_time: Option<Time>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -91,7 +111,7 @@ pub struct StreamWriterStatus {
     /// When the table's keeper last answered, as of this status.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_time: Option<Time>,
-    /// Ready, Stalled (somebody must act) and Suspended.
+    /// Ready, Stalled (somebody must act), Suspended and, with stopAt, Complete.
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,

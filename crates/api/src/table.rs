@@ -1,11 +1,13 @@
 //! The `HudiTable` resource.
 
+use std::sync::LazyLock;
+
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use kube::CustomResource;
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 
-use crate::{HudiTableStatus, InvalidSpec, PodSettings, rules, units};
+use crate::{HudiTableStatus, InvalidSpec, Maintenance, PodSettings, rules, units};
 
 /// An Apache Hudi table that any number of StreamWriters fill. Deleting it never deletes data.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -57,6 +59,9 @@ pub struct HudiTableSpec {
     /// How new files are written.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub files: Option<Files>,
+    /// The keeper's table services. All of them run unless suspended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub maintenance: Option<Maintenance>,
     /// The keeper's pod. Writers inherit it field by field, except resources.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pod: Option<PodSettings>,
@@ -238,7 +243,8 @@ pub enum Compression {
 impl HudiTableSpec {
     /// Refuses what the API server would refuse in a new resource.
     pub fn validate(&self) -> Result<(), InvalidSpec> {
-        rules::check(self, rules::table::RULES)
+        static SCHEMA: LazyLock<Schema> = LazyLock::new(rules::schema::<HudiTableSpec>);
+        rules::check(self, &SCHEMA, &[rules::table::RULES, rules::maintenance::RULES])
     }
 
     pub fn table_type(&self) -> TableType {

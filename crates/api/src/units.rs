@@ -42,14 +42,19 @@ pub(crate) use is_size;
 
 /// A Go duration from 1 ms to 24 h.
 pub fn duration(text: &str) -> Option<Duration> {
+    period(text).filter(|duration| *duration <= Duration::from_hours(24))
+}
+
+/// A Go duration from 1 ms to ten years.
+pub fn period(text: &str) -> Option<Duration> {
     let parsed: kube::core::Duration = text.parse().ok()?;
     let duration = Duration::from(parsed);
-    (!parsed.is_negative() && (Duration::from_millis(1)..=Duration::from_hours(24)).contains(&duration))
+    (!parsed.is_negative() && (Duration::from_millis(1)..=Duration::from_hours(87_600)).contains(&duration))
         .then_some(duration)
 }
 
 macro_rules! is_duration {
-    ($path:literal) => {
+    ($path:literal, $longest:literal) => {
         concat!(
             "(",
             $path,
@@ -58,7 +63,9 @@ macro_rules! is_duration {
             $path,
             ") >= duration('1ms') && duration(",
             $path,
-            ") <= duration('24h'))"
+            ") <= duration('",
+            $longest,
+            "'))"
         )
     };
 }

@@ -1,11 +1,12 @@
 //! The `StreamWriter` resource.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use kube::CustomResource;
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 
 use crate::{InvalidSpec, NameRef, PodSettings, StreamWriterStatus, rules, units};
@@ -40,6 +41,10 @@ pub struct StreamWriterSpec {
     /// has anyone's checkpoint for the topic.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub start_from: Option<Position>,
+    /// Where to stop, resolved once and stored in the table. Then the pods go and Complete is True. With Offsets,
+    /// unlisted partitions are not read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stop_at: Option<Position>,
     /// Moves an existing checkpoint, once, with no need to suspend.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reset: Option<Reset>,
@@ -163,12 +168,16 @@ pub struct Commit {
     /// Bytes of source records in a batch. Default 128Mi. A worker needs about twice this much memory.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_bytes: Option<Quantity>,
+    /// With stopAt and one replica: publishes the whole run in one commit, or nothing of it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub atomic: Option<bool>,
 }
 
 impl StreamWriterSpec {
     /// Refuses what the API server would refuse in a new resource.
     pub fn validate(&self) -> Result<(), InvalidSpec> {
-        rules::check(self, rules::writer::RULES)
+        static SCHEMA: LazyLock<Schema> = LazyLock::new(rules::schema::<StreamWriterSpec>);
+        rules::check(self, &SCHEMA, &[rules::writer::RULES])
     }
 
     /// `name` is the resource's.
@@ -197,12 +206,26 @@ impl StreamWriterSpec {
         size.map_or(Some(128 << 20), units::bytes).ok_or_else(|| InvalidSpec::new(rules::writer::MAX_BYTES))
     }
 
+    pub fn is_atomic(&self) -> bool {
+        self.commit.as_ref().is_some_and(|commit| commit.atomic == Some(true))
+    }
+
     pub fn replicas(&self) -> u32 {
         self.replicas.unwrap_or(1)
     }
 
     pub fn is_suspended(&self) -> bool {
         self.suspend == Some(true)
+    }
+}
+
+impl Position {
+    /// Whether both name the same place, in whatever order they list partitions.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        let by_partition = |position: &Self| -> BTreeMap<_, _> {
+            position.offsets.iter().map(|at| ((at.topic.clone(), at.partition), at.offset)).collect()
+        };
+        self.position_type == other.position_type && by_partition(self) == by_partition(other)
     }
 }
 

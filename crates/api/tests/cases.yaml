@@ -22,6 +22,16 @@ HudiTable:
     - spec: {partitionBy: [{field: day, from: ts, dateFormat: yyyy/MM/dd, epochUnit: Seconds}, {field: city}]}
     - spec: {files: {targetSize: 1.5Gi, compression: Gzip}}
     - spec: {files: {targetSize: 4096}, pod: {resources: {requests: {cpu: 1}}}}
+    - spec: {maintenance: {compaction: {interval: 5m, maxLogSize: 1Gi}, cleaning: {retention: 168h}, memoryBudget: 1Gi}}
+    - spec: {recordKey: null, maintenance: {clustering: {interval: 1h, sortBy: [a]}, archival: {gracePeriod: 1s}}}
+    - {spec: {maintenance: {clustering: {sortBy: [a]}}}, refused: sortBy needs an append table}
+    - {spec: {maintenance: {compaction: {interval: 0s}}}, refused: maintenance.compaction.interval must be}
+    - {spec: {maintenance: {compaction: {maxLogSize: 17Gi}}}, refused: maintenance.compaction.maxLogSize must be}
+    - {spec: {maintenance: {clustering: {interval: soon}}}, refused: maintenance.clustering.interval must be}
+    - {spec: {maintenance: {cleaning: {retention: 7d}}}, refused: maintenance.cleaning.retention must be}
+    - {spec: {maintenance: {archival: {gracePeriod: -1s}}}, refused: maintenance.archival.gracePeriod must be}
+    - {spec: {maintenance: {archival: {keepCommits: 1}}}, refused: spec.maintenance.archival.keepCommits}
+    - {spec: {maintenance: {memoryBudget: 0}}, refused: maintenance.memoryBudget must be}
     - {spec: {recordKeys: [id]}, refused: recordKeys}
     - {spec: {index: {bucket: 4}}, refused: bucket}
     - {spec: {pod: {image: other}}, refused: image}
@@ -127,6 +137,10 @@ StreamWriter:
     - {spec: {startFrom: {type: Offsets}}, refused: startFrom takes offsets}
     - spec: {reset: {sequence: 1, to: {type: Latest, offsets: [{topic: rides, partition: 0, offset: 7}]}}}
       refused: reset.to takes offsets
+    - spec: {stopAt: {type: Latest}, commit: {atomic: true}}
+    - {spec: {stopAt: {type: Offsets}}, refused: stopAt takes offsets}
+    - {spec: {commit: {atomic: true}}, refused: commit.atomic needs a stopAt}
+    - {spec: {stopAt: {type: Latest}, commit: {atomic: true}, replicas: 2}, refused: at most one replica}
     - {spec: {commit: {interval: 1d}}, refused: commit.interval must be}
     - {spec: {commit: {interval: 0s}}, refused: commit.interval must be}
     - {spec: {commit: {interval: 25h}}, refused: commit.interval must be}

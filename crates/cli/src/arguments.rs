@@ -58,6 +58,18 @@ pub enum Command {
         #[arg(long, value_name = "ID")]
         writer: Option<String>,
     },
+    /// Run one table service now, with the settings that the table's keeper recorded
+    Maintain {
+        #[command(flatten)]
+        table: Table,
+        #[arg(value_enum)]
+        task: Task,
+    },
+    /// Audit offset continuity, duplicate keys, and missing and stray files; exit with 1 on a fault
+    Verify {
+        #[command(flatten)]
+        table: Table,
+    },
     /// Run the Kubernetes controllers (the chart starts this)
     Operator(tributary_operator::Options),
     /// Run a table's keeper (the operator starts this)
@@ -79,6 +91,18 @@ pub enum Command {
 pub enum Tool {
     /// Values for Hudi Streamer's --checkpoint, one for each topic
     Streamer,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Task {
+    /// Merge a merge-on-read table's logs into its base files
+    Compact,
+    /// Rewrite an append table's small files as larger ones
+    Cluster,
+    /// Delete files that have been superseded for longer than the retention
+    Clean,
+    /// Move old instants off the active timeline, after waiting out the grace period
+    Archive,
 }
 
 #[derive(Args)]

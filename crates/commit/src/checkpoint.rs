@@ -23,6 +23,47 @@ pub struct Checkpoint {
     /// When that reset was applied.
     pub reset_at: Option<InstantTime>,
     pub position: SourcePosition,
+    /// Where a bounded run ends.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stop: Option<Stop>,
+}
+
+/// A `stopAt`, as it was resolved.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Stop {
+    pub kind: StopKind,
+    /// By topic and partition, the first offset not to read. Other partitions are not read at all.
+    pub offsets: BTreeMap<String, BTreeMap<i32, i64>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum StopKind {
+    Earliest,
+    Latest,
+    Offsets,
+}
+
+impl Stop {
+    pub fn offset(&self, partition: &TopicPartition) -> i64 {
+        self.offsets
+            .get(&partition.topic)
+            .and_then(|topic| topic.get(&partition.partition))
+            .copied()
+            .unwrap_or_default()
+    }
+
+    pub fn listed(&self) -> impl Iterator<Item = (TopicPartition, i64)> {
+        self.offsets.iter().flat_map(|(topic, partitions)| {
+            partitions.iter().map(|(&partition, &offset)| (TopicPartition { topic: topic.clone(), partition }, offset))
+        })
+    }
+
+    /// Whether both come from the same `stopAt`, whenever each was resolved.
+    pub fn is_asked_as(&self, other: &Self) -> bool {
+        self.kind == other.kind && (self.kind != StopKind::Offsets || self.offsets == other.offsets)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -70,6 +111,13 @@ impl Checkpoint {
     pub fn kafka(&self) -> &KafkaPosition {
         let SourcePosition::Kafka(position) = &self.position;
         position
+    }
+
+    /// Whether every partition has reached the stop.
+    pub fn has_stopped(&self) -> bool {
+        self.stop
+            .as_ref()
+            .is_some_and(|stop| stop.listed().all(|(at, offset)| self.kafka().offset(&at) >= Some(offset)))
     }
 
     /// Notes that the commit at `instant` moved a partition that it already has.

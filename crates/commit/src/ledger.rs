@@ -47,6 +47,8 @@ pub struct Pending {
     /// Lets the author recognise its own step when the reply is lost.
     pub token: String,
     pub claims: Claims,
+    /// False for a whole run in one commit, which takes as long as it takes.
+    pub has_deadline: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -26,7 +26,8 @@ mod write;
 
 pub use carried::BatchRecord;
 pub use checkpoint::{
-    Checkpoint, Checkpoints, KafkaPosition, PartitionPosition, SourcePosition, TopicPartition, TopicPosition,
+    Checkpoint, Checkpoints, KafkaPosition, PartitionPosition, SourcePosition, Stop, StopKind, TopicPartition,
+    TopicPosition,
 };
 pub use claims::Claims;
 pub use create::ensure_ledger;

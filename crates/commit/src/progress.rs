@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use tributary_hudi::timeline::InstantTime;
 
-use crate::checkpoint::{Checkpoint, KafkaPosition, PartitionPosition, SourcePosition, TopicPartition, TopicPosition};
+use crate::checkpoint::{
+    Checkpoint, KafkaPosition, PartitionPosition, SourcePosition, Stop, TopicPartition, TopicPosition,
+};
 use crate::{Reason, Result};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,6 +22,8 @@ pub struct Progress {
     pub cluster_id: String,
     pub topic_ids: BTreeMap<String, String>,
     pub moves: Vec<Move>,
+    /// With [`MoveKind::Bound`], the stop from now on.
+    pub stop: Option<Stop>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,6 +36,8 @@ pub enum MoveKind {
     /// The records in between were gone from the source.
     Skip,
     Reset,
+    /// No offset moves; the stop is set or lifted.
+    Bound,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -55,6 +61,7 @@ impl Progress {
             return Err(Reason::Superseded.because("the checkpoint was started or reset meanwhile"));
         }
         let mut position = self.same_source(committed.map(Checkpoint::kafka))?;
+        let stop = self.stop_after(committed, &position)?;
         for Move { partition, from, to } in &self.moves {
             let current = position.get(partition);
             #[cfg(feature = "sabotage")]
@@ -81,7 +88,24 @@ impl Progress {
             epoch: self.epoch,
             reset_at: if self.kind == MoveKind::Reset { Some(completed) } else { earlier_reset },
             position: SourcePosition::Kafka(position),
+            stop,
         })
+    }
+
+    /// `kept` is what stays of the committed position.
+    fn stop_after(&self, committed: Option<&Checkpoint>, kept: &KafkaPosition) -> Result<Option<Stop>> {
+        // A stop in a topic that has been recreated means nothing.
+        let stop =
+            committed.filter(|committed| committed.kafka() == kept).and_then(|committed| committed.stop.as_ref());
+        let passes = |stop: &Stop| self.moves.iter().any(|step| step.to > stop.offset(&step.partition));
+        match self.kind {
+            MoveKind::Bound if stop.zip(self.stop.as_ref()).is_some_and(|(old, new)| old.is_asked_as(new)) => {
+                Err(Reason::Superseded.because("another shard has resolved stopAt"))
+            }
+            MoveKind::Bound => Ok(self.stop.clone()),
+            MoveKind::Read if stop.is_some_and(passes) => Err(Reason::Superseded.because("the batch runs past stopAt")),
+            _ => Ok(stop.cloned()),
+        }
     }
 
     /// The committed offsets that belong to the source that was read. Only a reset may leave others behind.

@@ -1,6 +1,5 @@
 //! A write between its Begin and its Commit: it keeps its heartbeat, and stores files only while it is pending.
 
-use std::sync::OnceLock;
 use std::time::Duration;
 
 use tokio::sync::Mutex;
@@ -29,7 +28,8 @@ pub struct Write {
     confirmed: Mutex<Moment>,
     heartbeat: AbortOnDropHandle<()>,
     stop_heartbeat: DropGuard,
-    marked: OnceLock<Vec<String>>,
+    /// The paths that each call has marked.
+    marked: Mutex<Vec<Vec<String>>>,
     /// The claimed base files, as they were when the claims were granted.
     pub(crate) basis: Vec<(String, FileName)>,
 }
@@ -66,25 +66,35 @@ impl Write {
         &self.storage
     }
 
-    /// Names every data file of the write. Call it once, before the first is stored.
+    /// Names data files, before they are stored.
     pub async fn mark(&self, files: &[Marker]) -> Result<()> {
         self.confirm().await?;
-        self.marked.get_or_init(|| files.iter().map(|file| file.path.clone()).collect());
-        Ok(markers::write(&self.storage, self.time, files).await?)
+        let mut marked = self.marked.lock().await;
+        marked.push(files.iter().map(|file| file.path.clone()).collect());
+        Ok(markers::write(&self.storage, self.time, marked.len() - 1, files).await?)
     }
 
     /// Makes a marked file appear in the store, and returns its size.
     pub async fn store(&self, upload: Upload) -> Result<u64> {
         let size = upload.size();
+        self.while_pending(upload.complete()).await.map(|()| size)
+    }
+
+    /// Makes a marked file appear, as a copy of an intermediate one.
+    pub async fn store_copy(&self, from: &str, to: &str) -> Result<()> {
+        self.while_pending(self.storage.copy(from, to)).await
+    }
+
+    async fn while_pending(&self, request: impl Future<Output = tributary_hudi::Result<()>>) -> Result<()> {
         self.confirm().await?;
-        upload.complete().await?;
+        request.await?;
         // After a freeze the file may have landed behind the keeper's last sweep. A write that has not yet tried to
         // commit is the one party that knows for certain that its files are strays.
         let still_pending = self.confirm().await;
         if still_pending.as_ref().is_err_and(|problem| problem.reason == Reason::Superseded) {
-            self.storage.delete(self.marked.get().cloned().unwrap_or_default()).await?;
+            self.storage.delete(self.marked.lock().await.concat()).await?;
         }
-        still_pending.map(|()| size)
+        still_pending
     }
 
     async fn confirm(&self) -> Result<()> {

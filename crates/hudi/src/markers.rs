@@ -23,10 +23,15 @@ pub struct Marker {
     pub merges: bool,
 }
 
-/// Records all of a write's files in Hudi's batched form, which costs two requests however many there are.
-pub async fn write(storage: &Storage, time: InstantTime, markers: &[Marker]) -> Result<()> {
+/// For a write's own intermediate files.
+pub fn scratch_folder(time: InstantTime) -> String {
+    format!("{}/scratch", folder(time))
+}
+
+/// Records files in Hudi's batched form, which costs two requests however many there are. `part` counts from 0.
+pub async fn write(storage: &Storage, time: InstantTime, part: usize, markers: &[Marker]) -> Result<()> {
     let line = |marker: &Marker| format!("{}.marker.{}\n", marker.path, if marker.merges { "MERGE" } else { "CREATE" });
-    let (kind, names) = (format!("{}/MARKERS.type", folder(time)), format!("{}/MARKERS0", folder(time)));
+    let (kind, names) = (format!("{}/MARKERS.type", folder(time)), format!("{}/MARKERS{part}", folder(time)));
     futures::try_join!(
         storage.put(&kind, "TIMELINE_SERVER_BASED"),
         storage.put(&names, markers.iter().map(line).collect::<String>()),
@@ -34,11 +39,20 @@ pub async fn write(storage: &Storage, time: InstantTime, markers: &[Marker]) -> 
     Ok(())
 }
 
-/// The paths of the files that the write at `time` may have made.
+/// The paths of the files that the write at `time` may have made, intermediate ones included.
 pub async fn marked_files(storage: &Storage, time: InstantTime) -> Result<Vec<String>> {
-    let bytes = storage.get_if_present(&format!("{}/MARKERS0", folder(time))).await?.unwrap_or_default();
-    let text = String::from_utf8_lossy(&bytes);
-    Ok(text.lines().filter_map(|line| Some(line.rsplit_once(".marker.")?.0.to_owned())).collect())
+    let mut files = Vec::new();
+    for object in storage.list_all(&folder(time)).await? {
+        let path = storage.relative(&object.location);
+        if path.starts_with(&scratch_folder(time)) {
+            files.push(path.to_owned());
+        } else if path.starts_with(&format!("{}/MARKERS", folder(time))) {
+            let bytes = storage.get_if_present(path).await?.unwrap_or_default();
+            let text = String::from_utf8_lossy(&bytes);
+            files.extend(text.lines().filter_map(|line| Some(line.rsplit_once(".marker.")?.0.to_owned())));
+        }
+    }
+    Ok(files)
 }
 
 /// Removes a write's markers, and last its heartbeat, by which leftovers are found.

@@ -72,6 +72,10 @@ impl Storage {
         Ok(())
     }
 
+    pub async fn copy(&self, from: &str, to: &str) -> Result<()> {
+        Ok(self.store.copy(&self.path(from)?, &self.path(to)?).await?)
+    }
+
     /// Overwrites a file that Java may have written. On local disk it keeps a checksum beside it, which must go too.
     pub async fn replace(&self, relative: &str, bytes: impl Into<PutPayload>) -> Result<()> {
         if let Some((folder, name)) = relative.rsplit_once('/').filter(|_| self.location.starts_with("file:")) {

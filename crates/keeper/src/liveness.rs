@@ -27,7 +27,7 @@ impl Liveness {
         let ledger = table.ledger();
         self.0.retain(|time, _| ledger.pending.contains_key(time));
         let mut dead = Vec::new();
-        for &time in ledger.pending.keys() {
+        for (&time, pending) in &ledger.pending {
             let asked = Instant::now();
             let heartbeat = table.storage().head_if_present(&heartbeat_path(time)).await?;
             let (beat, now) = (heartbeat.map(|object| object.last_modified.timestamp_millis()), Instant::now());
@@ -35,7 +35,7 @@ impl Liveness {
             if observed.beat != beat {
                 (observed.beat, observed.beat_seen) = (beat, now);
             }
-            if ledger.is_queued(time) {
+            if ledger.is_queued(time) || !pending.has_deadline {
                 observed.running_since = now;
             }
             if asked - observed.beat_seen >= HEARTBEAT_TIMEOUT || asked - observed.running_since >= WRITE_DEADLINE {

@@ -1,7 +1,7 @@
 //! Audits a table, and writes nothing.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt::{self, Display};
+use std::fmt::Display;
 use std::hash::BuildHasher;
 
 use futures::TryStreamExt;
@@ -35,12 +35,6 @@ pub enum FaultKind {
     MissingFile,
     DamagedFile,
     StrayFile,
-}
-
-impl Display for Fault {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{:?}: {}", self.kind, self.message)
-    }
 }
 
 impl Audit {

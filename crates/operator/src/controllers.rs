@@ -112,7 +112,8 @@ async fn reconcile_writer(writer: Arc<StreamWriter>, context: Arc<Context>) -> R
     let (namespace, table_name) = (writer.namespace().unwrap_or_default(), &writer.spec.table_ref.name);
     let table = context.cluster.table(&namespace, table_name);
     let siblings = context.cluster.writers_of(&namespace, table_name);
-    let mut gate = Gate::of(&writer, table.as_deref(), &siblings, &context.options);
+    let keeper = table.as_ref().and_then(|table| observe::keeper(&context, table).ok());
+    let mut gate = Gate::of(&writer, table.as_deref(), &siblings, keeper.as_ref(), &context.options);
     let workloads = match (&gate, &table) {
         (Gate::Open, Some(table)) => Workload::workers(&writer, table),
         _ => Vec::new(),
@@ -121,7 +122,6 @@ async fn reconcile_writer(writer: Arc<StreamWriter>, context: Arc<Context>) -> R
     if let Some(refused) = refusal(converge(&context, &*writer, &objects).await)? {
         gate = Gate::Closed(refused);
     }
-    let keeper = table.as_ref().and_then(|table| observe::keeper(&context, table).ok());
     let workers = observe::workers(&context, &writer, &workloads);
     let status = status::of_writer(&writer, &gate, keeper.as_ref(), &workers, Timestamp::now());
     publish(&context, &*writer, status, status::pace(&writer)).await

@@ -23,7 +23,7 @@ pub fn keeper(context: &Context, table: &HudiTable) -> Result<Keeper, String> {
     };
     let blind = report.problem.as_ref().is_some_and(|problem| BLIND.contains(&&*problem.reason));
     let table = report.table.clone().filter(|state| !blind && is_newest(context, table, state));
-    Ok(Keeper { problem: report.problem.clone(), table, time })
+    Ok(Keeper { problem: report.problem.clone(), table, failing_services: report.failing_services.clone(), time })
 }
 
 pub fn workers(context: &Context, writer: &StreamWriter, workloads: &[Workload]) -> Workers {

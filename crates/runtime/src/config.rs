@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 
 use tributary_api as api;
-use tributary_commit::{Problem, Reason, Result, Setting, TableSpec, TopicPartition};
+use tributary_commit::{Policy, Problem, Reason, Result, Service, Setting, TableSpec, TopicPartition};
 use tributary_hudi::config::{
     ColumnGroup, Compression, DateFormat, EpochUnit, FileOptions, Index, PartitionField, TableConfig, TableType,
 };
@@ -152,12 +152,37 @@ pub(crate) fn worker(
         shards,
         column_group: spec.column_group.clone(),
         start_from: spec.start_from.as_ref().map(position),
+        stop_at: spec.stop_at.as_ref().map(position),
+        is_atomic: spec.is_atomic(),
         reset,
         skip_lost_offsets: spec.on_data_loss() == api::OnDataLoss::Skip,
         commit_interval: spec.commit_interval().map_err(invalid)?,
         max_batch_bytes: spec.commit_max_bytes().map_err(invalid)?.try_into().map_err(invalid)?,
         files: file_options(table)?,
         until_caught_up: false,
+    })
+}
+
+pub(crate) fn policy(spec: &api::HudiTableSpec) -> Result<Policy> {
+    let (settings, usual) = (spec.maintenance.clone().unwrap_or_default(), Policy::default());
+    let suspensions = [
+        (Service::Compaction, settings.compaction.as_ref().and_then(|it| it.suspend)),
+        (Service::Clustering, settings.clustering.as_ref().and_then(|it| it.suspend)),
+        (Service::Cleaning, settings.cleaning.as_ref().and_then(|it| it.suspend)),
+        (Service::Archival, settings.archival.as_ref().and_then(|it| it.suspend)),
+    ];
+    let keep_commits = settings.archival.as_ref().and_then(|archival| archival.keep_commits);
+    Ok(Policy {
+        suspended: suspensions.into_iter().filter(|(_, is)| *is == Some(true)).map(|(service, _)| service).collect(),
+        compaction_interval: settings.compaction_interval().map_err(invalid)?.unwrap_or(usual.compaction_interval),
+        max_log_bytes: settings.max_log_size().map_err(invalid)?.unwrap_or(usual.max_log_bytes),
+        clustering_interval: settings.clustering_interval().map_err(invalid)?.unwrap_or(usual.clustering_interval),
+        retention: settings.retention().map_err(invalid)?.unwrap_or(usual.retention),
+        keep_commits: keep_commits.map_or(usual.keep_commits, |count| count as usize),
+        grace_period: settings.grace_period().map_err(invalid)?.unwrap_or(usual.grace_period),
+        files: file_options(spec)?,
+        memory_budget: settings.memory_budget().map_err(invalid)?.map_or(usual.memory_budget, |bytes| bytes as usize),
+        sort_by: settings.clustering.map(|clustering| clustering.sort_by).unwrap_or_default(),
     })
 }
 

@@ -10,7 +10,7 @@ pub mod store;
 pub use tributary_writer::source::kafka::EmbeddedBroker;
 
 /// Tells this process from others, where no pod's name does.
-fn process_name() -> String {
+pub fn process_name() -> String {
     let host = std::env::var("HOSTNAME").or_else(|_| std::fs::read_to_string("/etc/hostname"));
     format!("{}-{}", host.as_deref().map_or("process", str::trim), std::process::id())
 }

@@ -25,7 +25,8 @@ const PATIENCE: Duration = Duration::from_secs(30);
 /// How long a task that was given up on has for tidying up.
 const STOP_LIMIT: Duration = Duration::from_secs(5);
 
-/// Runs until `shutdown`, or with `until_caught_up` until every writer has finished or failed.
+/// Runs until `shutdown`, until every writer is at its `stopAt`, or with `until_caught_up` until every writer has
+/// finished or failed.
 /// Each problem returned names its resource.
 pub async fn run(manifests: &Manifests, until_caught_up: bool, shutdown: &CancellationToken) -> Vec<Problem> {
     // Everything is built before anything starts, so that a mistake in one table touches no other.
@@ -59,7 +60,8 @@ impl Table {
         let lock: Arc<dyn Lock> = Arc::new(ProcessLock::default());
         let host = |role: &str| Host::system(format!("{role}@{}", crate::process_name()));
         let keeper = config::table_spec(name, spec).map_err(|problem| about(&label, problem))?;
-        let keeper = Keeper::new(keeper, storage.clone(), Arc::clone(&lock), host("keeper"));
+        let keeper =
+            Keeper::new(keeper, storage.clone(), Arc::clone(&lock), host("keeper")).with_policy(config::policy(spec)?);
 
         let mut workers = Vec::new();
         for (writer_name, writer) in &manifests.writers {
@@ -106,10 +108,12 @@ impl Table {
         };
         let mut problems = Vec::new();
         if start == Ok(true) {
+            // Workers end by themselves only at their stopAt, so with none there is just the keeper to stay for.
+            let is_keeper_only = workers.is_empty() && !until_caught_up;
             let workers =
                 workers.into_iter().map(|(label, worker)| run_worker(label, worker, until_caught_up, shutdown));
             problems.extend(join_all(workers).await.into_iter().filter_map(Result::err));
-            if !until_caught_up && problems.is_empty() {
+            if is_keeper_only {
                 shutdown.cancelled().await;
             }
         }

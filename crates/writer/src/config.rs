@@ -20,6 +20,10 @@ pub struct WorkerConfig {
     pub column_group: Option<String>,
     /// Used only while there is no checkpoint.
     pub start_from: Option<Position>,
+    /// Resolved once, and kept in the checkpoint. The worker ends when its partitions are there.
+    pub stop_at: Option<Position>,
+    /// Everything up to `stop_at` is one commit.
+    pub is_atomic: bool,
     pub reset: Option<Reset>,
     pub skip_lost_offsets: bool,
     pub commit_interval: Duration,

@@ -23,13 +23,16 @@ pub(crate) struct Cursor {
     next: i64,
     /// Where the partition ended when the session began.
     backlog_end: i64,
+    /// The first offset not to read.
+    stop: i64,
     /// Whether the batch being filled has a message of it.
     is_held: bool,
 }
 
 impl Cursor {
-    pub(crate) fn new(partition: TopicPartition, committed: i64, backlog_end: i64) -> Self {
-        Self { partition, from: committed, next: committed, backlog_end, is_held: false }
+    pub(crate) fn new(partition: TopicPartition, committed: i64, backlog_end: i64, stop: Option<i64>) -> Self {
+        let stop = stop.unwrap_or(i64::MAX);
+        Self { partition, from: committed, next: committed, backlog_end: backlog_end.min(stop), stop, is_held: false }
     }
 }
 
@@ -54,7 +57,8 @@ pub(crate) struct Filler {
     pub(crate) reader: Box<dyn Reader>,
     pub(crate) intake: Intake,
     pub(crate) cursors: Vec<Cursor>,
-    pub(crate) interval: Duration,
+    /// `None` seals a batch only when it is full or the last.
+    pub(crate) interval: Option<Duration>,
     pub(crate) max_bytes: usize,
     pub(crate) until_caught_up: bool,
     pub(crate) reporter: Reporter,
@@ -70,14 +74,16 @@ impl Filler {
         let mut end = None;
         loop {
             let is_caught_up = self.cursors.iter().all(|cursor| cursor.next >= cursor.backlog_end);
-            if self.until_caught_up && is_caught_up {
+            if (self.until_caught_up && is_caught_up) || self.cursors.iter().all(|cursor| cursor.next >= cursor.stop) {
                 end.get_or_insert(End::CaughtUp);
             }
             if let Some(end) = end.take_if(|_| deadline.is_none()) {
                 return end;
             }
             let can_read = end.is_none() && batch.bytes < self.max_bytes.max(1);
-            let is_due = deadline.is_some_and(|due| !can_read || (is_first && is_caught_up) || due <= Instant::now());
+            let timer = deadline.filter(|_| self.interval.is_some());
+            let is_time = timer.is_some_and(|due| (is_first && is_caught_up) || due <= Instant::now());
+            let is_due = is_time || (deadline.is_some() && !can_read);
             tokio::select! {
                 biased;
                 () = stop.cancelled(), if end.is_none() => end = Some(End::Stopped),
@@ -87,19 +93,22 @@ impl Filler {
                     }
                     (deadline, is_first) = (None, false);
                 }
-                () = sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() && !is_due => {}
+                () = sleep_until(timer.unwrap_or_else(Instant::now)), if timer.is_some() && !is_due => {}
                 chunk = self.reader.next(), if can_read => {
-                    end = chunk.and_then(|chunk| self.take(&chunk, &mut batch)).unwrap_or_else(|problem| Some(End::Failed(problem)));
+                    end = chunk.and_then(|chunk| self.take(chunk, &mut batch)).unwrap_or_else(|problem| Some(End::Failed(problem)));
                     if deadline.is_none() && self.cursors.iter().any(|cursor| cursor.next > cursor.from) {
-                        deadline = Some(Instant::now() + self.interval);
+                        deadline = Some(Instant::now() + self.interval.unwrap_or_default());
                     }
                 }
             }
         }
     }
 
-    fn take(&mut self, chunk: &Chunk, batch: &mut Batch) -> Result<Option<End>, Problem> {
-        let refusal = compute(|| self.intake.take(chunk, batch))?;
+    fn take(&mut self, mut chunk: Chunk, batch: &mut Batch) -> Result<Option<End>, Problem> {
+        // A message at or past the stop shows that everything before the stop has been read.
+        let beyond = chunk.messages.extract_if(.., |message| message.offset >= self.cursors[message.partition].stop);
+        chunk.ends.extend(beyond.map(|message| (message.partition, message.offset)));
+        let refusal = compute(|| self.intake.take(&chunk, batch))?;
         let taken = refusal.as_ref().map_or(chunk.messages.len(), |refusal| refusal.message);
         let mut firsts = Vec::new();
         for message in &chunk.messages[..taken] {
@@ -131,7 +140,8 @@ impl Filler {
             return Ok(Some(End::BadRecord { partition, offset, problem }));
         }
         for &(partition, end) in &chunk.ends {
-            self.cursors[partition].next = self.cursors[partition].next.max(end);
+            let cursor = &mut self.cursors[partition];
+            cursor.next = cursor.next.max(end.min(cursor.stop));
         }
         Ok(None)
     }

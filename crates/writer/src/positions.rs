@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use tributary_commit::{
-    Checkpoint, Checkpoints, KafkaPosition, Move, MoveKind, Progress, Reason, Result, TopicPartition,
+    Checkpoint, Checkpoints, KafkaPosition, Move, MoveKind, Progress, Reason, Result, Stop, StopKind, TopicPartition,
 };
 
 use crate::source::SourceState;
@@ -26,11 +26,13 @@ pub(crate) fn of_shard(source: &SourceState, shard: u32, shards: u32) -> Vec<Rea
 }
 
 /// The change that must be committed before reading can begin, if any. `source` is no older than `checkpoints`.
+/// Only a worker that has just started `may_bound`, so an outgoing pod never undoes the stop of a newer spec.
 pub(crate) fn adjustment(
     config: &WorkerConfig,
     checkpoints: &Checkpoints,
     source: &SourceState,
     is_append: bool,
+    may_bound: bool,
 ) -> Result<Option<Progress>> {
     let Some(checkpoint) = checkpoints.get(&config.writer_id) else {
         let moves = start(config, checkpoints, source)?;
@@ -52,7 +54,10 @@ pub(crate) fn adjustment(
     if !added.is_empty() {
         return Ok(Some(planned(MoveKind::Start, added)));
     }
-    let lost = lost_offsets(config, checkpoint.kafka(), source)?;
+    if may_bound && let Some(bound) = bound(config, checkpoint, source)? {
+        return Ok(Some(bound));
+    }
+    let lost = lost_offsets(config, checkpoint, source)?;
     Ok((!lost.is_empty()).then(|| planned(MoveKind::Skip, lost)))
 }
 
@@ -73,7 +78,36 @@ pub(crate) fn progress(
         cluster_id: source.cluster_id.clone(),
         topic_ids: source.topics.iter().map(|(name, topic)| (name.clone(), topic.id.clone())).collect(),
         moves,
+        stop: None,
     }
+}
+
+/// The change that makes the checkpoint's stop the spec's, if they differ.
+fn bound(config: &WorkerConfig, checkpoint: &Checkpoint, source: &SourceState) -> Result<Option<Progress>> {
+    let stop = config.stop_at.as_ref().map(|position| resolve_stop(position, source)).transpose()?;
+    let is_current = match (&checkpoint.stop, &stop) {
+        (Some(stored), Some(wanted)) => stored.is_asked_as(wanted),
+        (stored, wanted) => stored == wanted,
+    };
+    Ok((!is_current)
+        .then(|| Progress { stop, ..progress(config, Some(checkpoint), source, MoveKind::Bound, Vec::new()) }))
+}
+
+fn resolve_stop(position: &Position, source: &SourceState) -> Result<Stop> {
+    let readable = of_shard(source, 0, 1).into_iter();
+    let (kind, ends): (_, Vec<(TopicPartition, i64)>) = match position {
+        Position::Earliest => (StopKind::Earliest, Vec::new()),
+        Position::Latest => (StopKind::Latest, readable.map(|(partition, offsets)| (partition, offsets.end)).collect()),
+        Position::Offsets(listed) => (StopKind::Offsets, listed.clone().into_iter().collect()),
+    };
+    let mut stop = Stop { kind, offsets: Default::default() };
+    for (at, offset) in ends {
+        if !source.topics.get(&at.topic).is_some_and(|topic| topic.partitions.contains_key(&at.partition)) {
+            return Err(Reason::InvalidSpec.because(format_args!("stopAt names {at}, which the writer does not read")));
+        }
+        stop.offsets.entry(at.topic).or_default().insert(at.partition, offset);
+    }
+    Ok(stop)
 }
 
 /// A recreated topic's offsets start again, and may well be valid; only the ids tell.
@@ -155,11 +189,13 @@ fn place(to: &Position, source: &SourceState, current: impl Fn(&TopicPartition) 
     Ok(partitions.into_iter().map(target).collect())
 }
 
-fn lost_offsets(config: &WorkerConfig, committed: &KafkaPosition, source: &SourceState) -> Result<Vec<Move>> {
+fn lost_offsets(config: &WorkerConfig, checkpoint: &Checkpoint, source: &SourceState) -> Result<Vec<Move>> {
     let mut lost = Vec::new();
     for (partition, Range { start, end }) in of_shard(source, config.shard, config.shards) {
-        let Some(offset) = committed.offset(&partition) else { continue };
-        if offset > end {
+        let Some(offset) = checkpoint.kafka().offset(&partition) else { continue };
+        if checkpoint.stop.as_ref().is_some_and(|stop| offset >= stop.offset(&partition)) {
+            continue;
+        } else if offset > end {
             return Err(Reason::SourceChanged.because(format_args!(
                 "{partition} ends at offset {end}, before the checkpoint's {offset}; a reset lets it go on"
             )));

@@ -1,17 +1,19 @@
 //! One run of reading and committing, from the checkpoint as it was found until the first doubt.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
-use tributary_commit::{Author, Checkpoint, Claims, MoveKind, Proposal, Reason, Result, Table, TopicPartition};
+use tributary_commit::{Author, Checkpoint, Claims, Move, MoveKind, Proposal, Reason, Result, Table, TopicPartition};
 
 use crate::fill::{Cursor, End, Filler, Sealed};
 use crate::intake::{Intake, Ownership};
 use crate::source::{Source, SourceState};
 use crate::status::Reporter;
-use crate::write::BatchWriter;
+use crate::write::{BatchWriter, Draft};
 use crate::{Activity, WorkerConfig, positions};
 
 /// How often the source is asked for its partitions and their ends.
@@ -23,7 +25,7 @@ pub(crate) type Surveys = watch::Receiver<Option<Result<SourceState>>>;
 /// What all of a worker's sessions share.
 pub(crate) struct Context {
     pub(crate) config: WorkerConfig,
-    pub(crate) source: std::sync::Arc<dyn Source>,
+    pub(crate) source: Arc<dyn Source>,
     pub(crate) author: Author,
     pub(crate) reporter: Reporter,
 }
@@ -44,7 +46,17 @@ pub(crate) struct Session<'a> {
     checkpoint: Checkpoint,
     revision: u64,
     ownership: Ownership,
+    uncommitted: Option<Uncommitted>,
     pub(crate) commits: u64,
+}
+
+/// The batches whose files are stored: one, or in an atomic run all so far.
+struct Uncommitted {
+    draft: Draft,
+    moves: BTreeMap<TopicPartition, Move>,
+    /// A partition once for each batch that has messages of it.
+    held: Vec<TopicPartition>,
+    rows: usize,
 }
 
 impl Context {
@@ -65,11 +77,11 @@ impl Context {
 
 impl<'a> Session<'a> {
     /// Settles the checkpoint: starts, resets or extends it as need be.
-    pub(crate) async fn start(context: &'a Context, table: &'a mut Table) -> Result<Self> {
+    pub(crate) async fn start(context: &'a Context, table: &'a mut Table, is_first: bool) -> Result<Self> {
         let config = &context.config;
         loop {
             table.check_outsiders().await?;
-            let ledger = std::sync::Arc::clone(table.ledger());
+            let ledger = Arc::clone(table.ledger());
             let definition = &ledger.definition;
             if config.table.extend(definition)?.is_some() {
                 return Err(Reason::TableNotReady.because("the keeper has yet to add the new columns or column groups"));
@@ -77,9 +89,19 @@ impl<'a> Session<'a> {
             let ownership = Ownership::new(definition, config.column_group.as_deref())?;
             let source = context.survey().await?;
             let revision = definition.revision;
-            let progress = positions::adjustment(config, &ledger.checkpoints, &source, definition.config.is_append())?;
+            let is_append = definition.config.is_append();
+            let progress = positions::adjustment(config, &ledger.checkpoints, &source, is_append, is_first)?;
             if let (None, Some(checkpoint)) = (&progress, ledger.checkpoints.get(&config.writer_id).cloned()) {
-                return Ok(Self { context, table, source, checkpoint, revision, ownership, commits: 0 });
+                return Ok(Self {
+                    context,
+                    table,
+                    source,
+                    checkpoint,
+                    revision,
+                    ownership,
+                    uncommitted: None,
+                    commits: 0,
+                });
             }
             if let Some(skip) = progress.as_ref().filter(|progress| progress.kind == MoveKind::Skip) {
                 tracing::warn!(writer = config.writer_id, gaps = ?skip.moves, "skipping offsets that the source lost");
@@ -89,13 +111,18 @@ impl<'a> Session<'a> {
         }
     }
 
-    /// The shard's partitions, each with its committed offset and its end at the start.
+    /// The shard's partitions that have not reached the stop, each with its committed offset and its end at the start.
     fn owned(&self) -> Vec<(TopicPartition, i64, i64)> {
         let WorkerConfig { shard, shards, .. } = self.context.config;
         let owned = positions::of_shard(&self.source, shard, shards).into_iter();
         owned
             .filter_map(|(at, offsets)| self.checkpoint.kafka().offset(&at).map(|offset| (at, offset, offsets.end)))
+            .filter(|(at, offset, _)| self.stop_of(at).is_none_or(|stop| *offset < stop))
             .collect()
+    }
+
+    fn stop_of(&self, partition: &TopicPartition) -> Option<i64> {
+        self.checkpoint.stop.as_ref().map(|stop| stop.offset(partition))
     }
 
     pub(crate) fn has_backlog(&self) -> bool {
@@ -126,13 +153,19 @@ impl<'a> Session<'a> {
                     }
                 }
                 sealed = batches.recv() => match sealed {
-                    Some(sealed) => self.commit(writer, sealed).await?,
+                    Some(sealed) => self.take(writer, sealed).await?,
                     None => break,
                 },
             }
         }
 
-        match filling.await.map_err(|error| Reason::Internal.because(error))? {
+        let end = filling.await.map_err(|error| Reason::Internal.because(error))?;
+        if matches!(end, End::CaughtUp) {
+            self.commit().await?;
+        } else if self.uncommitted.take().is_some() {
+            self.table.abort(|_, pending| pending.author == self.context.author).await?;
+        }
+        match end {
             End::Stopped if !shutdown.is_cancelled() => Ok(Outcome::Again),
             End::Stopped | End::CaughtUp => Ok(Outcome::Finished),
             // The next start compares the checkpoint with the source, and names the gap or skips it.
@@ -157,11 +190,11 @@ impl<'a> Session<'a> {
         let Context { config, source, reporter, .. } = self.context;
         let owned = self.owned();
         if owned.is_empty() {
-            // More shards than partitions. This one waits for the topic to grow.
-            let until_caught_up = config.until_caught_up;
+            // With more shards than partitions, this one waits for the topic to grow.
+            let is_done = config.until_caught_up || self.checkpoint.stop.is_some();
             return Ok(AbortOnDropHandle::new(tokio::spawn(async move {
                 let _open = batches;
-                if until_caught_up {
+                if is_done {
                     return End::CaughtUp;
                 }
                 stop.cancelled().await;
@@ -169,27 +202,54 @@ impl<'a> Session<'a> {
             })));
         }
         let positions: Vec<_> = owned.iter().map(|(partition, offset, _)| (partition.clone(), *offset)).collect();
+        let cursor = |(partition, offset, end): (TopicPartition, _, _)| {
+            Cursor::new(partition.clone(), offset, end, self.stop_of(&partition))
+        };
         let filler = Filler {
             intake: Intake::new(&self.table.ledger().definition, &self.ownership)?,
             reader: source.open(&positions).await?,
-            cursors: owned.into_iter().map(|(partition, offset, end)| Cursor::new(partition, offset, end)).collect(),
-            interval: config.commit_interval,
+            cursors: owned.into_iter().map(cursor).collect(),
+            interval: (!config.is_atomic).then_some(config.commit_interval),
             max_bytes: config.max_batch_bytes,
-            until_caught_up: config.until_caught_up,
+            until_caught_up: config.until_caught_up && !config.is_atomic,
             reporter: reporter.clone(),
         };
         Ok(AbortOnDropHandle::new(tokio::spawn(filler.run(batches, stop))))
     }
 
-    async fn commit(&mut self, writer: &mut BatchWriter, mut sealed: Sealed) -> Result<()> {
-        let Context { config, author, reporter, .. } = self.context;
+    /// Stores a batch's files, and commits them unless the run is atomic. The next batch is sealed only afterwards.
+    async fn take(&mut self, writer: &mut BatchWriter, mut sealed: Sealed) -> Result<()> {
+        let Context { config, author, .. } = self.context;
         // The records are the checkpoint's topic's only if it is still the same topic after they were read.
         positions::require_same_source(self.checkpoint.kafka(), &self.context.survey().await?)?;
         self.require_current()?;
 
-        let (write, stats) = writer.prepare(self.table, author, &sealed.batch, &self.ownership).await?;
-        let (instant, rows, files) = (write.time(), std::mem::take(&mut sealed.batch).rows, stats.len());
-        let moves = std::mem::take(&mut sealed.moves);
+        let batch = std::mem::take(&mut sealed.batch);
+        let uncommitted = match &mut self.uncommitted {
+            Some(uncommitted) => uncommitted,
+            none => {
+                let draft = match config.is_atomic {
+                    true => BatchWriter::begin_atomic(self.table, author).await?,
+                    false => BatchWriter::begin(self.table, author, &batch).await?,
+                };
+                none.insert(Uncommitted { draft, moves: BTreeMap::new(), held: Vec::new(), rows: 0 })
+            }
+        };
+        writer.add(self.table, &mut uncommitted.draft, &batch, &self.ownership).await?;
+        uncommitted.rows += batch.rows;
+        drop(batch);
+        uncommitted.held.append(&mut sealed.held);
+        for step in sealed.moves.drain(..) {
+            uncommitted.moves.entry(step.partition.clone()).and_modify(|earlier| earlier.to = step.to).or_insert(step);
+        }
+        if config.is_atomic { Ok(()) } else { self.commit().await }
+    }
+
+    async fn commit(&mut self) -> Result<()> {
+        let Context { config, reporter, .. } = self.context;
+        let Some(Uncommitted { draft, moves, held, rows }) = self.uncommitted.take() else { return Ok(()) };
+        let (write, stats) = draft.finish().await?;
+        let (instant, files, moves) = (write.time(), stats.len(), moves.into_values().collect());
         let progress = positions::progress(config, Some(&self.checkpoint), &self.source, MoveKind::Read, moves);
         let proposal = Proposal { revision: self.revision, stats, progress: Some(progress), ..Proposal::default() };
         self.table.commit(write, &proposal).await?;
@@ -200,7 +260,7 @@ impl<'a> Session<'a> {
         self.commits += 1;
         tracing::info!(writer = config.writer_id, shard = config.shard, %instant, rows, files, "committed");
         reporter.update(|status| {
-            for partition in &sealed.held {
+            for partition in &held {
                 status.partitions.get_mut(partition).and_then(|partition| partition.held.pop_front());
             }
             let is_done = |(at, partition): (_, &crate::PartitionStatus)| {
@@ -218,14 +278,14 @@ impl<'a> Session<'a> {
         positions::require_same_source(self.checkpoint.kafka(), &source)?;
         self.table.sync().await?;
         self.require_current()?;
-        Ok(!positions::added_partitions(self.checkpoint.kafka(), &source).is_empty())
+        Ok(self.checkpoint.stop.is_none() && !positions::added_partitions(self.checkpoint.kafka(), &source).is_empty())
     }
 
     /// Fails early where the commit would: if anybody else has moved this shard's offsets or changed the schema.
     fn require_current(&self) -> Result<()> {
         let ledger = self.table.ledger();
         let is_ours = |stored: &Checkpoint| {
-            stored.epoch == self.checkpoint.epoch
+            (stored.epoch, &stored.stop) == (self.checkpoint.epoch, &self.checkpoint.stop)
                 && self.owned().iter().all(|(partition, offset, _)| stored.kafka().offset(partition) == Some(*offset))
         };
         if ledger.definition.revision != self.revision {

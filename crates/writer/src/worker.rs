@@ -29,6 +29,7 @@ pub struct Worker {
     host: Host,
     table: Option<Table>,
     writer: BatchWriter,
+    has_started: bool,
     /// Sessions that have failed since the last commit.
     failures: u32,
     /// Whether the reported problem arose while writing, so that a clean start does not show it to be gone.
@@ -47,14 +48,25 @@ impl Worker {
         let author = Author { writer_id, shard: config.shard, pod, incarnation: host.unique_id() };
         let writer = BatchWriter::new(config.files);
         let context = Arc::new(Context { config, source, author, reporter: Reporter::default() });
-        Self { context, storage, lock, host, table: None, writer, failures: 0, failed_writing: false }
+        Self {
+            context,
+            storage,
+            lock,
+            host,
+            table: None,
+            writer,
+            has_started: false,
+            failures: 0,
+            failed_writing: false,
+        }
     }
 
     pub fn status(&self) -> watch::Receiver<WorkerStatus> {
         self.context.reporter.subscribe()
     }
 
-    /// Retries every problem until `shutdown`, and then commits what it holds. With `until_caught_up` it also ends when
+    /// Retries every problem until `shutdown` or `stop_at`, and then commits what it holds.
+    /// With `until_caught_up` it also ends when
     /// it has caught up, or with a problem that needs a person.
     pub async fn run(mut self, shutdown: CancellationToken) -> Result<()> {
         let (mut surveys, _surveying) = survey_regularly(Arc::clone(&self.context));
@@ -82,7 +94,8 @@ impl Worker {
             empty => empty.insert(open_table(context, &self.storage, &self.lock, &self.host).await?),
         };
         table.abort(|_, pending| pending.author == context.author).await?;
-        let mut session = Session::start(context, table).await?;
+        let mut session = Session::start(context, table, !self.has_started).await?;
+        self.has_started = true;
         if !self.failed_writing || !session.has_backlog() {
             context.reporter.problem(None);
         }

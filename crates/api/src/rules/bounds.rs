@@ -1,15 +1,19 @@
 //! Enforces the lengths and ranges of a spec's schema, as the API server does.
 
-use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
+use schemars::{JsonSchema, Schema};
 use serde::Serialize;
 use serde_json::Value;
 
 use super::InvalidSpec;
 
-pub fn check<Spec: Serialize + JsonSchema>(spec: &Spec) -> Result<(), InvalidSpec> {
+/// Costly, and the operator validates in every reconcile, so callers keep it.
+pub fn schema<Spec: JsonSchema>() -> Schema {
     let settings = SchemaSettings::default().with(|settings| settings.inline_subschemas = true);
-    let schema = settings.into_generator().into_root_schema_for::<Spec>();
+    settings.into_generator().into_root_schema_for::<Spec>()
+}
+
+pub fn check(spec: &impl Serialize, schema: &Schema) -> Result<(), InvalidSpec> {
     let value = serde_json::to_value(spec).map_err(|error| InvalidSpec(error.to_string()))?;
     check_value("spec", &value, schema.as_value())
 }

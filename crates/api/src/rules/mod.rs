@@ -2,10 +2,12 @@
 //! `tributary run`, which has none. tests/cases.yaml holds both to the same answers.
 
 mod bounds;
+pub mod maintenance;
 pub mod table;
 pub mod writer;
 
-use schemars::JsonSchema;
+pub use bounds::schema;
+use schemars::Schema;
 use serde::Serialize;
 pub use writer::KAFKA_PROPERTIES;
 
@@ -33,9 +35,11 @@ pub struct Transition {
     pub cel: String,
 }
 
-pub fn check<Spec: Serialize + JsonSchema>(spec: &Spec, rules: &[Rule<Spec>]) -> Result<(), InvalidSpec> {
-    bounds::check(spec)?;
-    let broken: Vec<_> = rules.iter().filter(|rule| !(rule.holds)(spec)).map(|rule| rule.message).collect();
+/// `schema` is the spec's, from [`bounds::schema`].
+pub fn check<Spec: Serialize>(spec: &Spec, schema: &Schema, rules: &[&[Rule<Spec>]]) -> Result<(), InvalidSpec> {
+    bounds::check(spec, schema)?;
+    let broken: Vec<_> =
+        rules.iter().copied().flatten().filter(|rule| !(rule.holds)(spec)).map(|rule| rule.message).collect();
     if broken.is_empty() { Ok(()) } else { Err(InvalidSpec(broken.join("; "))) }
 }
 

@@ -187,6 +187,14 @@ pub const RULES: &[Rule<HudiTableSpec>] = &[
         holds: |spec| spec.partition_by.iter().filter_map(|level| level.date_format.as_deref()).all(is_date_format),
     },
     Rule {
+        message: "maintenance.clustering.sortBy needs an append table",
+        cel: concat!("size(self.?maintenance.?clustering.?sortBy.orValue([])) == 0 || !", cel!(upsert)),
+        holds: |spec| {
+            let clustering = spec.maintenance.as_ref().and_then(|maintenance| maintenance.clustering.as_ref());
+            clustering.is_none_or(|clustering| clustering.sort_by.is_empty()) || !upserts(spec)
+        },
+    },
+    Rule {
         message: TARGET_SIZE,
         cel: concat!("!self.?files.?targetSize.hasValue() || ", is_size!("self.files.targetSize")),
         holds: |spec| spec.target_file_size().is_ok(),

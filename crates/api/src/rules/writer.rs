@@ -90,8 +90,18 @@ pub const RULES: &[Rule<StreamWriterSpec>] = &[
         holds: |spec| spec.reset.as_ref().is_none_or(|reset| offsets_match_type(&reset.to)),
     },
     Rule {
+        message: "stopAt takes offsets with type Offsets, and only then",
+        cel: concat!("!has(self.stopAt) || ", offsets_match_type!("self.stopAt")),
+        holds: |spec| spec.stop_at.as_ref().is_none_or(offsets_match_type),
+    },
+    Rule {
+        message: "commit.atomic needs a stopAt, and at most one replica",
+        cel: "!self.?commit.?atomic.orValue(false) || has(self.stopAt) && self.?replicas.orValue(1) <= 1",
+        holds: |spec| !spec.is_atomic() || (spec.stop_at.is_some() && spec.replicas() <= 1),
+    },
+    Rule {
         message: INTERVAL,
-        cel: concat!("!self.?commit.?interval.hasValue() || ", is_duration!("self.commit.interval")),
+        cel: concat!("!self.?commit.?interval.hasValue() || ", is_duration!("self.commit.interval", "24h")),
         holds: |spec| spec.commit_interval().is_ok(),
     },
     Rule {

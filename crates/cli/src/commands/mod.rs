@@ -2,6 +2,7 @@
 
 mod checkpoints;
 mod demo_broker;
+mod maintain;
 mod scan;
 mod timeline;
 
@@ -25,6 +26,8 @@ pub async fn execute(command: Command, format: Format) -> Result<()> {
         Command::Scan { table, meta } => scan::print(&open(&table).await?, meta).await,
         Command::Checkpoints { table, tool } => checkpoints::print(&open(&table).await?, tool, format).await,
         Command::Timeline { table, writer } => timeline::print(&open(&table).await?, writer.as_deref(), format).await,
+        Command::Maintain { table, task } => maintain::maintain(open(&table).await?, task, format).await,
+        Command::Verify { table } => maintain::verify(&open(&table).await?, format).await,
         Command::Operator(options) => Ok(tributary_operator::run(options, shutdown_signal()?).await?),
         Command::Keeper(arguments) => pod(Role::Keeper, arguments).await,
         Command::Worker(arguments) => pod(Role::Worker, arguments).await,
@@ -58,6 +61,8 @@ async fn open(table: &Table) -> Result<Storage> {
     let settings = StoreSettings::from_environment(&location, table.ambient_credentials, variables);
     let storage = StoreConfig::new(location, settings)?.open()?;
     if storage.get_if_present(".hoodie/hoodie.properties").await.map_err(Problem::from)?.is_none() {
+        // A missing bucket looks like a missing file, until it is listed.
+        storage.list_folder(".hoodie").await.map_err(Problem::from)?;
         bail!("TableNotReady: there is no Hudi table at {}", storage.location());
     }
     Ok(storage)

@@ -63,7 +63,7 @@ fn as_row(entry: &HistoryEntry) -> [String; 10] {
 fn offsets(kind: MoveKind, moves: &[Move]) -> String {
     let verb = match kind {
         MoveKind::Read => "",
-        MoveKind::Start => "start at ",
+        MoveKind::Bound | MoveKind::Start => "start at ",
         MoveKind::Skip => "skip ",
         MoveKind::Reset => "reset to ",
     };

@@ -16,8 +16,18 @@ impl Table {
     /// Claims are all taken at once and granted in the order of instants, so there is no deadlock and no starving.
     /// Whatever fails from here on, the instant stays pending until somebody aborts it.
     pub async fn begin(&mut self, author: &Author, claims: Claims) -> Result<Write> {
+        self.begin_write(author, claims, true).await
+    }
+
+    /// As [`Self::begin`], for a write that the keeper lets run for as long as it has a heartbeat.
+    pub async fn begin_bounded_run(&mut self, author: &Author, claims: Claims) -> Result<Write> {
+        self.begin_write(author, claims, false).await
+    }
+
+    async fn begin_write(&mut self, author: &Author, claims: Claims, has_deadline: bool) -> Result<Write> {
         let action = Action::for_writes(self.ledger.definition.config.table_type);
-        let mut write = self.start(author, action, claims.clone(), Vec::new()).await?;
+        let pending = Pending { has_deadline, claims: claims.clone(), ..self.pending(author, action) };
+        let mut write = self.start(pending, Vec::new()).await?;
         let time = write.time();
         if claims != Claims::Nothing {
             self.wait_while(time, |ledger| ledger.claim_holder(time)).await?;
@@ -29,14 +39,19 @@ impl Table {
 
     /// Begins a clustering, with the bytes of its plan. Like a write, it is aborted if it dies, and never resumed.
     pub async fn begin_clustering(&mut self, author: &Author, plan: Vec<u8>) -> Result<Write> {
-        self.start(author, Action::Clustering, Claims::Nothing, plan).await
+        self.start(self.pending(author, Action::Clustering), plan).await
     }
 
-    async fn start(&mut self, author: &Author, action: Action, claims: Claims, plan: Vec<u8>) -> Result<Write> {
+    fn pending(&self, author: &Author, action: Action) -> Pending {
+        let (author, token) = (author.clone(), self.host.unique_id());
+        Pending { action, author, token, claims: Claims::Nothing, has_deadline: true }
+    }
+
+    async fn start(&mut self, pending: Pending, plan: Vec<u8>) -> Result<Write> {
         if !self.probed.still_holds(&self.host) {
             self.probed = probe(&self.storage, &self.host).await?;
         }
-        let pending = Pending { action, author: author.clone(), token: self.host.unique_id(), claims };
+        let action = pending.action;
         let (time, confirmed) = self.register(pending).await?;
         let write = Write::start(self.storage.clone(), time, action, confirmed).await?;
         write.announce(self.ledger.definition.config.version, plan).await?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use kube::ResourceExt;
 use tributary_api::{HudiTable, ProblemReport, StreamWriter};
 
-use super::{READY, find};
+use super::{COMPLETE, Keeper, READY, find};
 use crate::controllers::invalid_spec;
 use crate::{Options, policy};
 
@@ -15,6 +15,8 @@ const WRITER_ID_IN_USE: &str = "WriterIdInUse";
 pub enum Gate {
     Open,
     Suspended,
+    /// The checkpoint has reached `stopAt`.
+    Complete,
     /// The checkpoint is another StreamWriter's, so this one does not show it.
     Displaced(ProblemReport),
     Closed(ProblemReport),
@@ -26,6 +28,7 @@ impl Gate {
         writer: &StreamWriter,
         table: Option<&HudiTable>,
         siblings: &[Arc<StreamWriter>],
+        keeper: Option<&Keeper>,
         options: &Options,
     ) -> Self {
         let name = writer.name_any();
@@ -33,6 +36,9 @@ impl Gate {
         if let Some(owner) = owner_of(id, siblings).map(ResourceExt::name_any).filter(|owner| *owner != name) {
             let message = format!("StreamWriter {owner} already uses writerId {id} on this table");
             return Self::Displaced(ProblemReport { reason: WRITER_ID_IN_USE.into(), message, stalled: true });
+        }
+        if is_complete(writer, id, keeper) {
+            return Self::Complete;
         }
         if writer.spec.is_suspended() {
             return Self::Suspended;
@@ -49,6 +55,20 @@ impl Gate {
             }),
         }
     }
+}
+
+/// Storage decides. While the keeper is silent, what was true of this very spec stays true.
+fn is_complete(writer: &StreamWriter, id: &str, keeper: Option<&Keeper>) -> bool {
+    let Some(stop) = &writer.spec.stop_at else { return false };
+    let Some(table) = keeper.and_then(|keeper| keeper.table.as_ref()) else {
+        let shown = writer.status.as_ref().and_then(|status| find(&status.conditions, COMPLETE));
+        return shown.is_some_and(|it| it.status == "True" && it.observed_generation == writer.metadata.generation);
+    };
+    table.checkpoints.iter().any(|checkpoint| {
+        checkpoint.writer_id == id
+            && checkpoint.stopped_at.as_ref().is_some_and(|reached| reached.is_same_as(stop))
+            && writer.spec.reset.as_ref().is_none_or(|reset| reset.sequence <= checkpoint.epoch)
+    })
 }
 
 /// The oldest StreamWriter with this id. Creation times are whole seconds, so a tie goes to the one that has it now.

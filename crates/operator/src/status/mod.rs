@@ -21,6 +21,7 @@ pub use writer::of_writer;
 pub const READY: &str = "Ready";
 pub const STALLED: &str = "Stalled";
 const SUSPENDED: &str = "Suspended";
+const COMPLETE: &str = "Complete";
 
 pub const SLOWEST_PACE: Duration = Duration::from_secs(30);
 const FASTEST_PACE: Duration = Duration::from_secs(1);
@@ -33,6 +34,7 @@ pub struct Keeper {
     pub problem: Option<ProblemReport>,
     /// `None` also when it is older than one already seen.
     pub table: Option<TableReport>,
+    pub failing_services: Vec<ProblemReport>,
     pub time: Timestamp,
 }
 
@@ -113,20 +115,29 @@ impl Verdict {
         now: Timestamp,
     ) -> Vec<Condition> {
         let others = others.iter().map(|(kind, holds)| (*kind, Some(*holds)));
-        let condition = |(kind, holds): (&str, Option<bool>)| {
-            let status = holds.map_or("Unknown", |holds| if holds { "True" } else { "False" });
-            let unchanged = find(before, kind).filter(|before| before.status == status);
-            Condition {
-                type_: kind.into(),
-                status: status.into(),
-                reason: self.reason.clone(),
-                message: if kind == READY || holds == Some(true) { self.message.clone() } else { String::new() },
-                observed_generation: generation,
-                last_transition_time: unchanged
-                    .map_or(time(now.as_millisecond()), |it| it.last_transition_time.clone()),
-            }
-        };
-        [(READY, self.ready), (STALLED, self.stalled)].into_iter().chain(others).map(condition).collect()
+        let all = [(READY, self.ready), (STALLED, self.stalled)].into_iter().chain(others);
+        all.map(|(kind, holds)| self.condition(kind, holds, before, generation, now)).collect()
+    }
+
+    fn condition(
+        &self,
+        kind: &str,
+        holds: Option<bool>,
+        before: &[Condition],
+        generation: Option<i64>,
+        now: Timestamp,
+    ) -> Condition {
+        let status = holds.map_or("Unknown", |holds| if holds { "True" } else { "False" });
+        let unchanged = find(before, kind).filter(|before| before.status == status);
+        let speaks_only_when_true = matches!(kind, STALLED | SUSPENDED | COMPLETE);
+        Condition {
+            type_: kind.into(),
+            status: status.into(),
+            reason: self.reason.clone(),
+            message: if !speaks_only_when_true || holds == Some(true) { self.message.clone() } else { String::new() },
+            observed_generation: generation,
+            last_transition_time: unchanged.map_or(time(now.as_millisecond()), |it| it.last_transition_time.clone()),
+        }
     }
 }
 

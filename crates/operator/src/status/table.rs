@@ -6,12 +6,14 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use tributary_api::{
-    HudiTable, HudiTableStatus, LastCommit, PendingInstant, ProblemReport, StreamWriter, TableReport, TableWriter,
+    HudiTable, HudiTableStatus, LastCommit, MaintenanceStatus, PendingInstant, ProblemReport, StreamWriter,
+    TableReport, TableWriter,
 };
 
 use super::gate::owner_of;
 use super::{Change, Keeper, Status, Verdict, conditions_differ, messages_differ, time};
 
+const MAINTENANCE_CURRENT: &str = "MaintenanceCurrent";
 const MAX_PENDING: usize = 10;
 
 /// What the keeper does not say now stays as it was.
@@ -41,8 +43,23 @@ pub fn of_table(
         (None, Err(why)) => silent(why),
     };
     status.observed_generation = table.metadata.generation;
-    status.conditions = verdict.conditions(&[], &status.conditions, table.metadata.generation, now);
+    let (before, generation) = (std::mem::take(&mut status.conditions), table.metadata.generation);
+    status.conditions = verdict.conditions(&[], &before, generation, now);
+    let services = judge_services(&verdict, keeper);
+    status.conditions.push(services.condition(MAINTENANCE_CURRENT, services.ready, &before, generation, now));
     status
+}
+
+/// A failing service leaves the table Ready, since ingestion goes on.
+fn judge_services(table: &Verdict, keeper: &Result<Keeper, String>) -> Verdict {
+    match keeper.as_ref().map(|keeper| keeper.failing_services.as_slice()) {
+        Ok(failing @ [first, ..]) => {
+            let messages: Vec<&str> = failing.iter().map(|problem| problem.message.as_str()).collect();
+            Verdict::waiting(&first.reason, &messages.join("; "))
+        }
+        _ if table.ready == Some(true) => Verdict::ready("Current"),
+        _ => Verdict { ready: None, ..Verdict::waiting(&table.reason, "") },
+    }
 }
 
 fn show(state: &TableReport, status: &mut HudiTableStatus) {
@@ -68,6 +85,13 @@ fn show(state: &TableReport, status: &mut HudiTableStatus) {
         last_commit_time: time(checkpoint.time_ms),
     });
     status.writers = writers.collect();
+    let maintenance = MaintenanceStatus {
+        last_compaction_time: state.maintenance.compaction_ms.map(time),
+        last_clustering_time: state.maintenance.clustering_ms.map(time),
+        last_cleaning_time: state.maintenance.cleaning_ms.map(time),
+        last_archival_time: state.maintenance.archival_ms.map(time),
+    };
+    status.maintenance = Some(maintenance).filter(|times| *times != MaintenanceStatus::default());
 }
 
 impl Status for HudiTableStatus {

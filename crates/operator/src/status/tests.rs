@@ -7,6 +7,8 @@ const NOW: Timestamp = Timestamp::constant(1_000, 0);
 
 fn keeper(offsets: &[i64]) -> Keeper {
     let checkpoint = CheckpointReport {
+        epoch: 0,
+        stopped_at: None,
         writer_id: "web".into(),
         batch: 3,
         instant: "20260304030002114".into(),
@@ -16,6 +18,7 @@ fn keeper(offsets: &[i64]) -> Keeper {
         last_reset: None,
     };
     let table = TableReport {
+        maintenance: Default::default(),
         table_id: "t".into(),
         ledger_sequence: 7,
         table_type: TableType::CopyOnWrite,
@@ -25,7 +28,7 @@ fn keeper(offsets: &[i64]) -> Keeper {
         pending: Vec::new(),
         checkpoints: vec![checkpoint],
     };
-    Keeper { problem: None, table: Some(table), time: NOW }
+    Keeper { problem: None, table: Some(table), failing_services: Vec::new(), time: NOW }
 }
 
 /// One shard per partition.
@@ -142,7 +145,7 @@ fn the_oldest_user_of_a_writer_id_keeps_it() {
         Arc::new(writer)
     };
     let open = |writers: [Arc<StreamWriter>; 2]| {
-        let gate = |writer| Gate::of(writer, Some(&fixtures::table()), &writers, &fixtures::options());
+        let gate = |writer| Gate::of(writer, Some(&fixtures::table()), &writers, None, &fixtures::options());
         [gate(&writers[0]) == Gate::Open, gate(&writers[1]) == Gate::Open]
     };
     assert_eq!(open([user("a", 9_000, true), user("b", 5_000, false)]), [false, true]);

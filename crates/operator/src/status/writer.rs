@@ -11,7 +11,8 @@ use tributary_api::{
 
 use super::checkpoint::Progress;
 use super::{
-    Change, Gate, Keeper, SUSPENDED, Shard, Status, Verdict, Workers, conditions_differ, messages_differ, time,
+    COMPLETE, Change, Gate, Keeper, SUSPENDED, Shard, Status, Verdict, Workers, conditions_differ, messages_differ,
+    time,
 };
 use crate::labels;
 
@@ -67,12 +68,14 @@ pub fn of_writer(
     }
     let verdict = match gate {
         Gate::Open => judge(workers, status.checkpoint.is_some()),
+        Gate::Complete => Verdict::ready(COMPLETE),
         Gate::Suspended if workers.pods > 0 => Verdict::waiting(SUSPENDED, "the pods are making their last commit"),
         Gate::Suspended => Verdict::waiting(SUSPENDED, "spec.suspend is true"),
         Gate::Displaced(problem) | Gate::Closed(problem) => Verdict::troubled(problem),
     };
-    let suspended = (SUSPENDED, spec.is_suspended() && workers.pods == 0);
-    status.conditions = verdict.conditions(&[suspended], &before.conditions, writer.metadata.generation, now);
+    let mut others = vec![(SUSPENDED, spec.is_suspended() && workers.pods == 0)];
+    others.extend(spec.stop_at.as_ref().map(|_| (COMPLETE, *gate == Gate::Complete)));
+    status.conditions = verdict.conditions(&others, &before.conditions, writer.metadata.generation, now);
     status
 }
 

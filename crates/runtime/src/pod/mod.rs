@@ -121,7 +121,8 @@ impl Pod {
             Role::Keeper => {
                 let (settings, storage) = (config::table_spec(&table, &config.table)?, store.open()?);
                 let lock = Arc::new(CommitLease::connect(config, &pod).await?);
-                let keeper = Keeper::new(settings, storage, lock, Host::system(pod));
+                let keeper =
+                    Keeper::new(settings, storage, lock, Host::system(pod)).with_policy(config::policy(&config.table)?);
                 reporter.send_replace(Reporter::Keeper(keeper.status()));
                 let logger = problems::log_changes(self.label().into(), keeper.status());
                 let task = tokio::spawn(async move {
@@ -141,7 +142,13 @@ impl Pod {
                 let worker = Worker::new(settings, Arc::new(source), storage, lock, Host::system(pod));
                 reporter.send_replace(Reporter::Worker(worker.status()));
                 let logger = problems::log_changes(self.label().into(), worker.status());
-                (tokio::spawn(worker.run(stop)), logger)
+                let task = tokio::spawn(async move {
+                    worker.run(stop.clone()).await?;
+                    // It has reached its stopAt. The operator removes the pod once every shard has.
+                    stop.cancelled().await;
+                    Ok(())
+                });
+                (task, logger)
             }
         };
         Ok((AbortOnDropHandle::new(task), logger))

@@ -7,10 +7,10 @@ use axum::{Json, Router};
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tributary_api::{
-    self as api, BlockerReport, CheckpointReport, CommitReport, HEALTH_PATH, KeeperReport, PartitionReport,
-    PendingReport, ProblemReport, REPORT_PATH, ResetReport, TableReport, TopicReport, WorkerReport,
+    self as api, BlockerReport, CheckpointReport, CommitReport, HEALTH_PATH, KeeperReport, MaintenanceReport,
+    PartitionReport, PendingReport, ProblemReport, REPORT_PATH, ResetReport, TableReport, TopicReport, WorkerReport,
 };
-use tributary_commit::{Checkpoint, Ledger, Problem};
+use tributary_commit::{Checkpoint, Ledger, Problem, Service, Stop, StopKind};
 use tributary_hudi::config::TableType;
 use tributary_keeper::KeeperStatus;
 use tributary_writer::{Activity, WorkerStatus};
@@ -35,7 +35,7 @@ pub(super) async fn serve(listener: TcpListener, reporter: watch::Receiver<Repor
 async fn report(State(reporter): State<watch::Receiver<Reporter>>) -> Response {
     match &*reporter.borrow() {
         Reporter::Starting(Role::Keeper, cause) => {
-            Json(KeeperReport { problem: cause.as_ref().map(problem), table: None }).into_response()
+            Json(KeeperReport { problem: cause.as_ref().map(problem), ..KeeperReport::default() }).into_response()
         }
         Reporter::Starting(Role::Worker, cause) => {
             Json(WorkerReport { problem: cause.as_ref().map(problem), ..WorkerReport::default() }).into_response()
@@ -50,7 +50,14 @@ fn problem(Problem { reason, message }: &Problem) -> ProblemReport {
 }
 
 fn keeper(status: &KeeperStatus) -> KeeperReport {
-    KeeperReport { problem: status.problem.as_ref().map(problem), table: status.ledger.as_deref().map(table) }
+    let failing = |(service, cause): (&Service, &Problem)| {
+        problem(&cause.reason.because(format!("{service}: {}", cause.message)))
+    };
+    KeeperReport {
+        problem: status.problem.as_ref().map(problem),
+        table: status.ledger.as_deref().map(table),
+        failing_services: status.failing.iter().map(failing).collect(),
+    }
 }
 
 fn table(ledger: &Ledger) -> TableReport {
@@ -61,6 +68,15 @@ fn table(ledger: &Ledger) -> TableReport {
         writer_id: pending.author.writer_id.clone(),
         pod: Some(pending.author.pod.clone()),
     });
+    let planned = ledger.maintenance.planned.iter().map(|(instant, action)| PendingReport {
+        instant: instant.to_string(),
+        action: action.name().into(),
+        writer_id: None,
+        pod: None,
+    });
+    let mut pending: Vec<PendingReport> = pending.chain(planned).collect();
+    pending.sort_by(|left, right| left.instant.cmp(&right.instant));
+    let completed = |service| ledger.maintenance.last_completed.get(&service).map(|time| time.to_millis());
     TableReport {
         table_id: ledger.table_id.clone(),
         ledger_sequence: ledger.sequence,
@@ -71,7 +87,13 @@ fn table(ledger: &Ledger) -> TableReport {
         table_version: config.version.into(),
         ledger_version: ledger.format_version,
         last_commit: Some(CommitReport { instant: last.instant.to_string(), time_ms: last.completed.to_millis() }),
-        pending: pending.collect(),
+        pending,
+        maintenance: MaintenanceReport {
+            compaction_ms: completed(Service::Compaction),
+            clustering_ms: completed(Service::Clustering),
+            cleaning_ms: completed(Service::Cleaning),
+            archival_ms: completed(Service::Archival),
+        },
         checkpoints: ledger.checkpoints.iter().map(|(writer_id, stored)| checkpoint(writer_id, stored)).collect(),
     }
 }
@@ -91,7 +113,21 @@ fn checkpoint(writer_id: &str, checkpoint: &Checkpoint) -> CheckpointReport {
         cluster_id: known(&checkpoint.kafka().cluster_id),
         topics: topics.collect(),
         last_reset: checkpoint.reset_at.map(|at| ResetReport { sequence: checkpoint.epoch, time_ms: at.to_millis() }),
+        epoch: checkpoint.epoch,
+        stopped_at: checkpoint.stop.as_ref().filter(|_| checkpoint.has_stopped()).map(as_asked),
     }
+}
+
+/// A stop, as the spec had it before it was resolved.
+fn as_asked(stop: &Stop) -> api::Position {
+    let listed =
+        stop.listed().map(|(at, offset)| api::PartitionOffset { topic: at.topic, partition: at.partition, offset });
+    let (position_type, offsets) = match stop.kind {
+        StopKind::Earliest => (api::PositionType::Earliest, Vec::new()),
+        StopKind::Latest => (api::PositionType::Latest, Vec::new()),
+        StopKind::Offsets => (api::PositionType::Offsets, listed.collect()),
+    };
+    api::Position { position_type, offsets }
 }
 
 fn worker(status: &WorkerStatus) -> WorkerReport {

@@ -25,7 +25,7 @@ impl Target<'_> {
         join(self.partition, &self.name)
     }
 
-    pub(super) fn marker(&self) -> Marker {
+    fn marker(&self) -> Marker {
         let merges = self.previous.as_ref().is_some_and(|previous| previous.kind == self.name.kind);
         Marker { path: self.path(), merges }
     }
@@ -44,11 +44,12 @@ pub(super) struct BaseFile<'a> {
 }
 
 impl<'a> BaseFile<'a> {
-    /// `task` is the file's number within the write, and `rows` about how many it will hold.
-    pub(super) fn new(job: &Job, write: &'a Write, target: &'a Target, task: usize, rows: usize) -> Result<Self> {
-        let stamp = Stamp::new(&job.definition.schema, target.partition, &target.name, task);
-        let upload = Upload::new(write.storage(), target.path());
-        Ok(Self { target, write, stamp, encoder: job.base_encoder(rows)?, upload })
+    /// `task` is the file's number within the batch, and `rows` about how many it will hold.
+    pub(super) fn new(job: &'a Job, target: &'a Target, task: usize, rows: usize) -> Result<Self> {
+        let (write, path) = (&job.draft.write, target.path());
+        let upload =
+            Upload::new(write.storage(), job.draft.staging_path(&job.definition.config, &path).unwrap_or(path));
+        Ok(Self { target, write, stamp: job.stamp(target, task), encoder: job.base_encoder(rows)?, upload })
     }
 
     /// `rows` have their meta columns.
@@ -75,6 +76,19 @@ impl<'a> BaseFile<'a> {
 }
 
 impl Job<'_> {
+    pub(super) fn time(&self) -> InstantTime {
+        self.draft.write.time()
+    }
+
+    pub(super) async fn mark(&self, targets: Vec<&Target<'_>>) -> Result<()> {
+        let markers: Vec<Marker> = targets.into_iter().map(Target::marker).collect();
+        if markers.is_empty() { Ok(()) } else { self.draft.write.mark(&markers).await }
+    }
+
+    pub(super) fn stamp(&self, target: &Target, task: usize) -> Stamp {
+        Stamp::new(&self.definition.schema, target.partition, &target.name, self.draft.tasks + task)
+    }
+
     pub(super) fn stamped(&self, stamp: &mut Stamp, rows: &[Row]) -> tributary_hudi::Result<RecordBatch> {
         let gathered = self.batch.gather(rows)?;
         stamp.new_rows(gathered.keys, gathered.columns)

@@ -4,49 +4,60 @@
 //! starts with an empty base file, made under a claim, and logs only follow.
 
 use bytes::Bytes;
-use tributary_commit::{Author, Claims, Result, Table, Write};
+use tributary_commit::{Result, Table};
 use tributary_hudi::compute;
-use tributary_hudi::file::{FileName, ParquetEncoder, Stamp, Upload, fixed_bucket_id, new_file_id};
+use tributary_hudi::file::{
+    FileKind, FileName, ParquetEncoder, Upload, bucket_of_file_id, fixed_bucket_id, new_file_id,
+};
 use tributary_hudi::log::{BlockKind, Delete, encode_deletes, frame};
 use tributary_hudi::metadata::WriteStat;
 
 use super::changes::Reducer;
 use super::files::{BaseFile, Target};
 use super::{FILES_IN_FLIGHT, Job, run_all};
-use crate::batch::Row;
+use crate::batch::{Batch, Row};
 
-pub(super) async fn write(job: &Job<'_>, table: &mut Table, author: &Author) -> Result<(Write, Vec<WriteStat>)> {
-    let baseless = |table: &Table| -> Vec<(&str, Option<u32>)> {
-        let areas = job.batch.areas().map(|(partition, bucket, _)| (partition, bucket));
-        areas.filter(|&(partition, bucket)| base_of(table, partition, bucket).is_none()).collect()
-    };
-    let unknown: Vec<&str> = baseless(table).into_iter().map(|(partition, _)| partition).collect();
-    if !unknown.is_empty() {
-        table.load_partitions(&unknown).await?;
+/// The partitions and buckets of the batch that have no committed file yet.
+pub(super) async fn new_groups<'a>(table: &mut Table, batch: &'a Batch) -> Result<Vec<(&'a str, Option<u32>)>> {
+    let mut areas: Vec<_> = batch.areas().map(|(partition, bucket, _)| (partition, bucket)).collect();
+    areas.retain(|&(partition, bucket)| base_of(table, partition, bucket).is_none());
+    if !areas.is_empty() {
+        // A refresh may make the view forget the others.
+        table.load_partitions(&batch.routes.keys().map(String::as_str).collect::<Vec<_>>()).await?;
+        areas.retain(|&(partition, bucket)| base_of(table, partition, bucket).is_none());
     }
-    // Read before the write begins, since a view that has fallen far behind forgets its partitions.
-    let known: Vec<_> = job.batch.areas().map(|(partition, bucket, _)| base_of(table, partition, bucket)).collect();
-    let write = table.begin(author, Claims::of(baseless(table))).await?;
+    Ok(areas)
+}
 
+pub(super) async fn write(job: &Job<'_>, table: &mut Table) -> Result<Vec<WriteStat>> {
+    // Now that the claims are granted, these are ours to start.
+    new_groups(table, job.batch).await?;
     let (mut bases, mut logs) = (Vec::new(), Vec::new());
-    for ((partition, bucket, rows), known) in job.batch.areas().zip(known) {
-        let base = known.or_else(|| base_of(table, partition, bucket)).unwrap_or_else(|| {
-            let name = FileName::base(&id_for_new_base(table, partition, bucket.unwrap_or_default()), write.time());
+    for (partition, bucket, rows) in job.batch.areas() {
+        let drafted = || {
+            job.draft
+                .bases_in(partition)
+                .map(|base| &base.file.name)
+                .find(|name| bucket_of_file_id(&name.file_id) == bucket)
+        };
+        let base = base_of(table, partition, bucket).or_else(|| drafted().cloned()).unwrap_or_else(|| {
+            let name = FileName::base(&id_for_new_base(table, partition, bucket.unwrap_or_default()), job.time());
             bases.push(Target { partition, name: name.clone(), previous: None });
             name
         });
-        logs.push((Target { partition, name: FileName::log(&base.file_id, write.time()), previous: Some(base) }, rows));
+        let name = FileName {
+            kind: FileKind::Log { version: job.draft.batches + 1 },
+            ..FileName::log(&base.file_id, job.time())
+        };
+        logs.push((Target { partition, name, previous: Some(base) }, rows));
     }
-    let targets = bases.iter().chain(logs.iter().map(|(target, _)| target));
-    write.mark(&targets.map(Target::marker).collect::<Vec<_>>()).await?;
+    job.mark(bases.iter().chain(logs.iter().map(|(target, _)| target)).collect()).await?;
 
-    let mut stats =
-        run_all(bases.iter().map(|target| write_base(job, &write, target)).collect(), FILES_IN_FLIGHT).await?;
+    let mut stats = run_all(bases.iter().map(|target| write_base(job, target)).collect(), FILES_IN_FLIGHT).await?;
     let reducer = Reducer::new(job)?;
-    let work =
-        logs.iter().enumerate().map(|(task, (target, rows))| write_log(job, &reducer, &write, target, task, rows));
+    let work = logs.iter().enumerate().map(|(task, (target, rows))| write_log(job, &reducer, target, task, rows));
     stats.extend(run_all(work.collect(), FILES_IN_FLIGHT).await?);
-    Ok((write, stats))
+    Ok(stats)
 }
 
 fn base_of(table: &Table, partition: &str, bucket: Option<u32>) -> Option<FileName> {
@@ -61,14 +72,13 @@ fn id_for_new_base(table: &Table, partition: &str, bucket: u32) -> String {
     if table.view().is_replaced(partition, &fixed) { new_file_id(table.host().random(), Some(bucket)) } else { fixed }
 }
 
-async fn write_base(job: &Job<'_>, write: &Write, target: &Target<'_>) -> Result<WriteStat> {
-    BaseFile::new(job, write, target, 0, 0)?.finish().await
+async fn write_base(job: &Job<'_>, target: &Target<'_>) -> Result<WriteStat> {
+    BaseFile::new(job, target, 0, 0)?.finish().await
 }
 
 async fn write_log(
     job: &Job<'_>,
     reducer: &Reducer<'_>,
-    write: &Write,
     target: &Target<'_>,
     task: usize,
     rows: &[Row],
@@ -89,6 +99,7 @@ async fn write_log(
     });
     let (num_writes, num_deletes) = (upserts.len() as u64, deletes.len() as u64);
 
+    let write = &job.draft.write;
     let mut upload = Upload::new(write.storage(), target.path());
     for bytes in compute(|| encode_blocks(job, target, task, &upserts, deletes))? {
         upload.append(bytes).await?;
@@ -108,7 +119,7 @@ fn encode_blocks(
     let (instant, header_schema) = (target.name.instant, schema.stored_avro(&config.name, true));
     let mut blocks = Vec::new();
     if !upserts.is_empty() {
-        let mut stamp = Stamp::new(schema, target.partition, &target.name, task);
+        let mut stamp = job.stamp(target, task);
         let mut encoder = ParquetEncoder::new(schema, job.options.compression)?;
         for rows in upserts.chunks(job.batch.step_rows()) {
             encoder.write(&job.stamped(&mut stamp, rows)?)?;

@@ -1,13 +1,15 @@
-//! Turns a batch into data files, in the way that the table's type and index call for.
+//! Turns batches into data files, in the way that the table's type and index call for.
 
 mod append;
 mod changes;
+mod draft;
 mod files;
 mod logs;
 mod rewrite;
 
 use std::collections::BTreeSet;
 
+pub(crate) use draft::Draft;
 use futures::{StreamExt, TryStreamExt, stream};
 use tributary_commit::{Author, Claims, Definition, Result, Table, Write};
 use tributary_hudi::config::FileOptions;
@@ -22,7 +24,7 @@ const FILES_IN_FLIGHT: usize = 8;
 /// What a worker remembers from one batch to the next.
 pub(crate) struct BatchWriter {
     options: FileOptions,
-    /// The table that `partitions` are of, and those known to have their metadata file.
+    /// A table's id, and its partitions that are known to have their metadata file.
     described: (String, BTreeSet<String>),
     key_summaries: rewrite::KeySummaries,
 }
@@ -33,6 +35,7 @@ struct Job<'a> {
     definition: &'a Definition,
     ownership: &'a Ownership,
     options: FileOptions,
+    draft: &'a Draft,
 }
 
 impl BatchWriter {
@@ -40,27 +43,47 @@ impl BatchWriter {
         Self { options, described: Default::default(), key_summaries: rewrite::KeySummaries::default() }
     }
 
-    /// Begins a write and stores its files. It holds no lock.
-    pub(crate) async fn prepare(
+    /// Begins a write of just this batch, with the claims that it needs.
+    pub(crate) async fn begin(table: &mut Table, author: &Author, batch: &Batch) -> Result<Draft> {
+        let config = &table.ledger().definition.config;
+        let claims = if batch.rows == 0 || config.is_append() {
+            Claims::Nothing
+        } else if config.writes_logs() {
+            Claims::of(logs::new_groups(table, batch).await?)
+        } else {
+            rewrite::claims(config, batch)
+        };
+        Ok(Draft::new(table.begin(author, claims).await?, false))
+    }
+
+    /// Begins a write of any number of batches. Nobody knows yet what they will touch, so it claims everything.
+    pub(crate) async fn begin_atomic(table: &mut Table, author: &Author) -> Result<Draft> {
+        let claims = if table.ledger().definition.config.is_append() { Claims::Nothing } else { Claims::Table };
+        Ok(Draft::new(table.begin_bounded_run(author, claims).await?, true))
+    }
+
+    /// Stores a batch's files. It holds no lock.
+    pub(crate) async fn add(
         &mut self,
         table: &mut Table,
-        author: &Author,
+        draft: &mut Draft,
         batch: &Batch,
         ownership: &Ownership,
-    ) -> Result<(Write, Vec<WriteStat>)> {
+    ) -> Result<()> {
+        if batch.rows == 0 {
+            return Ok(());
+        }
         let definition = table.ledger().definition.clone();
-        let job = Job { batch, definition: &definition, ownership, options: self.options };
-        let (write, stats) = if batch.rows == 0 {
-            (table.begin(author, Claims::Nothing).await?, Vec::new())
-        } else if definition.config.is_append() {
-            append::write(&job, table, author).await?
+        let job = Job { batch, definition: &definition, ownership, options: self.options, draft };
+        let stats = if definition.config.is_append() {
+            append::write(&job, table).await?
         } else if definition.config.writes_logs() {
-            logs::write(&job, table, author).await?
+            logs::write(&job, table).await?
         } else {
-            rewrite::write(&job, table, author, &mut self.key_summaries).await?
+            rewrite::write(&job, table, &self.key_summaries).await?
         };
-        self.describe_partitions(table, &write, &stats).await?;
-        Ok((write, stats))
+        self.describe_partitions(table, &draft.write, &stats).await?;
+        draft.record(stats, &definition.config).await
     }
 
     async fn describe_partitions(&mut self, table: &Table, write: &Write, stats: &[WriteStat]) -> Result<()> {

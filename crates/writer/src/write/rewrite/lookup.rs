@@ -52,19 +52,20 @@ impl KeySummaries {
     }
 }
 
-/// A committed base file.
+/// A base file that is committed, or that an earlier batch of this write made.
 #[derive(Clone, Copy)]
 pub(super) struct Stored<'a> {
     pub(super) partition: &'a str,
     pub(super) file: &'a DataFile,
+    pub(super) staged_at: Option<&'a str>,
 }
 
 impl Stored<'_> {
     pub(super) fn path(&self) -> String {
-        join(self.partition, &self.file.name)
+        self.staged_at.map_or_else(|| join(self.partition, &self.file.name), str::to_owned)
     }
 
-    async fn open(&self, storage: &Storage) -> Result<ParquetFile> {
+    pub(super) async fn open(&self, storage: &Storage) -> Result<ParquetFile> {
         Ok(ParquetFile::open(storage, &self.path(), 0..self.file.size).await?)
     }
 

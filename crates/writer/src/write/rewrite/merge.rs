@@ -3,9 +3,9 @@
 use arrow::array::{ArrayRef, BooleanArray, BooleanBufferBuilder, RecordBatch, UInt32Array};
 use arrow::compute::{filter_record_batch, nullif, take};
 use futures::TryStreamExt;
-use tributary_commit::{Result, Write};
+use tributary_commit::Result;
 use tributary_hudi::compute;
-use tributary_hudi::file::{ParquetFile, Stamp, join};
+use tributary_hudi::file::{ParquetFile, Stamp};
 use tributary_hudi::metadata::WriteStat;
 use tributary_hudi::schema::META_COLUMNS;
 
@@ -16,18 +16,17 @@ use crate::batch::Row;
 
 pub(super) async fn write_file(
     job: &Job<'_>,
-    write: &Write,
     plan: &Plan<'_>,
     planned: &FilePlan<'_>,
     task: usize,
 ) -> Result<WriteStat> {
-    let FilePlan { target, previous_size, edits, inserts } = planned;
-    let previous = match &target.previous {
-        Some(name) => Some(ParquetFile::open(write.storage(), &join(target.partition, name), 0..*previous_size).await?),
+    let FilePlan { target, previous, edits, inserts } = planned;
+    let previous = match previous {
+        Some(stored) => Some(stored.open(job.draft.write.storage()).await?),
         None => None,
     };
     let rows = previous.as_ref().map_or(0, ParquetFile::rows) as usize + inserts.len();
-    let mut file = BaseFile::new(job, write, target, task, rows)?;
+    let mut file = BaseFile::new(job, target, task, rows)?;
 
     if let Some(previous) = previous {
         let mut batches = previous.read(job.definition.schema.arrow_with_meta())?;

@@ -1,6 +1,6 @@
 //! Decides what happens to each stored row, and which file each new key goes to.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use arrow::array::RecordBatch;
 use arrow::compute::concat_batches;
@@ -8,8 +8,8 @@ use foldhash::{HashMap, HashSet};
 use tributary_commit::{Result, Table};
 use tributary_hudi::compute;
 use tributary_hudi::config::Index;
-use tributary_hudi::file::{FileName, new_file_id};
-use tributary_hudi::timeline::InstantTime;
+use tributary_hudi::file::{FileName, bucket_of_file_id, new_file_id};
+use tributary_hudi::slice::DataFile;
 
 use super::super::changes::{Change, Reducer};
 use super::super::files::Target;
@@ -33,7 +33,7 @@ pub(super) enum Edit {
 
 pub(super) struct FilePlan<'a> {
     pub(super) target: Target<'a>,
-    pub(super) previous_size: u64,
+    pub(super) previous: Option<Stored<'a>>,
     /// By rising position in the previous file.
     pub(super) edits: Vec<(usize, Edit)>,
     pub(super) inserts: Vec<Row>,
@@ -57,7 +57,6 @@ struct Scope<'a> {
 struct Planner<'a> {
     job: &'a Job<'a>,
     table: &'a Table,
-    instant: InstantTime,
     /// By partition and file id.
     files: BTreeMap<(&'a str, String), FilePlan<'a>>,
     /// Records that need no new row, since a stored one took them or outranks them.
@@ -67,12 +66,7 @@ struct Planner<'a> {
     row_bytes: Option<f64>,
 }
 
-pub(super) async fn make<'a>(
-    job: &'a Job<'a>,
-    table: &'a Table,
-    instant: InstantTime,
-    summaries: &KeySummaries,
-) -> Result<Plan<'a>> {
+pub(super) async fn make<'a>(job: &'a Job<'a>, table: &'a Table, summaries: &KeySummaries) -> Result<Plan<'a>> {
     let scopes = compute(|| scopes(job, table))?;
     let searches: Vec<(&Scope, Stored)> =
         scopes.iter().flat_map(|scope| scope.files.iter().map(move |stored| (scope, *stored))).collect();
@@ -81,16 +75,14 @@ pub(super) async fn make<'a>(
         run_all(work.collect(), super::at_once(searches.iter().map(|(_, stored)| stored.file.size / 4))).await?;
 
     let (files, settled, moved, place_of_moved) = Default::default();
-    let mut planner = Planner { job, table, instant, files, settled, moved, place_of_moved, row_bytes: None };
+    let mut planner = Planner { job, table, files, settled, moved, place_of_moved, row_bytes: None };
     for ((scope, stored), matches) in searches.into_iter().zip(found) {
         planner.edit(scope, stored, matches).await?;
     }
     compute(|| scopes.iter().try_for_each(|scope| planner.insert_the_rest(scope)))?;
 
     let files: Vec<FilePlan> = planner.files.into_values().collect();
-    for Target { partition, previous, .. } in files.iter().map(|file| &file.target) {
-        previous.iter().for_each(|name| summaries.forget(&tributary_hudi::file::join(partition, name)));
-    }
+    files.iter().filter_map(|file| file.previous).for_each(|previous| summaries.forget(&previous.path()));
     let moved = concat_batches(&job.definition.schema.arrow(), &planner.moved).map_err(tributary_hudi::Error::from)?;
     Ok(Plan { files, moved, place_of_moved: planner.place_of_moved })
 }
@@ -100,26 +92,37 @@ fn scopes<'a>(job: &'a Job<'a>, table: &'a Table) -> Result<Vec<Scope<'a>>> {
     if job.definition.config.index == Some(Index::Simple { global: true }) {
         let mut rows: Vec<Row> = job.batch.areas().flat_map(|(_, _, rows)| rows).copied().collect();
         rows.sort_unstable();
-        let files = view.partitions().flat_map(|(partition, _)| stored_in(table, partition, None)).collect();
+        let drafted = job.draft.bases().map(|(partition, _)| partition);
+        let partitions: BTreeSet<&str> = view.partitions().map(|(partition, _)| partition).chain(drafted).collect();
+        let files = partitions.into_iter().flat_map(|partition| stored_in(job, table, partition, None)).collect();
         return Ok(vec![Scope { areas: job.batch.areas().collect(), files, changes: reducer.reduce(&rows) }]);
     }
     let scope = |(partition, bucket, rows)| Scope {
         areas: vec![(partition, bucket, rows)],
-        files: stored_in(table, partition, bucket),
+        files: stored_in(job, table, partition, bucket),
         changes: reducer.reduce(rows),
     };
     Ok(job.batch.areas().map(scope).collect())
 }
 
-fn stored_in<'a>(table: &'a Table, partition: &'a str, bucket: Option<u32>) -> Vec<Stored<'a>> {
-    let Some(files) = table.view().partition(partition) else { return Vec::new() };
-    let stored = |file| Stored { partition, file };
-    match bucket {
-        Some(bucket) => {
-            files.bucket(bucket).and_then(|(_, slice)| slice.base.as_ref()).map(stored).into_iter().collect()
-        }
-        None => files.base_files().map(stored).collect(),
-    }
+/// The latest base file of each group in a partition, or of one bucket's.
+fn stored_in<'a>(job: &Job<'a>, table: &'a Table, partition: &'a str, bucket: Option<u32>) -> Vec<Stored<'a>> {
+    let committed: Vec<&DataFile> = match (table.view().partition(partition), bucket) {
+        (None, _) => Vec::new(),
+        (Some(files), None) => files.base_files().collect(),
+        (Some(files), Some(bucket)) => files.bucket(bucket).iter().flat_map(|(_, slice)| &slice.base).collect(),
+    };
+    let drafted = job
+        .draft
+        .bases_in(partition)
+        .filter(|base| bucket.is_none() || bucket_of_file_id(&base.file.name.file_id) == bucket);
+    let files = committed
+        .into_iter()
+        .map(|file| (file, None))
+        .chain(drafted.map(|base| (&base.file, base.staged_at.as_deref())));
+    let latest: BTreeMap<&str, Stored> =
+        files.map(|(file, staged_at)| (file.name.file_id.as_str(), Stored { partition, file, staged_at })).collect();
+    latest.into_values().collect()
 }
 
 impl<'a> Planner<'a> {
@@ -186,7 +189,7 @@ impl<'a> Planner<'a> {
         let is_untouched =
             |stored: &Stored<'a>| !self.files.contains_key(&(partition, stored.file.name.file_id.clone()));
         let is_full = |stored: &Stored| stored.file.size as f64 >= self.job.options.target_size as f64 * FULL_ENOUGH;
-        let mut candidates = stored_in(self.table, partition, None);
+        let mut candidates = stored_in(self.job, self.table, partition, None);
         candidates.retain(|stored| !(is_full(stored) && is_untouched(stored)));
         candidates.sort_by_cached_key(|stored| (is_untouched(stored), stored.file.size));
         for stored in candidates {
@@ -202,17 +205,18 @@ impl<'a> Planner<'a> {
         Ok(())
     }
 
-    fn rewrite_of(&mut self, Stored { partition, file }: Stored<'a>) -> &mut FilePlan<'a> {
+    fn rewrite_of(&mut self, stored: Stored<'a>) -> &mut FilePlan<'a> {
+        let Stored { partition, file, .. } = stored;
         self.files.entry((partition, file.name.file_id.clone())).or_insert_with(|| {
-            let name = FileName::base(&file.name.file_id, self.instant);
+            let name = FileName::base(&file.name.file_id, self.job.time());
             let target = Target { partition, name, previous: Some(file.name.clone()) };
-            FilePlan { target, previous_size: file.size, edits: Vec::new(), inserts: Vec::new() }
+            FilePlan { target, previous: Some(stored), edits: Vec::new(), inserts: Vec::new() }
         })
     }
 
     fn new_group(&mut self, partition: &'a str, bucket: Option<u32>, inserts: Vec<Row>) {
         let file_id = new_file_id(self.table.host().random(), bucket);
-        let target = Target { partition, name: FileName::base(&file_id, self.instant), previous: None };
-        self.files.insert((partition, file_id), FilePlan { target, previous_size: 0, edits: Vec::new(), inserts });
+        let target = Target { partition, name: FileName::base(&file_id, self.job.time()), previous: None };
+        self.files.insert((partition, file_id), FilePlan { target, previous: None, edits: Vec::new(), inserts });
     }
 }

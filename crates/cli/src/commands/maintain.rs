@@ -1,0 +1,62 @@
+//! `tributary maintain` and `tributary verify`
+
+use anyhow::{Result, bail};
+use indicatif::{ProgressBar, ProgressStyle};
+use serde_json::json;
+use tributary_commit::{Host, Service};
+use tributary_hudi::Storage;
+use tributary_keeper::{Services, Trigger};
+
+use crate::arguments::{Format, Task};
+use crate::output;
+
+pub async fn maintain(storage: Storage, task: Task, format: Format) -> Result<()> {
+    let (service, did, what) = match task {
+        Task::Compact => (Service::Compaction, "Compacted", "file groups"),
+        Task::Cluster => (Service::Clustering, "Clustered", "files"),
+        Task::Clean => (Service::Cleaning, "Deleted", "files"),
+        Task::Archive => (Service::Archival, "Archived", "instants"),
+    };
+    let mut services = Services::by_hand(storage, Host::system(tributary_runtime::process_name())).await?;
+    let bar = progress_bar(if service == Service::Archival { "grace period".into() } else { service.to_string() })?;
+    services.on_progress(showing(bar.clone()));
+    let count = services.run(service, Trigger::Now).await;
+    bar.finish_and_clear();
+    match format {
+        Format::Text => Ok(output::print(&format!("{did} {} {what}\n", count?))?),
+        Format::Json => output::print_json(&json!({"service": service, "count": count?})),
+    }
+}
+
+pub async fn verify(storage: &Storage, format: Format) -> Result<()> {
+    let bar = progress_bar("file groups".into())?;
+    let audit = tributary_keeper::verify(storage, &showing(bar.clone())).await;
+    bar.finish_and_clear();
+    let audit = audit?;
+    match format {
+        Format::Json => output::print_json(&audit)?,
+        Format::Text => {
+            let rows = audit.faults.iter().map(|fault| [format!("{:?}", fault.kind), fault.message.clone()]);
+            let faults = if audit.faults.is_empty() { String::new() } else { output::table(["FAULT", "DETAIL"], rows) };
+            let (commits, files, rows) = (audit.commits, audit.files, audit.rows);
+            output::print(&format!("{faults}Checked {commits} commits, {files} files and {rows} rows\n"))?;
+        }
+    }
+    if !audit.faults.is_empty() {
+        bail!("TableDamaged: found {} faults", audit.faults.len());
+    }
+    Ok(())
+}
+
+/// Drawn on standard error, and only if that is a terminal.
+fn progress_bar(label: String) -> Result<ProgressBar> {
+    let style = ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len} {elapsed}")?;
+    Ok(ProgressBar::no_length().with_style(style).with_message(label))
+}
+
+fn showing(bar: ProgressBar) -> impl Fn(usize, usize) + Send + Sync {
+    move |done, total| {
+        bar.set_length(total as u64);
+        bar.set_position(done as u64);
+    }
+}
