@@ -95,8 +95,8 @@ impl Properties {
         self.set("hoodie.write.auto.upgrade", false);
         self.set("hoodie.write.table.version", u8::from(config.version));
         match &config.index {
-            None => {}
-            Some(Index::Simple { global: false }) => self.set("hoodie.index.type", "SIMPLE"),
+            // Spark's default index is right here, and a stored one would forbid a writer to choose BLOOM.
+            None | Some(Index::Simple { global: false }) => {}
             Some(Index::Simple { global: true }) => {
                 self.set("hoodie.index.type", "GLOBAL_SIMPLE");
                 self.set("hoodie.simple.index.update.partition.path", true);
@@ -105,6 +105,8 @@ impl Properties {
                 self.set("hoodie.index.type", "BUCKET");
                 self.set("hoodie.bucket.index.num.buckets", buckets);
                 self.set("hoodie.bucket.index.hash.field", hash_fields.join(","));
+                // Hudi checks the hash fields against this key, and its `run_compaction` throws without it.
+                self.set("hoodie.datasource.write.recordkey.field", config.record_key.join(","));
             }
         }
         if config.writes_logs() {
