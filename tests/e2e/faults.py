@@ -11,7 +11,13 @@ from harness.proxy import Match, Request, matching
 DATA_FILE = matching("PUT|POST", r"(\.parquet|\.log\.\d+_[\d-]+)(\?uploads=?)?$")
 LEDGER_WRITE = matching("PUT", r"/ledger\.json$")
 COMPLETED_INSTANT = matching("PUT", r"/[\d_]+\.(delta)?commit$")
-ANY_WRITE = matching("PUT|POST|DELETE")
+# From a batch's first ledger step to its publication. A starting process also probes the store.
+BATCH_WRITE = matching("PUT", r"^(?!.*/probe-)")
+
+
+def large_data_file(request: Request) -> bool:
+    """Only these can be held for long: the writer gives up on a small request after ten silent seconds."""
+    return DATA_FILE(request) and len(request.body) >= 1 << 20
 
 
 def after_a_data_file(match: Match) -> Match:

@@ -1,6 +1,7 @@
 """A table under test, and its writers."""
 
 import copy
+import random
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,6 +31,12 @@ LEDGER = ".hoodie/.aux/tributary/ledger.json"
 
 def events(start: int, stop: int, prefix: str = "k", **fields: Any) -> list[Row]:
     return [{"id": f"{prefix}{number}", "ts": number} | fields for number in range(start, stop)]
+
+
+def padded(rows: list[Row], random_bytes: int) -> list[Row]:
+    """Each row takes about that many more bytes in a compressed file."""
+    rng = random.Random(1)
+    return [row | {"v": rng.randbytes(random_bytes).hex()} for row in rows]
 
 
 def deletion(key: str, ts: int, **fields: Any) -> Row:

@@ -162,11 +162,11 @@ def test_a_storage_outage_in_mid_stream_is_reported_and_outlasted(on_s3, proxy):
     table.assert_holds(events(0, 10))
 
 
-def test_a_store_that_ignores_conditional_writes_is_refused(on_s3, proxy):
+def test_a_store_that_ignores_conditional_writes_is_refused(on_s3, s3, proxy):
     table = on_s3("append")
     writer = table.writer()
     writer.send(events(0, 5))
-    proxy.ignore_conditions()
+    proxy.ignore_conditions(s3)
     table.stall("StorageUnsupported", writer, via=proxy)
     assert table.location.data_files() == []
 

@@ -2,8 +2,9 @@
 
 import pytest
 
-from e2e.faults import DATA_FILE, repeating
-from e2e.table import BY_CITY, ONE_BUCKET, UPSERT_KINDS, events
+from e2e.faults import DATA_FILE, large_data_file, repeating
+from e2e.table import BY_CITY, ONE_BUCKET, UPSERT_KINDS, events, padded
+from harness import hudi_rs
 from harness.rows import assert_rows
 from harness.wait import holds_for, wait_for
 
@@ -12,8 +13,8 @@ NEWER = {"id": "k1", "ts": 20, "v": "b"}
 both_orders = pytest.mark.parametrize("rows", [(OLDER, NEWER), (NEWER, OLDER)], ids=["older-first", "newer-first"])
 
 
-def hold_while_writing(table, writer, proxy):
-    held = proxy.hold(DATA_FILE)
+def hold_while_writing(table, writer, proxy, files=DATA_FILE):
+    held = proxy.hold(files)
     process = table.start(writer, via=proxy)
     held.wait_until_caught()
     return held, process
@@ -71,7 +72,7 @@ def test_seven_quick_writers_and_a_slow_one_all_advance_and_waste_no_file(on_s3,
     quick_proxy, slow_proxy = new_proxy(), new_proxy()
     # The slow writer has the highest ts for the first half of the contested keys.
     slow_rows = events(0, 50, city="hot", ts=10**9) + events(50, 100, city="hot", ts=0)
-    cold_rows = events(100, 200_000, city="cold")
+    cold_rows = padded(events(100, 200_000, city="cold"), 12)
     slow.send(slow_rows + cold_rows)
     latest = []
 
@@ -83,7 +84,7 @@ def test_seven_quick_writers_and_a_slow_one_all_advance_and_waste_no_file(on_s3,
     processes = [table.start(*quick, via=quick_proxy)]
     with repeating(update, every=1):
         wait_for(lambda: all(writer.offsets().get(0) for writer in quick), "each quick writer to commit")
-        held, process = hold_while_writing(table, slow, slow_proxy)
+        held, process = hold_while_writing(table, slow, slow_proxy, large_data_file)
         processes.append(process)
         [begun] = [entry["instant"] for entry in table.pending() if entry["writerId"] == "slow"]
         holds_for(20, lambda: all(process.running for process in processes), "both processes are up")
@@ -94,7 +95,7 @@ def test_seven_quick_writers_and_a_slow_one_all_advance_and_waste_no_file(on_s3,
     for process in processes:
         process.stop()
 
-    table.assert_holds(slow_rows[:50] + latest[50:] + cold_rows)
+    assert_rows(hudi_rs.read(table.location), slow_rows[:50] + latest[50:] + cold_rows)
     assert [batch["instant"] for batch in slow.batches()] == [begun]
     written = {path for proxy in (quick_proxy, slow_proxy) for method, path in proxy.requests if method == "PUT"}
     prefix = f"/{table.location.path}/"

@@ -1,10 +1,10 @@
 """What a copy-on-write commit rewrites, and what it says about it."""
 
-import random
+from pathlib import Path
 
 import pytest
 
-from e2e.table import BY_CITY, ONE_BUCKET, deletion, events
+from e2e.table import BY_CITY, ONE_BUCKET, deletion, events, padded
 from harness import hudi_rs
 from harness.rows import assert_rows
 
@@ -35,8 +35,7 @@ def test_new_keys_fill_small_files_up_to_the_target_size(on_disk):
     target = 1 << 20
     table = on_disk("simple", files={"targetSize": "1Mi"})
     writer = table.writer()
-    rng = random.Random(1)
-    rows = [row | {"v": rng.randbytes(500).hex()} for row in events(0, 7_000)]
+    rows = padded(events(0, 7_000), 500)
 
     def sizes():
         files = {row["_hoodie_file_name"] for row in hudi_rs.read(table.location, meta=True)}
@@ -88,6 +87,11 @@ def test_hudis_bloom_index_finds_our_keys(on_disk, spark, kind, index):
     writer = table.writer()
     writer.ingest(rows[:6])
     writer.ingest(rows[6:])
+
+    if kind == "global":
+        # The table names its global index so that Spark uses one by default, and Spark then refuses any other.
+        properties = Path(table.location.path, ".hoodie", "hoodie.properties")
+        properties.write_text(properties.read_text().replace("GLOBAL_SIMPLE", index))
 
     updated = [row | {"ts": 2, "v": "spark"} for row in rows]
     # With no small file to fill, a key that the index missed would appear twice.

@@ -5,16 +5,17 @@ import random
 import pytest
 
 from e2e.faults import (
-    ANY_WRITE,
+    BATCH_WRITE,
     COMPLETED_INSTANT,
     DATA_FILE,
     after_a_data_file,
     commit_point,
     from_the_nth,
+    large_data_file,
     only_the_first,
     repeating,
 )
-from e2e.table import BY_CITY, ONE_BUCKET, events
+from e2e.table import BY_CITY, ONE_BUCKET, events, padded
 from harness.rows import assert_rows
 from harness.wait import wait_for
 
@@ -85,8 +86,10 @@ def test_a_killed_write_is_rolled_back_and_a_slower_live_one_is_not(on_s3, new_p
     table = on_s3("append")
     slow, doomed, healthy = (table.writer(name) for name in ("slow", "doomed", "healthy"))
     slow_proxy, doomed_proxy = new_proxy(), new_proxy()
-    slow.send(events(0, 5, "slow"))
-    slow_file = slow_proxy.hold(DATA_FILE)
+    slow_rows = padded(events(0, 5, "slow"), 300_000)
+    slow.spec["commit"] = {"interval": "10m"}
+    slow.send(slow_rows)
+    slow_file = slow_proxy.hold(large_data_file)
     table.start(slow, via=slow_proxy)
     slow_file.wait_until_caught()
     [slow_write] = table.pending()
@@ -106,7 +109,7 @@ def test_a_killed_write_is_rolled_back_and_a_slower_live_one_is_not(on_s3, new_p
     slow_file.lift()
     slow.wait_until_caught_up()
     assert [batch["instant"] for batch in slow.batches()] == [slow_write["instant"]]
-    table.assert_holds(events(0, 5, "slow") + events(0, 5, "healthy"))
+    table.assert_holds(slow_rows + events(0, 5, "healthy"))
 
 
 @pytest.mark.parametrize("kind", ["append", "mor", "simple"])
@@ -117,7 +120,7 @@ def test_a_kill_at_each_write_of_a_batch_loses_and_doubles_nothing(on_s3, new_pr
     sent = 1
     while True:
         proxy = new_proxy()
-        held = proxy.hold(from_the_nth(sent, ANY_WRITE))
+        held = proxy.hold(from_the_nth(sent, BATCH_WRITE))
         writer.send(events(sent, sent + 1))
         sent += 1
         process = table.start(writer, via=proxy)
@@ -125,6 +128,7 @@ def test_a_kill_at_each_write_of_a_batch_loses_and_doubles_nothing(on_s3, new_pr
         process.kill()
         if not held.caught:
             break
+        assert sent < 20, "the batch never ends"
         held.lift()
         table.catch_up(writer)
         table.assert_holds(events(0, sent))

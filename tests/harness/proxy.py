@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
-from harness.storage import Location
+from harness.storage import S3, Location
 from harness.wait import wait_for
 
 # Inside the testbed's cluster, pods must reach it too.
@@ -90,12 +90,17 @@ class Proxy:
 
         return self._add(Rule(match, act))
 
-    def ignore_conditions(self) -> Rule:
-        """Like a store without conditional writes, reports success where the condition failed."""
+    def ignore_conditions(self, s3: S3) -> Rule:
+        """Like a store without conditional writes, stores an object even if its condition failed."""
 
         def act(_rule: Rule, request: Request, forward: Forward) -> Response:
             response = forward(request)
-            return Response(200, [("ETag", '"ignored"')], b"") if response.status == 412 else response
+            if response.status != 412:
+                return response
+            # The signature covers the condition, so the request cannot just be sent again without it.
+            bucket, key = unquote(request.path).lstrip("/").split("/", 1)
+            Location(bucket, s3).write(key, request.body)
+            return Response(200, [("ETag", '"ignored"')], b"")
 
         return self._add(Rule(matching("PUT"), act))
 
