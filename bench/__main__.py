@@ -6,13 +6,18 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from bench import throughput, updates
+from bench import services, throughput, updates
 from bench.rig import Rig
 from harness.kafka import Kafka
 from harness.spark import Spark
 
-UPDATES = {"updates": updates.spread_over_the_table, "partitions": updates.within_one_partition}
-WORKLOADS = [*throughput.TABLES, *UPDATES]
+OTHERS = {
+    "updates": updates.spread_over_the_table,
+    "partitions": updates.within_one_partition,
+    "compaction": services.compact_one_large_group,
+    "steady": services.run_for_long,
+}
+WORKLOADS = [*throughput.TABLES, *OTHERS]
 
 
 def main() -> None:
@@ -31,8 +36,8 @@ def main() -> None:
         if streams := [name for name in chosen if name in throughput.TABLES]:
             print(throughput.measure(rig, streams, with_peer=not arguments.no_peer), flush=True)
         for name in chosen:
-            if name in UPDATES:
-                print(UPDATES[name](rig), flush=True)
+            if name in OTHERS:
+                print(OTHERS[name](rig), flush=True)
 
 
 main()

@@ -17,6 +17,7 @@ from harness.storage import Location
 SCHEMA = json.loads(Path(__file__).with_name("trips.avsc").read_text())
 KEYED = {"recordKey": ["id"], "orderingFields": ["ts"]}
 INDEXES: dict[str, dict[str, Any]] = {"Bucket": {"type": "Bucket", "buckets": 4}, "Simple": {"type": "Simple"}}
+NO_SERVICES: dict[str, Any] = {name: {"suspend": True} for name in ["compaction", "clustering", "cleaning", "archival"]}
 
 
 @dataclass(frozen=True)
@@ -51,16 +52,21 @@ class Rig:
     def ingest(self, location: Location, table: dict[str, Any], topic: str, records: int) -> Cost:
         """Runs a writer, named after its topic, from process start until it has caught up."""
         commit = {"interval": "1h", "maxBytes": f"{max(1024, self.scaled(500_000) * RECORD_BYTES // 1024)}Ki"}
+        table = {"partitionBy": [{"field": "city"}], "maintenance": NO_SERVICES} | table
         resources = [
             *([manifests.secret(location.s3)] if location.s3 else []),
-            manifests.hudi_table("trips", location, SCHEMA, partitionBy=[{"field": "city"}], **table),
+            manifests.hudi_table("trips", location, SCHEMA, **table),
             manifests.stream_writer(topic, "trips", self.kafka.address, [topic], commit=commit),
         ]
-        file, usage = self.folder / "run.yaml", self.folder / "usage"
+        file = self.folder / "run.yaml"
         file.write_text(manifests.to_yaml(resources))
+        return self.measure(["run", "-f", str(file), "--until-caught-up"], records)
+
+    def measure(self, arguments: list[str], records: int) -> Cost:
+        usage = self.folder / "usage"
         # Not wait4 from here: a child's peak memory starts from that of the process that forked it.
         timed = ["/usr/bin/time", "--format=%e %U %S %M", f"--output={usage}"]
-        run([*timed, os.environ["TRIBUTARY_BIN"], "run", "-f", str(file), "--until-caught-up"])
+        run([*timed, os.environ["TRIBUTARY_BIN"], *arguments])
         seconds, user, system, peak_kib = map(float, usage.read_text().split())
         return Cost(records, seconds, user + system, peak_kib / 1024)
 

@@ -75,6 +75,34 @@ class Spark:
     def compact(self, location: Location) -> None:
         self._call("compact", location.url)
 
+    def write_and_maintain(self, location: Location, rows: list[Row], operation: str, kind: str) -> None:
+        """A write after which Hudi compacts or clusters, cleans and archives all that it can."""
+        options = {
+            "datasource.write.operation": operation,
+            "compact.inline": str(kind == "mor").lower(),
+            "compact.inline.max.delta.commits": "1",
+            "clustering.inline": str(kind == "append").lower(),
+            "clustering.inline.max.commits": "1",
+            "parquet.small.file.limit": "0",
+            "clean.automatic": "true",
+            "cleaner.commits.retained": "1",
+            "archive.automatic": "true",
+            "keep.min.commits": "2",
+            "keep.max.commits": "3",
+            "commits.archival.batch": "1",
+        }
+        self.write(location, rows, None, {f"hoodie.{name}": value for name, value in options.items()})
+
+    def archived_instants(self, location: Location) -> dict[str, str]:
+        """The action of each completed instant in the archive, whose metadata Hudi has loaded."""
+        return dict(self._call("archived", location.url))
+
+    def savepoint(self, location: Location, instant: str) -> None:
+        self._call("call", f"create_savepoint(path => '{location.url}', commit_time => '{instant}')")
+
+    def restore(self, location: Location, instant: str) -> None:
+        self._call("call", f"rollback_to_savepoint(path => '{location.url}', instant_time => '{instant}')")
+
     def close(self) -> None:
         self._process.terminate()
         self._process.wait()

@@ -43,6 +43,9 @@ class Process:
         self._process.terminate()
         assert self.wait() == 0, self.log
 
+    def terminate(self) -> None:
+        self._process.terminate()
+
     def kill(self) -> None:
         self._process.kill()
         self._process.wait()

@@ -78,6 +78,26 @@ def compact(url: str) -> None:
         raise RuntimeError("Hudi found nothing to compact")
 
 
+def call(procedure: str) -> None:
+    if not all(spark.sql(f"call {procedure}").collect()[0]):
+        raise RuntimeError(f"Hudi refused {procedure}")
+
+
+def archived(url: str) -> dict[str, str]:
+    hudi = spark.sparkContext._gateway.jvm.org.apache.hudi
+    conf = hudi.hadoop.fs.HadoopFSUtils.getStorageConf(spark.sparkContext._jsc.hadoopConfiguration())
+    client = hudi.common.table.HoodieTableMetaClient.builder().setConf(conf).setBasePath(url).build()
+    timeline = client.getArchivedTimeline()
+    timeline.loadCompletedInstantDetailsInMemory()
+    found = {}
+    for instant in timeline.filterCompletedInstants().getInstants():
+        time, action = instant.toString().strip("[]").split("__")[0], instant.getAction()
+        details = bytes(timeline.getInstantDetails(instant).get())
+        assert b"CleanTime" in details if action == "clean" else b"partitionToWriteStats" in details, (time, details)
+        found[time] = action
+    return found
+
+
 def describe(error: Exception) -> str:
     """A Java trace, cut down to each cause and its first frames."""
     lines, frames = [], 0
@@ -95,6 +115,8 @@ def serve(requests: Connection, replies: Connection) -> None:
         "query": query,
         "write": write,
         "compact": compact,
+        "call": call,
+        "archived": archived,
     }
     while True:
         try:

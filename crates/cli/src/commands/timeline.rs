@@ -63,7 +63,8 @@ fn as_row(entry: &HistoryEntry) -> [String; 10] {
 fn offsets(kind: MoveKind, moves: &[Move]) -> String {
     let verb = match kind {
         MoveKind::Read => "",
-        MoveKind::Bound | MoveKind::Start => "start at ",
+        MoveKind::Start => "start at ",
+        MoveKind::Bound => "stopAt changed",
         MoveKind::Skip => "skip ",
         MoveKind::Reset => "reset to ",
     };
