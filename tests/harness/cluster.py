@@ -4,7 +4,7 @@ import json
 import os
 import ssl
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
 from functools import cache
 from http.client import HTTPSConnection
@@ -75,6 +75,15 @@ class Namespace:
             reply = server.getresponse()
             assert reply.status in (200, 404), reply.read()
             return dict(json.load(reply)) if reply.status == 200 else {}
+
+    def watch(self, kind: str, name: str, seconds: int) -> Generator[Manifest, None, None]:
+        """The object as it is, and then after each change."""
+        query = urlencode({"watch": 1, "fieldSelector": f"metadata.name={name}", "timeoutSeconds": seconds})
+        path = f"/{GROUPS.get(kind, 'api/v1')}/namespaces/{self.name}/{kind}?{query}"
+        with closing(HTTPSConnection(node_ip(), API_PORT, context=self._tls, timeout=seconds + PATIENCE)) as server:
+            server.request("GET", path, headers={"Authorization": f"Bearer {self._token}"})
+            for line in server.getresponse():
+                yield json.loads(line).get("object", {})
 
     def pods(self, labels: str = "") -> list[Manifest]:
         return list(self.get("pods", labels=labels)["items"])

@@ -23,7 +23,7 @@ pub use pod::Pod;
 pub use record::Record;
 pub use scenario::Scenario;
 pub use shape::Shape;
-pub use world::{Outcome, Setup, World};
+pub use world::{GRACE_PERIOD, Outcome, Setup, World};
 
 pub const fn seconds(count: u64) -> std::time::Duration {
     std::time::Duration::from_secs(count)

@@ -7,7 +7,7 @@ use tokio::sync::watch;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
-use tributary_commit::{Table, TableSpec};
+use tributary_commit::{Service, Table, TableSpec};
 use tributary_keeper::Keeper;
 use tributary_writer::{Worker, WorkerConfig};
 
@@ -112,8 +112,12 @@ async fn run_worker(config: WorkerConfig, process: Process, shutdown: Cancellati
 
 async fn run_keeper(spec: TableSpec, process: Process, shutdown: CancellationToken) {
     let keeper = Keeper::new(spec, storage(&process), Arc::new(Lease(process.clone())), process.host());
+    let keeper = keeper.with_policy(process.world().setup().policy.clone());
     let _watching = follow(keeper.status(), move |status| {
         let world = process.world();
+        for service in Service::ALL {
+            world.report(&format!("{} {service}", process.pod()), status.failing.get(&service));
+        }
         world.report(process.pod(), status.problem.as_ref());
         if let Some(ledger) = &status.ledger {
             world.audit(|state| state.auditor.check_status(&ledger.checkpoints));

@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use fastrand::Rng;
 use tokio::time::sleep;
+use tributary_hudi::config::Compression;
 use tributary_writer::{Position, Reset};
 
 use crate::fault::random_freeze;
@@ -42,9 +43,17 @@ impl Scenario {
             shape.target_size = 300;
         }
         let clock_skew = seconds([0, 1, 5][random.usize(..3)]);
-        let setup = Setup { seed, lock_excludes: random.bool(), clock_skew, is_traced: false, ..Setup::new(shape) };
+        let mut setup = Setup { seed, lock_excludes: random.bool(), clock_skew, is_traced: false, ..Setup::new(shape) };
+        if random.u32(..8) > 0 {
+            let policy = &mut setup.policy;
+            policy.compaction_interval = seconds(random.u64(..12));
+            policy.clustering_interval = seconds(random.u64(..12));
+            policy.retention = seconds(random.u64(..16));
+            policy.keep_commits = random.usize(1..4);
+            policy.files.compression = Compression::Snappy;
+        }
         let fault_rate = [0.003, 0.01, 0.03][random.usize(..3)];
-        let longest_pause = seconds([1, 4, 20][random.usize(..3)]);
+        let longest_pause = seconds([1, 6, 36][random.usize(..3)]);
         Self { setup, fault_rate, steps: random.u32(4..10), longest_burst: 4, longest_pause }
     }
 

@@ -14,7 +14,7 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 use tributary_commit::sabotage::{self, Sabotage};
-use tributary_commit::{LEDGER_PATH, Problem, Reason};
+use tributary_commit::{LEDGER_PATH, Policy, Problem, Reason};
 
 use crate::objects::Objects;
 use crate::record::{Entry, Topics};
@@ -23,10 +23,14 @@ use crate::{Auditor, Call, Fault, Record, Shape, millis};
 /// 2026-01-01, less a little, so that runs cross a year's end.
 const START_MILLIS: i64 = 1_767_225_590_000;
 
+/// Longer than a freeze, the slow calls around it and two clocks' skew together.
+pub const GRACE_PERIOD: Duration = Duration::from_secs(60);
+
 #[derive(Clone, Debug)]
 pub struct Setup {
     pub seed: u64,
     pub shape: Shape,
+    pub policy: Policy,
     pub lock_excludes: bool,
     /// Each process's clock is off by up to this much.
     pub clock_skew: Duration,
@@ -82,6 +86,7 @@ impl Setup {
         let (clock_skew, sabotage, expected_stalls) = Default::default();
         Self {
             seed: 0,
+            policy: Policy { grace_period: GRACE_PERIOD, ..Policy::default() },
             shape,
             lock_excludes: true,
             clock_skew,

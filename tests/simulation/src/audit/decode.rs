@@ -144,6 +144,19 @@ pub(super) fn parquet(bytes: Bytes, partition: u8) -> Result<Vec<Change>> {
     Ok(rows)
 }
 
+/// The instants in a file of the archived timeline.
+pub(super) fn history(bytes: Bytes) -> Result<Vec<Time>> {
+    let builder = ParquetRecordBatchReaderBuilder::try_new(bytes)?;
+    let projection = ProjectionMask::columns(builder.parquet_schema(), ["instantTime"]);
+    let mut times = Vec::new();
+    for batch in builder.with_projection(projection).build()? {
+        for time in batch?.column(0).as_string::<i32>().iter().flatten() {
+            times.push(time.parse()?);
+        }
+    }
+    Ok(times)
+}
+
 pub(super) fn log(mut bytes: Bytes, partition: u8, time: Time) -> Result<Vec<Change>> {
     fn take(bytes: &mut Bytes, length: u64) -> Result<Bytes> {
         ensure!(length <= bytes.len() as u64, "a block is cut short");

@@ -3,6 +3,7 @@
 //! [`reader`] finds the rows that Hudi would return. [`model`] finds those that it should, from the source's records
 //! and the offset ranges that the commits name. [`checkpoints`] checks that those ranges leave no gap or overlap.
 
+mod archive;
 mod checkpoints;
 mod decode;
 mod model;
@@ -13,6 +14,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use archive::Archive;
 use bytes::Bytes;
 use checkpoints::Checkpoints;
 pub use decode::Commit;
@@ -54,14 +56,33 @@ pub struct Auditor {
     snapshot: Vec<Slice>,
     rows: Vec<Row>,
     files_stored: usize,
+    archive: Archive,
+    /// When each file was last in the snapshot.
+    superseded: BTreeMap<String, Duration>,
+    /// Less what a keeper's clock may be ahead by.
+    retention: Duration,
 }
 
 impl Auditor {
     pub(crate) fn new(setup: &Setup) -> Self {
         let shape = setup.shape.clone();
         let (reader, model) = (Reader::new(shape.is_ordered), Model::new(&shape));
-        let (checkpoints, commits, published, snapshot, rows, files_stored) = Default::default();
-        Self { shape, reader, model, checkpoints, commits, published, snapshot, rows, files_stored }
+        let (checkpoints, commits, published, snapshot, rows, files_stored, archive, superseded) = Default::default();
+        let retention = setup.policy.retention.saturating_sub(setup.clock_skew + crate::millis(1));
+        Self {
+            shape,
+            reader,
+            model,
+            checkpoints,
+            commits,
+            published,
+            snapshot,
+            rows,
+            files_stored,
+            archive,
+            superseded,
+            retention,
+        }
     }
 
     /// What a snapshot query returns, sorted.
@@ -116,6 +137,7 @@ impl Auditor {
         let mut is_news = false;
         match Name::parse(path) {
             Name::Other => return Ok(()),
+            Name::Archive(name) => return self.archive.on_change(name, Some(bytes)),
             Name::PartitionMetadata(partition) => self.reader.add_partition(partition),
             Name::Data(name) => self.files_stored += usize::from(self.reader.add_file(path, name, bytes)?),
             Name::Timeline(name) => {
@@ -123,6 +145,7 @@ impl Auditor {
                     is_news = self.on_completed(path, &name, completed, bytes, topics).context(path.to_owned())?;
                 }
                 self.reader.add_instant(name);
+                self.reader.check_plans()?;
             }
         }
         self.check_snapshot(is_news, now).with_context(|| format!("after {path} was stored"))
@@ -132,8 +155,21 @@ impl Auditor {
         match Name::parse(path) {
             Name::Other => return Ok(()),
             Name::PartitionMetadata(partition) => self.reader.remove_partition(partition),
-            Name::Data(name) => self.reader.remove_file(path, &name),
-            Name::Timeline(name) => self.reader.remove_instant(&name),
+            Name::Archive(name) => return self.archive.on_change(name, None),
+            Name::Data(name) => {
+                let age = self.superseded.get(path).map(|since| now - *since);
+                ensure!(
+                    age.is_none_or(|age| age >= self.retention),
+                    "{path} was deleted {age:?} after a reader could plan on it"
+                );
+                self.reader.remove_file(path, &name);
+            }
+            Name::Timeline(name) => {
+                if name.is_completed() {
+                    self.archive.on_archived(&name, self.shape.version == TableVersion::V6)?;
+                }
+                self.reader.remove_instant(&name);
+            }
         }
         self.check_snapshot(false, now).with_context(|| format!("after {path} was deleted"))
     }
@@ -180,20 +216,32 @@ impl Auditor {
         ensure!(!commit.schema.is_empty(), "it carries no schema");
         ensure!(commit.schema.contains(ADDED_COLUMN) >= last.schema.contains(ADDED_COLUMN), "the schema went back");
         if self.shape.version == TableVersion::V6 {
-            ensure!(commit.time > last.time, "on version 6 it completed after {}, which began later", last.time);
+            // Clustering adds no rows for an incremental reader to miss.
+            let later = self.commits.iter().find(|other| other.time > commit.time && other.replaced.is_empty());
+            ensure!(later.is_none() || !commit.replaced.is_empty(), "on version 6 it completed after a later write");
         } else {
             ensure!(commit.completed > last.completed.max(commit.time), "its completion time is out of order");
         }
         Ok(())
     }
 
-    fn check_snapshot(&mut self, has_model_changed: bool, _now: Duration) -> Result<()> {
+    fn check_snapshot(&mut self, has_model_changed: bool, now: Duration) -> Result<()> {
         let snapshot = self.reader.snapshot()?;
         if snapshot == self.snapshot && !has_model_changed {
             return Ok(());
         }
         self.rows = self.reader.rows(&snapshot)?;
+        for file in self.snapshot.iter().filter(|slice| !snapshot.contains(slice)).flat_map(Slice::files) {
+            self.superseded.insert(file.path.clone(), now);
+        }
         self.snapshot = snapshot;
+        if self.shape.has_logs() {
+            same_rows(
+                "a read-optimized query",
+                &self.reader.read_optimized(&self.snapshot)?,
+                &self.model.compacted_rows(),
+            )?;
+        }
         same_rows("a snapshot query", &self.rows, &self.model.rows())
     }
 }

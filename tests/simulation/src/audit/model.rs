@@ -72,6 +72,11 @@ impl Model {
         self.sorted(&rows)
     }
 
+    /// What the base files alone hold.
+    pub(super) fn compacted_rows(&self) -> Vec<Row> {
+        self.sorted(&self.stored)
+    }
+
     fn sorted(&self, rows: &Rows) -> Vec<Row> {
         let mut rows: Vec<Row> = rows.values().chain(&self.appended).copied().collect();
         rows.sort_unstable();

@@ -6,6 +6,7 @@ pub(super) enum Name<'a> {
     Timeline(TimelineName),
     Data(DataName),
     PartitionMetadata(&'a str),
+    Archive(&'a str),
     Other,
 }
 
@@ -38,6 +39,7 @@ impl<'a> Name<'a> {
         let (folder, file) = path.rsplit_once('/').unwrap_or(("", path));
         match folder {
             ".hoodie" | ".hoodie/timeline" => TimelineName::parse(file).map_or(Self::Other, Self::Timeline),
+            ".hoodie/archived" | ".hoodie/timeline/history" => Self::Archive(file),
             _ if folder.starts_with(".hoodie") => Self::Other,
             _ if file == ".hoodie_partition_metadata" => Self::PartitionMetadata(folder),
             _ => DataName::parse(folder, file).map_or(Self::Other, Self::Data),

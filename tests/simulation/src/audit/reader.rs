@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
 
 use super::decode::{self, Change};
-use super::names::{DataName, Group, Name, TimelineName, partition_number};
+use super::names::{DataName, Group, Name, Stage, TimelineName, partition_number};
 use super::{Commit, Row, Time};
 
 #[derive(Default)]
@@ -99,6 +99,25 @@ impl Reader {
         self.timeline.iter().map(|name| name.time).find(|time| completed.binary_search(time).is_err())
     }
 
+    /// Readers throw if two pending plans name one file group, as any two of ours on one table would.
+    pub(super) fn check_plans(&self) -> Result<()> {
+        for actions in [&["clustering", "replacecommit"][..], &["compaction"]] {
+            let plans = self
+                .timeline
+                .iter()
+                .filter(|name| name.stage == Stage::Requested && actions.contains(&name.action.as_str()));
+            let pending: Vec<Time> =
+                plans.map(|name| name.time).filter(|time| !self.completions.contains_key(time)).collect();
+            ensure!(pending.len() < 2, "{} plans {pending:?} are pending at once", actions[0]);
+        }
+        Ok(())
+    }
+
+    pub(super) fn read_optimized(&self, slices: &[Slice]) -> Result<Vec<Row>> {
+        let bases = slices.iter().map(|slice| Slice { base: Arc::clone(&slice.base), logs: Vec::new() });
+        self.rows(&bases.collect::<Vec<_>>())
+    }
+
     pub(super) fn snapshot(&self) -> Result<Vec<Slice>> {
         let commits = self.timeline.iter().filter(|name| name.is_completed() && name.is_write());
         let active: Vec<Time> = commits.map(|name| name.time).collect();
@@ -126,7 +145,11 @@ impl Reader {
             let span = base.name.time..hidden_from.unwrap_or(Time::MAX);
             let follows =
                 |log: &&Arc<File>| self.completions.get(&log.name.time).is_none_or(|time| span.contains(time));
-            slices.push(Slice { base: Arc::clone(base), logs: logs.filter(follows).cloned().collect() });
+            let logs: Vec<_> = logs.filter(follows).cloned().collect();
+            if let Some(log) = logs.iter().find(|log| log.name.time < base.name.time && !is_active(&log.name.time)) {
+                bail!("{} straddles a compaction and is archived, so hudi-rs loses it", log.path);
+            }
+            slices.push(Slice { base: Arc::clone(base), logs });
         }
         Ok(slices)
     }

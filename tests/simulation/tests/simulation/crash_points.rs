@@ -1,25 +1,15 @@
 //! Each storage call of a commit, and of its recovery, meets each fault in turn.
 
-use anyhow::{Result, ensure};
+use anyhow::ensure;
 use tokio::time::sleep;
 use tributary_hudi::config::TableVersion;
-use tributary_simulation::{Fault, Shape, World, seconds};
+use tributary_simulation::{Fault, Setup, Shape, seconds};
 
 use crate::rig::*;
 
-/// Runs `script` with 0, 1, 2 and so on, until it says that there was no such call. Returns how many there were.
-pub fn at_each_call(shape: &Shape, script: impl AsyncFn(&World, usize) -> Result<bool>) -> usize {
-    let reaches = |place| {
-        let mut is_reached = false;
-        run(shape.clone(), async |world| script(world, place).await.map(|reached| is_reached = reached));
-        is_reached
-    };
-    (0..).take_while(|&place| reaches(place)).count()
-}
-
 fn every_fault_at_every_call_of_a_commit(shape: Shape) {
     for fault in Fault::EVERY {
-        let calls = at_each_call(&shape, async |world, place| {
+        let calls = at_each_call(&Setup::new(shape.clone()), async |world, place| {
             let _pods = start(world, ["a"]).await?;
             ingest(world, "a", upserts(0..1, 1)).await?;
             sleep(seconds(1)).await;
@@ -53,7 +43,7 @@ fn a_log_write_survives_every_fault_at_every_call() {
 
 fn every_fault_at_every_call_of_recovery(crash: Fault) {
     for fault in [Fault::Refuse, Fault::LoseReply, Fault::CrashAfter, Fault::FreezeBefore(LONG_FREEZE)] {
-        let calls = at_each_call(&Shape::copy_on_write(), async |world, place| {
+        let calls = at_each_call(&Setup::new(Shape::copy_on_write()), async |world, place| {
             let (_keeper, [a]) = start(world, ["a"]).await?;
             strike_commit_point(world, "a", crash);
             world.produce("a", upserts(0..2, 1));
@@ -84,7 +74,7 @@ fn rolling_forward_survives_every_fault_at_every_call() {
 fn nothing_of_a_batch_shows_before_its_commit_point_and_all_of_it_after_recovery() {
     for shape in [Shape::append(), Shape::copy_on_write(), Shape::merge_on_read()] {
         let outcomes = std::cell::RefCell::new(Vec::new());
-        at_each_call(&shape, async |world, place| {
+        at_each_call(&Setup::new(shape.clone()), async |world, place| {
             let (_keeper, [a]) = start(world, ["a"]).await?;
             strike(world, Fault::CrashBefore, place, |call| call.pod == "a");
             world.produce("a", upserts(0..4, 1));

@@ -7,3 +7,5 @@ mod reader_holes;
 mod rig;
 mod safeguards;
 mod seeds;
+mod service_holes;
+mod services;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use tokio_util::sync::CancellationToken;
-use tributary_commit::{LEDGER_PATH, Ledger};
+use tributary_commit::{LEDGER_PATH, Ledger, Service};
 use tributary_simulation::{Call, Commit, Fault, Pod, Record, Setup, Shape, World, seconds};
 
 /// Far more simulated time than any recovery takes.
@@ -16,6 +16,25 @@ pub const LONG_FREEZE: Duration = seconds(25);
 #[track_caller]
 pub fn run(shape: Shape, script: impl AsyncFnOnce(&World) -> Result<()>) {
     Setup::new(shape).run(script).assert_sound();
+}
+
+/// Every service runs as soon as it has anything to do.
+pub fn eager(shape: Shape) -> Setup {
+    let mut setup = Setup::new(shape);
+    let policy = &mut setup.policy;
+    (policy.compaction_interval, policy.clustering_interval) = (seconds(2), seconds(2));
+    (policy.retention, policy.keep_commits) = (seconds(3), 1);
+    setup
+}
+
+/// Runs `script` with 0, 1, 2 and so on, until it says that there was no such call. Returns how many there were.
+pub fn at_each_call(setup: &Setup, script: impl AsyncFn(&World, usize) -> Result<bool>) -> usize {
+    let reaches = |place| {
+        let mut is_reached = false;
+        setup.clone().run(async |world| script(world, place).await.map(|reached| is_reached = reached)).assert_sound();
+        is_reached
+    };
+    (0..).take_while(|&place| reaches(place)).count()
 }
 
 /// A keeper and these writers, once each writer has its first checkpoint.
@@ -86,6 +105,10 @@ pub fn strike_commit_point(world: &World, pod: &'static str, fault: Fault) -> Sp
 
 pub fn ledger(world: &World) -> Result<Ledger> {
     Ok(serde_json::from_slice(&world.read(LEDGER_PATH).context("there is no ledger")?)?)
+}
+
+pub fn has_run(world: &World, service: Service) -> bool {
+    ledger(world).is_ok_and(|ledger| ledger.maintenance.last_completed.contains_key(&service))
 }
 
 /// Each visible row's key and ordering value.

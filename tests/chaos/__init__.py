@@ -1,0 +1,1 @@
+"""Faults against real pods, inside tests/testbed/cluster. scripts/chaos starts it."""
