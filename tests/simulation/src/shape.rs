@@ -115,6 +115,8 @@ impl Shape {
             shards: 1,
             column_group: (writer == GROUP).then(|| GROUP.into()),
             start_from: None,
+            stop_at: None,
+            is_atomic: false,
             reset: None,
             skip_lost_offsets: false,
             commit_interval: seconds(1),
