@@ -135,4 +135,6 @@ def _sample(
             states.append((resident, len(os.listdir(f"/proc/{pid}/fd")), data, timeline))
         if number == end:
             break
-    return Sample(median(latencies), len(proxy.requests) / window, *(mean(state) for state in zip(*states, strict=True)))
+    return Sample(
+        median(latencies), len(proxy.requests) / window, *(mean(state) for state in zip(*states, strict=True))
+    )

@@ -84,9 +84,10 @@ spec:
                 description: How a record's value is encoded.
                 properties:
                   type:
-                    description: 'Json: one object per message, whose members fill the columns by name.'
+                    description: 'Json: one object per message or line, whose members fill the columns by name. Parquet: for files.'
                     enum:
                     - Json
+                    - Parquet
                     type: string
                 required:
                 - type
@@ -622,15 +623,31 @@ spec:
                     description: Required to move backwards on an append table.
                     type: boolean
                   sequence:
-                    description: The reset acts only when this is above the number stored in the table, so a re-sync never replays.
+                    description: The reset acts only when this is above the number stored in the table, so a re-sync or a revert never replays.
                     format: int64
                     minimum: 1.0
                     type: integer
                   to:
-                    description: Where to move. With Offsets, unlisted partitions stay put.
+                    description: Where to move. Partitions that it has no offset for stay put.
                     properties:
+                      connectFiles:
+                        description: Where a Kafka Connect sink's files end. Their names must hold end offsets; the S3 sink's do not.
+                        properties:
+                          location:
+                            description: The folder that holds them, at any depth. It is reached with the table's storage settings.
+                            maxLength: 1024
+                            minLength: 1
+                            type: string
+                        required:
+                        - location
+                        type: object
+                      consumerGroup:
+                        description: A group whose committed offsets are taken. It must have no live members.
+                        maxLength: 255
+                        minLength: 1
+                        type: string
                       offsets:
-                        description: 'With type Offsets: the next offset to read in each partition.'
+                        description: The next offset to read in each partition.
                         items:
                           properties:
                             offset:
@@ -656,12 +673,21 @@ spec:
                           type: object
                         maxItems: 4096
                         type: array
+                      timestamp:
+                        description: 'An RFC 3339 time that has passed: the first record of each partition at or after it.'
+                        format: date-time
+                        maxLength: 40
+                        type: string
                       type:
-                        description: The kind of position.
+                        description: HudiStreamer is the table's last Streamer checkpoint. The last four take the field of their own name.
                         enum:
                         - Earliest
                         - Latest
+                        - HudiStreamer
                         - Offsets
+                        - Timestamp
+                        - ConsumerGroup
+                        - ConnectFiles
                         type: string
                     required:
                     - type
@@ -671,8 +697,24 @@ spec:
                 - to
                 type: object
               source:
-                description: Where records come from.
+                description: 'Where records come from: exactly one kind, which is immutable.'
                 properties:
+                  files:
+                    description: The files of a folder. Each is read once, and known by its path.
+                    properties:
+                      location:
+                        description: The folder. It is reached with the table's storage settings.
+                        maxLength: 1024
+                        minLength: 1
+                        type: string
+                      pattern:
+                        description: A glob over paths within it, where `**` crosses folders. Default all. Hidden and temporary files never match.
+                        maxLength: 256
+                        minLength: 1
+                        type: string
+                    required:
+                    - location
+                    type: object
                   kafka:
                     description: Kafka topics. Only committed transactions are read.
                     properties:
@@ -712,14 +754,28 @@ spec:
                     - bootstrapServers
                     - topics
                     type: object
-                required:
-                - kafka
                 type: object
               startFrom:
                 description: Used only while there is no checkpoint, and committed at once. Unset means Earliest, but stalls if the table has anyone's checkpoint for the topic.
                 properties:
+                  connectFiles:
+                    description: Where a Kafka Connect sink's files end. Their names must hold end offsets; the S3 sink's do not.
+                    properties:
+                      location:
+                        description: The folder that holds them, at any depth. It is reached with the table's storage settings.
+                        maxLength: 1024
+                        minLength: 1
+                        type: string
+                    required:
+                    - location
+                    type: object
+                  consumerGroup:
+                    description: A group whose committed offsets are taken. It must have no live members.
+                    maxLength: 255
+                    minLength: 1
+                    type: string
                   offsets:
-                    description: 'With type Offsets: the next offset to read in each partition.'
+                    description: The next offset to read in each partition.
                     items:
                       properties:
                         offset:
@@ -745,12 +801,21 @@ spec:
                       type: object
                     maxItems: 4096
                     type: array
+                  timestamp:
+                    description: 'An RFC 3339 time that has passed: the first record of each partition at or after it.'
+                    format: date-time
+                    maxLength: 40
+                    type: string
                   type:
-                    description: The kind of position.
+                    description: HudiStreamer is the table's last Streamer checkpoint. The last four take the field of their own name.
                     enum:
                     - Earliest
                     - Latest
+                    - HudiStreamer
                     - Offsets
+                    - Timestamp
+                    - ConsumerGroup
+                    - ConnectFiles
                     type: string
                 required:
                 - type
@@ -758,8 +823,24 @@ spec:
               stopAt:
                 description: Where to stop, resolved once and stored in the table. Then the pods go and Complete is True. With Offsets, unlisted partitions are not read.
                 properties:
+                  connectFiles:
+                    description: Where a Kafka Connect sink's files end. Their names must hold end offsets; the S3 sink's do not.
+                    properties:
+                      location:
+                        description: The folder that holds them, at any depth. It is reached with the table's storage settings.
+                        maxLength: 1024
+                        minLength: 1
+                        type: string
+                    required:
+                    - location
+                    type: object
+                  consumerGroup:
+                    description: A group whose committed offsets are taken. It must have no live members.
+                    maxLength: 255
+                    minLength: 1
+                    type: string
                   offsets:
-                    description: 'With type Offsets: the next offset to read in each partition.'
+                    description: The next offset to read in each partition.
                     items:
                       properties:
                         offset:
@@ -785,16 +866,32 @@ spec:
                       type: object
                     maxItems: 4096
                     type: array
+                  timestamp:
+                    description: 'An RFC 3339 time that has passed: the first record of each partition at or after it.'
+                    format: date-time
+                    maxLength: 40
+                    type: string
                   type:
-                    description: The kind of position.
+                    description: HudiStreamer is the table's last Streamer checkpoint. The last four take the field of their own name.
                     enum:
                     - Earliest
                     - Latest
+                    - HudiStreamer
                     - Offsets
+                    - Timestamp
+                    - ConsumerGroup
+                    - ConnectFiles
                     type: string
                 required:
                 - type
                 type: object
+              streamerCheckpoint:
+                description: 'Write makes every commit of the table also carry this writer''s offsets as Hudi Streamer reads them: the way back. It needs one topic, and is for one writer of a table. Default Omit.'
+                enum:
+                - Omit
+                - Write
+                - null
+                type: string
               suspend:
                 description: Commits what the pods hold, then stops them. Also works while stalled.
                 type: boolean
@@ -825,17 +922,25 @@ spec:
             - message: writerId takes only letters, digits, '.', '_' and '-'
               rule: '!has(self.writerId) || self.writerId.matches(''^[a-zA-Z0-9._-]+$'')'
             - message: source.kafka.topics take only letters, digits, '.', '_' and '-'
-              rule: self.source.kafka.topics.all(topic, topic.matches('^[a-zA-Z0-9._-]+$'))
+              rule: '!has(self.source.kafka) || self.source.kafka.topics.all(topic, topic.matches(''^[a-zA-Z0-9._-]+$''))'
             - message: source.kafka.topics names a topic twice
-              rule: self.source.kafka.topics.all(a, self.source.kafka.topics.exists_one(b, a == b))
+              rule: '!has(self.source.kafka) || self.source.kafka.topics.all(a, self.source.kafka.topics.exists_one(b, a == b))'
             - message: source.kafka.config takes only broker.address.family, check.crcs, client.dns.lookup, client.id, client.rack, connections.max.idle.ms, fetch.error.backoff.ms, fetch.max.bytes, fetch.min.bytes, fetch.wait.max.ms, max.partition.fetch.bytes, metadata.max.age.ms, queued.max.messages.kbytes, queued.min.messages, receive.message.max.bytes, reconnect.backoff.max.ms, reconnect.backoff.ms, socket.connection.setup.timeout.ms, socket.keepalive.enable, socket.receive.buffer.bytes, socket.timeout.ms, topic.metadata.refresh.interval.ms
-              rule: '!has(self.source.kafka.config) || self.source.kafka.config.all(name, name in [''broker.address.family'', ''check.crcs'', ''client.dns.lookup'', ''client.id'', ''client.rack'', ''connections.max.idle.ms'', ''fetch.error.backoff.ms'', ''fetch.max.bytes'', ''fetch.min.bytes'', ''fetch.wait.max.ms'', ''max.partition.fetch.bytes'', ''metadata.max.age.ms'', ''queued.max.messages.kbytes'', ''queued.min.messages'', ''receive.message.max.bytes'', ''reconnect.backoff.max.ms'', ''reconnect.backoff.ms'', ''socket.connection.setup.timeout.ms'', ''socket.keepalive.enable'', ''socket.receive.buffer.bytes'', ''socket.timeout.ms'', ''topic.metadata.refresh.interval.ms''])'
-            - message: startFrom takes offsets with type Offsets, and only then
-              rule: '!has(self.startFrom) || (self.startFrom.type == ''Offsets'') == (has(self.startFrom.offsets) && size(self.startFrom.offsets) > 0)'
-            - message: reset.to takes offsets with type Offsets, and only then
-              rule: '!has(self.reset) || (self.reset.to.type == ''Offsets'') == (has(self.reset.to.offsets) && size(self.reset.to.offsets) > 0)'
-            - message: stopAt takes offsets with type Offsets, and only then
-              rule: '!has(self.stopAt) || (self.stopAt.type == ''Offsets'') == (has(self.stopAt.offsets) && size(self.stopAt.offsets) > 0)'
+              rule: '!self.source.?kafka.?config.hasValue() || self.source.kafka.config.all(name, name in [''broker.address.family'', ''check.crcs'', ''client.dns.lookup'', ''client.id'', ''client.rack'', ''connections.max.idle.ms'', ''fetch.error.backoff.ms'', ''fetch.max.bytes'', ''fetch.min.bytes'', ''fetch.wait.max.ms'', ''max.partition.fetch.bytes'', ''metadata.max.age.ms'', ''queued.max.messages.kbytes'', ''queued.min.messages'', ''receive.message.max.bytes'', ''reconnect.backoff.max.ms'', ''reconnect.backoff.ms'', ''socket.connection.setup.timeout.ms'', ''socket.keepalive.enable'', ''socket.receive.buffer.bytes'', ''socket.timeout.ms'', ''topic.metadata.refresh.interval.ms''])'
+            - message: source takes exactly one of kafka and files
+              rule: has(self.source.kafka) != has(self.source.files)
+            - message: format.type Parquet needs a files source
+              rule: self.format.type != 'Parquet' || has(self.source.files)
+            - message: a files source takes at most one replica, and only the positions Earliest and Latest
+              rule: '!has(self.source.files) || self.?replicas.orValue(1) <= 1 && [self.?startFrom.?type.orValue(''Latest''), self.?stopAt.?type.orValue(''Latest''), self.?reset.?to.?type.orValue(''Latest'')].all(kind, kind in [''Earliest'', ''Latest''])'
+            - message: streamerCheckpoint Write needs a Kafka source with one topic
+              rule: self.?streamerCheckpoint.orValue('') != 'Write' || size(self.source.?kafka.?topics.orValue([])) == 1
+            - message: startFrom takes offsets, an RFC 3339 timestamp, consumerGroup or connectFiles with that type, and only then
+              rule: '!has(self.startFrom) || (self.startFrom.type == ''Offsets'') == (has(self.startFrom.offsets) && size(self.startFrom.offsets) > 0) && (self.startFrom.type == ''Timestamp'') == has(self.startFrom.timestamp) && (self.startFrom.type == ''ConsumerGroup'') == has(self.startFrom.consumerGroup) && (self.startFrom.type == ''ConnectFiles'') == has(self.startFrom.connectFiles)'
+            - message: reset.to takes offsets, an RFC 3339 timestamp, consumerGroup or connectFiles with that type, and only then
+              rule: '!has(self.reset) || (self.reset.to.type == ''Offsets'') == (has(self.reset.to.offsets) && size(self.reset.to.offsets) > 0) && (self.reset.to.type == ''Timestamp'') == has(self.reset.to.timestamp) && (self.reset.to.type == ''ConsumerGroup'') == has(self.reset.to.consumerGroup) && (self.reset.to.type == ''ConnectFiles'') == has(self.reset.to.connectFiles)'
+            - message: stopAt takes offsets, an RFC 3339 timestamp, consumerGroup or connectFiles with that type, and only then
+              rule: '!has(self.stopAt) || (self.stopAt.type == ''Offsets'') == (has(self.stopAt.offsets) && size(self.stopAt.offsets) > 0) && (self.stopAt.type == ''Timestamp'') == has(self.stopAt.timestamp) && (self.stopAt.type == ''ConsumerGroup'') == has(self.stopAt.consumerGroup) && (self.stopAt.type == ''ConnectFiles'') == has(self.stopAt.connectFiles)'
             - message: commit.atomic needs a stopAt, and at most one replica
               rule: '!self.?commit.?atomic.orValue(false) || has(self.stopAt) && self.?replicas.orValue(1) <= 1'
             - message: commit.interval must be a Go duration such as 30s or 1m30s, from 1ms to 24h
@@ -846,8 +951,10 @@ spec:
               rule: self.tableRef.name == oldSelf.tableRef.name
             - message: writerId is immutable
               rule: 'has(self.writerId) ? has(oldSelf.writerId) && self.writerId == oldSelf.writerId : !has(oldSelf.writerId)'
+            - message: the kind of source is immutable
+              rule: has(self.source.kafka) == has(oldSelf.source.kafka)
             - message: a reset can only change with a higher reset.sequence
-              rule: '!has(self.reset) || !has(oldSelf.reset) || self.reset.sequence > oldSelf.reset.sequence || self.reset == oldSelf.reset'
+              rule: '!has(self.reset) || !has(oldSelf.reset) || self.reset.sequence != oldSelf.reset.sequence || self.reset == oldSelf.reset'
           status:
             description: Conditions are written at once. Numbers follow at the commit interval, or every 30 s if that is sooner.
             properties:
@@ -878,6 +985,20 @@ spec:
                   clusterId:
                     description: The Kafka cluster that the offsets belong to.
                     type: string
+                  files:
+                    description: Of a files source.
+                    properties:
+                      count:
+                        description: The files that have been read to their end.
+                        format: int64
+                        minimum: 0.0
+                        type: integer
+                      lastPath:
+                        description: The file read last, within the source's location.
+                        type: string
+                    required:
+                    - count
+                    type: object
                   instant:
                     description: The instant of its latest commit.
                     type: string

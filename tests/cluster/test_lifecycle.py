@@ -100,11 +100,13 @@ def test_a_second_table_on_a_location_stalls(kube, kafka, s3):
 def test_owned_objects_are_repaired_and_an_idle_status_is_left_alone(kube, s3):
     kube.apply(hudi_table("events", s3.location(), EVENT))
     kube.wait_until_ready("events", "huditables")
-    version = kube.get("huditables", "events")["metadata"]["resourceVersion"]
+    before = kube.get("huditables", "events")
     kube.kubectl("delete", "lease/events-commit", "role/events-tributary", "--wait=false")
     wait_for(lambda: kube.get("leases", "events-commit"), "the Lease")
     wait_for(lambda: kube.attempt("get", "role/events-tributary").returncode == 0, "the Role")
-    holds_for(6, lambda: kube.get("huditables", "events")["metadata"]["resourceVersion"] == version, "no write")
+    for later in kube.watch("huditables", "events", seconds=6):
+        assert later["status"] == before["status"]
+        assert later["metadata"]["resourceVersion"] == before["metadata"]["resourceVersion"]
     kube.kubectl("scale", "deployment/events-keeper", "--replicas=0")
     wait_until_equal(lambda: kube.get("deployments", "events-keeper")["spec"]["replicas"], 1)
 

@@ -1,6 +1,7 @@
 """A table under test, and its writers."""
 
 import copy
+import json
 import random
 from dataclasses import dataclass
 from typing import Any
@@ -23,6 +24,7 @@ KINDS: dict[str, dict[str, Any]] = {
     "simple": {"type": "CopyOnWrite", **KEYED, "index": {"type": "Simple"}},
     "global": {"type": "CopyOnWrite", **KEYED, "index": {"type": "Simple", "scope": "Global"}},
 }
+ADOPT = {"timelineTimeZone": "UTC"}
 UPSERT_KINDS = ["mor", "bucket", "simple", "global"]
 BY_CITY = [{"field": "city"}]
 ONE_BUCKET = {"type": "Bucket", "buckets": 1}
@@ -109,6 +111,19 @@ class Table:
         """Reads a new topic, unless one is named."""
         broker = broker or self._kafka
         return Writer(self, name, broker, [topic or broker.create_topic(partitions=partitions)], spec)
+
+    def file_writer(self, name: str, folder: Location, kind: str = "Json", **files: Any) -> Writer:
+        spec = {"source": {"files": {"location": folder.url} | files}, "format": {"type": kind}}
+        return Writer(self, name, self._kafka, [], spec)
+
+    def command(self, verb: str, *arguments: str) -> Any:
+        """Runs a command on the table, and returns its JSON."""
+        result = self.tributary.command(verb, self.location.url, *arguments, "-o", "json", location=self.location)
+        assert result.returncode == 0, result.stdout + result.stderr
+        return json.loads(result.stdout)
+
+    def manifests(self, *writers: Writer) -> list[Manifest]:
+        return self._manifests(writers, "10m", None)
 
     def start(self, *writers: Writer, via: Proxy | None = None) -> Process:
         return self.tributary.start(*self._manifests(writers, "300ms", via))

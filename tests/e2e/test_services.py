@@ -45,7 +45,7 @@ def faults(table):
 
 
 def maintenance(table):
-    return json.loads(table.location.read(LEDGER))["maintenance"]
+    return table.location.read_json(LEDGER)["maintenance"]
 
 
 def commit_one_by_one(table, writer, rows):
@@ -76,7 +76,12 @@ def test_compaction_merges_our_logs_and_hudis(on_disk, spark_for, release, versi
 
     maintain(table, "compact")
     compaction = table.timeline()[-1]
-    assert (compaction["action"], compaction["inserts"], compaction["updates"], compaction["deletes"]) == ("commit", 1, 2, 4)
+    assert (compaction["action"], compaction["inserts"], compaction["updates"], compaction["deletes"]) == (
+        "commit",
+        1,
+        2,
+        4,
+    )
     assert_rows(spark.read_optimized(table.location), expected, "the read-optimized query")
     assert maintain(table, "clean")["clean"] > 0
     assert not [name for name in table.location.data_files() if ".log." in name]

@@ -82,6 +82,23 @@ class Kafka:
                 offsets.append(message.offset() or 0)
             return offsets
 
+    def produce_at(self, topic: str, millis: int, row: Row, partition: int = 0) -> None:
+        producer = self.producer()
+        producer.produce(topic, _to_json(row).encode(), partition=partition, timestamp=millis)
+        assert producer.flush(PATIENCE) == 0
+
+    def commit_offsets(self, group: str, topic: str, offsets: dict[int, int]) -> None:
+        with closing(self.consumer(group)) as consumer:
+            consumer.commit(offsets=[TopicPartition(topic, *place) for place in offsets.items()], asynchronous=False)
+
+    def group_offsets(self, group: str, topic: str) -> dict[int, int]:
+        with closing(self.consumer(group)) as consumer:
+            found = consumer.committed([TopicPartition(topic, number) for number in self._partitions(topic)], PATIENCE)
+            return {place.partition: place.offset for place in found if place.offset >= 0}
+
+    def consumer(self, group: str, **config: Any) -> Consumer:
+        return Consumer({"bootstrap.servers": self.address, "group.id": group, "enable.auto.commit": False} | config)
+
     def cluster_id(self) -> str:
         return str(self._admin.list_topics(timeout=PATIENCE).cluster_id)
 

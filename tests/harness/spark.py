@@ -13,6 +13,7 @@ from harness.storage import Location
 LATEST = "1.2.0"
 # Tiny jobs end before an optimising compiler or a parallel collector would pay off.
 TINY_JOBS = {"SPARK_CORES": "1", "SPARK_JAVA_OPTIONS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xms1g -Xverify:none"}
+PROPERTIES = ".hoodie/hoodie.properties"
 QUERY_TYPE = "hoodie.datasource.query.type"
 
 
@@ -87,10 +88,14 @@ class Spark:
             "clean.automatic": "true",
             "cleaner.commits.retained": "1",
             "archive.automatic": "true",
+            "metadata.enable": "false",
             "keep.min.commits": "2",
             "keep.max.commits": "3",
             "commits.archival.batch": "1",
         }
+        # Spark refuses an option that differs from a stored setting.
+        stored = location.read(PROPERTIES).splitlines(keepends=True)
+        location.write(PROPERTIES, b"".join(line for line in stored if b".automatic=" not in line))
         self.write(location, rows, None, {f"hoodie.{name}": value for name, value in options.items()})
 
     def archived_instants(self, location: Location) -> dict[str, str]:

@@ -1,7 +1,9 @@
 """A table's place on local disk or in the testbed's MinIO."""
 
+import json
 import os
 import uuid
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -61,9 +63,24 @@ class Location:
         with self._filesystem.open_input_stream(f"{self.path}/{name}", compression=None) as stream:
             return bytes(stream.read())
 
+    def read_json(self, name: str) -> Any:
+        """A read takes two requests, so one of a file that is being replaced is made again."""
+        for _ in range(20):
+            with suppress(ValueError, OSError):
+                return json.loads(self.read(name))
+        return json.loads(self.read(name))
+
     def write(self, name: str, data: bytes) -> None:
+        if not self.s3:
+            file = Path(self.path, name)
+            file.parent.mkdir(parents=True, exist_ok=True)
+            # Java keeps a checksum beside each local file.
+            file.with_name(f".{file.name}.crc").unlink(missing_ok=True)
         with self._filesystem.open_output_stream(f"{self.path}/{name}", compression=None) as stream:
             stream.write(data)
+
+    def delete(self, name: str) -> None:
+        self._filesystem.delete_file(f"{self.path}/{name}")
 
     def contents(self) -> dict[str, bytes]:
         return {name: self.read(name) for name in self.files()}

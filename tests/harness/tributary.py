@@ -102,7 +102,7 @@ class Tributary:
             topic["name"]: {entry["partition"]: entry["offset"] for entry in topic["partitions"]}
             for checkpoint in (json.loads(result.stdout) if result.returncode == 0 else [])
             if checkpoint["writerId"] == writer_id
-            for topic in checkpoint["topics"]
+            for topic in checkpoint.get("topics", [])
         }
 
     def close(self) -> None:

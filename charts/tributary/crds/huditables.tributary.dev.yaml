@@ -50,6 +50,22 @@ spec:
           spec:
             description: An Apache Hudi table that any number of StreamWriters fill. Deleting it never deletes data.
             properties:
+              adopt:
+                description: Set, the table must exist, and is taken over if Hudi created it. Unset, another tool's table is refused.
+                properties:
+                  metadataTable:
+                    description: Hudi's metadata table would hide our commits from readers. Refuse (the default) stalls; Disable removes it.
+                    enum:
+                    - Refuse
+                    - Disable
+                    - null
+                    type: string
+                  timelineTimeZone:
+                    description: The IANA zone of the JVMs that wrote the table. Required unless the table says that its timeline is in UTC. Fixed.
+                    maxLength: 64
+                    minLength: 1
+                    type: string
+                type: object
               columnGroups:
                 description: Sets of columns that different streams fill in one row. CopyOnWrite only. Groups can only be appended.
                 items:
@@ -82,6 +98,13 @@ spec:
                   type: object
                 maxItems: 16
                 type: array
+              externalWriters:
+                description: 'Refuse (the default): writers stall while another engine''s write is unfinished. StorageLock: they go on, and take Hudi''s storage-based lock as it does.'
+                enum:
+                - Refuse
+                - StorageLock
+                - null
+                type: string
               files:
                 description: How new files are written.
                 properties:
@@ -831,6 +854,9 @@ spec:
                     minLength: 1
                     type: string
                 type: object
+              suspend:
+                description: 'Drains every writer and service: a window for another engine''s backfill or restore.'
+                type: boolean
               tableVersion:
                 description: 'Hudi''s table version: 9 (a new table''s default), 8, or 6 (CopyOnWrite only). Fixed.'
                 format: int64
@@ -870,25 +896,25 @@ spec:
             - message: 'MergeOnRead needs tableVersion 8 or 9: version 6 cannot merge the logs of several writers'
               rule: '!(self.?type.orValue('''') == ''MergeOnRead'') || self.?tableVersion.orValue(9) != 6'
             - message: writeMode Upsert needs a recordKey
-              rule: '!(has(self.writeMode) ? self.writeMode == ''Upsert'' : (has(self.recordKey) && size(self.recordKey) > 0)) || (has(self.recordKey) && size(self.recordKey) > 0)'
+              rule: '!(has(self.writeMode) ? self.writeMode == ''Upsert'' : (has(self.recordKey) && size(self.recordKey) > 0) || has(self.adopt) && has(self.index)) || has(self.adopt) || (has(self.recordKey) && size(self.recordKey) > 0)'
             - message: recordKey names a column twice
               rule: '!has(self.recordKey) || self.recordKey.all(a, self.recordKey.exists_one(b, a == b))'
             - message: 'an append table takes no index: it never looks a key up'
-              rule: '(has(self.writeMode) ? self.writeMode == ''Upsert'' : (has(self.recordKey) && size(self.recordKey) > 0)) || !has(self.index)'
+              rule: '(has(self.writeMode) ? self.writeMode == ''Upsert'' : (has(self.recordKey) && size(self.recordKey) > 0) || has(self.adopt) && has(self.index)) || !has(self.index)'
             - message: 'an append table takes no orderingFields: it keeps every row'
-              rule: '(has(self.writeMode) ? self.writeMode == ''Upsert'' : (has(self.recordKey) && size(self.recordKey) > 0)) || !has(self.orderingFields) || size(self.orderingFields) == 0'
+              rule: '(has(self.writeMode) ? self.writeMode == ''Upsert'' : (has(self.recordKey) && size(self.recordKey) > 0) || has(self.adopt) && has(self.index)) || !has(self.orderingFields) || size(self.orderingFields) == 0'
             - message: 'an append table takes no columnGroups: it never merges rows'
-              rule: '(has(self.writeMode) ? self.writeMode == ''Upsert'' : (has(self.recordKey) && size(self.recordKey) > 0)) || !(has(self.columnGroups) && size(self.columnGroups) > 0)'
+              rule: '(has(self.writeMode) ? self.writeMode == ''Upsert'' : (has(self.recordKey) && size(self.recordKey) > 0) || has(self.adopt) && has(self.index)) || !(has(self.columnGroups) && size(self.columnGroups) > 0)'
             - message: several orderingFields need tableVersion 9
               rule: '!has(self.orderingFields) || size(self.orderingFields) <= 1 || self.?tableVersion.orValue(9) >= 9'
             - message: 'MergeOnRead upserts need a Bucket index: only then can several writers share a file group'
-              rule: '!(has(self.writeMode) ? self.writeMode == ''Upsert'' : (has(self.recordKey) && size(self.recordKey) > 0)) || !(self.?type.orValue('''') == ''MergeOnRead'') || (self.?index.?type.hasValue() ? self.index.type == ''Bucket'' : (self.?type.orValue('''') == ''MergeOnRead''))'
+              rule: '!(has(self.writeMode) ? self.writeMode == ''Upsert'' : (has(self.recordKey) && size(self.recordKey) > 0) || has(self.adopt) && has(self.index)) || !(self.?type.orValue('''') == ''MergeOnRead'') || (self.?index.?type.hasValue() ? self.index.type == ''Bucket'' : (self.?type.orValue('''') == ''MergeOnRead''))'
             - message: a Bucket index, which is MergeOnRead's default, needs index.buckets
-              rule: '!(has(self.writeMode) ? self.writeMode == ''Upsert'' : (has(self.recordKey) && size(self.recordKey) > 0)) || !(self.?index.?type.hasValue() ? self.index.type == ''Bucket'' : (self.?type.orValue('''') == ''MergeOnRead'')) || self.?index.?buckets.hasValue()'
+              rule: '!(has(self.writeMode) ? self.writeMode == ''Upsert'' : (has(self.recordKey) && size(self.recordKey) > 0) || has(self.adopt) && has(self.index)) || !(self.?index.?type.hasValue() ? self.index.type == ''Bucket'' : (self.?type.orValue('''') == ''MergeOnRead'')) || self.?index.?buckets.hasValue()'
             - message: index.buckets and index.hashFields need index.type Bucket
-              rule: '!(has(self.writeMode) ? self.writeMode == ''Upsert'' : (has(self.recordKey) && size(self.recordKey) > 0)) || (self.?index.?type.hasValue() ? self.index.type == ''Bucket'' : (self.?type.orValue('''') == ''MergeOnRead'')) || !has(self.index) || !has(self.index.buckets) && (!has(self.index.hashFields) || size(self.index.hashFields) == 0)'
+              rule: '!(has(self.writeMode) ? self.writeMode == ''Upsert'' : (has(self.recordKey) && size(self.recordKey) > 0) || has(self.adopt) && has(self.index)) || (self.?index.?type.hasValue() ? self.index.type == ''Bucket'' : (self.?type.orValue('''') == ''MergeOnRead'')) || !has(self.index) || !has(self.index.buckets) && (!has(self.index.hashFields) || size(self.index.hashFields) == 0)'
             - message: 'index.scope Global needs a Simple index: buckets are per partition'
-              rule: '!(has(self.writeMode) ? self.writeMode == ''Upsert'' : (has(self.recordKey) && size(self.recordKey) > 0)) || !(self.?index.?type.hasValue() ? self.index.type == ''Bucket'' : (self.?type.orValue('''') == ''MergeOnRead'')) || self.?index.?scope.orValue('''') != ''Global'''
+              rule: '!(has(self.writeMode) ? self.writeMode == ''Upsert'' : (has(self.recordKey) && size(self.recordKey) > 0) || has(self.adopt) && has(self.index)) || !(self.?index.?type.hasValue() ? self.index.type == ''Bucket'' : (self.?type.orValue('''') == ''MergeOnRead'')) || self.?index.?scope.orValue('''') != ''Global'''
             - message: index.hashFields must be among recordKey
               rule: '!self.?index.?hashFields.hasValue() || self.index.hashFields.all(field, has(self.recordKey) && field in self.recordKey)'
             - message: 'columnGroups need CopyOnWrite: on MergeOnRead the readers merge, with one ordering'
@@ -906,7 +932,7 @@ spec:
             - message: 'in partitionBy, dateFormat takes only yyyy, MM, dd, HH and the separators - / _ . : and space'
               rule: '!has(self.partitionBy) || self.partitionBy.all(level, !has(level.dateFormat) || level.dateFormat.matches(''^(yyyy|MM|dd|HH|[-/_.: ])+$''))'
             - message: maintenance.clustering.sortBy needs an append table
-              rule: 'size(self.?maintenance.?clustering.?sortBy.orValue([])) == 0 || !(has(self.writeMode) ? self.writeMode == ''Upsert'' : (has(self.recordKey) && size(self.recordKey) > 0))'
+              rule: 'size(self.?maintenance.?clustering.?sortBy.orValue([])) == 0 || !(has(self.writeMode) ? self.writeMode == ''Upsert'' : (has(self.recordKey) && size(self.recordKey) > 0) || has(self.adopt) && has(self.index))'
             - message: files.targetSize must be a size such as 128Mi, from 1 byte to 16Gi
               rule: '!self.?files.?targetSize.hasValue() || (type(self.files.targetSize) == int ? self.files.targetSize >= 1 && self.files.targetSize <= 17179869184 : self.files.targetSize.matches(''^[0-9]+([.][0-9]+)?(Ki|Mi|Gi|k|M|G)?$'') && !quantity(self.files.targetSize).isLessThan(quantity(''1'')) && !quantity(self.files.targetSize).isGreaterThan(quantity(''16Gi'')))'
             - message: maintenance.compaction.interval must be a Go duration such as 30s or 6h, from 1ms to 87600h
@@ -923,6 +949,8 @@ spec:
               rule: '!self.?maintenance.?memoryBudget.hasValue() || (type(self.maintenance.memoryBudget) == int ? self.maintenance.memoryBudget >= 1 && self.maintenance.memoryBudget <= 17179869184 : self.maintenance.memoryBudget.matches(''^[0-9]+([.][0-9]+)?(Ki|Mi|Gi|k|M|G)?$'') && !quantity(self.maintenance.memoryBudget).isLessThan(quantity(''1'')) && !quantity(self.maintenance.memoryBudget).isGreaterThan(quantity(''16Gi'')))'
             - message: location cannot change once it is set
               rule: '!oldSelf.?location.hasValue() || self.?location.hasValue() && self.location == oldSelf.location'
+            - message: adopt.timelineTimeZone cannot change once it is set
+              rule: '!oldSelf.?adopt.?timelineTimeZone.hasValue() || self.?adopt.?timelineTimeZone.hasValue() && self.adopt.timelineTimeZone == oldSelf.adopt.timelineTimeZone'
             - message: type cannot change once it is set
               rule: '!oldSelf.?type.hasValue() || self.?type.hasValue() && self.type == oldSelf.type'
             - message: tableVersion cannot change once it is set
@@ -953,7 +981,7 @@ spec:
             description: What the table's keeper reads from storage.
             properties:
               conditions:
-                description: Ready, Stalled (somebody must act) and MaintenanceCurrent (no service is failing).
+                description: Ready, Stalled (somebody must act), MaintenanceCurrent (no service is failing) and Suspended (all is drained).
                 items:
                   properties:
                     lastTransitionTime:

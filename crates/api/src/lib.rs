@@ -6,6 +6,7 @@
 mod crd;
 mod maintenance;
 mod pod;
+mod position;
 mod report;
 mod rules;
 mod status;
@@ -16,6 +17,7 @@ mod writer;
 pub use crd::{table_crd, writer_crd};
 pub use maintenance::*;
 pub use pod::*;
+pub use position::*;
 pub use report::*;
 pub use rules::{InvalidSpec, KAFKA_PROPERTIES};
 pub use status::*;

@@ -15,6 +15,8 @@ use crate::{HudiTableSpec, StreamWriterSpec};
 
 /// The environment variable that holds the pod's name.
 pub const POD_NAME_VARIABLE: &str = "POD_NAME";
+pub const CONFIG_DIR: &str = "/var/run/tributary/config";
+pub const CONFIG_FILE: &str = "config.json";
 /// The storage Secret, one file per key. The folder is empty while the Secret does not exist.
 pub const STORAGE_SECRET_DIR: &str = "/var/run/tributary/storage";
 pub const STATUS_PORT: u16 = 8080;

@@ -4,7 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Position, TableType};
+use crate::{FilesCheckpoint, Position, TableType};
 
 /// With neither field, the keeper is starting.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -41,6 +41,11 @@ pub struct TableReport {
     pub checkpoints: Vec<CheckpointReport>,
     #[serde(default)]
     pub maintenance: MaintenanceReport,
+    #[serde(default)]
+    pub is_adopted: bool,
+    /// Whether the ledger shows the table as suspended, with no service under way.
+    #[serde(default)]
+    pub is_suspended: bool,
 }
 
 /// When each service last completed.
@@ -78,6 +83,7 @@ pub struct CheckpointReport {
     pub time_ms: i64,
     pub cluster_id: Option<String>,
     pub topics: Vec<TopicReport>,
+    pub files: Option<FilesCheckpoint>,
     pub last_reset: Option<ResetReport>,
     /// The highest `reset.sequence` that has had its turn.
     #[serde(default)]

@@ -16,7 +16,7 @@ pub struct HudiTableStatus {
     /// When the keeper last answered, as of this status. Conditions turn Unknown when it stops answering.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_time: Option<Time>,
-    /// Ready, Stalled (somebody must act) and MaintenanceCurrent (no service is failing).
+    /// Ready, Stalled (somebody must act), MaintenanceCurrent (no service is failing) and Suspended (all is drained).
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
@@ -161,6 +161,19 @@ pub struct Checkpoint {
     /// Beyond 256 partitions only the most lagging are listed; `tributary checkpoints` has all.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub topics: Vec<TopicCheckpoint>,
+    /// Of a files source.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub files: Option<FilesCheckpoint>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct FilesCheckpoint {
+    /// The files that have been read to their end.
+    pub count: u64,
+    /// The file read last, within the source's location.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_path: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::{HudiTableStatus, InvalidSpec, Maintenance, PodSettings, rules, units};
 
 /// An Apache Hudi table that any number of StreamWriters fill. Deleting it never deletes data.
-#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(group = "tributary.dev", version = "v1alpha1", kind = "HudiTable", namespaced)]
 #[kube(status = "HudiTableStatus", shortname = "ht", category = "tributary", derive = "PartialEq")]
 #[kube(doc = "An Apache Hudi table that any number of StreamWriters fill.")]
@@ -22,6 +22,9 @@ pub struct HudiTableSpec {
     /// How to reach the location. The table's writers inherit it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub storage: Option<Storage>,
+    /// Set, the table must exist, and is taken over if Hudi created it. Unset, another tool's table is refused.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub adopt: Option<Adopt>,
     /// A new table is CopyOnWrite unless this says otherwise. Fixed.
     #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
     pub table_type: Option<TableType>,
@@ -62,6 +65,13 @@ pub struct HudiTableSpec {
     /// The keeper's table services. All of them run unless suspended.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub maintenance: Option<Maintenance>,
+    /// Refuse (the default): writers stall while another engine's write is unfinished. StorageLock: they go on, and
+    /// take Hudi's storage-based lock as it does.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub external_writers: Option<ExternalWriters>,
+    /// Drains every writer and service: a window for another engine's backfill or restore.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub suspend: Option<bool>,
     /// The keeper's pod. Writers inherit it field by field, except resources.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pod: Option<PodSettings>,
@@ -100,6 +110,30 @@ pub struct Credentials {
     /// A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or the cloud's own keys.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secret_ref: Option<NameRef>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Adopt {
+    /// Hudi's metadata table would hide our commits from readers. Refuse (the default) stalls; Disable removes it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub metadata_table: Option<MetadataTable>,
+    /// The IANA zone of the JVMs that wrote the table. Required unless the table says that its timeline is in UTC. Fixed.
+    #[schemars(length(min = 1, max = 64))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeline_time_zone: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum MetadataTable {
+    Refuse,
+    Disable,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum ExternalWriters {
+    Refuse,
+    StorageLock,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -260,7 +294,13 @@ impl HudiTableSpec {
     }
 
     pub fn write_mode(&self) -> WriteMode {
-        self.write_mode.unwrap_or(if self.record_key.is_empty() { WriteMode::Append } else { WriteMode::Upsert })
+        // An adopted table has a key of its own.
+        let is_keyed = !self.record_key.is_empty() || (self.adopt.is_some() && self.index.is_some());
+        self.write_mode.unwrap_or(if is_keyed { WriteMode::Upsert } else { WriteMode::Append })
+    }
+
+    pub fn is_suspended(&self) -> bool {
+        self.suspend == Some(true)
     }
 
     /// `None` for an append table.

@@ -9,7 +9,7 @@ use kube::CustomResource;
 use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 
-use crate::{InvalidSpec, NameRef, PodSettings, StreamWriterStatus, rules, units};
+use crate::{InvalidSpec, NameRef, PodSettings, Position, Reset, StreamWriterStatus, rules, units};
 
 /// One stream into a HudiTable, with a checkpoint of its own. Deleting it keeps the checkpoint.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -29,7 +29,7 @@ pub struct StreamWriterSpec {
     #[schemars(length(min = 1, max = 63))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub writer_id: Option<String>,
-    /// Where records come from.
+    /// Where records come from: exactly one kind, which is immutable.
     pub source: Source,
     /// How a record's value is encoded.
     pub format: Format,
@@ -48,6 +48,10 @@ pub struct StreamWriterSpec {
     /// Moves an existing checkpoint, once, with no need to suspend.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reset: Option<Reset>,
+    /// Write makes every commit of the table also carry this writer's offsets as Hudi Streamer reads them: the way
+    /// back. It needs one topic, and is for one writer of a table. Default Omit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub streamer_checkpoint: Option<StreamerCheckpoint>,
     /// A batch is committed at whichever limit comes first. An idle writer commits nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub commit: Option<Commit>,
@@ -67,7 +71,29 @@ pub struct StreamWriterSpec {
 #[serde(deny_unknown_fields)]
 pub struct Source {
     /// Kafka topics. Only committed transactions are read.
-    pub kafka: KafkaSource,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kafka: Option<KafkaSource>,
+    /// The files of a folder. Each is read once, and known by its path.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub files: Option<FileSource>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct FileSource {
+    /// The folder. It is reached with the table's storage settings.
+    #[schemars(length(min = 1, max = 1024))]
+    pub location: String,
+    /// A glob over paths within it, where `**` crosses folders. Default all. Hidden and temporary files never match.
+    #[schemars(length(min = 1, max = 256))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pattern: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum StreamerCheckpoint {
+    Omit,
+    Write,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -102,7 +128,7 @@ pub enum OnDataLoss {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Format {
-    /// Json: one object per message, whose members fill the columns by name.
+    /// Json: one object per message or line, whose members fill the columns by name. Parquet: for files.
     #[serde(rename = "type")]
     pub format_type: FormatType,
 }
@@ -110,52 +136,7 @@ pub struct Format {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum FormatType {
     Json,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Position {
-    /// The kind of position.
-    #[serde(rename = "type")]
-    pub position_type: PositionType,
-    /// With type Offsets: the next offset to read in each partition.
-    #[schemars(length(max = 4096))]
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub offsets: Vec<PartitionOffset>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum PositionType {
-    Earliest,
-    Latest,
-    Offsets,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct PartitionOffset {
-    /// One of the source's topics.
-    #[schemars(length(min = 1, max = 249))]
-    pub topic: String,
-    /// The partition's number.
-    #[schemars(range(min = 0, max = 2147483647))]
-    pub partition: i32,
-    /// The next offset to read.
-    #[schemars(range(min = 0))]
-    pub offset: i64,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct Reset {
-    /// The reset acts only when this is above the number stored in the table, so a re-sync never replays.
-    #[schemars(range(min = 1))]
-    pub sequence: u64,
-    /// Where to move. With Offsets, unlisted partitions stay put.
-    pub to: Position,
-    /// Required to move backwards on an append table.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub allow_duplicates: Option<bool>,
+    Parquet,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -187,11 +168,29 @@ impl StreamWriterSpec {
 
     pub fn group_id(&self, namespace: &str, name: &str) -> String {
         let default = || format!("tributary.{namespace}.{}.{}", self.table_ref.name, self.writer_id(name));
-        self.source.kafka.group_id.clone().unwrap_or_else(default)
+        self.source.kafka.as_ref().and_then(|kafka| kafka.group_id.clone()).unwrap_or_else(default)
     }
 
     pub fn on_data_loss(&self) -> OnDataLoss {
-        self.source.kafka.on_data_loss.unwrap_or_default()
+        self.source.kafka.as_ref().and_then(|kafka| kafka.on_data_loss).unwrap_or_default()
+    }
+
+    pub fn topics(&self) -> &[String] {
+        self.source.kafka.as_ref().map_or(&[], |kafka| &kafka.topics)
+    }
+
+    pub fn writes_streamer_checkpoint(&self) -> bool {
+        self.streamer_checkpoint == Some(StreamerCheckpoint::Write)
+    }
+
+    pub fn positions(&self) -> impl Iterator<Item = &Position> {
+        self.start_from.iter().chain(&self.stop_at).chain(self.reset.iter().map(|reset| &reset.to))
+    }
+
+    /// Every folder that it names, beside the table's.
+    pub fn locations(&self) -> impl Iterator<Item = &str> {
+        let connect_files = self.positions().filter_map(|position| Some(&position.connect_files.as_ref()?.location));
+        connect_files.chain(self.source.files.iter().map(|files| &files.location)).map(String::as_str)
     }
 
     pub fn commit_interval(&self) -> Result<Duration, InvalidSpec> {
@@ -216,21 +215,5 @@ impl StreamWriterSpec {
 
     pub fn is_suspended(&self) -> bool {
         self.suspend == Some(true)
-    }
-}
-
-impl Position {
-    /// Whether both name the same place, in whatever order they list partitions.
-    pub fn is_same_as(&self, other: &Self) -> bool {
-        let by_partition = |position: &Self| -> BTreeMap<_, _> {
-            position.offsets.iter().map(|at| ((at.topic.clone(), at.partition), at.offset)).collect()
-        };
-        self.position_type == other.position_type && by_partition(self) == by_partition(other)
-    }
-}
-
-impl Reset {
-    pub fn allows_duplicates(&self) -> bool {
-        self.allow_duplicates == Some(true)
     }
 }

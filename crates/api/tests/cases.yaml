@@ -8,6 +8,8 @@ HudiTable:
   new:
     - spec: {}
     - spec: {recordKey: null}
+    - spec: {recordKey: null, adopt: {metadataTable: Disable, timelineTimeZone: UTC}, index: {type: Simple}}
+    - spec: {externalWriters: StorageLock, suspend: true}
     - spec: {recordKey: [], type: MergeOnRead}
     - spec: {writeMode: Append, tableVersion: 6}
     - spec: {location: "gs://lake", storage: {credentials: {ambient: true}}}
@@ -24,7 +26,7 @@ HudiTable:
     - spec: {files: {targetSize: 4096}, pod: {resources: {requests: {cpu: 1}}}}
     - spec: {maintenance: {compaction: {interval: 5m, maxLogSize: 1Gi}, cleaning: {retention: 168h}, memoryBudget: 1Gi}}
     - spec: {recordKey: null, maintenance: {clustering: {interval: 1h, sortBy: [a]}, archival: {gracePeriod: 1s}}}
-    - {spec: {maintenance: {clustering: {sortBy: [a]}}}, refused: sortBy needs an append table}
+    - {spec: {maintenance: {clustering: {sortBy: [a]}}}, refused: maintenance.clustering.sortBy needs an append table}
     - {spec: {maintenance: {compaction: {interval: 0s}}}, refused: maintenance.compaction.interval must be}
     - {spec: {maintenance: {compaction: {maxLogSize: 17Gi}}}, refused: maintenance.compaction.maxLogSize must be}
     - {spec: {maintenance: {clustering: {interval: soon}}}, refused: maintenance.clustering.interval must be}
@@ -85,6 +87,7 @@ HudiTable:
     - from: {columnGroups: [{name: a, fields: [x]}]}
       to: {columnGroups: [{name: a, fields: [x]}, {name: b, fields: [z]}]}
     - {from: {}, to: {location: "s3://lake/other"}, refused: location cannot change}
+    - {from: {adopt: {timelineTimeZone: UTC}}, to: {adopt: {}}, refused: adopt.timelineTimeZone cannot change}
     - {from: {type: CopyOnWrite}, to: {}, refused: type cannot change}
     - {from: {tableVersion: 8}, to: {tableVersion: 9}, refused: tableVersion cannot change}
     - {from: {}, to: {recordKey: [region, id]}, refused: recordKey cannot change}
@@ -138,6 +141,18 @@ StreamWriter:
     - spec: {reset: {sequence: 1, to: {type: Latest, offsets: [{topic: rides, partition: 0, offset: 7}]}}}
       refused: reset.to takes offsets
     - spec: {stopAt: {type: Latest}, commit: {atomic: true}}
+    - spec: {startFrom: {type: HudiStreamer}, streamerCheckpoint: Write}
+    - spec: {startFrom: {type: ConsumerGroup, consumerGroup: g}, stopAt: {type: Timestamp, timestamp: "2026-03-03T21:00:00.5+01:00"}}
+    - spec: {startFrom: {type: ConnectFiles, connectFiles: {location: "s3://raw/topics"}}}
+    - spec: {source: {files: {location: "s3://raw", pattern: "**/*.parquet"}}, format: {type: Parquet}, stopAt: {type: Latest}}
+    - {spec: {startFrom: {type: Timestamp, timestamp: yesterday}}, refused: timestamp}
+    - {spec: {startFrom: {type: Latest, consumerGroup: g}}, refused: startFrom takes offsets}
+    - {spec: {source: {}}, refused: source takes exactly one}
+    - {spec: {format: {type: Parquet}}, refused: format.type Parquet needs}
+    - {spec: {source: {files: {location: "s3://raw"}}, replicas: 2}, refused: a files source takes}
+    - {spec: {source: {files: {location: "s3://raw"}}, startFrom: {type: HudiStreamer}}, refused: a files source takes}
+    - spec: {source: {kafka: {bootstrapServers: k, topics: [a, b]}}, streamerCheckpoint: Write}
+      refused: streamerCheckpoint Write needs
     - {spec: {stopAt: {type: Offsets}}, refused: stopAt takes offsets}
     - {spec: {commit: {atomic: true}}, refused: commit.atomic needs a stopAt}
     - {spec: {stopAt: {type: Latest}, commit: {atomic: true}, replicas: 2}, refused: at most one replica}
@@ -156,6 +171,5 @@ StreamWriter:
     - from: {reset: {sequence: 1, to: {type: Earliest}}}
       to: {reset: {sequence: 1, to: {type: Latest}}}
       refused: a reset can only change with a higher
-    - from: {reset: {sequence: 2, to: {type: Earliest}}}
-      to: {reset: {sequence: 1, to: {type: Earliest}}}
-      refused: a reset can only change with a higher
+    - {from: {reset: {sequence: 2, to: {type: Latest}}}, to: {reset: {sequence: 1, to: {type: Earliest}}}}
+    - {from: {}, to: {source: {kafka: null, files: {location: "s3://raw"}}}, refused: the kind of source is immutable}

@@ -3,8 +3,9 @@
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 
+use chrono::{DateTime, Utc};
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use tributary_api::{STATUS_PORT, STORAGE_SECRET_DIR};
+use tributary_api::{Position, STATUS_PORT, STORAGE_SECRET_DIR};
 
 /// Many Kafka writers on one Apache Hudi table, exactly once
 #[derive(Parser)]
@@ -15,6 +16,9 @@ pub struct Arguments {
     /// How to print results and logs
     #[arg(short, long, global = true, value_enum, default_value_t = Format::Text)]
     pub output: Format,
+    /// The namespace of a table or writer that is named; the default is kubectl's
+    #[arg(short, long, global = true)]
+    pub namespace: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -44,8 +48,17 @@ pub enum Command {
     },
     /// Show how far each writer has read
     Checkpoints {
+        /// A HudiTable's name; or an s3://, gs://, abfss:// or file:// URL, or a folder
+        #[arg(required_unless_present = "from_connect_files")]
+        table: Option<String>,
         #[command(flatten)]
-        table: Table,
+        access: Access,
+        /// As they were at this RFC 3339 time
+        #[arg(long, value_name = "TIME")]
+        at: Option<DateTime<Utc>>,
+        /// Show where a Kafka Connect sink's files end, rather than a table's writers
+        #[arg(long, value_name = "LOCATION", conflicts_with_all = ["table", "at"])]
+        from_connect_files: Option<String>,
         /// Print them for another tool
         #[arg(long = "as", value_enum, value_name = "TOOL")]
         tool: Option<Tool>,
@@ -69,6 +82,30 @@ pub enum Command {
     Verify {
         #[command(flatten)]
         table: Table,
+    },
+    /// Show what moving a writer's checkpoint would replay or skip, and the patch that does it
+    Reset(ResetArguments),
+    /// Drop the checkpoint of a writer that has been deleted
+    Forget {
+        #[command(flatten)]
+        table: Table,
+        writer_id: String,
+        /// Do not ask first
+        #[arg(short, long)]
+        yes: bool,
+    },
+    /// Print manifests for a table that Hudi Streamer feeds, and each setting that they do not carry over
+    Import {
+        /// An s3://, gs://, abfss:// or file:// URL, or a folder
+        location: String,
+        #[command(flatten)]
+        access: Access,
+        /// The job's properties file
+        #[arg(long, value_name = "FILE")]
+        props: Option<PathBuf>,
+        /// The IANA zone of the job's JVM, for a table whose timeline is in local time
+        #[arg(long, value_name = "ZONE")]
+        timeline_time_zone: Option<String>,
     },
     /// Run the Kubernetes controllers (the chart starts this)
     Operator(tributary_operator::Options),
@@ -107,11 +144,41 @@ pub enum Task {
 
 #[derive(Args)]
 pub struct Table {
-    /// An s3://, gs://, abfss:// or file:// URL, or a folder
-    pub location: String,
+    /// A HudiTable's name; or an s3://, gs://, abfss:// or file:// URL, or a folder
+    pub table: String,
+    #[command(flatten)]
+    pub access: Access,
+}
+
+#[derive(Args, Clone, Copy)]
+pub struct Access {
     /// Use this machine's or pod's cloud identity, rather than only keys in the environment
     #[arg(long)]
     pub ambient_credentials: bool,
+    /// Use the table of the pod that this runs in
+    #[arg(long, hide = true)]
+    pub in_pod: bool,
+}
+
+#[derive(Args)]
+pub struct ResetArguments {
+    /// A StreamWriter's name
+    pub writer: String,
+    /// earliest, latest, streamer, an RFC 3339 time, group:NAME, connect-files:LOCATION, or topic,0:120,1:98
+    #[arg(long, value_name = "POSITION", value_parser = crate::position::parse)]
+    pub to: Position,
+    /// Let it move backwards on an append table, which doubles rows
+    #[arg(long)]
+    pub allow_duplicates: bool,
+    /// Take the writer from these files, and not from the cluster
+    #[arg(short, long = "filename", value_name = "FILE", num_args = 1..)]
+    pub files: Vec<PathBuf>,
+    /// Patch the StreamWriter on the cluster
+    #[arg(long, conflicts_with = "files")]
+    pub apply: bool,
+    /// Take the writer from standard input, and its table from the pod that this runs in
+    #[arg(long, hide = true)]
+    pub in_pod: bool,
 }
 
 #[derive(Args)]

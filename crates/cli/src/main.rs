@@ -2,7 +2,9 @@
 
 mod arguments;
 mod commands;
+mod kubectl;
 mod output;
+mod position;
 
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
@@ -27,6 +29,7 @@ fn main() -> ExitCode {
         Err(error) if error.downcast_ref::<io::Error>().is_some_and(|e| e.kind() == io::ErrorKind::BrokenPipe) => {
             ExitCode::SUCCESS
         }
+        Err(error) if error.is::<kubectl::Failed>() => ExitCode::FAILURE,
         Err(error) => {
             eprintln!("{error:#}");
             ExitCode::FAILURE
@@ -37,7 +40,7 @@ fn main() -> ExitCode {
 fn execute(arguments: Arguments) -> anyhow::Result<()> {
     let threads = std::thread::available_parallelism().map_or(MIN_THREADS, |cores| cores.get().max(MIN_THREADS));
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
-    let result = runtime.block_on(commands::execute(arguments.command, arguments.output));
+    let result = runtime.block_on(commands::execute(arguments));
     // A request to a broker that is down is not worth waiting for.
     runtime.shutdown_background();
     result

@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 use tributary_hudi::metadata::{CommitMetadata, SCHEMA_KEY};
+use tributary_hudi::timeline::InstantTime;
 
 use crate::ledger::{from_versioned_json, to_json};
-use crate::{Checkpoints, Definition, FORMAT_VERSION, Ledger, Move, MoveKind, Progress, Result};
+use crate::{Checkpoints, Definition, FORMAT_VERSION, Ledger, Move, MoveKind, Progress, Result, SourceKind};
 
 const CHECKPOINTS_KEY: &str = "tributary.checkpoints";
 const DEFINITION_KEY: &str = "tributary.table";
@@ -26,14 +27,15 @@ pub struct BatchRecord {
     pub writer_id: String,
     pub number: u64,
     pub kind: MoveKind,
+    pub source: SourceKind,
     pub moves: Vec<Move>,
 }
 
 /// `ledger` is the state that the commit leads to.
 pub(crate) fn attach(metadata: &mut CommitMetadata, ledger: &Ledger, progress: Option<&Progress>) -> Result<()> {
-    let batch = progress.and_then(|Progress { writer_id, kind, moves, .. }| {
+    let batch = progress.and_then(|Progress { writer_id, kind, source, moves, .. }| {
         let number = ledger.checkpoints.get(writer_id)?.batch;
-        Some(BatchRecord { writer_id: writer_id.clone(), number, kind: *kind, moves: moves.clone() })
+        Some(BatchRecord { writer_id: writer_id.clone(), number, kind: *kind, source: *source, moves: moves.clone() })
     });
     let writers = ledger.checkpoints.clone();
     let carried = Carried { format_version: FORMAT_VERSION, sequence: ledger.sequence, writers, batch };
@@ -43,10 +45,16 @@ pub(crate) fn attach(metadata: &mut CommitMetadata, ledger: &Ledger, progress: O
         (CHECKPOINTS_KEY.to_owned(), to_json(&carried)?),
         (DEFINITION_KEY.to_owned(), to_json(definition)?),
     ]);
+    metadata.extra_metadata.extend(ledger.outside.entries_for_streamer(&ledger.checkpoints));
     Ok(())
 }
 
 impl Carried {
+    /// When its checkpoints last moved.
+    pub(crate) fn last_completion(&self) -> Option<InstantTime> {
+        self.writers.values().map(|checkpoint| checkpoint.completed).max()
+    }
+
     /// `None` for another engine's commit.
     pub(crate) fn of(file: &str, metadata: &CommitMetadata) -> Result<Option<Self>> {
         metadata.extra_metadata.get(CHECKPOINTS_KEY).map(|json| from_versioned_json(file, json.as_bytes())).transpose()

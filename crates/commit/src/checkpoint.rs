@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
+use tributary_hudi::streamer::KafkaOffsets;
 use tributary_hudi::timeline::InstantTime;
 
 /// By writer id.
@@ -26,6 +27,12 @@ pub struct Checkpoint {
     /// Where a bounded run ends.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stop: Option<Stop>,
+    /// The topic whose offsets every commit also carries in Hudi Streamer's form.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub streamer_topic: Option<String>,
+    /// Of a files source, the file read last.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_path: Option<String>,
 }
 
 /// A `stopAt`, as it was resolved.
@@ -37,12 +44,17 @@ pub struct Stop {
     pub offsets: BTreeMap<String, BTreeMap<i32, i64>>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum StopKind {
     Earliest,
     Latest,
     Offsets,
+    /// In milliseconds since the epoch.
+    Timestamp(i64),
+    ConsumerGroup(String),
+    HudiStreamer,
+    ConnectFiles(String),
 }
 
 impl Stop {
@@ -69,12 +81,34 @@ impl Stop {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum SourcePosition {
-    Kafka(KafkaPosition),
+    Kafka(LogPosition),
+    /// A folder is a topic of one partition. An offset is a file's number times [`ROWS_PER_FILE`], plus a row in it.
+    Files(LogPosition),
+}
+
+/// The most that a file of a files source may hold.
+pub const ROWS_PER_FILE: i64 = 10_000_000_000;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum SourceKind {
+    #[default]
+    Kafka,
+    Files,
+}
+
+impl SourceKind {
+    pub(crate) fn at(self, position: LogPosition) -> SourcePosition {
+        match self {
+            Self::Kafka => SourcePosition::Kafka(position),
+            Self::Files => SourcePosition::Files(position),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct KafkaPosition {
+pub struct LogPosition {
     pub cluster_id: String,
     pub topics: BTreeMap<String, TopicPosition>,
 }
@@ -93,6 +127,8 @@ pub struct PartitionPosition {
     pub offset: i64,
     /// The commit that last moved it.
     pub instant: InstantTime,
+    /// Its first offset, to which a restore that removes all of its commits returns it.
+    pub origin: i64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -108,28 +144,45 @@ impl Display for TopicPartition {
 }
 
 impl Checkpoint {
-    pub fn kafka(&self) -> &KafkaPosition {
-        let SourcePosition::Kafka(position) = &self.position;
+    pub fn log(&self) -> &LogPosition {
+        let (SourcePosition::Kafka(position) | SourcePosition::Files(position)) = &self.position;
         position
+    }
+
+    /// How many files a files source has read to their end.
+    pub fn files_read(&self) -> Option<u64> {
+        let SourcePosition::Files(position) = &self.position else { return None };
+        Some(position.partitions().map(|(_, at)| (at.offset / ROWS_PER_FILE).unsigned_abs()).sum())
     }
 
     /// Whether every partition has reached the stop.
     pub fn has_stopped(&self) -> bool {
-        self.stop
-            .as_ref()
-            .is_some_and(|stop| stop.listed().all(|(at, offset)| self.kafka().offset(&at) >= Some(offset)))
+        self.stop.as_ref().is_some_and(|stop| stop.listed().all(|(at, offset)| self.log().offset(&at) >= Some(offset)))
     }
 
     /// Notes that the commit at `instant` moved a partition that it already has.
     pub fn advance(&mut self, partition: &TopicPartition, offset: i64, instant: InstantTime) {
-        let SourcePosition::Kafka(position) = &mut self.position;
-        if let Some(topic) = position.topics.get_mut(&partition.topic) {
-            topic.partitions.insert(partition.partition, PartitionPosition { offset, instant });
+        let (SourcePosition::Kafka(log) | SourcePosition::Files(log)) = &mut self.position;
+        let topic = log.topics.get_mut(&partition.topic);
+        if let Some(position) = topic.and_then(|topic| topic.partitions.get_mut(&partition.partition)) {
+            (position.offset, position.instant) = (offset, instant);
         }
     }
 }
 
-impl KafkaPosition {
+impl LogPosition {
+    pub fn partitions(&self) -> impl Iterator<Item = (TopicPartition, PartitionPosition)> {
+        self.topics.iter().flat_map(|(name, topic)| {
+            topic.partitions.iter().map(|(&partition, at)| (TopicPartition { topic: name.clone(), partition }, *at))
+        })
+    }
+
+    /// One topic's offsets, as Hudi Streamer keeps them.
+    pub fn for_streamer(&self, topic: &str) -> Option<KafkaOffsets> {
+        let offsets = self.topics.get(topic)?.partitions.iter().map(|(partition, at)| (*partition, at.offset));
+        Some(KafkaOffsets { topic: topic.to_owned(), offsets: offsets.collect() })
+    }
+
     pub fn get(&self, partition: &TopicPartition) -> Option<PartitionPosition> {
         self.topics.get(&partition.topic)?.partitions.get(&partition.partition).copied()
     }

@@ -1,4 +1,4 @@
-//! Gives a location its first ledger: a new table's, or one rebuilt from the commits of a table that lost it.
+//! Gives a location its first ledger: a new table's, an adopted one's, or one rebuilt from the commits of a table that lost it.
 
 use std::collections::BTreeMap;
 
@@ -8,11 +8,14 @@ use tributary_hudi::metadata::CommitMetadata;
 use tributary_hudi::properties::{self, Properties};
 use tributary_hudi::timeline::{Action, Instant, InstantTime, State, Timeline};
 
+use crate::adopt::{Adoptable, examine};
 use crate::history::{OwnCommit, latest_commit};
 use crate::ledger::CommitSummary;
 use crate::publication::Publication;
+use crate::table::write_without_metadata_table;
 use crate::{
-    Definition, FORMAT_VERSION, Host, Ledger, Maintenance, Reason, Result, TableSpec, carried, ledger_file, probe,
+    Definition, FORMAT_VERSION, Host, Ledger, Maintenance, Outside, Reason, Result, TableSpec, carried, ledger_file,
+    probe, surviving,
 };
 
 /// Does nothing where there is a ledger, and writes nothing where there is somebody else's data.
@@ -20,17 +23,45 @@ pub async fn ensure_ledger(storage: &Storage, spec: &TableSpec, host: &Host) -> 
     if ledger_file::read(storage).await?.is_some() {
         return Ok(());
     }
-    let first = match Properties::read(storage).await? {
-        Some(properties) => rebuilt(storage, &properties, spec, host).await,
-        None => require_empty(storage).await.and_then(|()| new_table(spec, host)),
+    let first = match (Properties::read(storage).await?, &spec.adoption) {
+        (Some(properties), _) => of_existing(storage, &properties, spec, host).await,
+        (None, Some(_)) => {
+            Err(Reason::InvalidSpec.because(format_args!("there is no Hudi table at {} to adopt", storage.location())))
+        }
+        (None, None) => require_empty(storage).await.and_then(|()| new_table(spec, host)).map(|ledger| (ledger, None)),
     };
     // What was found may be the work of another keeper, which always writes the ledger first.
     if ledger_file::read(storage).await?.is_none() {
-        let ledger = first?;
+        let (ledger, properties) = first?;
         probe::probe(storage, host).await?;
+        if let Some(properties) = properties {
+            write_without_metadata_table(storage, &properties).await?;
+        }
         ledger_file::write(storage, &ledger, PutMode::Create).await?;
     }
     Ok(())
+}
+
+/// For an adoption, also the properties that the table is to have.
+async fn of_existing(
+    storage: &Storage,
+    properties: &Properties,
+    spec: &TableSpec,
+    host: &Host,
+) -> Result<(Ledger, Option<Properties>)> {
+    if let Ok(version) = properties.version() {
+        let timeline = Timeline::load(storage, version).await?;
+        if let Some(latest) = latest_commit(storage, &timeline).await? {
+            return Ok((rebuilt(storage, &timeline, latest, spec, host).await?, None));
+        }
+    }
+    let location = storage.location();
+    let foreign = || format!("{location} holds a Hudi table made by another tool: set spec.adopt to take it over");
+    let adoption = spec.adoption.as_ref().ok_or_else(|| Reason::ForeignTable.because(foreign()))?;
+    let Adoptable { definition, properties, last_time, streamer } = examine(storage, spec, adoption, host).await?;
+    let mut ledger = with_first_commit(definition, last_time, spec, host)?;
+    ledger.outside.streamer = streamer;
+    Ok((ledger, Some(properties)))
 }
 
 async fn require_empty(storage: &Storage) -> Result<()> {
@@ -48,15 +79,28 @@ async fn require_empty(storage: &Storage) -> Result<()> {
     Ok(())
 }
 
-/// The table starts with an empty commit: with no completed commit below them, pending files look committed.
 fn new_table(spec: &TableSpec, host: &Host) -> Result<Ledger> {
-    let instant = InstantTime::from_millis(host.clock.now_millis());
+    let mut ledger = with_first_commit(spec.define()?, None, spec, host)?;
+    let properties = Properties::for_new_table(&ledger.definition.config, &ledger.definition.schema);
+    ledger.publications.push(Publication::inline(properties::PATH.to_owned(), properties.to_text()));
+    Ok(ledger)
+}
+
+/// We start with an empty commit: with no completed commit below them, pending files look committed.
+fn with_first_commit(
+    definition: Definition,
+    after: Option<InstantTime>,
+    spec: &TableSpec,
+    host: &Host,
+) -> Result<Ledger> {
+    let now = definition.config.timeline_zone().instant_at(host.clock.now_millis());
+    let instant = after.map_or(now, |after| now.max(after.next()));
     let first = CommitSummary { instant, completed: instant.next(), revision: 0 };
-    let mut ledger = blank(spec.define()?, first, spec, host);
+    let mut ledger = blank(definition, first, spec, host);
     let mut metadata = CommitMetadata { operation_type: "INSERT".into(), ..CommitMetadata::default() };
     carried::attach(&mut metadata, &ledger, None)?;
 
-    let Definition { config, schema, .. } = &ledger.definition;
+    let config = &ledger.definition.config;
     let action = Action::for_writes(config.table_type);
     let completed = Instant { time: instant, action, state: State::Completed(first.completed) };
     let [requested, inflight] = Instant::pending_paths(instant, action, config.version);
@@ -64,16 +108,18 @@ fn new_table(spec: &TableSpec, host: &Host) -> Result<Ledger> {
         Publication::inline(requested, ""),
         Publication::inline(inflight, ""),
         Publication::inline(completed.path(config.version), metadata.encode(config.version, action)?),
-        Publication::inline(properties::PATH.to_owned(), Properties::for_new_table(config, schema).to_text()),
     ];
     Ok(ledger)
 }
 
-async fn rebuilt(storage: &Storage, properties: &Properties, spec: &TableSpec, host: &Host) -> Result<Ledger> {
-    let location = storage.location();
-    let foreign = || Reason::ForeignTable.because(format_args!("{location} holds a Hudi table made by another tool"));
-    let timeline = Timeline::load(storage, properties.version().map_err(|_| foreign())?).await?;
-    let OwnCommit { instant, metadata, carried } = latest_commit(storage, &timeline).await?.ok_or_else(foreign)?;
+async fn rebuilt(
+    storage: &Storage,
+    timeline: &Timeline,
+    latest: OwnCommit,
+    spec: &TableSpec,
+    host: &Host,
+) -> Result<Ledger> {
+    let OwnCommit { instant, metadata, carried } = latest;
     let definition = carried::definition(&instant.path(timeline.version()), &metadata)?;
 
     let completed = instant.completed().unwrap_or(instant.time);
@@ -86,7 +132,7 @@ async fn rebuilt(storage: &Storage, properties: &Properties, spec: &TableSpec, h
         maintenance: Maintenance { planned, ..Maintenance::default() },
         sequence: carried.sequence + 1,
         last_time: times.max().unwrap_or(completed),
-        checkpoints: carried.writers,
+        checkpoints: surviving::checkpoints(storage, timeline, carried.writers).await?,
         ..blank(definition, last, spec, host)
     })
 }
@@ -105,6 +151,7 @@ fn blank(definition: Definition, last_commit: CommitSummary, spec: &TableSpec, h
         last_commit,
         newest_commit: last_commit,
         maintenance: Maintenance::default(),
+        outside: Outside::default(),
         publications: Vec::new(),
     }
 }

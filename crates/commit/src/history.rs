@@ -3,11 +3,11 @@
 use futures::{StreamExt, TryStreamExt, stream};
 use tributary_hudi::metadata::CommitMetadata;
 use tributary_hudi::properties::Properties;
-use tributary_hudi::timeline::{Instant, Timeline};
-use tributary_hudi::{CONCURRENT_REQUESTS, Storage};
+use tributary_hudi::timeline::{Instant, InstantTime, Timeline};
+use tributary_hudi::{CONCURRENT_REQUESTS, Storage, archive};
 
 use crate::carried::Carried;
-use crate::{BatchRecord, Checkpoints, Ledger, Result, ledger_file};
+use crate::{BatchRecord, Checkpoints, Ledger, Result, ledger_file, surviving};
 
 #[derive(Clone, Debug)]
 pub struct HistoryEntry {
@@ -58,14 +58,69 @@ pub async fn read_ledger(storage: &Storage) -> Result<Option<Ledger>> {
 
 /// Every writer's checkpoint, as of the last commit that readers can see.
 pub async fn read_checkpoints(storage: &Storage) -> Result<Checkpoints> {
-    if let Some((ledger, _)) = ledger_file::read(storage).await? {
-        match ledger.publications.last() {
-            Some(last) if !last.is_published(storage).await? => {}
-            _ => return Ok(ledger.checkpoints),
+    let ledger = read_ledger(storage).await?;
+    let timeline = load_timeline(storage).await?;
+    let latest = match ledger {
+        Some(ledger) => ledger.checkpoints,
+        None => latest_commit(storage, &timeline).await?.map(|latest| latest.carried.writers).unwrap_or_default(),
+    };
+    let mut shown = surviving::checkpoints(storage, &timeline, latest).await?;
+    // A commit that is decided and not yet published has not moved its checkpoint, in any of its fields.
+    let is_unpublished = |time| timeline.get(time).is_some_and(|instant| instant.completed().is_none());
+    if shown.values().any(|checkpoint| is_unpublished(checkpoint.instant)) {
+        shown = latest_commit(storage, &timeline).await?.map(|latest| latest.carried.writers).unwrap_or_default();
+    }
+    Ok(shown)
+}
+
+/// The checkpoints as they were this many milliseconds after the epoch. It reads the archive if need be.
+pub async fn checkpoints_at(storage: &Storage, millis: i64) -> Result<Checkpoints> {
+    let zone = read_ledger(storage).await?.map(|ledger| ledger.definition.config.timeline_zone()).unwrap_or_default();
+    let (timeline, time) = (load_timeline(storage).await?, zone.instant_at(millis));
+    let mut latest: Option<Carried> = None;
+    for reach in [Reach::Active, Reach::Archive] {
+        let mut keep_later = |carried: Carried| {
+            let is_later = latest.as_ref().is_none_or(|latest| carried.sequence > latest.sequence);
+            if is_later && carried.last_completion().is_some_and(|completed| completed <= time) {
+                latest = Some(carried);
+            }
+        };
+        visit_own_commits(storage, &timeline, reach, &mut keep_later).await?;
+        if latest.is_some() {
+            break;
         }
     }
-    let latest = latest_commit(storage, &load_timeline(storage).await?).await?;
-    Ok(latest.map(|latest| latest.carried.writers).unwrap_or_default())
+    Ok(latest.map(|latest| latest.writers).unwrap_or_default())
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Reach {
+    Active,
+    Archive,
+}
+
+/// Shows what each commit of ours carries, in no set order.
+pub(crate) async fn visit_own_commits(
+    storage: &Storage,
+    timeline: &Timeline,
+    reach: Reach,
+    visit: &mut (dyn FnMut(Carried) + Send),
+) -> Result<()> {
+    if let Reach::Active = reach {
+        let reads: Vec<_> = timeline.commits().map(|commit| read_commit(storage, timeline, *commit)).collect();
+        let mut commits = stream::iter(reads).buffered(CONCURRENT_REQUESTS);
+        while let Some((_, carried)) = commits.try_next().await? {
+            carried.into_iter().for_each(&mut *visit);
+        }
+        return Ok(());
+    }
+    let mut outcome = Ok(());
+    let mut visit_archived = |time: InstantTime, metadata| match Carried::of(&time.to_string(), &metadata) {
+        Ok(carried) => carried.into_iter().for_each(&mut *visit),
+        Err(problem) => outcome = Err(problem),
+    };
+    archive::visit_commits(storage, timeline.version(), &mut visit_archived).await?;
+    outcome
 }
 
 pub(crate) struct OwnCommit {

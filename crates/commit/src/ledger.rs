@@ -1,13 +1,14 @@
 //! The ledger: one small object that decides every change to the timeline. Replacing it is the commit point.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tributary_hudi::timeline::{Action, InstantTime};
 
 use crate::publication::Publication;
-use crate::{Checkpoints, Claims, Definition, Maintenance, Problem, Reason, Result};
+use crate::{Checkpoints, Claims, Definition, Maintenance, Outside, Problem, Reason, Result};
 
 pub const LEDGER_PATH: &str = ".hoodie/.aux/tributary/ledger.json";
 /// Of the ledger, and of what commits carry. Any change to their JSON raises it.
@@ -35,6 +36,7 @@ pub struct Ledger {
     /// The commit that began last. Hudi's readers take the schema from it.
     pub newest_commit: CommitSummary,
     pub maintenance: Maintenance,
+    pub outside: Outside,
     /// The files of the latest decided change. They may not be on the timeline yet.
     pub publications: Vec<Publication>,
 }
@@ -81,8 +83,19 @@ pub struct CommitSummary {
 impl Ledger {
     /// Never the same twice, and never backwards, whatever the clocks say.
     pub(crate) fn hand_out_time(&mut self, now_millis: i64) -> InstantTime {
-        self.last_time = InstantTime::from_millis(now_millis).max(self.last_time.next());
+        self.last_time = self.definition.config.timeline_zone().instant_at(now_millis).max(self.last_time.next());
         self.last_time
+    }
+
+    /// In milliseconds since the epoch.
+    pub fn moment_of(&self, time: InstantTime) -> i64 {
+        self.definition.config.timeline_zone().moment_of(time).timestamp_millis()
+    }
+
+    /// How long ago the timeline's clock showed `time`. A change of that clock makes it shorter, never longer.
+    pub fn age_of(&self, time: InstantTime, now_millis: i64) -> Duration {
+        let shown = self.definition.config.timeline_zone().instant_at(now_millis).to_millis() - time.to_millis();
+        Duration::from_millis(shown.min(now_millis - self.moment_of(time)).try_into().unwrap_or(0))
     }
 
     /// The earlier write that the one at `time` must wait for before it may use its claims.
@@ -115,7 +128,7 @@ impl Ledger {
 }
 
 /// Reads JSON that names its format version, and refuses a later one before looking at the rest.
-pub(crate) fn from_versioned_json<T: DeserializeOwned>(file: &str, json: &[u8]) -> Result<T> {
+pub fn from_versioned_json<T: DeserializeOwned>(file: &str, json: &[u8]) -> Result<T> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Versioned {

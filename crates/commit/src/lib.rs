@@ -3,6 +3,7 @@
 //! A lock cannot stop a frozen pod from finishing a PUT, and Hudi's timeline has no compare-and-swap. So every change
 //! is decided by a conditional write of the [`Ledger`], and only then published. [`Table`] takes those steps.
 
+mod adopt;
 mod carried;
 mod checkpoint;
 mod claims;
@@ -14,29 +15,34 @@ mod ledger;
 mod ledger_file;
 mod lock;
 mod maintenance;
+mod outside;
 mod probe;
 mod problem;
 mod progress;
 mod publication;
 #[cfg(feature = "sabotage")]
 pub mod sabotage;
+mod storage_lock;
 mod storage_problem;
+mod surviving;
 mod table;
 mod write;
 
+pub use adopt::{Adoptable, Adoption, examine, refusal};
 pub use carried::BatchRecord;
 pub use checkpoint::{
-    Checkpoint, Checkpoints, KafkaPosition, PartitionPosition, SourcePosition, Stop, StopKind, TopicPartition,
-    TopicPosition,
+    Checkpoint, Checkpoints, LogPosition, PartitionPosition, ROWS_PER_FILE, SourceKind, SourcePosition, Stop, StopKind,
+    TopicPartition, TopicPosition,
 };
 pub use claims::Claims;
 pub use create::ensure_ledger;
 pub use definition::{Definition, Setting, TableSpec};
-pub use history::{HistoryEntry, history, read_checkpoints, read_ledger};
+pub use history::{HistoryEntry, checkpoints_at, history, read_checkpoints, read_ledger};
 pub use host::{Clock, Host};
-pub use ledger::{Aborted, Author, CommitSummary, FORMAT_VERSION, LEDGER_PATH, Ledger, Pending};
+pub use ledger::{Aborted, Author, CommitSummary, FORMAT_VERSION, LEDGER_PATH, Ledger, Pending, from_versioned_json};
 pub use lock::{Lock, LockGuard, ProcessLock};
 pub use maintenance::{Maintenance, Policy, Service, Watermark};
+pub use outside::{Outside, require_sole_streamer_writer};
 pub use problem::{Problem, Reason, Result};
 pub use progress::{Move, MoveKind, Progress};
 pub use publication::Publication;

@@ -21,7 +21,7 @@ impl Service {
     /// In the order in which each makes work for the next.
     pub const ALL: [Self; 4] = [Self::Compaction, Self::Clustering, Self::Cleaning, Self::Archival];
 
-    pub(crate) fn of(action: Action) -> Option<Self> {
+    pub fn of(action: Action) -> Option<Self> {
         match action {
             Action::Compaction => Some(Self::Compaction),
             Action::Clustering => Some(Self::Clustering),
@@ -57,6 +57,10 @@ pub struct Policy {
     pub files: FileOptions,
     /// For one compaction or clustering.
     pub memory_budget: usize,
+    /// The table is left to other engines: the keeper commits nothing that it can put off.
+    pub is_table_suspended: bool,
+    /// Other engines write beside us, and every change to the timeline takes Hudi's storage lock as well.
+    pub shares_storage_lock: bool,
 }
 
 impl Default for Policy {
@@ -72,6 +76,8 @@ impl Default for Policy {
             grace_period: Duration::from_mins(10),
             files: FileOptions::default(),
             memory_budget: 256 << 20,
+            is_table_suspended: false,
+            shares_storage_lock: false,
         }
     }
 }

@@ -5,9 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use tributary_hudi::timeline::InstantTime;
 
-use crate::checkpoint::{
-    Checkpoint, KafkaPosition, PartitionPosition, SourcePosition, Stop, TopicPartition, TopicPosition,
-};
+use crate::checkpoint::{Checkpoint, LogPosition, PartitionPosition, SourceKind, Stop, TopicPartition, TopicPosition};
 use crate::{Reason, Result};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,11 +17,14 @@ pub struct Progress {
     /// The epoch afterwards. Only a start or a reset changes it.
     pub epoch: u64,
     pub kind: MoveKind,
+    pub source: SourceKind,
     pub cluster_id: String,
     pub topic_ids: BTreeMap<String, String>,
     pub moves: Vec<Move>,
     /// With [`MoveKind::Bound`], the stop from now on.
     pub stop: Option<Stop>,
+    pub streamer_topic: Option<String>,
+    pub last_path: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -38,6 +39,8 @@ pub enum MoveKind {
     Reset,
     /// No offset moves; the stop is set or lifted.
     Bound,
+    /// No offset moves; Hudi Streamer's checkpoint is carried from now on, or no longer.
+    Declare,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -60,7 +63,7 @@ impl Progress {
         if committed.map(|checkpoint| checkpoint.epoch) != self.sought_in {
             return Err(Reason::Superseded.because("the checkpoint was started or reset meanwhile"));
         }
-        let mut position = self.same_source(committed.map(Checkpoint::kafka))?;
+        let mut position = self.same_source(committed.map(Checkpoint::log))?;
         let stop = self.stop_after(committed, &position)?;
         for Move { partition, from, to } in &self.moves {
             let current = position.get(partition);
@@ -77,7 +80,8 @@ impl Progress {
             let id = self.topic_ids.get(&partition.topic).cloned().unwrap_or_default();
             let topic = position.topics.entry(partition.topic.clone()).or_default();
             topic.id = id;
-            topic.partitions.insert(partition.partition, PartitionPosition { offset: *to, instant });
+            let origin = current.map_or(*to, |current| current.origin);
+            topic.partitions.insert(partition.partition, PartitionPosition { offset: *to, instant, origin });
         }
         let earlier_reset = committed.and_then(|checkpoint| checkpoint.reset_at);
         Ok(Checkpoint {
@@ -87,16 +91,17 @@ impl Progress {
             completed,
             epoch: self.epoch,
             reset_at: if self.kind == MoveKind::Reset { Some(completed) } else { earlier_reset },
-            position: SourcePosition::Kafka(position),
+            position: self.source.at(position),
             stop,
+            streamer_topic: self.streamer_topic.clone(),
+            last_path: self.last_path.clone().or_else(|| committed.and_then(|checkpoint| checkpoint.last_path.clone())),
         })
     }
 
     /// `kept` is what stays of the committed position.
-    fn stop_after(&self, committed: Option<&Checkpoint>, kept: &KafkaPosition) -> Result<Option<Stop>> {
+    fn stop_after(&self, committed: Option<&Checkpoint>, kept: &LogPosition) -> Result<Option<Stop>> {
         // A stop in a topic that has been recreated means nothing.
-        let stop =
-            committed.filter(|committed| committed.kafka() == kept).and_then(|committed| committed.stop.as_ref());
+        let stop = committed.filter(|committed| committed.log() == kept).and_then(|committed| committed.stop.as_ref());
         let passes = |stop: &Stop| self.moves.iter().any(|step| step.to > stop.offset(&step.partition));
         match self.kind {
             MoveKind::Bound if stop.zip(self.stop.as_ref()).is_some_and(|(old, new)| old.is_asked_as(new)) => {
@@ -109,8 +114,8 @@ impl Progress {
     }
 
     /// The committed offsets that belong to the source that was read. Only a reset may leave others behind.
-    fn same_source(&self, committed: Option<&KafkaPosition>) -> Result<KafkaPosition> {
-        let mut position = KafkaPosition { cluster_id: self.cluster_id.clone(), topics: BTreeMap::new() };
+    fn same_source(&self, committed: Option<&LogPosition>) -> Result<LogPosition> {
+        let mut position = LogPosition { cluster_id: self.cluster_id.clone(), topics: BTreeMap::new() };
         for (name, topic) in committed.iter().flat_map(|committed| &committed.topics) {
             let same_cluster = committed.is_some_and(|committed| committed.cluster_id == self.cluster_id);
             if same_cluster && self.topic_ids.get(name).is_none_or(|id| topic.is(id)) {

@@ -3,6 +3,8 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde::{Deserialize, Serialize};
+use tributary_hudi::config::TableVersion;
+use tributary_hudi::timeline::{self, Instant, Timeline};
 use tributary_hudi::{Error, Storage};
 
 use crate::{LEDGER_PATH, Result};
@@ -36,6 +38,20 @@ impl Publication {
 
     pub(crate) async fn is_published(&self, storage: &Storage) -> Result<bool> {
         Ok(storage.head_if_present(&self.path).await?.is_some())
+    }
+
+    /// Whether the file has yet to appear. One that another engine has archived or undone must not come back.
+    pub(crate) async fn is_due(&self, storage: &Storage, version: TableVersion) -> Result<bool> {
+        if self.is_published(storage).await? {
+            return Ok(false);
+        }
+        let Some(instant) = self.path.rsplit('/').next().and_then(Instant::parse) else { return Ok(true) };
+        if instant.completed().is_none() {
+            return Ok(!Timeline::load(storage, version).await?.has_archived(instant.time));
+        }
+        // An instant is pending on the timeline from before it is decided until it is published.
+        let (folder, time) = (timeline::folder(version), instant.time);
+        Ok(!storage.list_between(folder, &time.to_string(), &format!("{time}~")).await?.is_empty())
     }
 
     pub(crate) async fn publish(&self, storage: &Storage) -> Result<()> {

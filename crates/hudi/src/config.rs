@@ -4,6 +4,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::timeline::Zone;
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct TableConfig {
@@ -20,6 +22,19 @@ pub struct TableConfig {
     pub url_encode: bool,
     /// How a key's row is found. `None` makes an append table, which never de-duplicates.
     pub index: Option<Index>,
+    /// Set for a table that Hudi created.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inherited: Option<Inherited>,
+}
+
+/// What an adopted table does in another way than a table of ours would.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Inherited {
+    /// Whether a key of one field is spelled `field:value`.
+    pub names_key_field: bool,
+    /// The IANA zone whose wall clock the timeline shows.
+    pub timeline_zone: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -58,6 +73,11 @@ impl TryFrom<u8> for TableVersion {
 impl TableVersion {
     /// Whether writes must complete in the order they began, since readers know no completion times.
     pub fn completes_in_order(self) -> bool {
+        self == Self::V6
+    }
+
+    /// Whether a log's name has its slice's instant, and only its blocks that of their commit.
+    pub(crate) fn names_logs_by_slice(self) -> bool {
         self == Self::V6
     }
 }
@@ -138,6 +158,10 @@ impl TableConfig {
     /// Whether upserts go to log files, rather than rewrite base files.
     pub fn writes_logs(&self) -> bool {
         self.table_type == TableType::MergeOnRead && !self.is_append()
+    }
+
+    pub fn timeline_zone(&self) -> Zone {
+        self.inherited.as_ref().and_then(|inherited| Zone::named(&inherited.timeline_zone)).unwrap_or_default()
     }
 
     /// The columns that make a row's key and partition path.

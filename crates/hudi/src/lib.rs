@@ -5,6 +5,7 @@ pub mod archive;
 pub mod config;
 mod error;
 pub mod file;
+pub mod foreign;
 pub mod keygen;
 pub mod log;
 pub mod markers;
@@ -17,6 +18,7 @@ mod scan;
 pub mod schema;
 pub mod slice;
 mod storage;
+pub mod streamer;
 pub mod timeline;
 pub mod view;
 

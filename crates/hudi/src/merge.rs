@@ -6,9 +6,9 @@
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use arrow::array::{Array, AsArray, BooleanArray, BooleanBufferBuilder, RecordBatch};
-use arrow::compute::filter_record_batch;
-use arrow::datatypes::{Schema, SchemaRef};
+use arrow::array::{Array, AsArray, BooleanArray, BooleanBufferBuilder, RecordBatch, StringArray};
+use arrow::compute::{cast, filter_record_batch};
+use arrow::datatypes::{DataType, Schema, SchemaRef};
 use foldhash::HashMap;
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 
@@ -17,18 +17,23 @@ use crate::log::{Block, BlockKind, read_blocks};
 use crate::ordering::{OrderingColumns, OrderingValue};
 use crate::schema::{DELETE_MARKER, META_COLUMNS, TableSchema};
 use crate::slice::FileSlice;
-use crate::{Result, Storage, compute};
+use crate::timeline::Timeline;
+use crate::{Error, Result, Storage, compute};
 
 /// What a key costs in the map beyond its text, with the map's slack and growth.
 const ENTRY_BYTES: usize = 200;
 
 #[derive(Clone)]
 pub struct Merger {
-    pub storage: Storage,
-    pub schema: TableSchema,
-    pub ordering_fields: Vec<String>,
+    storage: Storage,
+    schema: TableSchema,
+    ordering_fields: Vec<String>,
     /// Bytes that the keys of one pass may take.
-    pub memory_budget: usize,
+    memory_budget: usize,
+    /// Tells which blocks are committed, where a log's name does not: on version 6.
+    timeline: Option<Arc<Timeline>>,
+    /// The columns that stand in for the record key, on a table that leaves its meta columns empty.
+    key_fields: Vec<String>,
 }
 
 enum Input {
@@ -92,6 +97,18 @@ impl Merged {
 }
 
 impl Merger {
+    pub fn new(storage: Storage, schema: TableSchema, ordering_fields: Vec<String>, memory_budget: usize) -> Self {
+        Self { storage, schema, ordering_fields, memory_budget, timeline: None, key_fields: Vec::new() }
+    }
+
+    pub(crate) fn of_another_engine(self, timeline: Arc<Timeline>, key_fields: Vec<String>) -> Self {
+        Self {
+            timeline: Some(timeline).filter(|timeline| timeline.version().names_logs_by_slice()),
+            key_fields,
+            ..self
+        }
+    }
+
     pub async fn merge(&self, partition: &str, slice: &FileSlice) -> Result<Merged> {
         let inputs = self.inputs(partition, slice).await?;
         let (mut marks, mut counts) = (vec![None; inputs.len()], Counts::default());
@@ -108,6 +125,7 @@ impl Merger {
             for block in read_blocks(&self.storage, &join(partition, &log.name), log.size).await? {
                 match block.kind {
                     BlockKind::Rollback => blocks.retain(|earlier| Some(earlier.instant) != block.target),
+                    _ if self.timeline.as_ref().is_some_and(|it| it.visible_since(block.instant).is_none()) => {}
                     _ => blocks.push(block),
                 }
             }
@@ -141,9 +159,17 @@ impl Merger {
         Ok(marks.iter_mut().map(|marks| BooleanArray::new(marks.finish(), None)).collect())
     }
 
+    fn keys(&self, batch: &RecordBatch) -> Result<StringArray> {
+        match self.key_fields.as_slice() {
+            [] => record_keys(batch).cloned(),
+            [field] => Ok(cast(batch.column(batch.schema().index_of(field)?), &DataType::Utf8)?.as_string().clone()),
+            _ => Err(Error::invalid("logs cannot be merged by a composite key that is not stored with the rows")),
+        }
+    }
+
     /// Marks the base file's winners, and leaves the logs' in `pass`. False if the keys outgrew the budget.
     async fn run_pass(&self, pass: &mut Pass, inputs: &[Input], marks: &mut [BooleanBufferBuilder]) -> Result<bool> {
-        let key_columns = deciding_columns(&self.schema, &self.ordering_fields);
+        let key_columns = deciding_columns(&self.schema, &[&self.ordering_fields[..], &self.key_fields].concat());
         for (index, (input, marks)) in inputs.iter().zip(marks).enumerate() {
             if let Input::Block(block @ Block { kind: BlockKind::Delete, .. }) = input {
                 for delete in block.deletes(&self.storage).await? {
@@ -158,7 +184,8 @@ impl Merger {
             while let Some(batch) = batches.try_next().await? {
                 marks.resize(marks.len().max(first_row + batch.num_rows()));
                 let ordering = OrderingColumns::of(&batch, &self.ordering_fields)?;
-                let keys = record_keys(&batch)?.iter().map(Option::unwrap_or_default).enumerate();
+                let keys = self.keys(&batch)?;
+                let keys = keys.iter().map(Option::unwrap_or_default).enumerate();
                 compute(|| match input {
                     Input::Base { .. } => keys
                         .filter(|(row, key)| pass.base_row_wins(key, || ordering.value(*row)))

@@ -16,6 +16,15 @@ const TYPE: &str = "hoodie.table.type";
 const MERGE_MODE: &str = "hoodie.record.merge.mode";
 const ORDERING_FIELDS: &str = "hoodie.table.ordering.fields";
 const PRECOMBINE_FIELD: &str = "hoodie.table.precombine.field";
+const PAYLOAD_CLASS: &str = "hoodie.compaction.payload.class";
+const PAYLOAD_PACKAGE: &str = "org.apache.hudi.common.model.";
+const LATEST_PAYLOAD: &str = "OverwriteWithLatestAvroPayload";
+const ORDERED_PAYLOAD: &str = "DefaultHoodieRecordPayload";
+const PARTIAL_UPDATE_MODE: &str = "hoodie.table.partial.update.mode";
+const DELETE_FIELD: &str = "hoodie.record.merge.property.hoodie.payload.delete.field";
+pub(crate) const META_FIELDS: &str = "hoodie.populate.meta.fields";
+const METADATA_TABLE_KEYS: [&str; 3] =
+    ["hoodie.table.metadata.partitions", "hoodie.table.metadata.partitions.inflight", "hoodie.table.index.defs.path"];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Properties(BTreeMap<String, String>);
@@ -53,7 +62,7 @@ impl Properties {
         self.set("hoodie.archivelog.folder", "archived");
         self.set("hoodie.table.timeline.timezone", "UTC");
         self.set("hoodie.table.base.file.format", "PARQUET");
-        self.set("hoodie.populate.meta.fields", true);
+        self.set(META_FIELDS, true);
         self.set("hoodie.datasource.write.drop.partition.columns", false);
         self.set("hoodie.table.create.schema", schema.stored_avro(&config.name, false));
         if config.version >= TableVersion::V8 {
@@ -68,11 +77,11 @@ impl Properties {
 
     fn describe_merging(&mut self, config: &TableConfig) {
         let (mode, payload, strategy) = if config.ordering_fields.is_empty() {
-            ("COMMIT_TIME_ORDERING", "OverwriteWithLatestAvroPayload", "ce9acb64-bde0-424c-9b91-f6ebba25356d")
+            ("COMMIT_TIME_ORDERING", LATEST_PAYLOAD, "ce9acb64-bde0-424c-9b91-f6ebba25356d")
         } else {
             let key = if config.version >= TableVersion::V9 { ORDERING_FIELDS } else { PRECOMBINE_FIELD };
             self.set(key, config.ordering_fields.join(","));
-            ("EVENT_TIME_ORDERING", "DefaultHoodieRecordPayload", "eeb8d96f-b1e4-49fd-bbf8-28ac514178e5")
+            ("EVENT_TIME_ORDERING", ORDERED_PAYLOAD, "eeb8d96f-b1e4-49fd-bbf8-28ac514178e5")
         };
         if config.version >= TableVersion::V8 {
             self.set(MERGE_MODE, mode);
@@ -81,7 +90,7 @@ impl Properties {
             self.set("hoodie.record.merge.strategy.id", strategy);
         }
         if config.version <= TableVersion::V8 {
-            self.set("hoodie.compaction.payload.class", format!("org.apache.hudi.common.model.{payload}"));
+            self.set(PAYLOAD_CLASS, format!("{PAYLOAD_PACKAGE}{payload}"));
         }
     }
 
@@ -109,10 +118,47 @@ impl Properties {
                 self.set("hoodie.datasource.write.recordkey.field", config.record_key.join(","));
             }
         }
-        if config.writes_logs() {
-            self.set("hoodie.write.concurrency.mode", "NON_BLOCKING_CONCURRENCY_CONTROL");
-            self.set("hoodie.write.lock.provider", "org.apache.hudi.client.transaction.lock.InProcessLockProvider");
+        self.choose_lock(config, false);
+    }
+
+    /// Spark refuses an option that differs from a stored one, so the lock that it is to share must be named here.
+    pub fn choose_lock(&mut self, config: &TableConfig, shares_storage_lock: bool) {
+        const MODE: &str = "hoodie.write.concurrency.mode";
+        const PROVIDER: &str = "hoodie.write.lock.provider";
+        if !config.writes_logs() && !shares_storage_lock {
+            self.0.retain(|key, _| key != MODE && key != PROVIDER);
+            return;
         }
+        let mode = if config.writes_logs() { "NON_BLOCKING" } else { "OPTIMISTIC" };
+        let provider = if shares_storage_lock { "StorageBased" } else { "InProcess" };
+        self.set(MODE, format!("{mode}_CONCURRENCY_CONTROL"));
+        self.set(PROVIDER, format!("org.apache.hudi.client.transaction.lock.{provider}LockProvider"));
+    }
+
+    /// Readies another tool's table for our commits: no metadata table, and the settings that restrain Spark.
+    pub fn take_over(&mut self, config: &TableConfig) {
+        self.0.retain(|key, _| !METADATA_TABLE_KEYS.contains(&key.as_str()));
+        self.restrain_other_writers(config);
+    }
+
+    /// Replaces the table's file, which one request does at once.
+    pub async fn write(&self, storage: &Storage) -> Result<()> {
+        storage.replace(PATH, self.to_text()).await?;
+        // Java would restore a backup that it finds.
+        storage.delete([BACKUP_PATH]).await
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(key, value)| (key.as_str(), value.as_str()))
+    }
+
+    pub fn is_true(&self, key: &str) -> bool {
+        self.get(key).is_some_and(|value| value.trim().eq_ignore_ascii_case("true"))
+    }
+
+    /// The items of a value that lists them with commas.
+    pub fn list(&self, key: &str) -> Vec<String> {
+        self.get(key).into_iter().flat_map(|items| items.split(',')).map(|item| item.trim().to_owned()).collect()
     }
 
     pub fn set(&mut self, key: &str, value: impl ToString) {
@@ -135,13 +181,47 @@ impl Properties {
 
     /// The fields that decide between two rows of one key; none where the later write always wins.
     pub fn ordering_fields(&self) -> Vec<String> {
-        let fields = self.get(ORDERING_FIELDS).or(self.get(PRECOMBINE_FIELD));
-        let fields = fields.filter(|_| self.get(MERGE_MODE) != Some("COMMIT_TIME_ORDERING"));
-        fields.into_iter().flat_map(|fields| fields.split(',')).map(|field| field.trim().to_owned()).collect()
+        let later_wins = match self.get(MERGE_MODE) {
+            Some(mode) => mode == "COMMIT_TIME_ORDERING",
+            None => self.payload() == Some(LATEST_PAYLOAD),
+        };
+        if later_wins { Vec::new() } else { self.declared_ordering_fields() }
+    }
+
+    /// The ordering fields that the table names, even if it uses them only within one batch.
+    pub fn declared_ordering_fields(&self) -> Vec<String> {
+        self.list(if self.get(ORDERING_FIELDS).is_some() { ORDERING_FIELDS } else { PRECOMBINE_FIELD })
+    }
+
+    fn payload(&self) -> Option<&str> {
+        self.get(PAYLOAD_CLASS).map(|class| class.strip_prefix(PAYLOAD_PACKAGE).unwrap_or(class))
+    }
+
+    /// Fails if the table's rows merge by code of Hudi's or of a user's that we do not have.
+    pub fn require_plain_merging(&self) -> Result<()> {
+        let is_plain = |payload: &&str| [LATEST_PAYLOAD, ORDERED_PAYLOAD, "EventTimeAvroPayload"].contains(payload);
+        let custom = [
+            (PAYLOAD_CLASS, self.payload().filter(|payload| !is_plain(payload))),
+            (MERGE_MODE, self.get(MERGE_MODE).filter(|mode| *mode == "CUSTOM")),
+            (PARTIAL_UPDATE_MODE, self.get(PARTIAL_UPDATE_MODE).filter(|mode| *mode != "NONE")),
+            (DELETE_FIELD, self.get(DELETE_FIELD)),
+        ];
+        match custom.into_iter().find_map(|(key, value)| Some((key, value?))) {
+            Some((key, value)) => Err(Error::invalid(format!("{key} is {value}, and only plain merging is supported"))),
+            None => Ok(()),
+        }
+    }
+
+    pub fn has_meta_columns(&self) -> bool {
+        self.get(META_FIELDS).is_none() || self.is_true(META_FIELDS)
+    }
+
+    pub fn record_key(&self) -> Vec<String> {
+        self.list("hoodie.table.recordkey.fields")
     }
 
     pub fn has_metadata_table(&self) -> bool {
-        self.get("hoodie.table.metadata.partitions").or(self.get("hoodie.table.metadata.partitions.inflight")).is_some()
+        METADATA_TABLE_KEYS[..2].iter().any(|key| self.get(key).is_some())
     }
 
     pub fn parse(text: &str) -> Self {

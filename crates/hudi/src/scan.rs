@@ -1,9 +1,11 @@
 //! A snapshot read of a whole table.
 
+use std::sync::Arc;
+
 use arrow::array::RecordBatch;
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 
-use crate::config::{TableType, TableVersion};
+use crate::config::TableType;
 use crate::merge::{Merged, Merger};
 use crate::metadata::CommitMetadata;
 use crate::properties::Properties;
@@ -11,7 +13,7 @@ use crate::schema::TableSchema;
 use crate::slice::Detail;
 use crate::timeline::Timeline;
 use crate::view::TableView;
-use crate::{Error, Result, Storage};
+use crate::{Error, Result, Storage, foreign};
 
 const MERGE_BUDGET: usize = 512 << 20;
 
@@ -19,16 +21,19 @@ const MERGE_BUDGET: usize = 512 << 20;
 pub async fn scan(storage: &Storage) -> Result<BoxStream<'static, Result<RecordBatch>>> {
     let properties = Properties::require(storage).await?;
     let version = properties.version()?;
-    if version == TableVersion::V6 && properties.table_type() == TableType::MergeOnRead {
-        return Err(Error::invalid("merge-on-read tables of version 6 are not supported"));
+    if properties.table_type() == TableType::MergeOnRead {
+        properties.require_plain_merging()?;
     }
+    foreign::require_readable(&properties)?;
     let mut view = TableView::new(storage.clone(), version, Detail::Slices);
     view.refresh(None).await?;
     view.load_all().await?;
     let Some(schema) = committed_schema(storage, view.timeline()).await? else { return Ok(stream::empty().boxed()) };
 
     let ordering_fields = properties.ordering_fields();
-    let merger = Merger { storage: storage.clone(), schema, ordering_fields, memory_budget: MERGE_BUDGET };
+    let key_fields = if properties.has_meta_columns() { Vec::new() } else { properties.record_key() };
+    let merger = Merger::new(storage.clone(), schema, ordering_fields, MERGE_BUDGET)
+        .of_another_engine(Arc::new(view.timeline().clone()), key_fields);
     let slices = view
         .partitions()
         .flat_map(|(path, partition)| partition.slices().map(|(_, slice)| (path.to_owned(), slice.clone())));
@@ -41,10 +46,17 @@ pub async fn scan(storage: &Storage) -> Result<BoxStream<'static, Result<RecordB
 
 /// The schema that Hudi's readers use: that of the commit which began last.
 pub async fn committed_schema(storage: &Storage, timeline: &Timeline) -> Result<Option<TableSchema>> {
+    let parse = |(path, text): (String, String)| TableSchema::parse(&text).map_err(|error| Error::damaged(path, error));
+    committed_schema_text(storage, timeline).await?.map(parse).transpose()
+}
+
+/// With the path of its commit.
+pub(crate) async fn committed_schema_text(storage: &Storage, timeline: &Timeline) -> Result<Option<(String, String)>> {
     for instant in timeline.commits().rev() {
-        if let Some(schema) = CommitMetadata::read(storage, timeline.version(), instant).await?.schema() {
-            let path = instant.path(timeline.version());
-            return TableSchema::parse(schema).map(Some).map_err(|error| Error::damaged(path, error));
+        let metadata = CommitMetadata::read(storage, timeline.version(), instant).await?;
+        // Hudi Streamer gives a commit without rows the schema `"null"`.
+        if let Some(schema) = metadata.schema().filter(|schema| schema.trim_start().starts_with('{')) {
+            return Ok(Some((instant.path(timeline.version()), schema.to_owned())));
         }
     }
     Ok(None)

@@ -1,9 +1,11 @@
 //! An object store seen from a table's root.
 
+use std::future::ready;
 use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use object_store::path::Path;
 use object_store::{ListResult, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, PutPayload, UpdateVersion};
@@ -143,12 +145,32 @@ impl Storage {
         Ok(objects)
     }
 
-    /// Every object under `folder` whose path within it sorts after `name`.
-    pub async fn list_after(&self, folder: &str, name: &str) -> Result<Vec<ObjectMeta>> {
-        let offset = self.path(&format!("{folder}/{name}"))?;
-        Ok(self.store.list_with_offset(Some(&self.path(folder)?), &offset).try_collect().await?)
+    /// The objects of `folder` whose names sort between `after` and `before`.
+    pub async fn list_between(&self, folder: &str, after: &str, before: &str) -> Result<Vec<ObjectMeta>> {
+        let (after, before) = (self.path(&format!("{folder}/{after}"))?, self.path(&format!("{folder}/{before}"))?);
+        // Neither a disk nor an S3 directory bucket lists in order.
+        if self.location.starts_with("file:") || self.location.contains("--x-s3") {
+            let mut objects = self.list_folder(folder).await?.objects;
+            objects.retain(|object| after < object.location && object.location < before);
+            return Ok(objects);
+        }
+        let listed = self.store.list_with_offset(Some(&self.path(folder)?), &after);
+        Ok(listed.try_take_while(|object| ready(Ok(object.location < before))).try_collect().await?)
+    }
+
+    /// Every object at any depth, as the store yields them. Unlike the other listings, it holds few at once.
+    pub fn stream_all(&self) -> BoxStream<'static, Result<ObjectMeta>> {
+        self.store.list(Some(&self.root)).map_err(Error::from).boxed()
     }
 }
+
+impl PartialEq for Storage {
+    fn eq(&self, other: &Self) -> bool {
+        self.location == other.location
+    }
+}
+
+impl Eq for Storage {}
 
 /// Ranges are read only from files that the table says it has.
 fn missing_is_damage(relative: &str, error: object_store::Error) -> Error {

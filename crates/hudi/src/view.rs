@@ -86,7 +86,8 @@ impl TableView {
         (self.partitions, self.is_whole, self.backlog) = Default::default();
     }
 
-    fn forget_everything(&mut self) {
+    /// Knows nothing until it is refreshed again.
+    pub fn forget_everything(&mut self) {
         self.forget_files();
         self.timeline.clear();
         self.replaced.clear();
@@ -190,7 +191,8 @@ impl TableView {
             let path = self.storage.relative(&object.location);
             let (partition, name) = path.rsplit_once('/').unwrap_or(("", path));
             let name = FileName::parse(name)?;
-            let visible_since = self.timeline.visible_since(name.instant)?;
+            let is_of_slice = name.kind != FileKind::Base && self.timeline.version().names_logs_by_slice();
+            let visible_since = if is_of_slice { name.instant } else { self.timeline.visible_since(name.instant)? };
             Some((partition, DataFile { name, size: object.size, visible_since }))
         };
         let mut files: Vec<(&str, DataFile)> = objects.filter_map(committed).collect();

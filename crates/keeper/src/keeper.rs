@@ -73,7 +73,10 @@ impl Keeper {
         let mut table = None;
         let is_healthy = loop {
             let is_healthy = self.reported_round(&mut table).await;
-            if shutdown.run_until_cancelled(sleep(ROUND_INTERVAL)).await.is_none() {
+            // Examining a table that is refused lists all of it.
+            let is_refused = self.status.borrow().problem.as_ref().is_some_and(|it| it.reason == Reason::ForeignTable);
+            let pause = if is_refused && self.spec.adoption.is_some() { SURVEY_INTERVAL } else { ROUND_INTERVAL };
+            if shutdown.run_until_cancelled(sleep(pause)).await.is_none() {
                 break is_healthy;
             }
         };
@@ -86,6 +89,9 @@ impl Keeper {
     /// Returns whether it went well.
     async fn reported_round(&mut self, table: &mut Option<Table>) -> bool {
         let problem = self.round(table).await.err();
+        if let Some(table) = table.as_mut().filter(|_| problem.is_some()) {
+            _ = table.abort(|_, pending| pending.author == self.author).await;
+        }
         let ledger = table.as_ref().map(|table| Arc::clone(table.ledger()));
         if problem.as_ref().is_some_and(|problem| problem.reason == Reason::TableNotReady) {
             *table = None;
@@ -111,13 +117,33 @@ impl Keeper {
         table.sync().await?;
         self.abort_dead_writes(table).await?;
         self.rollbacks.advance(table, self.policy.grace_period).await?;
-        self.apply_spec(table).await?;
+        if table.ledger().outside.is_streamer_behind && table.ledger().pending.is_empty() {
+            self.commit_definition(table, None).await?;
+        }
+        if self.policy.is_table_suspended {
+            // Other engines are meant to be at work, and a restore must be seen before they archive it.
+            return match table.require_no_stranger().await {
+                Err(problem) if problem.reason != Reason::ExternalWriter => Err(problem),
+                _ => Ok(()),
+            };
+        }
         if Instant::now() >= self.next_survey {
             clear_leftovers(table).await?;
-            table.check_outsiders().await?;
+            self.follow_outsiders(table).await?;
             self.next_survey = Instant::now() + SURVEY_INTERVAL;
         }
-        Ok(())
+        self.apply_spec(table).await
+    }
+
+    /// Takes in the columns that another engine has added, and undoes its changes to the table's settings.
+    async fn follow_outsiders(&mut self, table: &mut Table) -> Result<()> {
+        table.require_no_stranger().await?;
+        table.restrain_others(self.spec.adoption.as_ref().is_some_and(|it| it.disables_metadata_table)).await?;
+        let Err(problem) = table.check_outsiders().await else { return Ok(()) };
+        match table.outside_schema().await?.map(|theirs| table.ledger().definition.absorbing(&theirs)) {
+            Some(Ok(Some(widened))) => self.commit_definition(table, Some(widened)).await,
+            _ => Err(problem),
+        }
     }
 
     async fn abort_dead_writes(&mut self, table: &mut Table) -> Result<()> {
@@ -144,6 +170,7 @@ impl Keeper {
     async fn commit_definition(&mut self, table: &mut Table, definition: Option<Definition>) -> Result<()> {
         let proposal = Proposal { revision: table.ledger().definition.revision, definition, ..Proposal::default() };
         let author = self.author.clone();
+        table.require_no_stranger().await?;
         table.abort(|_, pending| pending.author == author).await?;
         let write = table.begin(&author, Claims::Nothing).await?;
         // On version 6 the commit waits for all earlier writes, and only we would abort a dead one.

@@ -1,6 +1,7 @@
 //! The table keeper: it creates the table, applies schema changes, rolls back dead writes, runs the table services,
 //! and reports the ledger.
 
+mod forget;
 mod keeper;
 mod liveness;
 mod maintainer;
@@ -8,6 +9,7 @@ mod rollback;
 mod services;
 mod verify;
 
+pub use forget::forget;
 pub use keeper::{Keeper, KeeperStatus};
 pub use services::{Services, Trigger};
 pub use verify::{Audit, Fault, FaultKind, verify};

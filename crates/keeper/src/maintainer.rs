@@ -45,10 +45,13 @@ impl Maintainer {
         loop {
             sleep(ROUND_INTERVAL).await;
             let Some(ledger) = self.status.borrow().ledger.clone() else { continue };
-            if self.policy.suspended.len() == Service::ALL.len() && ledger.maintenance.planned.is_empty() {
-                continue;
-            }
             for service in Service::ALL {
+                // A plan is finished even so, since other engines would find it pending.
+                let is_planned =
+                    ledger.maintenance.planned.values().any(|action| Service::of(*action) == Some(service));
+                if self.policy.suspended.len() == Service::ALL.len() && !is_planned {
+                    continue;
+                }
                 if retries.get(&service).is_some_and(|(_, at)| *at > Instant::now()) {
                     continue;
                 }

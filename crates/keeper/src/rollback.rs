@@ -27,12 +27,12 @@ impl Rollbacks {
         if self.since.is_none_or(|since| since.elapsed() >= SWEEP_INTERVAL) {
             (self.swept, self.since) = (BTreeSet::new(), Some(tokio::time::Instant::now()));
         }
-        let (listed, now) = (table.ledger().aborted.clone(), table.host().clock.now_millis());
+        let listed = table.ledger().aborted.clone();
         self.rested.retain(|time| listed.contains_key(time));
         for (&time, aborted) in &listed {
             if !self.swept.contains(&time) && !self.rested.contains(&time) {
+                let is_past_grace = table.age_of(aborted.at) >= grace_period;
                 sweep(table, time, aborted.action).await?;
-                let is_past_grace = i128::from(now - aborted.at.to_millis()) >= grace_period.as_millis() as i128;
                 if is_past_grace {
                     self.rested.insert(time)
                 } else {

@@ -66,16 +66,21 @@ async fn check_offsets(storage: &Storage, ledger: &Ledger, audit: &mut Audit) ->
     commits.retain(|commit| commit.sequence.is_some_and(|sequence| sequence <= ledger.sequence));
     commits.sort_by_key(|commit| commit.sequence);
     audit.commits = commits.len();
-    // Archival goes by start time, so among a writer's shards it leaves holes in the batch numbers.
-    let is_whole = ledger.maintenance.archived_before.is_none();
+    // Archival goes by start time, so among a writer's shards it leaves holes in the batch numbers. So does a restore.
+    let is_whole = ledger.maintenance.archived_before.is_none() && ledger.outside.restored_at.is_none();
 
     let mut numbers: BTreeMap<&str, u64> = BTreeMap::new();
     let mut offsets: BTreeMap<(&str, &TopicPartition), i64> = BTreeMap::new();
     for commit in &commits {
-        let (Some(BatchRecord { writer_id, number, kind, moves }), time) = (&commit.batch, commit.instant.time) else {
+        let (Some(BatchRecord { writer_id, number, kind, moves, .. }), time) = (&commit.batch, commit.instant.time)
+        else {
             continue;
         };
-        let last = numbers.insert(writer_id, *number);
+        // A writer id that was forgotten starts again from 0.
+        if *number == 0 {
+            offsets.retain(|(id, _), _| id != writer_id);
+        }
+        let last = numbers.insert(writer_id, *number).filter(|_| *number > 0);
         if let Some(last) = last.filter(|last| last >= number || (is_whole && last + 1 < *number)) {
             audit.found(
                 FaultKind::OffsetBreak,
@@ -93,7 +98,7 @@ async fn check_offsets(storage: &Storage, ledger: &Ledger, audit: &mut Audit) ->
         }
     }
     for ((writer_id, partition), reached) in offsets {
-        let position = ledger.checkpoints.get(writer_id).and_then(|checkpoint| checkpoint.kafka().get(partition));
+        let position = ledger.checkpoints.get(writer_id).and_then(|checkpoint| checkpoint.log().get(partition));
         // The ledger's latest commit may be decided and not yet published.
         let is_unpublished = |instant| !ledger.publications.is_empty() && instant == ledger.last_commit.instant;
         if let Some(position) =
@@ -130,7 +135,7 @@ async fn check_rows(
 ) -> Result<()> {
     let (config, schema) = (&ledger.definition.config, ledger.definition.schema.clone());
     let (ordering_fields, memory_budget) = (config.ordering_fields.clone(), ledger.maintenance.policy.memory_budget);
-    let merger = Merger { storage: storage.clone(), schema, ordering_fields, memory_budget };
+    let merger = Merger::new(storage.clone(), schema, ordering_fields, memory_budget);
     let slices: Vec<Group> =
         view.partitions().flat_map(|(path, files)| files.slices().map(move |(_, slice)| (path, slice))).collect();
     let is_global = config.index == Some(Index::Simple { global: true });

@@ -25,6 +25,10 @@ pub fn check_table(spec: &HudiTableSpec, options: &Options) -> Result<(), Invali
 
 pub fn check_writer(spec: &StreamWriterSpec, options: &Options) -> Result<(), InvalidSpec> {
     spec.validate()?;
+    // A pod's own files include its token and its Secrets.
+    if let Some(location) = spec.locations().find(|location| location.starts_with("file:")) {
+        return Err(InvalidSpec::new(format!("on a cluster, a writer cannot use the local folder {location}")));
+    }
     check_pod(spec.pod.as_ref(), options)
 }
 

@@ -1,15 +1,14 @@
-//! From a resource's spec to the configuration of a keeper, a worker, its source and its store.
+//! From a `HudiTable`'s spec to the configuration of its keeper and its store.
 
 use std::fmt::{self, Display};
 
 use tributary_api as api;
-use tributary_commit::{Policy, Problem, Reason, Result, Service, Setting, TableSpec, TopicPartition};
+use tributary_commit::{Adoption, Policy, Problem, Reason, Result, Service, Setting, TableSpec};
+use tributary_hudi::Storage;
 use tributary_hudi::config::{
     ColumnGroup, Compression, DateFormat, EpochUnit, FileOptions, Index, PartitionField, TableConfig, TableType,
 };
 use tributary_hudi::schema::TableSchema;
-use tributary_writer::source::kafka::KafkaSettings;
-use tributary_writer::{Position, Reset, WorkerConfig};
 
 use crate::store::{Credentials, Location, SecretKeys, StoreConfig, StoreSettings};
 
@@ -38,11 +37,11 @@ pub(crate) fn invalid(message: impl Display) -> Problem {
 }
 
 /// `secret` finds a Secret by its name.
-pub(crate) fn store(spec: &api::HudiTableSpec, secret: impl FnOnce(&str) -> Result<SecretKeys>) -> Result<StoreConfig> {
+pub(crate) fn store(spec: &api::HudiTableSpec, secret: impl FnOnce(&str) -> Result<SecretKeys>) -> Result<Stores> {
     let location = Location::parse(&spec.location)?;
-    let credentials = match spec.storage_secret() {
-        _ if spec.local_path().is_some() => None,
-        Some(name) => Some(Credentials::Keys(secret(name)?)),
+    let credentials = match spec.storage_secret().map(secret) {
+        Some(Err(_)) if spec.local_path().is_some() => None,
+        Some(keys) => Some(Credentials::Keys(keys?)),
         None => spec.uses_ambient_credentials().then_some(Credentials::Ambient),
     };
     let storage = spec.storage.as_ref();
@@ -52,7 +51,35 @@ pub(crate) fn store(spec: &api::HudiTableSpec, secret: impl FnOnce(&str) -> Resu
         kms_key_id: storage.and_then(|storage| storage.kms_key_id.clone()),
         credentials,
     };
-    StoreConfig::new(location, settings)
+    Ok(Stores { table: StoreConfig::new(location.clone(), settings.clone())?, location, settings })
+}
+
+/// A table's store, and the settings with which its writers reach other folders.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Stores {
+    table: StoreConfig,
+    location: Location,
+    settings: StoreSettings,
+}
+
+impl Stores {
+    pub(crate) fn table(&self) -> Result<Storage> {
+        self.table.open()
+    }
+
+    /// `field` names the location in errors.
+    pub(crate) fn beside(&self, field: &str, url: &str) -> Result<Storage> {
+        let open = || {
+            let location = Location::parse(url)?;
+            if location.overlaps(&self.location) {
+                return Err(invalid("it must be outside the table, and not hold it"));
+            }
+            let is_s3 = matches!(location.service(), crate::store::Service::S3 { .. });
+            let kms_key_id = self.settings.kms_key_id.clone().filter(|_| is_s3);
+            StoreConfig::new(location, StoreSettings { kms_key_id, ..self.settings.clone() })?.open()
+        };
+        open().map_err(|problem| problem.reason.because(format_args!("{field}: {}", problem.message)))
+    }
 }
 
 pub(crate) fn table_spec(name: &Name, spec: &api::HudiTableSpec) -> Result<TableSpec> {
@@ -69,6 +96,10 @@ pub(crate) fn table_spec(name: &Name, spec: &api::HudiTableSpec) -> Result<Table
         unset: unset(spec),
         schema: schema.map_err(|error| invalid(format!("schema.avro: {error}")))?,
         column_groups: column_groups.collect(),
+        adoption: spec.adopt.as_ref().map(|adopt| Adoption {
+            disables_metadata_table: adopt.metadata_table == Some(api::MetadataTable::Disable),
+            timeline_zone: adopt.timeline_time_zone.clone(),
+        }),
     })
 }
 
@@ -94,6 +125,7 @@ fn table(name: &str, spec: &api::HudiTableSpec) -> Result<TableConfig> {
         hive_style: spec.hive_style(),
         url_encode: spec.url_encode(),
         index,
+        inherited: None,
     })
 }
 
@@ -126,43 +158,6 @@ fn partition_field(level: &api::PartitionField) -> PartitionField {
     PartitionField { field: level.field.clone(), from: level.from.clone(), date }
 }
 
-/// A worker that runs for ever and takes its writer id from nobody. The caller may change either.
-pub(crate) fn worker(
-    name: &Name,
-    spec: &api::StreamWriterSpec,
-    table: &api::HudiTableSpec,
-    shard: u32,
-    shards: u32,
-) -> Result<WorkerConfig> {
-    spec.validate().map_err(invalid)?;
-    if shard >= shards {
-        return Err(invalid(format!("there is no shard {shard} among {shards}")));
-    }
-    let reset = spec.reset.as_ref().map(|reset| Reset {
-        sequence: reset.sequence,
-        to: position(&reset.to),
-        allow_duplicates: reset.allows_duplicates(),
-    });
-    Ok(WorkerConfig {
-        table: table_spec(&name.sibling(&spec.table_ref.name), table)?,
-        writer_id: spec.writer_id(&name.name).into(),
-        owner: name.to_string(),
-        take_over: false,
-        shard,
-        shards,
-        column_group: spec.column_group.clone(),
-        start_from: spec.start_from.as_ref().map(position),
-        stop_at: spec.stop_at.as_ref().map(position),
-        is_atomic: spec.is_atomic(),
-        reset,
-        skip_lost_offsets: spec.on_data_loss() == api::OnDataLoss::Skip,
-        commit_interval: spec.commit_interval().map_err(invalid)?,
-        max_batch_bytes: spec.commit_max_bytes().map_err(invalid)?.try_into().map_err(invalid)?,
-        files: file_options(table)?,
-        until_caught_up: false,
-    })
-}
-
 pub(crate) fn policy(spec: &api::HudiTableSpec) -> Result<Policy> {
     let (settings, usual) = (spec.maintenance.clone().unwrap_or_default(), Policy::default());
     let suspensions = [
@@ -171,9 +166,12 @@ pub(crate) fn policy(spec: &api::HudiTableSpec) -> Result<Policy> {
         (Service::Cleaning, settings.cleaning.as_ref().and_then(|it| it.suspend)),
         (Service::Archival, settings.archival.as_ref().and_then(|it| it.suspend)),
     ];
+    let suspended = suspensions.into_iter().filter(|(_, is)| *is == Some(true) || spec.is_suspended());
     let keep_commits = settings.archival.as_ref().and_then(|archival| archival.keep_commits);
     Ok(Policy {
-        suspended: suspensions.into_iter().filter(|(_, is)| *is == Some(true)).map(|(service, _)| service).collect(),
+        suspended: suspended.map(|(service, _)| service).collect(),
+        is_table_suspended: spec.is_suspended(),
+        shares_storage_lock: spec.external_writers == Some(api::ExternalWriters::StorageLock),
         compaction_interval: settings.compaction_interval().map_err(invalid)?.unwrap_or(usual.compaction_interval),
         max_log_bytes: settings.max_log_size().map_err(invalid)?.unwrap_or(usual.max_log_bytes),
         clustering_interval: settings.clustering_interval().map_err(invalid)?.unwrap_or(usual.clustering_interval),
@@ -186,7 +184,7 @@ pub(crate) fn policy(spec: &api::HudiTableSpec) -> Result<Policy> {
     })
 }
 
-fn file_options(spec: &api::HudiTableSpec) -> Result<FileOptions> {
+pub(crate) fn file_options(spec: &api::HudiTableSpec) -> Result<FileOptions> {
     let compression = match spec.compression() {
         api::Compression::Zstd => Compression::Zstd,
         api::Compression::Snappy => Compression::Snappy,
@@ -195,36 +193,11 @@ fn file_options(spec: &api::HudiTableSpec) -> Result<FileOptions> {
     Ok(FileOptions { target_size: spec.target_file_size().map_err(invalid)?, compression })
 }
 
-fn position(position: &api::Position) -> Position {
-    let entry =
-        |at: &api::PartitionOffset| (TopicPartition { topic: at.topic.clone(), partition: at.partition }, at.offset);
-    match position.position_type {
-        api::PositionType::Earliest => Position::Earliest,
-        api::PositionType::Latest => Position::Latest,
-        api::PositionType::Offsets => Position::Offsets(position.offsets.iter().map(entry).collect()),
-    }
-}
-
-pub(crate) fn kafka(name: &Name, spec: &api::StreamWriterSpec) -> KafkaSettings {
-    let kafka = &spec.source.kafka;
-    KafkaSettings {
-        bootstrap_servers: kafka.bootstrap_servers.clone(),
-        topics: kafka.topics.clone(),
-        group_id: spec.group_id(&name.namespace, &name.name),
-        config: kafka.config.clone(),
-    }
-}
-
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use tributary_hudi::config::TableVersion;
 
     use super::*;
-
-    const SOURCE: &str = "tableRef: {name: trips}, format: {type: Json}, \
-                          source: {kafka: {bootstrapServers: '127.0.0.1:1', topics: [web]}}";
 
     fn name(name: &str) -> Name {
         Name { namespace: "sales".into(), name: name.into() }
@@ -232,11 +205,6 @@ mod tests {
 
     fn resource(fields: &str) -> api::HudiTableSpec {
         serde_yaml::from_str(&format!("{{location: 'file:///data/trips', {fields}}}")).unwrap()
-    }
-
-    fn worker_config(fields: &str, table: &str) -> WorkerConfig {
-        let spec = serde_yaml::from_str(&format!("{{{SOURCE}, {fields}}}")).unwrap();
-        worker(&name("web"), &spec, &resource(table), 1, 2).unwrap()
     }
 
     #[test]
@@ -277,30 +245,5 @@ mod tests {
     fn a_bad_schema_names_its_field() {
         let problem = table_spec(&name("trips"), &resource("schema: {avro: '{'}")).err().unwrap();
         assert!(problem.reason == Reason::InvalidSpec && problem.message.starts_with("schema.avro: "), "{problem}");
-    }
-
-    #[test]
-    fn a_bare_writer_gets_the_defaults() {
-        let config = worker_config("", "");
-        assert_eq!([config.table.owner, config.owner, config.writer_id], ["sales/trips", "sales/web", "web"]);
-        assert_eq!((config.commit_interval, config.max_batch_bytes), (Duration::from_secs(60), 128 << 20));
-        assert_eq!((config.files, config.shard, config.shards), (FileOptions::default(), 1, 2));
-        assert!(config.start_from.is_none() && !config.skip_lost_offsets && !config.take_over);
-    }
-
-    #[test]
-    fn a_writer_takes_its_positions_and_its_tables_file_options() {
-        let config = worker_config(
-            "writerId: old, startFrom: {type: Latest}, \
-             reset: {sequence: 3, to: {type: Offsets, offsets: [{topic: web, partition: 1, offset: 7}]}}",
-            "files: {targetSize: 1Mi, compression: Snappy}",
-        );
-        assert_eq!(config.writer_id, "old");
-        assert_eq!(config.files, FileOptions { target_size: 1 << 20, compression: Compression::Snappy });
-        assert!(matches!(config.start_from, Some(Position::Latest)));
-        let Some(Reset { sequence: 3, to: Position::Offsets(offsets), allow_duplicates: false }) = config.reset else {
-            panic!("the reset is lost");
-        };
-        assert_eq!(offsets, [(TopicPartition { topic: "web".into(), partition: 1 }, 7)].into());
     }
 }

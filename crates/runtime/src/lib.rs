@@ -1,12 +1,16 @@
 //! What a process runs: resources become keepers and workers, with their stores, locks and reports.
 
 mod config;
+pub mod import;
 pub mod manifests;
 pub mod pod;
 mod problems;
+pub mod reset;
 pub mod standalone;
 pub mod store;
+mod writers;
 
+pub use tributary_writer::connect_files::ConnectFiles;
 pub use tributary_writer::source::kafka::EmbeddedBroker;
 
 /// Tells this process from others, where no pod's name does.

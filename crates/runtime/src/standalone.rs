@@ -14,11 +14,11 @@ use tributary_api::HudiTableSpec;
 use tributary_commit::{Host, Lock, Problem, ProcessLock, Reason, Result};
 use tributary_keeper::Keeper;
 use tributary_writer::Worker;
-use tributary_writer::source::kafka::KafkaSource;
 
 use crate::config::{self, Name};
 use crate::manifests::Manifests;
 use crate::problems::{self, HasProblem};
+use crate::writers::Writer;
 
 /// How long a run that is to end waits on a problem that should pass by itself.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -52,11 +52,8 @@ struct Table {
 impl Table {
     fn new(manifests: &Manifests, name: &Name, spec: &HudiTableSpec, until_caught_up: bool) -> Result<Self> {
         let label = format!("HudiTable {}", name.name);
-        let secret = |secret: &str| {
-            let keys = manifests.secrets.get(&name.sibling(secret)).cloned();
-            keys.ok_or_else(|| config::invalid(format!("Secret {secret} is in none of the files")))
-        };
-        let storage = config::store(spec, secret).and_then(|store| store.open()).map_err(|e| about(&label, e))?;
+        let stores = manifests.stores(name, spec).map_err(|problem| about(&label, problem))?;
+        let storage = stores.table().map_err(|problem| about(&label, problem))?;
         let lock: Arc<dyn Lock> = Arc::new(ProcessLock::default());
         let host = |role: &str| Host::system(format!("{role}@{}", crate::process_name()));
         let keeper = config::table_spec(name, spec).map_err(|problem| about(&label, problem))?;
@@ -69,16 +66,15 @@ impl Table {
                 continue;
             }
             let label = format!("StreamWriter {}", writer_name.name);
-            let shards = if writer.is_suspended() { 0 } else { writer.replicas() };
+            let shards = if writer.is_suspended() || spec.is_suspended() { 0 } else { writer.replicas() };
             if shards == 0 {
                 tracing::info!("{label} is suspended or has no replicas, and does not run");
                 continue;
             }
-            let source = KafkaSource::new(config::kafka(writer_name, writer)).map_err(|e| about(&label, e))?;
-            let source = Arc::new(source);
+            let writer = Writer { name: writer_name, spec: writer, table: spec, stores: &stores };
+            let source = writer.source().map_err(|problem| about(&label, problem))?;
             for shard in 0..shards {
-                let mut config =
-                    config::worker(writer_name, writer, spec, shard, shards).map_err(|e| about(&label, e))?;
+                let mut config = writer.worker(shard, shards).map_err(|problem| about(&label, problem))?;
                 config.until_caught_up = until_caught_up;
                 let host = host(&format!("{}-{shard}", writer_name.name));
                 let worker = Worker::new(config, source.clone(), storage.clone(), Arc::clone(&lock), host);

@@ -2,6 +2,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use tributary_commit::{TableSpec, TopicPartition};
+use tributary_hudi::Storage;
 use tributary_hudi::config::FileOptions;
 
 #[derive(Clone, Debug)]
@@ -25,6 +26,8 @@ pub struct WorkerConfig {
     /// Everything up to `stop_at` is one commit.
     pub is_atomic: bool,
     pub reset: Option<Reset>,
+    /// The topic whose offsets every commit is to carry for Hudi Streamer too.
+    pub streamer_topic: Option<String>,
     pub skip_lost_offsets: bool,
     pub commit_interval: Duration,
     /// Of a batch's messages or of its columns, whichever is more. Two batches are held at most.
@@ -40,6 +43,16 @@ pub enum Position {
     Latest,
     /// The next offset to read. An unlisted partition stays where it is, or starts at its beginning.
     Offsets(BTreeMap<TopicPartition, i64>),
+    /// The first record at or after this many milliseconds since the epoch.
+    Timestamp(i64),
+    ConsumerGroup(String),
+    /// The table's latest Streamer checkpoint.
+    HudiStreamer,
+    /// Where a Kafka Connect sink's files end. `location` is spelled as the spec has it.
+    ConnectFiles {
+        location: String,
+        storage: Storage,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
-use tributary_commit::{Move, Problem, Reason, TopicPartition};
+use tributary_commit::{Move, Problem, ROWS_PER_FILE, Reason, TopicPartition};
 use tributary_hudi::compute;
 
 use crate::Activity;
@@ -41,6 +41,8 @@ pub(crate) struct Sealed {
     pub(crate) moves: Vec<Move>,
     /// The partitions that it has messages of.
     pub(crate) held: Vec<TopicPartition>,
+    /// Of a files source, the file read last.
+    pub(crate) last_path: Option<String>,
     /// No other batch is sealed until this one is dropped.
     _turn: OwnedSemaphorePermit,
 }
@@ -62,6 +64,7 @@ pub(crate) struct Filler {
     pub(crate) max_bytes: usize,
     pub(crate) until_caught_up: bool,
     pub(crate) reporter: Reporter,
+    pub(crate) last_path: Option<String>,
 }
 
 impl Filler {
@@ -110,6 +113,9 @@ impl Filler {
         chunk.ends.extend(beyond.map(|message| (message.partition, message.offset)));
         let refusal = compute(|| self.intake.take(&chunk, batch))?;
         let taken = refusal.as_ref().map_or(chunk.messages.len(), |refusal| refusal.message);
+        if taken > 0 {
+            self.last_path.clone_from(&chunk.file);
+        }
         let mut firsts = Vec::new();
         for message in &chunk.messages[..taken] {
             let cursor = &mut self.cursors[message.partition];
@@ -136,7 +142,11 @@ impl Filler {
             cursor.next = offset;
             let partition = cursor.partition.clone();
             let field = field.map(|field| format!(", field {field}")).unwrap_or_default();
-            let problem = Reason::BadRecord.because(format_args!("{partition} offset {offset}{field}: {why}"));
+            let place = match &chunk.file {
+                Some(file) => format!("{file} row {}", offset % ROWS_PER_FILE + 1),
+                None => format!("{partition} offset {offset}"),
+            };
+            let problem = Reason::BadRecord.because(format_args!("{place}{field}: {why}"));
             return Ok(Some(End::BadRecord { partition, offset, problem }));
         }
         for &(partition, end) in &chunk.ends {
@@ -155,6 +165,6 @@ impl Filler {
                 held.push(cursor.partition.clone());
             }
         }
-        Sealed { batch, moves, held, _turn: turn }
+        Sealed { batch, moves, held, last_path: self.last_path.take(), _turn: turn }
     }
 }

@@ -9,7 +9,7 @@ use tributary_hudi::keygen::{KeyGenerator, Keyed, RefusedRow};
 use tributary_hudi::schema::DELETE_MARKER;
 
 use crate::batch::Batch;
-use crate::decode::{ColumnRole, JsonDecoder};
+use crate::decode::{ColumnRole, DecodeError, JsonDecoder};
 use crate::source::Chunk;
 
 /// The columns that one writer fills, and the ordering that decides for them.
@@ -87,13 +87,23 @@ impl Intake {
             let messages = chunk.messages.iter().enumerate();
             messages.filter_map(|(place, message)| Some((place, &chunk.bytes[message.value.clone()?])))
         };
-        let unreadable = with_values().find_map(|(message, value)| {
-            self.decoder.push(value).err().map(|error| Refusal { message, field: error.field, why: error.why })
-        });
-        if self.decoder.is_empty() {
+        let refusal = |message, error: DecodeError| Refusal { message, field: error.field, why: error.why };
+        let (decoded, unreadable) = match &chunk.rows {
+            Some(rows) => {
+                let taken = self.decoder.take_columns(&rows.slice(0, chunk.messages.len()));
+                let unfit = |error| format!("{}: {error}", chunk.file.as_deref().unwrap_or_default());
+                let (decoded, unreadable) = taken.map_err(|error| Reason::SchemaIncompatible.because(unfit(error)))?;
+                (decoded, unreadable.map(|(row, error)| refusal(row, error)))
+            }
+            None => {
+                let unreadable =
+                    with_values().find_map(|(message, value)| Some(refusal(message, self.decoder.push(value).err()?)));
+                (self.decoder.finish()?, unreadable)
+            }
+        };
+        if decoded.batch.num_rows() == 0 {
             return Ok(unreadable);
         }
-        let decoded = self.decoder.finish()?;
         let mut keyed = self.keys.generate(decoded.batch);
         let refused = self.first_unwritable(&keyed, &decoded.deletes).or(keyed.refused.take());
         let rows = refused.as_ref().map_or(keyed.batch.num_rows(), |refused| refused.row);

@@ -5,9 +5,11 @@
 
 mod batch;
 mod config;
+pub mod connect_files;
 pub mod decode;
 mod fill;
 mod intake;
+mod places;
 mod positions;
 mod session;
 pub mod source;
@@ -16,5 +18,6 @@ mod worker;
 mod write;
 
 pub use config::{Position, Reset, WorkerConfig};
+pub use places::Resolver;
 pub use status::{Activity, BlockedBy, PartitionStatus, WorkerStatus};
 pub use worker::Worker;

@@ -3,11 +3,13 @@
 use std::ops::Range;
 
 use tributary_commit::{
-    Checkpoint, Checkpoints, KafkaPosition, Move, MoveKind, Progress, Reason, Result, Stop, StopKind, TopicPartition,
+    Checkpoint, LogPosition, Move, MoveKind, Progress, Reason, Result, SourceKind, Table, TopicPartition,
+    require_sole_streamer_writer,
 };
 
+use crate::places::{Resolver, stop_as_asked};
 use crate::source::SourceState;
-use crate::{Position, Reset, WorkerConfig};
+use crate::{Position, WorkerConfig};
 
 /// A partition, and its readable offsets.
 type Readable = (TopicPartition, Range<i64>);
@@ -25,17 +27,21 @@ pub(crate) fn of_shard(source: &SourceState, shard: u32, shards: u32) -> Vec<Rea
     owned
 }
 
-/// The change that must be committed before reading can begin, if any. `source` is no older than `checkpoints`.
-/// Only a worker that has just started `may_bound`, so an outgoing pod never undoes the stop of a newer spec.
-pub(crate) fn adjustment(
+/// The change that must be committed before reading can begin, if any. The resolver's state is no older than the
+/// ledger. Only a worker that `is_first` applies its spec's stop, so an outgoing pod never undoes that of a newer spec.
+pub(crate) async fn adjustment(
     config: &WorkerConfig,
-    checkpoints: &Checkpoints,
-    source: &SourceState,
-    is_append: bool,
-    may_bound: bool,
+    table: &Table,
+    resolver: &Resolver<'_>,
+    is_first: bool,
 ) -> Result<Option<Progress>> {
-    let Some(checkpoint) = checkpoints.get(&config.writer_id) else {
-        let moves = start(config, checkpoints, source)?;
+    let (ledger, source) = (table.ledger(), resolver.state);
+    if config.streamer_topic.is_some() {
+        require_sole_streamer_writer(&ledger.checkpoints, &config.writer_id)?;
+    }
+    let Some(checkpoint) = ledger.checkpoints.get(&config.writer_id) else {
+        require_fresh_start(config, table, source, is_first)?;
+        let moves = resolver.start(config.start_from.as_ref().unwrap_or(&Position::Earliest)).await?;
         let epoch = config.reset.as_ref().map_or(0, |reset| reset.sequence);
         return Ok(Some(Progress { epoch, ..progress(config, None, source, MoveKind::Start, moves) }));
     };
@@ -45,17 +51,29 @@ pub(crate) fn adjustment(
     }
     let planned = |kind, moves| progress(config, Some(checkpoint), source, kind, moves);
     if let Some(reset) = config.reset.as_ref().filter(|reset| reset.sequence > checkpoint.epoch) {
-        let moves = reset_moves(reset, checkpoint.kafka(), source, is_append)?;
+        let moves = resolver.reset(reset, checkpoint.log(), ledger.definition.config.is_append()).await?;
         return Ok(Some(Progress { epoch: reset.sequence, ..planned(MoveKind::Reset, moves) }));
     }
 
-    require_same_source(checkpoint.kafka(), source)?;
-    let added = added_partitions(checkpoint.kafka(), source);
+    require_same_source(checkpoint.log(), source)?;
+    let added = added_partitions(checkpoint.log(), source);
     if !added.is_empty() {
         return Ok(Some(planned(MoveKind::Start, added)));
     }
-    if may_bound && let Some(bound) = bound(config, checkpoint, source)? {
-        return Ok(Some(bound));
+    table.outside().require_not_overtaken(checkpoint)?;
+    match (&config.stop_at, &checkpoint.stop) {
+        _ if !is_first => {}
+        (Some(wanted), stored) if stored.as_ref().is_none_or(|stored| !stored.is_asked_as(&stop_as_asked(wanted))) => {
+            return Ok(Some(Progress {
+                stop: Some(resolver.stop(wanted).await?),
+                ..planned(MoveKind::Bound, Vec::new())
+            }));
+        }
+        (None, Some(_)) => return Ok(Some(planned(MoveKind::Bound, Vec::new()))),
+        _ if config.streamer_topic != checkpoint.streamer_topic => {
+            return Ok(Some(planned(MoveKind::Declare, Vec::new())));
+        }
+        _ => {}
     }
     let lost = lost_offsets(config, checkpoint, source)?;
     Ok((!lost.is_empty()).then(|| planned(MoveKind::Skip, lost)))
@@ -75,43 +93,18 @@ pub(crate) fn progress(
         sought_in: epoch,
         epoch: epoch.unwrap_or_default(),
         kind,
+        source: source.kind,
         cluster_id: source.cluster_id.clone(),
         topic_ids: source.topics.iter().map(|(name, topic)| (name.clone(), topic.id.clone())).collect(),
         moves,
         stop: None,
+        streamer_topic: config.streamer_topic.clone(),
+        last_path: None,
     }
-}
-
-/// The change that makes the checkpoint's stop the spec's, if they differ.
-fn bound(config: &WorkerConfig, checkpoint: &Checkpoint, source: &SourceState) -> Result<Option<Progress>> {
-    let stop = config.stop_at.as_ref().map(|position| resolve_stop(position, source)).transpose()?;
-    let is_current = match (&checkpoint.stop, &stop) {
-        (Some(stored), Some(wanted)) => stored.is_asked_as(wanted),
-        (stored, wanted) => stored == wanted,
-    };
-    Ok((!is_current)
-        .then(|| Progress { stop, ..progress(config, Some(checkpoint), source, MoveKind::Bound, Vec::new()) }))
-}
-
-fn resolve_stop(position: &Position, source: &SourceState) -> Result<Stop> {
-    let readable = of_shard(source, 0, 1).into_iter();
-    let (kind, ends): (_, Vec<(TopicPartition, i64)>) = match position {
-        Position::Earliest => (StopKind::Earliest, Vec::new()),
-        Position::Latest => (StopKind::Latest, readable.map(|(partition, offsets)| (partition, offsets.end)).collect()),
-        Position::Offsets(listed) => (StopKind::Offsets, listed.clone().into_iter().collect()),
-    };
-    let mut stop = Stop { kind, offsets: Default::default() };
-    for (at, offset) in ends {
-        if !source.topics.get(&at.topic).is_some_and(|topic| topic.partitions.contains_key(&at.partition)) {
-            return Err(Reason::InvalidSpec.because(format_args!("stopAt names {at}, which the writer does not read")));
-        }
-        stop.offsets.entry(at.topic).or_default().insert(at.partition, offset);
-    }
-    Ok(stop)
 }
 
 /// A recreated topic's offsets start again, and may well be valid; only the ids tell.
-pub(crate) fn require_same_source(committed: &KafkaPosition, source: &SourceState) -> Result<()> {
+pub(crate) fn require_same_source(committed: &LogPosition, source: &SourceState) -> Result<()> {
     let changed = |what: String| Err(Reason::SourceChanged.because(format_args!("{what}; a reset lets it go on")));
     if committed.cluster_id != source.cluster_id {
         return changed(format!("the checkpoint is of cluster {}, not {}", committed.cluster_id, source.cluster_id));
@@ -124,75 +117,53 @@ pub(crate) fn require_same_source(committed: &KafkaPosition, source: &SourceStat
     Ok(())
 }
 
-pub(crate) fn added_partitions(committed: &KafkaPosition, source: &SourceState) -> Vec<Move> {
+pub(crate) fn added_partitions(committed: &LogPosition, source: &SourceState) -> Vec<Move> {
     let added = of_shard(source, 0, 1).into_iter().filter(|(partition, _)| committed.get(partition).is_none());
     added.map(|(partition, offsets)| Move { partition, from: None, to: offsets.start }).collect()
 }
 
-fn start(config: &WorkerConfig, checkpoints: &Checkpoints, source: &SourceState) -> Result<Vec<Move>> {
-    if config.start_from.is_none() {
-        // A renamed writer would otherwise ingest everything again.
-        for (other, checkpoint) in checkpoints {
-            if let Some(topic) = source.topics.keys().find(|topic| is_of_topic(checkpoint.kafka(), source, topic)) {
-                return Err(Reason::StartPositionRequired.because(format_args!(
-                    "the table has {other}'s checkpoint for {topic}: set writerId to {other} to continue it, or set startFrom"
-                )));
-            }
+/// Fails where starting at the beginning would ingest again what the table has.
+fn require_fresh_start(config: &WorkerConfig, table: &Table, source: &SourceState, is_first: bool) -> Result<()> {
+    let refuse = |why: String| Err(Reason::StartPositionRequired.because(why));
+    if !is_first {
+        return refuse(
+            "its checkpoint was forgotten while it ran: delete the writer, or restart it to begin anew".into(),
+        );
+    }
+    if config.start_from.is_some() {
+        return Ok(());
+    }
+    for (other, checkpoint) in &table.ledger().checkpoints {
+        // Each writer numbers a folder's files in a list of its own, so only the name is shared.
+        let has_read = |topic: &&String| match source.kind {
+            SourceKind::Kafka => is_of_topic(checkpoint.log(), source, topic),
+            SourceKind::Files => checkpoint.log().topics.contains_key(*topic),
+        };
+        if let Some(topic) = source.topics.keys().find(has_read) {
+            return refuse(format!(
+                "the table has {other}'s checkpoint for {topic}: set writerId to {other} to continue it, or set startFrom"
+            ));
         }
     }
-    place(config.start_from.as_ref().unwrap_or(&Position::Earliest), source, |_| None)
-}
-
-fn reset_moves(reset: &Reset, committed: &KafkaPosition, source: &SourceState, is_append: bool) -> Result<Vec<Move>> {
-    let current = |at: &TopicPartition| committed.offset(at).filter(|_| is_of_topic(committed, source, &at.topic));
-    let moves = place(&reset.to, source, current)?;
-    match moves.iter().find(|step| step.from > Some(step.to)) {
-        Some(Move { partition, .. }) if is_append && !reset.allow_duplicates => {
-            Err(Reason::InvalidSpec.because(format_args!(
-                "the reset moves {partition} backwards, which doubles rows of an append table: set allowDuplicates"
-            )))
-        }
-        _ => Ok(moves),
+    match table.outside().streamer_offsets().filter(|theirs| source.topics.contains_key(&theirs.topic)) {
+        Some(theirs) => refuse(format!(
+            "the table has Hudi Streamer's checkpoint for {}: set startFrom, to type HudiStreamer to continue it",
+            theirs.topic
+        )),
+        None => Ok(()),
     }
 }
 
 /// Whether `committed` has offsets of this very topic, and not just of one with its name.
-fn is_of_topic(committed: &KafkaPosition, source: &SourceState, name: &str) -> bool {
+pub(crate) fn is_of_topic(committed: &LogPosition, source: &SourceState, name: &str) -> bool {
     let topics = committed.topics.get(name).zip(source.topics.get(name));
     committed.cluster_id == source.cluster_id && topics.is_some_and(|(known, topic)| known.is(&topic.id))
-}
-
-fn place(to: &Position, source: &SourceState, current: impl Fn(&TopicPartition) -> Option<i64>) -> Result<Vec<Move>> {
-    let partitions = of_shard(source, 0, 1);
-    if let Position::Offsets(listed) = to {
-        for (partition, offset) in listed {
-            let readable = partitions.iter().find(|(known, _)| known == partition).map(|(_, offsets)| offsets);
-            let why = match readable {
-                None => "is not a partition of the writer's topics".to_owned(),
-                Some(Range { start, end }) if offset < start || offset > end => {
-                    format!("cannot be read from offset {offset}, only from {start} to {end}")
-                }
-                Some(_) => continue,
-            };
-            return Err(Reason::InvalidSpec.because(format_args!("{partition} {why}")));
-        }
-    }
-    let target = |(partition, offsets): Readable| {
-        let from = current(&partition);
-        let to = match to {
-            Position::Earliest => offsets.start,
-            Position::Latest => offsets.end,
-            Position::Offsets(listed) => listed.get(&partition).copied().or(from).unwrap_or(offsets.start),
-        };
-        Move { partition, from, to }
-    };
-    Ok(partitions.into_iter().map(target).collect())
 }
 
 fn lost_offsets(config: &WorkerConfig, checkpoint: &Checkpoint, source: &SourceState) -> Result<Vec<Move>> {
     let mut lost = Vec::new();
     for (partition, Range { start, end }) in of_shard(source, config.shard, config.shards) {
-        let Some(offset) = checkpoint.kafka().offset(&partition) else { continue };
+        let Some(offset) = checkpoint.log().offset(&partition) else { continue };
         if checkpoint.stop.as_ref().is_some_and(|stop| offset >= stop.offset(&partition)) {
             continue;
         } else if offset > end {

@@ -7,14 +7,17 @@ use std::time::Duration;
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
-use tributary_commit::{Author, Checkpoint, Claims, Move, MoveKind, Proposal, Reason, Result, Table, TopicPartition};
+use tributary_commit::{
+    Author, Checkpoint, Claims, Definition, Move, MoveKind, Progress, Proposal, Reason, Result, SourceKind, Table,
+    TopicPartition,
+};
 
 use crate::fill::{Cursor, End, Filler, Sealed};
 use crate::intake::{Intake, Ownership};
 use crate::source::{Source, SourceState};
 use crate::status::Reporter;
 use crate::write::{BatchWriter, Draft};
-use crate::{Activity, WorkerConfig, positions};
+use crate::{Activity, Resolver, WorkerConfig, positions};
 
 /// How often the source is asked for its partitions and their ends.
 pub(crate) const SURVEY_INTERVAL: Duration = Duration::from_secs(5);
@@ -44,7 +47,8 @@ pub(crate) struct Session<'a> {
     source: SourceState,
     /// As this session last left it.
     checkpoint: Checkpoint,
-    revision: u64,
+    /// The one that the records are decoded under. The commit fails if the table has another by then.
+    definition: Definition,
     ownership: Ownership,
     uncommitted: Option<Uncommitted>,
     pub(crate) commits: u64,
@@ -57,6 +61,7 @@ struct Uncommitted {
     /// A partition once for each batch that has messages of it.
     held: Vec<TopicPartition>,
     rows: usize,
+    last_path: Option<String>,
 }
 
 impl Context {
@@ -89,15 +94,16 @@ impl<'a> Session<'a> {
             let ownership = Ownership::new(definition, config.column_group.as_deref())?;
             let source = context.survey().await?;
             let revision = definition.revision;
-            let is_append = definition.config.is_append();
-            let progress = positions::adjustment(config, &ledger.checkpoints, &source, is_append, is_first)?;
+            let now_millis = table.host().clock.now_millis();
+            let resolver = Resolver { source: &*context.source, state: &source, table: table.storage(), now_millis };
+            let progress = positions::adjustment(config, table, &resolver, is_first).await?;
             if let (None, Some(checkpoint)) = (&progress, ledger.checkpoints.get(&config.writer_id).cloned()) {
                 return Ok(Self {
                     context,
                     table,
                     source,
                     checkpoint,
-                    revision,
+                    definition: definition.clone(),
                     ownership,
                     uncommitted: None,
                     commits: 0,
@@ -116,7 +122,7 @@ impl<'a> Session<'a> {
         let WorkerConfig { shard, shards, .. } = self.context.config;
         let owned = positions::of_shard(&self.source, shard, shards).into_iter();
         owned
-            .filter_map(|(at, offsets)| self.checkpoint.kafka().offset(&at).map(|offset| (at, offset, offsets.end)))
+            .filter_map(|(at, offsets)| self.checkpoint.log().offset(&at).map(|offset| (at, offset, offsets.end)))
             .filter(|(at, offset, _)| self.stop_of(at).is_none_or(|stop| *offset < stop))
             .collect()
     }
@@ -167,19 +173,30 @@ impl<'a> Session<'a> {
         }
         match end {
             End::Stopped if !shutdown.is_cancelled() => Ok(Outcome::Again),
-            End::Stopped | End::CaughtUp => Ok(Outcome::Finished),
+            End::Stopped | End::CaughtUp => self.settle_for_streamer().await.map(|()| Outcome::Finished),
             // The next start compares the checkpoint with the source, and names the gap or skips it.
             End::Failed(problem) if problem.reason == Reason::OffsetsExpired => {
                 Err(Reason::Superseded.because(problem.message))
             }
             End::Failed(problem) => Err(problem),
-            End::BadRecord { problem, .. } if config.until_caught_up => Err(problem),
+            // A file can be corrected, so it is tried again.
+            End::BadRecord { problem, .. } if config.until_caught_up || self.source.kind == SourceKind::Files => {
+                Err(problem)
+            }
             End::BadRecord { partition, offset, problem } => {
                 reporter.problem(Some(problem.clone()));
                 shutdown.run_until_cancelled(self.stay_at(&partition, offset, surveys)).await.ok_or(problem)?;
                 Ok(Outcome::Again)
             }
         }
+    }
+
+    /// Makes the commit that Hudi Streamer reads carry the final offsets.
+    async fn settle_for_streamer(&mut self) -> Result<()> {
+        if self.context.config.streamer_topic.is_some() && self.table.ledger().outside.is_streamer_behind {
+            self.table.commit_empty(&self.context.author, Proposal::default()).await?;
+        }
+        Ok(())
     }
 
     async fn start_filling(
@@ -206,13 +223,14 @@ impl<'a> Session<'a> {
             Cursor::new(partition.clone(), offset, end, self.stop_of(&partition))
         };
         let filler = Filler {
-            intake: Intake::new(&self.table.ledger().definition, &self.ownership)?,
+            intake: Intake::new(&self.definition, &self.ownership)?,
             reader: source.open(&positions).await?,
             cursors: owned.into_iter().map(cursor).collect(),
             interval: (!config.is_atomic).then_some(config.commit_interval),
             max_bytes: config.max_batch_bytes,
             until_caught_up: config.until_caught_up && !config.is_atomic,
             reporter: reporter.clone(),
+            last_path: None,
         };
         Ok(AbortOnDropHandle::new(tokio::spawn(filler.run(batches, stop))))
     }
@@ -221,7 +239,7 @@ impl<'a> Session<'a> {
     async fn take(&mut self, writer: &mut BatchWriter, mut sealed: Sealed) -> Result<()> {
         let Context { config, author, .. } = self.context;
         // The records are the checkpoint's topic's only if it is still the same topic after they were read.
-        positions::require_same_source(self.checkpoint.kafka(), &self.context.survey().await?)?;
+        positions::require_same_source(self.checkpoint.log(), &self.context.survey().await?)?;
         self.require_current()?;
 
         let batch = std::mem::take(&mut sealed.batch);
@@ -232,10 +250,11 @@ impl<'a> Session<'a> {
                     true => BatchWriter::begin_atomic(self.table, author).await?,
                     false => BatchWriter::begin(self.table, author, &batch).await?,
                 };
-                none.insert(Uncommitted { draft, moves: BTreeMap::new(), held: Vec::new(), rows: 0 })
+                none.insert(Uncommitted { draft, moves: BTreeMap::new(), held: Vec::new(), rows: 0, last_path: None })
             }
         };
-        writer.add(self.table, &mut uncommitted.draft, &batch, &self.ownership).await?;
+        writer.add(self.table, &mut uncommitted.draft, &batch, &self.definition, &self.ownership).await?;
+        uncommitted.last_path = sealed.last_path.take().or(uncommitted.last_path.take());
         uncommitted.rows += batch.rows;
         drop(batch);
         uncommitted.held.append(&mut sealed.held);
@@ -247,11 +266,16 @@ impl<'a> Session<'a> {
 
     async fn commit(&mut self) -> Result<()> {
         let Context { config, reporter, .. } = self.context;
-        let Some(Uncommitted { draft, moves, held, rows }) = self.uncommitted.take() else { return Ok(()) };
+        let Some(Uncommitted { draft, moves, held, rows, last_path }) = self.uncommitted.take() else { return Ok(()) };
         let (write, stats) = draft.finish().await?;
         let (instant, files, moves) = (write.time(), stats.len(), moves.into_values().collect());
         let progress = positions::progress(config, Some(&self.checkpoint), &self.source, MoveKind::Read, moves);
-        let proposal = Proposal { revision: self.revision, stats, progress: Some(progress), ..Proposal::default() };
+        let proposal = Proposal {
+            revision: self.definition.revision,
+            stats,
+            progress: Some(Progress { last_path, ..progress }),
+            ..Proposal::default()
+        };
         self.table.commit(write, &proposal).await?;
 
         for step in proposal.progress.iter().flat_map(|progress| &progress.moves) {
@@ -264,7 +288,7 @@ impl<'a> Session<'a> {
                 status.partitions.get_mut(partition).and_then(|partition| partition.held.pop_front());
             }
             let is_done = |(at, partition): (_, &crate::PartitionStatus)| {
-                partition.held.is_empty() && self.checkpoint.kafka().offset(at) >= partition.end_offset
+                partition.held.is_empty() && self.checkpoint.log().offset(at) >= partition.end_offset
             };
             status.activity = if status.partitions.iter().all(is_done) { Activity::Idle } else { Activity::Committing };
             status.problem = None;
@@ -275,10 +299,10 @@ impl<'a> Session<'a> {
     /// Looks at the latest survey and the ledger. Returns whether the source has partitions that we do not read.
     async fn review(&mut self, surveys: &mut Surveys) -> Result<bool> {
         let Some(source) = surveys.borrow_and_update().clone().transpose()? else { return Ok(false) };
-        positions::require_same_source(self.checkpoint.kafka(), &source)?;
+        positions::require_same_source(self.checkpoint.log(), &source)?;
         self.table.sync().await?;
         self.require_current()?;
-        Ok(self.checkpoint.stop.is_none() && !positions::added_partitions(self.checkpoint.kafka(), &source).is_empty())
+        Ok(self.checkpoint.stop.is_none() && !positions::added_partitions(self.checkpoint.log(), &source).is_empty())
     }
 
     /// Fails early where the commit would: if anybody else has moved this shard's offsets or changed the schema.
@@ -286,9 +310,9 @@ impl<'a> Session<'a> {
         let ledger = self.table.ledger();
         let is_ours = |stored: &Checkpoint| {
             (stored.epoch, &stored.stop) == (self.checkpoint.epoch, &self.checkpoint.stop)
-                && self.owned().iter().all(|(partition, offset, _)| stored.kafka().offset(partition) == Some(*offset))
+                && self.owned().iter().all(|(partition, offset, _)| stored.log().offset(partition) == Some(*offset))
         };
-        if ledger.definition.revision != self.revision {
+        if ledger.definition.revision != self.definition.revision {
             Err(Reason::Superseded.because("the table's schema or column groups changed"))
         } else if !ledger.checkpoints.get(&self.context.config.writer_id).is_some_and(is_ours) {
             Err(Reason::Superseded.because("another process moved the checkpoint"))
@@ -300,11 +324,8 @@ impl<'a> Session<'a> {
     /// Stays stopped at a bad record until something could change the outcome: a reset, a schema, or its expiry.
     async fn stay_at(&mut self, partition: &TopicPartition, offset: i64, surveys: &mut Surveys) {
         while surveys.changed().await.is_ok() {
-            let is_gone = |source: &SourceState| {
-                let readable =
-                    source.topics.get(&partition.topic).and_then(|topic| topic.partitions.get(&partition.partition));
-                readable.is_none_or(|readable| readable.start > offset)
-            };
+            let is_gone =
+                |source: &SourceState| source.readable(partition).is_none_or(|readable| readable.start > offset);
             let expired = matches!(&*surveys.borrow(), Some(Ok(source)) if is_gone(source));
             let review = self.review(surveys).await;
             if expired

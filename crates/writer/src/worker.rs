@@ -29,7 +29,8 @@ pub struct Worker {
     host: Host,
     table: Option<Table>,
     writer: BatchWriter,
-    has_started: bool,
+    /// The id of the table on which a session has started.
+    started_on: Option<String>,
     /// Sessions that have failed since the last commit.
     failures: u32,
     /// Whether the reported problem arose while writing, so that a clean start does not show it to be gone.
@@ -48,26 +49,15 @@ impl Worker {
         let author = Author { writer_id, shard: config.shard, pod, incarnation: host.unique_id() };
         let writer = BatchWriter::new(config.files);
         let context = Arc::new(Context { config, source, author, reporter: Reporter::default() });
-        Self {
-            context,
-            storage,
-            lock,
-            host,
-            table: None,
-            writer,
-            has_started: false,
-            failures: 0,
-            failed_writing: false,
-        }
+        Self { context, storage, lock, host, table: None, writer, started_on: None, failures: 0, failed_writing: false }
     }
 
     pub fn status(&self) -> watch::Receiver<WorkerStatus> {
         self.context.reporter.subscribe()
     }
 
-    /// Retries every problem until `shutdown` or `stop_at`, and then commits what it holds.
-    /// With `until_caught_up` it also ends when
-    /// it has caught up, or with a problem that needs a person.
+    /// Retries every problem until `shutdown` or `stop_at`, and then commits what it holds. With `until_caught_up` it
+    /// also ends when it has caught up, or with a problem that needs a person.
     pub async fn run(mut self, shutdown: CancellationToken) -> Result<()> {
         let (mut surveys, _surveying) = survey_regularly(Arc::clone(&self.context));
         while !shutdown.is_cancelled() {
@@ -94,8 +84,9 @@ impl Worker {
             empty => empty.insert(open_table(context, &self.storage, &self.lock, &self.host).await?),
         };
         table.abort(|_, pending| pending.author == context.author).await?;
-        let mut session = Session::start(context, table, !self.has_started).await?;
-        self.has_started = true;
+        let table_id = Some(table.ledger().table_id.clone());
+        let mut session = Session::start(context, table, self.started_on != table_id).await?;
+        self.started_on = table_id;
         if !self.failed_writing || !session.has_backlog() {
             context.reporter.problem(None);
         }

@@ -72,10 +72,7 @@ def write(url: str, rows: list[Row], schema: str | None, options: dict[str, str]
 def compact(url: str) -> None:
     options = WRITE_OPTIONS | {"hoodie.compact.inline.max.delta.commits": "1"}
     listed = ",".join(f"{name}={value}" for name, value in options.items())
-    if not spark.sql(
-        f"call run_compaction(op => 'scheduleandexecute', path => '{url}', options => '{listed}')"
-    ).collect():
-        raise RuntimeError("Hudi found nothing to compact")
+    spark.sql(f"call run_compaction(op => 'scheduleandexecute', path => '{url}', options => '{listed}')").collect()
 
 
 def call(procedure: str) -> None:

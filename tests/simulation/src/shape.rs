@@ -97,11 +97,19 @@ impl Shape {
             hive_style: false,
             url_encode: false,
             index: self.index.clone(),
+            inherited: None,
         };
         let fields = vec!["side_ts".into(), "side_serial".into()];
         let group = ColumnGroup { name: GROUP.into(), fields, ordering_fields: vec!["side_ts".into()] };
         let column_groups = self.has_group.then_some(group).into_iter().collect();
-        TableSpec { owner: "test/table".into(), config, unset: Vec::new(), schema: Some(self.schema()), column_groups }
+        TableSpec {
+            owner: "test/table".into(),
+            config,
+            unset: Vec::new(),
+            schema: Some(self.schema()),
+            column_groups,
+            adoption: None,
+        }
     }
 
     /// The only shard of a writer, which reads the topic of its own name.
@@ -118,6 +126,7 @@ impl Shape {
             stop_at: None,
             is_atomic: false,
             reset: None,
+            streamer_topic: None,
             skip_lost_offsets: false,
             commit_interval: seconds(1),
             max_batch_bytes: 1 << 30,

@@ -34,7 +34,11 @@ impl Source for Topic {
         let partitions = state.topics.get(&self.name).ok_or_else(|| Reason::TopicNotFound.because(&self.name))?;
         let partitions = (0..).zip(partitions).map(|(number, entries)| (number, 0..entries.len() as i64)).collect();
         let topic = TopicState { id: format!("id-{}", self.name), partitions };
-        Ok(SourceState { cluster_id: "cluster".into(), topics: [(self.name.clone(), topic)].into() })
+        Ok(SourceState {
+            cluster_id: "cluster".into(),
+            topics: [(self.name.clone(), topic)].into(),
+            ..SourceState::default()
+        })
     }
 
     async fn open(&self, positions: &[(TopicPartition, i64)]) -> Result<Box<dyn Reader>> {
@@ -61,7 +65,7 @@ impl Reader for TopicReader {
 }
 
 impl TopicReader {
-    /// A random share of what is unread, so that batches end anywhere.
+    /// Under faults, a random share of what is unread, so that batches end anywhere.
     fn take(&mut self) -> Chunk {
         let state = &mut *self.topic.process.world().state();
         let mut chunk = Chunk::default();
@@ -70,7 +74,8 @@ impl TopicReader {
             if *next >= entries.len() {
                 continue;
             }
-            let end = if state.random.bool() { entries.len() } else { state.random.usize(*next + 1..=entries.len()) };
+            let is_whole = state.fault_rate == 0.0 || state.random.bool();
+            let end = if is_whole { entries.len() } else { state.random.usize(*next + 1..=entries.len()) };
             for (offset, entry) in entries.iter().enumerate().take(end).skip(*next) {
                 let start = chunk.bytes.len();
                 let value = match entry {

@@ -7,8 +7,9 @@ use crate::{HudiTableSpec, IndexType, Storage, TableType, WriteMode};
 pub const TARGET_SIZE: &str = "files.targetSize must be a size such as 128Mi, from 1 byte to 16Gi";
 
 /// Fields that cannot change once set. Setting one later is allowed, and checked against storage.
-const FIXED: [&str; 13] = [
+const FIXED: [&str; 14] = [
     "location",
+    "adopt.timelineTimeZone",
     "type",
     "tableVersion",
     "recordKey",
@@ -28,7 +29,7 @@ const FIXED: [&str; 13] = [
 macro_rules! cel {
     (keyed) => { "(has(self.recordKey) && size(self.recordKey) > 0)" };
     (merge_on_read) => { "(self.?type.orValue('') == 'MergeOnRead')" };
-    (upsert) => { concat!("(has(self.writeMode) ? self.writeMode == 'Upsert' : ", cel!(keyed), ")") };
+    (upsert) => { concat!("(has(self.writeMode) ? self.writeMode == 'Upsert' : ", cel!(keyed), " || has(self.adopt) && has(self.index))") };
     (bucket) => { concat!("(self.?index.?type.hasValue() ? self.index.type == 'Bucket' : ", cel!(merge_on_read), ")") };
     (grouped) => { "(has(self.columnGroups) && size(self.columnGroups) > 0)" };
 }
@@ -75,8 +76,8 @@ pub const RULES: &[Rule<HudiTableSpec>] = &[
     },
     Rule {
         message: "writeMode Upsert needs a recordKey",
-        cel: concat!("!", cel!(upsert), " || ", cel!(keyed)),
-        holds: |spec| !upserts(spec) || !spec.record_key.is_empty(),
+        cel: concat!("!", cel!(upsert), " || has(self.adopt) || ", cel!(keyed)),
+        holds: |spec| !upserts(spec) || spec.adopt.is_some() || !spec.record_key.is_empty(),
     },
     Rule {
         message: "recordKey names a column twice",

@@ -2,7 +2,7 @@
 
 use super::{Rule, Transition, all_differ};
 use crate::units::{is_duration, is_size};
-use crate::{Position, PositionType, StreamWriterSpec};
+use crate::{FormatType, Position, PositionType, StreamWriterSpec};
 
 pub const INTERVAL: &str = "commit.interval must be a Go duration such as 30s or 1m30s, from 1ms to 24h";
 pub const MAX_BYTES: &str = "commit.maxBytes must be a size such as 128Mi, from 1 byte to 16Gi";
@@ -15,10 +15,13 @@ macro_rules! kafka_properties {
         const ONLY_TUNING: Rule<StreamWriterSpec> = Rule {
             message: concat!("source.kafka.config takes only ", $first $(, ", ", $name)*),
             cel: concat!(
-                "!has(self.source.kafka.config) || self.source.kafka.config.all(name, name in ['",
+                "!self.source.?kafka.?config.hasValue() || self.source.kafka.config.all(name, name in ['",
                 $first $(, "', '", $name)*, "'])"
             ),
-            holds: |spec| spec.source.kafka.config.keys().all(|name| KAFKA_PROPERTIES.contains(&name.as_str())),
+            holds: |spec| {
+                let mut names = spec.source.kafka.iter().flat_map(|kafka| kafka.config.keys());
+                names.all(|name| KAFKA_PROPERTIES.contains(&name.as_str()))
+            },
         };
     };
 }
@@ -48,9 +51,15 @@ kafka_properties!(
     "topic.metadata.refresh.interval.ms"
 );
 
-macro_rules! offsets_match_type {
+#[rustfmt::skip]
+macro_rules! value_matches_type {
     ($path:literal) => {
-        concat!("(", $path, ".type == 'Offsets') == (has(", $path, ".offsets) && size(", $path, ".offsets) > 0)")
+        concat!(
+            "(", $path, ".type == 'Offsets') == (has(", $path, ".offsets) && size(", $path, ".offsets) > 0) && ",
+            "(", $path, ".type == 'Timestamp') == has(", $path, ".timestamp) && ",
+            "(", $path, ".type == 'ConsumerGroup') == has(", $path, ".consumerGroup) && ",
+            "(", $path, ".type == 'ConnectFiles') == has(", $path, ".connectFiles)"
+        )
     };
 }
 
@@ -70,29 +79,54 @@ pub const RULES: &[Rule<StreamWriterSpec>] = &[
     },
     Rule {
         message: "source.kafka.topics take only letters, digits, '.', '_' and '-'",
-        cel: "self.source.kafka.topics.all(topic, topic.matches('^[a-zA-Z0-9._-]+$'))",
-        holds: |spec| spec.source.kafka.topics.iter().all(|topic| is_plain_name(topic)),
+        cel: "!has(self.source.kafka) || self.source.kafka.topics.all(topic, topic.matches('^[a-zA-Z0-9._-]+$'))",
+        holds: |spec| spec.topics().iter().all(|topic| is_plain_name(topic)),
     },
     Rule {
         message: "source.kafka.topics names a topic twice",
-        cel: "self.source.kafka.topics.all(a, self.source.kafka.topics.exists_one(b, a == b))",
-        holds: |spec| all_differ(&spec.source.kafka.topics),
+        cel: "!has(self.source.kafka) || self.source.kafka.topics.all(a, self.source.kafka.topics.exists_one(b, a == b))",
+        holds: |spec| all_differ(spec.topics()),
     },
     ONLY_TUNING,
     Rule {
-        message: "startFrom takes offsets with type Offsets, and only then",
-        cel: concat!("!has(self.startFrom) || ", offsets_match_type!("self.startFrom")),
-        holds: |spec| spec.start_from.as_ref().is_none_or(offsets_match_type),
+        message: "source takes exactly one of kafka and files",
+        cel: "has(self.source.kafka) != has(self.source.files)",
+        holds: |spec| spec.source.kafka.is_some() != spec.source.files.is_some(),
     },
     Rule {
-        message: "reset.to takes offsets with type Offsets, and only then",
-        cel: concat!("!has(self.reset) || ", offsets_match_type!("self.reset.to")),
-        holds: |spec| spec.reset.as_ref().is_none_or(|reset| offsets_match_type(&reset.to)),
+        message: "format.type Parquet needs a files source",
+        cel: "self.format.type != 'Parquet' || has(self.source.files)",
+        holds: |spec| spec.format.format_type != FormatType::Parquet || spec.source.files.is_some(),
     },
     Rule {
-        message: "stopAt takes offsets with type Offsets, and only then",
-        cel: concat!("!has(self.stopAt) || ", offsets_match_type!("self.stopAt")),
-        holds: |spec| spec.stop_at.as_ref().is_none_or(offsets_match_type),
+        message: "a files source takes at most one replica, and only the positions Earliest and Latest",
+        cel: "!has(self.source.files) || self.?replicas.orValue(1) <= 1 && \
+              [self.?startFrom.?type.orValue('Latest'), self.?stopAt.?type.orValue('Latest'), \
+              self.?reset.?to.?type.orValue('Latest')].all(kind, kind in ['Earliest', 'Latest'])",
+        holds: |spec| {
+            let is_an_end = |at: &Position| matches!(at.position_type, PositionType::Earliest | PositionType::Latest);
+            spec.source.files.is_none() || (spec.replicas() <= 1 && spec.positions().all(is_an_end))
+        },
+    },
+    Rule {
+        message: "streamerCheckpoint Write needs a Kafka source with one topic",
+        cel: "self.?streamerCheckpoint.orValue('') != 'Write' || size(self.source.?kafka.?topics.orValue([])) == 1",
+        holds: |spec| !spec.writes_streamer_checkpoint() || spec.topics().len() == 1,
+    },
+    Rule {
+        message: "startFrom takes offsets, an RFC 3339 timestamp, consumerGroup or connectFiles with that type, and only then",
+        cel: concat!("!has(self.startFrom) || ", value_matches_type!("self.startFrom")),
+        holds: |spec| spec.start_from.as_ref().is_none_or(value_matches_type),
+    },
+    Rule {
+        message: "reset.to takes offsets, an RFC 3339 timestamp, consumerGroup or connectFiles with that type, and only then",
+        cel: concat!("!has(self.reset) || ", value_matches_type!("self.reset.to")),
+        holds: |spec| spec.reset.as_ref().is_none_or(|reset| value_matches_type(&reset.to)),
+    },
+    Rule {
+        message: "stopAt takes offsets, an RFC 3339 timestamp, consumerGroup or connectFiles with that type, and only then",
+        cel: concat!("!has(self.stopAt) || ", value_matches_type!("self.stopAt")),
+        holds: |spec| spec.stop_at.as_ref().is_none_or(value_matches_type),
     },
     Rule {
         message: "commit.atomic needs a stopAt, and at most one replica",
@@ -118,9 +152,11 @@ pub fn transitions() -> Vec<Transition> {
             "writerId is immutable",
             "has(self.writerId) ? has(oldSelf.writerId) && self.writerId == oldSelf.writerId : !has(oldSelf.writerId)",
         ),
+        ("the kind of source is immutable", "has(self.source.kafka) == has(oldSelf.source.kafka)"),
+        // A lower number is let through, since a revert in Git brings one, and it moves nothing.
         (
             "a reset can only change with a higher reset.sequence",
-            "!has(self.reset) || !has(oldSelf.reset) || self.reset.sequence > oldSelf.reset.sequence || \
+            "!has(self.reset) || !has(oldSelf.reset) || self.reset.sequence != oldSelf.reset.sequence || \
              self.reset == oldSelf.reset",
         ),
     ]
@@ -132,6 +168,13 @@ fn is_plain_name(name: &str) -> bool {
     name.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'_' | b'-'))
 }
 
-fn offsets_match_type(position: &Position) -> bool {
-    (position.position_type == PositionType::Offsets) != position.offsets.is_empty()
+fn value_matches_type(position: &Position) -> bool {
+    let values = [
+        (PositionType::Offsets, !position.offsets.is_empty()),
+        (PositionType::Timestamp, position.timestamp.is_some()),
+        (PositionType::ConsumerGroup, position.consumer_group.is_some()),
+        (PositionType::ConnectFiles, position.connect_files.is_some()),
+    ];
+    values.into_iter().all(|(kind, is_given)| (position.position_type == kind) == is_given)
+        && position.timestamp.is_some() == position.timestamp_millis().is_some()
 }

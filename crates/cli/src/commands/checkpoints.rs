@@ -1,67 +1,111 @@
 //! `tributary checkpoints`
 
 use anyhow::Result;
+use chrono::{DateTime, Utc};
 use serde_json::{Value, json};
-use tributary_commit::{Checkpoint, Checkpoints, TopicPosition, read_checkpoints};
+use tributary_commit::{Checkpoint, Checkpoints, checkpoints_at, read_checkpoints, read_ledger};
 use tributary_hudi::Storage;
+use tributary_hudi::streamer::KafkaOffsets;
+use tributary_hudi::timeline::Zone;
+use tributary_runtime::ConnectFiles;
 
 use crate::arguments::{Format, Tool};
 use crate::output;
 
-pub async fn print(storage: &Storage, tool: Option<Tool>, format: Format) -> Result<()> {
-    let checkpoints = read_checkpoints(storage).await?;
-    let topics = || {
-        checkpoints.iter().flat_map(|(writer_id, checkpoint)| {
-            checkpoint.kafka().topics.iter().map(move |(name, topic)| (writer_id, name, for_streamer(name, topic)))
-        })
+pub async fn print(storage: &Storage, at: Option<DateTime<Utc>>, tool: Option<Tool>, format: Format) -> Result<()> {
+    let checkpoints = match at {
+        Some(time) => checkpoints_at(storage, time.timestamp_millis()).await?,
+        None => read_checkpoints(storage).await?,
+    };
+    let zone = read_ledger(storage).await?.map(|ledger| ledger.definition.config.timeline_zone()).unwrap_or_default();
+    match (tool, format) {
+        (None, Format::Text) => Ok(output::print(&as_table(&checkpoints, zone))?),
+        (None, Format::Json) => output::print_json(
+            &checkpoints.iter().map(|(id, checkpoint)| as_json(id, checkpoint, zone)).collect::<Value>(),
+        ),
+        (Some(Tool::Streamer), _) => {
+            let of_kafka = checkpoints.iter().filter(|(_, checkpoint)| checkpoint.files_read().is_none());
+            let topics = of_kafka.flat_map(|(id, checkpoint)| {
+                let log = checkpoint.log();
+                log.topics.keys().filter_map(move |topic| Some((Some(id.as_str()), log.for_streamer(topic)?)))
+            });
+            print_for_streamer(topics, format)
+        }
+    }
+}
+
+pub async fn print_connect_files(storage: &Storage, tool: Option<Tool>, format: Format) -> Result<()> {
+    let found = ConnectFiles::scan(storage).await?.for_topics(storage.location(), |_| true)?;
+    let (mut offsets, gaps) = (found.offsets.clone(), found.gaps());
+    for partition in &gaps {
+        eprintln!("{partition} has no file, and is given offset 0");
+        offsets.insert(partition.clone(), 0);
+    }
+    let of_topic = |topic: &str| KafkaOffsets {
+        topic: topic.to_owned(),
+        offsets: offsets
+            .iter()
+            .filter(|(at, _)| at.topic == topic)
+            .map(|(at, offset)| (at.partition, *offset))
+            .collect(),
     };
     match (tool, format) {
-        (None, Format::Text) => Ok(output::print(&as_table(&checkpoints))?),
-        (None, Format::Json) => output::print_json(&checkpoints.iter().map(as_json).collect::<Value>()),
-        (Some(Tool::Streamer), Format::Text) => {
-            Ok(output::print(&topics().map(|(.., value)| value + "\n").collect::<String>())?)
+        (Some(Tool::Streamer), _) => {
+            print_for_streamer(found.topics().into_iter().map(|it| (None, of_topic(it))), format)
         }
-        (Some(Tool::Streamer), Format::Json) => {
+        (None, Format::Text) => {
+            let rows =
+                offsets.iter().map(|(at, offset)| [at.topic.clone(), at.partition.to_string(), offset.to_string()]);
+            Ok(output::print(&output::table(["TOPIC", "PARTITION", "OFFSET"], rows))?)
+        }
+        (None, Format::Json) => {
+            let entries = offsets
+                .iter()
+                .map(|(at, offset)| json!({"topic": at.topic, "partition": at.partition, "offset": offset}));
+            output::print_json(
+                &json!({"files": found.files, "offsets": entries.collect::<Value>(), "withoutFiles": gaps}),
+            )
+        }
+    }
+}
+
+fn print_for_streamer<'a>(topics: impl Iterator<Item = (Option<&'a str>, KafkaOffsets)>, format: Format) -> Result<()> {
+    match format {
+        Format::Text => Ok(output::print(&topics.map(|(_, offsets)| format!("{offsets}\n")).collect::<String>())?),
+        Format::Json => {
             let entries =
-                topics().map(|(id, topic, value)| json!({"writerId": id, "topic": topic, "checkpoint": value}));
+                topics.map(|(id, it)| json!({"writerId": id, "topic": it.topic, "checkpoint": it.to_string()}));
             output::print_json(&entries.collect::<Value>())
         }
     }
 }
 
-fn for_streamer(name: &str, topic: &TopicPosition) -> String {
-    let offsets = topic.partitions.iter().map(|(partition, position)| format!(",{partition}:{}", position.offset));
-    format!("{name}{}", offsets.collect::<String>())
-}
-
-fn as_table(checkpoints: &Checkpoints) -> String {
-    let mut rows = Vec::new();
-    for (writer_id, checkpoint) in checkpoints {
-        for (name, topic) in &checkpoint.kafka().topics {
-            rows.extend(topic.partitions.iter().map(|(partition, position)| {
-                let (batch, time) = (checkpoint.batch.to_string(), time(checkpoint, "%FT%TZ"));
-                [writer_id.clone(), name.clone(), partition.to_string(), position.offset.to_string(), batch, time]
-            }));
-        }
-    }
+fn as_table(checkpoints: &Checkpoints, zone: Zone) -> String {
+    let rows = checkpoints.iter().flat_map(|(writer_id, checkpoint)| {
+        checkpoint.log().partitions().map(move |(at, position)| {
+            let (partition, offset) = match checkpoint.files_read() {
+                Some(count) => (String::new(), format!("{count} files")),
+                None => (at.partition.to_string(), position.offset.to_string()),
+            };
+            let time = zone.moment_of(checkpoint.completed).format("%FT%TZ").to_string();
+            [writer_id.clone(), at.topic, partition, offset, checkpoint.batch.to_string(), time]
+        })
+    });
     output::table(["WRITER", "TOPIC", "PARTITION", "OFFSET", "BATCH", "LAST COMMIT"], rows)
 }
 
-fn as_json((writer_id, checkpoint): (&String, &Checkpoint)) -> Value {
-    let topics = checkpoint.kafka().topics.iter().map(|(name, topic)| {
+fn as_json(writer_id: &str, checkpoint: &Checkpoint, zone: Zone) -> Value {
+    let time = zone.moment_of(checkpoint.completed).format("%FT%T%.3fZ").to_string();
+    let mut shown =
+        json!({"writerId": writer_id, "batch": checkpoint.batch, "instant": checkpoint.instant, "time": time});
+    if let Some(count) = checkpoint.files_read() {
+        shown["files"] = json!({"count": count, "lastPath": checkpoint.last_path});
+        return shown;
+    }
+    let topics = checkpoint.log().topics.iter().map(|(name, topic)| {
         let partitions = topic.partitions.iter().map(|(number, at)| json!({"partition": number, "offset": at.offset}));
         json!({"name": name, "id": topic.id, "partitions": partitions.collect::<Value>()})
     });
-    json!({
-        "writerId": writer_id,
-        "batch": checkpoint.batch,
-        "instant": checkpoint.instant,
-        "time": time(checkpoint, "%FT%T%.3fZ"),
-        "clusterId": checkpoint.kafka().cluster_id,
-        "topics": topics.collect::<Value>(),
-    })
-}
-
-fn time(checkpoint: &Checkpoint, format: &str) -> String {
-    checkpoint.completed.to_datetime().format(format).to_string()
+    (shown["clusterId"], shown["topics"]) = (checkpoint.log().cluster_id.clone().into(), topics.collect());
+    shown
 }

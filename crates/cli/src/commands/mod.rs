@@ -2,11 +2,14 @@
 
 mod checkpoints;
 mod demo_broker;
+mod forget;
+mod import;
 mod maintain;
+mod reset;
 mod scan;
 mod timeline;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use tokio::signal::unix::{SignalKind, signal};
@@ -18,16 +21,36 @@ use tributary_runtime::pod::{Pod, Role};
 use tributary_runtime::standalone;
 use tributary_runtime::store::{Location, StoreConfig, StoreSettings};
 
-use crate::arguments::{Command, Format, PodArguments, Table};
+use crate::arguments::{Access, Arguments, Command, PodArguments, Table};
+use crate::kubectl::{self, Kubectl};
 
-pub async fn execute(command: Command, format: Format) -> Result<()> {
+pub async fn execute(Arguments { command, output: format, namespace }: Arguments) -> Result<()> {
+    let kubectl = Kubectl { namespace };
+    if let Some(table) = table_on_cluster(&command) {
+        return match &command {
+            Command::Forget { writer_id, yes, .. } => forget::on_cluster(&kubectl, table, writer_id, *yes),
+            _ => kubectl.repeat_in_keeper(table, &["--in-pod"]),
+        };
+    }
     match command {
         Command::Run { files, until_caught_up } => run(&files, until_caught_up).await,
         Command::Scan { table, meta } => scan::print(&open(&table).await?, meta).await,
-        Command::Checkpoints { table, tool } => checkpoints::print(&open(&table).await?, tool, format).await,
+        Command::Checkpoints { from_connect_files: Some(location), access, tool, .. } => {
+            checkpoints::print_connect_files(&open_location(&location, access)?, tool, format).await
+        }
+        Command::Checkpoints { table, access, at, tool, .. } => {
+            checkpoints::print(&open(&Table { table: table.unwrap_or_default(), access }).await?, at, tool, format)
+                .await
+        }
         Command::Timeline { table, writer } => timeline::print(&open(&table).await?, writer.as_deref(), format).await,
         Command::Maintain { table, task } => maintain::maintain(open(&table).await?, task, format).await,
         Command::Verify { table } => maintain::verify(&open(&table).await?, format).await,
+        Command::Reset(arguments) => reset::execute(arguments, &kubectl, format).await,
+        Command::Forget { table, writer_id, yes } => forget::here(open(&table).await?, &writer_id, yes, format).await,
+        Command::Import { location, access, props, timeline_time_zone } => {
+            let storage = open(&Table { table: location, access }).await?;
+            import::print(&storage, props.as_deref(), timeline_time_zone.as_deref(), format).await
+        }
         Command::Operator(options) => Ok(tributary_operator::run(options, shutdown_signal()?).await?),
         Command::Keeper(arguments) => pod(Role::Keeper, arguments).await,
         Command::Worker(arguments) => pod(Role::Worker, arguments).await,
@@ -53,13 +76,31 @@ async fn pod(role: Role, arguments: PodArguments) -> Result<()> {
     Ok(Pod { role, config_file: config, secret_folder, address: listen }.run(&shutdown_signal()?).await?)
 }
 
-/// Opens a table with the caller's own credentials.
-async fn open(table: &Table) -> Result<Storage> {
-    let location = Location::parse_argument(&table.location)?;
+/// The `HudiTable` that a command names, where it names no location.
+fn table_on_cluster(command: &Command) -> Option<&str> {
+    let (table, access) = match command {
+        Command::Checkpoints { table, access, .. } => (table.as_ref()?, access),
+        Command::Scan { table, .. }
+        | Command::Timeline { table, .. }
+        | Command::Maintain { table, .. }
+        | Command::Verify { table }
+        | Command::Forget { table, .. } => (&table.table, &table.access),
+        _ => return None,
+    };
+    (!access.in_pod && kubectl::is_name(table) && !Path::new(table).join(".hoodie").exists()).then_some(table)
+}
+
+/// With the caller's own credentials.
+fn open_location(location: &str, access: Access) -> Result<Storage> {
+    let location = Location::parse_argument(location)?;
     let variables =
         std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    let settings = StoreSettings::from_environment(&location, table.ambient_credentials, variables);
-    let storage = StoreConfig::new(location, settings)?.open()?;
+    let settings = StoreSettings::from_environment(&location, access.ambient_credentials, variables);
+    Ok(StoreConfig::new(location, settings)?.open()?)
+}
+
+async fn open(Table { table, access }: &Table) -> Result<Storage> {
+    let storage = if access.in_pod { tributary_runtime::pod::own_table()? } else { open_location(table, *access)? };
     if storage.get_if_present(".hoodie/hoodie.properties").await.map_err(Problem::from)?.is_none() {
         // A missing bucket looks like a missing file, until it is listed.
         storage.list_folder(".hoodie").await.map_err(Problem::from)?;

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use tributary_commit::{HistoryEntry, Move, MoveKind, history};
+use tributary_commit::{BatchRecord, HistoryEntry, Move, MoveKind, ROWS_PER_FILE, SourceKind, history};
 use tributary_hudi::Storage;
 
 use crate::arguments::Format;
@@ -38,6 +38,7 @@ fn as_json(entry: &HistoryEntry) -> Value {
         "batch": entry.batch.as_ref().map(|batch| batch.number),
         "ranges": spans(MoveKind::Read),
         "skipped": spans(MoveKind::Skip),
+        "reset": spans(MoveKind::Reset),
         "inserts": entry.inserts,
         "updates": entry.updates,
         "deletes": entry.deletes,
@@ -56,19 +57,23 @@ fn as_row(entry: &HistoryEntry) -> [String; 10] {
         entry.updates.to_string(),
         entry.deletes.to_string(),
         entry.files.to_string(),
-        entry.batch.as_ref().map(|batch| offsets(batch.kind, &batch.moves)).unwrap_or_default(),
+        entry.batch.as_ref().map(offsets).unwrap_or_default(),
     ]
 }
 
-fn offsets(kind: MoveKind, moves: &[Move]) -> String {
+fn offsets(BatchRecord { kind, source, moves, .. }: &BatchRecord) -> String {
     let verb = match kind {
         MoveKind::Read => "",
         MoveKind::Start => "start at ",
         MoveKind::Bound => "stopAt changed",
+        MoveKind::Declare => "streamerCheckpoint changed",
         MoveKind::Skip => "skip ",
         MoveKind::Reset => "reset to ",
     };
     let describe = |Move { partition, from, to }: &Move| match (kind, from) {
+        _ if *source == SourceKind::Files => {
+            format!("file {}..{}", from.unwrap_or(*to) / ROWS_PER_FILE, to / ROWS_PER_FILE)
+        }
         (MoveKind::Read | MoveKind::Skip, Some(from)) => format!("{partition}:{from}..{to}"),
         _ => format!("{partition}:{to}"),
     };

@@ -52,7 +52,11 @@ impl Table {
             self.probed = probe(&self.storage, &self.host).await?;
         }
         let action = pending.action;
-        let (time, confirmed) = self.register(pending).await?;
+        // Other engines draw their times under the storage lock, so that no two are the same.
+        self.take_storage_lock().await?;
+        let registered = self.register(pending).await;
+        self.storage_lock.release(&self.storage).await;
+        let (time, confirmed) = registered?;
         let write = Write::start(self.storage.clone(), time, action, confirmed).await?;
         write.announce(self.ledger.definition.config.version, plan).await?;
         Ok(write)
@@ -79,8 +83,17 @@ impl Table {
         }
     }
 
+    /// Whether a clustering was aborted so lately that its keeper, if it is frozen, may still wake.
+    pub fn may_see_late_clustering(&self) -> bool {
+        let mut aborted = self.ledger.aborted.values().filter(|aborted| aborted.action == Action::Clustering);
+        aborted.any(|aborted| self.age_of(aborted.at) < self.ledger.maintenance.policy.grace_period)
+    }
+
     /// Hudi's readers throw if two pending plans on the timeline name one file, even if one of them is aborted.
     async fn require_no_clustering(&mut self) -> Result<()> {
+        if self.may_see_late_clustering() {
+            return Err(Reason::Superseded.because("an aborted clustering may yet write its plan"));
+        }
         self.refresh_view().await?;
         let decided = self.ledger.pending.values().map(|pending| pending.action);
         let mut actions = decided.chain(self.view.timeline().pending().map(|instant| instant.action));

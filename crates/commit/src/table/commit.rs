@@ -1,14 +1,11 @@
 //! The second phase of a batch: validate under the lock, decide in the ledger, publish.
 
-use std::pin::pin;
-
-use tokio::time::{sleep, timeout};
 use tributary_hudi::markers;
 use tributary_hudi::metadata::{ClusteringGroup, CommitMetadata, WriteStat};
 use tributary_hudi::timeline::{Instant, State};
 
-use super::{Attempts, NOTABLE_WAIT, Table, Wait, validate};
-use crate::{Definition, Ledger, LockGuard, Progress, Reason, Result, Write, carried};
+use super::{Attempts, Table, validate};
+use crate::{Author, Claims, Definition, Ledger, MoveKind, Progress, Reason, Result, Write, carried, outside};
 
 /// What a write asks to commit.
 #[derive(Clone, Debug, Default)]
@@ -21,6 +18,8 @@ pub struct Proposal {
     pub progress: Option<Progress>,
     /// Replaces the table's definition.
     pub definition: Option<Definition>,
+    /// The writer whose checkpoint it drops.
+    pub forgets: Option<String>,
 }
 
 impl Table {
@@ -30,10 +29,9 @@ impl Table {
         validate::rows_are_conserved(&self.storage, &write, proposal).await?;
         self.wait_while(time, |ledger| ledger.must_follow(time)).await?;
 
-        let guard = self.take_lock().await;
+        let guard = self.take_lock().await?;
         let decided = self.decide(&write, proposal).await;
-        guard.release().await;
-        decided?;
+        self.release_lock(guard, decided).await?;
 
         if let Err(error) = write.finish().await {
             tracing::warn!(%time, %error, "leaving a commit's markers for the keeper to remove");
@@ -41,35 +39,25 @@ impl Table {
         Ok(())
     }
 
-    /// Outlasts an outage of the lock's service, so that the prepared files are not wasted.
-    pub(super) async fn take_lock(&self) -> Box<dyn LockGuard> {
-        loop {
-            let mut acquiring = pin!(self.lock.acquire());
-            let outcome = match timeout(NOTABLE_WAIT, &mut acquiring).await {
-                Ok(outcome) => outcome,
-                Err(_) => {
-                    (self.on_wait)(Some(Wait::Lock(None)));
-                    acquiring.await
-                }
-            };
-            (self.on_wait)(outcome.as_ref().err().map(|problem| Wait::Lock(Some(problem.message.clone()))));
-            match outcome {
-                Ok(guard) => return guard,
-                Err(_) => sleep(NOTABLE_WAIT / 2).await,
-            }
-        }
+    /// Makes a commit without rows.
+    pub async fn commit_empty(&mut self, author: &Author, proposal: Proposal) -> Result<()> {
+        let write = self.begin(author, Claims::Nothing).await?;
+        self.commit(write, &Proposal { revision: self.ledger.definition.revision, ..proposal }).await
     }
 
     async fn decide(&mut self, write: &Write, proposal: &Proposal) -> Result<()> {
         let time = write.time();
         let mut attempts = Attempts::default();
         loop {
-            self.check_outsiders().await?;
+            self.check_outsiders_against(proposal.definition.as_ref()).await?;
             if self.view.timeline().get(time).is_some_and(|instant| instant.completed().is_some()) {
                 // An earlier try landed, though its reply did not.
                 return self.sync().await;
             }
             let claims = self.ledger.require_pending(time)?.claims.clone();
+            if self.view.timeline().get(time).is_none() {
+                return Err(Reason::Superseded.because(format_args!("{time} was taken off the timeline")));
+            }
             let definition = &self.ledger.definition;
             if proposal.revision != definition.revision {
                 return Err(Reason::Superseded.because("the table's schema or column groups changed meanwhile"));
@@ -95,8 +83,22 @@ impl Table {
         next.pending.remove(&time);
         let completed = self.next_time(&mut next);
         if let Some(progress) = &proposal.progress {
-            let checkpoint = progress.apply(next.checkpoints.get(&progress.writer_id), time, completed)?;
+            let committed = next.checkpoints.get(&progress.writer_id);
+            if let Some(committed) = committed.filter(|_| progress.kind == MoveKind::Read) {
+                next.outside.require_not_overtaken(committed)?;
+            }
+            if progress.streamer_topic.is_some() {
+                outside::require_sole_streamer_writer(&next.checkpoints, &progress.writer_id)?;
+                next.outside.is_streamer_behind = true;
+            }
+            let checkpoint = progress.apply(committed, time, completed)?;
             next.checkpoints.insert(progress.writer_id.clone(), checkpoint);
+        }
+        if time > next.newest_commit.instant && proposal.replaced.is_empty() {
+            next.outside.is_streamer_behind = false;
+        }
+        if let Some(writer_id) = &proposal.forgets {
+            next.checkpoints.remove(writer_id);
         }
         if let Some(definition) = &proposal.definition {
             next.definition = definition.clone();

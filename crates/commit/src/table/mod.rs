@@ -8,15 +8,19 @@
 mod abort;
 mod begin;
 mod commit;
+mod locking;
 mod outsiders;
+mod restore;
 mod services;
 mod validate;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 pub use commit::Proposal;
 use object_store::{PutMode, UpdateVersion};
+pub(crate) use outsiders::write_without_metadata_table;
 pub use services::Completion;
 use tributary_hudi::Storage;
 use tributary_hudi::slice::Detail;
@@ -25,7 +29,8 @@ use tributary_hudi::view::TableView;
 
 use crate::probe::{Probed, probe};
 use crate::publication::{MAX_INLINE_BYTES, Publication};
-use crate::{Author, Host, Ledger, Lock, Reason, Result, ledger_file};
+use crate::storage_lock::StorageLock;
+use crate::{Author, Host, Ledger, Lock, Outside, Reason, Result, ledger_file};
 
 /// A wait is reported once it has lasted this long. Shorter ones are ordinary queueing.
 const NOTABLE_WAIT: Duration = Duration::from_secs(2);
@@ -52,6 +57,11 @@ pub struct Table {
     view: TableView,
     /// Where the next listing of the timeline starts; `None` for its beginning.
     relist_from: Option<InstantTime>,
+    storage_lock: StorageLock,
+    /// What the timeline has shown of other engines. The next step records it.
+    seen: Outside,
+    /// The commits since our last that have been read for that.
+    examined: BTreeSet<InstantTime>,
     on_wait: Box<dyn Fn(Option<Wait>) + Send + Sync>,
 }
 
@@ -74,7 +84,21 @@ impl Table {
         roll_forward(&storage, &ledger).await?;
         let view = TableView::new(storage.clone(), ledger.definition.config.version, Detail::Groups);
         let (ledger, on_wait) = (Arc::new(ledger), Box::new(|_| {}));
-        Ok(Self { storage, lock, host, probed, ledger, version, view, relist_from: None, on_wait })
+        let (storage_lock, (relist_from, seen, examined)) = (StorageLock::new(host.unique_id()), Default::default());
+        Ok(Self {
+            storage,
+            lock,
+            host,
+            probed,
+            ledger,
+            version,
+            view,
+            relist_from,
+            storage_lock,
+            seen,
+            examined,
+            on_wait,
+        })
     }
 
     /// `report` is told of each notable wait, and of its end.
@@ -93,6 +117,11 @@ impl Table {
     /// As of the last step or [`Self::sync`]. All that it says is published.
     pub fn ledger(&self) -> &Arc<Ledger> {
         &self.ledger
+    }
+
+    /// How long ago the timeline's clock showed `time`.
+    pub fn age_of(&self, time: InstantTime) -> Duration {
+        self.ledger.age_of(time, self.host.clock.now_millis())
     }
 
     pub fn view(&self) -> &TableView {
@@ -130,7 +159,8 @@ impl Table {
 
     /// The next ledger, before the step's own change.
     fn draft(&self) -> Ledger {
-        Ledger { sequence: self.ledger.sequence + 1, publications: Vec::new(), ..Ledger::clone(&self.ledger) }
+        let (sequence, outside) = (self.ledger.sequence + 1, self.outside());
+        Ledger { sequence, outside, publications: Vec::new(), ..Ledger::clone(&self.ledger) }
     }
 
     /// Hands out a time. Another engine's clock may have run ahead, and our files must still follow its files.
@@ -155,6 +185,9 @@ impl Table {
 
     /// Steps 3 and 4. False means that the outcome is unknown, and the caller must sync and look.
     async fn replace(&mut self, next: Ledger, attempts: &mut Attempts) -> Result<bool> {
+        if !next.publications.is_empty() {
+            self.storage_lock.require_time_left()?;
+        }
         match ledger_file::write(&self.storage, &next, PutMode::Update(self.version.clone())).await {
             Ok(Some(version)) => {
                 for publication in &next.publications {
@@ -184,7 +217,7 @@ async fn roll_forward(storage: &Storage, ledger: &Ledger) -> Result<()> {
         return Ok(());
     }
     for publication in &ledger.publications {
-        if !publication.is_published(storage).await? {
+        if publication.is_due(storage, ledger.definition.config.version).await? {
             publication.publish(storage).await?;
         }
     }

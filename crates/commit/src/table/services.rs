@@ -50,10 +50,9 @@ impl Table {
         action: Action,
         make: impl Fn(&TableView, &Ledger) -> Result<Option<Vec<u8>>> + Sync,
     ) -> Result<Option<InstantTime>> {
-        let guard = self.take_lock().await;
+        let guard = self.take_lock().await?;
         let planned = self.decide_plan(action, &make).await;
-        guard.release().await;
-        planned
+        self.release_lock(guard, planned).await
     }
 
     async fn decide_plan(
@@ -74,9 +73,11 @@ impl Table {
             next.maintenance.planned.insert(time, action);
             let [requested, inflight] = Instant::pending_paths(time, action, next.definition.config.version);
             let staging = format!("{STAGING_FOLDER}/{time}");
+            // Hudi 0.15 reads a clean's plan from both files when it archives them.
+            let repeated = if action == Action::Clean { plan.clone() } else { Vec::new() };
             next.publications = vec![
                 self.publication(requested, plan, &staging).await?,
-                self.publication(inflight, Vec::new(), &staging).await?,
+                self.publication(inflight, repeated, &staging).await?,
             ];
             if self.replace(next, &mut attempts).await? {
                 return Ok(Some(time));
@@ -86,10 +87,9 @@ impl Table {
 
     /// Completes the planned instant, unless somebody has.
     pub async fn complete(&mut self, time: InstantTime, completion: &Completion<'_>) -> Result<()> {
-        let guard = self.take_lock().await;
+        let guard = self.take_lock().await?;
         let decided = self.decide_completion(time, completion).await;
-        guard.release().await;
-        decided?;
+        self.release_lock(guard, decided).await?;
 
         // Every step that handed out an earlier time than our last is over, and published if it was decided.
         let staged = self.storage.list_all(STAGING_FOLDER).await?;

@@ -9,8 +9,9 @@ use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use object_store::PutMode;
 use serde::{Deserialize, Serialize};
 
-use super::{Archived, Entry, read_entries};
+use super::{Archived, Entry, Visitor, read_entries};
 use crate::file::{ParquetEncoder, ParquetFile, Upload};
+use crate::metadata::CommitMetadata;
 use crate::timeline::InstantTime;
 use crate::{Error, Result, Storage, compute};
 
@@ -80,6 +81,24 @@ pub(super) async fn append(storage: &Storage, entries: Vec<Entry>) -> Result<()>
     };
     while history.merge_a_level().await? {}
     history.tidy().await
+}
+
+pub(super) async fn visit_commits(storage: &Storage, visit: &mut Visitor<'_>) -> Result<()> {
+    for file in History::load(storage).await?.latest.files {
+        let (path, columns) = (file.path(), Arc::new(SCHEMA.project(&[0, 2, 3])?));
+        let mut batches = read(storage.clone(), file, columns).await?;
+        while let Some(batch) = batches.try_next().await? {
+            let (times, actions) = (batch.column(0).as_string::<i32>(), batch.column(1).as_string::<i32>());
+            for ((time, action), metadata) in times.iter().zip(actions).zip(batch.column(2).as_binary::<i32>()) {
+                if let (Some(Ok(time)), Some(metadata)) = (time.map(str::parse), metadata)
+                    && action.is_some_and(|action| action.ends_with("commit"))
+                {
+                    visit(time, compute(|| CommitMetadata::decode(&path, metadata))?);
+                }
+            }
+        }
+    }
+    Ok(())
 }
 
 impl<'a> History<'a> {

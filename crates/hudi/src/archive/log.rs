@@ -17,14 +17,16 @@ use crate::metadata::{CommitMetadata, avro};
 use crate::timeline::{Action, InstantTime};
 use crate::{Error, Result, Storage, compute};
 
+pub(super) const FOLDER: &str = ".hoodie/archived";
+
 /// The entries that share a schema: how many, and each as a length and a datum.
 type Blocks = BTreeMap<String, (u32, Vec<u8>)>;
 
 /// Returns once the round's file exists. Whoever wrote it saw all of the round's instants, since none is deleted before.
 pub(super) async fn append(storage: &Storage, entries: Vec<Entry>, before: InstantTime, round: u64) -> Result<()> {
     // The write token names the round's end, so the file of a ledger that was lost is never mistaken for this one.
-    let (digits, folder) = (before.to_string(), ".hoodie/archived");
-    let path = format!("{folder}/.commits_.archive.{round}_{}-{}-0", &digits[..8], &digits[8..]);
+    let digits = before.to_string();
+    let path = format!("{FOLDER}/.commits_.archive.{round}_{}-{}-0", &digits[..8], &digits[8..]);
     if storage.head_if_present(&path).await?.is_some() {
         return Ok(());
     }

@@ -5,6 +5,7 @@
 
 mod history;
 mod log;
+mod log_reader;
 
 use std::collections::BTreeMap;
 
@@ -12,6 +13,7 @@ use bytes::Bytes;
 use futures::stream::{self, BoxStream, StreamExt};
 
 use crate::config::TableVersion;
+use crate::metadata::CommitMetadata;
 use crate::timeline::{self, Action, Instant, InstantTime, State};
 use crate::{CONCURRENT_REQUESTS, Result, Storage};
 
@@ -58,6 +60,17 @@ pub async fn archive(storage: &Storage, version: TableVersion, before: InstantTi
         storage.delete([&file.path]).await?;
     }
     Ok(completed.len())
+}
+
+/// Is shown each archived commit, with its start time.
+pub type Visitor<'a> = dyn FnMut(InstantTime, CommitMetadata) + Send + 'a;
+
+/// Reads the whole archive, in no set order.
+pub async fn visit_commits(storage: &Storage, version: TableVersion, visit: &mut Visitor<'_>) -> Result<()> {
+    match version {
+        TableVersion::V6 => log_reader::visit_commits(storage, visit).await,
+        TableVersion::V8 | TableVersion::V9 => history::visit_commits(storage, visit).await,
+    }
 }
 
 fn read_entries(storage: &Storage, entries: Vec<Entry>) -> BoxStream<'static, Result<Archived>> {

@@ -8,9 +8,9 @@ use arrow::datatypes::SchemaRef;
 use bytes::Bytes;
 use futures::stream::{self, BoxStream, StreamExt};
 use parquet::DecodeResult;
-use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::ArrowReaderOptions;
 use parquet::arrow::push_decoder::{ParquetPushDecoder, ParquetPushDecoderBuilder};
+use parquet::arrow::{ProjectionMask, parquet_to_arrow_schema};
 use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
 
 use super::{BATCH_ROWS, BLOOM_FILTER, BloomFilter, MAX_KEY, MIN_KEY, java_order};
@@ -92,6 +92,13 @@ impl ParquetFile {
             range: value(MIN_KEY).map(str::to_owned).zip(value(MAX_KEY).map(str::to_owned)),
             bloom: value(BLOOM_FILTER).and_then(BloomFilter::from_base64),
         }
+    }
+
+    /// The file's rows as they are stored, in a file of any origin.
+    pub fn read_as_stored(self) -> Result<BoxStream<'static, Result<RecordBatch>>> {
+        let schema = parquet_to_arrow_schema(self.footer.file_metadata().schema_descr(), None);
+        let schema = Arc::new(schema.map_err(|error| Error::damaged(&self.path, error))?);
+        self.read(schema)
     }
 
     /// The file's rows, with just the columns of `schema` and in its types.

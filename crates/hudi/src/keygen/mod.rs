@@ -76,7 +76,9 @@ impl KeyGenerator {
     pub fn new(config: &TableConfig, schema: &TableSchema) -> Result<Self> {
         let record_key = RecordKey::new(config, schema)?;
         let partitioner = Partitioner::new(config, schema)?;
-        properties::check_readable(config)?;
+        if config.inherited.is_none() {
+            properties::check_readable(config)?;
+        }
         let buckets = match &config.index {
             Some(_) if record_key.is_none() => return Err(Error::invalid("an index needs a record key")),
             Some(Index::Bucket { buckets, hash_fields }) => {

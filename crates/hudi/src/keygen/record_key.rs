@@ -34,7 +34,10 @@ impl RecordKey {
             }
             parts.push((name.clone(), column));
         }
-        let names_fields = parts.len() > 1 || Generator::of(config) == Generator::Complex;
+        let names_fields = match &config.inherited {
+            Some(inherited) => parts.len() > 1 || inherited.names_key_field,
+            None => parts.len() > 1 || Generator::of(config) == Generator::Complex,
+        };
         Ok((!parts.is_empty()).then_some(Self { parts, names_fields }))
     }
 

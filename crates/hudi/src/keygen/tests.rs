@@ -36,6 +36,7 @@ fn table(record_key: &[&str], partition_by: &[PartitionField]) -> TableConfig {
         hive_style: true,
         url_encode: true,
         index: None,
+        inherited: None,
     }
 }
 

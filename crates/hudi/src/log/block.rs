@@ -119,6 +119,8 @@ fn parse_header(path: &str, bytes: &[u8], span: Range<u64>) -> Result<(Block, u6
             _ => {}
         }
     }
+    // The blocks of an archive name none.
+    let instant = instant.or(path.contains(".archive.").then(|| InstantTime::from_millis(0)));
     let instant = instant.ok_or(Flaw::Wrong("names no instant"))?;
 
     let length = rest.try_get_u64()?;

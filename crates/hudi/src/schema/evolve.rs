@@ -87,3 +87,23 @@ fn cover(ours: &Field, stored: &Field, path: &str) -> Result<()> {
         _ => Err(field_error(path, format!("is {} in the table, but {} in the schema", stored.ty, ours.ty))),
     }
 }
+
+/// `ours`, with the fields, nullability and wider types that another engine has given the stored schema.
+pub(super) fn absorb_fields(ours: &[Field], stored: &[Field]) -> Vec<Field> {
+    let (known, theirs) = (by_name(ours), by_name(stored));
+    let kept =
+        ours.iter().map(|field| theirs.get(field.name.as_str()).map_or_else(|| field.clone(), |it| absorb(field, it)));
+    let added = stored.iter().filter(|field| !known.contains_key(field.name.as_str()));
+    kept.chain(added.map(|field| Field { nullable: true, ..field.clone() })).collect()
+}
+
+fn absorb(ours: &Field, stored: &Field) -> Field {
+    let ty = match (&ours.ty, &stored.ty) {
+        (Type::Record(ours), Type::Record(theirs)) => Type::Record(absorb_fields(ours, theirs)),
+        (Type::List(ours), Type::List(theirs)) => Type::List(Box::new(absorb(ours, theirs))),
+        (Type::Map(ours), Type::Map(theirs)) => Type::Map(Box::new(absorb(ours, theirs))),
+        (Type::Int, Type::Long) | (Type::Float, Type::Double) => stored.ty.clone(),
+        _ => ours.ty.clone(),
+    };
+    Field { ty, nullable: ours.nullable || stored.nullable, ..ours.clone() }
+}

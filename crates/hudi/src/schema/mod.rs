@@ -17,6 +17,7 @@ use arrow::datatypes::{Schema, SchemaRef};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 pub use self::conform::conform;
+pub(crate) use self::types::decimal_size;
 pub use self::types::{Field, TimeUnit, Type};
 use crate::config::TableConfig;
 use crate::{Error, Result};
@@ -60,7 +61,7 @@ impl TableSchema {
     }
 
     /// Goes through the text, so that a schema made here meets every rule that a declared one does.
-    fn from_fields(fields: &[Field]) -> Result<Self> {
+    pub fn from_fields(fields: &[Field]) -> Result<Self> {
         Self::parse(&avro_out::declared(fields))
     }
 
@@ -120,6 +121,12 @@ impl TableSchema {
     /// This schema with what `proposed` adds to it. The proposal is a floor: what it lacks, or has narrower, stays.
     pub fn evolve(&self, proposed: &Self) -> Result<Self> {
         Self::from_fields(&evolve::merge_fields(self.fields(), proposed.fields(), "")?)
+    }
+
+    /// This schema, grown to cover the one that another engine has committed.
+    pub fn absorb(&self, stored: &Self) -> Result<Self> {
+        let grown = Self::from_fields(&evolve::absorb_fields(self.fields(), stored.fields()))?;
+        grown.covers(stored).map(|()| grown)
     }
 
     /// Checks that rows written under `stored`, by any engine, fit in this schema.

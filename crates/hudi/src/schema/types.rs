@@ -194,6 +194,6 @@ impl TimeUnit {
 }
 
 /// The fewest bytes that hold every decimal of this precision, with its sign.
-pub(super) fn decimal_size(precision: u8) -> u32 {
+pub(crate) fn decimal_size(precision: u8) -> u32 {
     (10u128.pow(precision.into()).ilog2() + 2).div_ceil(8)
 }

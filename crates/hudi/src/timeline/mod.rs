@@ -2,12 +2,14 @@
 
 mod instant;
 mod time;
+mod zone;
 
 use std::collections::BTreeMap;
 
 pub use instant::{Action, Instant, State};
 use object_store::ObjectMeta;
 pub use time::InstantTime;
+pub use zone::Zone;
 
 use crate::config::TableVersion;
 use crate::{Result, Storage};
@@ -23,6 +25,7 @@ pub(crate) struct TimelineFile {
     pub(crate) instant: Instant,
     pub(crate) path: String,
     pub(crate) size: u64,
+    modified_millis: i64,
 }
 
 /// The files of the instants that began at `from` or later, or of all.
@@ -33,7 +36,8 @@ pub(crate) async fn list_files(
 ) -> Result<Vec<TimelineFile>> {
     let folder = folder(version);
     let objects = match from {
-        Some(from) => storage.list_after(folder, &from.to_string()).await?,
+        // Instants' names start with a digit, so the archive's folder, which grows for ever, sorts after them all.
+        Some(from) => storage.list_between(folder, &from.to_string(), ":").await?,
         None => storage.list_folder(folder).await?.objects,
     };
     let file = |object: &ObjectMeta| {
@@ -42,7 +46,12 @@ pub(crate) async fn list_files(
         if let (TableVersion::V6, State::Completed(completed)) = (version, &mut instant.state) {
             *completed = InstantTime::from_millis(object.last_modified.timestamp_millis()).max(*completed);
         }
-        Some(TimelineFile { instant, path: path.to_owned(), size: object.size })
+        Some(TimelineFile {
+            instant,
+            path: path.to_owned(),
+            size: object.size,
+            modified_millis: object.last_modified.timestamp_millis(),
+        })
     };
     Ok(objects.iter().filter_map(file).collect())
 }
@@ -53,6 +62,8 @@ pub struct Timeline {
     version: TableVersion,
     /// A savepoint shares its commit's time, so the key tells the two apart.
     instants: BTreeMap<(InstantTime, bool), Instant>,
+    /// When each completed instant's file appeared. After a crash, that is long after its completion time.
+    published_millis: BTreeMap<InstantTime, i64>,
     /// Earlier instants count as archived, even while their files are still there.
     archived_before: Option<InstantTime>,
 }
@@ -65,7 +76,7 @@ pub(crate) struct Listing {
 
 impl Timeline {
     pub fn empty(version: TableVersion) -> Self {
-        Self { version, instants: BTreeMap::new(), archived_before: None }
+        Self { version, instants: BTreeMap::new(), published_millis: BTreeMap::new(), archived_before: None }
     }
 
     pub async fn load(storage: &Storage, version: TableVersion) -> Result<Self> {
@@ -76,10 +87,13 @@ impl Timeline {
 
     pub(crate) async fn list(&self, storage: &Storage, from: Option<InstantTime>) -> Result<Listing> {
         let mut listed = Self::empty(self.version);
-        let instants = list_files(storage, self.version, from).await?.into_iter().map(|file| file.instant);
-        instants
-            .filter(|instant| Some(instant.time) >= self.archived_before)
-            .for_each(|instant| listed.insert(instant));
+        let files = list_files(storage, self.version, from).await?;
+        for file in files.into_iter().filter(|file| Some(file.instant.time) >= self.archived_before) {
+            listed.insert(file.instant);
+            if file.instant.action.writes_data() && file.instant.completed().is_some() {
+                listed.published_millis.insert(file.instant.time, file.modified_millis);
+            }
+        }
         Ok(Listing { from, listed })
     }
 
@@ -91,10 +105,12 @@ impl Timeline {
 
     pub(crate) fn clear(&mut self) {
         self.instants.clear();
+        self.published_millis.clear();
     }
 
     pub(crate) fn archive(&mut self, before: InstantTime) {
         self.instants = self.instants.split_off(&(before, false));
+        self.published_millis = self.published_millis.split_off(&before);
         self.archived_before = Some(before);
     }
 
@@ -111,8 +127,9 @@ impl Timeline {
     pub(crate) fn update(&mut self, listing: Listing) {
         match listing.from {
             Some(from) => _ = self.instants.split_off(&(from, false)),
-            None => self.instants.clear(),
+            None => self.clear(),
         }
+        self.published_millis.extend(listing.listed.published_millis);
         self.instants.extend(listing.listed.instants);
     }
 
@@ -136,6 +153,11 @@ impl Timeline {
         self.instants.get(&(time, false))
     }
 
+    /// By the store's clock. `None` until a listing has shown the commit.
+    pub fn published_millis(&self, time: InstantTime) -> Option<i64> {
+        self.published_millis.get(&time).copied()
+    }
+
     pub fn pending(&self) -> impl Iterator<Item = &Instant> {
         self.instants().filter(|instant| instant.completed().is_none())
     }
@@ -145,15 +167,17 @@ impl Timeline {
         self.instants().filter(|instant| instant.action.writes_data() && instant.completed().is_some())
     }
 
+    /// Whether `time` is before the timeline's start, where Hudi's readers take everything as committed.
+    pub fn has_archived(&self, time: InstantTime) -> bool {
+        self.instants().find(|first| first.action.writes_data()).is_some_and(|first| time < first.time)
+    }
+
     /// When the files written at `time` became visible, if they have. Like Hudi's readers, it takes whatever is older
     /// than the active timeline as committed.
     pub fn visible_since(&self, time: InstantTime) -> Option<InstantTime> {
         match self.get(time) {
             Some(instant) => instant.completed(),
-            None => self.instants().find(|first| first.action.writes_data()).and_then(|first| {
-                let is_archived = time < first.time;
-                is_archived.then_some(time)
-            }),
+            None => self.has_archived(time).then_some(time),
         }
     }
 }

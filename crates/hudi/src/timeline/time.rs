@@ -1,4 +1,4 @@
-//! Instant times: `yyyyMMddHHmmssSSS` in UTC, ordered as text.
+//! Instant times: `yyyyMMddHHmmssSSS` on the clock of the table's zone, ordered as text.
 
 use std::fmt::{self, Debug, Display};
 use std::str::FromStr;

@@ -30,8 +30,8 @@ impl Services {
             if trigger == Trigger::WhenDue {
                 return Ok(archived);
             }
-            let waited = self.table.host().clock.now_millis() - watermark.recorded.to_millis();
-            (self.on_progress)(waited.max(0) as usize / 1000, self.policy.grace_period.as_secs() as usize);
+            let waited = self.table.age_of(watermark.recorded);
+            (self.on_progress)(waited.as_secs() as usize, self.policy.grace_period.as_secs() as usize);
             sleep(Duration::from_millis(250)).await;
         }
         self.pass(watermark).await?;

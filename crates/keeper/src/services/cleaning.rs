@@ -35,16 +35,18 @@ impl Services {
         Ok(paths.len())
     }
 
-    /// The earliest commit whose snapshot must stay whole: the last that had completed, with all before it, one
+    /// The earliest commit whose snapshot must stay whole: the last that readers could see, with all before it, one
     /// retention ago.
     pub(super) fn retained_commit(&self) -> Option<Instant> {
         let ledger = self.table.ledger();
         let first_pending = ledger.pending.keys().chain(ledger.maintenance.planned.keys()).min();
+        let timeline = self.table.view().timeline();
+        let cutoff = self.table.host().clock.now_millis() - self.policy.retention.as_millis() as i64;
         let is_settled = |instant: &&Instant| {
             first_pending.is_none_or(|pending| instant.time < *pending)
-                && instant.completed().is_some_and(|completed| self.is_older_than(completed, self.policy.retention))
+                && timeline.published_millis(instant.time).is_some_and(|published| published <= cutoff)
         };
-        let instants = self.table.view().timeline().instants().filter(|instant| instant.action.writes_data());
+        let instants = timeline.instants().filter(|instant| instant.action.writes_data());
         instants.filter(|instant| !ledger.aborted.contains_key(&instant.time)).take_while(is_settled).last().copied()
     }
 

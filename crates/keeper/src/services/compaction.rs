@@ -97,19 +97,16 @@ impl Services {
             return Ok(None);
         }
         let slice = self.planned_slice(operation)?;
-        let merger = Merger {
-            storage: self.table.storage().clone(),
-            schema: shape.schema.clone(),
-            ordering_fields: self.table.ledger().definition.config.ordering_fields.clone(),
-            memory_budget: self.working_memory(),
-        };
+        let storage = self.table.storage().clone();
+        let ordering_fields = self.table.ledger().definition.config.ordering_fields.clone();
+        let merger = Merger::new(storage.clone(), shape.schema.clone(), ordering_fields, self.working_memory());
         let merged = merger.merge(partition, &slice).await?;
         let Counts { kept, updates, inserts, deletes } = merged.counts;
 
         let name = FileName::base(file_id, time);
         let path = join(partition, &name);
-        let (size, rows) = match merger.storage.head_if_present(&path).await? {
-            Some(done) => (done.size, ParquetFile::open(&merger.storage, &path, 0..done.size).await?.rows()),
+        let (size, rows) = match storage.head_if_present(&path).await? {
+            Some(done) => (done.size, ParquetFile::open(&storage, &path, 0..done.size).await?.rows()),
             None => {
                 let (upload, rows) = self.copy_rows(merged.rows(), shape, partition, &name).await?;
                 let size = upload.size();

@@ -100,8 +100,7 @@ impl Services {
     }
 
     fn is_older_than(&self, time: InstantTime, age: Duration) -> bool {
-        self.table.host().clock.now_millis().saturating_sub(time.to_millis())
-            >= age.as_millis().try_into().unwrap_or(i64::MAX)
+        self.table.age_of(time) >= age
     }
 
     fn last_completed(&self, service: Service) -> Option<InstantTime> {

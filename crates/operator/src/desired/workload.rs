@@ -6,15 +6,13 @@ use kube::ResourceExt;
 use kube::api::ObjectMeta;
 use serde_json::{Value, json};
 use tributary_api::{
-    HEALTH_PATH, HudiTable, HudiTableSpec, POD_NAME_VARIABLE, PodConfig, PodSettings, STATUS_PORT, STORAGE_SECRET_DIR,
-    StreamWriter, StreamWriterSpec, WorkerConfig,
+    CONFIG_DIR, CONFIG_FILE, HEALTH_PATH, HudiTable, HudiTableSpec, POD_NAME_VARIABLE, PodConfig, PodSettings,
+    STATUS_PORT, STORAGE_SECRET_DIR, StreamWriter, StreamWriterSpec, WorkerConfig,
 };
 
 use super::{Kind, Object, account_name, hash, lease_name, owned_by};
 use crate::{Options, labels};
 
-const CONFIG_DIR: &str = "/var/run/tributary/config";
-const CONFIG_FILE: &str = "config.json";
 const USER: u32 = 65532;
 /// Time for a last commit, also when it must first outwait a dead Lease holder.
 const TERMINATION_GRACE_SECONDS: u32 = 120;

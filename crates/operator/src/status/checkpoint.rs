@@ -46,13 +46,17 @@ impl<'a> Progress<'a> {
             );
             TopicCheckpoint { name: name.into(), id: topic.id.clone(), partitions: partitions.collect() }
         });
+        let files = self.report.files.clone();
         Checkpoint {
-            summary: checkpoint_summary(&self.report.topics),
+            summary: files
+                .as_ref()
+                .map_or_else(|| checkpoint_summary(&self.report.topics), |it| format!("{} files", it.count)),
             batch: self.report.batch,
             instant: self.report.instant.clone(),
             time: time(self.report.time_ms),
             cluster_id: self.report.cluster_id.clone(),
-            topics: topics.collect(),
+            topics: topics.filter(|_| files.is_none()).collect(),
+            files,
         }
     }
 
@@ -69,6 +73,10 @@ impl<'a> Progress<'a> {
             let lag = self.lag_of(key)?;
             records = records.saturating_add(lag);
             oldest = oldest.into_iter().chain(self.ends.get(&key)?.oldest_uncommitted_ms.filter(|_| lag > 0)).min();
+        }
+        // Nobody knows how many records the unread files hold.
+        if self.report.files.is_some() && (records > 0 || self.ends.is_empty()) {
+            return None;
         }
         let age = oldest.map(|oldest| now.as_millisecond().saturating_sub(oldest).max(0) / 1000);
         Some(Lag { records, seconds: if records == 0 { Some(0) } else { age } })

@@ -40,7 +40,7 @@ impl Gate {
         if is_complete(writer, id, keeper) {
             return Self::Complete;
         }
-        if writer.spec.is_suspended() {
+        if writer.spec.is_suspended() || table.is_some_and(|table| table.spec.is_suspended()) {
             return Self::Suspended;
         }
         if let Err(error) = policy::check_writer(&writer.spec, options) {

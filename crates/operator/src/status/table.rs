@@ -11,7 +11,7 @@ use tributary_api::{
 };
 
 use super::gate::owner_of;
-use super::{Change, Keeper, Status, Verdict, conditions_differ, messages_differ, time};
+use super::{Change, Keeper, SUSPENDED, Status, Verdict, conditions_differ, messages_differ, time};
 
 const MAINTENANCE_CURRENT: &str = "MaintenanceCurrent";
 const MAX_PENDING: usize = 10;
@@ -36,15 +36,24 @@ pub fn of_table(
         Some(_) => Verdict { ready: None, stalled: None, ..Verdict::waiting("PodsNotReady", message) },
         None => Verdict::waiting("PodsNotReady", message),
     };
+    let state = keeper.as_ref().ok().and_then(|keeper| keeper.table.as_ref());
+    let has_pods = |writer: &Arc<StreamWriter>| writer.status.as_ref().is_some_and(|status| status.replicas > Some(0));
+    let is_drained =
+        table.spec.is_suspended() && state.is_some_and(|it| it.is_suspended) && !writers.iter().any(has_pods);
     let verdict = match (&problem, keeper) {
         (Some(problem), _) | (None, Ok(Keeper { problem: Some(problem), .. })) => Verdict::troubled(problem),
-        (None, Ok(Keeper { table: Some(_), .. })) => Verdict::ready("Created"),
+        (None, Ok(Keeper { table: Some(_), .. })) if table.spec.is_suspended() => {
+            Verdict::waiting(SUSPENDED, if is_drained { "spec.suspend is true" } else { "writes are still finishing" })
+        }
+        (None, Ok(Keeper { table: Some(state), .. })) => {
+            Verdict::ready(if state.is_adopted { "Adopted" } else { "Created" })
+        }
         (None, Ok(_)) => silent("the keeper has not read the table's current state yet"),
         (None, Err(why)) => silent(why),
     };
     status.observed_generation = table.metadata.generation;
     let (before, generation) = (std::mem::take(&mut status.conditions), table.metadata.generation);
-    status.conditions = verdict.conditions(&[], &before, generation, now);
+    status.conditions = verdict.conditions(&[(SUSPENDED, is_drained)], &before, generation, now);
     let services = judge_services(&verdict, keeper);
     status.conditions.push(services.condition(MAINTENANCE_CURRENT, services.ready, &before, generation, now));
     status

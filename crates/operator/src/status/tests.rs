@@ -7,6 +7,7 @@ const NOW: Timestamp = Timestamp::constant(1_000, 0);
 
 fn keeper(offsets: &[i64]) -> Keeper {
     let checkpoint = CheckpointReport {
+        files: None,
         epoch: 0,
         stopped_at: None,
         writer_id: "web".into(),
@@ -18,6 +19,8 @@ fn keeper(offsets: &[i64]) -> Keeper {
         last_reset: None,
     };
     let table = TableReport {
+        is_adopted: false,
+        is_suspended: false,
         maintenance: Default::default(),
         table_id: "t".into(),
         ledger_sequence: 7,

@@ -38,7 +38,7 @@ pub fn of_writer(
         ready_replicas: Some(workers.reports().count() as u32),
         selector: Some(format!("{}={name}", labels::WRITER)),
         writer_id: Some(id.into()),
-        group_id: Some(spec.group_id(&writer.namespace().unwrap_or_default(), &name)),
+        group_id: spec.source.kafka.as_ref().map(|_| spec.group_id(&writer.namespace().unwrap_or_default(), &name)),
         blocked_by: blockers.min_by_key(|blocker| blocker.since_ms).map(|blocker| BlockedBy {
             writer_id: blocker.writer_id,
             pod: blocker.pod,
@@ -54,7 +54,7 @@ pub fn of_writer(
                 status.checkpoint = Some(progress.checkpoint());
                 // Offsets of another cluster or topic cannot be subtracted.
                 let comparable = problems(workers).all(|problem| problem.reason != "SourceChanged");
-                status.lag = progress.lag(&spec.source.kafka.topics, now).filter(|_| comparable);
+                status.lag = progress.lag(spec.topics(), now).filter(|_| comparable);
                 let reset = report.last_reset.as_ref();
                 status.last_reset =
                     reset.map(|reset| LastReset { sequence: reset.sequence, time: time(reset.time_ms) });
@@ -70,10 +70,11 @@ pub fn of_writer(
         Gate::Open => judge(workers, status.checkpoint.is_some()),
         Gate::Complete => Verdict::ready(COMPLETE),
         Gate::Suspended if workers.pods > 0 => Verdict::waiting(SUSPENDED, "the pods are making their last commit"),
-        Gate::Suspended => Verdict::waiting(SUSPENDED, "spec.suspend is true"),
+        Gate::Suspended if spec.is_suspended() => Verdict::waiting(SUSPENDED, "spec.suspend is true"),
+        Gate::Suspended => Verdict::waiting(SUSPENDED, "its table is suspended"),
         Gate::Displaced(problem) | Gate::Closed(problem) => Verdict::troubled(problem),
     };
-    let mut others = vec![(SUSPENDED, spec.is_suspended() && workers.pods == 0)];
+    let mut others = vec![(SUSPENDED, (spec.is_suspended() || *gate == Gate::Suspended) && workers.pods == 0)];
     others.extend(spec.stop_at.as_ref().map(|_| (COMPLETE, *gate == Gate::Complete)));
     status.conditions = verdict.conditions(&others, &before.conditions, writer.metadata.generation, now);
     status

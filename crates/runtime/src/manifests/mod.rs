@@ -15,7 +15,7 @@ use serde_json::{Map, Value};
 use tributary_api::{HudiTableSpec, StreamWriterSpec};
 use tributary_commit::Result;
 
-use crate::config::{Name, invalid};
+use crate::config::{self, Name, Stores, invalid};
 use crate::store::{Location, SecretKeys};
 
 const GROUP: &str = "tributary.dev";
@@ -59,6 +59,14 @@ impl Manifests {
         }
         manifests.check_together().map_err(invalid)?;
         Ok(manifests)
+    }
+
+    pub(crate) fn stores(&self, name: &Name, table: &HudiTableSpec) -> Result<Stores> {
+        config::store(table, |secret| self.secret(&name.sibling(secret)))
+    }
+
+    pub(crate) fn secret(&self, name: &Name) -> Result<SecretKeys> {
+        self.secrets.get(name).cloned().ok_or_else(|| invalid(format!("Secret {} is in none of the files", name.name)))
     }
 
     fn add_file(&mut self, bytes: &[u8]) -> Result<(), String> {

@@ -4,7 +4,7 @@ mod lease;
 mod report;
 
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,17 +13,18 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
-use tributary_api::{POD_NAME_VARIABLE, PodConfig};
+use tributary_api::{CONFIG_DIR, CONFIG_FILE, POD_NAME_VARIABLE, PodConfig, STORAGE_SECRET_DIR};
 use tributary_commit::{Host, Reason, Result};
+use tributary_hudi::Storage;
 use tributary_keeper::Keeper;
 use tributary_writer::Worker;
-use tributary_writer::source::kafka::KafkaSource;
 
 use self::lease::CommitLease;
 use self::report::Reporter;
-use crate::config::{self, Name, invalid};
+use crate::config::{self, Name, Stores, invalid};
 use crate::problems;
-use crate::store::{SecretKeys, StoreConfig};
+use crate::store::SecretKeys;
+use crate::writers::Writer;
 
 /// How often the files are read again.
 const RELOAD_INTERVAL: Duration = Duration::from_secs(1);
@@ -48,9 +49,29 @@ pub struct Pod {
 
 /// All that the files say. A change restarts the keeper or worker.
 #[derive(PartialEq)]
-struct Inputs {
-    config: PodConfig,
-    store: StoreConfig,
+pub(crate) struct Inputs {
+    pub config: PodConfig,
+    pub stores: Stores,
+}
+
+impl Inputs {
+    pub(crate) fn read(config_file: &Path, secret_folder: &Path) -> Result<Self> {
+        let unreadable = |error: &dyn std::fmt::Display| invalid(format!("{}: {error}", config_file.display()));
+        let bytes = std::fs::read(config_file).map_err(|error| unreadable(&error))?;
+        let config: PodConfig = serde_json::from_slice(&bytes).map_err(|error| unreadable(&error))?;
+        let stores = config::store(&config.table, |name| SecretKeys::read_folder(name, secret_folder))?;
+        Ok(Self { config, stores })
+    }
+
+    /// Those of the pod that a command has been started in.
+    pub(crate) fn of_this_pod() -> Result<Self> {
+        Self::read(&Path::new(CONFIG_DIR).join(CONFIG_FILE), STORAGE_SECRET_DIR.as_ref())
+    }
+}
+
+/// The table of the pod that a command has been started in.
+pub fn own_table() -> Result<Storage> {
+    Inputs::of_this_pod()?.stores.table()
 }
 
 type Task = AbortOnDropHandle<Result<()>>;
@@ -101,17 +122,13 @@ impl Pod {
     }
 
     fn read_inputs(&self) -> Result<Inputs> {
-        let unreadable = |error: &dyn std::fmt::Display| invalid(format!("{}: {error}", self.config_file.display()));
-        let bytes = std::fs::read(&self.config_file).map_err(|error| unreadable(&error))?;
-        let config: PodConfig = serde_json::from_slice(&bytes).map_err(|error| unreadable(&error))?;
-        let store = config::store(&config.table, |name| SecretKeys::read_folder(name, &self.secret_folder))?;
-        Ok(Inputs { config, store })
+        Inputs::read(&self.config_file, &self.secret_folder)
     }
 
     /// Returns the running task, and the one that logs its problems.
     async fn start(
         &self,
-        Inputs { config, store }: &Inputs,
+        Inputs { config, stores }: &Inputs,
         reporter: &watch::Sender<Reporter>,
         stop: CancellationToken,
     ) -> Result<(Task, AbortOnDropHandle<()>)> {
@@ -119,7 +136,7 @@ impl Pod {
         let table = Name { namespace: config.namespace.clone(), name: config.table_name.clone() };
         let (task, logger) = match self.role {
             Role::Keeper => {
-                let (settings, storage) = (config::table_spec(&table, &config.table)?, store.open()?);
+                let (settings, storage) = (config::table_spec(&table, &config.table)?, stores.table()?);
                 let lock = Arc::new(CommitLease::connect(config, &pod).await?);
                 let keeper =
                     Keeper::new(settings, storage, lock, Host::system(pod)).with_policy(config::policy(&config.table)?);
@@ -134,12 +151,13 @@ impl Pod {
             Role::Worker => {
                 let part = config.worker.as_ref().ok_or_else(|| invalid("the configuration is a keeper's"))?;
                 let name = table.sibling(&part.writer_name);
-                let mut settings = config::worker(&name, &part.writer, &config.table, part.shard, part.shard_count)?;
+                let writer = Writer { name: &name, spec: &part.writer, table: &config.table, stores };
+                let mut settings = writer.worker(part.shard, part.shard_count)?;
                 // The operator starts pods for only one user of a writer id.
                 settings.take_over = true;
-                let (source, storage) = (KafkaSource::new(config::kafka(&name, &part.writer))?, store.open()?);
+                let (source, storage) = (writer.source()?, stores.table()?);
                 let lock = Arc::new(CommitLease::connect(config, &pod).await?);
-                let worker = Worker::new(settings, Arc::new(source), storage, lock, Host::system(pod));
+                let worker = Worker::new(settings, source, storage, lock, Host::system(pod));
                 reporter.send_replace(Reporter::Worker(worker.status()));
                 let logger = problems::log_changes(self.label().into(), worker.status());
                 let task = tokio::spawn(async move {

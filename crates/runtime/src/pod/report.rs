@@ -55,12 +55,15 @@ fn keeper(status: &KeeperStatus) -> KeeperReport {
     };
     KeeperReport {
         problem: status.problem.as_ref().map(problem),
-        table: status.ledger.as_deref().map(table),
+        table: status
+            .ledger
+            .as_deref()
+            .map(|ledger| table(ledger, status.problem.is_none() && !ledger.outside.is_streamer_behind)),
         failing_services: status.failing.iter().map(failing).collect(),
     }
 }
 
-fn table(ledger: &Ledger) -> TableReport {
+fn table(ledger: &Ledger, is_settled: bool) -> TableReport {
     let (config, last) = (&ledger.definition.config, &ledger.last_commit);
     let pending = ledger.pending.iter().map(|(instant, pending)| PendingReport {
         instant: instant.to_string(),
@@ -76,7 +79,7 @@ fn table(ledger: &Ledger) -> TableReport {
     });
     let mut pending: Vec<PendingReport> = pending.chain(planned).collect();
     pending.sort_by(|left, right| left.instant.cmp(&right.instant));
-    let completed = |service| ledger.maintenance.last_completed.get(&service).map(|time| time.to_millis());
+    let completed = |service| ledger.maintenance.last_completed.get(&service).map(|time| ledger.moment_of(*time));
     TableReport {
         table_id: ledger.table_id.clone(),
         ledger_sequence: ledger.sequence,
@@ -86,7 +89,12 @@ fn table(ledger: &Ledger) -> TableReport {
         },
         table_version: config.version.into(),
         ledger_version: ledger.format_version,
-        last_commit: Some(CommitReport { instant: last.instant.to_string(), time_ms: last.completed.to_millis() }),
+        last_commit: Some(CommitReport {
+            instant: last.instant.to_string(),
+            time_ms: ledger.moment_of(last.completed),
+        }),
+        is_adopted: config.inherited.is_some(),
+        is_suspended: ledger.maintenance.policy.is_table_suspended && pending.is_empty() && is_settled,
         pending,
         maintenance: MaintenanceReport {
             compaction_ms: completed(Service::Compaction),
@@ -94,13 +102,17 @@ fn table(ledger: &Ledger) -> TableReport {
             cleaning_ms: completed(Service::Cleaning),
             archival_ms: completed(Service::Archival),
         },
-        checkpoints: ledger.checkpoints.iter().map(|(writer_id, stored)| checkpoint(writer_id, stored)).collect(),
+        checkpoints: ledger
+            .checkpoints
+            .iter()
+            .map(|(writer_id, stored)| checkpoint(ledger, writer_id, stored))
+            .collect(),
     }
 }
 
-fn checkpoint(writer_id: &str, checkpoint: &Checkpoint) -> CheckpointReport {
+fn checkpoint(ledger: &Ledger, writer_id: &str, checkpoint: &Checkpoint) -> CheckpointReport {
     let known = |id: &String| Some(id.clone()).filter(|id| !id.is_empty());
-    let topics = checkpoint.kafka().topics.iter().map(|(name, topic)| TopicReport {
+    let topics = checkpoint.log().topics.iter().map(|(name, topic)| TopicReport {
         name: name.clone(),
         id: known(&topic.id),
         offsets: topic.partitions.iter().map(|(partition, position)| (*partition, position.offset)).collect(),
@@ -109,10 +121,15 @@ fn checkpoint(writer_id: &str, checkpoint: &Checkpoint) -> CheckpointReport {
         writer_id: writer_id.into(),
         batch: checkpoint.batch,
         instant: checkpoint.instant.to_string(),
-        time_ms: checkpoint.completed.to_millis(),
-        cluster_id: known(&checkpoint.kafka().cluster_id),
+        time_ms: ledger.moment_of(checkpoint.completed),
+        cluster_id: known(&checkpoint.log().cluster_id),
         topics: topics.collect(),
-        last_reset: checkpoint.reset_at.map(|at| ResetReport { sequence: checkpoint.epoch, time_ms: at.to_millis() }),
+        files: checkpoint
+            .files_read()
+            .map(|count| api::FilesCheckpoint { count, last_path: checkpoint.last_path.clone() }),
+        last_reset: checkpoint
+            .reset_at
+            .map(|at| ResetReport { sequence: checkpoint.epoch, time_ms: ledger.moment_of(at) }),
         epoch: checkpoint.epoch,
         stopped_at: checkpoint.stop.as_ref().filter(|_| checkpoint.has_stopped()).map(as_asked),
     }
@@ -122,12 +139,21 @@ fn checkpoint(writer_id: &str, checkpoint: &Checkpoint) -> CheckpointReport {
 fn as_asked(stop: &Stop) -> api::Position {
     let listed =
         stop.listed().map(|(at, offset)| api::PartitionOffset { topic: at.topic, partition: at.partition, offset });
-    let (position_type, offsets) = match stop.kind {
-        StopKind::Earliest => (api::PositionType::Earliest, Vec::new()),
-        StopKind::Latest => (api::PositionType::Latest, Vec::new()),
-        StopKind::Offsets => (api::PositionType::Offsets, listed.collect()),
-    };
-    api::Position { position_type, offsets }
+    let of_type = api::Position::of_type;
+    match stop.kind.clone() {
+        StopKind::Earliest => of_type(api::PositionType::Earliest),
+        StopKind::Latest => of_type(api::PositionType::Latest),
+        StopKind::HudiStreamer => of_type(api::PositionType::HudiStreamer),
+        StopKind::Offsets => api::Position { offsets: listed.collect(), ..of_type(api::PositionType::Offsets) },
+        StopKind::Timestamp(millis) => api::Position::at_millis(millis),
+        StopKind::ConsumerGroup(group) => {
+            api::Position { consumer_group: Some(group), ..of_type(api::PositionType::ConsumerGroup) }
+        }
+        StopKind::ConnectFiles(location) => api::Position {
+            connect_files: Some(api::ConnectFiles { location }),
+            ..of_type(api::PositionType::ConnectFiles)
+        },
+    }
 }
 
 fn worker(status: &WorkerStatus) -> WorkerReport {

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use futures::stream::BoxStream;
+use futures::stream::{BoxStream, StreamExt, TryStreamExt};
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::{
@@ -79,7 +79,19 @@ impl ObjectStore for LocalStore {
     }
 
     fn delete_stream(&self, locations: BoxStream<'static, Result<Path>>) -> BoxStream<'static, Result<Path>> {
-        self.files.delete_stream(locations)
+        let files = self.files.clone();
+        let tidied = locations.and_then(move |location| {
+            let path = files.path_to_filesystem(&location);
+            async move {
+                let path = path?;
+                tokio::task::spawn_blocking(move || remove(&path)).await?.map_err(|error| Error::Generic {
+                    store: "LocalFileSystem",
+                    source: io::Error::new(error.kind(), format!("cannot delete /{location}: {error}")).into(),
+                })?;
+                Ok(location)
+            }
+        });
+        tidied.boxed()
     }
 
     fn list(&self, prefix: Option<&Path>) -> BoxStream<'static, Result<ObjectMeta>> {
@@ -101,6 +113,19 @@ impl ObjectStore for LocalStore {
     async fn rename_opts(&self, from: &Path, to: &Path, options: RenameOptions) -> Result<()> {
         self.files.rename_opts(from, to, options).await
     }
+}
+
+/// Also removes what a killed process left of the file, and a write's marker folders once they are empty.
+fn remove(path: &FilePath) -> io::Result<()> {
+    let staged = |number: u32| PathBuf::from(format!("{}#{number}", path.display()));
+    _ = (1..).take_while(|number| fs::remove_file(staged(*number)).is_ok()).count();
+    match fs::remove_file(path) {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
+        _ => {}
+    }
+    let is_of_a_write = |folder: &&FilePath| folder.ancestors().skip(1).any(|parent| parent.ends_with(".hoodie/.temp"));
+    _ = path.ancestors().skip(1).take_while(is_of_a_write).try_for_each(fs::remove_dir);
+    Ok(())
 }
 
 /// Returns the new ETag, or `None` if the file is not the expected one.

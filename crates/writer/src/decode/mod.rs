@@ -14,15 +14,16 @@ mod union;
 use std::fmt;
 use std::sync::Arc;
 
-use arrow::array::{AsArray, RecordBatch, new_null_array};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, new_null_array};
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::{Schema, SchemaRef};
-use tributary_hudi::schema::{DELETE_MARKER, Field, TableSchema, Type};
+use tributary_hudi::schema::{DELETE_MARKER, Field, TableSchema, Type, conform};
 
 use self::column::Column;
 use self::json::Wrapping;
 
-const MAX_MESSAGE_BYTES: usize = 128 << 20;
+pub(crate) const MAX_MESSAGE_BYTES: usize = 128 << 20;
+const REQUIRED: &str = "a value is required, but it is missing or null";
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
 /// What a record must hold for one top-level field.
@@ -108,10 +109,33 @@ impl JsonDecoder {
         let is_delete = columns[self.delete_marker].ends_with_true();
         for &(index, role) in &self.required {
             if columns[index].ends_with_null() && (role == ColumnRole::Identity || !is_delete) {
-                return Err(DecodeError::new("a value is required, but it is missing or null").within(&columns[index]));
+                return Err(DecodeError::new(REQUIRED).within(&columns[index]));
             }
         }
         Ok(())
+    }
+
+    /// Takes rows that are columns already, by name: all, or those before the first that lacks a required value.
+    pub fn take_columns(
+        &mut self,
+        rows: &RecordBatch,
+    ) -> tributary_hudi::Result<(Decoded, Option<(usize, DecodeError)>)> {
+        let fields: Vec<Field> = self.rows.children_mut().iter().map(|column| column.field.clone()).collect();
+        let schema = Schema::new(fields.iter().map(|field| field.arrow().with_nullable(true)).collect::<Vec<_>>());
+        let read = conform(rows, &Arc::new(schema))?;
+        let marker = read.column(self.delete_marker).as_boolean();
+        let is_delete = |row| marker.is_valid(row) && marker.value(row);
+        let lacking = self.required.iter().filter_map(|&(index, role)| {
+            let nulls = read.column(index).nulls().filter(|nulls| nulls.null_count() > 0)?;
+            let is_needed = |row: &usize| nulls.is_null(*row) && (role == ColumnRole::Identity || !is_delete(*row));
+            Some(((0..nulls.len()).find(is_needed)?, index))
+        });
+        let lacking = lacking.min().map(|(row, index)| {
+            (row, DecodeError { field: Some(fields[index].name.clone()), ..DecodeError::new(REQUIRED) })
+        });
+        let count = lacking.as_ref().map_or(read.num_rows(), |(row, _)| *row);
+        let deletes = BooleanBuffer::collect_bool(count, is_delete);
+        Ok((self.arrange(read.slice(0, count).columns(), deletes)?, lacking))
     }
 
     pub fn len(&self) -> usize {
@@ -124,16 +148,21 @@ impl JsonDecoder {
 
     /// Takes the rows, in buffers of their exact size, and starts again from none.
     pub fn finish(&mut self) -> tributary_hudi::Result<Decoded> {
-        let rows = self.len();
         let read: Result<Vec<_>, _> = self.rows.children_mut().iter().map(Column::to_array).collect();
         self.rows.truncate(0);
         let read = read?;
+        self.arrange(&read, read[self.delete_marker].as_boolean().values().clone())
+    }
+
+    /// From the columns that are read to the schema's.
+    fn arrange(&self, read: &[ArrayRef], deletes: BooleanBuffer) -> tributary_hudi::Result<Decoded> {
+        let rows = deletes.len();
         let columns = self.sources.iter().zip(self.output.fields()).map(|(source, field)| match source {
             Some(index) => read[*index].clone(),
             None => new_null_array(field.data_type(), rows),
         });
         let batch = RecordBatch::try_new(self.output.clone(), columns.collect())?;
-        Ok(Decoded { batch, deletes: read[self.delete_marker].as_boolean().values().clone() })
+        Ok(Decoded { batch, deletes })
     }
 }
 

@@ -1,12 +1,14 @@
 //! Where records come from: numbered partitions of named topics, read by offset.
 
+pub mod files;
 pub mod kafka;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use arrow::array::RecordBatch;
 use async_trait::async_trait;
-use tributary_commit::{Result, TopicPartition};
+use tributary_commit::{Reason, Result, SourceKind, TopicPartition};
 
 #[async_trait]
 pub trait Source: Send + Sync {
@@ -15,7 +17,19 @@ pub trait Source: Send + Sync {
 
     /// Starts reading each partition at its offset. There is at least one.
     async fn open(&self, positions: &[(TopicPartition, i64)]) -> Result<Box<dyn Reader>>;
+
+    /// For each of these partitions that has a record at or after this time, that record's offset.
+    async fn offsets_at(&self, _millis: i64, _partitions: &[TopicPartition]) -> Result<Offsets> {
+        Err(Reason::InvalidSpec.because("only a Kafka source has a position by time"))
+    }
+
+    /// The offsets that a consumer group has committed among these partitions. Fails while the group has members.
+    async fn offsets_of_group(&self, _group: &str, _partitions: &[TopicPartition]) -> Result<Offsets> {
+        Err(Reason::InvalidSpec.because("only a Kafka source has consumer groups"))
+    }
 }
+
+pub type Offsets = BTreeMap<TopicPartition, i64>;
 
 /// Dropping a reader stops it.
 #[async_trait]
@@ -28,9 +42,16 @@ pub trait Reader: Send {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct SourceState {
+    pub kind: SourceKind,
     pub cluster_id: String,
     /// Every topic that the writer names.
     pub topics: BTreeMap<String, TopicState>,
+}
+
+impl SourceState {
+    pub(crate) fn readable(&self, at: &TopicPartition) -> Option<&Range<i64>> {
+        self.topics.get(&at.topic)?.partitions.get(&at.partition)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -49,6 +70,10 @@ pub struct Chunk {
     /// Partitions read to their end once `messages` are taken, each with its next offset. That offset passes
     /// transaction markers and aborted records, which no message shows.
     pub ends: Vec<(usize, i64)>,
+    /// The file that the messages are rows of.
+    pub file: Option<String>,
+    /// A columnar file's rows, one for each message, in place of their values.
+    pub rows: Option<RecordBatch>,
 }
 
 #[derive(Clone, Debug)]

@@ -14,6 +14,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use tributary_commit::{Author, Claims, Definition, Result, Table, Write};
 use tributary_hudi::config::FileOptions;
 use tributary_hudi::metadata::WriteStat;
+use tributary_hudi::timeline::InstantTime;
 
 use crate::batch::Batch;
 use crate::intake::Ownership;
@@ -24,8 +25,9 @@ const FILES_IN_FLIGHT: usize = 8;
 /// What a worker remembers from one batch to the next.
 pub(crate) struct BatchWriter {
     options: FileOptions,
-    /// A table's id, and its partitions that are known to have their metadata file.
-    described: (String, BTreeSet<String>),
+    /// The partitions that are known to have their metadata file, in the table with this id and until another engine,
+    /// which may drop some, has a later commit than this.
+    described: ((String, Option<InstantTime>), BTreeSet<String>),
     key_summaries: rewrite::KeySummaries,
 }
 
@@ -68,13 +70,13 @@ impl BatchWriter {
         table: &mut Table,
         draft: &mut Draft,
         batch: &Batch,
+        definition: &Definition,
         ownership: &Ownership,
     ) -> Result<()> {
         if batch.rows == 0 {
             return Ok(());
         }
-        let definition = table.ledger().definition.clone();
-        let job = Job { batch, definition: &definition, ownership, options: self.options, draft };
+        let job = Job { batch, definition, ownership, options: self.options, draft };
         let stats = if definition.config.is_append() {
             append::write(&job, table).await?
         } else if definition.config.writes_logs() {
@@ -89,9 +91,11 @@ impl BatchWriter {
     async fn describe_partitions(&mut self, table: &Table, write: &Write, stats: &[WriteStat]) -> Result<()> {
         /// Forgetting costs one request a partition, and bounds the memory of a worker that runs for years.
         const MAX_REMEMBERED: usize = 50_000;
-        let (table_id, known) = &mut self.described;
-        if *table_id != table.ledger().table_id || known.len() > MAX_REMEMBERED {
-            (*table_id, *known) = (table.ledger().table_id.clone(), BTreeSet::new());
+        let (as_of, known) = &mut self.described;
+        let outside = table.outside();
+        let now = (table.ledger().table_id.clone(), outside.last_commit.max(outside.restored_at));
+        if *as_of != now || known.len() > MAX_REMEMBERED {
+            (*as_of, *known) = (now, BTreeSet::new());
         }
         let new: BTreeSet<String> =
             stats.iter().map(|stat| &stat.partition_path).filter(|path| !known.contains(*path)).cloned().collect();

@@ -100,7 +100,8 @@ impl Checkpoints {
                 }
                 Some(Position::Earliest) => ensure!(to == 0, "it starts {writer}/{partition} at {to}"),
                 Some(Position::Latest) => ensure!(to as usize <= entries.len(), "it jumps past the topic's end"),
-                Some(Position::Offsets(listed)) => {
+                Some(other) => {
+                    let Position::Offsets(listed) = other else { anyhow::bail!("the auditor cannot judge {other:?}") };
                     ensure!(listed.values().any(|&at| at == to), "nobody asked for {to}")
                 }
             }

@@ -15,7 +15,8 @@ fn a_log_that_commits_around_a_compactions_plan_is_never_lost() {
             let _pods = start(world, ["a"]).await?;
             ingest(world, "a", upserts(0..1, 1)).await?;
             // The planning step is slow between its listing and its write of the ledger.
-            let planning = strike(world, Fault::Slow(millis(500)), 0, |call| call.pod == "keeper" && call.replaces_ledger());
+            let planning =
+                strike(world, Fault::Slow(millis(500)), 0, |call| call.pod == "keeper" && call.replaces_ledger());
             strike_data_file(world, "a", Fault::Slow(delay));
             ingest(world, "a", upserts(0..1, 2)).await?;
             planning.wait().await?;

@@ -71,29 +71,33 @@ fn a_services_commit_does_not_send_a_writer_back_to_its_start() {
 /// With the default policy, and a commit a minute.
 #[test]
 fn files_instants_and_requests_level_off_over_five_hundred_commits() {
-    let outcome = Setup { policy: Default::default(), is_traced: false, ..Setup::new(Shape::append()) }.run(async |world| {
-        let _pods = start(world, ["a"]).await?;
-        let calls = Arc::new(AtomicUsize::new(0));
-        let counter = Arc::clone(&calls);
-        world.trap(move |_, _| {
-            counter.fetch_add(1, Ordering::Relaxed);
-            None
+    let outcome =
+        Setup { policy: Default::default(), is_traced: false, ..Setup::new(Shape::append()) }.run(async |world| {
+            let _pods = start(world, ["a"]).await?;
+            let calls = Arc::new(AtomicUsize::new(0));
+            let counter = Arc::clone(&calls);
+            world.trap(move |_, _| {
+                counter.fetch_add(1, Ordering::Relaxed);
+                None
+            });
+            let mut samples = Vec::new();
+            for commit in 0..500 {
+                let took = ingest(world, "a", upserts(commit * 10..commit * 10 + 10, 1)).await?;
+                sleep(seconds(60) - took).await;
+                let (live, stored) = (world.audited(|auditor| auditor.live_files().count()), world.paths("p0/").len());
+                let instants = world.paths(".hoodie/timeline/2").len();
+                samples.push([live, stored, instants, calls.swap(0, Ordering::Relaxed), took.as_millis() as usize]);
+            }
+            ensure!(rows(world) == rows_of(0..5000, 1));
+            for (place, what) in
+                ["live files", "stored files", "timeline files", "requests", "latency"].iter().enumerate()
+            {
+                let [early, late] =
+                    [140..260, 380..500].map(|span| samples[span].iter().map(|it| it[place]).sum::<usize>());
+                ensure!(late * 10 <= early * 11, "{what} grew from {} to {}", early / 120, late / 120);
+            }
+            Ok(())
         });
-        let mut samples = Vec::new();
-        for commit in 0..500 {
-            let took = ingest(world, "a", upserts(commit * 10..commit * 10 + 10, 1)).await?;
-            sleep(seconds(60) - took).await;
-            let (live, stored) = (world.audited(|auditor| auditor.live_files().count()), world.paths("p0/").len());
-            let instants = world.paths(".hoodie/timeline/2").len();
-            samples.push([live, stored, instants, calls.swap(0, Ordering::Relaxed), took.as_millis() as usize]);
-        }
-        ensure!(rows(world) == rows_of(0..5000, 1));
-        for (place, what) in ["live files", "stored files", "timeline files", "requests", "latency"].iter().enumerate() {
-            let [early, late] = [140..260, 380..500].map(|span| samples[span].iter().map(|it| it[place]).sum::<usize>());
-            ensure!(late * 10 <= early * 11, "{what} grew from {} to {}", early / 120, late / 120);
-        }
-        Ok(())
-    });
     outcome.assert_sound();
 }
 
@@ -107,7 +111,8 @@ async fn load_until_maintained(world: &World) -> Result<()> {
         }
         sleep(pause).await;
     }
-    let is_archived = || world.paths(".hoodie/").iter().any(|path| path.contains("archive") || path.contains("_version_"));
+    let is_archived =
+        || world.paths(".hoodie/").iter().any(|path| path.contains("archive") || path.contains("_version_"));
     world.until(AMPLE, "archival", is_archived).await?;
     sleep(seconds(2)).await;
     Ok(())
@@ -135,12 +140,18 @@ fn the_keeper_crashes_at_every_change(shape: Shape, services: &[Service]) {
 
 #[test]
 fn compaction_cleaning_and_archival_survive_a_crash_at_every_change() {
-    the_keeper_crashes_at_every_change(Shape::merge_on_read(), &[Service::Compaction, Service::Cleaning, Service::Archival]);
+    the_keeper_crashes_at_every_change(
+        Shape::merge_on_read(),
+        &[Service::Compaction, Service::Cleaning, Service::Archival],
+    );
 }
 
 #[test]
 fn clustering_cleaning_and_archival_survive_a_crash_at_every_change_on_version_6() {
-    the_keeper_crashes_at_every_change(version_6(Shape::append()), &[Service::Clustering, Service::Cleaning, Service::Archival]);
+    the_keeper_crashes_at_every_change(
+        version_6(Shape::append()),
+        &[Service::Clustering, Service::Cleaning, Service::Archival],
+    );
 }
 
 #[test]
@@ -190,4 +201,3 @@ fn a_damaged_or_missing_file_stops_its_service_and_nothing_else() {
         outcome.assert_sound();
     }
 }
-

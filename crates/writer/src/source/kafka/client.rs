@@ -79,6 +79,7 @@ pub(super) fn reason_for(code: RDKafkaErrorCode) -> Reason {
         Code::Authentication
         | Code::SaslAuthenticationFailed
         | Code::TopicAuthorizationFailed
+        | Code::GroupAuthorizationFailed
         | Code::ClusterAuthorizationFailed => Reason::AuthenticationFailed,
         Code::AutoOffsetReset | Code::OffsetOutOfRange => Reason::OffsetsExpired,
         Code::LogTruncation => Reason::SourceChanged,

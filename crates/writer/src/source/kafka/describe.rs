@@ -9,12 +9,12 @@ use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use rdkafka::consumer::Consumer as _;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::{Offset, TopicPartitionList};
-use tributary_commit::{Problem, Reason, Result};
+use tributary_commit::{Problem, Reason, Result, TopicPartition};
 
 use super::KafkaSettings;
 use super::client::{self, Consumer};
 use super::native::{self, TopicDescription};
-use crate::source::{SourceState, TopicState};
+use crate::source::{Offsets, SourceState, TopicState};
 
 const TIME_LIMIT: Duration = Duration::from_secs(5);
 
@@ -31,22 +31,60 @@ impl Describer {
 
     /// Blocks for up to [`TIME_LIMIT`].
     pub(super) fn describe(&self) -> Result<SourceState> {
+        self.call(|call| call.state())
+    }
+
+    pub(super) fn offsets_at(&self, millis: i64, partitions: &[TopicPartition]) -> Result<Offsets> {
+        self.call(|call| {
+            let wanted = call.list(partitions, Offset::Offset(millis.max(0)))?;
+            let found = call.consumer.offsets_for_times(wanted, call.time_left());
+            call.plain_offsets(&found.map_err(|error| call.call_failed(&error))?)
+        })
+    }
+
+    fn call<T>(&self, ask: impl FnOnce(&Call) -> Result<T>) -> Result<T> {
         let idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner).take();
         let consumer = idle.map_or_else(|| client::create(&self.settings.client_config()), Ok)?;
-        let state = Call { settings: &self.settings, consumer: &consumer, started: Instant::now() }.state()?;
+        let answer = ask(&Call::new(&self.settings, &consumer))?;
         client::serve_events(&consumer);
         let _spare = self.idle.lock().unwrap_or_else(PoisonError::into_inner).replace(consumer);
-        Ok(state)
+        Ok(answer)
     }
 }
 
-struct Call<'a> {
+/// Requests that share one time limit.
+pub(super) struct Call<'a> {
     settings: &'a KafkaSettings,
     consumer: &'a Consumer,
     started: Instant,
 }
 
-impl Call<'_> {
+impl<'a> Call<'a> {
+    pub(super) fn new(settings: &'a KafkaSettings, consumer: &'a Consumer) -> Self {
+        Self { settings, consumer, started: Instant::now() }
+    }
+
+    pub(super) fn list(&self, partitions: &[TopicPartition], offset: Offset) -> Result<TopicPartitionList> {
+        let mut list = TopicPartitionList::new();
+        for TopicPartition { topic, partition } in partitions {
+            list.add_partition_offset(topic, *partition, offset).map_err(|error| self.call_failed(&error))?;
+        }
+        Ok(list)
+    }
+
+    /// Leaves out the partitions whose answer is no offset, such as "the end".
+    pub(super) fn plain_offsets(&self, answers: &TopicPartitionList) -> Result<Offsets> {
+        let mut offsets = Offsets::new();
+        for answer in answers.elements() {
+            answer.error().map_err(|error| self.call_failed(&error))?;
+            if let Offset::Offset(offset) = answer.offset() {
+                offsets
+                    .insert(TopicPartition { topic: answer.topic().to_owned(), partition: answer.partition() }, offset);
+            }
+        }
+        Ok(offsets)
+    }
+
     fn state(&self) -> Result<SourceState> {
         let broker = self.live_broker()?;
         let cluster_id = native::cluster_id(self.consumer, broker, self.time_left()).map_err(|e| self.failed(e))?;
@@ -55,7 +93,7 @@ impl Call<'_> {
         topics.iter().try_for_each(|topic| self.check(topic))?;
 
         let mut starts = self.offsets(&topics, Offset::Beginning)?;
-        let mut state = SourceState { cluster_id, topics: BTreeMap::new() };
+        let mut state = SourceState { cluster_id, ..SourceState::default() };
         for topic in &topics {
             let id = if topic.id == 0 { String::new() } else { BASE64_URL_SAFE_NO_PAD.encode(topic.id.to_be_bytes()) };
             state.topics.insert(topic.name.clone(), TopicState { id, partitions: BTreeMap::new() });
@@ -106,15 +144,15 @@ impl Call<'_> {
         entries.collect()
     }
 
-    fn time_left(&self) -> Duration {
+    pub(super) fn time_left(&self) -> Duration {
         TIME_LIMIT.saturating_sub(self.started.elapsed()).max(Duration::from_millis(100))
     }
 
-    fn call_failed(&self, error: &KafkaError) -> Problem {
+    pub(super) fn call_failed(&self, error: &KafkaError) -> Problem {
         self.failed(error.rdkafka_error_code().unwrap_or(RDKafkaErrorCode::Fail))
     }
 
-    fn failed(&self, code: RDKafkaErrorCode) -> Problem {
+    pub(super) fn failed(&self, code: RDKafkaErrorCode) -> Problem {
         let denied = |code| client::reason_for(code) == Reason::AuthenticationFailed;
         let (code, detail) = match client::serve_events(self.consumer) {
             Some(cause) if !denied(code) => cause,

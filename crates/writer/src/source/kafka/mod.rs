@@ -3,6 +3,7 @@
 mod client;
 mod describe;
 mod embedded;
+mod groups;
 mod native;
 mod reader;
 mod settings;
@@ -19,7 +20,7 @@ use self::describe::Describer;
 pub use self::embedded::EmbeddedBroker;
 use self::reader::KafkaReader;
 pub use self::settings::KafkaSettings;
-use super::{Reader, Source, SourceState};
+use super::{Offsets, Reader, Source, SourceState};
 
 /// A backstop: librdkafka's own time limits do not cover name resolution.
 const DESCRIBE_LIMIT: Duration = Duration::from_secs(12);
@@ -35,16 +36,30 @@ impl KafkaSource {
         let settings = Arc::new(settings.checked()?);
         Ok(Self { describer: Arc::new(Describer::new(Arc::clone(&settings))), settings })
     }
+
+    async fn ask<T: Send + 'static>(&self, blocking: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+        match tokio::time::timeout(DESCRIBE_LIMIT, tokio::task::spawn_blocking(blocking)).await {
+            Ok(finished) => finished.map_err(|error| Reason::Internal.because(error))?,
+            Err(_) => Err(client::unreachable(&self.settings, "no answer in time")),
+        }
+    }
 }
 
 #[async_trait]
 impl Source for KafkaSource {
     async fn describe(&self) -> Result<SourceState> {
         let describer = Arc::clone(&self.describer);
-        match tokio::time::timeout(DESCRIBE_LIMIT, tokio::task::spawn_blocking(move || describer.describe())).await {
-            Ok(finished) => finished.map_err(|error| Reason::Internal.because(error))?,
-            Err(_) => Err(client::unreachable(&self.settings, "no answer in time")),
-        }
+        self.ask(move || describer.describe()).await
+    }
+
+    async fn offsets_at(&self, millis: i64, partitions: &[TopicPartition]) -> Result<Offsets> {
+        let (describer, partitions) = (Arc::clone(&self.describer), partitions.to_vec());
+        self.ask(move || describer.offsets_at(millis, &partitions)).await
+    }
+
+    async fn offsets_of_group(&self, group: &str, partitions: &[TopicPartition]) -> Result<Offsets> {
+        let (settings, group, partitions) = (Arc::clone(&self.settings), group.to_owned(), partitions.to_vec());
+        self.ask(move || groups::committed(&settings, &group, &partitions)).await
     }
 
     async fn open(&self, positions: &[(TopicPartition, i64)]) -> Result<Box<dyn Reader>> {

@@ -155,11 +155,16 @@ pub(super) struct TopicDescription {
 }
 
 pub(super) fn cluster_id(consumer: &Consumer, broker: i32, limit: Duration) -> Result<String, Code> {
-    let event =
-        request(consumer, AdminOp::RD_KAFKA_ADMIN_OP_DESCRIBECLUSTER, broker, limit, |client, options, queue| {
+    let event = request(
+        consumer,
+        AdminOp::RD_KAFKA_ADMIN_OP_DESCRIBECLUSTER,
+        Some(broker),
+        limit,
+        |client, options, queue| {
             // SAFETY: `request` passes live handles.
             unsafe { sys::rd_kafka_DescribeCluster(client, options, queue) }
-        })?;
+        },
+    )?;
     // SAFETY: the event answers that request, and owns the id until it is copied.
     unsafe {
         Ok(text(sys::rd_kafka_DescribeCluster_result_cluster_id(sys::rd_kafka_event_DescribeCluster_result(
@@ -183,7 +188,7 @@ pub(super) fn describe_topics(
         Owned::new(collection, sys::rd_kafka_TopicCollection_destroy)?
     };
     let event =
-        request(consumer, AdminOp::RD_KAFKA_ADMIN_OP_DESCRIBETOPICS, broker, limit, |client, options, queue| {
+        request(consumer, AdminOp::RD_KAFKA_ADMIN_OP_DESCRIBETOPICS, Some(broker), limit, |client, options, queue| {
             // SAFETY: `request` passes live handles, and the call copies the collection.
             unsafe { sys::rd_kafka_DescribeTopics(client, collection.get(), options, queue) }
         })?;
@@ -211,11 +216,34 @@ pub(super) fn describe_topics(
     }
 }
 
-/// Sends one admin request to `broker`, and waits for its successful answer.
+/// How many members the group has, under either consumer protocol.
+pub(super) fn group_members(consumer: &Consumer, group: &str, limit: Duration) -> Result<usize, Code> {
+    let name = CString::new(group).map_err(|_| Code::InvalidGroupId)?;
+    let operation = AdminOp::RD_KAFKA_ADMIN_OP_DESCRIBECONSUMERGROUPS;
+    let event = request(consumer, operation, None, limit, |client, options, queue| {
+        // SAFETY: `request` passes live handles, and the call copies the one name.
+        unsafe { sys::rd_kafka_DescribeConsumerGroups(client, &mut name.as_ptr(), 1, options, queue) }
+    })?;
+    // SAFETY: the event answers that request, and owns `count` descriptions.
+    unsafe {
+        let mut count = 0;
+        let result = sys::rd_kafka_event_DescribeConsumerGroups_result(event.get());
+        let groups = sys::rd_kafka_DescribeConsumerGroups_result_groups(result, &mut count);
+        let group = if count == 1 { *groups } else { return Err(Code::Fail) };
+        let error = sys::rd_kafka_ConsumerGroupDescription_error(group);
+        match if error.is_null() { None } else { as_error(sys::rd_kafka_error_code(error)) } {
+            None => Ok(sys::rd_kafka_ConsumerGroupDescription_member_count(group)),
+            Some(Code::GroupIdNotFound) => Ok(0),
+            Some(code) => Err(code),
+        }
+    }
+}
+
+/// Sends one admin request, to `broker` if one is given, and waits for its successful answer.
 fn request(
     consumer: &Consumer,
     operation: AdminOp,
-    broker: i32,
+    broker: Option<i32>,
     limit: Duration,
     send: impl FnOnce(*mut sys::rd_kafka_t, *const sys::rd_kafka_AdminOptions_t, *mut sys::rd_kafka_queue_t),
 ) -> Result<Owned<'_, sys::rd_kafka_event_t>, Code> {
@@ -228,7 +256,9 @@ fn request(
         let options =
             Owned::new(sys::rd_kafka_AdminOptions_new(client, operation), sys::rd_kafka_AdminOptions_destroy)?;
         check(sys::rd_kafka_AdminOptions_set_request_timeout(options.get(), millis(limit), detail, room))?;
-        check(sys::rd_kafka_AdminOptions_set_broker(options.get(), broker, detail, room))?;
+        if let Some(broker) = broker {
+            check(sys::rd_kafka_AdminOptions_set_broker(options.get(), broker, detail, room))?;
+        }
         send(client, options.get(), queue.get());
         // The request times out first, and answers with that error.
         let event = sys::rd_kafka_queue_poll(queue.get(), millis(limit + Duration::from_secs(1)));

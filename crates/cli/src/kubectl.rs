@@ -1,0 +1,88 @@
+//! Reaches the cluster through the caller's own `kubectl`, so that its context, credentials and RBAC apply.
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tributary_api::StreamWriter;
+
+/// `kubectl`, or the command that it ran, has said why on standard error.
+#[derive(Debug)]
+pub struct Failed;
+
+impl std::fmt::Display for Failed {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str("kubectl failed")
+    }
+}
+
+pub struct Kubectl {
+    pub namespace: Option<String>,
+}
+
+impl Kubectl {
+    /// `kind` is a resource's plural.
+    pub fn get<T: DeserializeOwned>(&self, kind: &str, name: &str) -> Result<T> {
+        ensure!(is_name(name), "InvalidSpec: {name:?} is not a resource's name");
+        Ok(serde_json::from_slice(&capture(
+            self.command(["get", &format!("{kind}.tributary.dev"), name, "-o", "json"]),
+            &[],
+        )?)?)
+    }
+
+    pub fn writers_of(&self, table: &str) -> Result<Vec<StreamWriter>> {
+        let selector = format!("--field-selector=spec.tableRef.name={table}");
+        let listed = capture(self.command(["get", "streamwriters.tributary.dev", &selector, "-o", "json"]), &[])?;
+        Ok(serde_json::from_value(serde_json::from_slice::<Value>(&listed)?["items"].take())?)
+    }
+
+    /// `patch` is a JSON patch.
+    pub fn patch(&self, kind: &str, name: &str, patch: &Value) -> Result<()> {
+        let kind = format!("{kind}.tributary.dev");
+        capture(self.command(["patch", &kind, name, "--type=json", "--patch", &patch.to_string()]), &[]).map(drop)
+    }
+
+    /// Runs this very command line, with `more`, in the table's keeper.
+    pub fn repeat_in_keeper(&self, table: &str, more: &[&str]) -> Result<()> {
+        let mut command = self.in_pod(&format!("{table}-keeper"));
+        command.args(std::env::args_os().skip(1)).args(more).stdin(Stdio::null());
+        ensure!(command.status().context(NO_KUBECTL)?.success(), Failed);
+        Ok(())
+    }
+
+    /// Runs `tributary` in a Deployment's pod, and reads what it prints as JSON.
+    pub fn ask_pod<T: DeserializeOwned>(&self, deployment: &str, arguments: &[OsString], input: &[u8]) -> Result<T> {
+        let mut command = self.in_pod(deployment);
+        command.args(arguments);
+        Ok(serde_json::from_slice(&capture(command, input)?)?)
+    }
+
+    fn in_pod(&self, deployment: &str) -> Command {
+        self.command(["exec", "--quiet", "--stdin", &format!("deployment/{deployment}"), "--", "tributary"])
+    }
+
+    fn command<const N: usize>(&self, arguments: [&str; N]) -> Command {
+        let mut command = Command::new("kubectl");
+        command.args(self.namespace.iter().map(|namespace| format!("--namespace={namespace}"))).args(arguments);
+        command
+    }
+}
+
+const NO_KUBECTL: &str = "a table or writer given by name needs kubectl; a folder needs a path that exists";
+
+fn capture(mut command: Command, input: &[u8]) -> Result<Vec<u8>> {
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().context(NO_KUBECTL)?;
+    // A command that fails early closes its input, and its own error says more.
+    _ = child.stdin.take().map(|mut stdin| stdin.write_all(input));
+    let output = child.wait_with_output()?;
+    ensure!(output.status.success(), Failed);
+    Ok(output.stdout)
+}
+
+pub fn is_name(text: &str) -> bool {
+    let is_allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"-.".contains(&byte);
+    text.starts_with(|first: char| first.is_ascii_alphanumeric()) && text.bytes().all(is_allowed)
+}

@@ -1,0 +1,154 @@
+//! Tables that Hudi created: what they are, and whether we can write them as Hudi would. Nothing here writes.
+
+mod layout;
+mod rows;
+mod types;
+
+pub use self::layout::{TIMESTAMP_PREFIXES, partition_fields};
+use crate::config::{Index, Inherited, TableConfig};
+use crate::properties::{META_FIELDS, Properties};
+use crate::schema::TableSchema;
+use crate::slice::Detail;
+use crate::timeline::Timeline;
+use crate::view::TableView;
+use crate::{Error, Result, Storage, scan};
+
+pub const METADATA_TABLE_FOLDER: &str = ".hoodie/metadata";
+
+pub struct ForeignTable {
+    storage: Storage,
+    pub properties: Properties,
+    view: TableView,
+}
+
+impl ForeignTable {
+    /// Fails, naming the setting, if the table uses a feature of Hudi's that our commits would break.
+    pub async fn open(storage: &Storage) -> Result<Self> {
+        let properties = Properties::require(storage).await?;
+        let version = properties.version()?;
+        require_readable(&properties)?;
+        require_writable(&properties)?;
+        let features = [(".hoodie/.schema", "schema on read"), (".hoodie/.bucket_index", "resizable buckets")];
+        for (folder, feature) in features {
+            if !storage.list_all(folder).await?.is_empty() {
+                return Err(Error::invalid(format!("it uses {feature} ({folder}), which is not supported")));
+            }
+        }
+        let mut view = TableView::new(storage.clone(), version, Detail::Slices);
+        view.refresh(None).await?;
+        view.load_all().await?;
+        Ok(Self { storage: storage.clone(), properties, view })
+    }
+
+    pub fn timeline(&self) -> &Timeline {
+        self.view.timeline()
+    }
+
+    pub fn has_utc_timeline(&self) -> bool {
+        self.properties.get("hoodie.table.timeline.timezone") == Some("UTC")
+    }
+
+    /// `None` if the table has never been given one.
+    pub async fn schema(&self) -> Result<Option<TableSchema>> {
+        let committed = scan::committed_schema_text(&self.storage, self.timeline()).await?.map(|(_, text)| text);
+        let Some(text) = committed.as_deref().or(self.properties.get("hoodie.table.create.schema")) else {
+            return Ok(None);
+        };
+        let schema = TableSchema::parse(text)?;
+        types::require_stored_as_ours(text).map(|()| Some(schema))
+    }
+
+    /// The settings that the table records. It records no index, and its partition fields' formats only sometimes.
+    pub fn config(&self, timeline_zone: &str) -> Result<TableConfig> {
+        let properties = &self.properties;
+        let name = properties.get("hoodie.table.name").ok_or_else(|| Error::invalid("it has no hoodie.table.name"))?;
+        let names_key_field = layout::names_key_field(properties)?;
+        Ok(TableConfig {
+            name: name.to_owned(),
+            table_type: properties.table_type(),
+            version: properties.version()?,
+            record_key: properties.record_key(),
+            ordering_fields: properties.ordering_fields(),
+            partition_by: partition_fields(properties, timeline_zone)?,
+            hive_style: properties.is_true("hoodie.datasource.write.hive_style_partitioning"),
+            url_encode: properties.is_true("hoodie.datasource.write.partitionpath.urlencode"),
+            index: None,
+            inherited: Some(Inherited { names_key_field, timeline_zone: timeline_zone.to_owned() }),
+        })
+    }
+
+    /// Whether the file groups are named as a bucket index names them.
+    pub fn has_buckets(&self) -> bool {
+        let mut ids = self.view.partitions().flat_map(|(_, files)| files.slices().map(|(id, _)| id)).peekable();
+        self.properties.get("hoodie.index.type") == Some("BUCKET")
+            || (ids.peek().is_some() && ids.all(rows::is_bucket_id))
+    }
+
+    pub fn has_logs(&self) -> bool {
+        self.view.partitions().flat_map(|(_, files)| files.slices()).any(|(_, slice)| !slice.logs.is_empty())
+    }
+
+    /// Holds `config` to the stored rows: we must give them the keys, paths and buckets that they have. Returns it
+    /// with the spelling of keys that the rows show.
+    pub async fn confirm(&self, config: TableConfig, schema: &TableSchema) -> Result<TableConfig> {
+        match &config.index {
+            Some(Index::Bucket { buckets, .. }) => rows::require_buckets(&self.view, *buckets)?,
+            _ if self.has_buckets() => {
+                return Err(Error::invalid("its files are buckets, so index.type must be Bucket"));
+            }
+            _ => {}
+        }
+        let samples = rows::sample(&self.storage, &self.view, schema).await?;
+        let mismatch = match rows::compare(&config, schema, &samples) {
+            Ok(()) => return Ok(config),
+            Err(mismatch) => mismatch,
+        };
+        // Hudi's releases disagree on whether the complex generator names a lone key field.
+        let flip = |inherited: Inherited| Inherited { names_key_field: !inherited.names_key_field, ..inherited };
+        let respelled = TableConfig { inherited: config.inherited.map(flip), ..config };
+        rows::compare(&respelled, schema, &samples).map(|()| respelled).or(Err(mismatch))
+    }
+}
+
+fn refuse_setting(properties: &Properties, key: &str, why: &str) -> Result<()> {
+    Err(Error::invalid(format!("{key} is {}: {why}", properties.get(key).unwrap_or_default())))
+}
+
+pub(crate) fn require_readable(properties: &Properties) -> Result<()> {
+    const FORMAT: &str = "hoodie.table.base.file.format";
+    const BOOTSTRAP: &str = "hoodie.bootstrap.base.path";
+    if properties.get(FORMAT).is_some_and(|format| format != "PARQUET") {
+        return refuse_setting(properties, FORMAT, "only Parquet is supported");
+    }
+    if properties.get(BOOTSTRAP).is_some() {
+        return refuse_setting(properties, BOOTSTRAP, "a bootstrapped table keeps its rows elsewhere");
+    }
+    let unsupported = [
+        ("hoodie.table.multiple.base.file.formats.enable", "only Parquet is supported"),
+        ("hoodie.datasource.write.drop.partition.columns", "the files must hold their partition columns"),
+    ];
+    let set = unsupported.into_iter().find(|(key, _)| properties.is_true(key));
+    set.map_or(Ok(()), |(key, why)| refuse_setting(properties, key, why))
+}
+
+fn require_writable(properties: &Properties) -> Result<()> {
+    properties.require_plain_merging()?;
+    if !properties.has_meta_columns() {
+        return refuse_setting(properties, META_FIELDS, "rows must have their keys and commit times stored");
+    }
+    let folders = [
+        ("hoodie.timeline.path", "timeline"),
+        ("hoodie.timeline.history.path", "history"),
+        ("hoodie.table.format", "native"),
+    ];
+    if let Some((key, usual)) = folders.iter().find(|(key, usual)| properties.get(key).is_some_and(|it| it != *usual)) {
+        return refuse_setting(properties, key, &format!("only {usual} is supported"));
+    }
+    let unsupported = [
+        ("hoodie.table.cdc.enabled", "our commits write no change files"),
+        ("hoodie.partition.metafile.use.base.format", "only the text form of partition metadata is supported"),
+        ("hoodie.datasource.write.slash.separated.date.partitioning", "use a date format with slashes instead"),
+    ];
+    let set = unsupported.into_iter().find(|(key, _)| properties.is_true(key));
+    set.map_or(Ok(()), |(key, why)| refuse_setting(properties, key, why))
+}

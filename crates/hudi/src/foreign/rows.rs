@@ -1,0 +1,106 @@
+//! Compares what our key generator makes of stored rows with what Hudi's made of them.
+
+use arrow::array::{AsArray, RecordBatch};
+use futures::TryStreamExt;
+
+use crate::config::TableConfig;
+use crate::file::{ParquetFile, bucket_of_file_id, join, record_keys};
+use crate::keygen::KeyGenerator;
+use crate::log::{BlockKind, read_blocks};
+use crate::schema::{META_COLUMNS, TableSchema};
+use crate::slice::FileSlice;
+use crate::view::TableView;
+use crate::{Error, Result, Storage};
+
+const SAMPLED_GROUPS: usize = 32;
+const SAMPLED_ROWS: usize = 512;
+
+pub(super) struct Sample {
+    partition: String,
+    file_id: String,
+    rows: RecordBatch,
+}
+
+/// A random id starts like this once in many millions.
+pub(super) fn is_bucket_id(file_id: &str) -> bool {
+    file_id.starts_with("0000") && bucket_of_file_id(file_id).is_some()
+}
+
+pub(super) fn require_buckets(view: &TableView, buckets: u32) -> Result<()> {
+    for (path, files) in view.partitions() {
+        let mut previous = None;
+        for (id, _) in files.slices() {
+            let bucket = bucket_of_file_id(id).filter(|bucket| *bucket < buckets && previous != Some(*bucket));
+            if bucket.is_none() {
+                let group = join(path, id);
+                return Err(Error::invalid(format!("its file group {group} is not one of {buckets} buckets")));
+            }
+            previous = bucket;
+        }
+    }
+    Ok(())
+}
+
+/// The first rows of groups from the oldest to the newest, since a table's writer may have been upgraded.
+pub(super) async fn sample(storage: &Storage, view: &TableView, schema: &TableSchema) -> Result<Vec<Sample>> {
+    let groups = view.partitions().flat_map(|(path, files)| files.slices().map(move |(id, slice)| (path, id, slice)));
+    let mut groups: Vec<_> = groups.collect();
+    groups.sort_by_key(|(.., slice)| std::cmp::Reverse(slice.files().map(|file| file.name.instant).max()));
+    let step = groups.len().div_ceil(SAMPLED_GROUPS).max(1);
+    let mut samples = Vec::new();
+    for (partition, file_id, slice) in groups.into_iter().step_by(step).collect::<Vec<_>>() {
+        if let Some(rows) = first_rows(storage, partition, slice, schema).await? {
+            // A copy, so that the rest of the batch is freed.
+            let rows = arrow::compute::take_record_batch(&rows, &first_indices(&rows))?;
+            samples.push(Sample { partition: partition.to_owned(), file_id: file_id.to_owned(), rows });
+        }
+    }
+    Ok(samples)
+}
+
+fn first_indices(rows: &RecordBatch) -> arrow::array::UInt32Array {
+    (0..rows.num_rows().min(SAMPLED_ROWS) as u32).collect()
+}
+
+async fn first_rows(
+    storage: &Storage,
+    path: &str,
+    slice: &FileSlice,
+    schema: &TableSchema,
+) -> Result<Option<RecordBatch>> {
+    if let Some(base) = &slice.base {
+        let file = ParquetFile::open(storage, &join(path, &base.name), 0..base.size).await?;
+        return file.read(schema.arrow_with_meta())?.try_next().await;
+    }
+    let Some(log) = slice.logs.first() else { return Ok(None) };
+    let blocks = read_blocks(storage, &join(path, &log.name), log.size).await?;
+    match blocks.iter().find(|block| matches!(block.kind, BlockKind::AvroData | BlockKind::ParquetData)) {
+        Some(block) => block.rows(storage, schema.arrow_with_meta()).await?.try_next().await,
+        None => Ok(None),
+    }
+}
+
+/// Its errors quote no key, since they go to status.
+pub(super) fn compare(config: &TableConfig, schema: &TableSchema, samples: &[Sample]) -> Result<()> {
+    let generator = KeyGenerator::new(config, schema)?;
+    for Sample { partition, file_id, rows } in samples {
+        let refuse = |why: String| Err(Error::invalid(format!("the rows of {} {why}", join(partition, file_id))));
+        let keyed = generator.generate(rows.project(&(META_COLUMNS.len()..rows.num_columns()).collect::<Vec<_>>())?);
+        if let Some(refused) = keyed.refused {
+            return refuse(format!("include one that we would refuse: {}: {}", refused.field, refused.why));
+        }
+        let stored_paths = rows.column(3).as_string::<i32>();
+        let differs = |row: &usize| keyed.partitions[keyed.partition_of_row[*row] as usize] != stored_paths.value(*row);
+        if let Some(row) = (0..rows.num_rows()).find(differs) {
+            let ours = &keyed.partitions[keyed.partition_of_row[row] as usize];
+            return refuse(format!("would go to the partition {ours:?}: set partitionBy as the table's writer has it"));
+        }
+        if keyed.keys.is_some_and(|keys| record_keys(rows).is_ok_and(|stored| !keys.iter().eq(stored))) {
+            return refuse(format!("have keys that we would spell differently, from {}", config.record_key.join(", ")));
+        }
+        if keyed.buckets.is_some_and(|buckets| buckets.iter().any(|it| Some(*it) != bucket_of_file_id(file_id))) {
+            return refuse("hash to another bucket: check index.buckets and index.hashFields".into());
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,121 @@
+//! Manifests for a table that Hudi Streamer feeds, from the table and the job's properties. Nothing is written.
+
+mod settings;
+
+use serde_json::{Value, json};
+use tributary_api::HudiTableSpec;
+use tributary_commit::{Host, Result, examine, refusal};
+use tributary_hudi::Storage;
+use tributary_hudi::config::{PartitionField, TableConfig};
+use tributary_hudi::foreign::{self, ForeignTable};
+use tributary_hudi::properties::Properties;
+use tributary_hudi::streamer::KafkaOffsets;
+
+use self::settings::Settings;
+use crate::config::{Name, invalid, table_spec};
+use crate::store::Location;
+
+pub struct Import {
+    /// The `HudiTable`, then the `StreamWriter` if the topic is known.
+    pub manifests: Vec<Value>,
+    /// What was not carried over, and what a person must fill in.
+    pub notes: Vec<String>,
+}
+
+/// `job` is the text of Streamer's properties file. `timeline_zone` is for a table that records none.
+pub async fn import(storage: &Storage, job: &str, timeline_zone: Option<&str>) -> Result<Import> {
+    let table = ForeignTable::open(storage).await.map_err(|error| refusal(storage, error))?;
+    let zone = timeline_zone.unwrap_or("UTC");
+    let config = table.config(zone).map_err(|error| refusal(storage, error))?;
+    let mut settings = Settings::new(Properties::parse(job));
+    let name = resource_name(&config.name);
+
+    let mut spec =
+        json!({"location": storage.location(), "adopt": {}, "type": config.table_type, "tableVersion": config.version});
+    if *Location::parse(storage.location())?.service() != crate::store::Service::Local {
+        spec["storage"] = json!({"credentials": {"ambient": true}});
+        settings.note(
+            "storage: the pods' own identity is assumed; set region, endpoint or credentials.secretRef if need be",
+        );
+    }
+    if !table.has_utc_timeline() {
+        spec["adopt"]["timelineTimeZone"] = zone.into();
+        if timeline_zone.is_none() {
+            settings.note("adopt.timelineTimeZone: the table does not record its writers' zone, and UTC is assumed");
+        }
+    }
+    if table.properties.has_metadata_table() {
+        spec["adopt"]["metadataTable"] = "Disable".into();
+        settings.note("adopt.metadataTable: Hudi's metadata table will be removed, and readers will list the files");
+    }
+    describe_rows(&mut spec, &table, &config, zone, &mut settings).map_err(|error| refusal(storage, error))?;
+    settings.describe_services(&mut spec);
+
+    let parsed: HudiTableSpec = serde_json::from_value(spec.clone()).map_err(invalid)?;
+    let wanted = table_spec(&Name { namespace: "default".into(), name: name.clone() }, &parsed);
+    // The table's own reason says more than that the spec would be refused.
+    let bare = || table_spec(&Name { namespace: "default".into(), name: name.clone() }, &bare_spec(&parsed));
+    let wanted = wanted.or_else(|problem| bare().or(Err(problem)))?;
+    let adoption = wanted.adoption.clone().unwrap_or_default();
+    let checkpoint = examine(storage, &wanted, &adoption, &Host::system("import")).await?.streamer;
+    parsed.validate().map_err(invalid)?;
+
+    let topic = checkpoint.and_then(|it| it.value.parse().ok()).map(|offsets: KafkaOffsets| offsets.topic);
+    let writer = settings.describe_writer(&name, topic);
+    let resource = |kind: &str, spec| json!({"apiVersion": "tributary.dev/v1alpha1", "kind": kind, "metadata": {"name": name}, "spec": spec});
+    let manifests = [resource("HudiTable", spec)].into_iter().chain(writer.map(|spec| resource("StreamWriter", spec)));
+    Ok(Import { manifests: manifests.collect(), notes: settings.into_notes() })
+}
+
+fn bare_spec(spec: &HudiTableSpec) -> HudiTableSpec {
+    let HudiTableSpec { location, storage, adopt, record_key, .. } = spec.clone();
+    let index = serde_json::from_value(json!({"type": "Simple"})).ok().filter(|_| !record_key.is_empty());
+    HudiTableSpec { location, storage, adopt, index, ..HudiTableSpec::default() }
+}
+
+fn describe_rows(
+    spec: &mut Value,
+    table: &ForeignTable,
+    config: &TableConfig,
+    zone: &str,
+    settings: &mut Settings,
+) -> tributary_hudi::Result<()> {
+    let partition_by = foreign::partition_fields(&settings.over(&table.properties), zone)?;
+    if !partition_by.is_empty() {
+        spec["partitionBy"] = partition_by.iter().map(partition_field).collect();
+    }
+    spec["partitionPath"] = json!({"hiveStyle": config.hive_style, "urlEncode": config.url_encode});
+    settings.check_against(config, &table.properties);
+    if config.record_key.is_empty() {
+        return Ok(());
+    }
+    spec["recordKey"] = json!(config.record_key);
+    if settings.is_append() {
+        spec["writeMode"] = "Append".into();
+        return Ok(());
+    }
+    let declared = table.properties.declared_ordering_fields();
+    let is_ordered = settings.orders_against_stored_rows(!config.ordering_fields.is_empty(), &declared);
+    if is_ordered && !declared.is_empty() {
+        spec["orderingFields"] = json!(declared);
+    }
+    spec["index"] = settings.index(table);
+    Ok(())
+}
+
+fn partition_field(level: &PartitionField) -> Value {
+    let mut field = json!({"field": level.field});
+    if let Some(date) = &level.date {
+        (field["dateFormat"], field["timeZone"]) = (date.pattern.clone().into(), date.time_zone.clone().into());
+        if let Some(unit) = date.epoch_unit {
+            field["epochUnit"] = json!(unit);
+        }
+    }
+    field
+}
+
+fn resource_name(table: &str) -> String {
+    let letter = |letter: char| if letter.is_ascii_alphanumeric() { letter.to_ascii_lowercase() } else { '-' };
+    let name: String = table.chars().map(letter).take(63).collect();
+    Some(name.trim_matches('-')).filter(|name| !name.is_empty()).unwrap_or("table").to_owned()
+}

@@ -1,0 +1,59 @@
+//! Works out what a reset would do. It moves nothing: only the writer does, when its spec asks.
+
+use serde::{Deserialize, Serialize};
+use tributary_api::{self as api, StreamWriter};
+use tributary_commit::{Host, Move, Reason, Result, SourceKind, read_checkpoints, read_ledger};
+use tributary_writer::Resolver;
+
+use crate::config::{Name, invalid};
+use crate::manifests::Manifests;
+use crate::pod::Inputs;
+use crate::writers::Writer;
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Preview {
+    pub source: SourceKind,
+    pub moves: Vec<Move>,
+    /// For the writer's spec.
+    pub reset: api::Reset,
+}
+
+pub struct Request {
+    pub to: api::Position,
+    pub allow_duplicates: bool,
+}
+
+pub async fn preview_in(manifests: &Manifests, writer: &str, request: Request) -> Result<Preview> {
+    let found = manifests.writers.iter().find(|(name, _)| name.name == writer);
+    let (name, spec) = found.ok_or_else(|| invalid(format!("StreamWriter {writer} is in none of the files")))?;
+    let table_name = name.sibling(&spec.table_ref.name);
+    let table =
+        manifests.tables.get(&table_name).ok_or_else(|| invalid(format!("there is no HudiTable {table_name}")))?;
+    preview(&Writer { name, spec, table, stores: &manifests.stores(&table_name, table)? }, request).await
+}
+
+/// For a command that runs in a pod of the writer's table.
+pub async fn preview_in_pod(writer: &StreamWriter, request: Request) -> Result<Preview> {
+    let Inputs { config, stores } = Inputs::of_this_pod()?;
+    let name = Name { namespace: config.namespace, name: writer.metadata.name.clone().unwrap_or_default() };
+    preview(&Writer { name: &name, spec: &writer.spec, table: &config.table, stores: &stores }, request).await
+}
+
+async fn preview(writer: &Writer<'_>, Request { to, allow_duplicates }: Request) -> Result<Preview> {
+    let (table, id) = (writer.stores.table()?, writer.spec.writer_id(&writer.name.name));
+    let no_table = || Reason::TableNotReady.because(format_args!("there is no table at {} yet", table.location()));
+    let is_append = read_ledger(&table).await?.ok_or_else(no_table)?.definition.config.is_append();
+    let checkpoint = read_checkpoints(&table).await?.remove(id);
+    let checkpoint = checkpoint.ok_or_else(|| invalid(format!("{id} has no checkpoint yet: set startFrom instead")))?;
+
+    let sequence = writer.spec.reset.as_ref().map_or(0, |reset| reset.sequence).max(checkpoint.epoch) + 1;
+    let reset = api::Reset { sequence, to, allow_duplicates: allow_duplicates.then_some(true) };
+    api::StreamWriterSpec { reset: Some(reset.clone()), ..writer.spec.clone() }.validate().map_err(invalid)?;
+
+    let source = writer.source()?;
+    let (state, now_millis) = (source.describe().await?, Host::system("").clock.now_millis());
+    let resolver = Resolver { source: &*source, state: &state, table: &table, now_millis };
+    let moves = resolver.reset(&writer.reset(&reset)?, checkpoint.log(), is_append).await?;
+    Ok(Preview { source: state.kind, moves, reset })
+}

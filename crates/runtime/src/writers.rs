@@ -1,0 +1,149 @@
+//! From a `StreamWriter`'s spec to its workers' configuration and its source.
+
+use std::sync::Arc;
+
+use tributary_api as api;
+use tributary_commit::{Host, Result, TopicPartition};
+use tributary_writer::source::Source;
+use tributary_writer::source::files::{FileFormat, FileSettings, FileSource};
+use tributary_writer::source::kafka::{KafkaSettings, KafkaSource};
+use tributary_writer::{Position, Reset, WorkerConfig};
+
+use crate::config::{Name, Stores, file_options, invalid, table_spec};
+
+/// A writer, with all that it takes from its table.
+pub(crate) struct Writer<'a> {
+    pub name: &'a Name,
+    pub spec: &'a api::StreamWriterSpec,
+    pub table: &'a api::HudiTableSpec,
+    pub stores: &'a Stores,
+}
+
+impl Writer<'_> {
+    /// A worker that runs for ever and takes its writer id from nobody. The caller may change either.
+    pub(crate) fn worker(&self, shard: u32, shards: u32) -> Result<WorkerConfig> {
+        let Self { name, spec, table, .. } = *self;
+        spec.validate().map_err(invalid)?;
+        if shard >= shards {
+            return Err(invalid(format!("there is no shard {shard} among {shards}")));
+        }
+        Ok(WorkerConfig {
+            table: table_spec(&name.sibling(&spec.table_ref.name), table)?,
+            writer_id: spec.writer_id(&name.name).into(),
+            owner: name.to_string(),
+            take_over: false,
+            shard,
+            shards,
+            column_group: spec.column_group.clone(),
+            start_from: spec.start_from.as_ref().map(|at| self.position(at)).transpose()?,
+            stop_at: spec.stop_at.as_ref().map(|at| self.position(at)).transpose()?,
+            is_atomic: spec.is_atomic(),
+            reset: spec.reset.as_ref().map(|reset| self.reset(reset)).transpose()?,
+            streamer_topic: spec.topics().first().filter(|_| spec.writes_streamer_checkpoint()).cloned(),
+            skip_lost_offsets: spec.on_data_loss() == api::OnDataLoss::Skip,
+            commit_interval: spec.commit_interval().map_err(invalid)?,
+            max_batch_bytes: spec.commit_max_bytes().map_err(invalid)?.try_into().map_err(invalid)?,
+            files: file_options(table)?,
+            until_caught_up: false,
+        })
+    }
+
+    pub(crate) fn reset(&self, reset: &api::Reset) -> Result<Reset> {
+        Ok(Reset {
+            sequence: reset.sequence,
+            to: self.position(&reset.to)?,
+            allow_duplicates: reset.allows_duplicates(),
+        })
+    }
+
+    fn position(&self, position: &api::Position) -> Result<Position> {
+        let entry = |at: &api::PartitionOffset| {
+            (TopicPartition { topic: at.topic.clone(), partition: at.partition }, at.offset)
+        };
+        let lacking = || invalid(format!("a position of type {:?} needs its value", position.position_type));
+        Ok(match position.position_type {
+            api::PositionType::Earliest => Position::Earliest,
+            api::PositionType::Latest => Position::Latest,
+            api::PositionType::HudiStreamer => Position::HudiStreamer,
+            api::PositionType::Offsets => Position::Offsets(position.offsets.iter().map(entry).collect()),
+            api::PositionType::Timestamp => Position::Timestamp(position.timestamp_millis().ok_or_else(lacking)?),
+            api::PositionType::ConsumerGroup => {
+                Position::ConsumerGroup(position.consumer_group.clone().ok_or_else(lacking)?)
+            }
+            api::PositionType::ConnectFiles => {
+                let location = position.connect_files.as_ref().ok_or_else(lacking)?.location.clone();
+                Position::ConnectFiles { storage: self.stores.beside("connectFiles.location", &location)?, location }
+            }
+        })
+    }
+
+    /// It connects to nothing until it is used.
+    pub(crate) fn source(&self) -> Result<Arc<dyn Source>> {
+        let Self { name, spec, stores, .. } = *self;
+        match (&spec.source.kafka, &spec.source.files) {
+            (Some(kafka), _) => Ok(Arc::new(KafkaSource::new(KafkaSettings {
+                bootstrap_servers: kafka.bootstrap_servers.clone(),
+                topics: kafka.topics.clone(),
+                group_id: spec.group_id(&name.namespace, &name.name),
+                config: kafka.config.clone(),
+            })?)),
+            (None, Some(files)) => {
+                let is_parquet = spec.format.format_type == api::FormatType::Parquet;
+                let settings = FileSettings {
+                    folder: stores.beside("source.files.location", &files.location)?,
+                    pattern: files.pattern.clone().unwrap_or_else(|| "**".into()),
+                    format: if is_parquet { FileFormat::Parquet } else { FileFormat::JsonLines },
+                    table: stores.table()?,
+                    writer_id: spec.writer_id(&name.name).into(),
+                };
+                Ok(Arc::new(FileSource::new(settings, Host::system(crate::process_name()))?))
+            }
+            (None, None) => Err(invalid("the writer has no source")),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use tributary_hudi::config::{Compression, FileOptions};
+
+    use super::*;
+
+    const SOURCE: &str = "tableRef: {name: trips}, format: {type: Json}, \
+                          source: {kafka: {bootstrapServers: '127.0.0.1:1', topics: [web]}}";
+
+    fn worker_config(fields: &str, table: &str) -> WorkerConfig {
+        let spec = serde_yaml::from_str(&format!("{{{SOURCE}, {fields}}}")).unwrap();
+        let table = serde_yaml::from_str(&format!("{{location: 'file:///data/trips', {table}}}")).unwrap();
+        let stores = crate::config::store(&table, |_| unreachable!()).unwrap();
+        let name = Name { namespace: "sales".into(), name: "web".into() };
+        Writer { name: &name, spec: &spec, table: &table, stores: &stores }.worker(1, 2).unwrap()
+    }
+
+    #[test]
+    fn a_bare_writer_gets_the_defaults() {
+        let config = worker_config("", "");
+        assert_eq!([config.table.owner, config.owner, config.writer_id], ["sales/trips", "sales/web", "web"]);
+        assert_eq!((config.commit_interval, config.max_batch_bytes), (Duration::from_secs(60), 128 << 20));
+        assert_eq!((config.files, config.shard, config.shards), (FileOptions::default(), 1, 2));
+        assert!(config.start_from.is_none() && !config.skip_lost_offsets && !config.take_over);
+    }
+
+    #[test]
+    fn a_writer_takes_its_positions_and_its_tables_file_options() {
+        let config = worker_config(
+            "writerId: old, startFrom: {type: Latest}, \
+             reset: {sequence: 3, to: {type: Offsets, offsets: [{topic: web, partition: 1, offset: 7}]}}",
+            "files: {targetSize: 1Mi, compression: Snappy}",
+        );
+        assert_eq!(config.writer_id, "old");
+        assert_eq!(config.files, FileOptions { target_size: 1 << 20, compression: Compression::Snappy });
+        assert!(matches!(config.start_from, Some(Position::Latest)));
+        let Some(Reset { sequence: 3, to: Position::Offsets(offsets), allow_duplicates: false }) = config.reset else {
+            panic!("the reset is lost");
+        };
+        assert_eq!(offsets, [(TopicPartition { topic: "web".into(), partition: 1 }, 7)].into());
+    }
+}

@@ -1,0 +1,101 @@
+//! A folder of files as a [`Source`].
+//!
+//! Modification times cannot say which files are new: they tie, and a file may appear with an old one. So each file
+//! gets a number when it is first seen, in a [`Journal`] beside the ledger, and the checkpoint is one offset into that.
+
+mod journal;
+mod reader;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures::TryStreamExt;
+use globset::{GlobBuilder, GlobMatcher};
+use tokio::sync::Mutex;
+use tokio::time::Instant;
+use tributary_commit::{Host, ROWS_PER_FILE, Reason, Result, SourceKind, TopicPartition};
+use tributary_hudi::Storage;
+
+use self::journal::Journal;
+use super::{Reader, Source, SourceState, TopicState};
+
+/// The folder is listed no more often than this, and for no more than a tenth of the time.
+const LIST_INTERVAL: Duration = Duration::from_secs(4);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FileFormat {
+    JsonLines,
+    Parquet,
+}
+
+pub struct FileSettings {
+    pub folder: Storage,
+    /// A glob over paths within the folder.
+    pub pattern: String,
+    pub format: FileFormat,
+    pub table: Storage,
+    pub writer_id: String,
+}
+
+pub struct FileSource {
+    folder: Storage,
+    pattern: GlobMatcher,
+    format: FileFormat,
+    journal: Arc<Journal>,
+    next_listing: Mutex<Instant>,
+}
+
+impl FileSource {
+    pub fn new(FileSettings { folder, pattern, format, table, writer_id }: FileSettings, host: Host) -> Result<Self> {
+        let glob = GlobBuilder::new(&pattern).literal_separator(true).build();
+        let glob = glob.map_err(|error| Reason::InvalidSpec.because(format_args!("source.files.pattern: {error}")))?;
+        let journal = Arc::new(Journal::new(table, &writer_id, folder.location(), host));
+        Ok(Self { folder, pattern: glob.compile_matcher(), format, journal, next_listing: Mutex::new(Instant::now()) })
+    }
+
+    /// Numbers the files that are new, oldest first.
+    async fn discover(&self) -> Result<()> {
+        let mut new = Vec::new();
+        let mut objects = self.folder.stream_all();
+        while let Some(object) = objects.try_next().await? {
+            let path = self.folder.relative(&object.location);
+            if object.size > 0 && !is_temporary(path) && self.pattern.is_match(path) && !self.journal.has(path).await {
+                new.push((object.last_modified, path.to_owned()));
+            }
+        }
+        new.sort_unstable();
+        self.journal.append(new.into_iter().map(|(_, path)| path).collect()).await
+    }
+}
+
+#[async_trait]
+impl Source for FileSource {
+    async fn describe(&self) -> Result<SourceState> {
+        self.journal.catch_up().await?;
+        // A commit does not wait for a listing that is under way.
+        if let Some(mut next) = self.next_listing.try_lock().ok().filter(|next| **next <= Instant::now()) {
+            let began = Instant::now();
+            self.discover().await?;
+            *next = Instant::now() + LIST_INTERVAL.max(began.elapsed() * 10);
+        }
+        let (id, files) = self.journal.state().await;
+        let topic = TopicState { id, partitions: [(0, 0..files.cast_signed() * ROWS_PER_FILE)].into() };
+        let topics = [(self.folder.location().to_owned(), topic)].into();
+        Ok(SourceState { kind: SourceKind::Files, cluster_id: String::new(), topics })
+    }
+
+    async fn open(&self, positions: &[(TopicPartition, i64)]) -> Result<Box<dyn Reader>> {
+        let offset = positions.first().map_or(0, |(_, offset)| *offset);
+        Ok(Box::new(reader::start(self.folder.clone(), self.format, Arc::clone(&self.journal), offset)))
+    }
+}
+
+/// Whether the path is one that Kafka Connect, Spark or Hadoop use for unfinished files, checksums and markers.
+pub(crate) fn is_temporary(path: &str) -> bool {
+    // A name such as `_region=eu` or `__consumer+0+0+9.json` is data all the same.
+    let is_hidden = |part: &str| part.starts_with('.') || (part.starts_with('_') && !part.contains(['=', '+']));
+    path.split('/').any(|part| is_hidden(part) || part == "+tmp")
+        || path.ends_with(".tmp")
+        || path.ends_with("._COPYING_")
+}

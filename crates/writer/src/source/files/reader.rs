@@ -1,0 +1,160 @@
+//! Reads the journal's files in turn, on a task of its own, with the next few opened ahead.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt, stream};
+use tokio::sync::mpsc;
+use tokio_util::task::AbortOnDropHandle;
+use tributary_commit::{Problem, ROWS_PER_FILE, Reason, Result};
+use tributary_hudi::file::ParquetFile;
+use tributary_hudi::{Error, Storage};
+
+use super::FileFormat;
+use super::journal::Journal;
+use crate::decode::MAX_MESSAGE_BYTES;
+use crate::source::{Chunk, Message, Reader};
+
+const FILES_AHEAD: usize = 8;
+/// Text is fetched in ranges, since a response that waits for a slow commit would time out.
+const RANGE_BYTES: u64 = 2 << 20;
+
+pub(super) struct FileReader {
+    chunks: mpsc::Receiver<Result<Chunk>>,
+    _task: AbortOnDropHandle<()>,
+}
+
+#[async_trait]
+impl Reader for FileReader {
+    async fn next(&mut self) -> Result<Chunk> {
+        self.chunks.recv().await.unwrap_or_else(|| Err(Reason::Internal.because("the file reader stopped")))
+    }
+}
+
+pub(super) fn start(folder: Storage, format: FileFormat, journal: Arc<Journal>, offset: i64) -> FileReader {
+    let (sender, chunks) = mpsc::channel(2);
+    let task = tokio::spawn(async move {
+        let mut feed =
+            Feed { folder, sender, wanted: offset, next: offset - offset % ROWS_PER_FILE, path: String::new() };
+        if let Err(problem) = feed.run(format, &journal).await {
+            _ = feed.sender.send(Err(problem)).await;
+        }
+    });
+    FileReader { chunks, _task: AbortOnDropHandle::new(task) }
+}
+
+enum Opened {
+    Empty,
+    Text { size: u64, first_range: Bytes },
+    Parquet(ParquetFile),
+}
+
+struct Feed {
+    folder: Storage,
+    sender: mpsc::Sender<Result<Chunk>>,
+    /// The first offset to hand over.
+    wanted: i64,
+    /// Of the next row.
+    next: i64,
+    path: String,
+}
+
+impl Feed {
+    async fn run(&mut self, format: FileFormat, journal: &Journal) -> Result<()> {
+        loop {
+            let paths = journal.paths_from((self.next / ROWS_PER_FILE).unsigned_abs()).await?;
+            let folder = self.folder.clone();
+            let mut files =
+                stream::iter(paths).map(move |path| open(folder.clone(), path, format)).buffered(FILES_AHEAD);
+            while let Some((path, opened)) = files.try_next().await? {
+                let end = self.next + ROWS_PER_FILE;
+                self.path = path;
+                match opened {
+                    Opened::Empty => {}
+                    Opened::Text { size, first_range } => {
+                        self.read_lines(size, first_range).await.map_err(unreadable)?
+                    }
+                    Opened::Parquet(file) => self.read_rows(file).await.map_err(unreadable)?,
+                }
+                self.next = end;
+                self.send(Chunk { ends: vec![(0, end)], ..Chunk::default() }).await;
+            }
+        }
+    }
+
+    async fn read_lines(&mut self, size: u64, first_range: Bytes) -> tributary_hudi::Result<()> {
+        let (mut fetched, mut text) = (first_range.len() as u64, Vec::from(first_range));
+        loop {
+            let is_last = fetched >= size;
+            let whole =
+                if is_last { text.len() } else { text.iter().rposition(|byte| *byte == b'\n').map_or(0, |at| at + 1) };
+            let partial = text.split_off(whole);
+            let (mut messages, mut start) = (Vec::new(), 0);
+            for line in text.split_inclusive(|byte| *byte == b'\n') {
+                let message = self.next_message(start..start + line.len())?;
+                messages.extend(message.filter(|_| !line.trim_ascii().is_empty()));
+                start += line.len();
+            }
+            self.send(Chunk { bytes: text, messages, ..Chunk::default() }).await;
+            if is_last {
+                return Ok(());
+            } else if partial.len() > MAX_MESSAGE_BYTES {
+                return Err(Error::damaged(&self.path, "it has a line that is longer than the limit of 128 MiB"));
+            }
+            let more = self.folder.get_range(&self.path, fetched..size.min(fetched + RANGE_BYTES)).await?;
+            fetched += RANGE_BYTES;
+            text = partial;
+            text.extend_from_slice(&more);
+        }
+    }
+
+    async fn read_rows(&mut self, file: ParquetFile) -> tributary_hudi::Result<()> {
+        let mut batches = file.read_as_stored()?;
+        while let Some(rows) = batches.try_next().await? {
+            let messages = (0..rows.num_rows()).filter_map(|_| self.next_message(0..0).transpose());
+            let messages: Vec<Message> = messages.collect::<Result<_, _>>()?;
+            let rows = Some(rows.slice(rows.num_rows() - messages.len(), messages.len()));
+            self.send(Chunk { messages, rows, ..Chunk::default() }).await;
+        }
+        Ok(())
+    }
+
+    /// `None` for a row that is committed already.
+    fn next_message(&mut self, value: std::ops::Range<usize>) -> tributary_hudi::Result<Option<Message>> {
+        let offset = self.next;
+        self.next += 1;
+        if self.next % ROWS_PER_FILE == 0 {
+            return Err(Error::damaged(&self.path, format!("it has more than the limit of {ROWS_PER_FILE} rows")));
+        }
+        Ok((offset >= self.wanted).then_some(Message { partition: 0, offset, timestamp: None, value: Some(value) }))
+    }
+
+    async fn send(&self, chunk: Chunk) {
+        if !chunk.messages.is_empty() || !chunk.ends.is_empty() {
+            _ = self.sender.send(Ok(Chunk { file: Some(self.path.clone()), ..chunk })).await;
+        }
+    }
+}
+
+async fn open(folder: Storage, path: String, format: FileFormat) -> Result<(String, Opened)> {
+    let gone = || format!("{path} was deleted before it was read: put it back, or an empty file in its place");
+    let size = folder.head_if_present(&path).await?.ok_or_else(|| Reason::SourceChanged.because(gone()))?.size;
+    let opened = match format {
+        _ if size == 0 => Ok(Opened::Empty),
+        FileFormat::Parquet => ParquetFile::open(&folder, &path, 0..size).await.map(Opened::Parquet),
+        FileFormat::JsonLines => folder
+            .get_range(&path, 0..size.min(RANGE_BYTES))
+            .await
+            .map(|first_range| Opened::Text { size, first_range }),
+    };
+    Ok((path, opened.map_err(unreadable)?))
+}
+
+/// Damage to a source's file is no damage to the table.
+fn unreadable(error: Error) -> Problem {
+    match error {
+        Error::Damaged { .. } => Reason::BadRecord.because(error),
+        other => other.into(),
+    }
+}

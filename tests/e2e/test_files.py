@@ -1,0 +1,106 @@
+"""The files source."""
+
+import io
+import json
+import os
+from pathlib import Path
+
+import pyarrow as pa
+import pytest
+from pyarrow import parquet
+
+from e2e.table import BY_CITY, events, padded
+from harness.rows import assert_rows
+from harness.storage import Location
+from harness.wait import wait_until_equal
+
+
+def as_lines(rows):
+    return "".join(json.dumps(row) + "\n" for row in rows).encode()
+
+
+def as_parquet(rows):
+    parquet.write_table(pa.Table.from_pylist(rows), file := io.BytesIO(), row_group_size=5000)
+    return file.getvalue()
+
+
+ENCODERS = {"Json": as_lines, "Parquet": as_parquet}
+
+
+def files_read(table, name="load"):
+    return next(entry["files"] for entry in table.command("checkpoints") if entry["writerId"] == name)
+
+
+@pytest.mark.parametrize("kind", ENCODERS)
+def test_connect_files_are_loaded_and_kafka_is_followed_from_where_they_end(on_s3, s3, spark, kind):
+    table, raw = on_s3("append", partitionBy=BY_CITY), s3.location()
+    stream = table.writer("stream", partitions=3)
+    rows = [events(0, 30, f"p{partition}-", city="lima") for partition in range(3)]
+    for partition, values in enumerate(rows):
+        stream.send(values, partition)
+    # The sink is stuck on partition 1, and has flushed nothing of partition 2.
+    for day, partition, first, last in [(1, 0, 0, 9), (2, 0, 10, 24), (1, 1, 0, 2)]:
+        name = f"day={day}/{stream.topic}+{partition}+{first:010}+{last:010}.{kind.lower()}"
+        raw.write(name, ENCODERS[kind](rows[partition][first : last + 1]))
+    raw.write(f"+tmp/{stream.topic}+0+25+27.{kind.lower()}", ENCODERS[kind](rows[0][25:28]))
+
+    load = table.file_writer("load", raw, kind)
+    stream.spec["startFrom"] = {"type": "ConnectFiles", "connectFiles": {"location": raw.url}}
+    table.catch_up(load)
+    table.catch_up(load, stream)
+    assert f"{stream.topic}/2 has no Connect file" in table.tributary.processes[-1].log
+    assert_rows(spark.read(table.location), rows[0] + rows[1] + rows[2])
+    assert (files_read(table)["count"], stream.offsets()) == (3, dict.fromkeys(range(3), 30))
+
+
+def test_no_file_is_missed_or_read_twice_whatever_its_time(on_disk, tmp_path):
+    table, raw = on_disk("append"), Location.local(tmp_path / "raw")
+
+    def put(name, number, modified):
+        raw.write(f".{name}", as_lines(events(number, number + 1)))
+        os.utime(Path(raw.path, f".{name}"), (modified, modified))
+        Path(raw.path, f".{name}").rename(Path(raw.path, name))
+
+    put("m.json", 0, 1000)
+    raw.write("skipped.txt", b"not JSON")
+    load = table.file_writer("load", raw, pattern="*.json")
+    table.catch_up(load)
+    process = table.start(load)
+    for number, (name, modified) in enumerate([("a.json", 1000), ("z.json", 1000), ("old.json", 1), ("m.json", 5000)]):
+        put(name, number + 1, modified)
+    wait_until_equal(lambda: files_read(table)["count"], 4)
+    process.stop()
+    table.catch_up(load)
+    table.assert_holds(events(0, 4))
+    assert "load's checkpoint" in table.stall("StartPositionRequired", table.file_writer("renamed", raw))
+
+
+@pytest.mark.parametrize("kind", ENCODERS)
+def test_a_large_file_takes_several_commits_and_is_resumed_at_a_corrected_row(on_disk, tmp_path, kind):
+    table, raw = on_disk("append"), Location.local(tmp_path / "raw")
+    rows = padded(events(0, 30_000), 100)
+    raw.write("big", ENCODERS[kind]([*rows[:25_000], rows[25_000] | {"ts": None}, *rows[25_001:]]))
+    load = table.file_writer("load", raw, kind)
+    load.spec["commit"] = {"maxBytes": "1Mi"}
+    assert table.stall("BadRecord", load).startswith("big row 25001, field ts:")
+    assert len(table.tributary.scan(table.location)) == 25_000 and len(load.batches()) > 1
+    raw.write("big", ENCODERS[kind](rows))
+    table.catch_up(load)
+    assert_rows(table.tributary.scan(table.location), rows)
+    assert files_read(table) == {"count": 1, "lastPath": "big"}
+
+
+def test_json_lines_as_people_save_them_and_files_that_do_not_fit(on_disk, tmp_path):
+    table, raw = on_disk("append"), Location.local(tmp_path / "raw")
+    raw.write("a b/é.json", b'\xef\xbb\xbf{"id":"k0","ts":0}\r\n\r\n  \n{"id":"k1","ts":1}')
+    raw.write("_SUCCESS", b"done")
+    table.catch_up(table.file_writer("load", raw))
+    table.assert_holds(events(0, 2))
+
+    other = Location.local(tmp_path / "other")
+    other.write("a.parquet", b"not Parquet")
+    columns = table.file_writer("columns", other, "Parquet")
+    assert "a.parquet" in table.stall("BadRecord", columns)
+    other.write("a.parquet", as_parquet([{"id": "k", "ts": "soon"}]))
+    assert "`ts`" in table.stall("SchemaIncompatible", columns)
+    assert "outside the table" in table.stall("InvalidSpec", table.file_writer("loop", Location.local(tmp_path)))
