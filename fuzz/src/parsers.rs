@@ -20,7 +20,7 @@ use tributary_hudi::properties::{self, Properties};
 use tributary_hudi::schema::TableSchema;
 use tributary_hudi::timeline::{Action, Instant};
 use tributary_hudi::{Storage, rules};
-use tributary_writer::decode::{ColumnRole, JsonDecoder};
+use tributary_writer::decode::{ColumnRole, RowBuilder};
 
 pub type Parser = fn(&[u8]);
 type Outcome = Result<(), Box<dyn Error>>;
@@ -137,7 +137,7 @@ fn properties(input: &[u8]) {
 fn records(input: &[u8]) -> Outcome {
     let mut lines = input.split(|byte| *byte == b'\n');
     let schema = TableSchema::parse(str::from_utf8(lines.next().unwrap_or_default())?)?;
-    let mut decoder = JsonDecoder::new(&schema, &vec![ColumnRole::Data; schema.fields().len()]);
+    let mut decoder = RowBuilder::new(&schema, &vec![ColumnRole::Data; schema.fields().len()]);
     let taken = lines.filter(|message| decoder.push(message).is_ok()).count();
     let batch = decoder.finish().expect("the rows that were taken make a batch").batch;
     assert_eq!(batch.num_rows(), taken);

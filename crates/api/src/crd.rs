@@ -43,9 +43,14 @@ pub fn writer_crd() -> CustomResourceDefinition {
         wide("Pods", "integer", ".status.readyReplicas"),
         wide("Lag Seconds", "integer", ".status.lag.seconds"),
         wide("Batch", "integer", ".status.checkpoint.batch"),
+        wide("Dead Letters", "integer", ".status.deadLetters.count"),
         wide("Message", "string", MESSAGE),
     ];
-    complete(StreamWriter::crd(), &columns, &validations(rules::writer::RULES.iter(), &rules::writer::transitions()))
+    complete(
+        StreamWriter::crd(),
+        &columns,
+        &validations(rules::writer::RULES.iter().chain(rules::records::RULES), &rules::writer::transitions()),
+    )
 }
 
 fn column(name: &str, kind: &str, path: &str) -> Column {

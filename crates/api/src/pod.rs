@@ -19,6 +19,9 @@ pub const CONFIG_DIR: &str = "/var/run/tributary/config";
 pub const CONFIG_FILE: &str = "config.json";
 /// The storage Secret, one file per key. The folder is empty while the Secret does not exist.
 pub const STORAGE_SECRET_DIR: &str = "/var/run/tributary/storage";
+/// The Secrets that a writer refers to, each in a folder of its name.
+pub const SECRETS_DIR: &str = "/var/run/tributary/secrets";
+pub const METRICS_PATH: &str = "/metrics";
 pub const STATUS_PORT: u16 = 8080;
 /// Serves a [`KeeperReport`](crate::KeeperReport) or a [`WorkerReport`](crate::WorkerReport) as JSON.
 pub const REPORT_PATH: &str = "/report";

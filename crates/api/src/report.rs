@@ -90,6 +90,14 @@ pub struct CheckpointReport {
     pub epoch: u64,
     /// The `stopAt` that it has reached.
     pub stopped_at: Option<Position>,
+    pub dead_letters: Option<DeadLetterReport>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct DeadLetterReport {
+    pub count: u64,
+    pub last_ms: i64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

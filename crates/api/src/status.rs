@@ -142,6 +142,18 @@ pub struct StreamWriterStatus {
     /// The latest reset that took effect.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_reset: Option<LastReset>,
+    /// The records that were set aside.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dead_letters: Option<DeadLetters>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct DeadLetters {
+    /// Since the checkpoint began.
+    pub count: u64,
+    /// When the latest was committed.
+    pub last_time: Time,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

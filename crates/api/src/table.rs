@@ -160,10 +160,20 @@ pub enum WriteMode {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TableSchema {
-    /// An Avro record schema, as JSON text.
+    /// An Avro record schema, as JSON text: the least that the table has. Default: the table's own, or else that of
+    /// the first writer whose records bring one.
     #[schemars(length(min = 1, max = 262144))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub avro: Option<String>,
+    /// Additive (the default): writers add nullable columns and widen types. None: such a writer stalls.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub evolution: Option<Evolution>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Evolution {
+    Additive,
+    None,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

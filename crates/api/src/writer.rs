@@ -1,6 +1,6 @@
 //! The `StreamWriter` resource.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -9,7 +9,10 @@ use kube::CustomResource;
 use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 
-use crate::{InvalidSpec, NameRef, PodSettings, Position, Reset, StreamWriterStatus, rules, units};
+use crate::{
+    BadRecordPolicy, BadRecords, Credential, Format, InvalidSpec, NameRef, PodSettings, Position, Reset, Sasl,
+    SecretKeyRef, StreamWriterStatus, Tls, Tombstones, Transform, rules, units,
+};
 
 /// One stream into a HudiTable, with a checkpoint of its own. Deleting it keeps the checkpoint.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -33,6 +36,16 @@ pub struct StreamWriterSpec {
     pub source: Source,
     /// How a record's value is encoded.
     pub format: Format,
+    /// Applied to each record, in the order filter, deleteWhen, set, drop.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub transform: Option<Transform>,
+    /// Null values: Skip (the default), or Delete the row of their Kafka key, whatever its ordering value. MergeOnRead
+    /// allows Delete only if any ordering fields are set from `kafka.*`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tombstones: Option<Tombstones>,
+    /// What becomes of a record that cannot be written.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bad_records: Option<BadRecords>,
     /// Writes only this group of the table's columnGroups, and its deletes null it. Unset: all ungrouped columns.
     #[schemars(length(min = 1, max = 63))]
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -104,7 +117,18 @@ pub struct KafkaSource {
     pub bootstrap_servers: String,
     /// An added topic or partition is read from its beginning.
     #[schemars(length(min = 1, max = 256), inner(length(min = 1, max = 249)))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub topics: Vec<String>,
+    /// In place of topics, a regular expression that whole names match. Topics that appear are read from their beginning.
+    #[schemars(length(min = 1, max = 1024))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub topic_pattern: Option<String>,
+    /// Connects over TLS. `{}` trusts the system's roots.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tls: Option<Tls>,
+    /// Logs in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sasl: Option<Sasl>,
     /// The consumer group, for ACLs. Default `tributary.<namespace>.<table>.<writerId>`.
     #[schemars(length(min = 1, max = 255))]
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -126,20 +150,6 @@ pub enum OnDataLoss {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Format {
-    /// Json: one object per message or line, whose members fill the columns by name. Parquet: for files.
-    #[serde(rename = "type")]
-    pub format_type: FormatType,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum FormatType {
-    Json,
-    Parquet,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Commit {
     /// A Go duration. Default 60s. The first batch after a start commits as soon as it has caught up.
@@ -158,7 +168,7 @@ impl StreamWriterSpec {
     /// Refuses what the API server would refuse in a new resource.
     pub fn validate(&self) -> Result<(), InvalidSpec> {
         static SCHEMA: LazyLock<Schema> = LazyLock::new(rules::schema::<StreamWriterSpec>);
-        rules::check(self, &SCHEMA, &[rules::writer::RULES])
+        rules::check(self, &SCHEMA, &[rules::writer::RULES, rules::records::RULES])
     }
 
     /// `name` is the resource's.
@@ -190,7 +200,39 @@ impl StreamWriterSpec {
     /// Every folder that it names, beside the table's.
     pub fn locations(&self) -> impl Iterator<Item = &str> {
         let connect_files = self.positions().filter_map(|position| Some(&position.connect_files.as_ref()?.location));
-        connect_files.chain(self.source.files.iter().map(|files| &files.location)).map(String::as_str)
+        connect_files
+            .chain(self.source.files.iter().map(|files| &files.location))
+            .map(String::as_str)
+            .chain(self.dead_letter_location())
+    }
+
+    pub fn dead_letter_location(&self) -> Option<&str> {
+        self.bad_records.as_ref().filter(|it| it.policy == Some(BadRecordPolicy::DeadLetter))?.location.as_deref()
+    }
+
+    pub fn sasl(&self) -> Option<&Sasl> {
+        self.source.kafka.as_ref()?.sasl.as_ref()
+    }
+
+    /// Kafka's and the registry's.
+    pub(crate) fn tls_settings(&self) -> impl Iterator<Item = &Tls> {
+        let kafka = self.source.kafka.iter().flat_map(|kafka| &kafka.tls);
+        kafka.chain(self.format.schema_registry.iter().flat_map(|registry| &registry.tls))
+    }
+
+    pub(crate) fn credentials(&self) -> impl Iterator<Item = &Credential> {
+        let registry = self.format.schema_registry.iter().flat_map(|registry| &registry.username);
+        let certificates = self.tls_settings().flat_map(|tls| tls.ca.iter().chain(&tls.certificate));
+        certificates.chain(registry).chain(self.sasl().and_then(|sasl| sasl.username.as_ref()))
+    }
+
+    /// The Secrets that it refers to.
+    pub fn secret_names(&self) -> BTreeSet<&str> {
+        let registry = self.format.schema_registry.iter().flat_map(|registry| &registry.password);
+        let hidden = self.tls_settings().flat_map(|tls| &tls.key).chain(registry);
+        let hidden = hidden.chain(self.sasl().and_then(|sasl| sasl.password.as_ref())).map(|it| &it.secret_key_ref);
+        let all = self.credentials().flat_map(|credential| &credential.secret_key_ref).chain(hidden);
+        all.map(|SecretKeyRef { name, .. }| name.as_str()).collect()
     }
 
     pub fn commit_interval(&self) -> Result<Duration, InvalidSpec> {

@@ -2,10 +2,11 @@
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use tributary_api::{Position, STATUS_PORT, STORAGE_SECRET_DIR};
+use tributary_api::{Position, SECRETS_DIR, STATUS_PORT, STORAGE_SECRET_DIR};
 
 /// Many Kafka writers on one Apache Hudi table, exactly once
 #[derive(Parser)]
@@ -37,6 +38,23 @@ pub enum Command {
         /// Exit once every writer has committed what its topics hold
         #[arg(long)]
         until_caught_up: bool,
+    },
+    /// Find what would stall the resources in some manifests, writing nothing; exit with 1 on a fault
+    Check {
+        /// Files with HudiTables, StreamWriters and Secrets; - is standard input
+        #[arg(short, long = "filename", value_name = "FILE", required = true, num_args = 1..)]
+        files: Vec<PathBuf>,
+        /// Also connect, and decode this many of each writer's oldest records
+        #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+        sample: Option<u32>,
+    },
+    /// Show the records that a writer set aside: reason, offset and bytes
+    DeadLetters {
+        #[command(flatten)]
+        writer: Writer,
+        /// Only those of this last while, such as 90m
+        #[arg(long, value_name = "DURATION", value_parser = duration)]
+        since: Option<Duration>,
     },
     /// Print a table's current rows, as JSON lines
     Scan {
@@ -162,23 +180,34 @@ pub struct Access {
 
 #[derive(Args)]
 pub struct ResetArguments {
-    /// A StreamWriter's name
-    pub writer: String,
+    #[command(flatten)]
+    pub writer: Writer,
     /// earliest, latest, streamer, an RFC 3339 time, group:NAME, connect-files:LOCATION, or topic,0:120,1:98
     #[arg(long, value_name = "POSITION", value_parser = crate::position::parse)]
     pub to: Position,
     /// Let it move backwards on an append table, which doubles rows
     #[arg(long)]
     pub allow_duplicates: bool,
-    /// Take the writer from these files, and not from the cluster
-    #[arg(short, long = "filename", value_name = "FILE", num_args = 1..)]
-    pub files: Vec<PathBuf>,
     /// Patch the StreamWriter on the cluster
     #[arg(long, conflicts_with = "files")]
     pub apply: bool,
+}
+
+#[derive(Args)]
+pub struct Writer {
+    /// A StreamWriter's name
+    #[arg(value_name = "WRITER")]
+    pub name: String,
+    /// Take the writer from these files, and not from the cluster
+    #[arg(short, long = "filename", value_name = "FILE", num_args = 1..)]
+    pub files: Vec<PathBuf>,
     /// Take the writer from standard input, and its table from the pod that this runs in
     #[arg(long, hide = true)]
     pub in_pod: bool,
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    tributary_api::parse_duration(text).ok_or("it is not a duration such as 90m or 1h30m")
 }
 
 #[derive(Args)]
@@ -189,6 +218,9 @@ pub struct PodArguments {
     /// The storage Secret, one file for each key
     #[arg(long, value_name = "FOLDER", default_value = STORAGE_SECRET_DIR)]
     pub secret_folder: PathBuf,
+    /// A writer's Secrets, one folder for each
+    #[arg(long, value_name = "FOLDER", default_value = SECRETS_DIR)]
+    pub source_secrets: PathBuf,
     /// Where to serve the report
     #[arg(long, value_name = "ADDRESS", default_value_t = (Ipv4Addr::UNSPECIFIED, STATUS_PORT).into())]
     pub listen: SocketAddr,

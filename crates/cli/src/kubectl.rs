@@ -1,6 +1,5 @@
 //! Reaches the cluster through the caller's own `kubectl`, so that its context, credentials and RBAC apply.
 
-use std::ffi::OsString;
 use std::io::Write;
 use std::process::{Command, Stdio};
 
@@ -53,11 +52,16 @@ impl Kubectl {
         Ok(())
     }
 
-    /// Runs `tributary` in a Deployment's pod, and reads what it prints as JSON.
-    pub fn ask_pod<T: DeserializeOwned>(&self, deployment: &str, arguments: &[OsString], input: &[u8]) -> Result<T> {
-        let mut command = self.in_pod(deployment);
-        command.args(arguments);
-        Ok(serde_json::from_slice(&capture(command, input)?)?)
+    /// Runs this very command line in a pod that reaches the writer's table, and returns what it prints to a pipe.
+    pub fn repeat_for_writer(&self, name: &str, output: Stdio) -> Result<Vec<u8>> {
+        let writer: StreamWriter = self.get("streamwriters", name)?;
+        // A worker has the source's Secrets, which the keeper lacks.
+        let mut command = self.in_pod(&match writer.status.as_ref().and_then(|status| status.replicas) {
+            Some(1..) => format!("{name}-worker-0"),
+            _ => format!("{}-keeper", writer.spec.table_ref.name),
+        });
+        command.args(std::env::args_os().skip(1)).arg("--in-pod");
+        run(command, &serde_json::to_vec(&writer)?, output)
     }
 
     fn in_pod(&self, deployment: &str) -> Command {
@@ -73,8 +77,12 @@ impl Kubectl {
 
 const NO_KUBECTL: &str = "a table or writer given by name needs kubectl; a folder needs a path that exists";
 
-fn capture(mut command: Command, input: &[u8]) -> Result<Vec<u8>> {
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().context(NO_KUBECTL)?;
+fn capture(command: Command, input: &[u8]) -> Result<Vec<u8>> {
+    run(command, input, Stdio::piped())
+}
+
+fn run(mut command: Command, input: &[u8], output: Stdio) -> Result<Vec<u8>> {
+    let mut child = command.stdin(Stdio::piped()).stdout(output).spawn().context(NO_KUBECTL)?;
     // A command that fails early closes its input, and its own error says more.
     _ = child.stdin.take().map(|mut stdin| stdin.write_all(input));
     let output = child.wait_with_output()?;

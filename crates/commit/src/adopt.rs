@@ -20,7 +20,7 @@ pub struct Adoption {
 }
 
 pub struct Adoptable {
-    pub(crate) definition: Definition,
+    pub definition: Definition,
     /// As they are to be.
     pub(crate) properties: Properties,
     pub(crate) last_time: Option<InstantTime>,

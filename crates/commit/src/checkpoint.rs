@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 use tributary_hudi::streamer::KafkaOffsets;
 use tributary_hudi::timeline::InstantTime;
 
+use crate::DeadLetters;
+
 /// By writer id.
 pub type Checkpoints = BTreeMap<String, Checkpoint>;
 
@@ -33,6 +35,8 @@ pub struct Checkpoint {
     /// Of a files source, the file read last.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_path: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dead_letters: Option<DeadLetters>,
 }
 
 /// A `stopAt`, as it was resolved.

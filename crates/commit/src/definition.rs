@@ -68,10 +68,11 @@ impl Definition {
 }
 
 impl TableSpec {
-    pub(crate) fn define(&self) -> Result<Definition> {
-        let schema =
-            self.schema.as_ref().ok_or_else(|| Reason::InvalidSpec.because("a new table needs schema.avro"))?;
-        let schema = schema.with_derived_columns(&self.config)?;
+    /// What a new table would be.
+    pub fn define(&self) -> Result<Definition> {
+        let lacking =
+            || Reason::AwaitingSchema.because("a new table needs schema.avro, or records that bring a schema");
+        let schema = self.schema.as_ref().ok_or_else(lacking)?.with_derived_columns(&self.config)?;
         rules::check(&self.config, &schema, &self.column_groups)?;
         Ok(Definition { config: self.config.clone(), schema, column_groups: self.column_groups.clone(), revision: 0 })
     }

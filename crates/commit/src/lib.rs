@@ -8,6 +8,7 @@ mod carried;
 mod checkpoint;
 mod claims;
 mod create;
+mod dead_letters;
 mod definition;
 mod history;
 mod host;
@@ -36,6 +37,7 @@ pub use checkpoint::{
 };
 pub use claims::Claims;
 pub use create::ensure_ledger;
+pub use dead_letters::{DeadLetters, SetAside};
 pub use definition::{Definition, Setting, TableSpec};
 pub use history::{HistoryEntry, checkpoints_at, history, read_checkpoints, read_ledger};
 pub use host::{Clock, Host};

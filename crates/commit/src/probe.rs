@@ -42,7 +42,8 @@ pub(crate) async fn probe(storage: &Storage, host: &Host) -> Result<Probed> {
 }
 
 async fn try_conditions(storage: &Storage, path: &str) -> Result<Probed> {
-    storage.put(path, "first").await?;
+    // Conditional too, so that a copy of this request which lands late changes nothing.
+    storage.put_if(path, "first", PutMode::Create).await?;
     let at = Instant::now();
     let first = storage.store().head(&storage.path(path)?).await?;
     let stale = UpdateVersion { e_tag: first.e_tag, version: first.version };

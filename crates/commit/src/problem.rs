@@ -16,10 +16,13 @@ pub struct Problem {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reason {
     TableNotReady,
+    /// The table will take its schema from the first writer whose records bring one.
+    AwaitingSchema,
     WaitingForLock,
     WaitingForClaim,
     SourceUnreachable,
     StorageUnreachable,
+    RegistryUnreachable,
     /// The batch lost a race or was rolled back, and is read again from the checkpoint.
     Superseded,
     AuthenticationFailed,
@@ -54,6 +57,8 @@ impl Reason {
         !matches!(
             self,
             Self::TableNotReady
+                | Self::AwaitingSchema
+                | Self::RegistryUnreachable
                 | Self::WaitingForLock
                 | Self::WaitingForClaim
                 | Self::SourceUnreachable

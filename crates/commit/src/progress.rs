@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use tributary_hudi::timeline::InstantTime;
 
 use crate::checkpoint::{Checkpoint, LogPosition, PartitionPosition, SourceKind, Stop, TopicPartition, TopicPosition};
-use crate::{Reason, Result};
+use crate::{Reason, Result, SetAside};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Progress {
@@ -25,6 +25,7 @@ pub struct Progress {
     pub stop: Option<Stop>,
     pub streamer_topic: Option<String>,
     pub last_path: Option<String>,
+    pub set_aside: Option<SetAside>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -84,7 +85,14 @@ impl Progress {
             topic.partitions.insert(partition.partition, PartitionPosition { offset: *to, instant, origin });
         }
         let earlier_reset = committed.and_then(|checkpoint| checkpoint.reset_at);
+        let mut dead_letters = committed.and_then(|checkpoint| checkpoint.dead_letters.clone());
+        if let Some(set_aside) = &self.set_aside {
+            dead_letters = set_aside.apply(dead_letters, completed);
+        } else if let Some(dead_letters) = dead_letters.as_mut().filter(|_| self.kind == MoveKind::Reset) {
+            dead_letters.recent.clear();
+        }
         Ok(Checkpoint {
+            dead_letters,
             owner: self.owner.clone(),
             batch: committed.map_or(0, |checkpoint| checkpoint.batch + 1),
             instant,

@@ -15,6 +15,7 @@ use crate::keeper::{ROUND_INTERVAL, SURVEY_INTERVAL};
 use crate::services::{Services, Trigger};
 
 const LONGEST_RETRY: Duration = Duration::from_mins(5);
+const RACE_BACKOFF_STEPS: u32 = 3;
 
 pub(crate) struct Maintainer {
     pub(crate) storage: Storage,
@@ -56,8 +57,10 @@ impl Maintainer {
                     continue;
                 }
                 let problem = self.turn(running, &ledger, service).await.err();
+                let has_lost_a_race = problem.as_ref().is_some_and(|problem| problem.reason == Reason::Superseded);
                 if problem.is_some() {
                     let failures = retries.get(&service).map_or(0, |(failures, _)| failures + 1);
+                    let failures = if has_lost_a_race { failures.min(RACE_BACKOFF_STEPS) } else { failures };
                     let pause = self.host.backoff(failures, ROUND_INTERVAL, LONGEST_RETRY);
                     retries.insert(service, (failures, Instant::now() + pause));
                 } else {
@@ -66,7 +69,10 @@ impl Maintainer {
                 if problem.as_ref().is_some_and(|problem| problem.reason == Reason::TableNotReady) {
                     *running = None;
                 }
-                self.report(service, problem.filter(|problem| problem.reason != Reason::Superseded));
+                // A lost race shows neither that an earlier problem is gone, nor a new one.
+                if !has_lost_a_race {
+                    self.report(service, problem);
+                }
             }
         }
     }

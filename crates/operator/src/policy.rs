@@ -29,6 +29,15 @@ pub fn check_writer(spec: &StreamWriterSpec, options: &Options) -> Result<(), In
     if let Some(location) = spec.locations().find(|location| location.starts_with("file:")) {
         return Err(InvalidSpec::new(format!("on a cluster, a writer cannot use the local folder {location}")));
     }
+    // Each names a volume and its folder.
+    let is_name = |name: &str| {
+        name.split('.').all(|label| {
+            !label.is_empty() && label.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+        })
+    };
+    if let Some(name) = spec.secret_names().into_iter().find(|name| !is_name(name)) {
+        return Err(InvalidSpec::new(format!("secretKeyRef.name {name:?} is not a Secret's name")));
+    }
     check_pod(spec.pod.as_ref(), options)
 }
 

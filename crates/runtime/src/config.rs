@@ -9,6 +9,7 @@ use tributary_hudi::config::{
     ColumnGroup, Compression, DateFormat, EpochUnit, FileOptions, Index, PartitionField, TableConfig, TableType,
 };
 use tributary_hudi::schema::TableSchema;
+use tributary_writer::records::debezium::with_event_ordering;
 
 use crate::store::{Credentials, Location, SecretKeys, StoreConfig, StoreSettings};
 
@@ -84,7 +85,8 @@ impl Stores {
 
 pub(crate) fn table_spec(name: &Name, spec: &api::HudiTableSpec) -> Result<TableSpec> {
     spec.validate().map_err(invalid)?;
-    let schema = spec.avro_schema().map(TableSchema::parse).transpose();
+    let config = table(&name.name, spec)?;
+    let schema = spec.avro_schema().map(|text| with_event_ordering(TableSchema::parse(text)?, &config)).transpose();
     let column_groups = spec.column_groups.iter().map(|group| ColumnGroup {
         name: group.name.clone(),
         fields: group.fields.clone(),
@@ -92,7 +94,7 @@ pub(crate) fn table_spec(name: &Name, spec: &api::HudiTableSpec) -> Result<Table
     });
     Ok(TableSpec {
         owner: name.to_string(),
-        config: table(&name.name, spec)?,
+        config,
         unset: unset(spec),
         schema: schema.map_err(|error| invalid(format!("schema.avro: {error}")))?,
         column_groups: column_groups.collect(),

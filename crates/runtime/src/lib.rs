@@ -1,15 +1,22 @@
 //! What a process runs: resources become keepers and workers, with their stores, locks and reports.
 
+pub mod check;
 mod config;
+pub mod dead_letters;
 pub mod import;
 pub mod manifests;
+mod metrics;
 pub mod pod;
 mod problems;
+mod records;
 pub mod reset;
+mod security;
 pub mod standalone;
 pub mod store;
+mod subject;
 mod writers;
 
+pub use subject::Subject;
 pub use tributary_writer::connect_files::ConnectFiles;
 pub use tributary_writer::source::kafka::EmbeddedBroker;
 

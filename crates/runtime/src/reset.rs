@@ -1,14 +1,12 @@
 //! Works out what a reset would do. It moves nothing: only the writer does, when its spec asks.
 
 use serde::{Deserialize, Serialize};
-use tributary_api::{self as api, StreamWriter};
+use tributary_api::{self as api};
 use tributary_commit::{Host, Move, Reason, Result, SourceKind, read_checkpoints, read_ledger};
 use tributary_writer::Resolver;
 
-use crate::config::{Name, invalid};
-use crate::manifests::Manifests;
-use crate::pod::Inputs;
-use crate::writers::Writer;
+use crate::Subject;
+use crate::config::invalid;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -24,23 +22,8 @@ pub struct Request {
     pub allow_duplicates: bool,
 }
 
-pub async fn preview_in(manifests: &Manifests, writer: &str, request: Request) -> Result<Preview> {
-    let found = manifests.writers.iter().find(|(name, _)| name.name == writer);
-    let (name, spec) = found.ok_or_else(|| invalid(format!("StreamWriter {writer} is in none of the files")))?;
-    let table_name = name.sibling(&spec.table_ref.name);
-    let table =
-        manifests.tables.get(&table_name).ok_or_else(|| invalid(format!("there is no HudiTable {table_name}")))?;
-    preview(&Writer { name, spec, table, stores: &manifests.stores(&table_name, table)? }, request).await
-}
-
-/// For a command that runs in a pod of the writer's table.
-pub async fn preview_in_pod(writer: &StreamWriter, request: Request) -> Result<Preview> {
-    let Inputs { config, stores } = Inputs::of_this_pod()?;
-    let name = Name { namespace: config.namespace, name: writer.metadata.name.clone().unwrap_or_default() };
-    preview(&Writer { name: &name, spec: &writer.spec, table: &config.table, stores: &stores }, request).await
-}
-
-async fn preview(writer: &Writer<'_>, Request { to, allow_duplicates }: Request) -> Result<Preview> {
+pub async fn preview(subject: &Subject, Request { to, allow_duplicates }: Request) -> Result<Preview> {
+    let writer = subject.writer();
     let (table, id) = (writer.stores.table()?, writer.spec.writer_id(&writer.name.name));
     let no_table = || Reason::TableNotReady.because(format_args!("there is no table at {} yet", table.location()));
     let is_append = read_ledger(&table).await?.ok_or_else(no_table)?.definition.config.is_append();

@@ -12,7 +12,7 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 use tributary_api::HudiTableSpec;
 use tributary_commit::{Host, Lock, Problem, ProcessLock, Reason, Result};
-use tributary_keeper::Keeper;
+use tributary_keeper::{Keeper, KeeperStatus};
 use tributary_writer::Worker;
 
 use crate::config::{self, Name};
@@ -47,6 +47,8 @@ struct Table {
     keeper: Keeper,
     workers: Vec<(String, Worker)>,
     until_caught_up: bool,
+    /// Whether a worker can give the table its schema.
+    has_schema_source: bool,
 }
 
 impl Table {
@@ -60,7 +62,7 @@ impl Table {
         let keeper =
             Keeper::new(keeper, storage.clone(), Arc::clone(&lock), host("keeper")).with_policy(config::policy(spec)?);
 
-        let mut workers = Vec::new();
+        let (mut workers, mut has_schema_source) = (Vec::new(), false);
         for (writer_name, writer) in &manifests.writers {
             if writer_name.sibling(&writer.table_ref.name) != *name {
                 continue;
@@ -71,7 +73,9 @@ impl Table {
                 tracing::info!("{label} is suspended or has no replicas, and does not run");
                 continue;
             }
-            let writer = Writer { name: writer_name, spec: writer, table: spec, stores: &stores };
+            has_schema_source |= writer.format.brings_schema();
+            let secrets = &manifests.secrets_of(writer_name, writer);
+            let writer = Writer { name: writer_name, spec: writer, table: spec, stores: &stores, secrets };
             let source = writer.source().map_err(|problem| about(&label, problem))?;
             for shard in 0..shards {
                 let mut config = writer.worker(shard, shards).map_err(|problem| about(&label, problem))?;
@@ -81,11 +85,11 @@ impl Table {
                 workers.push((label.clone(), worker));
             }
         }
-        Ok(Self { label, keeper, workers, until_caught_up })
+        Ok(Self { label, keeper, workers, until_caught_up, has_schema_source })
     }
 
     async fn run(self, shutdown: &CancellationToken) -> Vec<Problem> {
-        let Self { label, keeper, workers, until_caught_up } = self;
+        let Self { label, keeper, workers, until_caught_up, has_schema_source } = self;
         let (mut status, stop_keeper) = (keeper.status(), CancellationToken::new());
         let _logger = problems::log_changes(label.clone(), status.clone());
         let keeper = keeper.run(stop_keeper.clone()).instrument(tracing::info_span!("keeper", of = label));
@@ -93,8 +97,10 @@ impl Table {
 
         // Workers that started before the table exists would only report that.
         let watched = status.clone();
-        let usable = |status: &tributary_keeper::KeeperStatus| {
-            status.ledger.is_some() && !(until_caught_up && status.problem.is_some())
+        let awaits_schema =
+            |status: &KeeperStatus| status.problem.as_ref().is_some_and(|it| it.reason == Reason::AwaitingSchema);
+        let usable = |status: &KeeperStatus| {
+            (status.ledger.is_some() && !(until_caught_up && status.problem.is_some())) || awaits_schema(status)
         };
         let start = tokio::select! {
             Ok(_) = async { status.wait_for(usable).await.map(drop) } => Ok(true),
@@ -102,6 +108,10 @@ impl Table {
             ended = &mut keeper => return vec![about(&label, crashed(ended.err()))],
             () = shutdown.cancelled() => Ok(false),
         };
+        // Here no other writer can come.
+        let lacking =
+            status.borrow().problem.clone().filter(|it| it.reason == Reason::AwaitingSchema && !has_schema_source);
+        let start = lacking.map_or(start, |problem| Err(config::invalid(problem.message)));
         let mut problems = Vec::new();
         if start == Ok(true) {
             // Workers end by themselves only at their stopAt, so with none there is just the keeper to stay for.

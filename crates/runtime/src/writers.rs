@@ -6,10 +6,11 @@ use tributary_api as api;
 use tributary_commit::{Host, Result, TopicPartition};
 use tributary_writer::source::Source;
 use tributary_writer::source::files::{FileFormat, FileSettings, FileSource};
-use tributary_writer::source::kafka::{KafkaSettings, KafkaSource};
+use tributary_writer::source::kafka::{KafkaSettings, KafkaSource, TopicPattern};
 use tributary_writer::{Position, Reset, WorkerConfig};
 
 use crate::config::{Name, Stores, file_options, invalid, table_spec};
+use crate::security::Secrets;
 
 /// A writer, with all that it takes from its table.
 pub(crate) struct Writer<'a> {
@@ -17,6 +18,7 @@ pub(crate) struct Writer<'a> {
     pub spec: &'a api::StreamWriterSpec,
     pub table: &'a api::HudiTableSpec,
     pub stores: &'a Stores,
+    pub secrets: &'a Secrets,
 }
 
 impl Writer<'_> {
@@ -35,6 +37,8 @@ impl Writer<'_> {
             shard,
             shards,
             column_group: spec.column_group.clone(),
+            records: self.records()?,
+            dead_letters: self.dead_letters()?,
             start_from: spec.start_from.as_ref().map(|at| self.position(at)).transpose()?,
             stop_at: spec.stop_at.as_ref().map(|at| self.position(at)).transpose()?,
             is_atomic: spec.is_atomic(),
@@ -86,6 +90,11 @@ impl Writer<'_> {
                 topics: kafka.topics.clone(),
                 group_id: spec.group_id(&name.namespace, &name.name),
                 config: kafka.config.clone(),
+                topic_pattern: kafka.topic_pattern.as_deref().map(TopicPattern::new).transpose()?,
+                tls: kafka.tls.as_ref().map(|tls| self.secrets.tls(tls)).transpose()?,
+                sasl: kafka.sasl.as_ref().map(|sasl| self.secrets.sasl(sasl)).transpose()?,
+                reads_keys_and_headers: spec.dead_letter_location().is_some()
+                    || self.records_without_registry()?.reads_keys_or_headers(),
             })?)),
             (None, Some(files)) => {
                 let is_parquet = spec.format.format_type == api::FormatType::Parquet;
@@ -119,7 +128,9 @@ mod tests {
         let table = serde_yaml::from_str(&format!("{{location: 'file:///data/trips', {table}}}")).unwrap();
         let stores = crate::config::store(&table, |_| unreachable!()).unwrap();
         let name = Name { namespace: "sales".into(), name: "web".into() };
-        Writer { name: &name, spec: &spec, table: &table, stores: &stores }.worker(1, 2).unwrap()
+        Writer { name: &name, spec: &spec, table: &table, stores: &stores, secrets: &Secrets::default() }
+            .worker(1, 2)
+            .unwrap()
     }
 
     #[test]

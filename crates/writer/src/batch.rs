@@ -8,6 +8,10 @@ use arrow::compute::interleave;
 use tributary_hudi::file::BATCH_ROWS;
 use tributary_hudi::keygen::Keyed;
 
+use crate::Counters;
+use crate::dead_letters::Letter;
+use crate::write::Patch;
+
 /// Rows are gathered for encoding this many bytes at a time.
 const STEP_BYTES: usize = 8 << 20;
 
@@ -23,13 +27,19 @@ pub(crate) struct Batch {
     /// By partition path.
     pub(crate) routes: BTreeMap<String, Buckets>,
     pub(crate) rows: usize,
+    /// What it counts as against the limit.
     pub(crate) bytes: usize,
+    pub(crate) letters: Vec<Letter>,
+    pub(crate) unknown_fields: u64,
+    message_bytes: usize,
 }
 
 pub(crate) struct Part {
     pub(crate) columns: RecordBatch,
     keys: Option<StringArray>,
     deletes: BooleanBuffer,
+    /// By row.
+    patches: BTreeMap<u32, Patch>,
 }
 
 /// Rows ready to be stamped and encoded.
@@ -39,8 +49,16 @@ pub(crate) struct Gathered {
 }
 
 impl Batch {
-    /// Takes the first `rows` rows of `keyed`, which were `message_bytes` long in the source.
-    pub(crate) fn add(&mut self, keyed: Keyed, deletes: BooleanBuffer, rows: usize, message_bytes: usize) {
+    /// The rows were `message_bytes` long in the source.
+    pub(crate) fn add(
+        &mut self,
+        keyed: Keyed,
+        deletes: BooleanBuffer,
+        patches: BTreeMap<u32, Patch>,
+        message_bytes: usize,
+    ) {
+        let rows = keyed.batch.num_rows();
+        self.message_bytes += message_bytes;
         if rows == 0 {
             return;
         }
@@ -59,7 +77,21 @@ impl Batch {
         let held_bytes = keyed.batch.get_array_memory_size() + key_bytes + rows * size_of::<Row>();
         self.bytes += held_bytes.max(message_bytes);
         self.rows += rows;
-        self.parts.push(Part { columns: keyed.batch, keys: keyed.keys, deletes });
+        self.parts.push(Part { columns: keyed.batch, keys: keyed.keys, deletes, patches });
+    }
+
+    pub(crate) fn set_aside(&mut self, letter: Letter) {
+        self.bytes += letter.bytes();
+        self.letters.push(letter);
+    }
+
+    pub(crate) fn counters(&self) -> Counters {
+        let (rows, bytes, dead_letters) = (self.rows as u64, self.message_bytes as u64, self.letters.len() as u64);
+        Counters { commits: 0, rows, bytes, dead_letters, unknown_fields: self.unknown_fields }
+    }
+
+    pub(crate) fn patch(&self, (part, row): Row) -> Option<&Patch> {
+        self.parts[part as usize].patches.get(&row)
     }
 
     /// Each partition or bucket that has rows, with them.

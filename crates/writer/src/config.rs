@@ -5,6 +5,9 @@ use tributary_commit::{TableSpec, TopicPartition};
 use tributary_hudi::Storage;
 use tributary_hudi::config::FileOptions;
 
+use crate::dead_letters::DeadLetterSettings;
+use crate::records::RecordSettings;
+
 #[derive(Clone, Debug)]
 pub struct WorkerConfig {
     /// The worker waits until the table has all that this spec asks for.
@@ -19,6 +22,9 @@ pub struct WorkerConfig {
     pub shard: u32,
     pub shards: u32,
     pub column_group: Option<String>,
+    pub records: RecordSettings,
+    /// Without them a bad record stops the writer.
+    pub dead_letters: Option<DeadLetterSettings>,
     /// Used only while there is no checkpoint.
     pub start_from: Option<Position>,
     /// Resolved once, and kept in the checkpoint. The worker ends when its partitions are there.

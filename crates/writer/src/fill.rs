@@ -6,13 +6,16 @@ use std::time::Duration;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
-use tributary_commit::{Move, Problem, ROWS_PER_FILE, Reason, TopicPartition};
+use tributary_commit::{Definition, Move, Problem, ROWS_PER_FILE, Reason, TopicPartition};
 use tributary_hudi::compute;
 
 use crate::Activity;
 use crate::batch::Batch;
-use crate::intake::{Intake, Refusal};
-use crate::source::{Chunk, Reader};
+use crate::dead_letters::Budget;
+use crate::decode::DecodeError;
+use crate::intake::Intake;
+use crate::records::Halt;
+use crate::source::{Chunk, Message, Reader};
 use crate::status::Reporter;
 
 /// Where the reading of one partition stands.
@@ -43,6 +46,8 @@ pub(crate) struct Sealed {
     pub(crate) held: Vec<TopicPartition>,
     /// Of a files source, the file read last.
     pub(crate) last_path: Option<String>,
+    /// How many of the last 1,000 records were bad.
+    pub(crate) recent_bad: u32,
     /// No other batch is sealed until this one is dropped.
     _turn: OwnedSemaphorePermit,
 }
@@ -51,7 +56,13 @@ pub(crate) struct Sealed {
 pub(crate) enum End {
     Stopped,
     CaughtUp,
-    BadRecord { partition: TopicPartition, offset: i64, problem: Problem },
+    BadRecord {
+        partition: TopicPartition,
+        offset: i64,
+        problem: Problem,
+    },
+    /// The next record needs this definition.
+    Evolve(Box<Definition>),
     Failed(Problem),
 }
 
@@ -98,7 +109,8 @@ impl Filler {
                 }
                 () = sleep_until(timer.unwrap_or_else(Instant::now)), if timer.is_some() && !is_due => {}
                 chunk = self.reader.next(), if can_read => {
-                    end = chunk.and_then(|chunk| self.take(chunk, &mut batch)).unwrap_or_else(|problem| Some(End::Failed(problem)));
+                    let taken = async { self.take(chunk?, &mut batch).await };
+                    end = taken.await.unwrap_or_else(|problem| Some(End::Failed(problem)));
                     if deadline.is_none() && self.cursors.iter().any(|cursor| cursor.next > cursor.from) {
                         deadline = Some(Instant::now() + self.interval.unwrap_or_default());
                     }
@@ -107,12 +119,13 @@ impl Filler {
         }
     }
 
-    fn take(&mut self, mut chunk: Chunk, batch: &mut Batch) -> Result<Option<End>, Problem> {
+    async fn take(&mut self, mut chunk: Chunk, batch: &mut Batch) -> Result<Option<End>, Problem> {
         // A message at or past the stop shows that everything before the stop has been read.
         let beyond = chunk.messages.extract_if(.., |message| message.offset >= self.cursors[message.partition].stop);
         chunk.ends.extend(beyond.map(|message| (message.partition, message.offset)));
-        let refusal = compute(|| self.intake.take(&chunk, batch))?;
-        let taken = refusal.as_ref().map_or(chunk.messages.len(), |refusal| refusal.message);
+        self.intake.prepare(&chunk).await?;
+        let halt = compute(|| self.intake.take(&chunk, batch))?;
+        let taken = halt.as_ref().map_or(chunk.messages.len(), |(place, _)| *place);
         if taken > 0 {
             self.last_path.clone_from(&chunk.file);
         }
@@ -136,24 +149,34 @@ impl Filler {
             });
         }
 
-        if let Some(Refusal { message, field, why }) = refusal {
-            let (cursor, offset) =
-                (&mut self.cursors[chunk.messages[message].partition], chunk.messages[message].offset);
-            cursor.next = offset;
-            let partition = cursor.partition.clone();
-            let field = field.map(|field| format!(", field {field}")).unwrap_or_default();
-            let place = match &chunk.file {
-                Some(file) => format!("{file} row {}", offset % ROWS_PER_FILE + 1),
-                None => format!("{partition} offset {offset}"),
-            };
-            let problem = Reason::BadRecord.because(format_args!("{place}{field}: {why}"));
-            return Ok(Some(End::BadRecord { partition, offset, problem }));
+        if let Some((_, halt)) = halt {
+            return Ok(Some(self.halt_at(&chunk, &chunk.messages[taken], halt)));
         }
         for &(partition, end) in &chunk.ends {
             let cursor = &mut self.cursors[partition];
             cursor.next = cursor.next.max(end.min(cursor.stop));
         }
         Ok(None)
+    }
+
+    fn halt_at(&mut self, chunk: &Chunk, message: &Message, halt: Halt) -> End {
+        let (cursor, offset) = (&mut self.cursors[message.partition], message.offset);
+        cursor.next = offset;
+        let partition = cursor.partition.clone();
+        let place = match &chunk.file {
+            Some(file) => format!("{file} row {}", offset % ROWS_PER_FILE + 1),
+            None => format!("{partition} offset {offset}"),
+        };
+        let problem = match halt {
+            Halt::Evolve(definition) => return End::Evolve(definition),
+            Halt::Stall(problem) => problem.reason.because(format_args!("{place}: {}", problem.message)),
+            Halt::Bad(DecodeError { field, why }) => {
+                let field = field.map(|field| format!(", field {field}")).unwrap_or_default();
+                let limit = if self.intake.budget.is_some() { "; more than badRecords.maxPercent are bad" } else { "" };
+                Reason::BadRecord.because(format_args!("{place}{field}: {why}{limit}"))
+            }
+        };
+        End::BadRecord { partition, offset, problem }
     }
 
     fn seal(&mut self, batch: Batch, turn: OwnedSemaphorePermit) -> Sealed {
@@ -165,6 +188,7 @@ impl Filler {
                 held.push(cursor.partition.clone());
             }
         }
-        Sealed { batch, moves, held, last_path: self.last_path.take(), _turn: turn }
+        let recent_bad = self.intake.budget.as_ref().map_or(0, Budget::recent);
+        Sealed { batch, moves, held, last_path: self.last_path.take(), recent_bad, _turn: turn }
     }
 }

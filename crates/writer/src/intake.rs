@@ -1,141 +1,186 @@
-//! Decodes and routes messages into a batch, up to the first that the table cannot take.
+//! Decodes and routes messages into a batch, up to the first that can be neither written nor set aside.
 
-use arrow::array::{Array, AsArray};
-use arrow::buffer::BooleanBuffer;
+use std::collections::BTreeMap;
+
+use arrow::array::AsArray;
 use arrow::datatypes::{Date32Type, Int32Type};
-use tributary_commit::{Definition, Reason, Result};
-use tributary_hudi::config::Index;
-use tributary_hudi::keygen::{KeyGenerator, Keyed, RefusedRow};
+use tributary_commit::{Definition, ROWS_PER_FILE, Reason, Result, TopicPartition};
+use tributary_hudi::keygen::KeyGenerator;
 use tributary_hudi::schema::DELETE_MARKER;
 
 use crate::batch::Batch;
-use crate::decode::{ColumnRole, DecodeError, JsonDecoder};
+use crate::dead_letters::{Budget, Letter};
+use crate::decode::{DecodeError, Decoded};
+use crate::records::{Halt, Ownership, Parser, RecordSettings};
 use crate::source::Chunk;
+use crate::write::{Orphans, Patch};
 
-/// The columns that one writer fills, and the ordering that decides for them.
-#[derive(Clone, Debug)]
-pub(crate) struct Ownership {
-    /// For each column of the schema.
-    pub(crate) columns: Vec<bool>,
-    pub(crate) ordering_fields: Vec<String>,
-    /// A group's writer never removes or moves a row.
-    pub(crate) is_group: bool,
-}
-
-impl Ownership {
-    pub(crate) fn new(definition: &Definition, column_group: Option<&str>) -> Result<Self> {
-        let groups = &definition.column_groups;
-        let missing = |name| Reason::InvalidSpec.because(format_args!("the table has no column group {name}"));
-        let named = |name| groups.iter().find(|group| group.name == name).ok_or_else(|| missing(name));
-        let own = column_group.map(named).transpose()?;
-        let group_of = |field: &String| groups.iter().find(|group| group.fields.contains(field));
-        Ok(Self {
-            columns: definition.schema.fields().iter().map(|field| group_of(&field.name) == own).collect(),
-            ordering_fields: own.map_or(&definition.config.ordering_fields, |group| &group.ordering_fields).clone(),
-            is_group: own.is_some(),
-        })
-    }
-}
-
-/// A message that cannot be written.
-pub(crate) struct Refusal {
-    /// Its place in the chunk.
-    pub(crate) message: usize,
-    pub(crate) field: Option<String>,
-    pub(crate) why: String,
-}
+/// After one row of a chunk has no key, the others are tried this many at a time.
+const RETRY_ROWS: usize = 256;
 
 pub(crate) struct Intake {
-    decoder: JsonDecoder,
+    parser: Parser,
     keys: KeyGenerator,
-    ordering_fields: Vec<String>,
+    /// Those that the reader was opened with.
+    partitions: Vec<TopicPartition>,
+    /// Set where bad records are set aside.
+    pub(crate) budget: Option<Budget>,
+    pub(crate) orphans: Orphans,
     is_append: bool,
-    writes_logs: bool,
+    /// The only ordering column, of a table with logs.
+    logged_ordering: Option<String>,
+}
+
+/// A chunk's rows, before they have keys. Messages are known by their place in the chunk.
+struct Parsed {
+    decoded: Decoded,
+    /// Each row's message.
+    origins: Vec<usize>,
+    bad: BTreeMap<usize, DecodeError>,
+    unchanged: BTreeMap<usize, Vec<usize>>,
+    halt: Option<(usize, Halt)>,
 }
 
 impl Intake {
-    pub(crate) fn new(definition: &Definition, ownership: &Ownership) -> Result<Self> {
+    pub(crate) fn new(
+        definition: &Definition,
+        ownership: &Ownership,
+        settings: &RecordSettings,
+        partitions: Vec<TopicPartition>,
+    ) -> Result<Self> {
         let Definition { config, schema, .. } = definition;
-        // With a global index the key alone finds the row, so a delete needs nothing else.
-        let is_global = config.index == Some(Index::Simple { global: true });
-        let role = |(field, &is_owned): (&tributary_hudi::schema::Field, &bool)| {
-            let name = &field.name;
-            let is_derived = config.partition_by.iter().any(|level| level.from.is_some() && level.field == *name);
-            let identifies = config.identity_fields().any(|identity| identity == name);
-            let is_needed = (identifies && !field.nullable) || ownership.ordering_fields.contains(name);
-            if is_derived || !(is_owned || identifies) {
-                ColumnRole::Ignored
-            } else if is_needed && (!is_global || config.record_key.contains(name)) {
-                ColumnRole::Identity
-            } else {
-                ColumnRole::Data
-            }
-        };
-        let roles: Vec<ColumnRole> = schema.fields().iter().zip(&ownership.columns).map(role).collect();
         Ok(Self {
-            decoder: JsonDecoder::new(schema, &roles),
+            parser: Parser::new(definition, ownership, settings)?,
             keys: KeyGenerator::new(config, schema)?,
-            ordering_fields: ownership.ordering_fields.clone(),
+            partitions,
+            budget: None,
+            orphans: Orphans::default(),
             is_append: config.is_append(),
-            writes_logs: config.writes_logs(),
+            logged_ordering: match &ownership.ordering_fields[..] {
+                [only] if config.writes_logs() => Some(only.clone()),
+                _ => None,
+            },
         })
     }
 
-    /// Adds the chunk's records to `batch`: all of them, or all before the refused one. Tombstones are passed over.
-    pub(crate) fn take(&mut self, chunk: &Chunk, batch: &mut Batch) -> Result<Option<Refusal>> {
-        let with_values = || {
-            let messages = chunk.messages.iter().enumerate();
-            messages.filter_map(|(place, message)| Some((place, &chunk.bytes[message.value.clone()?])))
-        };
-        let refusal = |message, error: DecodeError| Refusal { message, field: error.field, why: error.why };
-        let (decoded, unreadable) = match &chunk.rows {
-            Some(rows) => {
-                let taken = self.decoder.take_columns(&rows.slice(0, chunk.messages.len()));
-                let unfit = |error| format!("{}: {error}", chunk.file.as_deref().unwrap_or_default());
-                let (decoded, unreadable) = taken.map_err(|error| Reason::SchemaIncompatible.because(unfit(error)))?;
-                (decoded, unreadable.map(|(row, error)| refusal(row, error)))
-            }
-            None => {
-                let unreadable =
-                    with_values().find_map(|(message, value)| Some(refusal(message, self.decoder.push(value).err()?)));
-                (self.decoder.finish()?, unreadable)
-            }
-        };
-        if decoded.batch.num_rows() == 0 {
-            return Ok(unreadable);
-        }
-        let mut keyed = self.keys.generate(decoded.batch);
-        let refused = self.first_unwritable(&keyed, &decoded.deletes).or(keyed.refused.take());
-        let rows = refused.as_ref().map_or(keyed.batch.num_rows(), |refused| refused.row);
-        batch.add(keyed, decoded.deletes, rows, chunk.bytes.len());
-
-        let locate = |RefusedRow { row, field, why }| {
-            with_values().nth(row).map(|(message, _)| Refusal { message, field: Some(field), why })
-        };
-        Ok(refused.and_then(locate).or(unreadable))
+    /// Fetches the schemas that the chunk's messages name.
+    pub(crate) async fn prepare(&mut self, chunk: &Chunk) -> Result<()> {
+        self.parser.documents.prepare(chunk).await
     }
 
-    /// The first row that this kind of table would apply wrongly.
-    fn first_unwritable(&self, keyed: &Keyed, deletes: &BooleanBuffer) -> Option<RefusedRow> {
-        let deletes = deletes.slice(0, keyed.batch.num_rows());
-        let mut faults = Vec::new();
+    /// Adds the chunk's records to `batch`: all of them, or all before the message that it returns.
+    pub(crate) fn take(&mut self, chunk: &Chunk, batch: &mut Batch) -> Result<Option<(usize, Halt)>> {
+        let Parsed { mut decoded, mut origins, mut bad, mut unchanged, mut halt } = self.parse(chunk)?;
+        let mut keyed = self.keys.generate(decoded.batch.clone());
+        let keyless = keyed.refused.as_ref().map(|refused| self.rows_without_key(&decoded, refused.row));
+        let refused = self.unwritable_rows(&decoded).into_iter().chain(keyless.into_iter().flatten());
+        bad.extend(refused.map(|(row, error)| (origins[row], error)));
+        bad.extend(unchanged.keys().filter_map(|&place| {
+            let message = &chunk.messages[place];
+            Some((place, self.orphans.fault_of(&self.partitions[message.partition], message.offset)?))
+        }));
+        let has_refused_rows = bad.keys().any(|place| origins.binary_search(place).is_ok());
+
+        let first_over = bad.keys().copied().find(|place| !self.budget.as_mut().is_some_and(|it| it.admit(*place)));
+        if let Some((place, error)) = first_over.and_then(|place| bad.split_off(&place).pop_first()) {
+            halt = Some((place, Halt::Bad(error)));
+        }
+        let taken = halt.as_ref().map_or(chunk.messages.len(), |(place, _)| *place);
+        if has_refused_rows || origins.last().is_some_and(|last| *last >= taken) {
+            let is_kept = |place: &usize| *place < taken && !bad.contains_key(place);
+            decoded = decoded.keeping(origins.iter().map(is_kept).collect())?;
+            origins.retain(is_kept);
+            keyed = self.keys.generate(decoded.batch.clone());
+        }
+        self.budget.iter_mut().for_each(|budget| budget.pass(taken));
+
+        let mut patches = BTreeMap::new();
+        while let Some((place, columns)) = unchanged.pop_first() {
+            let message = &chunk.messages[place];
+            let patch = Patch { columns, origin: (self.partitions[message.partition].clone(), message.offset) };
+            patches.extend(origins.binary_search(&place).ok().map(|row| (row as u32, patch)));
+        }
+        batch.add(keyed, decoded.deletes, patches, chunk.bytes.len());
+        batch.unknown_fields += self.parser.rows.take_unknown_fields();
+        bad.into_iter().for_each(|(place, error)| batch.set_aside(self.letter(chunk, place, error)));
+        Ok(halt)
+    }
+
+    fn parse(&mut self, chunk: &Chunk) -> Result<Parsed> {
+        let (mut unchanged, mut halt) = (BTreeMap::new(), None);
+        if let Some(rows) = &chunk.rows {
+            let taken = self.parser.rows.take_columns(&rows.slice(0, chunk.messages.len()));
+            let unfit = |error| format!("{}: {error}", chunk.file.as_deref().unwrap_or_default());
+            let (decoded, lacking) = taken.map_err(|error| Reason::SchemaIncompatible.because(unfit(error)))?;
+            let origins = (0..chunk.messages.len()).collect();
+            return Ok(Parsed { decoded, origins, bad: lacking.into_iter().collect(), unchanged, halt });
+        }
+        let (mut origins, mut bad) = (Vec::with_capacity(chunk.messages.len()), BTreeMap::new());
+        for (place, message) in chunk.messages.iter().enumerate() {
+            let at = &self.partitions[message.partition];
+            match self.parser.parse(chunk, message, &at.topic, at.partition) {
+                Ok(false) => {}
+                Ok(true) if self.parser.unchanged.is_empty() => origins.push(place),
+                Ok(true) => {
+                    origins.push(place);
+                    unchanged.insert(place, self.parser.unchanged.clone());
+                }
+                Err(Halt::Bad(error)) if self.budget.is_some() => _ = bad.insert(place, error),
+                Err(other) => {
+                    halt = Some((place, other));
+                    break;
+                }
+            }
+        }
+        let decoded = self.parser.rows.finish()?;
+        Ok(Parsed { decoded, origins, bad, unchanged, halt })
+    }
+
+    fn rows_without_key(&self, decoded: &Decoded, mut next: usize) -> Vec<(usize, DecodeError)> {
+        let mut found = Vec::new();
+        while next < decoded.batch.num_rows() && (found.is_empty() || self.budget.is_some()) {
+            let rows = RETRY_ROWS.min(decoded.batch.num_rows() - next);
+            let refused = self.keys.generate(decoded.batch.slice(next, rows)).refused;
+            let good = refused.as_ref().map_or(rows, |refused| refused.row + 1);
+            found.extend(refused.map(|it| (next + it.row, DecodeError::new(it.why).under(&it.field))));
+            next += good;
+        }
+        found
+    }
+
+    /// The deletes that this kind of table would apply wrongly.
+    fn unwritable_rows(&self, Decoded { batch, deletes }: &Decoded) -> Vec<(usize, DecodeError)> {
+        let refusing = |field: &str, why: &str| {
+            let error = DecodeError::new(why).under(field);
+            move |row| (row, error.clone())
+        };
         if self.is_append {
-            faults.push((deletes.set_indices().next(), DELETE_MARKER, "an append table cannot delete"));
+            return deletes.set_indices().map(refusing(DELETE_MARKER, "an append table cannot delete")).collect();
         }
-        for field in &self.ordering_fields {
-            let column = keyed.batch.column_by_name(field)?;
-            if column.null_count() > 0 {
-                let null = (0..column.len()).find(|&row| column.is_null(row) && !deletes.value(row));
-                faults.push((null, field, "an ordering field needs a value"));
-            }
-            let ints = column.as_primitive_opt::<Int32Type>().map(|ints| ints.values());
-            let ints = ints.or(column.as_primitive_opt::<Date32Type>().map(|dates| dates.values()));
-            if let Some(ints) = ints.filter(|_| self.writes_logs && self.ordering_fields.len() == 1) {
-                let zero = deletes.set_indices().find(|&row| ints[row] == 0);
-                faults.push((zero, field, "Hudi would apply a delete ordered by 0 to newer rows too"));
-            }
+        let Some((field, column)) = self.logged_ordering.as_ref().and_then(|it| Some((it, batch.column_by_name(it)?)))
+        else {
+            return Vec::new();
+        };
+        let ints = column.as_primitive_opt::<Int32Type>().map(|ints| ints.values());
+        let ints = ints.or(column.as_primitive_opt::<Date32Type>().map(|dates| dates.values()));
+        let zeros = deletes.set_indices().filter(|&row| ints.is_some_and(|ints| ints[row] == 0));
+        zeros.map(refusing(field, "Hudi would apply a delete ordered by 0 to newer rows too")).collect()
+    }
+
+    fn letter(&self, chunk: &Chunk, place: usize, DecodeError { field, why }: DecodeError) -> Letter {
+        let message = &chunk.messages[place];
+        let TopicPartition { topic, partition } = &self.partitions[message.partition];
+        let header = |(name, value): (_, Option<&[u8]>)| (String::from_utf8_lossy(name).into(), value.map(Vec::from));
+        Letter {
+            topic: chunk.file.as_ref().unwrap_or(topic).clone(),
+            partition: *partition,
+            offset: if chunk.file.is_some() { message.offset % ROWS_PER_FILE } else { message.offset },
+            timestamp: message.timestamp,
+            key: chunk.bytes_at(&message.key).map(Vec::from),
+            value: chunk.bytes_at(&message.value).map(Vec::from),
+            headers: chunk.headers_of(message).map(header).collect(),
+            field,
+            reason: why,
         }
-        let (row, field, why) = faults.into_iter().filter_map(|(row, field, why)| Some((row?, field, why))).min()?;
-        Some(RefusedRow { row, field: field.to_owned(), why: why.to_owned() })
     }
 }

@@ -6,11 +6,14 @@
 mod batch;
 mod config;
 pub mod connect_files;
+pub mod dead_letters;
 pub mod decode;
 mod fill;
 mod intake;
 mod places;
 mod positions;
+pub mod preview;
+pub mod records;
 mod session;
 pub mod source;
 mod status;
@@ -19,5 +22,5 @@ mod write;
 
 pub use config::{Position, Reset, WorkerConfig};
 pub use places::Resolver;
-pub use status::{Activity, BlockedBy, PartitionStatus, WorkerStatus};
+pub use status::{Activity, BlockedBy, Counters, PartitionStatus, WorkerStatus};
 pub use worker::Worker;

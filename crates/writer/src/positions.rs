@@ -100,6 +100,7 @@ pub(crate) fn progress(
         stop: None,
         streamer_topic: config.streamer_topic.clone(),
         last_path: None,
+        set_aside: None,
     }
 }
 

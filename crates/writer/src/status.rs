@@ -12,6 +12,28 @@ pub struct WorkerStatus {
     pub blocked_by: Option<BlockedBy>,
     /// The partitions of this shard.
     pub partitions: BTreeMap<TopicPartition, PartitionStatus>,
+    pub counters: Counters,
+}
+
+/// Of this worker's commits.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counters {
+    pub commits: u64,
+    pub rows: u64,
+    /// Of the messages read.
+    pub bytes: u64,
+    pub dead_letters: u64,
+    pub unknown_fields: u64,
+}
+
+impl std::ops::AddAssign for Counters {
+    fn add_assign(&mut self, more: Self) {
+        self.commits += more.commits;
+        self.rows += more.rows;
+        self.bytes += more.bytes;
+        self.dead_letters += more.dead_letters;
+        self.unknown_fields += more.unknown_fields;
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -7,14 +7,14 @@ use tokio::sync::watch;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
-use tributary_commit::{Author, Host, Lock, Pending, Problem, Reason, Result, Table};
+use tributary_commit::{Author, Host, Lock, Pending, Problem, Reason, Result, Table, ensure_ledger, read_ledger};
 use tributary_hudi::Storage;
 
 use crate::session::{Context, Outcome, SURVEY_INTERVAL, Session, Surveys};
 use crate::source::Source;
 use crate::status::Reporter;
 use crate::write::BatchWriter;
-use crate::{WorkerConfig, WorkerStatus};
+use crate::{WorkerConfig, WorkerStatus, preview};
 
 const FIRST_RETRY: Duration = Duration::from_millis(50);
 const LONGEST_RETRY: Duration = Duration::from_secs(10);
@@ -119,7 +119,12 @@ impl Worker {
 }
 
 async fn open_table(context: &Context, storage: &Storage, lock: &Arc<dyn Lock>, host: &Host) -> Result<Table> {
-    let Context { config, author, reporter, .. } = context;
+    let Context { config, author, reporter, source } = context;
+    let is_ours_to_make =
+        config.table.schema.is_none() && config.table.adoption.is_none() && config.records.brings_schema();
+    if is_ours_to_make && read_ledger(storage).await?.is_none() {
+        ensure_ledger(storage, &preview::completed_spec(config, &**source).await?, host).await?;
+    }
     let mut table = Table::open(storage.clone(), &config.table.owner, Arc::clone(lock), host.clone()).await?;
     let reporter = reporter.clone();
     table.on_wait(move |wait| reporter.waiting(wait));

@@ -122,6 +122,8 @@ impl Shape {
             shard: 0,
             shards: 1,
             column_group: (writer == GROUP).then(|| GROUP.into()),
+            records: Default::default(),
+            dead_letters: None,
             start_from: None,
             stop_at: None,
             is_atomic: false,

@@ -86,7 +86,7 @@ impl TopicReader {
                         Some(start..chunk.bytes.len())
                     }
                 };
-                chunk.messages.push(Message { partition: place, offset: offset as i64, timestamp: None, value });
+                chunk.messages.push(Message { partition: place, offset: offset as i64, value, ..Message::default() });
             }
             if end == entries.len() || matches!(entries[end - 1], Entry::Gap) {
                 chunk.ends.push((place, end as i64));

@@ -3,6 +3,7 @@
 
 mod bounds;
 pub mod maintenance;
+pub mod records;
 pub mod table;
 pub mod writer;
 

@@ -79,13 +79,18 @@ pub const RULES: &[Rule<StreamWriterSpec>] = &[
     },
     Rule {
         message: "source.kafka.topics take only letters, digits, '.', '_' and '-'",
-        cel: "!has(self.source.kafka) || self.source.kafka.topics.all(topic, topic.matches('^[a-zA-Z0-9._-]+$'))",
+        cel: "!self.source.?kafka.?topics.hasValue() || self.source.kafka.topics.all(topic, topic.matches('^[a-zA-Z0-9._-]+$'))",
         holds: |spec| spec.topics().iter().all(|topic| is_plain_name(topic)),
     },
     Rule {
         message: "source.kafka.topics names a topic twice",
-        cel: "!has(self.source.kafka) || self.source.kafka.topics.all(a, self.source.kafka.topics.exists_one(b, a == b))",
+        cel: "!self.source.?kafka.?topics.hasValue() || self.source.kafka.topics.all(a, self.source.kafka.topics.exists_one(b, a == b))",
         holds: |spec| all_differ(spec.topics()),
+    },
+    Rule {
+        message: "source.kafka takes exactly one of topics and topicPattern",
+        cel: "!has(self.source.kafka) || has(self.source.kafka.topics) != has(self.source.kafka.topicPattern)",
+        holds: |spec| spec.source.kafka.iter().all(|kafka| kafka.topics.is_empty() == kafka.topic_pattern.is_some()),
     },
     ONLY_TUNING,
     Rule {

@@ -1,6 +1,8 @@
 //! One function for each command.
 
+mod check;
 mod checkpoints;
+mod dead_letters;
 mod demo_broker;
 mod forget;
 mod import;
@@ -18,10 +20,10 @@ use tributary_commit::Problem;
 use tributary_hudi::Storage;
 use tributary_runtime::manifests::Manifests;
 use tributary_runtime::pod::{Pod, Role};
-use tributary_runtime::standalone;
 use tributary_runtime::store::{Location, StoreConfig, StoreSettings};
+use tributary_runtime::{Subject, standalone};
 
-use crate::arguments::{Access, Arguments, Command, PodArguments, Table};
+use crate::arguments::{Access, Arguments, Command, PodArguments, Table, Writer};
 use crate::kubectl::{self, Kubectl};
 
 pub async fn execute(Arguments { command, output: format, namespace }: Arguments) -> Result<()> {
@@ -34,6 +36,8 @@ pub async fn execute(Arguments { command, output: format, namespace }: Arguments
     }
     match command {
         Command::Run { files, until_caught_up } => run(&files, until_caught_up).await,
+        Command::Check { files, sample } => check::execute(&files, sample, format).await,
+        Command::DeadLetters { writer, since } => dead_letters::execute(&writer, since, &kubectl, format).await,
         Command::Scan { table, meta } => scan::print(&open(&table).await?, meta).await,
         Command::Checkpoints { from_connect_files: Some(location), access, tool, .. } => {
             checkpoints::print_connect_files(&open_location(&location, access)?, tool, format).await
@@ -72,8 +76,10 @@ async fn run(files: &[PathBuf], until_caught_up: bool) -> Result<()> {
 }
 
 async fn pod(role: Role, arguments: PodArguments) -> Result<()> {
-    let PodArguments { config, secret_folder, listen } = arguments;
-    Ok(Pod { role, config_file: config, secret_folder, address: listen }.run(&shutdown_signal()?).await?)
+    let PodArguments { config, secret_folder, source_secrets, listen } = arguments;
+    Ok(Pod { role, config_file: config, secret_folder, source_secrets, address: listen }
+        .run(&shutdown_signal()?)
+        .await?)
 }
 
 /// The `HudiTable` that a command names, where it names no location.
@@ -88,6 +94,15 @@ fn table_on_cluster(command: &Command) -> Option<&str> {
         _ => return None,
     };
     (!access.in_pod && kubectl::is_name(table) && !Path::new(table).join(".hoodie").exists()).then_some(table)
+}
+
+/// `None` for a writer on the cluster, which only its pods can reach.
+fn subject(Writer { name, files, in_pod }: &Writer) -> Result<Option<Subject>> {
+    Ok(match (in_pod, files.is_empty()) {
+        (true, _) => Some(Subject::in_pod(serde_json::from_reader(std::io::stdin())?)?),
+        (false, false) => Some(Subject::in_files(&Manifests::load(files)?, name)?),
+        (false, true) => None,
+    })
 }
 
 /// With the caller's own credentials.

@@ -1,38 +1,29 @@
 //! `tributary reset`
 
+use std::process::Stdio;
+
 use anyhow::Result;
 use serde_json::json;
-use tributary_api::StreamWriter;
 use tributary_commit::{Move, ROWS_PER_FILE, SourceKind};
-use tributary_runtime::manifests::Manifests;
-use tributary_runtime::reset::{Preview, Request, preview_in, preview_in_pod};
+use tributary_runtime::reset::{Preview, Request, preview};
 
 use crate::arguments::{Format, ResetArguments};
 use crate::kubectl::Kubectl;
 use crate::output;
 
 pub async fn execute(arguments: ResetArguments, kubectl: &Kubectl, format: Format) -> Result<()> {
-    let ResetArguments { writer: name, to, allow_duplicates, files, apply, in_pod } = arguments;
-    let request = Request { to, allow_duplicates };
-    if in_pod {
-        return output::print_json(&preview_in_pod(&serde_json::from_reader(std::io::stdin())?, request).await?);
-    }
-    let preview = if files.is_empty() {
-        let writer: StreamWriter = kubectl.get("streamwriters", &name)?;
-        // A worker has the source's Secrets, which the keeper lacks.
-        let deployment = match writer.status.as_ref().and_then(|status| status.replicas) {
-            Some(1..) => format!("{name}-worker-0"),
-            _ => format!("{}-keeper", writer.spec.table_ref.name),
-        };
-        let line: Vec<_> = std::env::args_os().skip(1).chain(["--in-pod".into()]).collect();
-        kubectl.ask_pod(&deployment, &line, &serde_json::to_vec(&writer)?)?
-    } else {
-        preview_in(&Manifests::load(&files)?, &name, request).await?
+    let ResetArguments { writer, to, allow_duplicates, apply } = arguments;
+    let preview = match super::subject(&writer)? {
+        Some(subject) => preview(&subject, Request { to, allow_duplicates }).await?,
+        None => serde_json::from_slice(&kubectl.repeat_for_writer(&writer.name, Stdio::piped())?)?,
     };
+    if writer.in_pod {
+        return output::print_json(&preview);
+    }
     if apply {
         kubectl.patch(
             "streamwriters",
-            &name,
+            &writer.name,
             &json!([{"op": "add", "path": "/spec/reset", "value": preview.reset}]),
         )?;
     }

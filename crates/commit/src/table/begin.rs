@@ -84,7 +84,7 @@ impl Table {
     }
 
     /// Whether a clustering was aborted so lately that its keeper, if it is frozen, may still wake.
-    pub fn may_see_late_clustering(&self) -> bool {
+    fn may_see_late_clustering(&self) -> bool {
         let mut aborted = self.ledger.aborted.values().filter(|aborted| aborted.action == Action::Clustering);
         aborted.any(|aborted| self.age_of(aborted.at) < self.ledger.maintenance.policy.grace_period)
     }

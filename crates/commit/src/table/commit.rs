@@ -2,7 +2,7 @@
 
 use tributary_hudi::markers;
 use tributary_hudi::metadata::{ClusteringGroup, CommitMetadata, WriteStat};
-use tributary_hudi::timeline::{Instant, State};
+use tributary_hudi::timeline::{Instant, InstantTime, State};
 
 use super::{Attempts, Table, validate};
 use crate::{Author, Claims, Definition, Ledger, MoveKind, Progress, Reason, Result, Write, carried, outside};
@@ -26,6 +26,12 @@ impl Table {
     /// After an error the commit may or may not have happened. Only the checkpoint can tell.
     pub async fn commit(&mut self, write: Write, proposal: &Proposal) -> Result<()> {
         let time = write.time();
+        let outcome = self.try_commit(write, proposal).await;
+        self.unless_aborted(time, outcome).await
+    }
+
+    async fn try_commit(&mut self, write: Write, proposal: &Proposal) -> Result<()> {
+        let time = write.time();
         validate::rows_are_conserved(&self.storage, &write, proposal).await?;
         self.wait_while(time, |ledger| ledger.must_follow(time)).await?;
 
@@ -39,10 +45,20 @@ impl Table {
         Ok(())
     }
 
-    /// Makes a commit without rows.
+    /// A write that was aborted while it stood still finds files gone or changed, and that is no fault of the table.
+    pub async fn unless_aborted<T>(&mut self, write: InstantTime, outcome: Result<T>) -> Result<T> {
+        if outcome.as_ref().is_err_and(|it| matches!(it.reason, Reason::TableDamaged | Reason::CommitRefused)) {
+            self.sync().await?;
+            self.ledger.require_pending(write)?;
+        }
+        outcome
+    }
+
+    /// Makes a commit without rows, under the definition as it was last read.
     pub async fn commit_empty(&mut self, author: &Author, proposal: Proposal) -> Result<()> {
+        let revision = self.ledger.definition.revision;
         let write = self.begin(author, Claims::Nothing).await?;
-        self.commit(write, &Proposal { revision: self.ledger.definition.revision, ..proposal }).await
+        self.commit(write, &Proposal { revision, ..proposal }).await
     }
 
     async fn decide(&mut self, write: &Write, proposal: &Proposal) -> Result<()> {

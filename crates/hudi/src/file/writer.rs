@@ -64,7 +64,7 @@ impl ParquetEncoder {
     }
 
     /// For files that are not a table's data, and have no meta columns.
-    pub(crate) fn plain(schema: SchemaRef) -> Result<Self> {
+    pub fn plain(schema: SchemaRef) -> Result<Self> {
         let properties = WriterProperties::builder()
             .set_compression(Codec::ZSTD(Default::default()))
             .set_max_row_group_bytes(Some(ROW_GROUP_BYTES))

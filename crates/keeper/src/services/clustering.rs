@@ -24,7 +24,6 @@ impl Services {
             let files = self.table.view().partitions().flat_map(|(_, files)| files.base_files());
             let since = self.last_completed(Service::Clustering).or_else(|| files.map(|file| file.visible_since).min());
             since.is_some_and(|since| self.is_older_than(since, self.policy.clustering_interval))
-                && !self.table.may_see_late_clustering()
         };
         if !self.table.ledger().definition.config.is_append() || !self.may_start(Service::Clustering, trigger, is_due) {
             return Ok(0);

@@ -15,7 +15,7 @@ use futures::TryStreamExt;
 use futures::stream::BoxStream;
 use tributary_commit::{Author, Host, Lock, Policy, ProcessLock, Reason, Result, Service, Table, read_ledger};
 use tributary_hudi::file::{FileName, ParquetEncoder, Stamp, Upload, join};
-use tributary_hudi::timeline::InstantTime;
+use tributary_hudi::timeline::{Action, InstantTime};
 use tributary_hudi::{Error, Storage, compute};
 
 /// What reading, encoding and uploading one file may hold at once. The rest of the budget is for keys or sorting.
@@ -75,7 +75,8 @@ impl Services {
     /// Returns how much it did: file groups compacted, files clustered or cleaned, or instants archived. While it is
     /// not due, it makes no request.
     pub async fn run(&mut self, service: Service, trigger: Trigger) -> Result<usize> {
-        let outcome = match service {
+        let cleans = self.latest_cleans();
+        let mut outcome = match service {
             Service::Compaction => self.compact(trigger).await,
             Service::Clustering => self.cluster(trigger).await,
             Service::Cleaning => self.clean(trigger).await,
@@ -86,7 +87,20 @@ impl Services {
             Ok(count) => tracing::info!(%service, count, "ran a table service"),
             Err(_) => _ = self.give_up().await,
         }
+        // A file that went missing while we stood still may have been superseded and cleaned by another keeper.
+        if outcome.as_ref().is_err_and(|problem| problem.reason == Reason::TableDamaged) {
+            self.table.sync().await?;
+            if self.latest_cleans() != cleans {
+                outcome = Err(Reason::Superseded.because("the table was cleaned meanwhile"));
+            }
+        }
         outcome
+    }
+
+    /// The last that completed, and the one that is planned.
+    fn latest_cleans(&self) -> [Option<InstantTime>; 2] {
+        let planned = self.table.ledger().maintenance.planned.iter().rfind(|(_, action)| **action == Action::Clean);
+        [self.last_completed(Service::Cleaning), planned.map(|(time, _)| *time)]
     }
 
     /// Aborts our unfinished clustering, which would otherwise hold up the next until its heartbeat expires.

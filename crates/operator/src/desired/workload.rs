@@ -7,7 +7,7 @@ use kube::api::ObjectMeta;
 use serde_json::{Value, json};
 use tributary_api::{
     CONFIG_DIR, CONFIG_FILE, HEALTH_PATH, HudiTable, HudiTableSpec, POD_NAME_VARIABLE, PodConfig, PodSettings,
-    STATUS_PORT, STORAGE_SECRET_DIR, StreamWriter, StreamWriterSpec, WorkerConfig,
+    SECRETS_DIR, STATUS_PORT, STORAGE_SECRET_DIR, StreamWriter, StreamWriterSpec, WorkerConfig,
 };
 
 use super::{Kind, Object, account_name, hash, lease_name, owned_by};
@@ -30,6 +30,8 @@ pub struct Workload<'a> {
     selector: BTreeMap<String, String>,
     owned: ObjectMeta,
     settings: PodSettings,
+    /// The names of a writer's.
+    secrets: Vec<String>,
     table: &'a HudiTable,
 }
 
@@ -44,6 +46,7 @@ impl<'a> Workload<'a> {
             selector: [(labels::TABLE.into(), table.name_any()), (labels::COMPONENT.into(), "keeper".into())].into(),
             owned: owned_by(table, table),
             settings: table.spec.pod.clone().unwrap_or_default(),
+            secrets: Vec::new(),
             table,
         }
     }
@@ -67,6 +70,7 @@ impl<'a> Workload<'a> {
                 selector: selector.into(),
                 owned: owned_by(writer, table),
                 settings: settings.clone(),
+                secrets: spec.secret_names().into_iter().map(str::to_owned).collect(),
                 table,
             }
         };
@@ -169,10 +173,11 @@ impl<'a> Workload<'a> {
             volume("config", CONFIG_DIR, "configMap", json!({"name": self.config_map_name()})),
             volume("tmp", "/tmp", "emptyDir", json!({})),
         ];
-        if let Some(secret) = spec.storage_secret() {
-            // Optional, so that the pod starts and can report a missing Secret.
-            let source = json!({"secretName": secret, "optional": true, "defaultMode": 0o440});
-            volumes.push(volume("storage", STORAGE_SECRET_DIR, "secret", source));
+        // Optional, so that the pod starts and can report a missing Secret.
+        let secret = |name: &str| json!({"secretName": name, "optional": true, "defaultMode": 0o440});
+        volumes.extend(spec.storage_secret().map(|name| volume("storage", STORAGE_SECRET_DIR, "secret", secret(name))));
+        for (number, name) in self.secrets.iter().enumerate() {
+            volumes.push(volume(&format!("secret-{number}"), &format!("{SECRETS_DIR}/{name}"), "secret", secret(name)));
         }
         if let (Some(path), Some(claim)) = (spec.local_path(), spec.volume_claim_name()) {
             volumes.push(volume("table", path, "persistentVolumeClaim", json!({"claimName": claim})));

@@ -63,10 +63,11 @@ impl<'a> Progress<'a> {
     /// Known only when it is known for every partition of `topics`. The checkpoint may also hold topics read before.
     pub fn lag(&self, topics: &[String], now: Timestamp) -> Option<Lag> {
         let every_topic_seen = topics.iter().all(|topic| self.ends.keys().any(|(name, _)| name == topic));
-        if !self.every_shard_answered || !every_topic_seen {
+        if !self.every_shard_answered || !every_topic_seen || self.ends.is_empty() {
             return None;
         }
-        let checkpointed = self.offsets.keys().filter(|(name, _)| topics.iter().any(|topic| topic == name));
+        let read: BTreeSet<&str> = self.ends.keys().map(|(name, _)| *name).collect();
+        let checkpointed = self.offsets.keys().filter(|(name, _)| read.contains(name));
         let partitions: BTreeSet<_> = checkpointed.chain(self.ends.keys()).copied().collect();
         let (mut records, mut oldest) = (0i64, None::<i64>);
         for key in partitions {
@@ -75,7 +76,7 @@ impl<'a> Progress<'a> {
             oldest = oldest.into_iter().chain(self.ends.get(&key)?.oldest_uncommitted_ms.filter(|_| lag > 0)).min();
         }
         // Nobody knows how many records the unread files hold.
-        if self.report.files.is_some() && (records > 0 || self.ends.is_empty()) {
+        if self.report.files.is_some() && records > 0 {
             return None;
         }
         let age = oldest.map(|oldest| now.as_millisecond().saturating_sub(oldest).max(0) / 1000);

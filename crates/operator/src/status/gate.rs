@@ -46,7 +46,7 @@ impl Gate {
         if let Err(error) = policy::check_writer(&writer.spec, options) {
             return Self::Closed(invalid_spec(error));
         }
-        match why_unusable(table, options) {
+        match why_unusable(table, writer, options) {
             None => Self::Open,
             Some(why) => Self::Closed(ProblemReport {
                 reason: "TableNotReady".into(),
@@ -81,7 +81,7 @@ pub fn owner_of<'a>(id: &str, writers: &'a [Arc<StreamWriter>]) -> Option<&'a St
 }
 
 /// Once its keeper has opened a table, workers run even while that keeper is down.
-fn why_unusable(table: Option<&HudiTable>, options: &Options) -> Option<String> {
+fn why_unusable(table: Option<&HudiTable>, writer: &StreamWriter, options: &Options) -> Option<String> {
     let Some(table) = table else { return Some("does not exist".into()) };
     if let Err(error) = policy::check_table(&table.spec, options) {
         return Some(format!("is invalid: {error}"));
@@ -91,6 +91,7 @@ fn why_unusable(table: Option<&HudiTable>, options: &Options) -> Option<String> 
         return None;
     }
     Some(match status.and_then(|status| find(&status.conditions, READY)) {
+        Some(ready) if ready.reason == "AwaitingSchema" && writer.spec.format.brings_schema() => return None,
         Some(ready) => format!("is not ready ({}): {}", ready.reason, ready.message),
         None => "is not ready".into(),
     })

@@ -7,6 +7,7 @@ const NOW: Timestamp = Timestamp::constant(1_000, 0);
 
 fn keeper(offsets: &[i64]) -> Keeper {
     let checkpoint = CheckpointReport {
+        dead_letters: None,
         files: None,
         epoch: 0,
         stopped_at: None,

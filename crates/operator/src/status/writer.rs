@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use tributary_api::{
-    Activity, BlockedBy, COMMIT_LEASE_DURATION, LastReset, ProblemReport, StreamWriter, StreamWriterStatus,
+    Activity, BlockedBy, COMMIT_LEASE_DURATION, DeadLetters, LastReset, ProblemReport, StreamWriter, StreamWriterStatus,
 };
 
 use super::checkpoint::Progress;
@@ -55,6 +55,8 @@ pub fn of_writer(
                 // Offsets of another cluster or topic cannot be subtracted.
                 let comparable = problems(workers).all(|problem| problem.reason != "SourceChanged");
                 status.lag = progress.lag(spec.topics(), now).filter(|_| comparable);
+                status.dead_letters =
+                    report.dead_letters.as_ref().map(|it| DeadLetters { count: it.count, last_time: time(it.last_ms) });
                 let reset = report.last_reset.as_ref();
                 status.last_reset =
                     reset.map(|reset| LastReset { sequence: reset.sequence, time: time(reset.time_ms) });
@@ -62,6 +64,7 @@ pub fn of_writer(
         }
         (_, None) => {
             (status.checkpoint, status.last_reset) = (before.checkpoint, before.last_reset);
+            status.dead_letters = before.dead_letters;
             let topics = status.checkpoint.iter_mut().flat_map(|checkpoint| &mut checkpoint.topics);
             topics.flat_map(|topic| &mut topic.partitions).for_each(|partition| partition.lag = None);
         }

@@ -16,6 +16,7 @@ use tributary_api::{HudiTableSpec, StreamWriterSpec};
 use tributary_commit::Result;
 
 use crate::config::{self, Name, Stores, invalid};
+use crate::security::Secrets;
 use crate::store::{Location, SecretKeys};
 
 const GROUP: &str = "tributary.dev";
@@ -63,6 +64,10 @@ impl Manifests {
 
     pub(crate) fn stores(&self, name: &Name, table: &HudiTableSpec) -> Result<Stores> {
         config::store(table, |secret| self.secret(&name.sibling(secret)))
+    }
+
+    pub(crate) fn secrets_of(&self, name: &Name, writer: &StreamWriterSpec) -> Secrets {
+        Secrets::of(writer, |secret| self.secret(&name.sibling(secret)))
     }
 
     pub(crate) fn secret(&self, name: &Name) -> Result<SecretKeys> {

@@ -13,7 +13,9 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
-use tributary_api::{CONFIG_DIR, CONFIG_FILE, POD_NAME_VARIABLE, PodConfig, STORAGE_SECRET_DIR};
+use tributary_api::{
+    CONFIG_DIR, CONFIG_FILE, POD_NAME_VARIABLE, PodConfig, SECRETS_DIR, STORAGE_SECRET_DIR, StreamWriterSpec,
+};
 use tributary_commit::{Host, Reason, Result};
 use tributary_hudi::Storage;
 use tributary_keeper::Keeper;
@@ -23,6 +25,7 @@ use self::lease::CommitLease;
 use self::report::Reporter;
 use crate::config::{self, Name, Stores, invalid};
 use crate::problems;
+use crate::security::Secrets;
 use crate::store::SecretKeys;
 use crate::writers::Writer;
 
@@ -43,6 +46,8 @@ pub struct Pod {
     pub config_file: PathBuf,
     /// The storage Secret, one file per key.
     pub secret_folder: PathBuf,
+    /// A writer's Secrets, one folder each.
+    pub source_secrets: PathBuf,
     /// Where reports are served.
     pub address: SocketAddr,
 }
@@ -52,20 +57,26 @@ pub struct Pod {
 pub(crate) struct Inputs {
     pub config: PodConfig,
     pub stores: Stores,
+    pub secrets: Secrets,
+}
+
+pub(crate) fn mounted_secrets(writer: &StreamWriterSpec, folder: &Path) -> Secrets {
+    Secrets::of(writer, |name| SecretKeys::read_folder(name, &folder.join(name)))
 }
 
 impl Inputs {
-    pub(crate) fn read(config_file: &Path, secret_folder: &Path) -> Result<Self> {
+    pub(crate) fn read(config_file: &Path, secret_folder: &Path, source_secrets: &Path) -> Result<Self> {
         let unreadable = |error: &dyn std::fmt::Display| invalid(format!("{}: {error}", config_file.display()));
         let bytes = std::fs::read(config_file).map_err(|error| unreadable(&error))?;
         let config: PodConfig = serde_json::from_slice(&bytes).map_err(|error| unreadable(&error))?;
         let stores = config::store(&config.table, |name| SecretKeys::read_folder(name, secret_folder))?;
-        Ok(Self { config, stores })
+        let secrets = config.worker.as_ref().map(|worker| mounted_secrets(&worker.writer, source_secrets));
+        Ok(Self { config, stores, secrets: secrets.unwrap_or_default() })
     }
 
     /// Those of the pod that a command has been started in.
     pub(crate) fn of_this_pod() -> Result<Self> {
-        Self::read(&Path::new(CONFIG_DIR).join(CONFIG_FILE), STORAGE_SECRET_DIR.as_ref())
+        Self::read(&Path::new(CONFIG_DIR).join(CONFIG_FILE), STORAGE_SECRET_DIR.as_ref(), SECRETS_DIR.as_ref())
     }
 }
 
@@ -112,7 +123,7 @@ impl Pod {
         tokio::select! {
             ended = &mut task => ended.map_err(|panic| Reason::Internal.because(panic))?,
             () = changed => {
-                tracing::info!("the configuration or the storage Secret changed: starting again");
+                tracing::info!("the configuration or a Secret changed: starting again");
                 stop.cancel();
                 // What it could not commit is read again from the checkpoint.
                 let _ = timeout(RESTART_LIMIT, task).await;
@@ -122,13 +133,13 @@ impl Pod {
     }
 
     fn read_inputs(&self) -> Result<Inputs> {
-        Inputs::read(&self.config_file, &self.secret_folder)
+        Inputs::read(&self.config_file, &self.secret_folder, &self.source_secrets)
     }
 
     /// Returns the running task, and the one that logs its problems.
     async fn start(
         &self,
-        Inputs { config, stores }: &Inputs,
+        Inputs { config, stores, secrets }: &Inputs,
         reporter: &watch::Sender<Reporter>,
         stop: CancellationToken,
     ) -> Result<(Task, AbortOnDropHandle<()>)> {
@@ -151,7 +162,7 @@ impl Pod {
             Role::Worker => {
                 let part = config.worker.as_ref().ok_or_else(|| invalid("the configuration is a keeper's"))?;
                 let name = table.sibling(&part.writer_name);
-                let writer = Writer { name: &name, spec: &part.writer, table: &config.table, stores };
+                let writer = Writer { name: &name, spec: &part.writer, table: &config.table, stores, secrets };
                 let mut settings = writer.worker(part.shard, part.shard_count)?;
                 // The operator starts pods for only one user of a writer id.
                 settings.take_over = true;

@@ -16,6 +16,7 @@ use tributary_keeper::KeeperStatus;
 use tributary_writer::{Activity, WorkerStatus};
 
 use super::Role;
+use crate::metrics;
 
 /// Who speaks for the pod now.
 pub(super) enum Reporter {
@@ -26,7 +27,10 @@ pub(super) enum Reporter {
 }
 
 pub(super) async fn serve(listener: TcpListener, reporter: watch::Receiver<Reporter>) {
-    let routes = Router::new().route(REPORT_PATH, get(report)).route(HEALTH_PATH, get(async || "ok"));
+    let routes = Router::new()
+        .route(REPORT_PATH, get(report))
+        .route(HEALTH_PATH, get(async || "ok"))
+        .route(api::METRICS_PATH, get(measure));
     if let Err(error) = axum::serve(listener, routes.with_state(reporter)).await {
         tracing::error!(%error, "the report server stopped");
     }
@@ -42,6 +46,13 @@ async fn report(State(reporter): State<watch::Receiver<Reporter>>) -> Response {
         }
         Reporter::Keeper(status) => Json(keeper(&status.borrow())).into_response(),
         Reporter::Worker(status) => Json(worker(&status.borrow())).into_response(),
+    }
+}
+
+async fn measure(State(reporter): State<watch::Receiver<Reporter>>) -> impl IntoResponse {
+    match &*reporter.borrow() {
+        Reporter::Worker(status) => metrics::of_worker(&status.borrow()),
+        _ => metrics::of_worker(&WorkerStatus::default()),
     }
 }
 
@@ -131,6 +142,10 @@ fn checkpoint(ledger: &Ledger, writer_id: &str, checkpoint: &Checkpoint) -> Chec
             .reset_at
             .map(|at| ResetReport { sequence: checkpoint.epoch, time_ms: ledger.moment_of(at) }),
         epoch: checkpoint.epoch,
+        dead_letters: checkpoint
+            .dead_letters
+            .as_ref()
+            .map(|it| api::DeadLetterReport { count: it.count, last_ms: ledger.moment_of(it.last) }),
         stopped_at: checkpoint.stop.as_ref().filter(|_| checkpoint.has_stopped()).map(as_asked),
     }
 }

@@ -35,6 +35,15 @@ impl SecretKeys {
         Self { origin: origin.into(), values: values.into_iter().collect() }
     }
 
+    /// Stands in for a storage Secret in a check that opens no connection.
+    pub(crate) fn placeholder() -> Self {
+        const GOOGLE: &str = r#"{"private_key": "", "private_key_id": "", "client_email": "", "disable_oauth": true}"#;
+        let plain =
+            ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AZURE_STORAGE_ACCOUNT_KEY"].map(|key| (key, "none"));
+        let values = plain.into_iter().chain([("GOOGLE_SERVICE_ACCOUNT_KEY", GOOGLE)]);
+        Self::new("no Secret", values.map(|(key, value)| (key.to_owned(), value.to_owned())))
+    }
+
     /// Reads a mounted Secret. The kubelet mounts an optional Secret that does not exist as an empty folder.
     pub fn read_folder(name: &str, folder: &Path) -> Result<Self> {
         match read_files(folder) {
@@ -47,6 +56,12 @@ impl SecretKeys {
     /// Without the newline that `echo` leaves. An empty value counts as missing.
     pub(super) fn get(&self, key: &str) -> Option<&str> {
         self.values.get(key).map(|value| value.trim()).filter(|value| !value.is_empty())
+    }
+
+    /// A password may begin or end with a space, so only the line's end goes.
+    pub(crate) fn credential(&self, key: &str) -> Result<&str> {
+        let value = self.values.get(key).map(|value| value.trim_end_matches(['\r', '\n'])).filter(|it| !it.is_empty());
+        value.ok_or_else(|| Reason::AuthenticationFailed.because(self.lacks(key).message))
     }
 
     fn require(&self, key: &str) -> Result<Hidden> {

@@ -22,6 +22,7 @@ pub(super) struct Column {
     pub(super) field: Field,
     pub(super) values: Values,
     pub(super) accepts_null: bool,
+    pub(super) has_binary_decimals: bool,
     /// An enum's symbols.
     pub(super) symbols: HashSet<String>,
     data_type: DataType,
@@ -87,7 +88,16 @@ impl Column {
             _ => HashSet::default(),
         };
         let accepts_null = field.nullable;
-        Self { field: field.clone(), values, accepts_null, symbols, data_type, len: 0, nulls: Vec::new() }
+        Self {
+            field: field.clone(),
+            values,
+            accepts_null,
+            has_binary_decimals: false,
+            symbols,
+            data_type,
+            len: 0,
+            nulls: Vec::new(),
+        }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -105,6 +115,20 @@ impl Column {
             Values::Union(members) => members,
             _ => &mut [],
         }
+    }
+
+    /// Visits it and every column inside it.
+    pub(super) fn for_each(&mut self, visit: &mut impl FnMut(&mut Column)) {
+        visit(self);
+        match &mut self.values {
+            Values::List(_, elements) => elements.for_each(visit),
+            Values::Map(map) => map.values.for_each(visit),
+            _ => self.children_mut().iter_mut().for_each(|child| child.for_each(visit)),
+        }
+    }
+
+    pub(super) fn ends_with_empty_text(&self) -> bool {
+        matches!(&self.values, Values::Bytes(strings) if strings.offsets.last_range().is_empty())
     }
 
     pub(super) fn ends_with_null(&self) -> bool {
@@ -227,6 +251,11 @@ impl Offsets {
     pub(super) fn push(&mut self, end: usize) -> Result<(), DecodeError> {
         self.0.push(end.try_into().map_err(|_| DecodeError::new("the column is past 2 GiB in one batch"))?);
         Ok(())
+    }
+
+    /// Of the last value.
+    pub(super) fn last_range(&self) -> std::ops::Range<usize> {
+        self.0[self.0.len().saturating_sub(2)] as usize..self.end()
     }
 
     fn push_empty(&mut self) {

@@ -41,7 +41,7 @@ fn bytes(text: &str) -> Option<Vec<u8>> {
 }
 
 /// Big-endian two's complement.
-fn unscaled(bytes: &[u8]) -> Option<i128> {
+pub(super) fn unscaled(bytes: &[u8]) -> Option<i128> {
     let sign = if bytes.first().is_some_and(|&first| first >= 0x80) { -1 } else { 0 };
     bytes.iter().try_fold(sign, |value: i128, &byte| value.checked_mul(256)?.checked_add(byte.into()))
 }

@@ -1,6 +1,6 @@
 //! Reads a JSON object into the columns of a record.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use serde::de::MapAccess;
 use serde_json::value::RawValue;
 use tributary_hudi::schema::Field;
@@ -20,6 +20,12 @@ pub(super) struct Record {
     /// The column that came first last time, then the one that followed each column. Producers keep to one order, so
     /// a name is nearly always compared once and never hashed.
     expected: Vec<usize>,
+    /// Names that are known, and not read.
+    pub(super) passed_over: HashSet<String>,
+    pub(super) unknown_fields: u64,
+    /// For each column, whether it is read when `reads_key_only` is set.
+    pub(super) identifying: Vec<bool>,
+    pub(super) reads_key_only: bool,
 }
 
 enum Found {
@@ -35,6 +41,10 @@ impl Record {
             defaults: fields.iter().map(defaults::as_input).collect(),
             by_name: fields.iter().enumerate().map(|(index, field)| (field.name.clone(), index)).collect(),
             expected: (0..fields.len()).chain([0]).collect(),
+            passed_over: HashSet::default(),
+            unknown_fields: 0,
+            identifying: Vec::new(),
+            reads_key_only: false,
         }
     }
 
@@ -60,7 +70,6 @@ impl Record {
                 unknown += 1;
                 continue;
             };
-            self.expected[place] = index;
             (place, known) = (index + 1, known + 1);
             let column = &mut self.columns[index];
             if column.len() > row {
@@ -81,22 +90,37 @@ impl Record {
     }
 
     #[inline]
-    fn find(&self, name: &str, place: usize, wrappable: Option<&Field>) -> Found {
-        let expected = self.expected[place];
-        if self.columns[expected].field.name == name {
-            return Found::Column(expected);
-        }
-        match self.by_name.get(name) {
-            Some(&index) => Found::Column(index),
-            None if wrappable.is_some_and(|field| is_tag(field, name)) => Found::UnionTag,
+    fn find(&mut self, name: &str, place: usize, wrappable: Option<&Field>) -> Found {
+        let is_tag = || wrappable.is_some_and(|field| is_tag(field, name));
+        match self.column_after(name, place) {
+            Some(index) => Found::Column(index),
+            None if is_tag() => {
+                self.unknown_fields = self.unknown_fields.saturating_sub(1);
+                Found::UnionTag
+            }
             None => Found::Unknown,
         }
     }
 
-    fn fill_missing(&mut self, row: usize) -> Result<(), DecodeError> {
+    /// The column that is to read the field `name`. `place` is one more than the last one's, and 0 at first.
+    #[inline]
+    pub(super) fn column_after(&mut self, name: &str, place: usize) -> Option<usize> {
+        let mut index = self.expected[place];
+        if self.columns[index].field.name != name {
+            let Some(&found) = self.by_name.get(name) else {
+                self.unknown_fields += u64::from(!self.passed_over.contains(name));
+                return None;
+            };
+            (index, self.expected[place]) = (found, found);
+        }
+        (!self.reads_key_only || self.identifying[index]).then_some(index)
+    }
+
+    /// Gives a value to each column that has none for `row`.
+    pub(super) fn fill_missing(&mut self, row: usize) -> Result<(), DecodeError> {
         for (column, default) in self.columns.iter_mut().zip(&self.defaults).filter(|(column, _)| column.len() == row) {
-            match default {
-                Some(default) => read_text(column, default, Wrapping::Allowed).map_err(|error| {
+            match default.as_ref().filter(|_| !self.reads_key_only) {
+                Some(default) => read_default(column, default).map_err(|error| {
                     DecodeError::new(format!("it is missing, and its default is not valid: {error}")).within(column)
                 })?,
                 None if column.accepts_null => column.push_null(),
@@ -105,6 +129,19 @@ impl Record {
         }
         Ok(())
     }
+}
+
+/// A default is spelled the same whatever the messages do.
+fn read_default(column: &mut Column, default: &str) -> Result<(), DecodeError> {
+    let has_binary_decimals = column.has_binary_decimals;
+    if has_binary_decimals {
+        column.for_each(&mut |column| column.has_binary_decimals = false);
+    }
+    let read = read_text(column, default, Wrapping::Allowed);
+    if has_binary_decimals {
+        column.for_each(&mut |column| column.has_binary_decimals = true);
+    }
+    read
 }
 
 /// `text` is valid JSON.

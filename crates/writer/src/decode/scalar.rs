@@ -13,13 +13,18 @@ use super::{DecodeError, number, time};
 
 const ANY_PADDING: GeneralPurposeConfig =
     GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent);
-static BASE64: GeneralPurpose = GeneralPurpose::new(&STANDARD, ANY_PADDING);
+pub(super) static BASE64: GeneralPurpose = GeneralPurpose::new(&STANDARD, ANY_PADDING);
 static BASE64_URL: GeneralPurpose = GeneralPurpose::new(&URL_SAFE, ANY_PADDING);
 
 /// Adds a JSON number, boolean or string, given as it is in the message, to a column of fixed width.
 #[inline]
 pub(super) fn read_literal(column: &mut Column, literal: &str) -> Result<(), DecodeError> {
-    let text = &*unquote(literal)?;
+    read_spelled(column, &unquote(literal)?)
+}
+
+/// Adds the value that `text` spells to a column of fixed width.
+#[inline]
+pub(super) fn read_spelled(column: &mut Column, text: &str) -> Result<(), DecodeError> {
     let read = match (&mut column.values, &column.field.ty) {
         (Values::Flags(values), _) => boolean(text).map(|value| values.push(value)),
         (Values::Ints(values), Type::Date) => time::date(text).map(|value| values.push(value)),
@@ -61,7 +66,7 @@ pub(super) fn read_string(column: &mut Column, text: &str) -> Result<(), DecodeE
 }
 
 #[inline]
-fn end_value(column: &mut Column, read: Result<(), &str>) -> Result<(), DecodeError> {
+pub(super) fn end_value(column: &mut Column, read: Result<(), &str>) -> Result<(), DecodeError> {
     read.map(|()| column.end_value()).map_err(|why| invalid(column, why))
 }
 
@@ -71,7 +76,7 @@ fn invalid(column: &Column, why: &str) -> DecodeError {
 }
 
 #[inline]
-fn unquote(literal: &str) -> Result<Cow<'_, str>, DecodeError> {
+pub(super) fn unquote(literal: &str) -> Result<Cow<'_, str>, DecodeError> {
     match literal.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
         None => Ok(literal.into()),
         Some(text) if !text.contains('\\') => Ok(text.into()),

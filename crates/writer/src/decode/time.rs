@@ -51,6 +51,24 @@ pub(super) fn timestamp(text: &str, declared: TimeUnit, local: bool) -> Result<i
     if FOUR_DIGIT_YEARS.contains(&value.div_euclid(stored.per_second())) { Ok(value) } else { Err(OUTSIDE_YEARS) }
 }
 
+/// The stored value of a timestamp that is given in `unit`s.
+pub(super) fn timestamp_of(value: i64, unit: TimeUnit, declared: TimeUnit) -> Result<i64, &'static str> {
+    let stored = if declared == TimeUnit::Nanos { TimeUnit::Nanos } else { TimeUnit::Micros };
+    if !FOUR_DIGIT_YEARS.contains(&value.div_euclid(unit.per_second())) {
+        return Err(OUTSIDE_YEARS);
+    }
+    rescale(value, unit, stored)
+}
+
+pub(super) fn rescale(value: i64, from: TimeUnit, to: TimeUnit) -> Result<i64, &'static str> {
+    let (from, to) = (from.per_second(), to.per_second());
+    match from > to {
+        true if value % (from / to) != 0 => Err(TOO_FINE),
+        true => Ok(value / (from / to)),
+        false => value.checked_mul(to / from).ok_or(OUT_OF_RANGE),
+    }
+}
+
 /// `None` for text that is no number at all.
 fn as_number<T: std::str::FromStr + TryFrom<i128>>(text: &str) -> Result<Option<T>, &'static str> {
     match number::integer(text) {

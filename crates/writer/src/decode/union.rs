@@ -91,12 +91,13 @@ fn fit(member: &Column, text: &str, has_one_object_member: bool) -> Result<Optio
 }
 
 /// Calls `on_entry` with what `on_key` makes of each key in the object `text`, and the text of its value.
-fn for_each_entry<'a, T>(
+pub(super) fn for_each_entry<'a, T>(
     text: &'a str,
     on_key: impl Fn(&str) -> T,
     on_entry: impl FnMut(T, &'a str),
 ) -> Result<(), DecodeError> {
-    let read = serde_json::Deserializer::from_str(text).deserialize_map(Entries { on_key, on_entry });
+    let mut parser = serde_json::Deserializer::from_str(text);
+    let read = parser.deserialize_map(Entries { on_key, on_entry }).and_then(|()| parser.end());
     read.map_err(|error| Fault::default().take(&error))
 }
 

@@ -2,6 +2,7 @@
 
 pub mod files;
 pub mod kafka;
+mod secret;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -9,6 +10,8 @@ use std::ops::Range;
 use arrow::array::RecordBatch;
 use async_trait::async_trait;
 use tributary_commit::{Reason, Result, SourceKind, TopicPartition};
+
+pub use self::secret::{Secret, Tls};
 
 #[async_trait]
 pub trait Source: Send + Sync {
@@ -67,6 +70,7 @@ pub struct TopicState {
 pub struct Chunk {
     pub bytes: Vec<u8>,
     pub messages: Vec<Message>,
+    pub headers: Vec<Header>,
     /// Partitions read to their end once `messages` are taken, each with its next offset. That offset passes
     /// transaction markers and aborted records, which no message shows.
     pub ends: Vec<(usize, i64)>,
@@ -76,7 +80,26 @@ pub struct Chunk {
     pub rows: Option<RecordBatch>,
 }
 
+impl Chunk {
+    pub(crate) fn bytes_at(&self, range: &Option<Range<usize>>) -> Option<&[u8]> {
+        range.clone().map(|range| &self.bytes[range])
+    }
+
+    /// Names and values.
+    pub(crate) fn headers_of(&self, message: &Message) -> impl DoubleEndedIterator<Item = (&[u8], Option<&[u8]>)> {
+        let headers = self.headers[message.headers.clone()].iter();
+        headers.map(|header| (&self.bytes[header.name.clone()], self.bytes_at(&header.value)))
+    }
+}
+
+/// Ranges of [`Chunk::bytes`].
 #[derive(Clone, Debug)]
+pub struct Header {
+    pub name: Range<usize>,
+    pub value: Option<Range<usize>>,
+}
+
+#[derive(Clone, Debug, Default)]
 pub struct Message {
     /// Index into the positions that the reader was opened with, as in [`Chunk::ends`].
     pub partition: usize,
@@ -85,4 +108,8 @@ pub struct Message {
     pub timestamp: Option<i64>,
     /// Where the value is in [`Chunk::bytes`]; `None` for a tombstone.
     pub value: Option<Range<usize>>,
+    /// A source leaves the key and the headers out unless it was asked for them.
+    pub key: Option<Range<usize>>,
+    /// Which of [`Chunk::headers`] are its.
+    pub headers: Range<usize>,
 }

@@ -6,6 +6,7 @@ use foldhash::{HashMap, HashMapExt};
 use tributary_hudi::ordering::{OrderingColumns, OrderingValue};
 
 use super::Job;
+use super::patches::Debts;
 use crate::batch::Row;
 
 /// The record that wins for a key.
@@ -17,6 +18,7 @@ pub(super) struct Change {
     pub(super) clears_stored: bool,
     /// The ordering value of the last delete that it won over.
     overtaken_delete: Option<Box<OrderingValue>>,
+    pub(super) debts: Option<Box<Debts>>,
 }
 
 impl Change {
@@ -48,12 +50,20 @@ impl<'a> Reducer<'a> {
             let is_delete = batch.is_delete(row);
             let clears_stored = is_delete && columns.lacks_value(row.1 as usize);
             let ordering = if clears_stored { OrderingValue::Null } else { columns.value(row.1 as usize) };
-            let change = Change { row, ordering, is_delete, clears_stored, overtaken_delete: None };
+            let change = Change {
+                row,
+                ordering,
+                is_delete,
+                clears_stored,
+                overtaken_delete: None,
+                debts: Debts::of(batch, row),
+            };
             match changes.entry(batch.key(row)) {
                 Entry::Vacant(entry) => _ = entry.insert(change),
                 Entry::Occupied(mut entry) if clears_stored || change.ordering.supersedes(&entry.get().ordering) => {
-                    let earlier = entry.insert(change);
+                    let mut earlier = entry.insert(change);
                     let winner = entry.get_mut();
+                    winner.debts.iter_mut().for_each(|debts| debts.borrow_from(&mut earlier));
                     winner.clears_stored |= earlier.clears_stored;
                     winner.overtaken_delete =
                         if earlier.is_delete { Some(Box::new(earlier.ordering)) } else { earlier.overtaken_delete };

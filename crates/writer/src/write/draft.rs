@@ -34,6 +34,10 @@ impl Draft {
         Self { write, is_atomic, batches: 0, tasks: 0, logs: Vec::new(), bases: BTreeMap::new() }
     }
 
+    pub(crate) fn time(&self) -> tributary_hudi::timeline::InstantTime {
+        self.write.time()
+    }
+
     /// Where the current batch puts a base file that a later one may rewrite. A commit has one file for each group,
     /// and no name is ever written twice, since a request that lands late would bring the earlier content back.
     pub(super) fn staging_path(&self, config: &TableConfig, path: &str) -> Option<String> {

@@ -104,7 +104,8 @@ impl Job<'_> {
     /// About how many bytes of a file each of these rows will take, found by encoding some of them.
     pub(super) fn stored_row_bytes(&self, rows: &[Row]) -> tributary_hudi::Result<f64> {
         const SAMPLE_ROWS: usize = 2048;
-        let sample = &rows[..rows.len().min(SAMPLE_ROWS).min(self.batch.step_rows())];
+        let whole = rows.iter().copied().filter(|row| self.batch.patch(*row).is_none());
+        let sample: &[Row] = &whole.take(SAMPLE_ROWS.min(self.batch.step_rows())).collect::<Vec<_>>();
         let file_size = |rows: &[Row]| {
             let name = FileName::base("sample", InstantTime::from_millis(0));
             let mut encoder = self.base_encoder(rows.len())?;

@@ -5,19 +5,21 @@ mod changes;
 mod draft;
 mod files;
 mod logs;
+mod patches;
 mod rewrite;
 
 use std::collections::BTreeSet;
 
 pub(crate) use draft::Draft;
 use futures::{StreamExt, TryStreamExt, stream};
+pub(crate) use patches::{Orphans, Patch};
 use tributary_commit::{Author, Claims, Definition, Result, Table, Write};
 use tributary_hudi::config::FileOptions;
 use tributary_hudi::metadata::WriteStat;
 use tributary_hudi::timeline::InstantTime;
 
 use crate::batch::Batch;
-use crate::intake::Ownership;
+use crate::records::Ownership;
 
 /// New files are encoded one at a time, while this many may be on their way to the store.
 const FILES_IN_FLIGHT: usize = 8;
@@ -29,6 +31,7 @@ pub(crate) struct BatchWriter {
     /// which may drop some, has a later commit than this.
     described: ((String, Option<InstantTime>), BTreeSet<String>),
     key_summaries: rewrite::KeySummaries,
+    pub(crate) orphans: Orphans,
 }
 
 /// All that one batch's files are made from.
@@ -38,11 +41,12 @@ struct Job<'a> {
     ownership: &'a Ownership,
     options: FileOptions,
     draft: &'a Draft,
+    orphans: &'a Orphans,
 }
 
 impl BatchWriter {
     pub(crate) fn new(options: FileOptions) -> Self {
-        Self { options, described: Default::default(), key_summaries: rewrite::KeySummaries::default() }
+        Self { options, described: Default::default(), key_summaries: Default::default(), orphans: Orphans::default() }
     }
 
     /// Begins a write of just this batch, with the claims that it needs.
@@ -76,7 +80,7 @@ impl BatchWriter {
         if batch.rows == 0 {
             return Ok(());
         }
-        let job = Job { batch, definition, ownership, options: self.options, draft };
+        let job = Job { batch, definition, ownership, options: self.options, draft, orphans: &self.orphans };
         let stats = if definition.config.is_append() {
             append::write(&job, table).await?
         } else if definition.config.writes_logs() {

@@ -129,7 +129,7 @@ fn the_keeper_crashes_at_every_change(shape: Shape, services: &[Service]) {
         load_until_maintained(world).await?;
         world.clear_traps();
         heal(world).await?;
-        ensure!(services.iter().all(|service| has_run(world, *service)));
+        world.until(AMPLE, "every service", || services.iter().all(|service| has_run(world, *service))).await?;
         let audit = tributary_keeper::verify(world.open_table("verify").await?.storage(), &|_, _| {}).await?;
         ensure!(audit.faults.is_empty() && audit.rows == rows(world).len() as u64, "{audit:?}");
         Ok(trap.has())

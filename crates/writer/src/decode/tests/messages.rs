@@ -6,7 +6,7 @@ use tributary_hudi::schema::TableSchema;
 
 use super::{decimal, decoder_for, logical, printed, record};
 use crate::decode::ColumnRole::{Data, Identity, Ignored};
-use crate::decode::JsonDecoder;
+use crate::decode::RowBuilder;
 
 #[test]
 fn a_message_is_exactly_one_object() {
@@ -42,7 +42,7 @@ fn a_delete_needs_only_its_identity() {
     for (columns, marker_role) in [(columns, None), (with_marker.clone(), Some(Data)), (with_marker, Some(Ignored))] {
         let schema = TableSchema::parse(&record("row", columns).to_string()).unwrap();
         let roles: Vec<_> = [Identity, Identity, Data, Ignored].into_iter().chain(marker_role).collect();
-        let mut decoder = JsonDecoder::new(&schema, &roles);
+        let mut decoder = RowBuilder::new(&schema, &roles);
         for (message, field) in [
             (r#"{"id":"a","ts":null,"fare":1}"#, "ts"),
             (r#"{"id":"a","_hoodie_is_deleted":true}"#, "ts"),

@@ -6,7 +6,7 @@ use arrow::json::writer::{JsonArray, WriterBuilder};
 use serde_json::{Value, json};
 use tributary_hudi::schema::TableSchema;
 
-use super::{ColumnRole, JsonDecoder};
+use super::{ColumnRole, RowBuilder};
 
 fn record(name: &str, types: Value) -> Value {
     let fields = types.as_object().unwrap().iter().map(|(name, ty)| json!({"name": name, "type": ty}));
@@ -21,9 +21,9 @@ fn decimal(precision: u32, scale: u32) -> Value {
     json!({"type": "bytes", "logicalType": "decimal", "precision": precision, "scale": scale})
 }
 
-fn decoder_for(avro: &Value) -> JsonDecoder {
+fn decoder_for(avro: &Value) -> RowBuilder {
     let schema = TableSchema::parse(&avro.to_string()).unwrap();
-    JsonDecoder::new(&schema, &vec![ColumnRole::Data; schema.fields().len()])
+    RowBuilder::new(&schema, &vec![ColumnRole::Data; schema.fields().len()])
 }
 
 /// The rows as Arrow prints them: without nulls, and with bytes in hexadecimal.

@@ -127,7 +127,7 @@ impl Feed {
         if self.next % ROWS_PER_FILE == 0 {
             return Err(Error::damaged(&self.path, format!("it has more than the limit of {ROWS_PER_FILE} rows")));
         }
-        Ok((offset >= self.wanted).then_some(Message { partition: 0, offset, timestamp: None, value: Some(value) }))
+        Ok((offset >= self.wanted).then_some(Message { offset, value: Some(value), ..Message::default() }))
     }
 
     async fn send(&self, chunk: Chunk) {

@@ -5,14 +5,15 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use rdkafka::ClientContext;
+use rdkafka::client::OAuthToken;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, Consumer as _, ConsumerContext};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
-use rdkafka::{ClientConfig, ClientContext};
 use tributary_commit::{Problem, Reason, Result};
 
-use super::KafkaSettings;
 use super::settings::refused;
+use super::{KafkaSettings, MskIam, Sasl};
 
 /// During an outage every client repeats itself, so the process shows one line in this time; the rest are debug.
 const LOG_INTERVAL: Duration = Duration::from_secs(30);
@@ -25,11 +26,19 @@ pub(super) type Consumer = BaseConsumer<Context>;
 pub(super) struct Context {
     last_error: Mutex<Option<(RDKafkaErrorCode, String)>>,
     events_seen: AtomicU64,
+    signer: Option<MskIam>,
 }
 
 impl ConsumerContext for Context {}
 
 impl ClientContext for Context {
+    const ENABLE_REFRESH_OAUTH_TOKEN: bool = true;
+
+    fn generate_oauth_token(&self, _: Option<&str>) -> Result<OAuthToken, Box<dyn std::error::Error>> {
+        self.events_seen.fetch_add(1, Ordering::Relaxed);
+        Ok(self.signer.as_ref().ok_or("no token can be made")?.token()?)
+    }
+
     fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
         self.events_seen.fetch_add(1, Ordering::Relaxed);
         let mut last = LAST_LOGGED.lock().unwrap_or_else(PoisonError::into_inner);
@@ -47,13 +56,28 @@ impl ClientContext for Context {
         if let Some(code) = error.rdkafka_error_code().filter(|code| *code != RDKafkaErrorCode::AllBrokersDown) {
             // The timing that follows would make every repeat look like a new problem.
             let reason = reason.split(" (after ").next().unwrap_or(reason);
-            *self.last_error.lock().unwrap_or_else(PoisonError::into_inner) = Some((code, reason.to_owned()));
+            let is_refusal = ["certificate", "alert"].iter().any(|word| reason.contains(word));
+            let is_tls = code == RDKafkaErrorCode::SSL || reason.contains("SSL routines");
+            let code = if is_tls && is_refusal { RDKafkaErrorCode::Authentication } else { code };
+            let mut last = self.last_error.lock().unwrap_or_else(PoisonError::into_inner);
+            // A refused login is followed by a lost connection, which says less.
+            if !matches!(*last, Some((RDKafkaErrorCode::Authentication, _))) {
+                *last = Some((code, reason.to_owned()));
+            }
         }
     }
 }
 
-pub(super) fn create(config: &ClientConfig) -> Result<Consumer> {
-    config.create_with_context(Context::default()).map_err(refused)
+pub(super) fn create(settings: &KafkaSettings, group: Option<&str>) -> Result<Consumer> {
+    let mut config = settings.client_config();
+    config.extend(group.map(|group| ("group.id".to_owned(), group.to_owned())));
+    let signer = if let Some(Sasl::MskIam(signer)) = &settings.sasl { Some(signer.clone()) } else { None };
+    let consumer: Consumer = config.create_with_context(Context { signer, ..Context::default() }).map_err(refused)?;
+    // It connects only once its request for a first token has been served.
+    match consumer.context().signer.as_ref().and_then(|_| serve_events(&consumer)) {
+        Some((RDKafkaErrorCode::Authentication, why)) => Err(Reason::AuthenticationFailed.because(why)),
+        _ => Ok(consumer),
+    }
 }
 
 /// Passes on the client's queued log lines, and returns the latest error that it reported since the last call.

@@ -44,7 +44,7 @@ impl Describer {
 
     fn call<T>(&self, ask: impl FnOnce(&Call) -> Result<T>) -> Result<T> {
         let idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner).take();
-        let consumer = idle.map_or_else(|| client::create(&self.settings.client_config()), Ok)?;
+        let consumer = idle.map_or_else(|| client::create(&self.settings, None), Ok)?;
         let answer = ask(&Call::new(&self.settings, &consumer))?;
         client::serve_events(&consumer);
         let _spare = self.idle.lock().unwrap_or_else(PoisonError::into_inner).replace(consumer);
@@ -86,9 +86,9 @@ impl<'a> Call<'a> {
     }
 
     fn state(&self) -> Result<SourceState> {
-        let broker = self.live_broker()?;
+        let (broker, names) = self.broker_and_topics()?;
         let cluster_id = native::cluster_id(self.consumer, broker, self.time_left()).map_err(|e| self.failed(e))?;
-        let topics = native::describe_topics(self.consumer, broker, &self.settings.topics, self.time_left())
+        let topics = native::describe_topics(self.consumer, broker, &names, self.time_left())
             .map_err(|code| self.failed(code))?;
         topics.iter().try_for_each(|topic| self.check(topic))?;
 
@@ -108,12 +108,20 @@ impl<'a> Call<'a> {
     }
 
     /// Left alone, librdkafka would send the requests to the controller, which not every cluster names.
-    fn live_broker(&self) -> Result<i32> {
+    fn broker_and_topics(&self) -> Result<(i32, Vec<String>)> {
         let topic = self.settings.topics.first().map(String::as_str);
         let metadata = self.consumer.fetch_metadata(topic, self.time_left()).map_err(|e| self.call_failed(&e))?;
         let brokers = || metadata.brokers().iter().map(|broker| broker.id());
-        let answering = brokers().find(|id| *id == metadata.orig_broker_id());
-        answering.or_else(|| brokers().next()).ok_or_else(|| client::unreachable(self.settings, "it lists no brokers"))
+        let broker = brokers().find(|id| *id == metadata.orig_broker_id()).or_else(|| brokers().next());
+        let broker = broker.ok_or_else(|| client::unreachable(self.settings, "it lists no brokers"))?;
+        let Some(pattern) = &self.settings.topic_pattern else { return Ok((broker, self.settings.topics.clone())) };
+        let names = metadata.topics().iter().map(|topic| topic.name());
+        let names: Vec<String> = names.filter(|name| pattern.matches(name)).map(str::to_owned).collect();
+        if names.is_empty() {
+            let servers = &self.settings.bootstrap_servers;
+            return Err(Reason::TopicNotFound.because(format!("no topic at {servers} matches topicPattern")));
+        }
+        Ok((broker, names))
     }
 
     fn check(&self, topic: &TopicDescription) -> Result<()> {

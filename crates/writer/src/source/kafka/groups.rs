@@ -10,7 +10,7 @@ use crate::source::Offsets;
 
 /// Blocks. A group with members may commit again, so its offsets are no place to start from.
 pub(super) fn committed(settings: &KafkaSettings, group: &str, partitions: &[TopicPartition]) -> Result<Offsets> {
-    let consumer = client::create(settings.client_config().set("group.id", group))?;
+    let consumer = client::create(settings, Some(group))?;
     let call = Call::new(settings, &consumer);
     if native::group_members(&consumer, group, call.time_left()).map_err(|code| call.failed(code))? > 0 {
         let why = format!("consumer group {group} has live members: stop them first");

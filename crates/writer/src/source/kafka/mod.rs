@@ -4,6 +4,7 @@ mod client;
 mod describe;
 mod embedded;
 mod groups;
+mod msk;
 mod native;
 mod reader;
 mod settings;
@@ -18,8 +19,9 @@ use tributary_commit::{Reason, Result, TopicPartition};
 
 use self::describe::Describer;
 pub use self::embedded::EmbeddedBroker;
+pub use self::msk::MskIam;
 use self::reader::KafkaReader;
-pub use self::settings::KafkaSettings;
+pub use self::settings::{KafkaSettings, Sasl, TopicPattern};
 use super::{Offsets, Reader, Source, SourceState};
 
 /// A backstop: librdkafka's own time limits do not cover name resolution.

@@ -139,6 +139,30 @@ impl Fetched<'_> {
     }
 }
 
+impl Fetched<'_> {
+    pub(super) fn key(&self) -> Option<&[u8]> {
+        let message = self.fields();
+        // SAFETY: a key that is not null has `key_len` bytes, and lives as long as the message.
+        (!message.key.is_null()).then(|| unsafe { slice::from_raw_parts(message.key.cast(), message.key_len) })
+    }
+
+    pub(super) fn for_each_header(&self, mut visit: impl FnMut(&[u8], Option<&[u8]>)) {
+        let (mut headers, mut name, mut value, mut size) = (ptr::null_mut(), ptr::null(), ptr::null(), 0);
+        // SAFETY: the message owns its headers. A call that succeeds yields a C string, and null or `size` bytes.
+        unsafe {
+            if as_error(sys::rd_kafka_message_headers(self.0.as_ptr(), &mut headers)).is_some() {
+                return;
+            }
+            let mut index = 0;
+            while as_error(sys::rd_kafka_header_get_all(headers, index, &mut name, &mut value, &mut size)).is_none() {
+                let value = (!value.is_null()).then(|| slice::from_raw_parts(value.cast(), size));
+                visit(CStr::from_ptr(name).to_bytes(), value);
+                index += 1;
+            }
+        }
+    }
+}
+
 impl Drop for Fetched<'_> {
     fn drop(&mut self) {
         // SAFETY: the queue handed this message to us alone.

@@ -15,7 +15,7 @@ use tributary_commit::{Problem, Reason, Result, TopicPartition};
 use super::KafkaSettings;
 use super::client::{self, Consumer};
 use super::native::{FetchQueue, Fetched};
-use crate::source::{Chunk, Message, Reader};
+use crate::source::{Chunk, Header, Message, Reader};
 
 pub(super) const CHUNK_BYTES: usize = 1 << 20;
 pub(super) const CHUNK_MESSAGES: usize = 8192;
@@ -60,8 +60,8 @@ impl Reader for KafkaReader {
 
 /// Any error ends the reading: after some, librdkafka would carry on past the records that it could not deliver.
 fn read(settings: &KafkaSettings, positions: &[(TopicPartition, i64)], sender: mpsc::Sender<Result<Chunk>>) {
-    let mut chunker = Chunker::new(positions, sender);
-    let consumer = client::create(settings.client_config().set("group.id", &settings.group_id));
+    let mut chunker = Chunker::new(positions, settings.reads_keys_and_headers, sender);
+    let consumer = client::create(settings, Some(&settings.group_id));
     // The problem goes out before the client closes, which can take a while.
     if let Err(problem) = consumer.as_ref().map_err(Problem::clone).and_then(|client| pump(client, &mut chunker)) {
         chunker.hand_over();
@@ -124,6 +124,7 @@ struct Chunker<'a> {
     indexes: HashMap<(&'a [u8], i32), usize>,
     /// The previous message's partition. Messages come in long runs from one.
     current: usize,
+    reads_keys_and_headers: bool,
     chunk: Chunk,
     /// When the chunk got its first entry.
     opened: Option<Instant>,
@@ -131,9 +132,21 @@ struct Chunker<'a> {
 }
 
 impl<'a> Chunker<'a> {
-    fn new(positions: &'a [(TopicPartition, i64)], sender: mpsc::Sender<Result<Chunk>>) -> Self {
+    fn new(
+        positions: &'a [(TopicPartition, i64)],
+        reads_keys_and_headers: bool,
+        sender: mpsc::Sender<Result<Chunk>>,
+    ) -> Self {
         let keys = positions.iter().map(|(partition, _)| (partition.topic.as_bytes(), partition.partition));
-        Self { positions, indexes: keys.zip(0..).collect(), current: 0, chunk: Chunk::default(), opened: None, sender }
+        Self {
+            positions,
+            indexes: keys.zip(0..).collect(),
+            current: 0,
+            reads_keys_and_headers,
+            chunk: Chunk::default(),
+            opened: None,
+            sender,
+        }
     }
 
     fn add(&mut self, fetched: &Fetched) -> Result<()> {
@@ -159,17 +172,19 @@ impl<'a> Chunker<'a> {
             self.chunk.ends.push((partition, fetched.offset()));
             return Ok(());
         }
-        let value = value.map(|value| {
-            let start = self.chunk.bytes.len();
-            self.chunk.bytes.extend_from_slice(value);
-            start..self.chunk.bytes.len()
-        });
-        self.chunk.messages.push(Message {
-            partition,
-            offset: fetched.offset(),
-            timestamp: fetched.timestamp(),
-            value,
-        });
+        let Chunk { bytes, messages, headers, .. } = &mut self.chunk;
+        let mut keep = |part: &[u8]| {
+            bytes.extend_from_slice(part);
+            bytes.len() - part.len()..bytes.len()
+        };
+        let (value, mut key, first_header) = (value.map(&mut keep), None, headers.len());
+        if self.reads_keys_and_headers {
+            key = fetched.key().map(&mut keep);
+            fetched
+                .for_each_header(|name, value| headers.push(Header { name: keep(name), value: value.map(&mut keep) }));
+        }
+        let (offset, timestamp) = (fetched.offset(), fetched.timestamp());
+        messages.push(Message { partition, offset, timestamp, value, key, headers: first_header..headers.len() });
         Ok(())
     }
 

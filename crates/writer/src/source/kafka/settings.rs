@@ -7,14 +7,50 @@ use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::error::KafkaError;
 use tributary_commit::{Problem, Reason, Result};
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+use super::MskIam;
+use crate::source::{Secret, Tls};
+
+#[derive(Clone, Debug, Default)]
 pub struct KafkaSettings {
     pub bootstrap_servers: String,
     pub topics: Vec<String>,
+    /// In place of `topics`.
+    pub topic_pattern: Option<TopicPattern>,
     /// librdkafka assigns partitions only under a group's name. The group is never joined.
     pub group_id: String,
     /// librdkafka tuning.
     pub config: BTreeMap<String, String>,
+    pub tls: Option<Tls>,
+    pub sasl: Option<Sasl>,
+    pub reads_keys_and_headers: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum Sasl {
+    /// `mechanism` is spelled as Kafka does.
+    Password {
+        mechanism: &'static str,
+        username: Secret,
+        password: Secret,
+    },
+    MskIam(MskIam),
+}
+
+/// Matches whole names, and never one of Kafka's own topics.
+#[derive(Clone, Debug)]
+pub struct TopicPattern(regex::Regex);
+
+impl TopicPattern {
+    pub fn new(pattern: &str) -> Result<Self> {
+        let compile = |pattern: &str| regex::RegexBuilder::new(pattern).size_limit(1 << 20).build();
+        // Alone first, since a stray bracket could close the group that anchors it.
+        let compiled = compile(pattern).and_then(|_| compile(&format!("^(?:{pattern})$")));
+        compiled.map(Self).map_err(|error| Reason::InvalidSpec.because(format_args!("topicPattern: {error}")))
+    }
+
+    pub(super) fn matches(&self, topic: &str) -> bool {
+        !topic.starts_with("__") && self.0.is_match(topic)
+    }
 }
 
 /// Tuning may change these.
@@ -53,7 +89,8 @@ impl KafkaSettings {
     /// Refuses what cannot work, and drops repeated topics.
     pub(super) fn checked(mut self) -> Result<Self> {
         let invalid = |message: String| Err(Reason::InvalidSpec.because(message));
-        if self.bootstrap_servers.trim().is_empty() || self.topics.is_empty() || self.group_id.is_empty() {
+        let names_topics = self.topics.is_empty() == self.topic_pattern.is_some();
+        if self.bootstrap_servers.trim().is_empty() || !names_topics || self.group_id.is_empty() {
             return invalid("a Kafka source needs bootstrapServers, a topic and a group id".into());
         }
         if let Some(topic) = self.topics.iter().find(|topic| !is_topic_name(topic)) {
@@ -79,7 +116,35 @@ impl KafkaSettings {
             config.set(key, value);
         }
         config.set("bootstrap.servers", &self.bootstrap_servers).set_log_level(RDKafkaLogLevel::Warning);
+        self.secure(&mut config);
         config
+    }
+
+    fn secure(&self, config: &mut ClientConfig) {
+        let protocol = match (&self.tls, &self.sasl) {
+            (None, None) => return,
+            (Some(_), None) => "ssl",
+            (None, Some(Sasl::Password { .. })) => "sasl_plaintext",
+            (_, Some(_)) => "sasl_ssl",
+        };
+        config.set("security.protocol", protocol);
+        let Tls { authority, identity } = self.tls.clone().unwrap_or_default();
+        match authority {
+            Some(authority) => config.set("ssl.ca.pem", authority.expose()),
+            // The image has none of the links through which OpenSSL finds the system's roots.
+            None => config.set("ssl.ca.location", "probe"),
+        };
+        if let Some((certificate, key)) = identity {
+            config.set("ssl.certificate.pem", certificate.expose()).set("ssl.key.pem", key.expose());
+        }
+        match &self.sasl {
+            Some(Sasl::Password { mechanism, username, password }) => {
+                config.set("sasl.mechanism", *mechanism);
+                config.set("sasl.username", username.expose()).set("sasl.password", password.expose());
+            }
+            Some(Sasl::MskIam(_)) => _ = config.set("sasl.mechanism", "OAUTHBEARER"),
+            None => {}
+        }
     }
 }
 

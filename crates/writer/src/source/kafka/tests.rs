@@ -14,7 +14,7 @@ const PATIENCE: Duration = Duration::from_secs(30);
 
 fn settings(address: String, topics: &[&str]) -> KafkaSettings {
     let topics = topics.iter().map(ToString::to_string).collect();
-    KafkaSettings { bootstrap_servers: address, topics, group_id: "test".into(), config: BTreeMap::new() }
+    KafkaSettings { bootstrap_servers: address, topics, group_id: "test".into(), ..KafkaSettings::default() }
 }
 
 fn source(address: String, topics: &[&str]) -> KafkaSource {

@@ -1,7 +1,9 @@
 //! Writes one planned base file: the previous file's rows with their edits, then the new keys.
 
-use arrow::array::{ArrayRef, BooleanArray, BooleanBufferBuilder, RecordBatch, UInt32Array};
-use arrow::compute::{filter_record_batch, nullif, take};
+use std::collections::BTreeMap;
+
+use arrow::array::{Array, ArrayRef, BooleanArray, BooleanBufferBuilder, RecordBatch, UInt32Array};
+use arrow::compute::{filter_record_batch, interleave, nullif, take};
 use futures::TryStreamExt;
 use tributary_commit::Result;
 use tributary_hudi::compute;
@@ -33,18 +35,18 @@ pub(super) async fn write_file(
         let (mut first, mut edits) = (0, edits.as_slice());
         while let Some(stored) = batches.try_next().await? {
             let (here, later) = edits.split_at(edits.partition_point(|(at, _)| *at < first + stored.num_rows()));
-            for rows in compute(|| apply(job, &mut file.stamp, &stored, first, here))? {
+            for rows in compute(|| apply(job, plan, &mut file.stamp, &stored, first, here))? {
                 file.push(&rows).await?;
             }
             (first, edits) = (first + stored.num_rows(), later);
         }
     }
-    if plan.place_of_moved.is_empty() {
+    if plan.place_of_moved.is_empty() && plan.fills.is_empty() {
         file.push_new(job, inserts).await?;
     } else {
         for rows in inserts.chunks(job.batch.step_rows()) {
             let places = rows.iter().map(|row| plan.place_of_moved.get(row).copied()).collect();
-            let columns = compute(|| over_stored(job, rows, plan.moved.columns(), &places))?;
+            let columns = compute(|| over_stored(job, plan, rows, plan.moved.columns(), &places))?;
             let rows = file.stamp.new_rows(columns.keys, columns.columns)?;
             file.push(&rows).await?;
         }
@@ -58,6 +60,7 @@ pub(super) async fn write_file(
 /// The untouched rows of `stored`, which starts at position `first`; then its updated rows.
 fn apply(
     job: &Job<'_>,
+    plan: &Plan<'_>,
     stamp: &mut Stamp,
     stored: &RecordBatch,
     first: usize,
@@ -80,7 +83,7 @@ fn apply(
         vec![stamp.copied_rows(&filter_record_batch(stored, &BooleanArray::new(untouched.finish(), None))?)?];
 
     if !rows.is_empty() {
-        let mut updated = over_stored(job, &rows, &stored.columns()[META_COLUMNS.len()..], &places.into())?;
+        let mut updated = over_stored(job, plan, &rows, &stored.columns()[META_COLUMNS.len()..], &places.into())?;
         if blanks.contains(&true) {
             let blanks = BooleanArray::from(blanks);
             for (column, _) in updated.columns.iter_mut().zip(&job.ownership.columns).filter(|(_, owned)| **owned) {
@@ -96,6 +99,7 @@ fn apply(
 /// is no place.
 fn over_stored(
     job: &Job<'_>,
+    plan: &Plan<'_>,
     rows: &[Row],
     stored: &[ArrayRef],
     places: &UInt32Array,
@@ -105,6 +109,20 @@ fn over_stored(
         if !is_owned {
             *column = take(stored, places, None)?;
         }
+    }
+
+    // By column, where each row's value is: in what was gathered, in `stored`, or in a part of the batch.
+    let mut sources: BTreeMap<usize, Vec<(usize, usize)>> = BTreeMap::new();
+    for (at, row) in rows.iter().enumerate().filter(|_| !plan.fills.is_empty()) {
+        for &(column, lender) in plan.fills.get(row).into_iter().flatten() {
+            let source = lender.map_or((1, places.value(at) as usize), |(part, row)| (2 + part as usize, row as usize));
+            sources.entry(column).or_insert_with(|| (0..rows.len()).map(|at| (0, at)).collect())[at] = source;
+        }
+    }
+    for (column, sources) in sources {
+        let parts = job.batch.parts.iter().map(|part| part.columns.column(column));
+        let arrays = [&gathered.columns[column], &stored[column]].into_iter().chain(parts);
+        gathered.columns[column] = interleave(&arrays.map(AsRef::as_ref).collect::<Vec<&dyn Array>>(), &sources)?;
     }
     Ok(gathered)
 }

@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use arrow::array::RecordBatch;
 use arrow::compute::concat_batches;
 use foldhash::{HashMap, HashSet};
-use tributary_commit::{Result, Table};
+use tributary_commit::{Reason, Result, Table};
 use tributary_hudi::compute;
 use tributary_hudi::config::Index;
 use tributary_hudi::file::{FileName, bucket_of_file_id, new_file_id};
+use tributary_hudi::ordering::OrderingValue;
 use tributary_hudi::slice::DataFile;
 
 use super::super::changes::{Change, Reducer};
@@ -45,7 +46,11 @@ pub(super) struct Plan<'a> {
     pub(super) moved: RecordBatch,
     /// For the record that moves each, its place in `moved`.
     pub(super) place_of_moved: HashMap<Row, u32>,
+    pub(super) fills: Fills,
 }
+
+/// For a row that lacks values, each such column and the row of the batch that fills it; `None` for the stored row.
+type Fills = HashMap<Row, Vec<(usize, Option<Row>)>>;
 
 /// Records among which keys are unique, and the files that may hold those keys.
 struct Scope<'a> {
@@ -63,6 +68,8 @@ struct Planner<'a> {
     settled: HashSet<Row>,
     moved: Vec<RecordBatch>,
     place_of_moved: HashMap<Row, u32>,
+    fills: Fills,
+    has_orphans: bool,
     row_bytes: Option<f64>,
 }
 
@@ -74,17 +81,21 @@ pub(super) async fn make<'a>(job: &'a Job<'a>, table: &'a Table, summaries: &Key
     let found =
         run_all(work.collect(), super::at_once(searches.iter().map(|(_, stored)| stored.file.size / 4))).await?;
 
-    let (files, settled, moved, place_of_moved) = Default::default();
-    let mut planner = Planner { job, table, files, settled, moved, place_of_moved, row_bytes: None };
+    let (files, settled, moved, place_of_moved, fills) = Default::default();
+    let mut planner =
+        Planner { job, table, files, settled, moved, place_of_moved, fills, has_orphans: false, row_bytes: None };
     for ((scope, stored), matches) in searches.into_iter().zip(found) {
         planner.edit(scope, stored, matches).await?;
     }
     compute(|| scopes.iter().try_for_each(|scope| planner.insert_the_rest(scope)))?;
+    if planner.has_orphans {
+        return Err(Reason::Superseded.because("some updates lack a value that the table does not have either"));
+    }
 
     let files: Vec<FilePlan> = planner.files.into_values().collect();
     files.iter().filter_map(|file| file.previous).for_each(|previous| summaries.forget(&previous.path()));
     let moved = concat_batches(&job.definition.schema.arrow(), &planner.moved).map_err(tributary_hudi::Error::from)?;
-    Ok(Plan { files, moved, place_of_moved: planner.place_of_moved })
+    Ok(Plan { files, moved, place_of_moved: planner.place_of_moved, fills: planner.fills })
 }
 
 fn scopes<'a>(job: &'a Job<'a>, table: &'a Table) -> Result<Vec<Scope<'a>>> {
@@ -144,11 +155,16 @@ impl<'a> Planner<'a> {
                 Some(if change.follows_delete(&ordering) { Edit::Renew(row) } else { Edit::Update(row) })
             } else {
                 edits.push((position, Edit::Remove));
-                if !change.follows_delete(&ordering) && !self.job.definition.column_groups.is_empty() {
+                let is_kept = !change.follows_delete(&ordering);
+                self.borrow(change, Some(&ordering).filter(|_| is_kept));
+                if is_kept && (change.debts.is_some() || !self.job.definition.column_groups.is_empty()) {
                     moves.push((position, row));
                 }
                 continue;
             };
+            if let Some(Edit::Update(_) | Edit::Renew(_)) = edit {
+                self.borrow(change, Some(&ordering).filter(|_| edit == Some(Edit::Update(row))));
+            }
             self.settled.insert(row);
             edits.extend(edit.map(|edit| (position, edit)));
         }
@@ -165,9 +181,24 @@ impl<'a> Planner<'a> {
         Ok(())
     }
 
+    /// Finds the values that a change lacks. `stored` is the ordering value of the row that it may take them from.
+    fn borrow(&mut self, change: &Change, stored: Option<&OrderingValue>) {
+        let Some(debts) = change.debts.as_ref().filter(|_| !self.fills.contains_key(&change.row)) else { return };
+        match debts.settle(stored) {
+            Ok(fills) => _ = self.fills.insert(change.row, fills),
+            Err(column) => {
+                let field = &self.job.definition.schema.fields()[column].name;
+                self.job.orphans.add(self.job.batch, change.row, debts, field);
+                self.has_orphans = true;
+            }
+        }
+    }
+
     fn insert_the_rest(&mut self, scope: &Scope<'a>) -> Result<()> {
         let new = scope.changes.values().filter(|change| !change.is_delete && !self.settled.contains(&change.row));
-        let new: HashSet<Row> = new.map(|change| change.row).collect();
+        let new: Vec<&Change> = new.collect();
+        new.iter().for_each(|change| self.borrow(change, None));
+        let new: HashSet<Row> = new.iter().map(|change| change.row).collect();
         for &(partition, bucket, rows) in &scope.areas {
             let rows: Vec<Row> = rows.iter().filter(|row| new.contains(row)).copied().collect();
             match (bucket, scope.files.first()) {

@@ -1,6 +1,7 @@
 //! One run of reading and committing, from the checkpoint as it was found until the first doubt.
 
-use std::collections::BTreeMap;
+mod storing;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,15 +9,17 @@ use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use tributary_commit::{
-    Author, Checkpoint, Claims, Definition, Move, MoveKind, Progress, Proposal, Reason, Result, SourceKind, Table,
-    TopicPartition,
+    Author, Checkpoint, Claims, Definition, MoveKind, Proposal, Reason, Result, SourceKind, Table, TopicPartition,
 };
 
+use self::storing::Uncommitted;
+use crate::dead_letters::{Budget, Mailbox};
 use crate::fill::{Cursor, End, Filler, Sealed};
-use crate::intake::{Intake, Ownership};
+use crate::intake::Intake;
+use crate::records::{Ownership, with_assigned_columns};
 use crate::source::{Source, SourceState};
 use crate::status::Reporter;
-use crate::write::{BatchWriter, Draft};
+use crate::write::{BatchWriter, Orphans};
 use crate::{Activity, Resolver, WorkerConfig, positions};
 
 /// How often the source is asked for its partitions and their ends.
@@ -36,7 +39,7 @@ pub(crate) struct Context {
 pub(crate) enum Outcome {
     /// Shut down or caught up, with everything committed.
     Finished,
-    /// The source has grown, and everything read is committed.
+    /// The source or the schema has grown, and everything read is committed.
     Again,
 }
 
@@ -51,17 +54,10 @@ pub(crate) struct Session<'a> {
     definition: Definition,
     ownership: Ownership,
     uncommitted: Option<Uncommitted>,
+    mailbox: Option<Mailbox<'a>>,
+    /// Files of dead letters that the checkpoint still lists as staged.
+    published: Vec<String>,
     pub(crate) commits: u64,
-}
-
-/// The batches whose files are stored: one, or in an atomic run all so far.
-struct Uncommitted {
-    draft: Draft,
-    moves: BTreeMap<TopicPartition, Move>,
-    /// A partition once for each batch that has messages of it.
-    held: Vec<TopicPartition>,
-    rows: usize,
-    last_path: Option<String>,
 }
 
 impl Context {
@@ -70,6 +66,7 @@ impl Context {
         let state = self.source.describe().await;
         self.reporter.update(|status| {
             status.partitions.values_mut().for_each(|partition| partition.end_offset = None);
+            status.partitions.retain(|at, _| state.iter().all(|state| state.topics.contains_key(&at.topic)));
             let owned =
                 state.iter().flat_map(|state| positions::of_shard(state, self.config.shard, self.config.shards));
             for (partition, offsets) in owned {
@@ -84,6 +81,9 @@ impl<'a> Session<'a> {
     /// Settles the checkpoint: starts, resets or extends it as need be.
     pub(crate) async fn start(context: &'a Context, table: &'a mut Table, is_first: bool) -> Result<Self> {
         let config = &context.config;
+        let mailbox =
+            config.dead_letters.as_ref().map(|it| Mailbox::new(&it.folder, table.storage(), &config.writer_id));
+        let published = if let Some(mailbox) = &mailbox { mailbox.settle(table).await? } else { Vec::new() };
         loop {
             table.check_outsiders().await?;
             let ledger = Arc::clone(table.ledger());
@@ -92,6 +92,14 @@ impl<'a> Session<'a> {
                 return Err(Reason::TableNotReady.because("the keeper has yet to add the new columns or column groups"));
             }
             let ownership = Ownership::new(definition, config.column_group.as_deref())?;
+            if let Some(grown) = with_assigned_columns(definition, &config.records)? {
+                table
+                    .commit_empty(&context.author, Proposal { definition: Some(grown), ..Proposal::default() })
+                    .await?;
+                continue;
+            }
+            // A spec that the table cannot honour must not start a checkpoint.
+            Intake::new(definition, &ownership, &config.records, Vec::new())?;
             let source = context.survey().await?;
             let revision = definition.revision;
             let now_millis = table.host().clock.now_millis();
@@ -106,6 +114,8 @@ impl<'a> Session<'a> {
                     definition: definition.clone(),
                     ownership,
                     uncommitted: None,
+                    mailbox,
+                    published,
                     commits: 0,
                 });
             }
@@ -149,7 +159,7 @@ impl<'a> Session<'a> {
         surveys.mark_unchanged();
         let stop = shutdown.child_token();
         let (sender, mut batches) = mpsc::channel(1);
-        let filling = self.start_filling(sender, stop.clone()).await?;
+        let filling = self.start_filling(sender, writer.orphans.clone(), stop.clone()).await?;
         loop {
             tokio::select! {
                 biased;
@@ -167,11 +177,16 @@ impl<'a> Session<'a> {
 
         let end = filling.await.map_err(|error| Reason::Internal.because(error))?;
         if matches!(end, End::CaughtUp) {
-            self.commit().await?;
+            self.commit(writer).await?;
         } else if self.uncommitted.take().is_some() {
             self.table.abort(|_, pending| pending.author == self.context.author).await?;
         }
+        if matches!(end, End::BadRecord { .. }) {
+            // By the next try the table may have the row that one of them lacked.
+            writer.orphans.clear();
+        }
         match end {
+            End::Evolve(grown) => self.evolve(*grown).await.map(|()| Outcome::Again),
             End::Stopped if !shutdown.is_cancelled() => Ok(Outcome::Again),
             End::Stopped | End::CaughtUp => self.settle_for_streamer().await.map(|()| Outcome::Finished),
             // The next start compares the checkpoint with the source, and names the gap or skips it.
@@ -191,6 +206,16 @@ impl<'a> Session<'a> {
         }
     }
 
+    /// If another writer has been first, the next session adds to that writer's schema.
+    async fn evolve(&mut self, grown: Definition) -> Result<()> {
+        self.require_current()?;
+        let proposal = Proposal { definition: Some(grown), ..Proposal::default() };
+        self.table.commit_empty(&self.context.author, proposal).await?;
+        self.commits += 1;
+        tracing::info!(writer = self.context.config.writer_id, "added to the table's schema");
+        Ok(())
+    }
+
     /// Makes the commit that Hudi Streamer reads carry the final offsets.
     async fn settle_for_streamer(&mut self) -> Result<()> {
         if self.context.config.streamer_topic.is_some() && self.table.ledger().outside.is_streamer_behind {
@@ -202,6 +227,7 @@ impl<'a> Session<'a> {
     async fn start_filling(
         &self,
         batches: mpsc::Sender<Sealed>,
+        orphans: Orphans,
         stop: CancellationToken,
     ) -> Result<AbortOnDropHandle<End>> {
         let Context { config, source, reporter, .. } = self.context;
@@ -222,8 +248,14 @@ impl<'a> Session<'a> {
         let cursor = |(partition, offset, end): (TopicPartition, _, _)| {
             Cursor::new(partition.clone(), offset, end, self.stop_of(&partition))
         };
+        let partitions = owned.iter().map(|(partition, ..)| partition.clone()).collect();
+        let mut intake = Intake::new(&self.definition, &self.ownership, &config.records, partitions)?;
+        let recent = self.checkpoint.dead_letters.as_ref().and_then(|letters| letters.recent.get(&config.shard));
+        intake.budget =
+            config.dead_letters.as_ref().map(|it| Budget::new(it.max_percent, recent.copied().unwrap_or(0)));
+        intake.orphans = orphans;
         let filler = Filler {
-            intake: Intake::new(&self.definition, &self.ownership)?,
+            intake,
             reader: source.open(&positions).await?,
             cursors: owned.into_iter().map(cursor).collect(),
             interval: (!config.is_atomic).then_some(config.commit_interval),
@@ -235,74 +267,14 @@ impl<'a> Session<'a> {
         Ok(AbortOnDropHandle::new(tokio::spawn(filler.run(batches, stop))))
     }
 
-    /// Stores a batch's files, and commits them unless the run is atomic. The next batch is sealed only afterwards.
-    async fn take(&mut self, writer: &mut BatchWriter, mut sealed: Sealed) -> Result<()> {
-        let Context { config, author, .. } = self.context;
-        // The records are the checkpoint's topic's only if it is still the same topic after they were read.
-        positions::require_same_source(self.checkpoint.log(), &self.context.survey().await?)?;
-        self.require_current()?;
-
-        let batch = std::mem::take(&mut sealed.batch);
-        let uncommitted = match &mut self.uncommitted {
-            Some(uncommitted) => uncommitted,
-            none => {
-                let draft = match config.is_atomic {
-                    true => BatchWriter::begin_atomic(self.table, author).await?,
-                    false => BatchWriter::begin(self.table, author, &batch).await?,
-                };
-                none.insert(Uncommitted { draft, moves: BTreeMap::new(), held: Vec::new(), rows: 0, last_path: None })
-            }
-        };
-        writer.add(self.table, &mut uncommitted.draft, &batch, &self.definition, &self.ownership).await?;
-        uncommitted.last_path = sealed.last_path.take().or(uncommitted.last_path.take());
-        uncommitted.rows += batch.rows;
-        drop(batch);
-        uncommitted.held.append(&mut sealed.held);
-        for step in sealed.moves.drain(..) {
-            uncommitted.moves.entry(step.partition.clone()).and_modify(|earlier| earlier.to = step.to).or_insert(step);
-        }
-        if config.is_atomic { Ok(()) } else { self.commit().await }
-    }
-
-    async fn commit(&mut self) -> Result<()> {
-        let Context { config, reporter, .. } = self.context;
-        let Some(Uncommitted { draft, moves, held, rows, last_path }) = self.uncommitted.take() else { return Ok(()) };
-        let (write, stats) = draft.finish().await?;
-        let (instant, files, moves) = (write.time(), stats.len(), moves.into_values().collect());
-        let progress = positions::progress(config, Some(&self.checkpoint), &self.source, MoveKind::Read, moves);
-        let proposal = Proposal {
-            revision: self.definition.revision,
-            stats,
-            progress: Some(Progress { last_path, ..progress }),
-            ..Proposal::default()
-        };
-        self.table.commit(write, &proposal).await?;
-
-        for step in proposal.progress.iter().flat_map(|progress| &progress.moves) {
-            self.checkpoint.advance(&step.partition, step.to, instant);
-        }
-        self.commits += 1;
-        tracing::info!(writer = config.writer_id, shard = config.shard, %instant, rows, files, "committed");
-        reporter.update(|status| {
-            for partition in &held {
-                status.partitions.get_mut(partition).and_then(|partition| partition.held.pop_front());
-            }
-            let is_done = |(at, partition): (_, &crate::PartitionStatus)| {
-                partition.held.is_empty() && self.checkpoint.log().offset(at) >= partition.end_offset
-            };
-            status.activity = if status.partitions.iter().all(is_done) { Activity::Idle } else { Activity::Committing };
-            status.problem = None;
-        });
-        Ok(())
-    }
-
-    /// Looks at the latest survey and the ledger. Returns whether the source has partitions that we do not read.
+    /// Looks at the latest survey and the ledger. Returns whether the source's topics or partitions have changed.
     async fn review(&mut self, surveys: &mut Surveys) -> Result<bool> {
         let Some(source) = surveys.borrow_and_update().clone().transpose()? else { return Ok(false) };
         positions::require_same_source(self.checkpoint.log(), &source)?;
         self.table.sync().await?;
         self.require_current()?;
-        Ok(self.checkpoint.stop.is_none() && !positions::added_partitions(self.checkpoint.log(), &source).is_empty())
+        let has_grown = !positions::added_partitions(self.checkpoint.log(), &source).is_empty();
+        Ok(self.checkpoint.stop.is_none() && (has_grown || source.topics.keys().ne(self.source.topics.keys())))
     }
 
     /// Fails early where the commit would: if anybody else has moved this shard's offsets or changed the schema.

@@ -1,0 +1,171 @@
+//! What a writer makes of its records.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Credential, SecretValue, Tls};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Format {
+    /// Fields fill the columns by name. Avro and Protobuf need a schemaRegistry; Parquet is for files.
+    #[serde(rename = "type")]
+    pub format_type: FormatType,
+    /// Each record has Confluent's framing, and is decoded by the schema id that it carries.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub schema_registry: Option<SchemaRegistry>,
+    /// None (the default), or Debezium: applies deletes, keeps TOASTed values, and adds the `_event_*` columns.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub envelope: Option<Envelope>,
+    /// How Debezium's JSON without schemas spells a decimal in a string: Bytes (the default, for
+    /// decimal.handling.mode precise) or Text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub decimals: Option<Decimals>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum FormatType {
+    Json,
+    Avro,
+    Protobuf,
+    Parquet,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Envelope {
+    None,
+    Debezium,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Decimals {
+    Bytes,
+    Text,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SchemaRegistry {
+    /// Of a Confluent-compatible API. An outage is retried, and makes no record a bad one.
+    #[schemars(length(min = 1, max = 1024))]
+    pub url: String,
+    /// For basic authentication.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub username: Option<Credential>,
+    /// For basic authentication.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub password: Option<SecretValue>,
+    /// For an https:// URL.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tls: Option<Tls>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Transform {
+    /// Keeps the records that match all.
+    #[schemars(length(max = 32))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub filter: Vec<RecordCondition>,
+    /// A record that matches all deletes its key. `_hoodie_is_deleted` always works.
+    #[schemars(length(max = 32))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub delete_when: Vec<RecordCondition>,
+    /// Fills columns from elsewhere than the field of their name, and adds those that the table lacks.
+    #[schemars(length(max = 64))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub set: Vec<Assignment>,
+    /// Top-level fields that are never stored, nor added to the schema.
+    #[schemars(length(max = 256), inner(length(min = 1, max = 255)))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub drop: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RecordCondition {
+    /// `value.FIELD`, `key`, `key.FIELD`, `headers.NAME`, `debezium.FIELD`, or `kafka.` with topic, partition, offset
+    /// or timestamp.
+    #[schemars(length(min = 1, max = 255))]
+    pub path: String,
+    /// A null value does not exist.
+    pub operator: Operator,
+    /// For In and NotIn. A number or a boolean is compared as its text, so quote it.
+    #[schemars(length(max = 256), inner(length(max = 1024)))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub values: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Operator {
+    In,
+    NotIn,
+    Exists,
+    DoesNotExist,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Assignment {
+    /// A top-level column.
+    #[schemars(length(min = 1, max = 255))]
+    pub field: String,
+    /// A constant, as text. It is converted to the column's type.
+    #[schemars(length(max = 1024))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub value: Option<String>,
+    /// In place of value, a path as in filter.
+    #[schemars(length(min = 1, max = 255))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Tombstones {
+    Skip,
+    Delete,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct BadRecords {
+    /// Stop (the default), or DeadLetter: the original bytes are committed with the batch.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub policy: Option<BadRecordPolicy>,
+    /// The folder for DeadLetter, outside the table. It is reached with the table's storage settings.
+    #[schemars(length(min = 1, max = 1024))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub location: Option<String>,
+    /// The writer stalls rather than set aside more than this share of its last 1,000 records. Default 5.
+    #[schemars(range(min = 1, max = 100))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_percent: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum BadRecordPolicy {
+    Stop,
+    DeadLetter,
+}
+
+impl Format {
+    pub fn is_debezium(&self) -> bool {
+        self.envelope == Some(Envelope::Debezium)
+    }
+
+    /// Whether the records can say what columns a new table has.
+    pub fn brings_schema(&self) -> bool {
+        self.schema_registry.is_some() || self.is_debezium()
+    }
+}
+
+impl Transform {
+    pub fn conditions(&self) -> impl Iterator<Item = &RecordCondition> {
+        self.filter.iter().chain(&self.delete_when)
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        let assigned = self.set.iter().filter_map(|assignment| assignment.path.as_deref());
+        self.conditions().map(|condition| condition.path.as_str()).chain(assigned)
+    }
+}

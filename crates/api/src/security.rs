@@ -1,0 +1,73 @@
+//! How a writer proves itself to Kafka and to a schema registry.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Tls {
+    /// The certificates to trust, in PEM. Default: the system's roots.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ca: Option<Credential>,
+    /// The client's certificate, in PEM, for mutual TLS.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub certificate: Option<Credential>,
+    /// Its key, in PEM and not encrypted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key: Option<SecretValue>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Sasl {
+    /// AwsMskIam uses the pod's identity, and always TLS.
+    pub mechanism: SaslMechanism,
+    /// For all but AwsMskIam.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub username: Option<Credential>,
+    /// For all but AwsMskIam.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub password: Option<SecretValue>,
+    /// For AwsMskIam.
+    #[schemars(length(min = 1, max = 63))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub region: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum SaslMechanism {
+    Plain,
+    ScramSha256,
+    ScramSha512,
+    AwsMskIam,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Credential {
+    /// The text itself.
+    #[schemars(length(min = 1, max = 65536))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub value: Option<String>,
+    /// In place of value.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub secret_key_ref: Option<SecretKeyRef>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct SecretValue {
+    /// A change of the Secret takes effect with no restart.
+    pub secret_key_ref: SecretKeyRef,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SecretKeyRef {
+    /// A Secret in this namespace.
+    #[schemars(length(min = 1, max = 253))]
+    pub name: String,
+    /// One of its keys.
+    #[schemars(length(min = 1, max = 253))]
+    pub key: String,
+}

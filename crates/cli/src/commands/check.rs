@@ -1,0 +1,52 @@
+//! `tributary check`
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
+use tributary_runtime::check::{Finding, Sample, check};
+use tributary_runtime::manifests::Manifests;
+
+use super::dead_letters::{place, reason};
+use crate::arguments::Format;
+use crate::output;
+
+const SHOWN_BAD_RECORDS: usize = 20;
+
+pub async fn execute(files: &[PathBuf], sample: Option<u32>, format: Format) -> Result<()> {
+    let findings = check(&Manifests::load(files)?, sample.map(|count| count as usize)).await;
+    match format {
+        Format::Json => output::print_json(&findings.iter().map(as_json).collect::<Vec<_>>())?,
+        Format::Text => output::print(&output::table(["RESOURCE", "RESULT"], findings.iter().flat_map(rows)))?,
+    }
+    let faults = findings.iter().filter_map(|finding| Some(format!("{} ({})", finding.problem()?, finding.resource)));
+    let faults: Vec<String> = faults.collect();
+    ensure!(faults.is_empty(), "{}", faults.join("\n"));
+    Ok(())
+}
+
+fn rows(finding: &Finding) -> Vec<[String; 2]> {
+    let lines = match &finding.outcome {
+        Err(problem) => vec![problem.reason.to_string()],
+        Ok(None) => vec!["valid".into()],
+        Ok(Some(Sample { records, rows, bad, unknown_fields, changed_columns })) => {
+            let counts = format!("{records} records: {rows} rows, {} bad, {unknown_fields} unknown fields", bad.len());
+            let changes = changed_columns.iter().map(|column| format!("would add or widen the column {column}"));
+            let bad = bad.iter().take(SHOWN_BAD_RECORDS).map(|letter| format!("{} {}", place(letter), reason(letter)));
+            [counts].into_iter().chain(changes).chain(bad).collect()
+        }
+    };
+    lines.into_iter().map(|line| [finding.resource.clone(), line]).collect()
+}
+
+fn as_json(finding: &Finding) -> Value {
+    let sample = finding.outcome.iter().flatten().next().map(|it| {
+        let bad: Vec<Value> = it.bad.iter().map(|bad| json!({"record": place(bad), "reason": reason(bad)})).collect();
+        json!({
+            "records": it.records, "rows": it.rows, "bad": bad,
+            "unknownFields": it.unknown_fields, "changedColumns": it.changed_columns,
+        })
+    });
+    let problem = finding.problem().map(|it| json!({"reason": it.reason.to_string(), "message": it.message}));
+    json!({"resource": finding.resource, "problem": problem, "sample": sample})
+}

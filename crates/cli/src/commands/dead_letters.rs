@@ -1,0 +1,68 @@
+//! `tributary dead-letters`
+
+use std::process::Stdio;
+use std::time::Duration;
+
+use anyhow::Result;
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use chrono::{DateTime, SecondsFormat, Utc};
+use serde_json::{Value, json};
+use tributary_runtime::dead_letters::{Letter, visit};
+
+use crate::arguments::{Format, Writer};
+use crate::kubectl::Kubectl;
+use crate::output;
+
+/// Of a value, in a table.
+const SHOWN_BYTES: usize = 60;
+
+pub async fn execute(writer: &Writer, since: Option<Duration>, kubectl: &Kubectl, format: Format) -> Result<()> {
+    let Some(subject) = super::subject(writer)? else {
+        return kubectl.repeat_for_writer(&writer.name, Stdio::inherit()).map(drop);
+    };
+    let since = since.map_or(i64::MIN, |since| Utc::now().timestamp_millis() - since.as_millis() as i64);
+    let mut rows = Vec::new();
+    let shown = visit(&subject, since, |millis, letters| {
+        let time =
+            DateTime::from_timestamp_millis(millis).unwrap_or_default().to_rfc3339_opts(SecondsFormat::Secs, true);
+        for letter in letters {
+            match format {
+                Format::Json => output::print(&format!("{}\n", as_json(&time, &letter)))?,
+                Format::Text => rows.push([time.clone(), place(&letter), reason(&letter), excerpt(&letter)]),
+            }
+        }
+        anyhow::Ok(())
+    });
+    shown.await?;
+    if format == Format::Text {
+        output::print(&output::table(["TIME", "RECORD", "REASON", "VALUE"], rows))?;
+    }
+    Ok(())
+}
+
+pub(super) fn place(letter: &Letter) -> String {
+    format!("{}/{}@{}", letter.topic, letter.partition, letter.offset)
+}
+
+pub(super) fn reason(letter: &Letter) -> String {
+    letter.field.iter().map(|field| format!("{field}: ")).chain([letter.reason.clone()]).collect()
+}
+
+fn excerpt(letter: &Letter) -> String {
+    let value = letter.value.as_deref().unwrap_or_default();
+    let more = if value.len() > SHOWN_BYTES { "..." } else { "" };
+    format!("{}{more}", String::from_utf8_lossy(&value[..value.len().min(SHOWN_BYTES)]))
+}
+
+/// Bytes are in base64.
+fn as_json(time: &str, letter: &Letter) -> Value {
+    let encoded = |bytes: &Option<Vec<u8>>| bytes.as_ref().map(|bytes| BASE64_STANDARD.encode(bytes));
+    let headers: Vec<Value> =
+        letter.headers.iter().map(|(key, value)| json!({"key": key, "value": encoded(value)})).collect();
+    let Letter { topic, partition, offset, timestamp, key, value, field, reason, .. } = letter;
+    json!({
+        "time": time, "topic": topic, "partition": partition, "offset": offset, "timestamp": timestamp,
+        "key": encoded(key), "value": encoded(value), "headers": headers, "field": field, "reason": reason,
+    })
+}

@@ -1,0 +1,108 @@
+//! Finds what would stall the resources in some files, and writes nothing.
+
+use tributary_api::{HudiTableSpec, StreamWriterSpec};
+use tributary_commit::{Definition, Problem, Reason, Result, read_ledger};
+use tributary_writer::preview;
+pub use tributary_writer::preview::Sample;
+use tributary_writer::source::kafka::TopicPattern;
+
+use crate::Subject;
+use crate::config::{self, Name, invalid};
+use crate::manifests::Manifests;
+use crate::security::Secrets;
+use crate::store::SecretKeys;
+use crate::writers::Writer;
+
+pub struct Finding {
+    /// A kind and a name.
+    pub resource: String,
+    pub outcome: Result<Option<Sample>>,
+}
+
+/// With `sample`, it also decodes that many records of each writer. Without, it needs no Secret and no network.
+pub async fn check(manifests: &Manifests, sample: Option<usize>) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for (table_name, table) in &manifests.tables {
+        let definition = define(table_name, table);
+        findings.push(Finding {
+            resource: format!("HudiTable {}", table_name.name),
+            outcome: definition.clone().map(|_| None),
+        });
+        let Ok(definition) = definition else { continue };
+        for (name, spec) in
+            manifests.writers.iter().filter(|(name, it)| name.sibling(&it.table_ref.name) == *table_name)
+        {
+            let mut outcome = check_writer(name, spec, table, definition.as_ref()).map(|()| None);
+            if let (Ok(_), Some(count)) = (&outcome, sample) {
+                outcome = try_out(manifests, name, count).await.map(Some);
+            }
+            findings.push(Finding { resource: format!("StreamWriter {}", name.name), outcome });
+        }
+    }
+    findings
+}
+
+/// `None` where only the stored table or the records can tell.
+fn define(name: &Name, table: &HudiTableSpec) -> Result<Option<Definition>> {
+    let spec = config::table_spec(name, table)?;
+    config::policy(table)?;
+    config::store(table, |_| Ok(SecretKeys::placeholder()))?;
+    (spec.schema.is_some() && spec.adoption.is_none()).then(|| spec.define()).transpose()
+}
+
+fn check_writer(
+    name: &Name,
+    spec: &StreamWriterSpec,
+    table: &HudiTableSpec,
+    definition: Option<&Definition>,
+) -> Result<()> {
+    spec.source
+        .kafka
+        .iter()
+        .flat_map(|kafka| &kafka.topic_pattern)
+        .try_for_each(|it| TopicPattern::new(it).map(drop))?;
+    let stores = &config::store(table, |_| Ok(SecretKeys::placeholder()))?;
+    // The registry's client would want its Secrets.
+    let spec = &StreamWriterSpec { format: offline(spec), ..spec.clone() };
+    let config = Writer { name, spec, table, stores, secrets: &Secrets::default() }.worker(0, 1)?;
+    definition.map_or(Ok(()), |definition| preview::check(&config, definition))
+}
+
+fn offline(spec: &StreamWriterSpec) -> tributary_api::Format {
+    let mut format = spec.format.clone();
+    if let Some(registry) = &mut format.schema_registry {
+        (registry.username, registry.password, registry.tls) = (None, None, None);
+    }
+    format
+}
+
+async fn try_out(manifests: &Manifests, name: &Name, count: usize) -> Result<Sample> {
+    let subject = Subject::in_files(manifests, &name.name)?;
+    let writer = subject.writer();
+    if writer.spec.source.files.is_some() {
+        return Err(invalid("--sample reads only Kafka, since a files source numbers its files in the table"));
+    }
+    let (config, table) = (writer.worker(0, 1)?, writer.stores.table()?);
+    let stored = match (read_ledger(&table).await?, &config.table.adoption) {
+        (Some(ledger), _) => Some(ledger.definition.clone()),
+        (None, Some(adoption)) => {
+            let host = tributary_commit::Host::system(crate::process_name());
+            Some(tributary_commit::examine(&table, &config.table, adoption, &host).await?.definition)
+        }
+        (None, None) => None,
+    };
+    preview::sample(&config, &*writer.source()?, stored, count).await
+}
+
+impl Finding {
+    /// Why the resource would not run cleanly.
+    pub fn problem(&self) -> Option<Problem> {
+        match &self.outcome {
+            Err(problem) => Some(problem.clone()),
+            Ok(Some(Sample { records, bad, .. })) if !bad.is_empty() => {
+                Some(Reason::BadRecord.because(format_args!("{} of {records} records are bad", bad.len())))
+            }
+            Ok(_) => None,
+        }
+    }
+}

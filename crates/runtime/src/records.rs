@@ -1,0 +1,73 @@
+//! From a `StreamWriter`'s format, transform and bad records to its worker's settings.
+
+use std::sync::Arc;
+
+use tributary_api as api;
+use tributary_commit::Result;
+use tributary_writer::dead_letters::DeadLetterSettings;
+use tributary_writer::records::{
+    Assignment, Condition, Encoding, Operand, Operator, RecordSettings, Registry, RegistrySettings, Transform,
+};
+
+use crate::config::invalid;
+use crate::writers::Writer;
+
+const DEFAULT_MAX_PERCENT: u32 = 5;
+
+impl Writer<'_> {
+    pub(crate) fn records(&self) -> Result<RecordSettings> {
+        let registry = self.spec.format.schema_registry.as_ref().map(|registry| {
+            let tls = registry.tls.as_ref().map(|tls| self.secrets.tls(tls)).transpose()?.unwrap_or_default();
+            let login = self.secrets.pair(&registry.username, &registry.password)?;
+            Registry::new(RegistrySettings { url: registry.url.clone(), tls, login }).map(Arc::new)
+        });
+        Ok(RecordSettings { registry: registry.transpose()?, ..self.records_without_registry()? })
+    }
+
+    /// It needs no Secret.
+    pub(crate) fn records_without_registry(&self) -> Result<RecordSettings> {
+        let format = &self.spec.format;
+        Ok(RecordSettings {
+            encoding: match format.format_type {
+                api::FormatType::Json | api::FormatType::Parquet => Encoding::Json,
+                api::FormatType::Avro => Encoding::Avro,
+                api::FormatType::Protobuf => Encoding::Protobuf,
+            },
+            registry: None,
+            is_debezium: format.is_debezium(),
+            has_text_decimals: format.decimals == Some(api::Decimals::Text),
+            transform: self.spec.transform.as_ref().map(transform).transpose()?.unwrap_or_default(),
+            deletes_on_tombstone: self.spec.tombstones == Some(api::Tombstones::Delete),
+            is_schema_fixed: self.table.schema.as_ref().is_some_and(|it| it.evolution == Some(api::Evolution::None)),
+        })
+    }
+
+    pub(crate) fn dead_letters(&self) -> Result<Option<DeadLetterSettings>> {
+        let Some(location) = self.spec.dead_letter_location() else { return Ok(None) };
+        let max_percent = self.spec.bad_records.as_ref().and_then(|it| it.max_percent).unwrap_or(DEFAULT_MAX_PERCENT);
+        Ok(Some(DeadLetterSettings { folder: self.stores.beside("badRecords.location", location)?, max_percent }))
+    }
+}
+
+fn transform(spec: &api::Transform) -> Result<Transform> {
+    let condition = |it: &api::RecordCondition| {
+        let operator = match it.operator {
+            api::Operator::In => Operator::In,
+            api::Operator::NotIn => Operator::NotIn,
+            api::Operator::Exists => Operator::Exists,
+            api::Operator::DoesNotExist => Operator::DoesNotExist,
+        };
+        Ok(Condition { path: it.path.parse().map_err(invalid)?, operator, values: it.values.clone() })
+    };
+    let assignment = |it: &api::Assignment| {
+        let constant = || Ok(Operand::Constant(it.value.clone().unwrap_or_default()));
+        let operand = it.path.as_ref().map_or_else(constant, |path| path.parse().map(Operand::Path));
+        Ok(Assignment { field: it.field.clone(), operand: operand.map_err(invalid)? })
+    };
+    Ok(Transform {
+        filter: spec.filter.iter().map(condition).collect::<Result<_>>()?,
+        delete_when: spec.delete_when.iter().map(condition).collect::<Result<_>>()?,
+        set: spec.set.iter().map(assignment).collect::<Result<_>>()?,
+        drop: spec.drop.clone(),
+    })
+}

@@ -1,0 +1,68 @@
+//! From a writer's references to Secrets to its credentials.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use object_store::aws::AmazonS3Builder;
+use tributary_api::{self as api, SaslMechanism};
+use tributary_commit::{Reason, Result};
+use tributary_writer::source::kafka::{MskIam, Sasl};
+use tributary_writer::source::{Secret, Tls};
+
+use crate::config::invalid;
+use crate::store::SecretKeys;
+
+/// Those of a writer's Secrets that exist, by name.
+#[derive(Default, PartialEq)]
+pub(crate) struct Secrets(BTreeMap<String, SecretKeys>);
+
+impl Secrets {
+    pub(crate) fn of(spec: &api::StreamWriterSpec, find: impl Fn(&str) -> Result<SecretKeys>) -> Self {
+        Self(spec.secret_names().into_iter().filter_map(|name| Some((name.to_owned(), find(name).ok()?))).collect())
+    }
+
+    fn at(&self, api::SecretKeyRef { name, key }: &api::SecretKeyRef) -> Result<Secret> {
+        let missing =
+            || Reason::AuthenticationFailed.because(format_args!("Secret {name} does not exist, or is empty"));
+        self.0.get(name).ok_or_else(missing)?.credential(key).map(Secret::new)
+    }
+
+    fn credential(&self, credential: &api::Credential) -> Result<Secret> {
+        let given = || Ok(Secret::new(credential.value.clone().unwrap_or_default()));
+        credential.secret_key_ref.as_ref().map_or_else(given, |reference| self.at(reference))
+    }
+
+    /// A user's name and password, or a certificate and its key.
+    pub(crate) fn pair(
+        &self,
+        shown: &Option<api::Credential>,
+        hidden: &Option<api::SecretValue>,
+    ) -> Result<Option<(Secret, Secret)>> {
+        let both = shown.as_ref().zip(hidden.as_ref());
+        both.map(|(shown, hidden)| Ok((self.credential(shown)?, self.at(&hidden.secret_key_ref)?))).transpose()
+    }
+
+    pub(crate) fn tls(&self, tls: &api::Tls) -> Result<Tls> {
+        let authority = tls.ca.as_ref().map(|ca| self.credential(ca)).transpose()?;
+        Ok(Tls { authority, identity: self.pair(&tls.certificate, &tls.key)? })
+    }
+
+    pub(crate) fn sasl(&self, sasl: &api::Sasl) -> Result<Sasl> {
+        let mechanism = match sasl.mechanism {
+            SaslMechanism::Plain => "PLAIN",
+            SaslMechanism::ScramSha256 => "SCRAM-SHA-256",
+            SaslMechanism::ScramSha512 => "SCRAM-SHA-512",
+            SaslMechanism::AwsMskIam => return msk(sasl.region.as_deref().unwrap_or_default()).map(Sasl::MskIam),
+        };
+        let login = self.pair(&sasl.username, &sasl.password)?;
+        let (username, password) = login.ok_or_else(|| invalid("sasl needs a username and a password"))?;
+        Ok(Sasl::Password { mechanism, username, password })
+    }
+}
+
+/// The S3 client's credential chain is AWS's own, and no bucket is ever asked for.
+fn msk(region: &str) -> Result<MskIam> {
+    let client = AmazonS3Builder::from_env().with_region(region).with_bucket_name("none").build().map_err(invalid)?;
+    let runtime = tokio::runtime::Handle::try_current().map_err(|error| Reason::Internal.because(error))?;
+    Ok(MskIam { region: region.into(), credentials: Arc::clone(client.credentials()), runtime })
+}

@@ -1,0 +1,198 @@
+//! Reads Avro's binary encoding into columns, by the schema that it was written with.
+
+use super::column::{Column, Values};
+use super::json::mismatch;
+use super::proposal::fits;
+use super::wire::Wire;
+use super::{DecodeError, typed};
+
+type Outcome<T = ()> = Result<T, DecodeError>;
+
+/// Adds the value at the start of `input` to `column`, and moves past it.
+pub(super) fn read(column: &mut Column, wire: &Wire, input: &mut &[u8]) -> Outcome {
+    let wire = member(wire, input)?;
+    if matches!(column.values, Values::Union(_)) && !matches!(wire, Wire::Null) {
+        return read_member(column, wire, input);
+    }
+    match wire {
+        Wire::Null | Wire::Unsupported(_) | Wire::Union(_) => typed::null(column),
+        Wire::Boolean => typed::boolean(column, boolean(input)?),
+        Wire::Int(meaning) | Wire::Long(meaning) => typed::integer(column, long(input)?, *meaning),
+        Wire::Float => typed::float(column, f32::from_le_bytes(array(input)?).into()),
+        Wire::Double => typed::float(column, f64::from_le_bytes(array(input)?)),
+        Wire::Text(_) => typed::text(column, text(input)?),
+        Wire::Bytes(meaning) => typed::bytes(column, bytes(input)?, *meaning),
+        Wire::Fixed(size, meaning) => typed::bytes(column, take(input, *size)?, *meaning),
+        Wire::Enum(symbols) => typed::text(column, chosen(symbols, input)?),
+        Wire::VariableDecimal => typed::text(column, &variable_decimal(input)?),
+        Wire::List(element) => {
+            let Values::List(offsets, elements) = &mut column.values else { return Err(mismatch(column, "an array")) };
+            each_item(input, |input| read(elements, element, input))?;
+            offsets.push(elements.len()).map(|()| column.end_value())
+        }
+        Wire::Map(value) => {
+            let Values::Map(map) = &mut column.values else { return Err(mismatch(column, "a map")) };
+            each_item(input, |input| {
+                map.keys.push(text(input)?.as_bytes()).and_then(|()| read(&mut map.values, value, input))
+            })?;
+            map.end_map().map(|()| column.end_value())
+        }
+        Wire::Record(fields) => read_record(column, fields, input),
+    }
+}
+
+fn read_record(column: &mut Column, fields: &[(String, Wire)], input: &mut &[u8]) -> Outcome {
+    let row = column.len();
+    let Values::Record(record) = &mut column.values else { return Err(mismatch(column, "a record")) };
+    let (mut place, mut known) = (0, 0);
+    for (name, wire) in fields {
+        let Some(index) = record.column_after(name, place).filter(|index| record.columns[*index].len() == row) else {
+            skip(wire, input)?;
+            continue;
+        };
+        let field = &mut record.columns[index];
+        read(field, wire, input).map_err(|error| error.within(field))?;
+        (place, known) = (index + 1, known + 1);
+    }
+    if known < record.columns.len() {
+        record.fill_missing(row)?;
+    }
+    column.end_value();
+    Ok(())
+}
+
+fn read_member(union: &mut Column, wire: &Wire, input: &mut &[u8]) -> Outcome {
+    let (row, members) = (union.len(), union.children_mut());
+    let best =
+        [true, false].into_iter().find_map(|exactly| members.iter().position(|it| fits(wire, &it.field.ty, exactly)));
+    read(&mut members[best.ok_or_else(|| DecodeError::new("no member of the union fits"))?], wire, input)?;
+    members.iter_mut().filter(|member| member.len() == row).for_each(Column::push_null);
+    union.end_value();
+    Ok(())
+}
+
+pub(super) fn skip(wire: &Wire, input: &mut &[u8]) -> Outcome {
+    match member(wire, input)? {
+        Wire::Null | Wire::Unsupported(_) | Wire::Union(_) => Ok(()),
+        Wire::Boolean | Wire::Int(_) | Wire::Long(_) | Wire::Enum(_) => long(input).map(drop),
+        Wire::Float => take(input, 4).map(drop),
+        Wire::Double => take(input, 8).map(drop),
+        Wire::Fixed(size, _) => take(input, *size).map(drop),
+        Wire::Text(_) | Wire::Bytes(_) => bytes(input).map(drop),
+        Wire::VariableDecimal => long(input).and_then(|_| bytes(input)).map(drop),
+        Wire::List(element) => each_item(input, |input| skip(element, input)),
+        Wire::Map(value) => each_item(input, |input| bytes(input).and_then(|_| skip(value, input))),
+        Wire::Record(fields) => fields.iter().try_for_each(|(_, wire)| skip(wire, input)),
+    }
+}
+
+/// The type of the value that follows: of a union, the member that it says.
+#[inline]
+pub(super) fn member<'w>(wire: &'w Wire, input: &mut &[u8]) -> Outcome<&'w Wire> {
+    let mut wire = wire;
+    while let Wire::Union(members) = wire {
+        wire = chosen(members, input)?;
+    }
+    Ok(wire)
+}
+
+#[inline]
+pub(super) fn chosen<'w, T>(choices: &'w [T], input: &mut &[u8]) -> Outcome<&'w T> {
+    usize::try_from(long(input)?)
+        .ok()
+        .and_then(|index| choices.get(index))
+        .ok_or_else(|| invalid("an index is out of range"))
+}
+
+pub(super) fn each_item<'a>(input: &mut &'a [u8], mut visit: impl FnMut(&mut &'a [u8]) -> Outcome) -> Outcome {
+    loop {
+        let count = long(input)?;
+        if count == 0 {
+            return Ok(());
+        } else if count < 0 {
+            let _bytes = long(input)?;
+        }
+        for _ in 0..count.unsigned_abs() {
+            let left = input.len();
+            visit(input)?;
+            // Or a few bytes could stand for billions of items.
+            if input.len() == left {
+                return Err(invalid("an array's items are empty"));
+            }
+        }
+    }
+}
+
+pub(super) fn variable_decimal(input: &mut &[u8]) -> Outcome<String> {
+    let scale = long(input)?.try_into().unwrap_or(i32::MAX);
+    typed::spell_decimal(bytes(input)?, scale)
+}
+
+pub(super) fn boolean(input: &mut &[u8]) -> Outcome<bool> {
+    match array(input)? {
+        [value @ (0 | 1)] => Ok(value == 1),
+        _ => Err(invalid("a boolean is neither 0 nor 1")),
+    }
+}
+
+#[inline]
+pub(super) fn long(input: &mut &[u8]) -> Outcome<i64> {
+    varint(input).map(|value| (value >> 1).cast_signed() ^ -(value & 1).cast_signed())
+}
+
+#[inline]
+pub(super) fn varint(input: &mut &[u8]) -> Outcome<u64> {
+    let mut value = 0;
+    for (place, &byte) in input.iter().enumerate().take(10) {
+        value |= u64::from(byte & 0x7f) << (7 * place);
+        if byte < 0x80 && (place < 9 || byte < 2) {
+            *input = &input[place + 1..];
+            return Ok(value);
+        }
+    }
+    Err(invalid("a number is cut short or too long"))
+}
+
+#[inline]
+pub(super) fn text<'a>(input: &mut &'a [u8]) -> Outcome<&'a str> {
+    str::from_utf8(bytes(input)?).map_err(|_| invalid("a string is not UTF-8"))
+}
+
+#[inline]
+pub(super) fn bytes<'a>(input: &mut &'a [u8]) -> Outcome<&'a [u8]> {
+    let length = long(input)?.try_into().unwrap_or(usize::MAX);
+    take(input, length)
+}
+
+#[inline]
+pub(super) fn take<'a>(input: &mut &'a [u8], length: usize) -> Outcome<&'a [u8]> {
+    input.split_off(..length).ok_or_else(|| invalid("it is cut short"))
+}
+
+#[inline]
+pub(super) fn array<const N: usize>(input: &mut &[u8]) -> Outcome<[u8; N]> {
+    let (value, rest) = input.split_first_chunk().ok_or_else(|| invalid("it is cut short"))?;
+    *input = rest;
+    Ok(*value)
+}
+
+#[cold]
+pub(super) fn invalid(why: &str) -> DecodeError {
+    DecodeError::new(format!("the message does not match its schema: {why}"))
+}
+
+#[inline]
+pub(super) fn put_long(out: &mut Vec<u8>, value: i64) {
+    let mut rest = ((value << 1) ^ (value >> 63)).cast_unsigned();
+    while rest >= 0x80 {
+        out.push(rest as u8 | 0x80);
+        rest >>= 7;
+    }
+    out.push(rest as u8);
+}
+
+#[inline]
+pub(super) fn put_bytes(out: &mut Vec<u8>, value: &[u8]) {
+    put_long(out, value.len() as i64);
+    out.extend_from_slice(value);
+}

@@ -1,0 +1,192 @@
+//! A Confluent-compatible schema registry. A schema never changes under its id, so each is fetched once.
+
+use std::collections::HashMap;
+use std::fmt::{self, Debug};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use reqwest::{Certificate, Identity, StatusCode, Url};
+use serde::Deserialize;
+use tributary_commit::{Problem, Reason, Result};
+
+use crate::decode::protobuf::{self, MessageType};
+use crate::decode::wire::Wire;
+use crate::source::{Secret, Tls};
+
+const TIME_LIMIT: Duration = Duration::from_secs(10);
+const MAX_REPLY_BYTES: usize = 4 << 20;
+const MAX_REFERENCES: usize = 256;
+/// Beyond this many schemas the cache starts afresh.
+const MAX_CACHED: usize = 4096;
+/// Confluent's codes for an unknown subject, version and schema. Any other 404 may be a wrong URL.
+const NOT_FOUND_CODES: [u32; 3] = [40401, 40402, 40403];
+
+#[derive(Clone, Debug, Default)]
+pub struct RegistrySettings {
+    pub url: String,
+    pub tls: Tls,
+    /// A user name and a password.
+    pub login: Option<(Secret, Secret)>,
+}
+
+/// A schema, ready for decoding.
+pub(crate) enum Layout {
+    Avro(Arc<Wire>),
+    Protobuf(HashMap<Vec<i64>, MessageType>),
+    Json(serde_json::Value),
+}
+
+pub struct Registry {
+    url: Url,
+    login: Option<(Secret, Secret)>,
+    http: reqwest::Client,
+    layouts: Mutex<HashMap<u32, Arc<Layout>>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Registered {
+    id: Option<u32>,
+    schema: String,
+    schema_type: Option<String>,
+    references: Option<Vec<Reference>>,
+}
+
+#[derive(Deserialize)]
+struct Reference {
+    name: String,
+    subject: String,
+    version: i64,
+}
+
+impl Debug for Registry {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(self.url.as_str())
+    }
+}
+
+impl Registry {
+    /// It connects to nothing until it is used.
+    pub fn new(RegistrySettings { url, tls, login }: RegistrySettings) -> Result<Self> {
+        let invalid = |what: &str| Reason::InvalidSpec.because(format_args!("format.schemaRegistry: {what}"));
+        let url = Url::parse(&url).ok().filter(|url| !url.cannot_be_a_base() && url.password().is_none());
+        let url = url.ok_or_else(|| invalid("url must be an http(s):// URL without a password"))?;
+        let mut builder = reqwest::Client::builder().timeout(TIME_LIMIT).redirect(reqwest::redirect::Policy::none());
+        if let Some(authority) = &tls.authority {
+            let roots =
+                Certificate::from_pem_bundle(authority.expose().as_bytes()).ok().filter(|roots| !roots.is_empty());
+            builder = builder.tls_certs_only(roots.ok_or_else(|| invalid("tls.ca is not a certificate in PEM"))?);
+        }
+        if let Some((certificate, key)) = &tls.identity {
+            let identity = Identity::from_pem(format!("{}\n{}", certificate.expose(), key.expose()).as_bytes());
+            builder =
+                builder.identity(identity.map_err(|_| invalid("tls.certificate and tls.key are not a pair in PEM"))?);
+        }
+        let http = builder.build().map_err(|_| invalid("its TLS settings cannot be used"))?;
+        Ok(Self { url, login, http, layouts: Mutex::default() })
+    }
+
+    /// `None` if the registry says that it has no such schema.
+    pub(crate) async fn layout(&self, id: u32) -> Result<Option<Arc<Layout>>> {
+        let cache = || self.layouts.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(layout) = cache().get(&id) {
+            return Ok(Some(Arc::clone(layout)));
+        }
+        // Ids are signed in the registry, and it may answer a larger one with anything.
+        let found = if id.cast_signed() > 0 { self.get(&["schemas", "ids", &id.to_string()]).await? } else { None };
+        let Some(registered) = found else { return Ok(None) };
+        let unusable =
+            |why| Reason::SchemaIncompatible.because(format_args!("the registry's schema {id} cannot be used: {why}"));
+        let references = self.referenced(registered.references.unwrap_or_default()).await?;
+        let text = registered.schema.trim_start();
+        let json = serde_json::from_str::<serde_json::Value>(text).ok();
+        // Not every registry says what kind a schema is.
+        let layout = match (registered.schema_type.as_deref(), json) {
+            (Some("PROTOBUF"), _) | (_, None) => {
+                Layout::Protobuf(protobuf::compile(text, references).map_err(unusable)?)
+            }
+            (kind, Some(json)) if kind == Some("JSON") || json["type"] == "object" => Layout::Json(json),
+            _ => {
+                let references: Vec<String> = references.into_iter().map(|(_, text)| text).collect();
+                Layout::Avro(Wire::of_avro(text, &references).map_err(unusable)?.into())
+            }
+        };
+        let mut cache = cache();
+        if cache.len() >= MAX_CACHED {
+            cache.clear();
+        }
+        Ok(Some(Arc::clone(cache.entry(id).or_insert(layout.into()))))
+    }
+
+    /// The id of a subject's latest schema.
+    pub(crate) async fn latest(&self, subject: &str) -> Result<Option<u32>> {
+        Ok(self.get(&["subjects", subject, "versions", "latest"]).await?.and_then(|registered| registered.id))
+    }
+
+    /// The names and texts of the schemas, and of those that they refer to, each before its users.
+    async fn referenced(&self, references: Vec<Reference>) -> Result<Vec<(String, String)>> {
+        let (mut ordered, mut fetched) = (Vec::<(String, String)>::new(), 0);
+        let mut waiting: Vec<(Reference, Option<String>)> = references.into_iter().map(|it| (it, None)).collect();
+        while let Some((reference, text)) = waiting.pop() {
+            if ordered.iter().any(|(name, _)| *name == reference.name) {
+                continue;
+            } else if let Some(text) = text {
+                ordered.push((reference.name, text));
+                continue;
+            }
+            fetched += 1;
+            let Reference { subject, version, .. } = &reference;
+            let missing = || {
+                format!(
+                    "a schema refers to version {version} of {subject}, which is gone, or to over {MAX_REFERENCES} others"
+                )
+            };
+            let found = self.get(&["subjects", subject, "versions", &version.to_string()]).await?;
+            let found = found
+                .filter(|_| fetched <= MAX_REFERENCES)
+                .ok_or_else(|| Reason::SchemaIncompatible.because(missing()))?;
+            waiting.push((reference, Some(found.schema)));
+            waiting.extend(found.references.into_iter().flatten().map(|inner| (inner, None)));
+        }
+        Ok(ordered)
+    }
+
+    async fn get(&self, path: &[&str]) -> Result<Option<Registered>> {
+        #[derive(Deserialize)]
+        struct Failure {
+            error_code: u32,
+        }
+        let mut url = self.url.clone();
+        _ = url.path_segments_mut().map(|mut segments| _ = segments.pop_if_empty().extend(path));
+        let mut request = self.http.get(url);
+        if let Some((user, password)) = &self.login {
+            request = request.basic_auth(user.expose(), Some(password.expose()));
+        }
+        let mut response = request.send().await.map_err(|error| self.failed(&error))?;
+        let (status, mut body) = (response.status(), Vec::new());
+        while let Some(chunk) = response.chunk().await.map_err(|error| self.failed(&error))? {
+            body.extend_from_slice(&chunk);
+            if body.len() > MAX_REPLY_BYTES {
+                return Err(self.problem(Reason::SchemaIncompatible, "a schema is larger than the limit of 4 MiB"));
+            }
+        }
+        let is_unknown =
+            || serde_json::from_slice(&body).is_ok_and(|it: Failure| NOT_FOUND_CODES.contains(&it.error_code));
+        match status {
+            StatusCode::OK => serde_json::from_slice(&body)
+                .map_err(|_| self.problem(Reason::RegistryUnreachable, "its reply is no schema")),
+            StatusCode::NOT_FOUND if is_unknown() => Ok(None),
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => Err(self.problem(Reason::AuthenticationFailed, status)),
+            _ => Err(self.problem(Reason::RegistryUnreachable, status)),
+        }
+    }
+
+    fn failed(&self, error: &reqwest::Error) -> Problem {
+        let causes = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
+        self.problem(Reason::RegistryUnreachable, causes.last().map(ToString::to_string).unwrap_or_default())
+    }
+
+    fn problem(&self, reason: Reason, detail: impl fmt::Display) -> Problem {
+        reason.because(format_args!("the schema registry at {}: {detail}", self.url))
+    }
+}

@@ -1,0 +1,116 @@
+//! A session's batches: their files, their dead letters and their commits.
+
+use std::collections::BTreeMap;
+
+use tributary_commit::{Move, MoveKind, Progress, Proposal, Result, SetAside, TopicPartition};
+
+use super::{Context, Session};
+use crate::fill::Sealed;
+use crate::write::{BatchWriter, Draft};
+use crate::{Activity, Counters, PartitionStatus, positions};
+
+/// The batches whose files are stored: one, or in an atomic run all so far.
+pub(super) struct Uncommitted {
+    draft: Draft,
+    contents: Contents,
+}
+
+#[derive(Default)]
+struct Contents {
+    moves: BTreeMap<TopicPartition, Move>,
+    /// A partition once for each batch that has messages of it.
+    held: Vec<TopicPartition>,
+    counters: Counters,
+    last_path: Option<String>,
+    /// Files of dead letters.
+    staged: Vec<String>,
+    recent_bad: u32,
+}
+
+impl Session<'_> {
+    /// Stores a batch's files, and commits them unless the run is atomic. The next batch is sealed only afterwards.
+    pub(super) async fn take(&mut self, writer: &mut BatchWriter, mut sealed: Sealed) -> Result<()> {
+        let Context { config, author, .. } = self.context;
+        // The records are the checkpoint's topic's only if it is still the same topic after they were read.
+        positions::require_same_source(self.checkpoint.log(), &self.context.survey().await?)?;
+        self.require_current()?;
+
+        let batch = std::mem::take(&mut sealed.batch);
+        let Uncommitted { draft, contents } = match &mut self.uncommitted {
+            Some(uncommitted) => uncommitted,
+            none => {
+                let draft = match config.is_atomic {
+                    true => BatchWriter::begin_atomic(self.table, author).await?,
+                    false => BatchWriter::begin(self.table, author, &batch).await?,
+                };
+                none.insert(Uncommitted { draft, contents: Contents::default() })
+            }
+        };
+        let added = writer.add(self.table, draft, &batch, &self.definition, &self.ownership).await;
+        self.table.unless_aborted(draft.time(), added).await?;
+        if let Some(mailbox) = self.mailbox.as_ref().filter(|_| !batch.letters.is_empty()) {
+            contents.staged.push(mailbox.stage(draft.time(), contents.staged.len(), &batch.letters).await?);
+        }
+        contents.counters += batch.counters();
+        drop(batch);
+        contents.last_path = sealed.last_path.take().or(contents.last_path.take());
+        contents.recent_bad = sealed.recent_bad;
+        contents.held.append(&mut sealed.held);
+        for step in sealed.moves.drain(..) {
+            contents.moves.entry(step.partition.clone()).and_modify(|earlier| earlier.to = step.to).or_insert(step);
+        }
+        if config.is_atomic { Ok(()) } else { self.commit(writer).await }
+    }
+
+    pub(super) async fn commit(&mut self, writer: &BatchWriter) -> Result<()> {
+        let config = &self.context.config;
+        let Some(Uncommitted { draft, contents }) = self.uncommitted.take() else { return Ok(()) };
+        let Contents { moves, held, counters, last_path, staged, recent_bad } = contents;
+        let (write, stats) = draft.finish().await?;
+        let (instant, files, moves) = (write.time(), stats.len(), moves.into_values().collect());
+        let progress = positions::progress(config, Some(&self.checkpoint), &self.source, MoveKind::Read, moves);
+        let set_aside = self.mailbox.is_some().then(|| SetAside {
+            count: counters.dead_letters,
+            staged: staged.clone(),
+            published: std::mem::take(&mut self.published),
+            shard: config.shard,
+            recent: recent_bad,
+        });
+        let proposal = Proposal {
+            revision: self.definition.revision,
+            stats,
+            progress: Some(Progress { last_path, set_aside, ..progress }),
+            ..Proposal::default()
+        };
+        self.table.commit(write, &proposal).await?;
+
+        for step in proposal.progress.iter().flat_map(|progress| &progress.moves) {
+            self.checkpoint.advance(&step.partition, step.to, instant);
+        }
+        self.commits += 1;
+        writer.orphans.forget_before(&self.checkpoint);
+        let Counters { rows, dead_letters, .. } = counters;
+        let dead_letters = Some(dead_letters).filter(|count| *count > 0);
+        tracing::info!(writer = config.writer_id, shard = config.shard, %instant, rows, files, dead_letters, "committed");
+        self.report_commit(&held, Counters { commits: 1, ..counters });
+        for (mailbox, name) in self.mailbox.iter().cycle().zip(staged) {
+            mailbox.publish(&name).await?;
+            self.published.push(name);
+        }
+        Ok(())
+    }
+
+    fn report_commit(&self, held: &[TopicPartition], counters: Counters) {
+        self.context.reporter.update(|status| {
+            for partition in held {
+                status.partitions.get_mut(partition).and_then(|partition| partition.held.pop_front());
+            }
+            let is_done = |(at, partition): (_, &PartitionStatus)| {
+                partition.held.is_empty() && self.checkpoint.log().offset(at) >= partition.end_offset
+            };
+            status.activity = if status.partitions.iter().all(is_done) { Activity::Idle } else { Activity::Committing };
+            status.problem = None;
+            status.counters += counters;
+        });
+    }
+}
