@@ -6,12 +6,13 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from bench import services, throughput, updates
+from bench import formats, services, throughput, updates
 from bench.rig import Rig
 from harness.kafka import Kafka
 from harness.spark import Spark
 
 OTHERS = {
+    "formats": formats.compare,
     "updates": updates.spread_over_the_table,
     "partitions": updates.within_one_partition,
     "compaction": services.compact_one_large_group,

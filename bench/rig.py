@@ -49,14 +49,14 @@ class Rig:
             trips.load(self.kafka, topic)
         return topic
 
-    def ingest(self, location: Location, table: dict[str, Any], topic: str, records: int) -> Cost:
+    def ingest(self, location: Location, table: dict[str, Any], topic: str, records: int, **writer: Any) -> Cost:
         """Runs a writer, named after its topic, from process start until it has caught up."""
         commit = {"interval": "1h", "maxBytes": f"{max(1024, self.scaled(500_000) * RECORD_BYTES // 1024)}Ki"}
         table = {"partitionBy": [{"field": "city"}], "maintenance": NO_SERVICES} | table
         resources = [
             *([manifests.secret(location.s3)] if location.s3 else []),
             manifests.hudi_table("trips", location, SCHEMA, **table),
-            manifests.stream_writer(topic, "trips", self.kafka.address, [topic], commit=commit),
+            manifests.stream_writer(topic, "trips", self.kafka.address, [topic], commit=commit, **writer),
         ]
         file = self.folder / "run.yaml"
         file.write_text(manifests.to_yaml(resources))

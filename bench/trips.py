@@ -1,9 +1,10 @@
 """The benchmark's records: JSON of about 317 bytes, built a column at a time and cached on disk."""
 
 import hashlib
+import itertools
 import os
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -34,18 +35,22 @@ class Trips:
     # Unset, keys are scattered over eight cities. Set, each run of that many keys has a city of its own.
     keys_per_city: int | None = None
 
-    def load(self, kafka: Kafka, topic: str) -> None:
+    def load(self, kafka: Kafka, topic: str, recode: Callable[[int, bytes], bytes] | None = None) -> None:
+        """`recode` is given each record's number and its JSON."""
+        numbers = itertools.count()
         producer = kafka.producer(**{"linger.ms": 50, "queue.buffering.max.messages": 2 * CHUNK})
         expected = sum(kafka.end_offsets(topic).values()) + self.count
         for chunk in self._chunks():
             for number, record in enumerate(chunk["json"].to_pylist()):
-                producer.produce(topic, record, None, number % TOPIC_PARTITIONS)
+                producer.produce(
+                    topic, recode(next(numbers), record) if recode else record, None, number % TOPIC_PARTITIONS
+                )
             producer.flush()
         assert sum(kafka.end_offsets(topic).values()) == expected, "the broker did not take every record"
 
     def checksum(self, records: slice) -> int:
         checks = pa.chunked_array(chunk["check"] for chunk in self._chunks())
-        return int(pc.sum(checks[records]).as_py())
+        return int(pc.sum(checks[records]).as_py() or 0)
 
     def _chunks(self) -> Iterator[Any]:
         # The name covers this file's text, so that a changed generator never meets stale data.

@@ -10,7 +10,8 @@ from harness import Row, hudi_rs, manifests
 from harness.kafka import Kafka, Value
 from harness.manifests import Manifest, avro_record
 from harness.proxy import Proxy
-from harness.rows import assert_rows
+from harness.rows import assert_rows, without_meta
+from harness.spark import Spark
 from harness.storage import Location
 from harness.tributary import Process, Tributary
 from harness.wait import wait_until_equal
@@ -70,6 +71,13 @@ class Writer:
 
     def wait_until_caught_up(self) -> None:
         wait_until_equal(self._checkpoint, {topic: self.kafka.end_offsets(topic) for topic in self.topics})
+
+    def dead_letters(self, *flags: str) -> list[dict[str, Any]]:
+        result = self.table.tributary.with_files(
+            self.table.manifests(self), "dead-letters", self.name, *flags, "-o", "json"
+        )
+        assert result.returncode == 0, result.stderr
+        return [json.loads(line) for line in result.stdout.splitlines()]
 
     def batches(self) -> list[dict[str, Any]]:
         """Its completed commits that read records, oldest first."""
@@ -151,6 +159,14 @@ class Table:
     def assert_holds(self, expected: list[Row]) -> None:
         assert_rows(hudi_rs.read(self.location), expected, "hudi-rs")
         assert_rows(self.tributary.scan(self.location), expected, "scan")
+
+    def assert_hudi_reads(self, spark: Spark, expected: list[Row], columns: str = "*") -> None:
+        """Before and after a compaction, where the table has logs."""
+        sql = f"select {columns} from t"
+        assert_rows(without_meta(spark.query(self.location, sql)), expected, "Hudi")
+        if self.spec["type"] == "MergeOnRead":
+            self.command("maintain", "compact")
+            assert_rows(without_meta(spark.query(self.location, sql)), expected, "Hudi, after compaction")
 
     def _manifests(self, writers: tuple[Writer, ...], interval: str, via: Proxy | None) -> list[Manifest]:
         location = via.before(self.location) if via else self.location

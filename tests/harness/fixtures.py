@@ -10,6 +10,7 @@ pytest.register_assert_rewrite("harness.rows")
 
 from harness.kafka import Kafka  # noqa: E402
 from harness.proxy import Proxy  # noqa: E402
+from harness.registry import Registry  # noqa: E402
 from harness.spark import LATEST, Spark  # noqa: E402
 from harness.storage import S3  # noqa: E402
 from harness.tributary import Tributary  # noqa: E402
@@ -36,6 +37,11 @@ def kafka() -> Kafka:
     if "KAFKA" not in os.environ:
         raise RuntimeError("run the tests under tests/testbed/kafka, as scripts/test does")
     return Kafka(os.environ["KAFKA"])
+
+
+@pytest.fixture(scope="session")
+def registry() -> Registry:
+    return Registry()
 
 
 @pytest.fixture(scope="session")

@@ -52,6 +52,11 @@ class Kafka:
         partitions = self._partitions(topic) if partition is None else [partition]
         _send(self._producers[topic], topic, values, partitions, key)
 
+    def produce_message(self, topic: str, value: Value, key: bytes | None = None, headers: Any = None) -> None:
+        producer = self.producer()
+        producer.produce(topic, _to_json(value).encode() if isinstance(value, dict) else value, key, 0, headers=headers)
+        assert producer.flush(PATIENCE) == 0
+
     def producer(self, **config: Any) -> Producer:
         defaults = {"bootstrap.servers": self.address, "enable.idempotence": True, "log_level": 0}
         return Producer(defaults | {"compression.type": "lz4"} | config)
@@ -145,9 +150,9 @@ def _send(producer: Producer, topic: str, values: Iterable[Value], partitions: l
 
 
 @contextmanager
-def another_broker(port: int | None = None) -> Iterator[Kafka]:
+def another_broker(port: int | None = None, **variables: str) -> Iterator[Kafka]:
     """A cluster of its own, which ends with the block."""
-    environment = os.environ | ({"KAFKA_PORT": str(port)} if port else {})
+    environment = os.environ | variables | ({"KAFKA_PORT": str(port)} if port else {})
     command = [str(TESTBED / "kafka"), "sh", "-c", 'echo "$KAFKA"; cat']
     with subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as recipe:
         assert recipe.stdout

@@ -28,7 +28,7 @@ def secret(s3: S3, name: str = "lake") -> Manifest:
     return {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": keys}
 
 
-def hudi_table(name: str, location: Location, schema: dict[str, Any] | None, **spec: Any) -> Manifest:
+def hudi_table(name: str, location: Location, schema: dict[str, Any] | None, /, **spec: Any) -> Manifest:
     """On S3, it takes its keys from the Secret `lake`."""
     base: dict[str, Any] = {"location": location.url} | ({"schema": {"avro": json.dumps(schema)}} if schema else {})
     if s3 := location.s3:

@@ -66,10 +66,14 @@ class Proxy:
         self._server = _Server(self._answer)
         threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
 
+    @property
+    def endpoint(self) -> str:
+        return f"http://{HOST}:{self._server.server_port}"
+
     def before(self, location: Location) -> Location:
         """The same location, reached through this proxy."""
         assert location.s3
-        return replace(location, s3=replace(location.s3, endpoint=f"http://{HOST}:{self._server.server_port}"))
+        return replace(location, s3=replace(location.s3, endpoint=self.endpoint))
 
     def hold(self, match: Match) -> Rule:
         """Held requests reach the store when the rule is lifted, even if their sender has died."""

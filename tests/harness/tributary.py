@@ -16,10 +16,11 @@ from harness.wait import PATIENCE, wait_for
 class Process:
     """One `tributary run`."""
 
-    def __init__(self, command: list[str], log: Path) -> None:
+    def __init__(self, command: list[str], log: Path, variables: dict[str, str]) -> None:
         self._log = log
         with log.open("wb") as output:
-            self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=output, env=_environment())
+            environment = _environment() | variables
+            self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=output, env=environment)
 
     @property
     def log(self) -> str:
@@ -63,13 +64,14 @@ class Tributary:
     def __init__(self, folder: Path, binary: str | None = None) -> None:
         self.binary = binary or os.environ["TRIBUTARY_BIN"]
         self.processes: list[Process] = []
+        self.variables: dict[str, str] = {}
         self._folder = folder
 
     def start(self, *manifests: Manifest, until_caught_up: bool = False) -> Process:
         file = self._folder / f"run-{len(self.processes)}.yaml"
         file.write_text(to_yaml(manifests))
         command = [self.binary, "run", "-f", str(file), *(["--until-caught-up"] if until_caught_up else [])]
-        self.processes.append(Process(command, file.with_suffix(".log")))
+        self.processes.append(Process(command, file.with_suffix(".log"), self.variables))
         return self.processes[-1]
 
     def catch_up(self, *manifests: Manifest) -> None:
@@ -85,6 +87,11 @@ class Tributary:
     def command(self, *arguments: str, location: Location | None = None) -> subprocess.CompletedProcess[str]:
         command = [self.binary, *arguments]
         return subprocess.run(command, capture_output=True, text=True, env=_environment(location), timeout=PATIENCE)
+
+    def with_files(self, manifests: list[Manifest], *arguments: str) -> subprocess.CompletedProcess[str]:
+        file = self._folder / "given.yaml"
+        file.write_text(to_yaml(manifests))
+        return self.command(*arguments, "-f", str(file))
 
     def scan(self, location: Location, *flags: str) -> list[Row]:
         return [json.loads(line) for line in self._output("scan", location, *flags).split("\n") if line]

@@ -808,9 +808,16 @@ spec:
                 description: Required to create the table. Unset, an existing table keeps its own.
                 properties:
                   avro:
-                    description: An Avro record schema, as JSON text.
+                    description: 'An Avro record schema, as JSON text: the least that the table has. Default: the table''s own, or else that of the first writer whose records bring one.'
                     maxLength: 262144
                     minLength: 1
+                    type: string
+                  evolution:
+                    description: 'Additive (the default): writers add nullable columns and widen types. None: such a writer stalls.'
+                    enum:
+                    - Additive
+                    - None
+                    - null
                     type: string
                 type: object
               storage:

@@ -49,6 +49,10 @@ spec:
       name: Batch
       priority: 1
       type: integer
+    - jsonPath: .status.deadLetters.count
+      name: Dead Letters
+      priority: 1
+      type: integer
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Message
       priority: 1
@@ -61,6 +65,28 @@ spec:
           spec:
             description: One stream into a HudiTable, with a checkpoint of its own. Deleting it keeps the checkpoint.
             properties:
+              badRecords:
+                description: What becomes of a record that cannot be written.
+                properties:
+                  location:
+                    description: The folder for DeadLetter, outside the table. It is reached with the table's storage settings.
+                    maxLength: 1024
+                    minLength: 1
+                    type: string
+                  maxPercent:
+                    description: The writer stalls rather than set aside more than this share of its last 1,000 records. Default 5.
+                    format: int64
+                    maximum: 100.0
+                    minimum: 1.0
+                    type: integer
+                  policy:
+                    description: 'Stop (the default), or DeadLetter: the original bytes are committed with the batch.'
+                    enum:
+                    - Stop
+                    - DeadLetter
+                    - null
+                    type: string
+                type: object
               columnGroup:
                 description: 'Writes only this group of the table''s columnGroups, and its deletes null it. Unset: all ungrouped columns.'
                 maxLength: 63
@@ -83,10 +109,165 @@ spec:
               format:
                 description: How a record's value is encoded.
                 properties:
+                  decimals:
+                    description: 'How Debezium''s JSON without schemas spells a decimal in a string: Bytes (the default, for decimal.handling.mode precise) or Text.'
+                    enum:
+                    - Bytes
+                    - Text
+                    - null
+                    type: string
+                  envelope:
+                    description: 'None (the default), or Debezium: applies deletes, keeps TOASTed values, and adds the `_event_*` columns.'
+                    enum:
+                    - None
+                    - Debezium
+                    - null
+                    type: string
+                  schemaRegistry:
+                    description: Each record has Confluent's framing, and is decoded by the schema id that it carries.
+                    properties:
+                      password:
+                        description: For basic authentication.
+                        properties:
+                          secretKeyRef:
+                            description: A change of the Secret takes effect with no restart.
+                            properties:
+                              key:
+                                description: One of its keys.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              name:
+                                description: A Secret in this namespace.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required:
+                            - key
+                            - name
+                            type: object
+                        required:
+                        - secretKeyRef
+                        type: object
+                      tls:
+                        description: For an https:// URL.
+                        properties:
+                          ca:
+                            description: 'The certificates to trust, in PEM. Default: the system''s roots.'
+                            properties:
+                              secretKeyRef:
+                                description: In place of value.
+                                properties:
+                                  key:
+                                    description: One of its keys.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                  name:
+                                    description: A Secret in this namespace.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - key
+                                - name
+                                type: object
+                              value:
+                                description: The text itself.
+                                maxLength: 65536
+                                minLength: 1
+                                type: string
+                            type: object
+                          certificate:
+                            description: The client's certificate, in PEM, for mutual TLS.
+                            properties:
+                              secretKeyRef:
+                                description: In place of value.
+                                properties:
+                                  key:
+                                    description: One of its keys.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                  name:
+                                    description: A Secret in this namespace.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - key
+                                - name
+                                type: object
+                              value:
+                                description: The text itself.
+                                maxLength: 65536
+                                minLength: 1
+                                type: string
+                            type: object
+                          key:
+                            description: Its key, in PEM and not encrypted.
+                            properties:
+                              secretKeyRef:
+                                description: A change of the Secret takes effect with no restart.
+                                properties:
+                                  key:
+                                    description: One of its keys.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                  name:
+                                    description: A Secret in this namespace.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - key
+                                - name
+                                type: object
+                            required:
+                            - secretKeyRef
+                            type: object
+                        type: object
+                      url:
+                        description: Of a Confluent-compatible API. An outage is retried, and makes no record a bad one.
+                        maxLength: 1024
+                        minLength: 1
+                        type: string
+                      username:
+                        description: For basic authentication.
+                        properties:
+                          secretKeyRef:
+                            description: In place of value.
+                            properties:
+                              key:
+                                description: One of its keys.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              name:
+                                description: A Secret in this namespace.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                            required:
+                            - key
+                            - name
+                            type: object
+                          value:
+                            description: The text itself.
+                            maxLength: 65536
+                            minLength: 1
+                            type: string
+                        type: object
+                    required:
+                    - url
+                    type: object
                   type:
-                    description: 'Json: one object per message or line, whose members fill the columns by name. Parquet: for files.'
+                    description: Fields fill the columns by name. Avro and Protobuf need a schemaRegistry; Parquet is for files.
                     enum:
                     - Json
+                    - Avro
+                    - Protobuf
                     - Parquet
                     type: string
                 required:
@@ -741,6 +922,158 @@ spec:
                         - Skip
                         - null
                         type: string
+                      sasl:
+                        description: Logs in.
+                        properties:
+                          mechanism:
+                            description: AwsMskIam uses the pod's identity, and always TLS.
+                            enum:
+                            - Plain
+                            - ScramSha256
+                            - ScramSha512
+                            - AwsMskIam
+                            type: string
+                          password:
+                            description: For all but AwsMskIam.
+                            properties:
+                              secretKeyRef:
+                                description: A change of the Secret takes effect with no restart.
+                                properties:
+                                  key:
+                                    description: One of its keys.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                  name:
+                                    description: A Secret in this namespace.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - key
+                                - name
+                                type: object
+                            required:
+                            - secretKeyRef
+                            type: object
+                          region:
+                            description: For AwsMskIam.
+                            maxLength: 63
+                            minLength: 1
+                            type: string
+                          username:
+                            description: For all but AwsMskIam.
+                            properties:
+                              secretKeyRef:
+                                description: In place of value.
+                                properties:
+                                  key:
+                                    description: One of its keys.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                  name:
+                                    description: A Secret in this namespace.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - key
+                                - name
+                                type: object
+                              value:
+                                description: The text itself.
+                                maxLength: 65536
+                                minLength: 1
+                                type: string
+                            type: object
+                        required:
+                        - mechanism
+                        type: object
+                      tls:
+                        description: Connects over TLS. `{}` trusts the system's roots.
+                        properties:
+                          ca:
+                            description: 'The certificates to trust, in PEM. Default: the system''s roots.'
+                            properties:
+                              secretKeyRef:
+                                description: In place of value.
+                                properties:
+                                  key:
+                                    description: One of its keys.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                  name:
+                                    description: A Secret in this namespace.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - key
+                                - name
+                                type: object
+                              value:
+                                description: The text itself.
+                                maxLength: 65536
+                                minLength: 1
+                                type: string
+                            type: object
+                          certificate:
+                            description: The client's certificate, in PEM, for mutual TLS.
+                            properties:
+                              secretKeyRef:
+                                description: In place of value.
+                                properties:
+                                  key:
+                                    description: One of its keys.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                  name:
+                                    description: A Secret in this namespace.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - key
+                                - name
+                                type: object
+                              value:
+                                description: The text itself.
+                                maxLength: 65536
+                                minLength: 1
+                                type: string
+                            type: object
+                          key:
+                            description: Its key, in PEM and not encrypted.
+                            properties:
+                              secretKeyRef:
+                                description: A change of the Secret takes effect with no restart.
+                                properties:
+                                  key:
+                                    description: One of its keys.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                  name:
+                                    description: A Secret in this namespace.
+                                    maxLength: 253
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - key
+                                - name
+                                type: object
+                            required:
+                            - secretKeyRef
+                            type: object
+                        type: object
+                      topicPattern:
+                        description: In place of topics, a regular expression that whole names match. Topics that appear are read from their beginning.
+                        maxLength: 1024
+                        minLength: 1
+                        type: string
                       topics:
                         description: An added topic or partition is read from its beginning.
                         items:
@@ -752,7 +1085,6 @@ spec:
                         type: array
                     required:
                     - bootstrapServers
-                    - topics
                     type: object
                 type: object
               startFrom:
@@ -906,6 +1238,108 @@ spec:
                 required:
                 - name
                 type: object
+              tombstones:
+                description: 'Null values: Skip (the default), or Delete the row of their Kafka key, whatever its ordering value. MergeOnRead allows Delete only if any ordering fields are set from `kafka.*`.'
+                enum:
+                - Skip
+                - Delete
+                - null
+                type: string
+              transform:
+                description: Applied to each record, in the order filter, deleteWhen, set, drop.
+                properties:
+                  deleteWhen:
+                    description: A record that matches all deletes its key. `_hoodie_is_deleted` always works.
+                    items:
+                      properties:
+                        operator:
+                          description: A null value does not exist.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        path:
+                          description: '`value.FIELD`, `key`, `key.FIELD`, `headers.NAME`, `debezium.FIELD`, or `kafka.` with topic, partition, offset or timestamp.'
+                          maxLength: 255
+                          minLength: 1
+                          type: string
+                        values:
+                          description: For In and NotIn. A number or a boolean is compared as its text, so quote it.
+                          items:
+                            maxLength: 1024
+                            type: string
+                          maxItems: 256
+                          type: array
+                      required:
+                      - operator
+                      - path
+                      type: object
+                    maxItems: 32
+                    type: array
+                  drop:
+                    description: Top-level fields that are never stored, nor added to the schema.
+                    items:
+                      maxLength: 255
+                      minLength: 1
+                      type: string
+                    maxItems: 256
+                    type: array
+                  filter:
+                    description: Keeps the records that match all.
+                    items:
+                      properties:
+                        operator:
+                          description: A null value does not exist.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        path:
+                          description: '`value.FIELD`, `key`, `key.FIELD`, `headers.NAME`, `debezium.FIELD`, or `kafka.` with topic, partition, offset or timestamp.'
+                          maxLength: 255
+                          minLength: 1
+                          type: string
+                        values:
+                          description: For In and NotIn. A number or a boolean is compared as its text, so quote it.
+                          items:
+                            maxLength: 1024
+                            type: string
+                          maxItems: 256
+                          type: array
+                      required:
+                      - operator
+                      - path
+                      type: object
+                    maxItems: 32
+                    type: array
+                  set:
+                    description: Fills columns from elsewhere than the field of their name, and adds those that the table lacks.
+                    items:
+                      properties:
+                        field:
+                          description: A top-level column.
+                          maxLength: 255
+                          minLength: 1
+                          type: string
+                        path:
+                          description: In place of value, a path as in filter.
+                          maxLength: 255
+                          minLength: 1
+                          type: string
+                        value:
+                          description: A constant, as text. It is converted to the column's type.
+                          maxLength: 1024
+                          type: string
+                      required:
+                      - field
+                      type: object
+                    maxItems: 64
+                    type: array
+                type: object
               writerId:
                 description: 'Names the checkpoint in the table. Default: the resource''s name. A second user of it stalls. Immutable.'
                 maxLength: 63
@@ -922,9 +1356,11 @@ spec:
             - message: writerId takes only letters, digits, '.', '_' and '-'
               rule: '!has(self.writerId) || self.writerId.matches(''^[a-zA-Z0-9._-]+$'')'
             - message: source.kafka.topics take only letters, digits, '.', '_' and '-'
-              rule: '!has(self.source.kafka) || self.source.kafka.topics.all(topic, topic.matches(''^[a-zA-Z0-9._-]+$''))'
+              rule: '!self.source.?kafka.?topics.hasValue() || self.source.kafka.topics.all(topic, topic.matches(''^[a-zA-Z0-9._-]+$''))'
             - message: source.kafka.topics names a topic twice
-              rule: '!has(self.source.kafka) || self.source.kafka.topics.all(a, self.source.kafka.topics.exists_one(b, a == b))'
+              rule: '!self.source.?kafka.?topics.hasValue() || self.source.kafka.topics.all(a, self.source.kafka.topics.exists_one(b, a == b))'
+            - message: source.kafka takes exactly one of topics and topicPattern
+              rule: '!has(self.source.kafka) || has(self.source.kafka.topics) != has(self.source.kafka.topicPattern)'
             - message: source.kafka.config takes only broker.address.family, check.crcs, client.dns.lookup, client.id, client.rack, connections.max.idle.ms, fetch.error.backoff.ms, fetch.max.bytes, fetch.min.bytes, fetch.wait.max.ms, max.partition.fetch.bytes, metadata.max.age.ms, queued.max.messages.kbytes, queued.min.messages, receive.message.max.bytes, reconnect.backoff.max.ms, reconnect.backoff.ms, socket.connection.setup.timeout.ms, socket.keepalive.enable, socket.receive.buffer.bytes, socket.timeout.ms, topic.metadata.refresh.interval.ms
               rule: '!self.source.?kafka.?config.hasValue() || self.source.kafka.config.all(name, name in [''broker.address.family'', ''check.crcs'', ''client.dns.lookup'', ''client.id'', ''client.rack'', ''connections.max.idle.ms'', ''fetch.error.backoff.ms'', ''fetch.max.bytes'', ''fetch.min.bytes'', ''fetch.wait.max.ms'', ''max.partition.fetch.bytes'', ''metadata.max.age.ms'', ''queued.max.messages.kbytes'', ''queued.min.messages'', ''receive.message.max.bytes'', ''reconnect.backoff.max.ms'', ''reconnect.backoff.ms'', ''socket.connection.setup.timeout.ms'', ''socket.keepalive.enable'', ''socket.receive.buffer.bytes'', ''socket.timeout.ms'', ''topic.metadata.refresh.interval.ms''])'
             - message: source takes exactly one of kafka and files
@@ -947,6 +1383,34 @@ spec:
               rule: '!self.?commit.?interval.hasValue() || (self.commit.interval.matches(''^[+]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$'') && duration(self.commit.interval) >= duration(''1ms'') && duration(self.commit.interval) <= duration(''24h''))'
             - message: commit.maxBytes must be a size such as 128Mi, from 1 byte to 16Gi
               rule: '!self.?commit.?maxBytes.hasValue() || (type(self.commit.maxBytes) == int ? self.commit.maxBytes >= 1 && self.commit.maxBytes <= 17179869184 : self.commit.maxBytes.matches(''^[0-9]+([.][0-9]+)?(Ki|Mi|Gi|k|M|G)?$'') && !quantity(self.commit.maxBytes).isLessThan(quantity(''1'')) && !quantity(self.commit.maxBytes).isGreaterThan(quantity(''16Gi'')))'
+            - message: format.type Avro and Protobuf need a schemaRegistry
+              rule: '!(self.format.type in [''Avro'', ''Protobuf'']) || has(self.format.schemaRegistry)'
+            - message: a files source takes no schemaRegistry, and no tombstones
+              rule: '!has(self.source.files) || !has(self.format.schemaRegistry) && !has(self.tombstones)'
+            - message: format.type Parquet takes no envelope, no badRecords, and of a transform only drop
+              rule: self.format.type != 'Parquet' || !has(self.format.envelope) && !has(self.badRecords) && size(self.?transform.?filter.orValue([])) + size(self.?transform.?deleteWhen.orValue([])) + size(self.?transform.?set.orValue([])) == 0
+            - message: format.decimals needs envelope Debezium
+              rule: '!has(self.format.decimals) || self.format.?envelope.orValue('''') == ''Debezium'''
+            - message: format.schemaRegistry.url must start with http:// or, with tls, https://, and hold no password
+              rule: '!has(self.format.schemaRegistry) || self.format.schemaRegistry.url.matches(''^https?://[^@]+$'') && (!has(self.format.schemaRegistry.tls) || self.format.schemaRegistry.url.startsWith(''https''))'
+            - message: format.schemaRegistry takes username and password together
+              rule: self.format.?schemaRegistry.?username.hasValue() == self.format.?schemaRegistry.?password.hasValue()
+            - message: tls takes certificate and key together
+              rule: self.source.?kafka.?tls.?certificate.hasValue() == self.source.?kafka.?tls.?key.hasValue() && self.format.?schemaRegistry.?tls.?certificate.hasValue() == self.format.?schemaRegistry.?tls.?key.hasValue()
+            - message: sasl takes a region for AwsMskIam, and else a username and a password
+              rule: '!self.source.?kafka.?sasl.hasValue() || [self.source.kafka.sasl].all(it, (it.mechanism == ''AwsMskIam'') == has(it.region) && has(it.region) != has(it.username) && has(it.region) != has(it.password) && it.?region.orValue('''').matches(''^[a-z0-9-]*$''))'
+            - message: a credential takes exactly one of value and secretKeyRef
+              rule: (!self.source.?kafka.?tls.?ca.hasValue() || has(self.source.kafka.tls.ca.value) != has(self.source.kafka.tls.ca.secretKeyRef)) && (!self.source.?kafka.?tls.?certificate.hasValue() || has(self.source.kafka.tls.certificate.value) != has(self.source.kafka.tls.certificate.secretKeyRef)) && (!self.source.?kafka.?sasl.?username.hasValue() || has(self.source.kafka.sasl.username.value) != has(self.source.kafka.sasl.username.secretKeyRef)) && (!self.format.?schemaRegistry.?username.hasValue() || has(self.format.schemaRegistry.username.value) != has(self.format.schemaRegistry.username.secretKeyRef)) && (!self.format.?schemaRegistry.?tls.?ca.hasValue() || has(self.format.schemaRegistry.tls.ca.value) != has(self.format.schemaRegistry.tls.ca.secretKeyRef)) && (!self.format.?schemaRegistry.?tls.?certificate.hasValue() || has(self.format.schemaRegistry.tls.certificate.value) != has(self.format.schemaRegistry.tls.certificate.secretKeyRef))
+            - message: a path is value.FIELD, key, key.FIELD, headers.NAME, debezium.FIELD, or kafka. with topic, partition, offset or timestamp
+              rule: (!self.?transform.?filter.hasValue() || self.transform.filter.all(it, it.path.matches('^(key|(key|value|debezium)([.][^.]+)+|headers[.].+|kafka[.](topic|partition|offset|timestamp))$'))) && (!self.?transform.?deleteWhen.hasValue() || self.transform.deleteWhen.all(it, it.path.matches('^(key|(key|value|debezium)([.][^.]+)+|headers[.].+|kafka[.](topic|partition|offset|timestamp))$'))) && (!self.?transform.?set.hasValue() || self.transform.set.all(it, !has(it.path) || it.path.matches('^(key|(key|value|debezium)([.][^.]+)+|headers[.].+|kafka[.](topic|partition|offset|timestamp))$')))
+            - message: a path into debezium needs format.envelope Debezium
+              rule: self.format.?envelope.orValue('') == 'Debezium' || (!self.?transform.?filter.hasValue() || self.transform.filter.all(it, !it.path.startsWith('debezium'))) && (!self.?transform.?deleteWhen.hasValue() || self.transform.deleteWhen.all(it, !it.path.startsWith('debezium'))) && (!self.?transform.?set.hasValue() || self.transform.set.all(it, !has(it.path) || !it.path.startsWith('debezium')))
+            - message: a condition takes values with In and NotIn, and only then
+              rule: (!self.?transform.?filter.hasValue() || self.transform.filter.all(it, (it.operator in ['In', 'NotIn']) == (has(it.values) && size(it.values) > 0))) && (!self.?transform.?deleteWhen.hasValue() || self.transform.deleteWhen.all(it, (it.operator in ['In', 'NotIn']) == (has(it.values) && size(it.values) > 0)))
+            - message: transform.set takes each field once, with exactly one of value and path
+              rule: (!self.?transform.?set.hasValue() || self.transform.set.all(it, has(it.value) != has(it.path) && self.transform.set.exists_one(other, other.field == it.field)))
+            - message: badRecords.policy DeadLetter needs a location
+              rule: self.?badRecords.?policy.orValue('') != 'DeadLetter' || has(self.badRecords.location)
             - message: tableRef is immutable
               rule: self.tableRef.name == oldSelf.tableRef.name
             - message: writerId is immutable
@@ -1079,6 +1543,22 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              deadLetters:
+                description: The records that were set aside.
+                properties:
+                  count:
+                    description: Since the checkpoint began.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  lastTime:
+                    description: When the latest was committed.
+                    format: date-time
+                    type: string
+                required:
+                - count
+                - lastTime
+                type: object
               groupId:
                 description: The Kafka consumer group.
                 type: string

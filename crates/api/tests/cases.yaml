@@ -125,7 +125,7 @@ StreamWriter:
     - {spec: {commit: {intervall: 5s}}, refused: intervall}
     - {spec: {format: {type: Xml}}, refused: Xml}
     - {spec: {replicas: 257}, refused: spec.replicas}
-    - {spec: {source: {kafka: {bootstrapServers: k, topics: []}}}, refused: spec.source.kafka.topics}
+    - {spec: {source: {kafka: {bootstrapServers: k, topics: []}}}, refused: topics}
     - {spec: {reset: {sequence: 0, to: {type: Earliest}}}, refused: spec.reset.sequence}
     - spec: {startFrom: {type: Offsets, offsets: [{topic: rides, partition: 0, offset: -1}]}}
       refused: "spec.startFrom.offsets[0].offset"
@@ -160,6 +160,41 @@ StreamWriter:
     - {spec: {commit: {interval: 0s}}, refused: commit.interval must be}
     - {spec: {commit: {interval: 25h}}, refused: commit.interval must be}
     - {spec: {commit: {maxBytes: "-1Mi"}}, refused: commit.maxBytes must be}
+    - spec:
+        source:
+          kafka:
+            bootstrapServers: k
+            topicPattern: pg\..*
+            tls: {ca: {value: pem}, certificate: {secretKeyRef: {name: a, key: b}}, key: {secretKeyRef: {name: a, key: c}}}
+            sasl: {mechanism: ScramSha512, username: {value: u}, password: {secretKeyRef: {name: a, key: d}}}
+        format: {type: Avro, envelope: Debezium, schemaRegistry: {url: "https://registry", tls: {}}}
+        transform:
+          filter: [{path: debezium.op, operator: NotIn, values: [t]}, {path: key, operator: Exists}]
+          deleteWhen: [{path: headers.a.b, operator: In, values: ["1"]}]
+          set: [{field: a, value: ""}, {field: b, path: kafka.offset}]
+          drop: [c]
+        tombstones: Delete
+        badRecords: {policy: DeadLetter, location: "s3://bad", maxPercent: 100}
+    - spec: {source: {kafka: {bootstrapServers: k, topics: [a], sasl: {mechanism: AwsMskIam, region: us-east-1}}}}
+    - {spec: {source: {kafka: {bootstrapServers: k}}}, refused: exactly one of topics and topicPattern}
+    - {spec: {source: {kafka: {bootstrapServers: k, topics: [a], sasl: {mechanism: Plain}}}}, refused: sasl takes}
+    - spec: {source: {kafka: {bootstrapServers: k, topics: [a], sasl: {mechanism: AwsMskIam, region: a.example/}}}}
+      refused: sasl takes
+    - spec: {source: {kafka: {bootstrapServers: k, topics: [a], tls: {certificate: {value: pem}}}}}
+      refused: certificate and key together
+    - {spec: {source: {kafka: {bootstrapServers: k, topics: [a], tls: {ca: {}}}}}, refused: a credential takes}
+    - {spec: {format: {type: Protobuf}}, refused: need a schemaRegistry}
+    - {spec: {format: {type: Json, schemaRegistry: {url: "http://u:p@r"}}}, refused: schemaRegistry.url must}
+    - {spec: {format: {type: Json, schemaRegistry: {url: "http://r", username: {value: u}}}}, refused: password together}
+    - {spec: {format: {type: Json, decimals: Text}}, refused: format.decimals needs}
+    - {spec: {source: {files: {location: "s3://raw"}}, tombstones: Delete}, refused: no tombstones}
+    - spec: {source: {files: {location: "s3://raw"}}, format: {type: Parquet}, transform: {set: [{field: a, value: b}]}}
+      refused: of a transform only drop
+    - {spec: {transform: {filter: [{path: value..a, operator: Exists}]}}, refused: a path is}
+    - {spec: {transform: {set: [{field: a, path: debezium.op}]}}, refused: needs format.envelope}
+    - {spec: {transform: {deleteWhen: [{path: key, operator: In}]}}, refused: a condition takes values}
+    - {spec: {transform: {set: [{field: a, value: b}, {field: a, value: c}]}}, refused: each field once}
+    - {spec: {badRecords: {policy: DeadLetter}}, refused: needs a location}
   edits:
     - {from: {}, to: {replicas: 3, source: {kafka: {bootstrapServers: other, topics: [rides, more]}}}}
     - {from: {reset: {sequence: 1, to: {type: Earliest}}}, to: {reset: {sequence: 2, to: {type: Latest}}}}

@@ -56,15 +56,25 @@ impl ClientContext for Context {
         if let Some(code) = error.rdkafka_error_code().filter(|code| *code != RDKafkaErrorCode::AllBrokersDown) {
             // The timing that follows would make every repeat look like a new problem.
             let reason = reason.split(" (after ").next().unwrap_or(reason);
-            let is_refusal = ["certificate", "alert"].iter().any(|word| reason.contains(word));
-            let is_tls = code == RDKafkaErrorCode::SSL || reason.contains("SSL routines");
-            let code = if is_tls && is_refusal { RDKafkaErrorCode::Authentication } else { code };
+            let code = true_cause(code, reason);
             let mut last = self.last_error.lock().unwrap_or_else(PoisonError::into_inner);
             // A refused login is followed by a lost connection, which says less.
             if !matches!(*last, Some((RDKafkaErrorCode::Authentication, _))) {
                 *last = Some((code, reason.to_owned()));
             }
         }
+    }
+}
+
+/// librdkafka files a refused certificate under transport, and a connection lost during a login under authentication.
+fn true_cause(code: RDKafkaErrorCode, reason: &str) -> RDKafkaErrorCode {
+    let is_tls = code == RDKafkaErrorCode::SSL || reason.contains("SSL routines");
+    if is_tls && ["certificate", "alert"].iter().any(|word| reason.contains(word)) {
+        RDKafkaErrorCode::Authentication
+    } else if reason.contains("Broker transport failure") {
+        RDKafkaErrorCode::BrokerTransportFailure
+    } else {
+        code
     }
 }
 
