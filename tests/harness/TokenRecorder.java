@@ -18,7 +18,8 @@ public class TokenRecorder implements AuthenticateCallbackHandler {
     for (Callback callback : callbacks) {
       if (callback instanceof OAuthBearerValidatorCallback validator) {
         Files.writeString(Path.of(System.getenv("KAFKA_PLUGINS"), "token"), validator.tokenValue());
-        validator.token(new BasicOAuthBearerToken(validator.tokenValue(), Set.of(), Long.MAX_VALUE, "anyone", 0L));
+        long expiry = System.currentTimeMillis() + 900_000;
+        validator.token(new BasicOAuthBearerToken(validator.tokenValue(), Set.of(), expiry, "anyone", 0L));
       }
     }
   }

@@ -1,0 +1,47 @@
+"""A secured source, a registry and dead letters, as pods meet them."""
+
+import json
+
+from harness import hudi_rs
+from harness.manifests import avro_record, hudi_table, stream_writer
+from harness.rows import assert_rows
+from harness.secured import PASSWORD, USER, secured_broker
+from harness.wait import wait_until_equal
+
+
+def test_a_rotated_password_lets_a_writer_make_its_table(kube, s3, registry, tributary, tmp_path):
+    def login(password):
+        keys = {"ca.crt": (tmp_path / "ca.crt").read_text(), "password": password}
+        return {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "login"}, "stringData": keys}
+
+    def ref(key):
+        return {"secretKeyRef": {"name": "login", "key": key}}
+
+    with secured_broker(tmp_path) as broker:
+        location, topic = s3.location(), broker.kafka.create_topic()
+        broker.kafka.produce(topic, [registry.avro(topic, avro_record("event", id="long"))({"id": 1}), b"junk"])
+        sasl = {"mechanism": "ScramSha512", "username": {"value": USER}, "password": ref("password")}
+        settings = {
+            "format": registry.format("Avro"),
+            "badRecords": {"policy": "DeadLetter", "location": s3.location().url},
+        }
+        secured = {"tls": {"ca": ref("ca.crt")}, "sasl": sasl}
+        kube.apply(
+            login("hunter2-hunter2"),
+            hudi_table("events", location, None),
+            stream_writer("web", "events", broker.addresses["sasl"], [topic], secured, **settings),
+        )
+        kube.wait_for_reason("events", "AwaitingSchema", stalled=False, kind="huditables")
+        kube.wait_for_reason("web", "AuthenticationFailed", stalled=True)
+        assert "hunter2" not in kube.describe() + kube.kubectl("get", "events", "-o", "yaml")
+
+        [pod] = [pod["metadata"] for pod in kube.workers("web")]
+        kube.apply(login(PASSWORD))
+        kube.wait_until_caught_up("web", {0: 2})
+        assert [pod["metadata"]["uid"] for pod in kube.workers("web")] == [pod["uid"]] and kube.restarts() == 0
+
+        wait_until_equal(lambda: kube.status("web").get("deadLetters", {}).get("count"), 1)
+        assert json.loads(tributary.command("-n", kube.name, "dead-letters", "web", "-o", "json").stdout)["offset"] == 1
+        metrics = kube.kubectl("get", "--raw", f"/api/v1/namespaces/{kube.name}/pods/{pod['name']}:8080/proxy/metrics")
+        assert {"tributary_records_total 1", "tributary_dead_letters_total 1"} <= set(metrics.splitlines())
+        assert_rows(hudi_rs.read(location), [{"id": 1}])
