@@ -92,7 +92,7 @@ def of_types() -> Iterator[Seed]:
 def main(corpus: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         seeds = [*of_types(), *(seed for location in tables(Path(scratch)) for seed in of_table(location))]
-    for parser, content in seeds:
+    for parser, content in [*seeds, ("streamer", b"pg.orders,0:120,1:98")]:
         (corpus / parser).mkdir(parents=True, exist_ok=True)
         (corpus / parser / hashlib.sha256(content).hexdigest()[:16]).write_bytes(content)
 

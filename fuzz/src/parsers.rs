@@ -18,6 +18,7 @@ use tributary_hudi::log::{BlockKind, read_blocks};
 use tributary_hudi::metadata::{CleanPlan, CommitMetadata, CompactionPlan};
 use tributary_hudi::properties::{self, Properties};
 use tributary_hudi::schema::TableSchema;
+use tributary_hudi::streamer::KafkaOffsets;
 use tributary_hudi::timeline::{Action, Instant};
 use tributary_hudi::{Storage, rules};
 use tributary_writer::decode::{ColumnRole, RowBuilder};
@@ -26,7 +27,7 @@ pub type Parser = fn(&[u8]);
 type Outcome = Result<(), Box<dyn Error>>;
 
 /// Each is named as its folder of seeds is.
-pub const ALL: [(&str, Parser); 10] = [
+pub const ALL: [(&str, Parser); 11] = [
     ("bloom", |input| run(bloom(input))),
     ("checkpoints", |input| run(checkpoints(input))),
     ("commit", |input| run(commit(input))),
@@ -37,6 +38,7 @@ pub const ALL: [(&str, Parser); 10] = [
     ("properties", properties),
     ("records", |input| _ = records(input)),
     ("schema", |input| _ = schema(input)),
+    ("streamer", streamer),
 ];
 
 const COMMIT_PATH: &str = ".hoodie/timeline/20260101000000000_20260101000000001.commit";
@@ -154,4 +156,10 @@ fn schema(input: &[u8]) -> Outcome {
     schema.parquet_with_meta().expect("it has a Parquet form");
     schema.covers(&stored).expect("it covers its stored form");
     Ok(())
+}
+
+fn streamer(input: &[u8]) {
+    if let Ok(offsets) = String::from_utf8_lossy(input).parse::<KafkaOffsets>() {
+        assert_eq!(offsets.to_string().parse(), Ok(offsets));
+    }
 }

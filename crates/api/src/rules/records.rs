@@ -87,9 +87,11 @@ pub const RULES: &[Rule<StreamWriterSpec>] = &[
     },
     Rule {
         message: "sasl takes a region for AwsMskIam, and else a username and a password",
-        cel: "!self.source.?kafka.?sasl.hasValue() || [self.source.kafka.sasl].all(it, \
-              (it.mechanism == 'AwsMskIam') == has(it.region) && has(it.region) != has(it.username) && \
-              has(it.region) != has(it.password) && it.?region.orValue('').matches('^[a-z0-9-]*$'))",
+        cel: "!self.source.?kafka.?sasl.hasValue() || (self.source.kafka.sasl.mechanism == 'AwsMskIam' ? \
+              has(self.source.kafka.sasl.region) && self.source.kafka.sasl.region.matches('^[a-z0-9-]*$') && \
+              !has(self.source.kafka.sasl.username) && !has(self.source.kafka.sasl.password) : \
+              !has(self.source.kafka.sasl.region) && \
+              has(self.source.kafka.sasl.username) && has(self.source.kafka.sasl.password))",
         holds: |spec| {
             spec.sasl().is_none_or(|sasl| {
                 let is_msk = sasl.mechanism == SaslMechanism::AwsMskIam;

@@ -156,3 +156,28 @@ fn the_oldest_user_of_a_writer_id_keeps_it() {
     assert_eq!(open([user("a", 5_000, false), user("b", 5_000, true)]), [false, true]);
     assert_eq!(open([user("a", 5_000, false), user("b", 5_000, false)]), [true, false]);
 }
+
+#[test]
+fn a_writer_is_complete_only_at_the_stop_that_its_spec_asks_for() {
+    use tributary_api::{Position, PositionType};
+    let mut writer = fixtures::writer("web");
+    writer.spec.stop_at = Some(Position::of_type(PositionType::Latest));
+    let gate = |stopped_at: Option<PositionType>| {
+        let mut keeper = keeper(&[5]);
+        keeper.table.as_mut().unwrap().checkpoints[0].stopped_at = stopped_at.map(Position::of_type);
+        Gate::of(&writer, Some(&fixtures::table()), &[], Some(&keeper), &fixtures::options())
+    };
+    let gates = [None, Some(PositionType::Earliest), Some(PositionType::Latest)].map(gate);
+    assert_eq!(gates, [Gate::Open, Gate::Open, Gate::Complete]);
+}
+
+#[test]
+fn a_suspended_tables_writer_is_suspended_once_its_pods_are_gone() {
+    let (writer, mut table) = (fixtures::writer("web"), fixtures::table());
+    table.spec.suspend = Some(true);
+    let gate = Gate::of(&writer, Some(&table), &[], None, &fixtures::options());
+    for (ends, is_suspended) in [(&[5][..], "False"), (&[], "True")] {
+        let status = of_writer(&writer, &gate, Some(&keeper(&[5])), &workers(ends), NOW);
+        assert_eq!(condition(&status.conditions, SUSPENDED).0, is_suspended);
+    }
+}

@@ -2,10 +2,10 @@
 
 use anyhow::ensure;
 use tributary_commit::sabotage::Sabotage;
-use tributary_commit::{Author, Claims, Proposal, Reason};
+use tributary_commit::{Author, Claims, Proposal, Reason, Service};
 use tributary_hudi::file::FileName;
 use tributary_hudi::metadata::WriteStat;
-use tributary_simulation::{Scenario, Setup, Shape};
+use tributary_simulation::{Fault, GRACE_PERIOD, Scenario, Setup, Shape, seconds};
 
 use crate::rig::*;
 
@@ -39,6 +39,29 @@ fn without_rolling_forward_a_decided_batch_is_lost() {
 #[test]
 fn without_row_conservation_a_faulty_merge_hides_rows() {
     is_caught("query lacks [Row", |setup| setup.sabotage = vec![Sabotage::NoRowConservation, Sabotage::MergeDropsRows]);
+}
+
+#[test]
+fn without_the_grace_period_a_late_file_looks_committed() {
+    let with_grace = |grace_period| {
+        let mut setup = eager(Shape::append());
+        setup.policy.grace_period = grace_period;
+        setup.run(async |world| {
+            let _pods = start(world, ["a", "b"]).await?;
+            let trap = strike_data_file(world, "a", Fault::LandLate(seconds(50)));
+            world.produce("a", upserts(0..1, 1));
+            trap.wait().await?;
+            for key in 1..30 {
+                ingest(world, "b", upserts(key..key + 1, 1)).await?;
+                tokio::time::sleep(seconds(3)).await;
+            }
+            ensure!(has_run(world, Service::Archival));
+            Ok(())
+        })
+    };
+    with_grace(GRACE_PERIOD).assert_sound();
+    let violation = with_grace(seconds(0)).violation.expect("nothing was noticed");
+    assert!(violation.contains("query"), "{violation}");
 }
 
 #[test]
