@@ -4,7 +4,7 @@ from harness import hudi_rs
 from harness.manifests import avro_record, hudi_table, stream_writer
 from harness.rows import assert_rows
 from harness.storage import Location
-from harness.wait import holds_for, wait_for, wait_until_equal
+from harness.wait import wait_for, wait_until_equal
 
 EVENT = avro_record("event", id="long")
 

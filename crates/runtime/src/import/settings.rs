@@ -102,7 +102,7 @@ impl Settings {
                 table_says
             }
         };
-        if is_ordered && !fields.is_empty() && !payload.is_some_and(|class| !class.contains("Overwrite")) {
+        if is_ordered && !fields.is_empty() && payload.is_none_or(|class| class.contains("Overwrite")) {
             self.note(
                 "orderingFields: they decide against stored rows too, which Streamer 0.x does only within a batch",
             );

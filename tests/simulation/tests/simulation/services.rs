@@ -176,7 +176,8 @@ fn a_damaged_or_missing_file_stops_its_service_and_nothing_else() {
         (Shape::append(), Service::Clustering),
         (Shape::copy_on_write(), Service::Cleaning),
     ];
-    let harms: [fn(Vec<u8>) -> Option<Vec<u8>>; 3] =
+    type Harm = fn(Vec<u8>) -> Option<Vec<u8>>;
+    let harms: [Harm; 3] =
         [|_| None, |bytes| Some(bytes[..bytes.len() / 2].to_vec()), |bytes| Some(vec![7; bytes.len()])];
     for ((shape, service), harm) in cases.into_iter().flat_map(|case| harms.map(|harm| (case.clone(), harm))) {
         let outcome = Setup { expected_stalls: vec![Reason::TableDamaged], ..eager(shape) }.run(async |world| {
