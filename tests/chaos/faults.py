@@ -160,14 +160,15 @@ class Injector:
 
     def _restart(self, server: str, table: Table) -> str:
         """The server's recipe starts it again."""
-        pid_file, serves = {
+        servers: dict[str, tuple[str, Callable[[], object]]] = {
             "API server": (
                 f"{os.environ['STATE']}/kube-apiserver.pid",
                 lambda: self._kube.status(table.name, "huditables"),
             ),
             "Kafka": (os.environ["KAFKA_PID_FILE"], lambda: self._kafka.end_offsets(table.writers[0].topic)),
             "S3": (os.environ["S3_PID_FILE"], table.ledger),
-        }[server]
+        }
+        pid_file, serves = servers[server]
         pid = Path(pid_file).read_text()
         os.kill(int(pid), signal.SIGKILL)
 
