@@ -3,7 +3,6 @@
 import json
 import random
 import threading
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +10,7 @@ from harness import Row
 from harness.kafka import Kafka
 from harness.manifests import Manifest, avro_record, hudi_table, stream_writer
 from harness.storage import S3, Location
-from harness.wait import PATIENCE, wait_for
+from harness.wait import PATIENCE
 
 # No freeze or cut comes near it, even with TCP's backoff added.
 GRACE_SECONDS = 45
@@ -65,13 +64,7 @@ class Table:
         return list({row["id"]: row for row in self.rows}.values()) if is_upsert else self.rows
 
     def ledger(self) -> dict[str, Any]:
-        def read() -> dict[str, Any]:
-            # pyarrow asks for the size first, so it cuts short a ledger that is replaced meanwhile.
-            with suppress(json.JSONDecodeError):
-                return dict(json.loads(self.location.read(".hoodie/.aux/tributary/ledger.json")))
-            return {}
-
-        return wait_for(read, f"the ledger of {self.name}")
+        return dict(self.location.read_json(".hoodie/.aux/tributary/ledger.json"))
 
 
 class Feed:
