@@ -181,7 +181,7 @@ def test_cleaning_keeps_what_the_retention_and_a_savepoint_need(on_disk, spark):
     assert_rows(spark.read(table.location), [{"id": "k", "ts": 1}], "the restored table")
 
 
-@pytest.mark.parametrize("kind", ["mor", "append"])
+@pytest.mark.parametrize("kind", ["mor", pytest.param("append", marks=pytest.mark.full)])
 def test_hudi_reads_exactly_the_committed_rows_while_keepers_die_at_each_step(on_s3, new_proxy, spark, kind):
     """Each writer's process has a keeper of its own, whose services are suspended and which rolls back."""
     table = on_s3(kind, maintenance=BY_HAND, **({"index": ONE_BUCKET} if kind == "mor" else {}))
