@@ -176,25 +176,25 @@ StreamWriter:
         tombstones: Delete
         badRecords: {policy: DeadLetter, location: "s3://bad", maxPercent: 100}
     - spec: {source: {kafka: {bootstrapServers: k, topics: [a], sasl: {mechanism: AwsMskIam, region: us-east-1}}}}
-    - {spec: {source: {kafka: {bootstrapServers: k}}}, refused: exactly one of topics and topicPattern}
+    - {spec: {source: {kafka: {bootstrapServers: k}}}, refused: source.kafka takes exactly one}
     - {spec: {source: {kafka: {bootstrapServers: k, topics: [a], sasl: {mechanism: Plain}}}}, refused: sasl takes}
     - spec: {source: {kafka: {bootstrapServers: k, topics: [a], sasl: {mechanism: AwsMskIam, region: a.example/}}}}
       refused: sasl takes
     - spec: {source: {kafka: {bootstrapServers: k, topics: [a], tls: {certificate: {value: pem}}}}}
-      refused: certificate and key together
+      refused: tls takes certificate
     - {spec: {source: {kafka: {bootstrapServers: k, topics: [a], tls: {ca: {}}}}}, refused: a credential takes}
-    - {spec: {format: {type: Protobuf}}, refused: need a schemaRegistry}
-    - {spec: {format: {type: Json, schemaRegistry: {url: "http://u:p@r"}}}, refused: schemaRegistry.url must}
-    - {spec: {format: {type: Json, schemaRegistry: {url: "http://r", username: {value: u}}}}, refused: password together}
+    - {spec: {format: {type: Protobuf}}, refused: format.type Avro and Protobuf need}
+    - {spec: {format: {type: Json, schemaRegistry: {url: "http://u:p@r"}}}, refused: format.schemaRegistry.url must}
+    - {spec: {format: {type: Json, schemaRegistry: {url: "http://r", username: {value: u}}}}, refused: format.schemaRegistry takes}
     - {spec: {format: {type: Json, decimals: Text}}, refused: format.decimals needs}
-    - {spec: {source: {files: {location: "s3://raw"}}, tombstones: Delete}, refused: no tombstones}
+    - {spec: {source: {files: {location: "s3://raw"}}, tombstones: Delete}, refused: a files source takes no}
     - spec: {source: {files: {location: "s3://raw"}}, format: {type: Parquet}, transform: {set: [{field: a, value: b}]}}
-      refused: of a transform only drop
+      refused: format.type Parquet takes no
     - {spec: {transform: {filter: [{path: value..a, operator: Exists}]}}, refused: a path is}
-    - {spec: {transform: {set: [{field: a, path: debezium.op}]}}, refused: needs format.envelope}
+    - {spec: {transform: {set: [{field: a, path: debezium.op}]}}, refused: a path into debezium}
     - {spec: {transform: {deleteWhen: [{path: key, operator: In}]}}, refused: a condition takes values}
-    - {spec: {transform: {set: [{field: a, value: b}, {field: a, value: c}]}}, refused: each field once}
-    - {spec: {badRecords: {policy: DeadLetter}}, refused: needs a location}
+    - {spec: {transform: {set: [{field: a, value: b}, {field: a, value: c}]}}, refused: transform.set takes}
+    - {spec: {badRecords: {policy: DeadLetter}}, refused: badRecords.policy DeadLetter needs}
   edits:
     - {from: {}, to: {replicas: 3, source: {kafka: {bootstrapServers: other, topics: [rides, more]}}}}
     - {from: {reset: {sequence: 1, to: {type: Earliest}}}, to: {reset: {sequence: 2, to: {type: Latest}}}}
