@@ -125,11 +125,13 @@ async fn rebuilt(
     let completed = instant.completed().unwrap_or(instant.time);
     let last = CommitSummary { instant: instant.time, completed, revision: definition.revision };
     let times = timeline.instants().map(|instant| instant.completed().unwrap_or(instant.time));
+    let restores = timeline.instants().filter(|instant| instant.action == Action::Restore);
     // A plan that is on the timeline is as good as decided.
     let planned = timeline.pending().filter(|instant| matches!(instant.action, Action::Compaction | Action::Clean));
     let planned = planned.map(|instant| (instant.time, instant.action)).collect();
     Ok(Ledger {
         maintenance: Maintenance { planned, ..Maintenance::default() },
+        outside: Outside { restored_at: restores.map(|instant| instant.time).max(), ..Outside::default() },
         sequence: carried.sequence + 1,
         last_time: times.max().unwrap_or(completed),
         checkpoints: surviving::checkpoints(storage, timeline, carried.writers).await?,

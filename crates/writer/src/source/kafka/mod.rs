@@ -35,6 +35,7 @@ pub struct KafkaSource {
 impl KafkaSource {
     /// Checks the settings. It connects to nothing until it is used.
     pub fn new(settings: KafkaSettings) -> Result<Self> {
+        native::keep_openssl_at_exit();
         let settings = Arc::new(settings.checked()?);
         Ok(Self { describer: Arc::new(Describer::new(Arc::clone(&settings))), settings })
     }

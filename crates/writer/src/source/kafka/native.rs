@@ -18,6 +18,16 @@ use rdkafka::error::RDKafkaErrorCode as Code;
 
 use super::client::Consumer;
 
+/// By default OpenSSL frees its locks at exit, which crashes a thread that is just then creating a client.
+pub(super) fn keep_openssl_at_exit() {
+    const NO_ATEXIT: u64 = 0x0008_0000;
+    unsafe extern "C" {
+        fn OPENSSL_init_crypto(options: u64, settings: *const std::ffi::c_void) -> c_int;
+    }
+    // SAFETY: librdkafka links the library, the settings are optional, and any thread may call it, repeatedly.
+    unsafe { OPENSSL_init_crypto(NO_ATEXIT, ptr::null()) };
+}
+
 struct Owned<'client, T> {
     pointer: NonNull<T>,
     destroy: unsafe extern "C" fn(*mut T),
