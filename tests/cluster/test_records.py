@@ -42,6 +42,18 @@ def test_a_rotated_password_lets_a_writer_make_its_table(kube, s3, registry, tri
 
         wait_until_equal(lambda: kube.status("web").get("deadLetters", {}).get("count"), 1)
         assert json.loads(tributary.command("-n", kube.name, "dead-letters", "web", "-o", "json").stdout)["offset"] == 1
-        metrics = kube.kubectl("get", "--raw", f"/api/v1/namespaces/{kube.name}/pods/{pod['name']}:8080/proxy/metrics")
-        assert {"tributary_records_total 1", "tributary_dead_letters_total 1"} <= set(metrics.splitlines())
+        metrics = kube.metrics(kube.workers("web")[0])
+        assert (metrics["tributary_records_total"], metrics["tributary_dead_letters_total"]) == (1, 1)
         assert_rows(hudi_rs.read(location), [{"id": 1}])
+
+        # A running writer that is given a wrong password says so, stops when it is told to, and loses nothing.
+        kube.apply(login("hunter2-hunter2"))
+        kube.wait_for_reason("web", "AuthenticationFailed", stalled=True)
+        assert "hunter2" not in kube.describe() + kube.kubectl("get", "events,tributary", "-o", "yaml")
+        assert tributary.command("-n", kube.name, "suspend", "web", "--apply").returncode == 0
+        assert all(pod["status"]["phase"] == "Succeeded" for pod in kube.workers("web"))
+        broker.kafka.produce(topic, [registry.avro(topic, avro_record("event", id="long"))({"id": 2})])
+        kube.apply(login(PASSWORD))
+        assert tributary.command("-n", kube.name, "resume", "web", "--apply").returncode == 0
+        kube.wait_until_caught_up("web", {0: 3})
+        assert_rows(hudi_rs.read(location), [{"id": 1}, {"id": 2}])

@@ -33,6 +33,16 @@ def test_pods_may_touch_their_lease_and_nothing_else(kube, kafka, s3):
     for account in ("events-tributary", "ingest"):
         assert rights(kube, kube.name, account) == {"leases.coordination.k8s.io [] [events-commit] [get watch update]"}
     assert rights(kube, kube.name, "default") == set()
+    kube.apply(hudi_table("other", s3.location(), EVENT, pod={"nodeSelector": {"pool": "none"}}))
+    wait_for(lambda: kube.get("leases", "other-commit"), "the other table's Lease")
+    token = kube.kubectl("create", "token", "events-tributary").strip()
+    for request, is_allowed in [
+        ("lease/events-commit", True),
+        ("lease/other-commit", False),
+        ("leases", False),
+        ("secret/lake", False),
+    ]:
+        assert (kube.attempt("get", request, "--token", token).returncode == 0) == is_allowed, request
     operator = rights(kube, "default", "tributary-operator")
     assert operator and not any("secrets" in right or "*" in right for right in operator)
 

@@ -1,5 +1,6 @@
 """The commands that look at a table, and the installed binary."""
 
+import json
 import os
 import subprocess
 from datetime import UTC, datetime
@@ -7,7 +8,7 @@ from datetime import UTC, datetime
 import pytest
 import yaml
 
-from e2e.table import BY_CITY, deletion, events
+from e2e.table import BY_CITY, Table, deletion, events
 from harness import ROOT, hudi_rs
 from harness.rows import assert_rows
 from harness.storage import Location
@@ -92,3 +93,26 @@ def test_installed_from_git_it_ingests_both_topics_of_the_example(kafka, tmp_pat
 
     Tributary(tmp_path, binary=str(tmp_path / "bin" / "tributary")).catch_up(*resources)
     assert_rows(hudi_rs.read(location), web[:10] + mobile)
+
+
+def test_a_writers_namespace_tells_it_from_another_of_its_name(tributary, kafka, tmp_path):
+    resources = []
+    for count, namespace in enumerate(["a", "b"], 1):
+        table = Table(tributary, kafka, Location.local(tmp_path / namespace), "append")
+        writer = table.writer()
+        writer.send(events(0, count))
+        resources += [it | {"metadata": it["metadata"] | {"namespace": namespace}} for it in table.manifests(writer)]
+    findings = json.loads(tributary.with_files(resources, "check", "--sample", "9", "-o", "json").stdout)
+    assert [finding["sample"]["records"] for finding in findings if finding["sample"]] == [1, 2]
+    tributary.catch_up(*resources)
+    assert "--namespace" in tributary.with_files(resources, "reset", "web", "--to", "latest").stderr
+    moved = tributary.with_files(
+        resources, "reset", "web", "--to", "earliest", "--allow-duplicates", "-n", "b", "-o", "json"
+    )
+    assert json.loads(moved.stdout)["replayed"] == 2
+
+
+def test_completions_name_the_commands(tributary):
+    script = tributary.command("completions", "bash").stdout + "COMP_WORDS=(tributary sus); COMP_CWORD=1\n"
+    script += '_tributary tributary sus tributary; echo "${COMPREPLY[@]}"'
+    assert subprocess.run(["bash"], input=script, capture_output=True, text=True).stdout == "suspend\n"

@@ -1,5 +1,7 @@
 """Topics as they are in production: expired, recreated, grown, transactional and compacted."""
 
+from contextlib import closing
+
 import pytest
 
 from e2e.table import events
@@ -154,3 +156,23 @@ def test_replicas_share_the_partitions_and_may_be_rescaled(on_disk, kind):
     table.assert_holds(events(0, 160))
     writer.assert_read_each_offset_once()
     assert [len(batch["ranges"]) for batch in writer.batches()[:2]] == [2, 2]
+
+
+def test_offsets_are_mirrored_to_the_group_and_never_read_back(on_disk, kafka):
+    table = on_disk("append")
+    writer = table.writer(partitions=2, replicas=2)
+    group = "tributary.default.events.web"
+    writer.ingest(events(0, 6))
+    assert kafka.group_offsets(group, writer.topic) == {0: 3, 1: 3}
+
+    kafka.commit_offsets(group, writer.topic, {0: 0, 1: 1000})
+    writer.ingest(events(6, 7))
+    assert kafka.group_offsets(group, writer.topic) == {0: 4, 1: 3}
+
+    # A group with a member refuses our offsets, which stops nothing.
+    with closing(kafka.consumer(group)) as member:
+        member.subscribe([writer.topic])
+        wait_for(lambda: member.poll(0.1) or member.assignment(), "the member to join")
+        writer.ingest(events(7, 8))
+        assert "cannot mirror offsets" in table.tributary.processes[-1].log
+    table.assert_holds(events(0, 8))

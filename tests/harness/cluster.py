@@ -130,6 +130,17 @@ class Namespace:
     def lease(self, table: str) -> dict[str, Any]:
         return dict(self.get("leases", f"{table}-commit").get("spec", {}))
 
+    def metrics(self, pod: Manifest) -> dict[str, float]:
+        """By sample, as Prometheus spells it."""
+        text = self.kubectl(
+            "get", "--raw", f"/api/v1/namespaces/{self.name}/pods/{pod['metadata']['name']}:8080/proxy/metrics"
+        )
+        samples = (line.rsplit(" ", 1) for line in text.splitlines() if not line.startswith("#"))
+        return {name: float(value) for name, value in samples}
+
+    def helm(self, *arguments: str) -> str:
+        return _run("helm", "--namespace", self.name, *arguments)
+
     def restarts(self) -> int:
         return sum(state["restartCount"] for pod in self.pods() for state in pod["status"].get("containerStatuses", []))
 

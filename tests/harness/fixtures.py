@@ -1,6 +1,7 @@
 """The pytest plugin. Services come from the recipes that wrap pytest; a test fails without them."""
 
 import os
+import uuid
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -8,7 +9,9 @@ import pytest
 
 pytest.register_assert_rewrite("harness.rows")
 
+from harness.cluster import Namespace  # noqa: E402
 from harness.kafka import Kafka  # noqa: E402
+from harness.manifests import secret  # noqa: E402
 from harness.proxy import Proxy  # noqa: E402
 from harness.registry import Registry  # noqa: E402
 from harness.spark import LATEST, Spark  # noqa: E402
@@ -83,3 +86,16 @@ def proxy(s3: S3) -> Iterator[Proxy]:
     server = Proxy(s3.endpoint)
     yield server
     server.close()
+
+
+@pytest.fixture
+def kube(s3: S3, request: pytest.FixtureRequest) -> Iterator[Namespace]:
+    """A namespace that admits only restricted pods, and holds the Secret `lake`."""
+    namespace = Namespace(f"test-{uuid.uuid4().hex[:8]}")
+    metadata = {"name": namespace.name, "labels": {"pod-security.kubernetes.io/enforce": "restricted"}}
+    namespace.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}, secret(s3))
+    failed_before = request.session.testsfailed
+    yield namespace
+    if request.session.testsfailed > failed_before:
+        print(namespace.describe(), Namespace("default").describe())
+    namespace.kubectl("delete", "namespace", namespace.name, "--wait=false", "--ignore-not-found")

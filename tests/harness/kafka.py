@@ -1,8 +1,6 @@
 """A real Kafka broker, as a producer and an administrator see it."""
 
 import json
-import os
-import subprocess
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -13,7 +11,8 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, Producer
 from confluent_kafka.admin import AdminClient, OffsetSpec
 from confluent_kafka.cimpl import NewPartitions, NewTopic
 
-from harness import TESTBED, Row
+from harness import Row
+from harness.recipes import serving
 from harness.wait import PATIENCE, wait_for
 
 # A row is sent as JSON, bytes as they are, and None as a tombstone.
@@ -152,10 +151,5 @@ def _send(producer: Producer, topic: str, values: Iterable[Value], partitions: l
 @contextmanager
 def another_broker(port: int | None = None, **variables: str) -> Iterator[Kafka]:
     """A cluster of its own, which ends with the block."""
-    environment = os.environ | variables | ({"KAFKA_PORT": str(port)} if port else {})
-    command = [str(TESTBED / "kafka"), "sh", "-c", 'echo "$KAFKA"; cat']
-    with subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as recipe:
-        assert recipe.stdout
-        address = recipe.stdout.readline().strip()
-        assert address, "the broker did not start"
+    with serving("kafka", "KAFKA", **variables | ({"KAFKA_PORT": str(port)} if port else {})) as address:
         yield Kafka(address)

@@ -17,3 +17,16 @@ app.kubernetes.io/component: operator
 app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
+
+{{/* Ends with the labels, so that more may follow. */}}
+{{- define "tributary.metadata" -}}
+name: {{ include "tributary.name" . }}
+namespace: {{ .Release.Namespace | quote }}
+labels: {{- include "tributary.labels" . | nindent 2 }}
+{{- end }}
+
+{{/* Selects keepers and workers. */}}
+{{- define "tributary.pods" -}}
+matchLabels: {app.kubernetes.io/managed-by: tributary}
+matchExpressions: [{key: tributary.dev/table, operator: Exists}]
+{{- end }}

@@ -1,9 +1,6 @@
 apiVersion: apps/v1
 kind: Deployment
-metadata:
-  name: {{ include "tributary.name" . }}
-  namespace: {{ .Release.Namespace }}
-  labels: {{- include "tributary.labels" . | nindent 4 }}
+metadata: {{- include "tributary.metadata" . | nindent 2 }}
 spec:
   replicas: {{ .Values.replicas }}
   selector:
@@ -19,6 +16,12 @@ spec:
         runAsUser: 65532
         runAsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- include "tributary.selector" . | nindent 14 }}
       containers:
         - name: operator
           image: {{ include "tributary.image" . | quote }}
@@ -28,6 +31,12 @@ spec:
             - --image={{ include "tributary.image" . }}
             - --image-pull-policy={{ .Values.image.pullPolicy }}
             - --election-lease={{ include "tributary.name" . }}
+            {{- with .Values.watchNamespace }}
+            - --watch-namespace={{ . }}
+            {{- end }}
+            {{- with .Values.upgradeWave }}
+            - --upgrade-wave={{ int . }}
+            {{- end }}
             {{- range .Values.allowedServiceAccounts }}
             - {{ printf "--allow-service-account=%s" . | quote }}
             {{- end }}
@@ -55,3 +64,14 @@ spec:
       {{ $field }}: {{- toYaml . | nindent 8 }}
       {{- end }}
       {{- end }}
+{{- if gt (int .Values.replicas) 1 }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {{- include "tributary.metadata" . | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{- include "tributary.selector" . | nindent 6 }}
+{{- end }}

@@ -1,14 +1,15 @@
+{{- $role := empty .Values.watchNamespace | ternary "ClusterRole" "Role" -}}
 apiVersion: v1
 kind: ServiceAccount
-metadata:
-  name: {{ include "tributary.name" . }}
-  namespace: {{ .Release.Namespace }}
-  labels: {{- include "tributary.labels" . | nindent 4 }}
+metadata: {{- include "tributary.metadata" . | nindent 2 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
+kind: {{ $role }}
 metadata:
   name: {{ include "tributary.name" . }}
+  {{- with .Values.watchNamespace }}
+  namespace: {{ . | quote }}
+  {{- end }}
   labels: {{- include "tributary.labels" . | nindent 4 }}
 rules:
   - apiGroups: [tributary.dev]
@@ -33,7 +34,7 @@ rules:
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [roles, rolebindings]
     verbs: [get, list, watch, create, patch]
-  # It needs `update` for its election, and to grant it to each table's pods.
+  # It needs `update` to grant it to each table's pods.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, list, watch, create, patch, update]
@@ -42,15 +43,46 @@ rules:
     verbs: [create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
+kind: {{ $role }}Binding
 metadata:
   name: {{ include "tributary.name" . }}
+  {{- with .Values.watchNamespace }}
+  namespace: {{ . | quote }}
+  {{- end }}
   labels: {{- include "tributary.labels" . | nindent 4 }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
-  kind: ClusterRole
+  kind: {{ $role }}
   name: {{ include "tributary.name" . }}
 subjects:
   - kind: ServiceAccount
     name: {{ include "tributary.name" . }}
-    namespace: {{ .Release.Namespace }}
+    namespace: {{ .Release.Namespace | quote }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ .Release.Name }}-election
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "tributary.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [{{ include "tributary.name" . }}]
+    verbs: [get, watch, update]
+  # A right to create cannot name its object.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ .Release.Name }}-election
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "tributary.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ .Release.Name }}-election}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "tributary.name" . }}
+    namespace: {{ .Release.Namespace | quote }}

@@ -27,7 +27,10 @@ pub fn table_crd() -> CustomResourceDefinition {
     complete(
         HudiTable::crd(),
         &columns,
-        &validations(rules::table::RULES.iter().chain(rules::maintenance::RULES), &rules::table::transitions()),
+        &validations(
+            rules::table::RULES.iter().chain(rules::maintenance::RULES).chain(rules::catalog::RULES),
+            &rules::table::transitions(),
+        ),
     )
 }
 

@@ -3,8 +3,10 @@
 //! Doc comments on the specs and statuses are the CRDs' descriptions and docs/api.md: run `scripts/generate` after
 //! changing one.
 
+mod catalog;
 mod crd;
 mod maintenance;
+mod metrics;
 mod pod;
 mod position;
 mod records;
@@ -16,8 +18,10 @@ mod table;
 mod units;
 mod writer;
 
+pub use catalog::*;
 pub use crd::{table_crd, writer_crd};
 pub use maintenance::*;
+pub use metrics::{OPEN_METRICS, Scrape};
 pub use pod::*;
 pub use position::*;
 pub use records::*;

@@ -16,6 +16,9 @@ pub struct KeeperReport {
     /// Why table services are failing, one entry for each.
     #[serde(default)]
     pub failing_services: Vec<ProblemReport>,
+    /// By name, the catalogs that have been tried, each with why its last sync failed.
+    #[serde(default)]
+    pub catalogs: std::collections::BTreeMap<String, Option<ProblemReport>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -72,6 +75,7 @@ pub struct PendingReport {
     pub action: String,
     pub writer_id: Option<String>,
     pub pod: Option<String>,
+    pub claims: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -123,6 +127,8 @@ pub struct WorkerReport {
     pub blocked_by: Option<BlockerReport>,
     /// The partitions that this worker reads, and whose end it knows.
     pub partitions: Vec<PartitionReport>,
+    /// Since when it has had records to commit, and has committed none.
+    pub waiting_since_ms: Option<i64>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::TableType;
 
+/// How often `observedTime` is written while nothing else changes.
+pub const FRESHNESS_INTERVAL: std::time::Duration = std::time::Duration::from_mins(10);
+
 /// What the table's keeper reads from storage.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -13,10 +16,11 @@ pub struct HudiTableStatus {
     /// The generation of the spec that this status describes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
-    /// When the keeper last answered, as of this status. Conditions turn Unknown when it stops answering.
+    /// When the keeper last answered, refreshed every 10 minutes at least. Conditions turn Unknown when it stops answering.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_time: Option<Time>,
-    /// Ready, Stalled (somebody must act), MaintenanceCurrent (no service is failing) and Suspended (all is drained).
+    /// Ready, Stalled (somebody must act), MaintenanceCurrent (no service is failing), Suspended (all is drained) and,
+    /// with catalogs, CatalogsSynced.
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
@@ -87,6 +91,9 @@ pub struct PendingInstant {
     /// The pod that began it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pod: Option<String>,
+    /// The partitions and buckets that it has to itself, or queues for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub claims: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -108,7 +115,7 @@ pub struct StreamWriterStatus {
     /// The generation of the spec that this status describes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
-    /// When the table's keeper last answered, as of this status.
+    /// When the table's keeper last answered, refreshed every 10 minutes at least.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_time: Option<Time>,
     /// Ready, Stalled (somebody must act), Suspended and, with stopAt, Complete.

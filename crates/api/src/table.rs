@@ -7,7 +7,7 @@ use kube::CustomResource;
 use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 
-use crate::{HudiTableStatus, InvalidSpec, Maintenance, PodSettings, rules, units};
+use crate::{Catalog, HudiTableStatus, InvalidSpec, Maintenance, PodSettings, rules, units};
 
 /// An Apache Hudi table that any number of StreamWriters fill. Deleting it never deletes data.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -69,6 +69,10 @@ pub struct HudiTableSpec {
     /// take Hudi's storage-based lock as it does.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub external_writers: Option<ExternalWriters>,
+    /// Where the keeper registers the table, its columns and its partitions. A failing catalog never blocks commits.
+    #[schemars(length(max = 8), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub catalogs: Vec<Catalog>,
     /// Drains every writer and service: a window for another engine's backfill or restore.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub suspend: Option<bool>,
@@ -288,7 +292,7 @@ impl HudiTableSpec {
     /// Refuses what the API server would refuse in a new resource.
     pub fn validate(&self) -> Result<(), InvalidSpec> {
         static SCHEMA: LazyLock<Schema> = LazyLock::new(rules::schema::<HudiTableSpec>);
-        rules::check(self, &SCHEMA, &[rules::table::RULES, rules::maintenance::RULES])
+        rules::check(self, &SCHEMA, &[rules::table::RULES, rules::maintenance::RULES, rules::catalog::RULES])
     }
 
     pub fn table_type(&self) -> TableType {

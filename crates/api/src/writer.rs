@@ -68,6 +68,11 @@ pub struct StreamWriterSpec {
     /// A batch is committed at whichever limit comes first. An idle writer commits nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub commit: Option<Commit>,
+    /// Ready turns False when records have waited this long with no commit. Default 10m. If commit.interval is as long
+    /// or longer, it counts from the end of that.
+    #[schemars(length(max = 32))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub progress_deadline: Option<String>,
     /// Pods that share the source's partitions.
     #[schemars(range(min = 0, max = 256), extend("default" = 1))]
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -129,7 +134,8 @@ pub struct KafkaSource {
     /// Logs in.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sasl: Option<Sasl>,
-    /// The consumer group, for ACLs. Default `tributary.<namespace>.<table>.<writerId>`.
+    /// The consumer group that committed offsets are mirrored to, for lag tools and KEDA. They are never read back.
+    /// Default `tributary.<namespace>.<table>.<writerId>`.
     #[schemars(length(min = 1, max = 255))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub group_id: Option<String>,
@@ -240,6 +246,13 @@ impl StreamWriterSpec {
         interval
             .map_or(Some(Duration::from_secs(60)), units::duration)
             .ok_or_else(|| InvalidSpec::new(rules::writer::INTERVAL))
+    }
+
+    /// How long records may wait with no commit. Waiting out a long commit interval is no fault.
+    pub fn progress_deadline(&self) -> Result<Duration, InvalidSpec> {
+        let deadline = self.progress_deadline.as_deref().map_or(Some(Duration::from_mins(10)), units::duration);
+        let deadline = deadline.ok_or_else(|| InvalidSpec::new(rules::writer::PROGRESS_DEADLINE))?;
+        Ok(deadline + self.commit_interval().ok().filter(|interval| *interval >= deadline).unwrap_or_default())
     }
 
     pub fn commit_max_bytes(&self) -> Result<u64, InvalidSpec> {

@@ -34,6 +34,20 @@ HudiTable:
     - {spec: {maintenance: {archival: {gracePeriod: -1s}}}, refused: maintenance.archival.gracePeriod must be}
     - {spec: {maintenance: {archival: {keepCommits: 1}}}, refused: spec.maintenance.archival.keepCommits}
     - {spec: {maintenance: {memoryBudget: 0}}, refused: maintenance.memoryBudget must be}
+    - spec:
+        catalogs:
+          - {name: hive, hive: {uri: "thrift://metastore.lake:9083", useS3a: true}, database: sales_1}
+          - {name: glue, glue: {region: us-east-1, catalogId: "012345678901"}, database: a, table: b, properties: {c: d}}
+    - spec: {catalogs: [{name: a, hive: {uri: "thrift://a:1"}, database: a}, {name: a, hive: {uri: "thrift://a:1"}, database: b}]}
+      refused: catalogs need different names
+    - {spec: {catalogs: [{name: a, database: a}]}, refused: a catalog takes exactly one}
+    - {spec: {catalogs: [{name: a, hive: {uri: "thrift://a:1"}, database: Sales}]}, refused: "a catalog's database and table"}
+    - {spec: {catalogs: [{name: a, hive: {uri: "thrift://a:1"}, database: a, table: a-b}]}, refused: "a catalog's database"}
+    - {spec: {catalogs: [{name: a, hive: {uri: "metastore:9083"}, database: a}]}, refused: "a catalog's hive.uri"}
+    - {spec: {catalogs: [{name: a, hive: {uri: "thrift://metastore"}, database: a}]}, refused: "a catalog's hive.uri"}
+    - {spec: {catalogs: [{name: a, glue: {region: "a.example/"}, database: a}]}, refused: "a catalog's glue.region"}
+    - {spec: {catalogs: [{name: a, glue: {region: a, endpoint: glue}, database: a}]}, refused: "a catalog's glue.endpoint"}
+    - {spec: {location: "gs://lake", catalogs: [{name: a, glue: {region: a}, database: a}]}, refused: a Glue catalog needs}
     - {spec: {recordKeys: [id]}, refused: recordKeys}
     - {spec: {index: {bucket: 4}}, refused: bucket}
     - {spec: {pod: {image: other}}, refused: image}
@@ -119,6 +133,8 @@ StreamWriter:
   new:
     - spec: {}
     - spec: {writerId: Web_1.a, replicas: 0, suspend: true, commit: {interval: 1m30s, maxBytes: 64Mi}}
+    - spec: {progressDeadline: 1h30m}
+    - {spec: {progressDeadline: 1d}, refused: progressDeadline must be}
     - spec: {commit: {interval: 0.5s, maxBytes: 1000}, startFrom: {type: Latest}}
     - spec: {source: {kafka: {bootstrapServers: k, topics: [a, b], onDataLoss: Skip, config: {client.rack: a}}}}
     - spec: {reset: {sequence: 1, to: {type: Offsets, offsets: [{topic: rides, partition: 0, offset: 7}]}}}

@@ -8,6 +8,8 @@ use chrono::{DateTime, Utc};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use tributary_api::{Position, SECRETS_DIR, STATUS_PORT, STORAGE_SECRET_DIR};
 
+use crate::kubectl::Kubectl;
+
 /// Many Kafka writers on one Apache Hudi table, exactly once
 #[derive(Parser)]
 #[command(version, after_help = "Exit status: 0 done, 1 failed or stalled, 2 wrong usage.")]
@@ -17,9 +19,8 @@ pub struct Arguments {
     /// How to print results and logs
     #[arg(short, long, global = true, value_enum, default_value_t = Format::Text)]
     pub output: Format,
-    /// The namespace of a table or writer that is named; the default is kubectl's
-    #[arg(short, long, global = true)]
-    pub namespace: Option<String>,
+    #[command(flatten)]
+    pub kubectl: Kubectl,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -30,6 +31,18 @@ pub enum Format {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Say why a table or writer is not moving, and what to do next; exit with 1 if one is stalled
+    Status {
+        /// A name, table/NAME or writer/NAME; the default is all
+        name: Option<String>,
+        /// Look in every namespace
+        #[arg(short = 'A', long)]
+        all_namespaces: bool,
+    },
+    /// Print the patch that stops a table or writer, after a last commit
+    Suspend(Switch),
+    /// Print the patch that starts a table or writer again
+    Resume(Switch),
     /// Run the tables and writers of some manifests in this process, with no cluster
     Run {
         /// Files with HudiTables, StreamWriters and Secrets; - is standard input
@@ -125,6 +138,8 @@ pub enum Command {
         #[arg(long, value_name = "ZONE")]
         timeline_time_zone: Option<String>,
     },
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
     /// Run the Kubernetes controllers (the chart starts this)
     Operator(tributary_operator::Options),
     /// Run a table's keeper (the operator starts this)
@@ -158,6 +173,8 @@ pub enum Task {
     Clean,
     /// Move old instants off the active timeline, after waiting out the grace period
     Archive,
+    /// Bring every catalog of a HudiTable up to date
+    Sync,
 }
 
 #[derive(Args)]
@@ -176,6 +193,18 @@ pub struct Access {
     /// Use the table of the pod that this runs in
     #[arg(long, hide = true)]
     pub in_pod: bool,
+}
+
+#[derive(Args)]
+pub struct Switch {
+    /// A name, table/NAME or writer/NAME
+    pub name: String,
+    /// Patch the resource on the cluster, and wait until that has taken effect
+    #[arg(long)]
+    pub apply: bool,
+    /// How long to wait
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = duration)]
+    pub timeout: Duration,
 }
 
 #[derive(Args)]

@@ -18,8 +18,14 @@ impl std::fmt::Display for Failed {
     }
 }
 
+#[derive(clap::Args)]
 pub struct Kubectl {
+    /// The namespace of a table or writer that is named; the default is kubectl's
+    #[arg(short, long, global = true)]
     pub namespace: Option<String>,
+    /// The kubeconfig context; the default is kubectl's
+    #[arg(long, global = true)]
+    context: Option<String>,
 }
 
 impl Kubectl {
@@ -34,8 +40,14 @@ impl Kubectl {
 
     pub fn writers_of(&self, table: &str) -> Result<Vec<StreamWriter>> {
         let selector = format!("--field-selector=spec.tableRef.name={table}");
-        let listed = capture(self.command(["get", "streamwriters.tributary.dev", &selector, "-o", "json"]), &[])?;
-        Ok(serde_json::from_value(serde_json::from_slice::<Value>(&listed)?["items"].take())?)
+        self.list("streamwriters.tributary.dev", &[&selector])
+    }
+
+    /// `kind` has its group.
+    pub fn list<T: DeserializeOwned>(&self, kind: &str, flags: &[&str]) -> Result<Vec<T>> {
+        let mut command = self.command(["get", kind, "-o", "json"]);
+        command.args(flags);
+        Ok(serde_json::from_value(serde_json::from_slice::<Value>(&capture(command, &[])?)?["items"].take())?)
     }
 
     /// `patch` is a JSON patch.
@@ -70,6 +82,7 @@ impl Kubectl {
 
     fn command<const N: usize>(&self, arguments: [&str; N]) -> Command {
         let mut command = Command::new("kubectl");
+        command.args(self.context.iter().map(|context| format!("--context={context}")));
         command.args(self.namespace.iter().map(|namespace| format!("--namespace={namespace}"))).args(arguments);
         command
     }

@@ -5,6 +5,7 @@ mod commands;
 mod kubectl;
 mod output;
 mod position;
+mod resources;
 
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
@@ -13,6 +14,7 @@ use clap::Parser;
 use tracing_subscriber::EnvFilter;
 
 use crate::arguments::{Arguments, Command, Format};
+use crate::commands::completions;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -21,6 +23,11 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 const MIN_THREADS: usize = 4;
 
 fn main() -> ExitCode {
+    let mut words = std::env::args_os().map(|word| word.to_string_lossy().into_owned());
+    if words.next().is_some_and(|program| program.ends_with(completions::KUBECTL_COMPLETER)) {
+        let answer = completions::for_kubectl(&words.collect::<Vec<_>>());
+        return output::print(&answer).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
+    }
     let arguments = Arguments::parse();
     start_logging(&arguments);
     match execute(arguments) {

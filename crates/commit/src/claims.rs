@@ -36,6 +36,26 @@ impl Claims {
         }
     }
 
+    /// In a few words, for status. `None` if nothing is claimed.
+    pub fn summary(&self) -> Option<String> {
+        const SHOWN: usize = 3;
+        let partitions = match self {
+            Self::Nothing => return None,
+            Self::Table => return Some("the whole table".into()),
+            Self::Partitions(partitions) => partitions,
+        };
+        let shown = partitions.iter().take(SHOWN).map(|(path, buckets)| {
+            let path = if path.is_empty() { "the table" } else { path };
+            match (buckets.len(), buckets.first()) {
+                (1, Some(bucket)) => format!("bucket {bucket} of {path}"),
+                (0, _) => path.to_owned(),
+                (count, _) => format!("{count} buckets of {path}"),
+            }
+        });
+        let more = (partitions.len() > SHOWN).then(|| format!("{} more partitions", partitions.len() - SHOWN));
+        Some(shown.chain(more).collect::<Vec<_>>().join(", "))
+    }
+
     pub fn overlap(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Nothing, _) | (_, Self::Nothing) => false,

@@ -23,6 +23,7 @@ pub enum Reason {
     SourceUnreachable,
     StorageUnreachable,
     RegistryUnreachable,
+    CatalogUnreachable,
     /// The batch lost a race or was rolled back, and is read again from the checkpoint.
     Superseded,
     AuthenticationFailed,
@@ -48,6 +49,8 @@ pub enum Reason {
     TableDamaged,
     /// The commit would have hidden rows.
     CommitRefused,
+    /// The catalog denies or rejects the request, or has another table of that name.
+    CatalogRefused,
     Internal,
 }
 
@@ -59,6 +62,7 @@ impl Reason {
             Self::TableNotReady
                 | Self::AwaitingSchema
                 | Self::RegistryUnreachable
+                | Self::CatalogUnreachable
                 | Self::WaitingForLock
                 | Self::WaitingForClaim
                 | Self::SourceUnreachable

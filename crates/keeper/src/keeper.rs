@@ -30,6 +30,8 @@ pub struct KeeperStatus {
     pub ledger: Option<Arc<Ledger>>,
     /// The services that failed when they last ran. Ingestion goes on without them.
     pub failing: BTreeMap<Service, Problem>,
+    /// What each service has yet to get to: files, or for archival instants.
+    pub backlog: BTreeMap<Service, usize>,
 }
 
 pub struct Keeper {

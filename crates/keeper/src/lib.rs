@@ -1,6 +1,7 @@
 //! The table keeper: it creates the table, applies schema changes, rolls back dead writes, runs the table services,
-//! and reports the ledger.
+//! syncs catalogs, and reports the ledger.
 
+pub mod catalog;
 mod forget;
 mod keeper;
 mod liveness;

@@ -94,7 +94,10 @@ impl Maintainer {
         } else if known.sequence < latest.sequence || known.table_id != latest.table_id {
             services.catch_up().await?;
         }
-        services.run(service, Trigger::WhenDue).await
+        let outcome = services.run(service, Trigger::WhenDue).await;
+        let backlog = services.backlog(service);
+        self.status.send_if_modified(|status| status.backlog.insert(service, backlog) != Some(backlog));
+        outcome
     }
 
     fn report(&self, service: Service, problem: Option<Problem>) {

@@ -45,16 +45,22 @@ fn is_namespace_ending(status: &kube::core::Status) -> bool {
     status.details.iter().flat_map(|details| &details.causes).any(|cause| cause.reason == "NamespaceTerminating")
 }
 
-pub async fn converge(context: &Context, owner: &impl Resource, desired: &[Object]) -> Result<(), ApplyError> {
-    for object in desired {
+/// `table` is the owner's name, or that of the table that it writes.
+pub async fn converge(
+    context: &Context,
+    owner: &impl Resource,
+    table: &str,
+    desired: &[Object],
+) -> Result<(), ApplyError> {
+    for object in desired.iter().filter(|object| !object.is_held) {
         apply(context, owner, object).await?;
     }
     let wanted = |kind, name: &str| desired.iter().any(|object| object.kind == kind && object.name == name);
     context.memory.with(owner, |notes| notes.applied.retain(|(kind, name), _| wanted(*kind, name)));
     for kind in Kind::ALL.into_iter().rev() {
-        let unwanted = context.cluster.owned(kind).state_filter(|live| {
+        let mut unwanted = context.cluster.owned_of(kind, &owner.namespace().unwrap_or_default(), table);
+        unwanted.retain(|live| {
             live.owner_references().iter().any(|reference| Some(&reference.uid) == owner.meta().uid.as_ref())
-                && live.metadata.namespace == owner.meta().namespace
                 && live.metadata.deletion_timestamp.is_none()
                 && !wanted(kind, &live.name_any())
         });
@@ -71,7 +77,7 @@ pub async fn converge(context: &Context, owner: &impl Resource, desired: &[Objec
 }
 
 async fn apply(context: &Context, owner: &impl Resource, object: &Object) -> Result<(), ApplyError> {
-    let Object { kind, name, manifest } = object;
+    let Object { kind, name, manifest, .. } = object;
     let (api, key, desired_hash) = (api(context, owner, *kind), (*kind, name.clone()), hash(&manifest.to_string()));
     let applied =
         |live: &DynamicObject| Applied { desired_hash: desired_hash.clone(), live_version: version(*kind, live) };

@@ -1,7 +1,7 @@
 //! The two controllers.
 
 use std::convert::Infallible;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use futures::{FutureExt, StreamExt};
@@ -9,15 +9,17 @@ use k8s_openapi::jiff::Timestamp;
 use kube::runtime::controller::{Action, Config, applier};
 use kube::runtime::events::{Recorder, Reporter};
 use kube::{Client, Resource, ResourceExt};
+use tokio::sync::watch;
 use tributary_api::{HudiTable, InvalidSpec, ProblemReport, StreamWriter};
 
 use crate::apply::{ApplyError, converge};
 use crate::cluster::{Cluster, Watches};
-use crate::desired::{self, Workload};
+use crate::desired::{self, Kind, Workload};
 use crate::memory::Memory;
 use crate::publish::publish;
 use crate::reports::{POLL_INTERVAL, Reports};
 use crate::status::{self, Gate};
+use crate::waves::{self, Wave};
 use crate::{Options, observe, policy};
 
 const RETRY: Duration = Duration::from_secs(3);
@@ -30,11 +32,16 @@ pub struct Context {
     pub reports: Reports,
     pub memory: Memory,
     pub recorder: Recorder,
+    pub wave: Wave,
 }
 
+/// Shows the controllers to the metrics, for as long as they run.
+pub type Active = watch::Sender<Weak<Context>>;
+
 /// Runs until it is dropped.
-pub async fn run(options: Options, client: Client, http: reqwest::Client) {
-    let (cluster, Watches { running, table_queue, writer_queue }) = Cluster::watch(&client);
+pub async fn run(options: Options, client: Client, http: reqwest::Client, active: &Active) {
+    let (cluster, Watches { running, table_queue, writer_queue }) =
+        Cluster::watch(&client, options.watch_namespace.as_deref());
     let reporter = Reporter { controller: "tributary.dev/operator".into(), instance: Some(options.identity.clone()) };
     let recorder = Recorder::new(client.clone(), reporter);
     let context = Arc::new(Context {
@@ -44,7 +51,9 @@ pub async fn run(options: Options, client: Client, http: reqwest::Client) {
         reports: Reports::new(http),
         memory: Memory::default(),
         recorder,
+        wave: Wave::default(),
     });
+    active.send_replace(Arc::downgrade(&context));
     let control = async {
         let cluster = &context.cluster;
         cluster.until_listed().await;
@@ -80,6 +89,7 @@ async fn keep_polling(context: &Context) {
         let tables = cluster.tables.state().into_iter().filter_map(|table| table.uid());
         let writers = cluster.writers.state().into_iter().filter_map(|writer| writer.uid());
         context.memory.keep_only(&tables.chain(writers).collect());
+        context.wave.keep_only(|namespace, name| cluster.find_owned(Kind::Deployment, namespace, name).is_some());
     }
 }
 
@@ -96,9 +106,9 @@ async fn reconcile_table(table: Arc<HudiTable>, context: Arc<Context>) -> Result
     let invalid = policy::check_table(&table.spec, &context.options).err().map(invalid_spec);
     let mut objects = desired::access(&table, &writers, &context.options);
     if invalid.is_none() {
-        objects.extend(Workload::keeper(&table).objects(&context.options));
+        objects.extend(waves::objects(&context, &Workload::keeper(&table)));
     }
-    let refused = refusal(converge(&context, &*table, &objects).await)?;
+    let refused = refusal(converge(&context, &*table, &table.name_any(), &objects).await)?;
     let keeper = observe::keeper(&context, &table);
     let status = status::of_table(&table, &writers, invalid.or(refused), &keeper, Timestamp::now());
     let pace = writers.iter().map(|writer| status::pace(writer)).min().unwrap_or(status::SLOWEST_PACE);
@@ -118,8 +128,8 @@ async fn reconcile_writer(writer: Arc<StreamWriter>, context: Arc<Context>) -> R
         (Gate::Open, Some(table)) => Workload::workers(&writer, table),
         _ => Vec::new(),
     };
-    let objects: Vec<_> = workloads.iter().flat_map(|workload| workload.objects(&context.options)).collect();
-    if let Some(refused) = refusal(converge(&context, &*writer, &objects).await)? {
+    let objects: Vec<_> = workloads.iter().flat_map(|workload| waves::objects(&context, workload)).collect();
+    if let Some(refused) = refusal(converge(&context, &*writer, table_name, &objects).await)? {
         gate = Gate::Closed(refused);
     }
     let workers = observe::workers(&context, &writer, &workloads);

@@ -11,6 +11,8 @@ pub fn options() -> Options {
         image_pull_policy: "IfNotPresent".into(),
         allowed_service_accounts: vec!["ingest".into()],
         election_lease: "tributary-operator".into(),
+        watch_namespace: None,
+        upgrade_wave: 2,
         identity: "operator-0".into(),
         listen: ([127, 0, 0, 1], 0).into(),
     }

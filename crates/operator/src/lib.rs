@@ -11,22 +11,29 @@ mod desired;
 mod fixtures;
 mod labels;
 mod memory;
+mod metrics;
 mod observe;
 mod policy;
 mod publish;
 mod reports;
 mod status;
+mod waves;
 
 use std::net::SocketAddr;
+use std::sync::Weak;
 use std::time::Duration;
 
 use axum::Router;
+use axum::http::header::CONTENT_TYPE;
 use axum::routing::get;
 use kube::{Api, Client};
 use tokio::net::TcpListener;
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
-use tributary_api::{HEALTH_PATH, POD_NAME_VARIABLE, STATUS_PORT};
+use tributary_api::{HEALTH_PATH, METRICS_PATH, OPEN_METRICS, POD_NAME_VARIABLE, STATUS_PORT};
 use tributary_lease::LeaseLock;
+
+use crate::controllers::Active;
 
 const ELECTION_DURATION: Duration = Duration::from_secs(15);
 
@@ -47,7 +54,13 @@ pub struct Options {
     /// This operator's unique name in the election
     #[arg(long, env = POD_NAME_VARIABLE)]
     pub identity: String,
-    /// Where to serve /healthz
+    /// The only namespace whose resources it serves; the default is all
+    #[arg(long, value_name = "NAME")]
+    pub watch_namespace: Option<String>,
+    /// How many keepers and workers are restarted at once when the image changes
+    #[arg(long, default_value_t = 10, value_name = "PODS", value_parser = clap::value_parser!(u32).range(1..))]
+    pub upgrade_wave: u32,
+    /// Where to serve /healthz and /metrics
     #[arg(long, default_value_t = SocketAddr::from(([0, 0, 0, 0], STATUS_PORT)), value_name = "ADDRESS")]
     pub listen: SocketAddr,
 }
@@ -66,23 +79,28 @@ pub enum Error {
 pub async fn run(options: Options, shutdown: CancellationToken) -> Result<(), Error> {
     let client = Client::try_default().await.map_err(|error| Error::Kubernetes(error.into()))?;
     let http = reports::http_client().map_err(Error::Http)?;
+    let (active, seen) = watch::channel(Weak::new());
     let serve = async {
-        let health = Router::new().route(HEALTH_PATH, get(async || "ok"));
-        axum::serve(TcpListener::bind(options.listen).await?, health).await
+        let measure = async move || {
+            let context = seen.borrow().upgrade();
+            ([(CONTENT_TYPE, OPEN_METRICS)], metrics::scrape(context.as_deref()).text())
+        };
+        let routes = Router::new().route(HEALTH_PATH, get(async || "ok")).route(METRICS_PATH, get(measure));
+        axum::serve(TcpListener::bind(options.listen).await?, routes).await
     };
     tokio::select! {
         served = serve => served.map_err(|error| Error::Serve(options.listen, error)),
-        () = lead(&options, client, http, shutdown) => Ok(()),
+        () = lead(&options, client, http, &active, shutdown) => Ok(()),
     }
 }
 
-async fn lead(options: &Options, client: Client, http: reqwest::Client, shutdown: CancellationToken) {
+async fn lead(options: &Options, client: Client, http: reqwest::Client, active: &Active, shutdown: CancellationToken) {
     let leases = Api::default_namespaced(client.clone());
     let election = LeaseLock::new(leases, &options.election_lease, &options.identity, ELECTION_DURATION);
     while let Some(term) = shutdown.run_until_cancelled(election.elect()).await {
         tracing::info!(identity = options.identity, "elected");
         tokio::select! {
-            () = controllers::run(options.clone(), client.clone(), http.clone()) => {}
+            () = controllers::run(options.clone(), client.clone(), http.clone(), active) => {}
             () = term.lost() => {}
             () = shutdown.cancelled() => {}
         }

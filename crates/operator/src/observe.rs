@@ -16,25 +16,25 @@ use crate::status::{Keeper, Shard, Workers};
 const BLIND: [&str; 3] = ["LocationInUse", "StorageDenied", "StorageUnreachable"];
 
 pub fn keeper(context: &Context, table: &HudiTable) -> Result<Keeper, String> {
-    let pods = pods(context, table, labels::TABLE);
-    let Answer { report: Report::Keeper(report), time, .. } = answer(context, table, &Workload::keeper(table), &pods)?
-    else {
+    let Answer { report: Report::Keeper(report), time, .. } = answer(context, table, &Workload::keeper(table))? else {
         return Err("the keeper's pod answers as a worker".into());
     };
     let blind = report.problem.as_ref().is_some_and(|problem| BLIND.contains(&&*problem.reason));
     let table = report.table.clone().filter(|state| !blind && is_newest(context, table, state));
-    Ok(Keeper { problem: report.problem.clone(), table, failing_services: report.failing_services.clone(), time })
+    let (failing_services, catalogs) = (report.failing_services.clone(), report.catalogs.clone());
+    Ok(Keeper { problem: report.problem.clone(), table, failing_services, catalogs, time })
 }
 
 pub fn workers(context: &Context, writer: &StreamWriter, workloads: &[Workload]) -> Workers {
-    let pods = pods(context, writer, labels::WRITER);
-    let shard = |workload| match answer(context, writer, workload, &pods)? {
+    let pods = pods(context, &writer.namespace().unwrap_or_default(), &writer.spec.table_ref.name);
+    let pods = pods.iter().filter(|pod| label(&***pod, labels::WRITER) == writer.metadata.name.as_deref());
+    let shard = |workload| match answer(context, writer, workload)? {
         Answer { report: Report::Worker(report), reason_since, .. } => {
             Ok(Shard { report, reason_age: reason_since.elapsed() })
         }
         _ => Err("a worker's pod answers as a keeper".into()),
     };
-    Workers { pods: pods.len() as u32, shards: workloads.iter().map(shard).collect() }
+    Workers { pods: pods.count() as u32, shards: workloads.iter().map(shard).collect() }
 }
 
 fn is_newest(context: &Context, table: &HudiTable, state: &TableReport) -> bool {
@@ -49,27 +49,29 @@ fn is_newest(context: &Context, table: &HudiTable, state: &TableReport) -> bool 
     })
 }
 
-fn pods(context: &Context, owner: &impl ResourceExt, name_label: &str) -> Vec<Arc<Pod>> {
-    context.cluster.pods.state_filter(|pod| {
-        let phase = pod.status.as_ref().and_then(|status| status.phase.as_deref());
-        pod.metadata.namespace == owner.meta().namespace
-            && label(pod, name_label) == owner.meta().name.as_deref()
-            && !matches!(phase, Some("Succeeded" | "Failed"))
-    })
+/// A table's keeper and workers, but for those that have ended.
+fn pods(context: &Context, namespace: &str, table: &str) -> Vec<Arc<Pod>> {
+    let mut pods = context.cluster.pods_of(namespace, table);
+    pods.retain(|pod| {
+        !matches!(pod.status.as_ref().and_then(|status| status.phase.as_deref()), Some("Succeeded" | "Failed"))
+    });
+    pods
 }
 
-/// The report of the pod that runs this very configuration, or why there is none.
-fn answer(
-    context: &Context,
-    owner: &impl ResourceExt,
-    workload: &Workload,
-    pods: &[Arc<Pod>],
-) -> Result<Answer, String> {
-    let current = |pod: &&Arc<Pod>| {
+/// The pod that runs this very configuration.
+pub fn current_pod(context: &Context, namespace: &str, workload: &Workload) -> Option<Arc<Pod>> {
+    let is_current = |pod: &Arc<Pod>| {
         pod.metadata.deletion_timestamp.is_none()
+            && workload.selects(pod.labels())
             && pod.annotations().get(labels::CONFIG_HASH) == Some(&workload.config_hash)
     };
-    let Some(pod) = pods.iter().filter(current).max_by_key(|pod| pod.creation_timestamp()) else {
+    let pods = pods(context, namespace, &workload.table.name_any());
+    pods.into_iter().filter(is_current).max_by_key(|pod| pod.creation_timestamp())
+}
+
+/// The current pod's report, or why there is none.
+fn answer(context: &Context, owner: &impl ResourceExt, workload: &Workload) -> Result<Answer, String> {
+    let Some(pod) = &current_pod(context, &owner.namespace().unwrap_or_default(), workload) else {
         let cause = creation_failure(context, owner, workload).map(|cause| format!(": {cause}"));
         return Err(format!("Deployment {} has no current pod{}", workload.name, cause.unwrap_or_default()));
     };
@@ -81,13 +83,11 @@ fn answer(
 
 fn creation_failure(context: &Context, owner: &impl ResourceExt, workload: &Workload) -> Option<String> {
     let deployment = context.cluster.find_owned(Kind::Deployment, &owner.namespace()?, &workload.name)?;
-    let conditions = deployment.data["status"]["conditions"].as_array()?;
-    let failure = conditions.iter().find(|condition| condition["type"] == "ReplicaFailure")?;
-    failure["message"].as_str().map(String::from)
+    deployment.data["failure"].as_str().map(String::from)
 }
 
 /// Why the pod's process is not running.
-fn obstacle(pod: &Pod) -> Option<String> {
+pub fn obstacle(pod: &Pod) -> Option<String> {
     let status = pod.status.as_ref()?;
     let mut conditions = status.conditions.iter().flatten();
     if let Some(unscheduled) = conditions.find(|found| found.type_ == "PodScheduled" && found.status == "False") {

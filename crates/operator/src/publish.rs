@@ -46,16 +46,17 @@ where
     if let Some(wait) = written.and_then(|written| pace.checked_sub(written.elapsed())) {
         return Ok(Action::requeue(wait.min(RESYNC)));
     }
-    // The version check refuses a status built on a cache that has not seen our last write.
-    let patch = json!({
-        "apiVersion": K::api_version(&()),
-        "kind": K::kind(&()),
-        "metadata": {"resourceVersion": resource.resource_version()},
-        "status": status,
-    });
+    // The version check refuses a status built on a cache that has not seen our last write. Unlike an apply, this
+    // patch also passes CRDs of an earlier release, which drop the fields that they lack.
+    let patch = json!([
+        {"op": "replace", "path": "/metadata/resourceVersion", "value": resource.resource_version()},
+        {"op": "add", "path": "/status", "value": status},
+    ]);
+    let patch =
+        serde_json::from_value(patch).map_err(|error| ApplyError::Transient(kube::Error::SerdeError(error).into()))?;
     let api = Api::<K>::namespaced(context.client.clone(), &resource.namespace().unwrap_or_default());
-    let parameters = PatchParams::apply(labels::MANAGER).force();
-    match api.patch_status(&resource.name_any(), &parameters, &Patch::Apply(patch)).await {
+    let parameters = PatchParams { field_manager: Some(labels::MANAGER.into()), ..PatchParams::default() };
+    match api.patch_status(&resource.name_any(), &parameters, &Patch::<()>::Json(patch)).await {
         Ok(_) => {}
         Err(kube::Error::Api(refusal)) if refusal.is_conflict() || refusal.is_not_found() => {
             return Ok(Action::requeue(RESYNC));

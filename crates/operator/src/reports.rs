@@ -10,7 +10,7 @@ use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use tokio::time::Instant;
-use tributary_api::{KeeperReport, REPORT_PATH, STATUS_PORT, WorkerReport};
+use tributary_api::{KeeperReport, ProblemReport, REPORT_PATH, STATUS_PORT, WorkerReport};
 
 use crate::cluster::Cluster;
 use crate::labels::{self, label};
@@ -29,12 +29,15 @@ pub enum Report {
 }
 
 impl Report {
+    pub fn problem(&self) -> Option<&ProblemReport> {
+        match self {
+            Self::Keeper(report) => report.problem.as_ref(),
+            Self::Worker(report) => report.problem.as_ref(),
+        }
+    }
+
     fn reason(&self) -> Option<&str> {
-        let problem = match self {
-            Self::Keeper(report) => &report.problem,
-            Self::Worker(report) => &report.problem,
-        };
-        problem.as_ref().map(|problem| &*problem.reason)
+        self.problem().map(|problem| &*problem.reason)
     }
 }
 

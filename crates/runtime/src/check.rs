@@ -7,7 +7,7 @@ pub use tributary_writer::preview::Sample;
 use tributary_writer::source::kafka::TopicPattern;
 
 use crate::Subject;
-use crate::config::{self, Name, invalid};
+use crate::config::{self, Name, Stores, invalid};
 use crate::manifests::Manifests;
 use crate::security::Secrets;
 use crate::store::SecretKeys;
@@ -28,11 +28,11 @@ pub async fn check(manifests: &Manifests, sample: Option<usize>) -> Vec<Finding>
             resource: format!("HudiTable {}", table_name.name),
             outcome: definition.clone().map(|_| None),
         });
-        let Ok(definition) = definition else { continue };
+        let Ok((stores, definition)) = definition else { continue };
         for (name, spec) in
             manifests.writers.iter().filter(|(name, it)| name.sibling(&it.table_ref.name) == *table_name)
         {
-            let mut outcome = check_writer(name, spec, table, definition.as_ref()).map(|()| None);
+            let mut outcome = check_writer(name, spec, table, &stores, definition.as_ref()).map(|()| None);
             if let (Ok(_), Some(count)) = (&outcome, sample) {
                 outcome = try_out(manifests, name, count).await.map(Some);
             }
@@ -42,18 +42,19 @@ pub async fn check(manifests: &Manifests, sample: Option<usize>) -> Vec<Finding>
     findings
 }
 
-/// `None` where only the stored table or the records can tell.
-fn define(name: &Name, table: &HudiTableSpec) -> Result<Option<Definition>> {
+/// The stores have no real keys. There is no definition where only the stored table or the records can tell.
+fn define(name: &Name, table: &HudiTableSpec) -> Result<(Stores, Option<Definition>)> {
     let spec = config::table_spec(name, table)?;
     config::policy(table)?;
-    config::store(table, |_| Ok(SecretKeys::placeholder()))?;
-    (spec.schema.is_some() && spec.adoption.is_none()).then(|| spec.define()).transpose()
+    let stores = config::store(table, |_| Ok(SecretKeys::placeholder()))?;
+    Ok((stores, (spec.schema.is_some() && spec.adoption.is_none()).then(|| spec.define()).transpose()?))
 }
 
 fn check_writer(
     name: &Name,
     spec: &StreamWriterSpec,
     table: &HudiTableSpec,
+    stores: &Stores,
     definition: Option<&Definition>,
 ) -> Result<()> {
     spec.source
@@ -61,7 +62,6 @@ fn check_writer(
         .iter()
         .flat_map(|kafka| &kafka.topic_pattern)
         .try_for_each(|it| TopicPattern::new(it).map(drop))?;
-    let stores = &config::store(table, |_| Ok(SecretKeys::placeholder()))?;
     // The registry's client would want its Secrets.
     let spec = &StreamWriterSpec { format: offline(spec), ..spec.clone() };
     let config = Writer { name, spec, table, stores, secrets: &Secrets::default() }.worker(0, 1)?;
@@ -77,7 +77,7 @@ fn offline(spec: &StreamWriterSpec) -> tributary_api::Format {
 }
 
 async fn try_out(manifests: &Manifests, name: &Name, count: usize) -> Result<Sample> {
-    let subject = Subject::in_files(manifests, &name.name)?;
+    let subject = Subject::in_namespace(manifests, Some(&name.namespace), &name.name)?;
     let writer = subject.writer();
     if writer.spec.source.files.is_some() {
         return Err(invalid("--sample reads only Kafka, since a files source numbers its files in the table"));

@@ -68,6 +68,10 @@ impl Stores {
         self.table.open()
     }
 
+    pub(crate) fn table_config(&self) -> &StoreConfig {
+        &self.table
+    }
+
     /// `field` names the location in errors.
     pub(crate) fn beside(&self, field: &str, url: &str) -> Result<Storage> {
         let open = || {
@@ -105,6 +109,11 @@ pub(crate) fn table_spec(name: &Name, spec: &api::HudiTableSpec) -> Result<Table
     })
 }
 
+/// A resource's name, as Hudi and catalogs allow it.
+pub(crate) fn hudi_name(name: &str) -> String {
+    name.replace(['-', '.'], "_")
+}
+
 fn table(name: &str, spec: &api::HudiTableSpec) -> Result<TableConfig> {
     let index = match spec.index_type() {
         None => None,
@@ -115,7 +124,7 @@ fn table(name: &str, spec: &api::HudiTableSpec) -> Result<TableConfig> {
         }),
     };
     Ok(TableConfig {
-        name: name.replace(['-', '.'], "_"),
+        name: hudi_name(name),
         table_type: match spec.table_type() {
             api::TableType::CopyOnWrite => TableType::CopyOnWrite,
             api::TableType::MergeOnRead => TableType::MergeOnRead,

@@ -1,5 +1,6 @@
 //! What a process runs: resources become keepers and workers, with their stores, locks and reports.
 
+mod catalogs;
 pub mod check;
 mod config;
 pub mod dead_letters;

@@ -1,16 +1,29 @@
-//! A pod's Prometheus metrics.
+//! A keeper's or a worker's Prometheus metrics.
 
-use axum::http::header::{CONTENT_TYPE, HeaderName};
 use prometheus_client::metrics::counter::ConstCounter;
-use prometheus_client::registry::Registry;
-use tributary_writer::WorkerStatus;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use tributary_api::Scrape;
+use tributary_commit::{Problem, Service};
+use tributary_keeper::KeeperStatus;
+use tributary_keeper::catalog::CatalogStatus;
+use tributary_writer::{PartitionStatus, WorkerStatus};
 
-const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+/// In seconds. Clones share their counts.
+#[derive(Clone)]
+pub(crate) struct Timings {
+    pub commit: Histogram,
+    pub lock_wait: Histogram,
+}
 
-pub(crate) type Exposition = ([(HeaderName, &'static str); 1], String);
+impl Default for Timings {
+    fn default() -> Self {
+        let from_5_ms_to_164_s = || Histogram::new(exponential_buckets(0.005, 2.0, 16));
+        Self { commit: from_5_ms_to_164_s(), lock_wait: from_5_ms_to_164_s() }
+    }
+}
 
-pub(crate) fn of_worker(status: &WorkerStatus) -> Exposition {
-    let (mut registry, counters) = (Registry::with_prefix("tributary"), status.counters);
+pub(crate) fn of_worker(status: &WorkerStatus, timings: &Timings, now_millis: i64) -> Scrape {
+    let (mut scrape, counters) = (of_any_pod(status.problem.as_ref(), timings), status.counters);
     for (name, help, count) in [
         ("commits", "Batches committed", counters.commits),
         ("records", "Records committed as rows or deletes", counters.rows),
@@ -18,10 +31,55 @@ pub(crate) fn of_worker(status: &WorkerStatus) -> Exposition {
         ("dead_letters", "Records set aside", counters.dead_letters),
         ("unknown_fields", "Fields passed over for not being in the table's schema", counters.unknown_fields),
     ] {
-        registry.register(name, help, ConstCounter::new(count));
+        scrape.add(name, help, ConstCounter::new(count));
     }
-    let mut text = String::new();
-    // Writing to a string cannot fail.
-    _ = prometheus_client::encoding::text::encode(&mut text, &registry);
-    ([(CONTENT_TYPE, OPEN_METRICS)], text)
+    scrape.add("commit_duration_seconds", "From a batch being sealed until it is published", timings.commit.clone());
+    let mut by_partition = |named, value: &dyn Fn(&PartitionStatus) -> Option<i64>| {
+        let samples = status
+            .partitions
+            .iter()
+            .filter_map(|(at, partition)| Some(([at.topic.clone(), at.partition.to_string()], value(partition)?)));
+        scrape.gauges(named, ["topic", "partition"], samples);
+    };
+    by_partition(("checkpoint_offset", "The next offset to read, as committed in the table"), &|it| it.committed);
+    by_partition(("lag_records", "Offsets not committed yet"), &PartitionStatus::lag);
+    by_partition(("lag_seconds", "The age of the oldest record not committed yet"), &|it| match it.lag()? {
+        0 => Some(0),
+        _ => Some(now_millis.saturating_sub(it.oldest_uncommitted()?).max(0) / 1000),
+    });
+    let is_failing = Some(status.mirror_problem.is_some().into());
+    scrape.gauge(("offset_mirror_failing", "1 while offsets cannot be copied to the consumer group"), is_failing);
+    scrape
+}
+
+pub(crate) fn of_keeper(status: &KeeperStatus, catalogs: &CatalogStatus, timings: &Timings) -> Scrape {
+    let mut scrape = of_any_pod(status.problem.as_ref(), timings);
+    let ledger = status.ledger.as_deref();
+    let pending = ledger.map(|ledger| (ledger.pending.len() + ledger.maintenance.planned.len()) as i64);
+    scrape.gauge(("pending_instants", "Writes and services that are unfinished"), pending);
+    let last_commit = ledger.map(|ledger| ledger.moment_of(ledger.last_commit.completed) / 1000);
+    scrape.gauge(("last_commit_timestamp_seconds", "When the table's latest commit completed"), last_commit);
+    let mut by_service = |named, value: &dyn Fn(&Service) -> Option<i64>| {
+        scrape.gauges(named, ["task"], Service::ALL.iter().filter_map(|it| Some(([it.to_string()], value(it)?))));
+    };
+    by_service(("service_backlog", "Files, or for archival instants, that a service has yet to get to"), &|service| {
+        status.backlog.get(service).map(|count| *count as i64)
+    });
+    by_service(("service_failing", "1 if a service failed when it last ran"), &|service| {
+        Some(status.failing.contains_key(service).into())
+    });
+    by_service(("service_last_completed_timestamp_seconds", "When a service last did some work"), &|service| {
+        ledger.and_then(|ledger| Some(ledger.moment_of(*ledger.maintenance.last_completed.get(service)?) / 1000))
+    });
+    let synced = catalogs.iter().map(|(name, problem)| ([name.clone()], problem.is_none().into()));
+    scrape.gauges(("catalog_synced", "1 if a catalog's last sync succeeded"), ["catalog"], synced);
+    scrape
+}
+
+fn of_any_pod(problem: Option<&Problem>, timings: &Timings) -> Scrape {
+    let mut scrape = Scrape::default();
+    let reason = problem.map(|problem| ([problem.reason.to_string()], 1));
+    scrape.gauges(("problem", "1 while this keeps the pod from going on"), ["reason"], reason);
+    scrape.add("lock_wait_seconds", "Waits for the table's Lease", timings.lock_wait.clone());
+    scrape
 }

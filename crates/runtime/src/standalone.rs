@@ -12,9 +12,11 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 use tributary_api::HudiTableSpec;
 use tributary_commit::{Host, Lock, Problem, ProcessLock, Reason, Result};
+use tributary_keeper::catalog::CatalogSync;
 use tributary_keeper::{Keeper, KeeperStatus};
 use tributary_writer::Worker;
 
+use crate::catalogs;
 use crate::config::{self, Name};
 use crate::manifests::Manifests;
 use crate::problems::{self, HasProblem};
@@ -45,6 +47,7 @@ pub async fn run(manifests: &Manifests, until_caught_up: bool, shutdown: &Cancel
 struct Table {
     label: String,
     keeper: Keeper,
+    catalogs: Arc<CatalogSync>,
     workers: Vec<(String, Worker)>,
     until_caught_up: bool,
     /// Whether a worker can give the table its schema.
@@ -62,6 +65,8 @@ impl Table {
         let keeper =
             Keeper::new(keeper, storage.clone(), Arc::clone(&lock), host("keeper")).with_policy(config::policy(spec)?);
 
+        let catalogs =
+            catalogs::sync(&name.name, spec, &stores, host("keeper")).map_err(|it| about(&label, it))?.into();
         let (mut workers, mut has_schema_source) = (Vec::new(), false);
         for (writer_name, writer) in &manifests.writers {
             if writer_name.sibling(&writer.table_ref.name) != *name {
@@ -85,14 +90,16 @@ impl Table {
                 workers.push((label.clone(), worker));
             }
         }
-        Ok(Self { label, keeper, workers, until_caught_up, has_schema_source })
+        Ok(Self { label, keeper, catalogs, workers, until_caught_up, has_schema_source })
     }
 
     async fn run(self, shutdown: &CancellationToken) -> Vec<Problem> {
-        let Self { label, keeper, workers, until_caught_up, has_schema_source } = self;
+        let Self { label, keeper, catalogs, workers, until_caught_up, has_schema_source } = self;
         let (mut status, stop_keeper) = (keeper.status(), CancellationToken::new());
         let _logger = problems::log_changes(label.clone(), status.clone());
-        let keeper = keeper.run(stop_keeper.clone()).instrument(tracing::info_span!("keeper", of = label));
+        let (syncing, stop) = (Arc::clone(&catalogs), stop_keeper.clone());
+        let keeper = async move { syncing.run_beside(keeper, stop).await };
+        let keeper = keeper.instrument(tracing::info_span!("keeper", of = label));
         let mut keeper = AbortOnDropHandle::new(tokio::spawn(keeper));
 
         // Workers that started before the table exists would only report that.
@@ -113,7 +120,8 @@ impl Table {
             status.borrow().problem.clone().filter(|it| it.reason == Reason::AwaitingSchema && !has_schema_source);
         let start = lacking.map_or(start, |problem| Err(config::invalid(problem.message)));
         let mut problems = Vec::new();
-        if start == Ok(true) {
+        let is_started = start == Ok(true);
+        if is_started {
             // Workers end by themselves only at their stopAt, so with none there is just the keeper to stay for.
             let is_keeper_only = workers.is_empty() && !until_caught_up;
             let workers =
@@ -129,7 +137,19 @@ impl Table {
         if let Ok(Err(panic)) = timeout(STOP_LIMIT, keeper).await {
             problems.push(about(&label, crashed(Some(panic))));
         }
+        if is_started && !shutdown.is_cancelled() {
+            let failed = shutdown.run_until_cancelled(last_sync(&catalogs)).await.unwrap_or_default();
+            problems.extend(failed.into_iter().map(|problem| about(&label, problem)));
+        }
         problems
+    }
+}
+
+/// A run that ends by itself leaves its catalogs current, or says why it could not.
+async fn last_sync(catalogs: &CatalogSync) -> Vec<Problem> {
+    match catalogs.once().await {
+        Ok(outcomes) => outcomes.into_iter().filter_map(|(_, outcome)| outcome.err()).collect(),
+        Err(problem) => vec![problem],
     }
 }
 

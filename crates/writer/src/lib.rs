@@ -10,6 +10,7 @@ pub mod dead_letters;
 pub mod decode;
 mod fill;
 mod intake;
+mod mirror;
 mod places;
 mod positions;
 pub mod preview;

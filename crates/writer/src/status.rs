@@ -1,4 +1,4 @@
-//! What a worker tells about itself. Checkpoints are not here: only storage can vouch for those.
+//! What a worker tells about itself. Status takes its checkpoints from the keeper, which reads them from storage.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -13,6 +13,19 @@ pub struct WorkerStatus {
     /// The partitions of this shard.
     pub partitions: BTreeMap<TopicPartition, PartitionStatus>,
     pub counters: Counters,
+    /// Since when it has had records to commit and has stored none, in milliseconds since the epoch.
+    pub waiting_since_millis: Option<i64>,
+    /// Why the consumer group lacks the committed offsets.
+    pub mirror_problem: Option<Problem>,
+}
+
+impl WorkerStatus {
+    /// `has_progressed` starts the wait anew.
+    pub(crate) fn note_waiting(&mut self, now_millis: i64, has_progressed: bool) {
+        let is_waiting = self.partitions.values().any(|partition| partition.lag() > Some(0));
+        let since = self.waiting_since_millis.filter(|_| !has_progressed);
+        self.waiting_since_millis = is_waiting.then(|| since.unwrap_or(now_millis));
+    }
 }
 
 /// Of this worker's commits.
@@ -57,11 +70,20 @@ pub struct BlockedBy {
 pub struct PartitionStatus {
     /// `None` while the source does not answer.
     pub end_offset: Option<i64>,
+    /// The next offset to read, as the table last showed it to this worker.
+    pub committed: Option<i64>,
+    /// The first offset not to read.
+    pub(crate) stop: Option<i64>,
     /// The timestamp of the partition's first record in each batch that is held, oldest first.
     pub(crate) held: VecDeque<Option<i64>>,
 }
 
 impl PartitionStatus {
+    /// The offsets that it has yet to commit.
+    pub fn lag(&self) -> Option<i64> {
+        Some(self.end_offset?.min(self.stop.unwrap_or(i64::MAX)).saturating_sub(self.committed?).max(0))
+    }
+
     /// In milliseconds since the epoch.
     pub fn oldest_uncommitted(&self) -> Option<i64> {
         self.held.front().copied().flatten()

@@ -10,9 +10,9 @@ use tokio_util::task::AbortOnDropHandle;
 use tributary_commit::{Author, Host, Lock, Pending, Problem, Reason, Result, Table, ensure_ledger, read_ledger};
 use tributary_hudi::Storage;
 
+use crate::mirror::Mirror;
 use crate::session::{Context, Outcome, SURVEY_INTERVAL, Session, Surveys};
 use crate::source::Source;
-use crate::status::Reporter;
 use crate::write::BatchWriter;
 use crate::{WorkerConfig, WorkerStatus, preview};
 
@@ -48,7 +48,8 @@ impl Worker {
         let (writer_id, pod) = (Some(config.writer_id.clone()), host.pod.clone());
         let author = Author { writer_id, shard: config.shard, pod, incarnation: host.unique_id() };
         let writer = BatchWriter::new(config.files);
-        let context = Arc::new(Context { config, source, author, reporter: Reporter::default() });
+        let (clock, (reporter, on_commit)) = (Arc::clone(&host.clock), Default::default());
+        let context = Arc::new(Context { config, source, author, reporter, clock, on_commit });
         Self { context, storage, lock, host, table: None, writer, started_on: None, failures: 0, failed_writing: false }
     }
 
@@ -56,9 +57,21 @@ impl Worker {
         self.context.reporter.subscribe()
     }
 
+    /// `observe` is told how long each batch took, from being sealed until it was published. Only one is kept.
+    pub fn on_commit(&self, observe: impl Fn(Duration) + Send + Sync + 'static) {
+        _ = self.context.on_commit.set(Box::new(observe));
+    }
+
     /// Retries every problem until `shutdown` or `stop_at`, and then commits what it holds. With `until_caught_up` it
     /// also ends when it has caught up, or with a problem that needs a person.
     pub async fn run(mut self, shutdown: CancellationToken) -> Result<()> {
+        let mirror = Mirror::start(Arc::clone(&self.context));
+        let outcome = self.run_sessions(shutdown).await;
+        mirror.finish().await;
+        outcome
+    }
+
+    async fn run_sessions(&mut self, shutdown: CancellationToken) -> Result<()> {
         let (mut surveys, _surveying) = survey_regularly(Arc::clone(&self.context));
         while !shutdown.is_cancelled() {
             let problem = match self.run_session(&mut surveys, &shutdown).await {
@@ -119,7 +132,7 @@ impl Worker {
 }
 
 async fn open_table(context: &Context, storage: &Storage, lock: &Arc<dyn Lock>, host: &Host) -> Result<Table> {
-    let Context { config, author, reporter, source } = context;
+    let Context { config, author, reporter, source, .. } = context;
     let is_ours_to_make =
         config.table.schema.is_none() && config.table.adoption.is_none() && config.records.brings_schema();
     if is_ours_to_make && read_ledger(storage).await?.is_none() {

@@ -2,6 +2,7 @@
 //! `tributary run`, which has none. tests/cases.yaml holds both to the same answers.
 
 mod bounds;
+pub mod catalog;
 pub mod maintenance;
 pub mod records;
 pub mod table;

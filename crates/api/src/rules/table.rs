@@ -229,7 +229,7 @@ fn storage(spec: &HudiTableSpec, holds: fn(&Storage) -> bool) -> bool {
     spec.storage.as_ref().is_none_or(holds)
 }
 
-fn is_endpoint(url: &str) -> bool {
+pub(super) fn is_endpoint(url: &str) -> bool {
     let rest = url.strip_prefix("http://").or(url.strip_prefix("https://"));
     rest.is_some_and(|rest| !rest.is_empty() && !rest.contains('@'))
 }

@@ -5,6 +5,7 @@ use crate::units::{is_duration, is_size};
 use crate::{FormatType, Position, PositionType, StreamWriterSpec};
 
 pub const INTERVAL: &str = "commit.interval must be a Go duration such as 30s or 1m30s, from 1ms to 24h";
+pub const PROGRESS_DEADLINE: &str = "progressDeadline must be a Go duration such as 10m, from 1ms to 24h";
 pub const MAX_BYTES: &str = "commit.maxBytes must be a size such as 128Mi, from 1 byte to 16Gi";
 
 macro_rules! kafka_properties {
@@ -144,6 +145,11 @@ pub const RULES: &[Rule<StreamWriterSpec>] = &[
         holds: |spec| spec.commit_interval().is_ok(),
     },
     Rule {
+        message: PROGRESS_DEADLINE,
+        cel: concat!("!has(self.progressDeadline) || ", is_duration!("self.progressDeadline", "24h")),
+        holds: |spec| spec.progress_deadline().is_ok(),
+    },
+    Rule {
         message: MAX_BYTES,
         cel: concat!("!self.?commit.?maxBytes.hasValue() || ", is_size!("self.commit.maxBytes")),
         holds: |spec| spec.commit_max_bytes().is_ok(),
@@ -169,7 +175,7 @@ pub fn transitions() -> Vec<Transition> {
     .into()
 }
 
-fn is_plain_name(name: &str) -> bool {
+pub(crate) fn is_plain_name(name: &str) -> bool {
     name.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'_' | b'-'))
 }
 

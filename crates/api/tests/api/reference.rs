@@ -13,7 +13,7 @@ Both resources are namespaced, in `tributary.dev/v1alpha1`. `kubectl get tributa
 - A field marked *fixed* cannot change once it is set, and is checked against the table in storage.
 - References stay in the resource's namespace.
 - There are no finalizers, and deleting a resource never deletes data or checkpoints.
-- [Getting started](getting-started.md#reading-status) explains the conditions' reasons.
+- [Operations](operations.md#status-reasons) explains the conditions' reasons.
 ";
 
 /// Fields whose type Kubernetes documents.

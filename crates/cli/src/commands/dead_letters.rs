@@ -18,7 +18,7 @@ use crate::output;
 const SHOWN_BYTES: usize = 60;
 
 pub async fn execute(writer: &Writer, since: Option<Duration>, kubectl: &Kubectl, format: Format) -> Result<()> {
-    let Some(subject) = super::subject(writer)? else {
+    let Some(subject) = super::subject(writer, kubectl)? else {
         return kubectl.repeat_for_writer(&writer.name, Stdio::inherit()).map(drop);
     };
     let since = since.map_or(i64::MIN, |since| Utc::now().timestamp_millis() - since.as_millis() as i64);

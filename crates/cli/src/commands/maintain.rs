@@ -1,22 +1,24 @@
 //! `tributary maintain` and `tributary verify`
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 use tributary_commit::{Host, Service};
 use tributary_hudi::Storage;
 use tributary_keeper::{Services, Trigger};
 
-use crate::arguments::{Format, Task};
+use crate::arguments::{Format, Table, Task};
 use crate::output;
 
-pub async fn maintain(storage: Storage, task: Task, format: Format) -> Result<()> {
+pub async fn maintain(table: &Table, task: Task, format: Format) -> Result<()> {
     let (service, did, what) = match task {
         Task::Compact => (Service::Compaction, "Compacted", "file groups"),
         Task::Cluster => (Service::Clustering, "Clustered", "files"),
         Task::Clean => (Service::Cleaning, "Deleted", "files"),
         Task::Archive => (Service::Archival, "Archived", "instants"),
+        Task::Sync => return sync(table, format).await,
     };
+    let storage = super::open(table).await?;
     let mut services = Services::by_hand(storage, Host::system(tributary_runtime::process_name())).await?;
     let bar = progress_bar(if service == Service::Archival { "grace period".into() } else { service.to_string() })?;
     services.on_progress(showing(bar.clone()));
@@ -26,6 +28,30 @@ pub async fn maintain(storage: Storage, task: Task, format: Format) -> Result<()
         Format::Text => Ok(output::print(&format!("{did} {} {what}\n", count?))?),
         Format::Json => output::print_json(&json!({"service": service, "count": count?})),
     }
+}
+
+async fn sync(table: &Table, format: Format) -> Result<()> {
+    ensure!(
+        table.access.in_pod,
+        "InvalidSpec: catalogs are listed in a HudiTable, so give its name and not a location"
+    );
+    let catalogs = tributary_runtime::pod::own_catalogs()?;
+    let outcomes = catalogs.once().await?;
+    ensure!(!outcomes.is_empty(), "InvalidSpec: HudiTable {} has no catalogs", table.table);
+    let synced = outcomes.iter().filter_map(|(name, outcome)| Some((name, outcome.as_ref().ok()?)));
+    match format {
+        Format::Text => output::print(
+            &synced.map(|(name, added)| format!("Synced {name}, adding {added} partitions\n")).collect::<String>(),
+        )?,
+        Format::Json => output::print_json(
+            &synced.map(|(name, added)| json!({"catalog": name, "count": added})).collect::<Vec<_>>(),
+        )?,
+    }
+    let failed =
+        outcomes.iter().filter_map(|(name, outcome)| Some(format!("{} (catalog {name})", outcome.as_ref().err()?)));
+    let failed: Vec<String> = failed.collect();
+    ensure!(failed.is_empty(), "{}", failed.join("\n"));
+    Ok(())
 }
 
 pub async fn verify(storage: &Storage, format: Format) -> Result<()> {

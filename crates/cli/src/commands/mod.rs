@@ -2,6 +2,7 @@
 
 mod check;
 mod checkpoints;
+pub mod completions;
 mod dead_letters;
 mod demo_broker;
 mod forget;
@@ -9,6 +10,8 @@ mod import;
 mod maintain;
 mod reset;
 mod scan;
+mod status;
+mod suspend;
 mod timeline;
 
 use std::path::{Path, PathBuf};
@@ -26,8 +29,7 @@ use tributary_runtime::{Subject, standalone};
 use crate::arguments::{Access, Arguments, Command, PodArguments, Table, Writer};
 use crate::kubectl::{self, Kubectl};
 
-pub async fn execute(Arguments { command, output: format, namespace }: Arguments) -> Result<()> {
-    let kubectl = Kubectl { namespace };
+pub async fn execute(Arguments { command, output: format, kubectl }: Arguments) -> Result<()> {
     if let Some(table) = table_on_cluster(&command) {
         return match &command {
             Command::Forget { writer_id, yes, .. } => forget::on_cluster(&kubectl, table, writer_id, *yes),
@@ -35,6 +37,10 @@ pub async fn execute(Arguments { command, output: format, namespace }: Arguments
         };
     }
     match command {
+        Command::Status { name, all_namespaces } => status::execute(name.as_deref(), all_namespaces, &kubectl, format),
+        Command::Suspend(switch) => suspend::execute(&switch, true, &kubectl, format),
+        Command::Resume(switch) => suspend::execute(&switch, false, &kubectl, format),
+        Command::Completions { shell } => completions::for_shell(shell),
         Command::Run { files, until_caught_up } => run(&files, until_caught_up).await,
         Command::Check { files, sample } => check::execute(&files, sample, format).await,
         Command::DeadLetters { writer, since } => dead_letters::execute(&writer, since, &kubectl, format).await,
@@ -47,7 +53,7 @@ pub async fn execute(Arguments { command, output: format, namespace }: Arguments
                 .await
         }
         Command::Timeline { table, writer } => timeline::print(&open(&table).await?, writer.as_deref(), format).await,
-        Command::Maintain { table, task } => maintain::maintain(open(&table).await?, task, format).await,
+        Command::Maintain { table, task } => maintain::maintain(&table, task, format).await,
         Command::Verify { table } => maintain::verify(&open(&table).await?, format).await,
         Command::Reset(arguments) => reset::execute(arguments, &kubectl, format).await,
         Command::Forget { table, writer_id, yes } => forget::here(open(&table).await?, &writer_id, yes, format).await,
@@ -97,10 +103,10 @@ fn table_on_cluster(command: &Command) -> Option<&str> {
 }
 
 /// `None` for a writer on the cluster, which only its pods can reach.
-fn subject(Writer { name, files, in_pod }: &Writer) -> Result<Option<Subject>> {
+fn subject(Writer { name, files, in_pod }: &Writer, kubectl: &Kubectl) -> Result<Option<Subject>> {
     Ok(match (in_pod, files.is_empty()) {
         (true, _) => Some(Subject::in_pod(serde_json::from_reader(std::io::stdin())?)?),
-        (false, false) => Some(Subject::in_files(&Manifests::load(files)?, name)?),
+        (false, false) => Some(Subject::in_namespace(&Manifests::load(files)?, kubectl.namespace.as_deref(), name)?),
         (false, true) => None,
     })
 }

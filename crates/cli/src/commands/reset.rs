@@ -13,7 +13,7 @@ use crate::output;
 
 pub async fn execute(arguments: ResetArguments, kubectl: &Kubectl, format: Format) -> Result<()> {
     let ResetArguments { writer, to, allow_duplicates, apply } = arguments;
-    let preview = match super::subject(&writer)? {
+    let preview = match super::subject(&writer, kubectl)? {
         Some(subject) => preview(&subject, Request { to, allow_duplicates }).await?,
         None => serde_json::from_slice(&kubectl.repeat_for_writer(&writer.name, Stdio::piped())?)?,
     };

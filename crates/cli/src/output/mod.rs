@@ -16,10 +16,14 @@ pub fn print_json(value: &impl Serialize) -> anyhow::Result<()> {
     Ok(print(&(serde_json::to_string_pretty(value)? + "\n"))?)
 }
 
+/// Text from storage or the cluster must not steer the terminal.
+pub fn harmless(text: &str) -> String {
+    text.replace(char::is_control, "\u{fffd}")
+}
+
 /// Aligned columns, as `kubectl get` prints them. An empty cell shows as `-`.
 pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
-    // Cells come from storage, and must not steer the terminal.
-    let shown = |cell: String| if cell.is_empty() { "-".into() } else { cell.replace(char::is_control, "\u{fffd}") };
+    let shown = |cell: String| if cell.is_empty() { "-".into() } else { harmless(&cell) };
     let rows: Vec<[String; N]> = [header.map(String::from)].into_iter().chain(rows).map(|row| row.map(shown)).collect();
     let widths: [usize; N] =
         std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));

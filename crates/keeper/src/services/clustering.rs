@@ -98,7 +98,7 @@ impl Services {
 }
 
 /// A partition's small files, oldest first, in sets that together are no larger than `target`.
-fn bins(partition: &Partition, target: u64) -> Vec<Vec<DataFile>> {
+pub(super) fn bins(partition: &Partition, target: u64) -> Vec<Vec<DataFile>> {
     let whole =
         partition.slices().filter(|(_, slice)| slice.logs.is_empty()).filter_map(|(_, slice)| slice.base.as_ref());
     let mut small: Vec<&DataFile> = whole.filter(|file| file.size <= target / 2).collect();

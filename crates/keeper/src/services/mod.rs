@@ -15,6 +15,7 @@ use futures::TryStreamExt;
 use futures::stream::BoxStream;
 use tributary_commit::{Author, Host, Lock, Policy, ProcessLock, Reason, Result, Service, Table, read_ledger};
 use tributary_hudi::file::{FileName, ParquetEncoder, Stamp, Upload, join};
+use tributary_hudi::slice::Partition;
 use tributary_hudi::timeline::{Action, InstantTime};
 use tributary_hudi::{Error, Storage, compute};
 
@@ -95,6 +96,23 @@ impl Services {
             }
         }
         outcome
+    }
+
+    /// Logs to compact, small files to cluster, superseded files to clean or instants to archive, due or not.
+    pub(crate) fn backlog(&self, service: Service) -> usize {
+        let partitions = self.table.view().partitions().map(|(_, files)| files);
+        match service {
+            Service::Compaction => partitions.flat_map(Partition::slices).map(|(_, slice)| slice.logs.len()).sum(),
+            Service::Clustering if self.table.ledger().definition.config.is_append() => partitions
+                .flat_map(|files| clustering::bins(files, self.policy.files.target_size))
+                .map(|bin| bin.len())
+                .sum(),
+            Service::Clustering => 0,
+            Service::Cleaning => partitions.flat_map(Partition::retired).count(),
+            Service::Archival => {
+                self.table.view().timeline().instants().count().saturating_sub(self.policy.keep_commits)
+            }
+        }
     }
 
     /// The last that completed, and the one that is planned.

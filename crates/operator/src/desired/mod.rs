@@ -46,6 +46,8 @@ pub struct Object {
     pub kind: Kind,
     pub name: String,
     pub manifest: Value,
+    /// The live object stays as it is for now.
+    pub is_held: bool,
 }
 
 impl Object {
@@ -55,7 +57,7 @@ impl Object {
         manifest["apiVersion"] = resource.api_version.into();
         manifest["kind"] = resource.kind.into();
         manifest["metadata"] = json!(ObjectMeta { name: Some(name.into()), ..owned.clone() });
-        Self { kind, name: name.into(), manifest }
+        Self { kind, name: name.into(), manifest, is_held: false }
     }
 }
 

@@ -32,14 +32,14 @@ pub struct Workload<'a> {
     settings: PodSettings,
     /// The names of a writer's.
     secrets: Vec<String>,
-    table: &'a HudiTable,
+    pub table: &'a HudiTable,
 }
 
 impl<'a> Workload<'a> {
     pub fn keeper(table: &'a HudiTable) -> Self {
         let config = pod_config(table, None);
         Self {
-            name: format!("{}-keeper", table.name_any()),
+            name: Self::keeper_name(table),
             config_hash: hash(&config),
             config,
             command: "keeper",
@@ -51,9 +51,18 @@ impl<'a> Workload<'a> {
         }
     }
 
+    pub fn keeper_name(table: &HudiTable) -> String {
+        format!("{}-keeper", table.name_any())
+    }
+
+    /// Whether a pod with these labels is one of its Deployment's.
+    pub fn selects(&self, labels: &BTreeMap<String, String>) -> bool {
+        self.selector.iter().all(|(name, value)| labels.get(name) == Some(value))
+    }
+
     pub fn workers(writer: &StreamWriter, table: &'a HudiTable) -> Vec<Self> {
         let (writer_name, shard_count) = (writer.name_any(), writer.spec.replicas());
-        let spec = StreamWriterSpec { pod: None, suspend: None, ..writer.spec.clone() };
+        let spec = StreamWriterSpec { pod: None, suspend: None, progress_deadline: None, ..writer.spec.clone() };
         let inherited = table.spec.pod.clone().unwrap_or_default();
         let settings = writer.spec.pod.clone().unwrap_or_default().inheriting(inherited);
         let worker = |shard: u32| {
@@ -127,6 +136,11 @@ impl<'a> Workload<'a> {
                 "args": [self.command, "--config", format!("{CONFIG_DIR}/{CONFIG_FILE}")],
                 "env": [{"name": POD_NAME_VARIABLE, "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}],
                 "ports": [{"name": "status", "containerPort": STATUS_PORT}],
+                // A stalled pod is ready too: it must stay reachable to say why.
+                "readinessProbe": {
+                    "httpGet": {"path": HEALTH_PATH, "port": "status"},
+                    "timeoutSeconds": 5,
+                },
                 "livenessProbe": {
                     "httpGet": {"path": HEALTH_PATH, "port": "status"},
                     "timeoutSeconds": 5,
@@ -197,12 +211,13 @@ impl<'a> Workload<'a> {
     }
 }
 
-/// Pod settings are left out: the Deployment carries them, and a keeper's must not restart the workers.
+/// The Deployment carries the pod settings, and what concerns only the keeper must not restart the workers.
 fn pod_config(table: &HudiTable, worker: Option<WorkerConfig>) -> String {
+    let catalogs = if worker.is_none() { table.spec.catalogs.clone() } else { Vec::new() };
     let config = PodConfig {
         namespace: table.namespace().unwrap_or_default(),
         table_name: table.name_any(),
-        table: HudiTableSpec { pod: None, ..table.spec.clone() },
+        table: HudiTableSpec { pod: None, catalogs, ..table.spec.clone() },
         lease_name: lease_name(table),
         worker,
     };
@@ -237,6 +252,18 @@ mod tests {
         assert_eq!(deployment.name, "web-worker-1");
         assert_eq!(template(&workers[1])["spec"]["volumes"][0]["configMap"]["name"], config_map.name);
         assert_ne!(workers[0].config_hash, workers[1].config_hash);
+    }
+
+    /// A release that changed these would restart every pod at once, and not in waves.
+    #[test]
+    fn the_same_spec_keeps_its_configuration_from_release_to_release() {
+        let (mut table, mut writer) = (fixtures::table(), fixtures::writer("web"));
+        let released = r#"{"namespace":"lake","tableName":"trips","table":{"location":"s3://lake/trips","storage":{"credentials":{"secretRef":{"name":"lake"}}}},"leaseName":"trips-commit""#;
+        let worker = r#""worker":{"writerName":"web","writer":{"tableRef":{"name":"trips"},"source":{"kafka":{"bootstrapServers":"kafka:9092","topics":["rides"]}},"format":{"type":"Json"}},"shard":0,"shardCount":1}"#;
+        assert_eq!(Workload::keeper(&table).config, format!("{released}}}"));
+        table.spec.catalogs = serde_json::from_value(json!([{"name": "a", "database": "b"}])).unwrap();
+        writer.spec.progress_deadline = Some("1h".into());
+        assert_eq!(Workload::workers(&writer, &table)[0].config, format!("{released},{worker}}}"));
     }
 
     #[test]

@@ -7,6 +7,7 @@ mod table;
 mod tests;
 mod writer;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,7 +16,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
 pub use table::of_table;
-use tributary_api::{ProblemReport, StreamWriter, TableReport, WorkerReport};
+use tributary_api::{FRESHNESS_INTERVAL, ProblemReport, StreamWriter, TableReport, WorkerReport};
 pub use writer::of_writer;
 
 pub const READY: &str = "Ready";
@@ -35,6 +36,7 @@ pub struct Keeper {
     /// `None` also when it is older than one already seen.
     pub table: Option<TableReport>,
     pub failing_services: Vec<ProblemReport>,
+    pub catalogs: BTreeMap<String, Option<ProblemReport>>,
     pub time: Timestamp,
 }
 
@@ -139,6 +141,12 @@ impl Verdict {
             last_transition_time: unchanged.map_or(time(now.as_millisecond()), |it| it.last_transition_time.clone()),
         }
     }
+}
+
+/// What a change of nothing but `observedTime` amounts to.
+fn freshness(now: &Option<Time>, before: &Option<Time>) -> Change {
+    let age = now.as_ref().zip(before.as_ref()).map(|(now, before)| now.0.duration_since(before.0).unsigned_abs());
+    if age >= Some(FRESHNESS_INTERVAL) { Change::Routine } else { Change::None }
 }
 
 fn messages_differ(now: &[Condition], before: &[Condition]) -> bool {

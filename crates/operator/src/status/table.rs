@@ -11,9 +11,10 @@ use tributary_api::{
 };
 
 use super::gate::owner_of;
-use super::{Change, Keeper, SUSPENDED, Status, Verdict, conditions_differ, messages_differ, time};
+use super::{Change, Keeper, SUSPENDED, Status, Verdict, conditions_differ, freshness, messages_differ, time};
 
 const MAINTENANCE_CURRENT: &str = "MaintenanceCurrent";
+const CATALOGS_SYNCED: &str = "CatalogsSynced";
 const MAX_PENDING: usize = 10;
 
 /// What the keeper does not say now stays as it was.
@@ -56,7 +57,23 @@ pub fn of_table(
     status.conditions = verdict.conditions(&[(SUSPENDED, is_drained)], &before, generation, now);
     let services = judge_services(&verdict, keeper);
     status.conditions.push(services.condition(MAINTENANCE_CURRENT, services.ready, &before, generation, now));
+    if !table.spec.catalogs.is_empty() {
+        let catalogs = judge_catalogs(table, keeper);
+        status.conditions.push(catalogs.condition(CATALOGS_SYNCED, catalogs.ready, &before, generation, now));
+    }
     status
+}
+
+/// A failing catalog leaves the table Ready too.
+fn judge_catalogs(table: &HudiTable, keeper: &Result<Keeper, String>) -> Verdict {
+    let tried = keeper.iter().flat_map(|keeper| &keeper.catalogs);
+    let failing: Vec<_> = tried.clone().filter_map(|(name, problem)| Some((name, problem.as_ref()?))).collect();
+    let messages: Vec<_> = failing.iter().map(|(name, problem)| format!("{name}: {}", problem.message)).collect();
+    match failing.first() {
+        Some((_, problem)) => Verdict::waiting(&problem.reason, &messages.join("; ")),
+        None if tried.count() == table.spec.catalogs.len() => Verdict::ready("Synced"),
+        None => Verdict { ready: None, ..Verdict::waiting("Syncing", "") },
+    }
 }
 
 /// A failing service leaves the table Ready, since ingestion goes on.
@@ -86,6 +103,7 @@ fn show(state: &TableReport, status: &mut HudiTableStatus) {
         action: pending.action,
         writer_id: pending.writer_id,
         pod: pending.pod,
+        claims: pending.claims,
     });
     status.pending = pending.collect();
     let writers = state.checkpoints.iter().map(|checkpoint| TableWriter {
@@ -116,7 +134,7 @@ impl Status for HudiTableStatus {
         } else if messages_differ(&self.conditions, &before.conditions) {
             Change::Reworded
         } else if *before == (Self { observed_time: before.observed_time.clone(), ..self.clone() }) {
-            Change::None
+            freshness(&self.observed_time, &before.observed_time)
         } else {
             Change::Routine
         }

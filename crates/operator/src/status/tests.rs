@@ -32,7 +32,7 @@ fn keeper(offsets: &[i64]) -> Keeper {
         pending: Vec::new(),
         checkpoints: vec![checkpoint],
     };
-    Keeper { problem: None, table: Some(table), failing_services: Vec::new(), time: NOW }
+    Keeper { problem: None, table: Some(table), failing_services: Vec::new(), catalogs: BTreeMap::new(), time: NOW }
 }
 
 /// One shard per partition.
@@ -179,5 +179,32 @@ fn a_suspended_tables_writer_is_suspended_once_its_pods_are_gone() {
     for (ends, is_suspended) in [(&[5][..], "False"), (&[], "True")] {
         let status = of_writer(&writer, &gate, Some(&keeper(&[5])), &workers(ends), NOW);
         assert_eq!(condition(&status.conditions, SUSPENDED).0, is_suspended);
+    }
+}
+
+#[test]
+fn an_idle_status_gets_only_a_slow_freshness_stamp() {
+    let before = running(&keeper(&[5]), &workers(&[5]));
+    for (seconds, change) in [(599, Change::None), (600, Change::Routine)] {
+        let keeper = Keeper { time: Timestamp::constant(1_000 + seconds, 0), ..keeper(&[5]) };
+        assert_eq!(running(&keeper, &workers(&[5])).change_from(&before), change);
+    }
+}
+
+#[test]
+fn one_shard_past_the_deadline_is_no_progress_unless_it_waits_out_its_interval() {
+    let mut workers = workers(&[9, 9]);
+    Arc::make_mut(&mut workers.shards[1].as_mut().unwrap().report).waiting_since_ms = Some(399_000);
+    for (spec, expected) in [
+        (("10m", "60s"), ("False", "NoProgress")),
+        (("11m", "60s"), ("True", "Idle")),
+        (("5m", "6m"), ("True", "Idle")),
+        (("5m", "5m"), ("False", "NoProgress")),
+    ] {
+        let mut writer = fixtures::writer("web");
+        writer.spec.progress_deadline = Some(spec.0.into());
+        writer.spec.commit = serde_json::from_value(serde_json::json!({"interval": spec.1})).unwrap();
+        let status = of_writer(&writer, &Gate::Open, Some(&keeper(&[9, 0])), &workers, NOW);
+        assert_eq!(condition(&status.conditions, READY), expected, "{spec:?}");
     }
 }

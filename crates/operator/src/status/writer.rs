@@ -11,8 +11,8 @@ use tributary_api::{
 
 use super::checkpoint::Progress;
 use super::{
-    COMPLETE, Change, Gate, Keeper, SUSPENDED, Shard, Status, Verdict, Workers, conditions_differ, messages_differ,
-    time,
+    COMPLETE, Change, Gate, Keeper, SUSPENDED, Shard, Status, Verdict, Workers, conditions_differ, freshness,
+    messages_differ, time,
 };
 use crate::labels;
 
@@ -70,7 +70,7 @@ pub fn of_writer(
         }
     }
     let verdict = match gate {
-        Gate::Open => judge(workers, status.checkpoint.is_some()),
+        Gate::Open => judge(workers, status.checkpoint.is_some(), overdue(writer, workers, now)),
         Gate::Complete => Verdict::ready(COMPLETE),
         Gate::Suspended if workers.pods > 0 => Verdict::waiting(SUSPENDED, "the pods are making their last commit"),
         Gate::Suspended if spec.is_suspended() => Verdict::waiting(SUSPENDED, "spec.suspend is true"),
@@ -96,8 +96,18 @@ fn serious_problem(shard: &Shard) -> Option<&ProblemReport> {
     })
 }
 
+/// Says so if a shard has had records waiting, and no commit, for longer than the deadline.
+fn overdue(writer: &StreamWriter, workers: &Workers, now: Timestamp) -> Option<String> {
+    let deadline = writer.spec.progress_deadline().ok()?.as_millis() as i64;
+    let waits = workers.reports().filter_map(|worker| Some((worker.waiting_since_ms?, &worker.problem)));
+    let (since, cause) = waits.min_by_key(|(since, _)| *since)?;
+    let cause = cause.as_ref().map(|problem| format!(": {}", problem.message)).unwrap_or_default();
+    (now.as_millisecond().saturating_sub(since) > deadline)
+        .then(|| format!("records are waiting, with no commit since {}{cause}", time(since).0))
+}
+
 /// The shard that is worst off speaks for the writer.
-fn judge(workers: &Workers, has_checkpoint: bool) -> Verdict {
+fn judge(workers: &Workers, has_checkpoint: bool, overdue: Option<String>) -> Verdict {
     let serious = workers.shards.iter().flatten().filter_map(serious_problem);
     let any = |activity| workers.reports().any(|worker| worker.activity == activity);
     if workers.shards.is_empty() {
@@ -110,6 +120,8 @@ fn judge(workers: &Workers, has_checkpoint: bool) -> Verdict {
         Verdict::waiting("PodsNotReady", "a worker is starting")
     } else if !has_checkpoint {
         Verdict::waiting("PodsNotReady", "the keeper has not read this writer's first checkpoint yet")
+    } else if let Some(why) = overdue {
+        Verdict::waiting("NoProgress", &why)
     } else if let Some(wait) = problems(workers).next() {
         Verdict { ready: Some(true), ..Verdict::troubled(wait) }
     } else {
@@ -137,7 +149,7 @@ impl Status for StreamWriterStatus {
         } else if messages_differ(&self.conditions, &before.conditions) {
             Change::Reworded
         } else if *before == (Self { observed_time: before.observed_time.clone(), ..self.clone() }) {
-            Change::None
+            freshness(&self.observed_time, &before.observed_time)
         } else {
             Change::Routine
         }

@@ -2,26 +2,33 @@
 
 use async_trait::async_trait;
 use kube::{Api, Client};
+use prometheus_client::metrics::histogram::Histogram;
+use tokio::time::Instant;
 use tributary_api::{COMMIT_LEASE_DURATION, PodConfig};
 use tributary_commit::{Lock, LockGuard, Reason, Result};
 use tributary_lease::{LeaseGuard, LeaseLock};
 
-pub(super) struct CommitLease(LeaseLock);
+pub(super) struct CommitLease {
+    lease: LeaseLock,
+    waits: Histogram,
+}
 
 impl CommitLease {
-    pub(super) async fn connect(config: &PodConfig, pod: &str) -> Result<Self> {
+    pub(super) async fn connect(config: &PodConfig, pod: &str, waits: Histogram) -> Result<Self> {
         let client = Client::try_default().await;
         let client =
             client.map_err(|error| Reason::WaitingForLock.because(format!("no Kubernetes client: {error}")))?;
         let leases = Api::namespaced(client, &config.namespace);
-        Ok(Self(LeaseLock::new(leases, &config.lease_name, pod, COMMIT_LEASE_DURATION)))
+        Ok(Self { lease: LeaseLock::new(leases, &config.lease_name, pod, COMMIT_LEASE_DURATION), waits })
     }
 }
 
 #[async_trait]
 impl Lock for CommitLease {
     async fn acquire(&self) -> Result<Box<dyn LockGuard>> {
-        let guard = self.0.acquire().await.map_err(|error| Reason::WaitingForLock.because(error))?;
+        let asked = Instant::now();
+        let guard = self.lease.acquire().await.map_err(|error| Reason::WaitingForLock.because(error))?;
+        self.waits.observe(asked.elapsed().as_secs_f64());
         Ok(Box::new(Held(guard)))
     }
 }

@@ -19,15 +19,17 @@ use tributary_api::{
 use tributary_commit::{Host, Reason, Result};
 use tributary_hudi::Storage;
 use tributary_keeper::Keeper;
+use tributary_keeper::catalog::CatalogSync;
 use tributary_writer::Worker;
 
 use self::lease::CommitLease;
 use self::report::Reporter;
 use crate::config::{self, Name, Stores, invalid};
-use crate::problems;
+use crate::metrics::Timings;
 use crate::security::Secrets;
 use crate::store::SecretKeys;
 use crate::writers::Writer;
+use crate::{catalogs, problems};
 
 /// How often the files are read again.
 const RELOAD_INTERVAL: Duration = Duration::from_secs(1);
@@ -85,6 +87,12 @@ pub fn own_table() -> Result<Storage> {
     Inputs::of_this_pod()?.stores.table()
 }
 
+/// The catalogs of the keeper's pod that a command has been started in.
+pub fn own_catalogs() -> Result<CatalogSync> {
+    let Inputs { config, stores, .. } = Inputs::of_this_pod()?;
+    catalogs::sync(&config.table_name, &config.table, &stores, Host::system(crate::process_name()))
+}
+
 type Task = AbortOnDropHandle<Result<()>>;
 
 impl Pod {
@@ -93,10 +101,11 @@ impl Pod {
         let listener = TcpListener::bind(self.address).await;
         let listener = listener.map_err(|error| Reason::Internal.because(format!("{}: {error}", self.address)))?;
         let (reporter, reports) = watch::channel(Reporter::Starting(self.role, None));
-        let _server = AbortOnDropHandle::new(tokio::spawn(report::serve(listener, reports)));
+        let timings = Timings::default();
+        let _server = AbortOnDropHandle::new(tokio::spawn(report::serve(listener, reports, timings.clone())));
 
         while !shutdown.is_cancelled() {
-            match self.run_until_changed(&reporter, shutdown).await {
+            match self.run_until_changed(&reporter, &timings, shutdown).await {
                 Ok(()) => {}
                 Err(problem) if shutdown.is_cancelled() => return Err(problem),
                 Err(problem) => {
@@ -111,10 +120,15 @@ impl Pod {
         Ok(())
     }
 
-    async fn run_until_changed(&self, reporter: &watch::Sender<Reporter>, shutdown: &CancellationToken) -> Result<()> {
+    async fn run_until_changed(
+        &self,
+        reporter: &watch::Sender<Reporter>,
+        timings: &Timings,
+        shutdown: &CancellationToken,
+    ) -> Result<()> {
         let inputs = self.read_inputs()?;
         let stop = shutdown.child_token();
-        let (mut task, _logger) = self.start(&inputs, reporter, stop.clone()).await?;
+        let (mut task, _logger) = self.start(&inputs, reporter, timings, stop.clone()).await?;
         let changed = async {
             while self.read_inputs().is_ok_and(|current| current == inputs) || shutdown.is_cancelled() {
                 sleep(RELOAD_INTERVAL).await;
@@ -141,6 +155,7 @@ impl Pod {
         &self,
         Inputs { config, stores, secrets }: &Inputs,
         reporter: &watch::Sender<Reporter>,
+        timings: &Timings,
         stop: CancellationToken,
     ) -> Result<(Task, AbortOnDropHandle<()>)> {
         let pod = std::env::var(POD_NAME_VARIABLE).unwrap_or_else(|_| crate::process_name());
@@ -148,13 +163,14 @@ impl Pod {
         let (task, logger) = match self.role {
             Role::Keeper => {
                 let (settings, storage) = (config::table_spec(&table, &config.table)?, stores.table()?);
-                let lock = Arc::new(CommitLease::connect(config, &pod).await?);
+                let lock = Arc::new(CommitLease::connect(config, &pod, timings.lock_wait.clone()).await?);
+                let catalogs = catalogs::sync(&table.name, &config.table, stores, Host::system(pod.clone()))?;
                 let keeper =
                     Keeper::new(settings, storage, lock, Host::system(pod)).with_policy(config::policy(&config.table)?);
-                reporter.send_replace(Reporter::Keeper(keeper.status()));
+                reporter.send_replace(Reporter::Keeper(keeper.status(), catalogs.status()));
                 let logger = problems::log_changes(self.label().into(), keeper.status());
                 let task = tokio::spawn(async move {
-                    keeper.run(stop).await;
+                    catalogs.run_beside(keeper, stop).await;
                     Ok(())
                 });
                 (task, logger)
@@ -167,8 +183,10 @@ impl Pod {
                 // The operator starts pods for only one user of a writer id.
                 settings.take_over = true;
                 let (source, storage) = (writer.source()?, stores.table()?);
-                let lock = Arc::new(CommitLease::connect(config, &pod).await?);
+                let lock = Arc::new(CommitLease::connect(config, &pod, timings.lock_wait.clone()).await?);
                 let worker = Worker::new(settings, source, storage, lock, Host::system(pod));
+                let commits = timings.commit.clone();
+                worker.on_commit(move |took| commits.observe(took.as_secs_f64()));
                 reporter.send_replace(Reporter::Worker(worker.status()));
                 let logger = problems::log_changes(self.label().into(), worker.status());
                 let task = tokio::spawn(async move {

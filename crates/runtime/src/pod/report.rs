@@ -1,6 +1,7 @@
 //! What a pod tells the operator.
 
 use axum::extract::State;
+use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
@@ -13,24 +14,25 @@ use tributary_api::{
 use tributary_commit::{Checkpoint, Ledger, Problem, Service, Stop, StopKind};
 use tributary_hudi::config::TableType;
 use tributary_keeper::KeeperStatus;
+use tributary_keeper::catalog::CatalogStatus;
 use tributary_writer::{Activity, WorkerStatus};
 
 use super::Role;
-use crate::metrics;
+use crate::metrics::{self, Timings};
 
 /// Who speaks for the pod now.
 pub(super) enum Reporter {
     /// Nothing runs yet, perhaps for this reason.
     Starting(Role, Option<Problem>),
-    Keeper(watch::Receiver<KeeperStatus>),
+    Keeper(watch::Receiver<KeeperStatus>, watch::Receiver<CatalogStatus>),
     Worker(watch::Receiver<WorkerStatus>),
 }
 
-pub(super) async fn serve(listener: TcpListener, reporter: watch::Receiver<Reporter>) {
+pub(super) async fn serve(listener: TcpListener, reporter: watch::Receiver<Reporter>, timings: Timings) {
     let routes = Router::new()
         .route(REPORT_PATH, get(report))
         .route(HEALTH_PATH, get(async || "ok"))
-        .route(api::METRICS_PATH, get(measure));
+        .route(api::METRICS_PATH, get(async move |State(reporter)| measure(&reporter, &timings)));
     if let Err(error) = axum::serve(listener, routes.with_state(reporter)).await {
         tracing::error!(%error, "the report server stopped");
     }
@@ -44,23 +46,32 @@ async fn report(State(reporter): State<watch::Receiver<Reporter>>) -> Response {
         Reporter::Starting(Role::Worker, cause) => {
             Json(WorkerReport { problem: cause.as_ref().map(problem), ..WorkerReport::default() }).into_response()
         }
-        Reporter::Keeper(status) => Json(keeper(&status.borrow())).into_response(),
+        Reporter::Keeper(status, catalogs) => Json(keeper(&status.borrow(), &catalogs.borrow())).into_response(),
         Reporter::Worker(status) => Json(worker(&status.borrow())).into_response(),
     }
 }
 
-async fn measure(State(reporter): State<watch::Receiver<Reporter>>) -> impl IntoResponse {
-    match &*reporter.borrow() {
-        Reporter::Worker(status) => metrics::of_worker(&status.borrow()),
-        _ => metrics::of_worker(&WorkerStatus::default()),
-    }
+fn measure(reporter: &watch::Receiver<Reporter>, timings: &Timings) -> Response {
+    let now = chrono::Utc::now().timestamp_millis();
+    let scrape = match &*reporter.borrow() {
+        Reporter::Starting(Role::Keeper, cause) => {
+            let status = KeeperStatus { problem: cause.clone(), ..KeeperStatus::default() };
+            metrics::of_keeper(&status, &CatalogStatus::new(), timings)
+        }
+        Reporter::Starting(Role::Worker, cause) => {
+            metrics::of_worker(&WorkerStatus { problem: cause.clone(), ..WorkerStatus::default() }, timings, now)
+        }
+        Reporter::Keeper(status, catalogs) => metrics::of_keeper(&status.borrow(), &catalogs.borrow(), timings),
+        Reporter::Worker(status) => metrics::of_worker(&status.borrow(), timings, now),
+    };
+    ([(CONTENT_TYPE, api::OPEN_METRICS)], scrape.text()).into_response()
 }
 
 fn problem(Problem { reason, message }: &Problem) -> ProblemReport {
     ProblemReport { reason: reason.to_string(), message: message.clone(), stalled: reason.stalls() }
 }
 
-fn keeper(status: &KeeperStatus) -> KeeperReport {
+fn keeper(status: &KeeperStatus, catalogs: &CatalogStatus) -> KeeperReport {
     let failing = |(service, cause): (&Service, &Problem)| {
         problem(&cause.reason.because(format!("{service}: {}", cause.message)))
     };
@@ -71,6 +82,7 @@ fn keeper(status: &KeeperStatus) -> KeeperReport {
             .as_deref()
             .map(|ledger| table(ledger, status.problem.is_none() && !ledger.outside.is_streamer_behind)),
         failing_services: status.failing.iter().map(failing).collect(),
+        catalogs: catalogs.iter().map(|(name, cause)| (name.clone(), cause.as_ref().map(problem))).collect(),
     }
 }
 
@@ -81,12 +93,14 @@ fn table(ledger: &Ledger, is_settled: bool) -> TableReport {
         action: pending.action.name().into(),
         writer_id: pending.author.writer_id.clone(),
         pod: Some(pending.author.pod.clone()),
+        claims: pending.claims.summary(),
     });
     let planned = ledger.maintenance.planned.iter().map(|(instant, action)| PendingReport {
         instant: instant.to_string(),
         action: action.name().into(),
         writer_id: None,
         pod: None,
+        claims: None,
     });
     let mut pending: Vec<PendingReport> = pending.chain(planned).collect();
     pending.sort_by(|left, right| left.instant.cmp(&right.instant));
@@ -193,5 +207,6 @@ fn worker(status: &WorkerStatus) -> WorkerReport {
             since_ms: blocker.since_millis,
         }),
         partitions: partitions.collect(),
+        waiting_since_ms: status.waiting_since_millis,
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use object_store::ObjectStore;
-use object_store::aws::AmazonS3Builder;
+use object_store::aws::{AmazonS3, AmazonS3Builder};
 use object_store::azure::{AzureConfigKey, MicrosoftAzureBuilder};
 use object_store::gcp::GoogleCloudStorageBuilder;
 use tributary_commit::{Reason, Result};
@@ -14,14 +14,14 @@ use super::{Remote, Service, invalid};
 
 pub(super) fn open(service: &Service, remote: &Remote) -> Result<Arc<dyn ObjectStore>> {
     match service {
-        Service::S3 { bucket } => s3(bucket, remote),
+        Service::S3 { bucket } => Ok(Arc::new(s3(bucket, remote)?)),
         Service::Gcs { bucket } => gcs(bucket, remote),
         Service::Azure { container, host } => azure(container, host, remote),
         Service::Local => Err(mismatch()),
     }
 }
 
-fn s3(bucket: &str, remote: &Remote) -> Result<Arc<dyn ObjectStore>> {
+pub(super) fn s3(bucket: &str, remote: &Remote) -> Result<AmazonS3> {
     let mut builder = match &remote.identity {
         Identity::Ambient => AmazonS3Builder::from_env(),
         Identity::Aws { key_id, secret, session } => {
@@ -39,8 +39,8 @@ fn s3(bucket: &str, remote: &Remote) -> Result<Arc<dyn ObjectStore>> {
     if let Some(key) = &remote.kms_key_id {
         builder = builder.with_sse_kms_encryption(key);
     }
-    let builder = builder.with_client_options(client_options(remote)).with_retry(retries());
-    Ok(Arc::new(builder.with_http_connector(Connector).with_bucket_name(bucket).build().map_err(invalid)?))
+    let builder = builder.with_client_options(client_options(remote.endpoint.as_deref())).with_retry(retries());
+    builder.with_http_connector(Connector).with_bucket_name(bucket).build().map_err(invalid)
 }
 
 fn gcs(bucket: &str, remote: &Remote) -> Result<Arc<dyn ObjectStore>> {
@@ -54,7 +54,7 @@ fn gcs(bucket: &str, remote: &Remote) -> Result<Arc<dyn ObjectStore>> {
     if let Some(endpoint) = &remote.endpoint {
         builder = builder.with_base_url(endpoint);
     }
-    let builder = builder.with_client_options(client_options(remote)).with_retry(retries());
+    let builder = builder.with_client_options(client_options(remote.endpoint.as_deref())).with_retry(retries());
     // The parser's own error may quote the key.
     let store = builder.with_http_connector(Connector).with_bucket_name(bucket).build();
     Ok(Arc::new(store.map_err(|_| denied("the Google credentials are not a usable key file in JSON".into()))?))
@@ -70,7 +70,7 @@ fn azure(container: &str, host: &str, remote: &Remote) -> Result<Arc<dyn ObjectS
     if let Some(endpoint) = &remote.endpoint {
         builder = builder.with_endpoint(endpoint.clone());
     }
-    let builder = builder.with_client_options(client_options(remote)).with_retry(retries());
+    let builder = builder.with_client_options(client_options(remote.endpoint.as_deref())).with_retry(retries());
     let store = builder.with_http_connector(Connector).with_url(format!("abfss://{container}@{host}")).build();
     let unusable = |_| invalid(format!("{host} is not ACCOUNT.dfs.core.windows.net, or its key or token is malformed"));
     Ok(Arc::new(store.map_err(unusable)?))

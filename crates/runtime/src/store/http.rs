@@ -8,8 +8,6 @@ use object_store::client::{
 };
 use object_store::{BackoffConfig, ClientOptions, RetryConfig};
 
-use super::Remote;
-
 const CONNECT_LIMIT: Duration = Duration::from_secs(4);
 /// No retry starts later than this after the first attempt.
 const RETRY_LIMIT: Duration = Duration::from_secs(5);
@@ -17,8 +15,8 @@ const SILENCE_LIMIT: Duration = Duration::from_secs(10);
 const TRANSFER_LIMIT: Duration = Duration::from_secs(600);
 const LARGE_UPLOAD_BYTES: usize = 1 << 20;
 
-pub(super) fn client_options(remote: &Remote) -> ClientOptions {
-    let plain_http = remote.endpoint.as_ref().is_some_and(|endpoint| endpoint.starts_with("http://"));
+pub(super) fn client_options(endpoint: Option<&str>) -> ClientOptions {
+    let plain_http = endpoint.is_some_and(|endpoint| endpoint.starts_with("http://"));
     ClientOptions::new().with_allow_http(plain_http).with_connect_timeout(CONNECT_LIMIT).with_timeout(TRANSFER_LIMIT)
 }
 

@@ -11,6 +11,8 @@ mod location;
 
 use std::sync::Arc;
 
+use object_store::aws::AwsCredentialProvider;
+use object_store::client::{HttpClient, HttpConnector};
 use tributary_commit::{Problem, Reason, Result};
 use tributary_hudi::Storage;
 use url::Url;
@@ -86,7 +88,11 @@ impl StoreConfig {
             invalid(format!("{location} needs storage.credentials: either secretRef, or ambient: true"))
         })?;
         let remote = Remote {
-            endpoint: settings.endpoint.as_deref().map(checked_endpoint).transpose()?,
+            endpoint: settings
+                .endpoint
+                .as_deref()
+                .map(|text| checked_endpoint("the storage endpoint", text))
+                .transpose()?,
             region: settings.region,
             kms_key_id: settings.kms_key_id,
             identity: Identity::choose(service, &credentials)?,
@@ -102,17 +108,26 @@ impl StoreConfig {
         };
         Ok(Storage::new(store, self.location.root().clone(), &self.location.to_string()))
     }
+
+    /// For another AWS service at `endpoint`, under the identity of this S3 store.
+    pub(crate) fn aws_client(&self, endpoint: &str) -> Result<(HttpClient, AwsCredentialProvider)> {
+        let (Service::S3 { bucket }, Some(remote)) = (self.location.service(), &self.remote) else {
+            return Err(invalid("only an s3:// location has AWS credentials"));
+        };
+        let credentials = Arc::clone(cloud::s3(bucket, remote)?.credentials());
+        Ok((http::Connector.connect(&http::client_options(Some(endpoint))).map_err(invalid)?, credentials))
+    }
 }
 
 /// The text is not repeated in the error, as it may hold a password.
-fn checked_endpoint(text: &str) -> Result<String> {
+pub(crate) fn checked_endpoint(what: &str, text: &str) -> Result<String> {
     let url = Url::parse(text).ok().filter(|url| {
         let bare = url.username().is_empty() && url.password().is_none();
         let plain =
             url.query().is_none() && url.fragment().is_none() && url.as_str().parse::<axum::http::Uri>().is_ok();
         matches!(url.scheme(), "http" | "https") && bare && plain
     });
-    let url = url.ok_or_else(|| invalid("the storage endpoint must be an http(s):// URL with no user or query"))?;
+    let url = url.ok_or_else(|| invalid(format!("{what} must be an http(s):// URL with no user or query")))?;
     Ok(url.as_str().trim_end_matches('/').to_owned())
 }
 

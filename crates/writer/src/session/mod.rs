@@ -2,14 +2,15 @@
 
 mod storing;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use tributary_commit::{
-    Author, Checkpoint, Claims, Definition, MoveKind, Proposal, Reason, Result, SourceKind, Table, TopicPartition,
+    Author, Checkpoint, Claims, Clock, Definition, MoveKind, Proposal, Reason, Result, SourceKind, Table,
+    TopicPartition,
 };
 
 use self::storing::Uncommitted;
@@ -20,7 +21,7 @@ use crate::records::{Ownership, with_assigned_columns};
 use crate::source::{Source, SourceState};
 use crate::status::Reporter;
 use crate::write::{BatchWriter, Orphans};
-use crate::{Activity, Resolver, WorkerConfig, positions};
+use crate::{Activity, Resolver, WorkerConfig, WorkerStatus, positions};
 
 /// How often the source is asked for its partitions and their ends.
 pub(crate) const SURVEY_INTERVAL: Duration = Duration::from_secs(5);
@@ -34,6 +35,8 @@ pub(crate) struct Context {
     pub(crate) source: Arc<dyn Source>,
     pub(crate) author: Author,
     pub(crate) reporter: Reporter,
+    pub(crate) clock: Arc<dyn Clock>,
+    pub(crate) on_commit: OnceLock<Box<dyn Fn(Duration) + Send + Sync>>,
 }
 
 pub(crate) enum Outcome {
@@ -72,6 +75,7 @@ impl Context {
             for (partition, offsets) in owned {
                 status.partitions.entry(partition).or_default().end_offset = Some(offsets.end);
             }
+            status.note_waiting(self.clock.now_millis(), false);
         });
         state
     }
@@ -141,6 +145,13 @@ impl<'a> Session<'a> {
         self.checkpoint.stop.as_ref().map(|stop| stop.offset(partition))
     }
 
+    fn show_checkpoint(&self, status: &mut WorkerStatus, has_progressed: bool) {
+        for (at, partition) in &mut status.partitions {
+            (partition.committed, partition.stop) = (self.checkpoint.log().offset(at), self.stop_of(at));
+        }
+        status.note_waiting(self.context.clock.now_millis(), has_progressed);
+    }
+
     pub(crate) fn has_backlog(&self) -> bool {
         self.owned().iter().any(|(_, committed, end)| committed < end)
     }
@@ -155,6 +166,7 @@ impl<'a> Session<'a> {
         reporter.update(|status| {
             status.activity = if self.has_backlog() { Activity::Committing } else { Activity::Idle };
             status.partitions.values_mut().for_each(|partition| partition.held.clear());
+            self.show_checkpoint(status, false);
         });
         surveys.mark_unchanged();
         let stop = shutdown.child_token();

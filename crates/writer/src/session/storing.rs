@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use tokio::time::Instant;
 use tributary_commit::{Move, MoveKind, Progress, Proposal, Result, SetAside, TopicPartition};
 
 use super::{Context, Session};
@@ -30,7 +31,7 @@ struct Contents {
 impl Session<'_> {
     /// Stores a batch's files, and commits them unless the run is atomic. The next batch is sealed only afterwards.
     pub(super) async fn take(&mut self, writer: &mut BatchWriter, mut sealed: Sealed) -> Result<()> {
-        let Context { config, author, .. } = self.context;
+        let (Context { config, author, .. }, began) = (self.context, Instant::now());
         // The records are the checkpoint's topic's only if it is still the same topic after they were read.
         positions::require_same_source(self.checkpoint.log(), &self.context.survey().await?)?;
         self.require_current()?;
@@ -59,7 +60,13 @@ impl Session<'_> {
         for step in sealed.moves.drain(..) {
             contents.moves.entry(step.partition.clone()).and_modify(|earlier| earlier.to = step.to).or_insert(step);
         }
-        if config.is_atomic { Ok(()) } else { self.commit(writer).await }
+        if config.is_atomic {
+            self.context.reporter.update(|status| self.show_checkpoint(status, true));
+            return Ok(());
+        }
+        self.commit(writer).await?;
+        self.context.on_commit.get().inspect(|observe| observe(began.elapsed()));
+        Ok(())
     }
 
     pub(super) async fn commit(&mut self, writer: &BatchWriter) -> Result<()> {
@@ -111,6 +118,7 @@ impl Session<'_> {
             status.activity = if status.partitions.iter().all(is_done) { Activity::Idle } else { Activity::Committing };
             status.problem = None;
             status.counters += counters;
+            self.show_checkpoint(status, true);
         });
     }
 }

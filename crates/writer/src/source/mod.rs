@@ -30,6 +30,11 @@ pub trait Source: Send + Sync {
     async fn offsets_of_group(&self, _group: &str, _partitions: &[TopicPartition]) -> Result<Offsets> {
         Err(Reason::InvalidSpec.because("only a Kafka source has consumer groups"))
     }
+
+    /// Shows committed offsets to the tools that watch the source. They are never read back.
+    async fn mirror(&self, _offsets: &Offsets) -> Result<()> {
+        Ok(())
+    }
 }
 
 pub type Offsets = BTreeMap<TopicPartition, i64>;

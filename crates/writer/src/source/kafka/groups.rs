@@ -1,11 +1,12 @@
 //! Consumer groups, seen from outside. We never join one.
 
-use rdkafka::Offset;
-use rdkafka::consumer::Consumer as _;
+use rdkafka::consumer::{CommitMode, Consumer as _};
+use rdkafka::{Offset, TopicPartitionList};
 use tributary_commit::{Reason, Result, TopicPartition};
 
+use super::client::{self, Consumer};
 use super::describe::Call;
-use super::{KafkaSettings, client, native};
+use super::{KafkaSettings, native};
 use crate::source::Offsets;
 
 /// Blocks. A group with members may commit again, so its offsets are no place to start from.
@@ -18,4 +19,18 @@ pub(super) fn committed(settings: &KafkaSettings, group: &str, partitions: &[Top
     }
     let offsets = consumer.committed_offsets(call.list(partitions, Offset::Invalid)?, call.time_left());
     call.plain_offsets(&offsets.map_err(|error| call.call_failed(&error))?)
+}
+
+/// Blocks. `kept` is the client whose last commit succeeded.
+pub(super) fn commit(settings: &KafkaSettings, kept: &mut Option<Consumer>, offsets: &Offsets) -> Result<()> {
+    let consumer = kept.take().map_or_else(|| client::create(settings, Some(&settings.group_id)), Ok)?;
+    let (call, mut list) = (Call::new(settings, &consumer), TopicPartitionList::new());
+    for (TopicPartition { topic, partition }, offset) in offsets {
+        list.add_partition_offset(topic, *partition, Offset::Offset(*offset))
+            .map_err(|error| call.call_failed(&error))?;
+    }
+    consumer.commit(&list, CommitMode::Sync).map_err(|error| call.call_failed(&error))?;
+    client::serve_events(&consumer);
+    *kept = Some(consumer);
+    Ok(())
 }

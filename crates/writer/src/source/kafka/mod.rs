@@ -11,7 +11,7 @@ mod settings;
 #[cfg(test)]
 mod tests;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -30,6 +30,8 @@ const DESCRIBE_LIMIT: Duration = Duration::from_secs(12);
 pub struct KafkaSource {
     settings: Arc<KafkaSettings>,
     describer: Arc<Describer>,
+    /// Apart from the describer, so that a group that refuses us is no fault of the source.
+    mirror: Arc<Mutex<Option<client::Consumer>>>,
 }
 
 impl KafkaSource {
@@ -37,7 +39,7 @@ impl KafkaSource {
     pub fn new(settings: KafkaSettings) -> Result<Self> {
         native::keep_openssl_at_exit();
         let settings = Arc::new(settings.checked()?);
-        Ok(Self { describer: Arc::new(Describer::new(Arc::clone(&settings))), settings })
+        Ok(Self { describer: Arc::new(Describer::new(Arc::clone(&settings))), settings, mirror: Arc::default() })
     }
 
     async fn ask<T: Send + 'static>(&self, blocking: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
@@ -63,6 +65,14 @@ impl Source for KafkaSource {
     async fn offsets_of_group(&self, group: &str, partitions: &[TopicPartition]) -> Result<Offsets> {
         let (settings, group, partitions) = (Arc::clone(&self.settings), group.to_owned(), partitions.to_vec());
         self.ask(move || groups::committed(&settings, &group, &partitions)).await
+    }
+
+    async fn mirror(&self, offsets: &Offsets) -> Result<()> {
+        let (settings, kept, offsets) = (Arc::clone(&self.settings), Arc::clone(&self.mirror), offsets.clone());
+        let commit =
+            move || groups::commit(&settings, &mut kept.lock().unwrap_or_else(PoisonError::into_inner), &offsets);
+        // With no limit of ours, a commit cannot land after the next one, and none pile up during an outage.
+        tokio::task::spawn_blocking(commit).await.map_err(|error| Reason::Internal.because(error))?
     }
 
     async fn open(&self, positions: &[(TopicPartition, i64)]) -> Result<Box<dyn Reader>> {

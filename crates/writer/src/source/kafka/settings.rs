@@ -16,7 +16,7 @@ pub struct KafkaSettings {
     pub topics: Vec<String>,
     /// In place of `topics`.
     pub topic_pattern: Option<TopicPattern>,
-    /// librdkafka assigns partitions only under a group's name. The group is never joined.
+    /// Committed offsets are mirrored to it. It is never joined.
     pub group_id: String,
     /// librdkafka tuning.
     pub config: BTreeMap<String, String>,

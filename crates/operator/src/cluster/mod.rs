@@ -1,5 +1,8 @@
 //! Caches of everything that the controllers read, and the wake-ups that changes cause.
 
+mod index;
+mod trim;
+
 use std::fmt::Debug;
 use std::hash::Hash;
 use std::sync::Arc;
@@ -7,6 +10,7 @@ use std::sync::Arc;
 use futures::channel::mpsc::{UnboundedReceiver, UnboundedSender, unbounded};
 use futures::future::BoxFuture;
 use futures::{FutureExt, Stream, StreamExt, TryStreamExt};
+use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::DynamicObject;
 use kube::core::DeserializeGuard;
@@ -18,6 +22,7 @@ use kube::{Api, Client, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 use tributary_api::{HudiTable, StreamWriter};
 
+use self::index::{Index, Member};
 use crate::desired::Kind;
 use crate::labels::{self, label};
 
@@ -28,6 +33,7 @@ pub struct Cluster {
     pub pods: Store<Pod>,
     /// In the order of [`Kind::ALL`].
     owned: [Store<DynamicObject>; Kind::ALL.len()],
+    index: Arc<Index>,
     table_queue: UnboundedSender<ObjectRef<HudiTable>>,
     writer_queue: UnboundedSender<ObjectRef<StreamWriter>>,
 }
@@ -40,7 +46,8 @@ pub struct Watches {
 }
 
 impl Cluster {
-    pub fn watch(client: &Client) -> (Self, Watches) {
+    /// With no namespace, it watches all.
+    pub fn watch(client: &Client, namespace: Option<&str>) -> (Self, Watches) {
         let (tables, writers, pods) = (Writer::default(), Writer::default(), Writer::default());
         let owned = Kind::ALL.map(|kind| Writer::new(kind.resource()));
         let (table_sender, table_queue) = unbounded();
@@ -50,22 +57,30 @@ impl Cluster {
             writers: writers.as_reader(),
             pods: pods.as_reader(),
             owned: owned.each_ref().map(Writer::as_reader),
+            index: Arc::default(),
             table_queue: table_sender,
             writer_queue: writer_sender,
         };
         let selector = format!("{}={},{}", labels::MANAGED_BY, labels::MANAGER, labels::TABLE);
-        let ours = watcher::Config::default().labels(&selector);
+        // Small pages bound the memory that a listing takes before it is trimmed.
+        let all = watcher::Config::default().page_size(100);
+        let ours = all.clone().labels(&selector);
+        let pod_events = watcher(scoped(client, namespace), ours.clone()).modify(trim::pod);
         let mut watches = vec![
-            cluster.follow(readable(client), tables, true, |table: &HudiTable| table.metadata.name.as_deref()),
-            cluster.follow(readable(client), writers, true, |writer: &StreamWriter| Some(&writer.spec.table_ref.name)),
-            cluster.follow(watcher(Api::all(client.clone()), ours.clone()), pods, true, |pod: &Pod| {
-                label(pod, labels::TABLE)
+            cluster
+                .follow(readable(client, namespace, &all), tables, None, |it: &HudiTable| it.metadata.name.as_deref()),
+            cluster.follow(readable(client, namespace, &all), writers, Some(Member::Writer), |it: &StreamWriter| {
+                Some(&it.spec.table_ref.name)
             }),
+            cluster.follow(pod_events, pods, Some(Member::Pod), |pod: &Pod| label(pod, labels::TABLE)),
         ];
         for (kind, cache) in Kind::ALL.into_iter().zip(owned) {
-            let events = watcher(Api::all_with(client.clone(), &kind.resource()), ours.clone());
-            // A Lease changes at every commit, and only its deletion matters.
-            watches.push(cluster.follow(events, cache, kind != Kind::Lease, |object| label(object, labels::TABLE)));
+            let api = match namespace {
+                Some(namespace) => Api::namespaced_with(client.clone(), namespace, &kind.resource()),
+                None => Api::all_with(client.clone(), &kind.resource()),
+            };
+            let events = watcher(api, ours.clone()).modify(trim::owned);
+            watches.push(cluster.follow(events, cache, Some(Member::Owned(kind)), |it| label(it, labels::TABLE)));
         }
         let running = futures::future::join_all(watches).map(drop).boxed();
         (cluster, Watches { running, table_queue, writer_queue })
@@ -94,7 +109,24 @@ impl Cluster {
     }
 
     pub fn writers_of(&self, namespace: &str, table: &str) -> Vec<Arc<StreamWriter>> {
-        self.writers.state_filter(|writer| writer.spec.table_ref.name == table && is_live(writer, namespace))
+        let mut writers = self.members(Member::Writer, namespace, table, |name| {
+            self.writers.get(&ObjectRef::new(name).within(namespace))
+        });
+        writers.retain(|writer| writer.spec.table_ref.name == table && is_live(&**writer, namespace));
+        writers
+    }
+
+    pub fn pods_of(&self, namespace: &str, table: &str) -> Vec<Arc<Pod>> {
+        self.members(Member::Pod, namespace, table, |name| self.pods.get(&ObjectRef::new(name).within(namespace)))
+    }
+
+    /// Those of the table and of its writers.
+    pub fn owned_of(&self, kind: Kind, namespace: &str, table: &str) -> Vec<Arc<DynamicObject>> {
+        self.members(Member::Owned(kind), namespace, table, |name| self.find_owned(kind, namespace, name))
+    }
+
+    fn members<K>(&self, member: Member, namespace: &str, table: &str, find: impl Fn(&str) -> Option<K>) -> Vec<K> {
+        self.index.names(member, namespace, table).iter().filter_map(|name| find(name)).collect()
     }
 
     /// A table and its writers depend on each other, so they wake together.
@@ -121,7 +153,7 @@ impl Cluster {
         &self,
         events: impl Stream<Item = watcher::Result<Event<K>>> + Send + 'static,
         mut cache: Writer<K>,
-        wake_on_edit: bool,
+        member: Option<Member>,
         table_of: fn(&K) -> Option<&str>,
     ) -> BoxFuture<'static, ()>
     where
@@ -133,14 +165,23 @@ impl Cluster {
             while let Some(event) = events.next().await {
                 let Ok(event) = event.inspect_err(|error| tracing::warn!(%error, "a watch failed")) else { continue };
                 cache.apply_watcher_event(&event);
+                let place = |object: &K| Some((object.namespace()?, table_of(object)?.to_owned(), object.name_any()));
                 match &event {
-                    Event::Apply(_) if !wake_on_edit => {}
                     Event::Apply(object) | Event::Delete(object) => {
-                        if let (Some(namespace), Some(table)) = (&object.meta().namespace, table_of(object)) {
-                            cluster.wake(namespace, table);
+                        let Some((namespace, table, name)) = place(object) else { continue };
+                        let exists = matches!(event, Event::Apply(_));
+                        member.inspect(|member| cluster.index.set(*member, (&namespace, &table), name, exists));
+                        // A Lease changes at every commit, and only its deletion matters.
+                        if !exists || member != Some(Member::Owned(Kind::Lease)) {
+                            cluster.wake(&namespace, &table);
                         }
                     }
-                    Event::InitDone => cluster.wake_all(),
+                    Event::InitDone => {
+                        let listed = cache.as_reader().state();
+                        member
+                            .inspect(|member| cluster.index.replace(*member, listed.iter().filter_map(|it| place(it))));
+                        cluster.wake_all();
+                    }
                     Event::Init | Event::InitApply(_) => {}
                 }
             }
@@ -148,20 +189,31 @@ impl Cluster {
     }
 }
 
+fn scoped<K>(client: &Client, namespace: Option<&str>) -> Api<K>
+where
+    K: Resource<DynamicType = (), Scope = NamespaceResourceScope>,
+{
+    namespace.map_or_else(|| Api::all(client.clone()), |namespace| Api::namespaced(client.clone(), namespace))
+}
+
 fn is_live(object: &impl Resource, namespace: &str) -> bool {
     object.meta().namespace.as_deref() == Some(namespace) && object.meta().deletion_timestamp.is_none()
 }
 
 /// Leaves out a resource that this release cannot read, which would otherwise fail the list of all the others.
-fn readable<K>(client: &Client) -> impl Stream<Item = watcher::Result<Event<K>>> + Send + use<K>
+fn readable<K>(
+    client: &Client,
+    namespace: Option<&str>,
+    config: &watcher::Config,
+) -> impl Stream<Item = watcher::Result<Event<K>>> + Send + use<K>
 where
-    K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
+    K: Resource<DynamicType = (), Scope = NamespaceResourceScope> + Clone + Debug + DeserializeOwned + Send + 'static,
 {
     fn open<K: Resource>(guard: DeserializeGuard<K>) -> Option<K> {
         let (namespace, name) = (guard.namespace(), guard.name_any());
         guard.0.inspect_err(|error| tracing::error!(namespace, name, %error, "cannot read a resource")).ok()
     }
-    watcher(Api::<DeserializeGuard<K>>::all(client.clone()), watcher::Config::default()).try_filter_map(async |event| {
+    watcher(scoped::<DeserializeGuard<K>>(client, namespace), config.clone()).try_filter_map(async |event| {
         Ok(match event {
             Event::Apply(guard) => open(guard).map(Event::Apply),
             Event::Delete(guard) => open(guard).map(Event::Delete),

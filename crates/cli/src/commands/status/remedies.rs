@@ -1,0 +1,119 @@
+//! What to do about each reason.
+
+use super::Diagnosis;
+
+/// `{cli}` stands for this program, `{pods}` for the selector of the resource's pods, and `{it}` for the resource.
+const REMEDIES: [(&str, &str); 37] = [
+    (
+        "NotReconciled",
+        "Check that an operator runs, and watches this namespace: kubectl get pods -A -l app.kubernetes.io/name=tributary",
+    ),
+    ("Suspended", "To start it again: {cli} resume {it} --apply. If its table is suspended, resume that"),
+    ("ScaledToZero", "Raise spec.replicas, unless an autoscaler owns it"),
+    ("TableNotReady", "Apply the HudiTable, or mend it: {cli} status table/{table}"),
+    ("AwaitingSchema", "Set schema.avro, or add a writer whose records bring a schema"),
+    ("PodsNotReady", "If it lasts, look at the pods: kubectl describe pods {pods}"),
+    ("NoProgress", "Look at what it waits for above, and at its log: kubectl logs {pods}"),
+    (
+        "WaitingForLock",
+        "A dead holder loses the Lease after 15 s. If it lasts, check that the pods reach the API server",
+    ),
+    ("WaitingForClaim", "Nothing: it goes on when the earlier write commits, or the keeper rolls that back"),
+    ("Superseded", "Nothing, unless it lasts: then look for a second process with this writerId"),
+    ("SourceUnreachable", "Check the brokers, source.kafka.bootstrapServers, and the network between"),
+    ("StorageUnreachable", "Check the store, storage.endpoint, and the network between"),
+    ("RegistryUnreachable", "Check the schema registry, and format.schemaRegistry.url"),
+    (
+        "CatalogUnreachable",
+        "Check the catalog and its address. Commits go on. To retry now: {cli} maintain {table} sync",
+    ),
+    (
+        "CatalogRefused",
+        "Grant the right that the message names, or choose another table name. Then: {cli} maintain {table} sync",
+    ),
+    ("InvalidSpec", "Correct the field that the message names"),
+    (
+        "SchemaIncompatible",
+        "Make the producer's schema or schema.avro fit the table's, or drop the field with transform.drop",
+    ),
+    ("NameInUse", "Remove the object that the message names, or give this resource another name"),
+    ("ObjectRefused", "Correct spec.pod, or the quota or policy that refused it"),
+    ("StorageDenied", "Correct the storage Secret or the bucket's policy. The pods pick a changed Secret up"),
+    ("StorageUnsupported", "Use a store that honours conditional writes"),
+    ("AuthenticationFailed", "Correct the Secret or the ACLs. The pods pick a changed Secret up"),
+    ("TopicNotFound", "Create the topic, or correct source.kafka.topics"),
+    (
+        "BadRecord",
+        "Set badRecords.policy to DeadLetter, fix the schema, or pass it: {cli} reset {name} --to TOPIC,PARTITION:OFFSET",
+    ),
+    (
+        "OffsetsExpired",
+        "Those records are gone. Accept that with onDataLoss: Skip, or: {cli} reset {name} --to earliest",
+    ),
+    (
+        "SourceChanged",
+        "Point it back at its cluster, or choose a place in the new topic: {cli} reset {name} --to earliest",
+    ),
+    ("StartPositionRequired", "Set spec.startFrom. To see where others stopped: {cli} checkpoints {table}"),
+    ("WriterIdInUse", "Delete the other StreamWriter, or recreate this one with a writerId of its own"),
+    ("LocationInUse", "Use the HudiTable that owns the location, or another location"),
+    ("ForeignTable", "Set spec.adopt to take the table over, or use an empty location"),
+    (
+        "ExternalWriter",
+        "Let the other engine finish, or roll its write back. Next time first: {cli} suspend table/{table} --apply",
+    ),
+    ("ClockSkew", "Correct the node's clock"),
+    ("FormatTooNew", "Upgrade to the release that wrote the table. Nothing was changed"),
+    ("TableDamaged", "Restore the file that the message names. To find others: {cli} verify {table}"),
+    ("CommitRefused", "Nothing was lost. Run {cli} verify {table}, and report this as a bug"),
+    ("Internal", "Report this as a bug, with the log: kubectl logs {pods}"),
+    ("", "This release does not know the reason. Read the log: kubectl logs {pods}"),
+];
+
+pub(super) fn next_step(reason: &str, Diagnosis { kind, namespace, name, table, .. }: &Diagnosis) -> String {
+    let [.., (_, unknown)] = REMEDIES;
+    let remedy = REMEDIES.iter().find(|(known, _)| *known == reason).map_or(unknown, |(_, remedy)| remedy);
+    let (kind, keeper) =
+        if *kind == "HudiTable" { ("table", ",app.kubernetes.io/component=keeper") } else { ("writer", "") };
+    let places = [
+        ("{cli}", format!("kubectl tributary -n {namespace}")),
+        ("{pods}", format!("-n {namespace} -l tributary.dev/{kind}={name}{keeper}")),
+        ("{it}", format!("{kind}/{name}")),
+        ("{name}", name.clone()),
+        ("{table}", table.clone()),
+    ];
+    places.iter().fold(remedy.to_owned(), |text, (place, value)| text.replace(place, value))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_reason_of_a_pod_has_a_remedy_and_every_remedy_is_in_the_manual() {
+        let source = include_str!("../../../../commit/src/problem.rs");
+        let variants = source.split("pub enum Reason {").nth(1).unwrap().split('}').next().unwrap();
+        let reasons: Vec<_> = variants
+            .lines()
+            .map(str::trim)
+            .filter(|it| !it.starts_with('/'))
+            .filter_map(|it| it.strip_suffix(','))
+            .collect();
+        assert!(reasons.len() > 20);
+        for reason in reasons {
+            assert!(REMEDIES.iter().any(|(known, _)| *known == reason), "{reason}");
+        }
+        let manual = include_str!("../../../../../docs/operations.md");
+        for (reason, _) in &REMEDIES[..REMEDIES.len() - 1] {
+            assert!(manual.contains(&format!("`{reason}`")), "{reason}");
+        }
+    }
+
+    #[test]
+    fn a_step_names_its_resource() {
+        let writer =
+            Diagnosis { kind: "StreamWriter", namespace: "lake".into(), name: "web".into(), ..Diagnosis::default() };
+        assert!(next_step("OffsetsExpired", &writer).ends_with("kubectl tributary -n lake reset web --to earliest"));
+        assert!(next_step("FromALaterRelease", &writer).ends_with("kubectl logs -n lake -l tributary.dev/writer=web"));
+    }
+}

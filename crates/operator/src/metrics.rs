@@ -1,0 +1,39 @@
+//! The operator's Prometheus metrics. They cover what no pod can report, such as a pod that does not start.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use kube::ResourceExt;
+use tributary_api::Scrape;
+
+use crate::controllers::Context;
+use crate::status::{READY, STALLED, find};
+use crate::waves;
+
+/// Only the elected operator has a context.
+pub fn scrape(context: Option<&Context>) -> Scrape {
+    let mut scrape = Scrape::default();
+    scrape.gauge(("operator_leader", "1 in the operator that is elected"), Some(context.is_some().into()));
+    let Some(context) = context else { return scrape };
+    let (tables, writers) = (context.cluster.tables.state(), context.cluster.writers.state());
+    let tables = tables.iter().filter_map(|it| Some((identity("HudiTable", &**it), &it.status.as_ref()?.conditions)));
+    let writers =
+        writers.iter().filter_map(|it| Some((identity("StreamWriter", &**it), &it.status.as_ref()?.conditions)));
+    let resources: Vec<_> = tables.chain(writers).collect();
+    for (named, kind) in [
+        (("resource_ready", "1 while a resource's Ready condition is True"), READY),
+        (("resource_stalled", "1 while a resource needs somebody to act"), STALLED),
+    ] {
+        let samples = resources.iter().filter_map(|([of, namespace, name], conditions)| {
+            let Condition { status, reason, .. } = find(conditions, kind)?;
+            Some(([of.clone(), namespace.clone(), name.clone(), reason.clone()], (status == "True").into()))
+        });
+        // Prometheus has a `namespace` label of its own, for the operator's.
+        scrape.gauges(named, ["kind", "resource_namespace", "name", "reason"], samples);
+    }
+    let outdated = Some(waves::outdated(context) as i64);
+    scrape.gauge(("operator_pods_awaiting_upgrade", "Keepers and workers that still have another image"), outdated);
+    scrape
+}
+
+fn identity(kind: &str, resource: &impl ResourceExt) -> [String; 3] {
+    [kind.into(), resource.namespace().unwrap_or_default(), resource.name_any()]
+}

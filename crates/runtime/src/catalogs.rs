@@ -1,0 +1,58 @@
+//! From a `HudiTable`'s `catalogs` to their clients.
+
+use tributary_api::{self as api, HudiTableSpec};
+use tributary_commit::{Host, Result};
+use tributary_keeper::catalog::{Catalog, CatalogSync, Glue, HiveMetastore, Target};
+
+use crate::config::{Stores, hudi_name, invalid};
+use crate::store::checked_endpoint;
+
+/// It connects to nothing until it is run.
+pub(crate) fn sync(name: &str, spec: &HudiTableSpec, stores: &Stores, host: Host) -> Result<CatalogSync> {
+    let storage = stores.table()?;
+    let target = |catalog: &api::Catalog| {
+        let uses_s3a = catalog.hive.as_ref().is_some_and(|hive| hive.use_s3a == Some(true));
+        let s3a = storage.location().strip_prefix("s3://").filter(|_| uses_s3a).map(|rest| format!("s3a://{rest}"));
+        Ok(Target {
+            name: catalog.name.clone(),
+            catalog: client(catalog, stores)?,
+            database: catalog.database.clone(),
+            table: catalog.table.clone().unwrap_or_else(|| hudi_name(name)),
+            location: s3a.unwrap_or_else(|| storage.location().to_owned()),
+            properties: catalog.properties.clone(),
+        })
+    };
+    let targets = spec.catalogs.iter().map(target).collect::<Result<_>>()?;
+    Ok(CatalogSync::new(storage, targets, host))
+}
+
+fn client(catalog: &api::Catalog, stores: &Stores) -> Result<Box<dyn Catalog>> {
+    let Some(glue) = &catalog.glue else {
+        let address = catalog.hive.as_ref().and_then(api::HiveCatalog::address);
+        let address = address.ok_or_else(|| invalid("a catalog needs hive.uri or glue"))?;
+        return Ok(Box::new(HiveMetastore { address: address.into() }));
+    };
+    let endpoint = glue_endpoint(glue)?;
+    let (http, credentials) = stores.table_config().aws_client(&endpoint)?;
+    Ok(Box::new(Glue { http, endpoint, region: glue.region.clone(), catalog_id: glue.catalog_id.clone(), credentials }))
+}
+
+fn glue_endpoint(glue: &api::GlueCatalog) -> Result<String> {
+    let domain = if glue.region.starts_with("cn-") { "amazonaws.com.cn" } else { "amazonaws.com" };
+    let usual = format!("https://glue.{}.{domain}", glue.region);
+    checked_endpoint("a catalog's glue.endpoint", glue.endpoint.as_deref().unwrap_or(&usual))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn glues_endpoint_is_its_regions_unless_one_is_given() {
+        let endpoint = |fields: &str| glue_endpoint(&serde_yaml::from_str(fields).unwrap());
+        assert_eq!(endpoint("{region: eu-west-1}").unwrap(), "https://glue.eu-west-1.amazonaws.com");
+        assert_eq!(endpoint("{region: cn-north-1}").unwrap(), "https://glue.cn-north-1.amazonaws.com.cn");
+        assert_eq!(endpoint("{region: a, endpoint: 'http://127.0.0.1:1/'}").unwrap(), "http://127.0.0.1:1");
+        assert!(endpoint("{region: a, endpoint: 'http://a b'}").unwrap_err().message.contains("glue.endpoint"));
+    }
+}

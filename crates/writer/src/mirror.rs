@@ -1,0 +1,60 @@
+//! Copies committed offsets to the source, after the commit and apart from it, so that the usual lag tools work.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::WorkerStatus;
+use crate::session::Context;
+use crate::source::Offsets;
+
+/// Kafka forgets the offsets of a group without members, and anybody may edit them.
+const REFRESH_INTERVAL: Duration = Duration::from_mins(10);
+const RETRY_INTERVAL: Duration = Duration::from_secs(30);
+/// How long a worker that ends waits for its last offsets to arrive.
+const LAST_WAIT: Duration = Duration::from_secs(3);
+
+pub(crate) struct Mirror {
+    task: AbortOnDropHandle<()>,
+    stop: CancellationToken,
+}
+
+impl Mirror {
+    pub(crate) fn start(context: Arc<Context>) -> Self {
+        let stop = CancellationToken::new();
+        Self { task: AbortOnDropHandle::new(tokio::spawn(follow(context, stop.clone()))), stop }
+    }
+
+    pub(crate) async fn finish(self) {
+        self.stop.cancel();
+        _ = timeout(LAST_WAIT, self.task).await;
+    }
+}
+
+async fn follow(context: Arc<Context>, stop: CancellationToken) {
+    let (mut status, mut sent, mut pause) = (context.reporter.subscribe(), Offsets::new(), REFRESH_INTERVAL);
+    loop {
+        let moved = async { status.wait_for(|status| committed(status) != sent).await.map(drop) };
+        let is_last = stop.run_until_cancelled(timeout(pause, moved)).await.is_none();
+        let latest = committed(&status.borrow());
+        if is_last && latest == sent {
+            return;
+        }
+        sent = latest;
+        let problem = if sent.is_empty() { None } else { context.source.mirror(&sent).await.err() };
+        pause = if problem.is_some() { RETRY_INTERVAL } else { REFRESH_INTERVAL };
+        context.reporter.update(|status| {
+            if let Some(problem) = problem.as_ref().filter(|_| status.mirror_problem.is_none()) {
+                tracing::warn!(writer = context.config.writer_id, %problem, "cannot mirror offsets to the consumer group");
+            }
+            status.mirror_problem = problem;
+        });
+    }
+}
+
+fn committed(status: &WorkerStatus) -> Offsets {
+    status.partitions.iter().filter_map(|(at, partition)| Some((at.clone(), partition.committed?))).collect()
+}

@@ -1,0 +1,128 @@
+"""Catalog sync, to a real Hive metastore that Trino reads, and to moto's Glue."""
+
+import json
+import socket
+import uuid
+
+import pytest
+
+from e2e.table import BY_CITY, SCHEMA, events
+from harness.catalogs import glue_client, trino_query
+from harness.manifests import avro_record
+from harness.recipes import serving
+from harness.wait import wait_for, wait_until_equal
+
+DECIMAL = {"type": "bytes", "logicalType": "decimal", "precision": 10, "scale": 2}
+TYPED = avro_record(
+    "trip",
+    id="string",
+    ts="long",
+    city="string?",
+    at={"type": "long", "logicalType": "timestamp-micros"},
+    fareAmount=DECIMAL,
+    stops={"type": "array", "items": avro_record("stop", Name="string", minutes="int?")},
+    tags={"type": "map", "values": "double"},
+)
+NOTE = {"name": "note", "type": ["null", "string"], "default": None}
+
+
+@pytest.fixture(scope="module")
+def glue_url():
+    with serving("glue", "GLUE") as url:
+        yield url
+
+
+def trip(key, city, day, **fields):
+    stops = [{"Name": "gate", "minutes": 3}]
+    fixed = {"ts": 1, "fareAmount": "-12.34", "stops": stops, "tags": {"k": 0.5}}
+    return {"id": key, "city": city, "at": f"2026-03-0{day}T03:00:04.123Z"} | fixed | fields
+
+
+def test_trino_finds_a_table_by_name_with_its_new_partition_and_column(on_s3):
+    with serving("metastore", "METASTORE") as metastore, serving("trino", "TRINO", METASTORE=metastore) as trino:
+        levels = [{"field": "day", "from": "at", "dateFormat": "yyyy-MM-dd"}, *BY_CITY]
+        catalog = {"name": "hive", "hive": {"uri": metastore}, "database": "sales"}
+        table = on_s3("bucket", schema=TYPED, tableVersion=6, partitionBy=levels, catalogs=[catalog])
+        writer = table.writer()
+        writer.ingest([trip("a", "lima", 4)])
+        columns = "id, day, city, at, fareamount, stops[1].name, stops[1].minutes, tags['k']"
+        assert trino_query(trino, f"select {columns} from sales.events") == [
+            ["a", "2026-03-04", "lima", "2026-03-04 03:00:04.123", "-12.34", "gate", 3, 0.5]
+        ]
+
+        table.schema["fields"].append(NOTE)
+        running = table.start(writer)
+        writer.send([trip("b", "são paulo/sul=50%", 5, note="new"), trip("c", None, 5)])
+        wait_for(lambda: ["note"] in [row[:1] for row in trino_query(trino, "describe sales.events")], "the column")
+        expected = [["a", "lima", None], ["b", "são paulo/sul=50%", "new"], ["c", None, None]]
+        wait_until_equal(lambda: trino_query(trino, "select id, city, note from sales.events order by id"), expected)
+        assert trino_query(trino, "select id from sales.events where day = '2026-03-05' and city like 's%'") == [["b"]]
+        running.stop()
+
+        other = on_s3("mor", catalogs=[catalog])
+        assert "sales.events exists at another location" in other.stall("CatalogRefused", other.writer())
+        other.spec["catalogs"][0] |= {"table": "logs", "hive": {"uri": metastore, "useS3a": True}}
+        other.catch_up()
+        assert {"logs", "logs_ro", "logs_rt"} <= {name for [name] in trino_query(trino, "show tables from sales")}
+
+
+@pytest.mark.xdist_group("glue")
+def test_glue_gets_both_views_and_keeps_what_others_set(on_s3, s3, glue_url):
+    glue, database = glue_client(glue_url, s3), f"db_{uuid.uuid4().hex[:8]}"
+    catalog = {"name": "athena", "glue": {"region": s3.region, "endpoint": glue_url}, "database": database}
+    table = on_s3("mor", partitionBy=BY_CITY, catalogs=[catalog | {"properties": {"team": "lake"}}])
+    writer, cities = table.writer(), [f"c{number}" for number in range(101)]
+    writer.ingest([{"id": "k", "ts": 1, "city": city} for city in cities])
+
+    def stored(name):
+        return glue.get_table(DatabaseName=database, Name=name)["Table"]
+
+    def partitions(name):
+        found = glue.get_partitions(DatabaseName=database, TableName=name)["Partitions"]
+        return {partition["Values"][0]: partition["StorageDescriptor"] for partition in found}
+
+    for name, input_format, is_read_optimized in [
+        ("events_ro", "HoodieParquetInputFormat", "true"),
+        ("events_rt", "realtime.HoodieParquetRealtimeInputFormat", "false"),
+    ]:
+        storage, properties = stored(name)["StorageDescriptor"], stored(name)["Parameters"]
+        assert storage["InputFormat"] == f"org.apache.hudi.hadoop.{input_format}"
+        assert storage["SerdeInfo"]["Parameters"]["hoodie.query.as.ro.table"] == is_read_optimized
+        assert [column["Type"] for column in storage["Columns"][5:]] == ["string", "bigint", "string", "boolean"]
+        assert stored(name)["PartitionKeys"] == [{"Name": "city", "Type": "string"}]
+        assert (properties["spark.sql.sources.provider"], properties["team"]) == ("hudi", "lake")
+        assert json.loads(properties["spark.sql.sources.schema.part.0"])["fields"][-1]["name"] == "city"
+        assert sorted(partitions(name)) == sorted(cities)
+
+    edited = {key: stored("events_ro")[key] for key in ["Name", "StorageDescriptor", "PartitionKeys", "Parameters"]}
+    edited["Parameters"]["owner"] = "finance"
+    edited["StorageDescriptor"]["Columns"][5]["Comment"] = "the key"
+    glue.update_table(DatabaseName=database, TableInput=edited)
+    glue.delete_table(DatabaseName=database, Name="events_rt")
+    table.schema = SCHEMA | {"fields": [*SCHEMA["fields"], NOTE]}
+    writer.ingest(events(0, 1, city="a/b"))
+    columns = stored("events_ro")["StorageDescriptor"]["Columns"]
+    assert (columns[5]["Comment"], columns[-1]["Name"]) == ("the key", "note")
+    assert stored("events_ro")["Parameters"]["owner"] == "finance"
+    assert partitions("events_ro")["c0"]["Columns"][-1]["Name"] == "note"
+    assert partitions("events_rt")["a/b"]["Location"] == f"{table.location.url}/city=a%2Fb"
+    assert len(partitions("events_rt")) == 102
+
+
+@pytest.mark.xdist_group("glue")
+def test_a_silent_or_absent_catalog_delays_neither_commits_nor_other_catalogs(on_s3, s3, glue_url):
+    glue, database = glue_client(glue_url, s3), f"db_{uuid.uuid4().hex[:8]}"
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        hive = {"name": "hive", "hive": {"uri": f"thrift://127.0.0.1:{silent.getsockname()[1]}"}, "database": "a"}
+        athena = {"name": "athena", "glue": {"region": s3.region, "endpoint": glue_url}, "database": database}
+        table = on_s3("append", catalogs=[hive, athena])
+        writer = table.writer()
+        running = table.start(writer)
+        with silent.accept()[0]:
+            writer.send(events(0, 3))
+            writer.wait_until_caught_up()
+            wait_for(lambda: database in [found["Name"] for found in glue.get_databases()["DatabaseList"]], "Glue")
+            running.stop()
+    writer.send(events(3, 5))
+    assert "the metastore at 127.0.0.1" in table.stall("CatalogUnreachable", writer)
+    table.assert_holds(events(0, 5))
