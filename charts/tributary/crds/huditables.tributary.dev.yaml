@@ -66,6 +66,73 @@ spec:
                     minLength: 1
                     type: string
                 type: object
+              catalogs:
+                description: Where the keeper registers the table, its columns and its partitions. A failing catalog never blocks commits.
+                items:
+                  properties:
+                    database:
+                      description: It is created if it is missing.
+                      maxLength: 128
+                      minLength: 1
+                      type: string
+                    glue:
+                      description: AWS Glue, reached with storage.credentials.
+                      properties:
+                        catalogId:
+                          description: 'The AWS account that owns the catalog, in quotes. Default: the caller''s.'
+                          maxLength: 255
+                          minLength: 1
+                          type: string
+                        endpoint:
+                          description: A URL in place of the region's own, such as a VPC endpoint's.
+                          maxLength: 1024
+                          type: string
+                        region:
+                          description: The catalog's AWS region.
+                          maxLength: 64
+                          minLength: 1
+                          type: string
+                      required:
+                      - region
+                      type: object
+                    hive:
+                      description: A Hive metastore. Exactly one of hive and glue.
+                      properties:
+                        uri:
+                          description: '`thrift://HOST:PORT`, without TLS or Kerberos.'
+                          maxLength: 300
+                          type: string
+                        useS3a:
+                          description: Registers an `s3://` location as `s3a://`, for a metastore that knows only that scheme.
+                          type: boolean
+                      required:
+                      - uri
+                      type: object
+                    name:
+                      description: Names this entry in status and metrics.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                    properties:
+                      additionalProperties:
+                        type: string
+                      description: Set on the catalog's table. Properties that others have set are kept.
+                      maxProperties: 64
+                      type: object
+                    table:
+                      description: 'Default: the resource''s name, with `_` for `-` and `.`. MergeOnRead adds tables that end in `_ro` and `_rt`.'
+                      maxLength: 125
+                      minLength: 1
+                      type: string
+                  required:
+                  - database
+                  - name
+                  type: object
+                maxItems: 8
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               columnGroups:
                 description: Sets of columns that different streams fill in one row. CopyOnWrite only. Groups can only be appended.
                 items:
@@ -221,7 +288,7 @@ spec:
                         type: boolean
                     type: object
                   memoryBudget:
-                    description: Memory for one compaction or clustering, whatever the size of its files. Default 256Mi, the least that holds.
+                    description: Memory for one compaction or clustering, whatever the size of its files. Default 256Mi, the least that holds. At most three quarters of the pod's memory limit is used.
                     x-kubernetes-int-or-string: true
                 type: object
               orderingFields:
@@ -954,6 +1021,20 @@ spec:
               rule: '!self.?maintenance.?compaction.?maxLogSize.hasValue() || (type(self.maintenance.compaction.maxLogSize) == int ? self.maintenance.compaction.maxLogSize >= 1 && self.maintenance.compaction.maxLogSize <= 17179869184 : self.maintenance.compaction.maxLogSize.matches(''^[0-9]+([.][0-9]+)?(Ki|Mi|Gi|k|M|G)?$'') && !quantity(self.maintenance.compaction.maxLogSize).isLessThan(quantity(''1'')) && !quantity(self.maintenance.compaction.maxLogSize).isGreaterThan(quantity(''16Gi'')))'
             - message: maintenance.memoryBudget must be a size such as 256Mi, from 1 byte to 16Gi
               rule: '!self.?maintenance.?memoryBudget.hasValue() || (type(self.maintenance.memoryBudget) == int ? self.maintenance.memoryBudget >= 1 && self.maintenance.memoryBudget <= 17179869184 : self.maintenance.memoryBudget.matches(''^[0-9]+([.][0-9]+)?(Ki|Mi|Gi|k|M|G)?$'') && !quantity(self.maintenance.memoryBudget).isLessThan(quantity(''1'')) && !quantity(self.maintenance.memoryBudget).isGreaterThan(quantity(''16Gi'')))'
+            - message: catalogs need different names
+              rule: '!has(self.catalogs) || self.catalogs.all(a, self.catalogs.exists_one(b, a.name == b.name))'
+            - message: a catalog takes exactly one of hive and glue
+              rule: '!has(self.catalogs) || self.catalogs.all(it, has(it.hive) != has(it.glue))'
+            - message: a catalog's database and table take only lower-case letters, digits and '_'
+              rule: '!has(self.catalogs) || self.catalogs.all(it, it.database.matches(''^[a-z0-9_]+$'') && (!has(it.table) || it.table.matches(''^[a-z0-9_]+$'')))'
+            - message: a catalog's hive.uri must be thrift://HOST:PORT
+              rule: '!has(self.catalogs) || self.catalogs.all(it, !has(it.hive) || it.hive.uri.matches(''^thrift://[a-zA-Z0-9._-]+:[0-9]{1,5}$''))'
+            - message: a Glue catalog needs an s3:// location, whose credentials it uses
+              rule: '!has(self.catalogs) || self.location.startsWith(''s3://'') || self.catalogs.all(it, !has(it.glue))'
+            - message: a catalog's glue.region must be a name such as us-east-1
+              rule: '!has(self.catalogs) || self.catalogs.all(it, !has(it.glue) || it.glue.region.matches(''^[a-z0-9-]+$''))'
+            - message: a catalog's glue.endpoint must be an http:// or https:// URL, without a user or password
+              rule: '!has(self.catalogs) || self.catalogs.all(it, !it.?glue.?endpoint.hasValue() || it.glue.endpoint.matches(''^https?://[^@]+$''))'
             - message: location cannot change once it is set
               rule: '!oldSelf.?location.hasValue() || self.?location.hasValue() && self.location == oldSelf.location'
             - message: adopt.timelineTimeZone cannot change once it is set
@@ -988,7 +1069,7 @@ spec:
             description: What the table's keeper reads from storage.
             properties:
               conditions:
-                description: Ready, Stalled (somebody must act), MaintenanceCurrent (no service is failing) and Suspended (all is drained).
+                description: Ready, Stalled (somebody must act), MaintenanceCurrent (no service is failing), Suspended (all is drained) and, with catalogs, CatalogsSynced.
                 items:
                   properties:
                     lastTransitionTime:
@@ -1065,7 +1146,7 @@ spec:
                 format: int64
                 type: integer
               observedTime:
-                description: When the keeper last answered, as of this status. Conditions turn Unknown when it stops answering.
+                description: When the keeper last answered, refreshed every 10 minutes at least. Conditions turn Unknown when it stops answering.
                 format: date-time
                 type: string
               pending:
@@ -1074,6 +1155,9 @@ spec:
                   properties:
                     action:
                       description: Hudi's action.
+                      type: string
+                    claims:
+                      description: The partitions and buckets that it has to itself, or queues for.
                       type: string
                     instant:
                       description: Its instant on Hudi's timeline.

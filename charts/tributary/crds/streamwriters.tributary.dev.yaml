@@ -103,7 +103,7 @@ spec:
                     maxLength: 32
                     type: string
                   maxBytes:
-                    description: Bytes of source records in a batch. Default 128Mi. A worker needs about twice this much memory.
+                    description: Bytes of source records in a batch. Default 128Mi. A batch is smaller if the pod's memory limit calls for it.
                     x-kubernetes-int-or-string: true
                 type: object
               format:
@@ -790,6 +790,10 @@ spec:
                       type: object
                     type: array
                 type: object
+              progressDeadline:
+                description: Ready turns False when records have waited this long with no commit. Default 10m. If commit.interval is as long or longer, it counts from the end of that.
+                maxLength: 32
+                type: string
               replicas:
                 default: 1
                 description: Pods that share the source's partitions.
@@ -911,7 +915,7 @@ spec:
                         maxProperties: 32
                         type: object
                       groupId:
-                        description: The consumer group, for ACLs. Default `tributary.<namespace>.<table>.<writerId>`.
+                        description: The consumer group that committed offsets are mirrored to, for lag tools and KEDA. They are never read back. Default `tributary.<namespace>.<table>.<writerId>`.
                         maxLength: 255
                         minLength: 1
                         type: string
@@ -1381,6 +1385,8 @@ spec:
               rule: '!self.?commit.?atomic.orValue(false) || has(self.stopAt) && self.?replicas.orValue(1) <= 1'
             - message: commit.interval must be a Go duration such as 30s or 1m30s, from 1ms to 24h
               rule: '!self.?commit.?interval.hasValue() || (self.commit.interval.matches(''^[+]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$'') && duration(self.commit.interval) >= duration(''1ms'') && duration(self.commit.interval) <= duration(''24h''))'
+            - message: progressDeadline must be a Go duration such as 10m, from 1ms to 24h
+              rule: '!has(self.progressDeadline) || (self.progressDeadline.matches(''^[+]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$'') && duration(self.progressDeadline) >= duration(''1ms'') && duration(self.progressDeadline) <= duration(''24h''))'
             - message: commit.maxBytes must be a size such as 128Mi, from 1 byte to 16Gi
               rule: '!self.?commit.?maxBytes.hasValue() || (type(self.commit.maxBytes) == int ? self.commit.maxBytes >= 1 && self.commit.maxBytes <= 17179869184 : self.commit.maxBytes.matches(''^[0-9]+([.][0-9]+)?(Ki|Mi|Gi|k|M|G)?$'') && !quantity(self.commit.maxBytes).isLessThan(quantity(''1'')) && !quantity(self.commit.maxBytes).isGreaterThan(quantity(''16Gi'')))'
             - message: format.type Avro and Protobuf need a schemaRegistry
@@ -1597,7 +1603,7 @@ spec:
                 format: int64
                 type: integer
               observedTime:
-                description: When the table's keeper last answered, as of this status.
+                description: When the table's keeper last answered, refreshed every 10 minutes at least.
                 format: date-time
                 type: string
               readyReplicas:

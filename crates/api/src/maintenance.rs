@@ -24,6 +24,7 @@ pub struct Maintenance {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub archival: Option<Archival>,
     /// Memory for one compaction or clustering, whatever the size of its files. Default 256Mi, the least that holds.
+    /// At most three quarters of the pod's memory limit is used.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub memory_budget: Option<Quantity>,
 }

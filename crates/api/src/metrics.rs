@@ -29,8 +29,6 @@ impl Scrape {
     ) {
         let family = Family::<Vec<(&str, String)>, Gauge>::default();
         for (values, sample) in samples {
-            // The encoder writes a value as it is.
-            let values = values.map(|value| value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n"));
             family.get_or_create(&labels.into_iter().zip(values).collect()).set(sample);
         }
         self.add(name, help, family);

@@ -162,7 +162,7 @@ pub struct Commit {
     #[schemars(length(max = 32))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub interval: Option<String>,
-    /// Bytes of source records in a batch. Default 128Mi. A worker needs about twice this much memory.
+    /// Bytes of source records in a batch. Default 128Mi. A batch is smaller if the pod's memory limit calls for it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_bytes: Option<Quantity>,
     /// With stopAt and one replica: publishes the whole run in one commit, or nothing of it.

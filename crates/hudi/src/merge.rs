@@ -185,13 +185,15 @@ impl Merger {
                 marks.resize(marks.len().max(first_row + batch.num_rows()));
                 let ordering = OrderingColumns::of(&batch, &self.ordering_fields)?;
                 let keys = self.keys(&batch)?;
+                let marker = batch.column_by_name(DELETE_MARKER).and_then(|column| column.as_boolean_opt());
                 let keys = keys.iter().map(Option::unwrap_or_default).enumerate();
                 compute(|| match input {
                     Input::Base { .. } => keys
                         .filter(|(row, key)| pass.base_row_wins(key, || ordering.value(*row)))
                         .for_each(|(row, _)| marks.set_bit(first_row + row, true)),
                     Input::Block(_) => keys.for_each(|(row, key)| {
-                        let place = (!is_marked_deleted(&batch, row)).then_some((index, first_row + row));
+                        let is_deleted = marker.is_some_and(|marker| marker.is_valid(row) && marker.value(row));
+                        let place = (!is_deleted).then_some((index, first_row + row));
                         pass.offer(
                             key,
                             Winner { ordering: ordering.value(row), row: place, clears_base: false, is_update: false },
@@ -251,11 +253,6 @@ impl Pass {
         self.counts.kept += 1;
         true
     }
-}
-
-fn is_marked_deleted(batch: &RecordBatch, row: usize) -> bool {
-    let marker = batch.column_by_name(DELETE_MARKER).and_then(|column| column.as_boolean_opt());
-    marker.is_some_and(|marker| marker.is_valid(row) && marker.value(row))
 }
 
 fn keep_marked(

@@ -179,6 +179,7 @@ pub(crate) fn policy(spec: &api::HudiTableSpec) -> Result<Policy> {
     ];
     let suspended = suspensions.into_iter().filter(|(_, is)| *is == Some(true) || spec.is_suspended());
     let keep_commits = settings.archival.as_ref().and_then(|archival| archival.keep_commits);
+    let budget = settings.memory_budget().map_err(invalid)?.map_or(usual.memory_budget, |bytes| bytes as usize);
     Ok(Policy {
         suspended: suspended.map(|(service, _)| service).collect(),
         is_table_suspended: spec.is_suspended(),
@@ -190,7 +191,7 @@ pub(crate) fn policy(spec: &api::HudiTableSpec) -> Result<Policy> {
         keep_commits: keep_commits.map_or(usual.keep_commits, |count| count as usize),
         grace_period: settings.grace_period().map_err(invalid)?.unwrap_or(usual.grace_period),
         files: file_options(spec)?,
-        memory_budget: settings.memory_budget().map_err(invalid)?.map_or(usual.memory_budget, |bytes| bytes as usize),
+        memory_budget: crate::memory::limit().map_or(budget, |limit| budget.min(limit / 4 * 3)),
         sort_by: settings.clustering.map(|clustering| clustering.sort_by).unwrap_or_default(),
     })
 }

@@ -6,6 +6,7 @@ mod config;
 pub mod dead_letters;
 pub mod import;
 pub mod manifests;
+mod memory;
 mod metrics;
 pub mod pod;
 mod problems;

@@ -67,6 +67,8 @@ impl Table {
 
         let catalogs =
             catalogs::sync(&name.name, spec, &stores, host("keeper")).map_err(|it| about(&label, it))?.into();
+        let all_workers: u32 = manifests.writers.values().filter(|it| !it.is_suspended()).map(|it| it.replicas()).sum();
+        let memory_share = crate::memory::limit().map(|limit| limit / all_workers.max(1) as usize);
         let (mut workers, mut has_schema_source) = (Vec::new(), false);
         for (writer_name, writer) in &manifests.writers {
             if writer_name.sibling(&writer.table_ref.name) != *name {
@@ -87,7 +89,7 @@ impl Table {
                 config.until_caught_up = until_caught_up;
                 let host = host(&format!("{}-{shard}", writer_name.name));
                 let worker = Worker::new(config, source.clone(), storage.clone(), Arc::clone(&lock), host);
-                workers.push((label.clone(), worker));
+                workers.push((label.clone(), worker.with_memory_limit(memory_share)));
             }
         }
         Ok(Self { label, keeper, catalogs, workers, until_caught_up, has_schema_source })

@@ -1,6 +1,7 @@
 //! The decoded records of one commit, as columns, and the place in the table that each row goes to.
 
 use std::collections::BTreeMap;
+use std::mem::take;
 
 use arrow::array::{Array, ArrayRef, RecordBatch, StringArray};
 use arrow::buffer::BooleanBuffer;
@@ -10,6 +11,7 @@ use tributary_hudi::keygen::Keyed;
 
 use crate::Counters;
 use crate::dead_letters::Letter;
+use crate::pack::Packer;
 use crate::write::Patch;
 
 /// Rows are gathered for encoding this many bytes at a time.
@@ -29,6 +31,10 @@ pub(crate) struct Batch {
     pub(crate) rows: usize,
     /// What it counts as against the limit.
     pub(crate) bytes: usize,
+    /// Of `parts` and `routes`.
+    pub(crate) held_bytes: usize,
+    /// Has the rows that are counted here, but are no longer in `parts`.
+    pub(crate) packer: Packer,
     pub(crate) letters: Vec<Letter>,
     pub(crate) unknown_fields: u64,
     message_bytes: usize,
@@ -36,7 +42,7 @@ pub(crate) struct Batch {
 
 pub(crate) struct Part {
     pub(crate) columns: RecordBatch,
-    keys: Option<StringArray>,
+    pub(crate) keys: Option<StringArray>,
     deletes: BooleanBuffer,
     /// By row.
     patches: BTreeMap<u32, Patch>,
@@ -76,8 +82,21 @@ impl Batch {
         let key_bytes = keyed.keys.as_ref().map_or(0, Array::get_array_memory_size);
         let held_bytes = keyed.batch.get_array_memory_size() + key_bytes + rows * size_of::<Row>();
         self.bytes += held_bytes.max(message_bytes);
+        self.held_bytes += held_bytes;
         self.rows += rows;
         self.parts.push(Part { columns: keyed.batch, keys: keyed.keys, deletes, patches });
+    }
+
+    /// Moves the rows out. It goes on counting them.
+    pub(crate) fn take_rows(&mut self) -> Self {
+        let (parts, routes, held_bytes) = (take(&mut self.parts), take(&mut self.routes), take(&mut self.held_bytes));
+        Self {
+            rows: parts.iter().map(|part| part.columns.num_rows()).sum(),
+            parts,
+            routes,
+            held_bytes,
+            ..Self::default()
+        }
     }
 
     pub(crate) fn set_aside(&mut self, letter: Letter) {

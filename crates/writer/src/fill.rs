@@ -14,6 +14,8 @@ use crate::batch::Batch;
 use crate::dead_letters::Budget;
 use crate::decode::DecodeError;
 use crate::intake::Intake;
+use crate::memory::BatchLimit;
+use crate::pack::Packing;
 use crate::records::Halt;
 use crate::source::{Chunk, Message, Reader};
 use crate::status::Reporter;
@@ -72,7 +74,9 @@ pub(crate) struct Filler {
     pub(crate) cursors: Vec<Cursor>,
     /// `None` seals a batch only when it is full or the last.
     pub(crate) interval: Option<Duration>,
-    pub(crate) max_bytes: usize,
+    pub(crate) limit: BatchLimit,
+    /// Set on an append table.
+    pub(crate) packing: Option<Packing>,
     pub(crate) until_caught_up: bool,
     pub(crate) reporter: Reporter,
     pub(crate) last_path: Option<String>,
@@ -94,7 +98,7 @@ impl Filler {
             if let Some(end) = end.take_if(|_| deadline.is_none()) {
                 return end;
             }
-            let can_read = end.is_none() && batch.bytes < self.max_bytes.max(1);
+            let can_read = end.is_none() && !self.limit.is_reached(&batch);
             let timer = deadline.filter(|_| self.interval.is_some());
             let is_time = timer.is_some_and(|due| (is_first && is_caught_up) || due <= Instant::now());
             let is_due = is_time || (deadline.is_some() && !can_read);
@@ -125,6 +129,9 @@ impl Filler {
         chunk.ends.extend(beyond.map(|message| (message.partition, message.offset)));
         self.intake.prepare(&chunk).await?;
         let halt = compute(|| self.intake.take(&chunk, batch))?;
+        if let Some(packing) = &self.packing {
+            packing.keep_up(batch).await;
+        }
         let taken = halt.as_ref().map_or(chunk.messages.len(), |(place, _)| *place);
         if taken > 0 {
             self.last_path.clone_from(&chunk.file);

@@ -10,6 +10,7 @@ use tokio_util::task::AbortOnDropHandle;
 use tributary_commit::{Author, Host, Lock, Pending, Problem, Reason, Result, Table, ensure_ledger, read_ledger};
 use tributary_hudi::Storage;
 
+use crate::memory::MemoryLimit;
 use crate::mirror::Mirror;
 use crate::session::{Context, Outcome, SURVEY_INTERVAL, Session, Surveys};
 use crate::source::Source;
@@ -48,13 +49,19 @@ impl Worker {
         let (writer_id, pod) = (Some(config.writer_id.clone()), host.pod.clone());
         let author = Author { writer_id, shard: config.shard, pod, incarnation: host.unique_id() };
         let writer = BatchWriter::new(config.files);
-        let (clock, (reporter, on_commit)) = (Arc::clone(&host.clock), Default::default());
-        let context = Arc::new(Context { config, source, author, reporter, clock, on_commit });
+        let (clock, (reporter, memory, on_commit)) = (Arc::clone(&host.clock), Default::default());
+        let context = Arc::new(Context { config, source, author, reporter, memory, clock, on_commit });
         Self { context, storage, lock, host, table: None, writer, started_on: None, failures: 0, failed_writing: false }
     }
 
     pub fn status(&self) -> watch::Receiver<WorkerStatus> {
         self.context.reporter.subscribe()
+    }
+
+    /// Makes batches and caches small enough for the worker to stay within this many bytes. Only the first call counts.
+    pub fn with_memory_limit(mut self, bytes: Option<usize>) -> Self {
+        self.writer.keep_within(*self.context.memory.get_or_init(|| MemoryLimit(bytes)));
+        self
     }
 
     /// `observe` is told how long each batch took, from being sealed until it was published. Only one is kept.

@@ -1,6 +1,7 @@
 //! Parquet data files: their names, meta columns, footers, and how they are read and written.
 
 mod bloom;
+mod encode;
 mod name;
 mod reader;
 mod stamp;
@@ -8,6 +9,7 @@ mod upload;
 mod writer;
 
 pub use bloom::BloomFilter;
+pub use encode::{Layout, PAGE_BYTES, ROW_GROUP_BYTES, RowGroup};
 pub use name::{FileKind, FileName, bucket_of_file_id, fixed_bucket_id, join, new_file_id};
 pub use reader::{KeySummary, ParquetFile};
 pub use stamp::{Stamp, record_keys};

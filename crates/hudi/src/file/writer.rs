@@ -7,21 +7,27 @@ use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::basic::Compression as Codec;
 use parquet::file::metadata::KeyValue;
-use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use parquet::file::properties::WriterProperties;
+use parquet::file::writer::SerializedFileWriter;
 
-use super::{BLOOM_FILTER, BloomFilter, MAX_KEY, MIN_KEY, java_order, record_keys};
+use super::{
+    BLOOM_FILTER, BloomFilter, Layout, MAX_KEY, MIN_KEY, ROW_GROUP_BYTES, RowGroup, Stamp, java_order, record_keys,
+};
 use crate::config::Compression;
-use crate::schema::{META_COLUMNS, TableSchema};
+use crate::schema::TableSchema;
 use crate::{Error, Result};
 
-/// A row group is held in memory while it is written, and again when it is read.
-const ROW_GROUP_BYTES: usize = 32 << 20;
-/// A column with more distinct values than fit gives up its dictionary, having wasted little on it.
-const DICTIONARY_BYTES: usize = 128 << 10;
+/// Pages and row groups end only between steps of about this many bytes.
+const STEP_BYTES: usize = 1 << 20;
 
 pub struct ParquetEncoder {
-    writer: ArrowWriter<Vec<u8>>,
+    writer: Writer,
     index: Option<KeyIndex>,
+}
+
+enum Writer {
+    Table { file: Box<SerializedFileWriter<Vec<u8>>>, layout: Layout, open: Option<RowGroup> },
+    Plain(Box<ArrowWriter<Vec<u8>>>),
 }
 
 /// The end of a file.
@@ -39,28 +45,8 @@ struct KeyIndex {
 
 impl ParquetEncoder {
     pub fn new(schema: &TableSchema, compression: Compression) -> Result<Self> {
-        let codec = match compression {
-            Compression::Zstd => Codec::ZSTD(Default::default()),
-            Compression::Snappy => Codec::SNAPPY,
-            Compression::Gzip => Codec::GZIP(Default::default()),
-        };
-        let [_, sequence_number, record_key, ..] = META_COLUMNS;
-        let properties = WriterProperties::builder()
-            .set_compression(codec)
-            .set_coerce_types(true)
-            .set_max_row_group_bytes(Some(ROW_GROUP_BYTES))
-            .set_dictionary_page_size_limit(DICTIONARY_BYTES)
-            .set_statistics_enabled(EnabledStatistics::Chunk)
-            .set_column_dictionary_enabled(sequence_number.into(), false)
-            .set_column_statistics_enabled(sequence_number.into(), EnabledStatistics::None)
-            .set_column_dictionary_enabled(record_key.into(), false)
-            .build();
-        let options = ArrowWriterOptions::new()
-            .with_properties(properties)
-            .with_parquet_schema(schema.parquet_with_meta()?)
-            .with_skip_arrow_metadata(true);
-        let writer = ArrowWriter::try_new_with_options(Vec::new(), schema.arrow_with_meta(), options);
-        Ok(Self { writer: writer.map_err(Error::encoding)?, index: None })
+        let layout = Layout::new(schema, compression)?;
+        Ok(Self { writer: Writer::Table { file: layout.start_file()?.into(), layout, open: None }, index: None })
     }
 
     /// For files that are not a table's data, and have no meta columns.
@@ -72,7 +58,7 @@ impl ParquetEncoder {
             .build();
         let options = ArrowWriterOptions::new().with_properties(properties).with_skip_arrow_metadata(true);
         let writer = ArrowWriter::try_new_with_options(Vec::new(), schema, options);
-        Ok(Self { writer: writer.map_err(Error::encoding)?, index: None })
+        Ok(Self { writer: Writer::Plain(writer.map_err(Error::encoding)?.into()), index: None })
     }
 
     /// Adds the key range and bloom filter that key lookups read, sized for `rows` keys.
@@ -85,24 +71,56 @@ impl ParquetEncoder {
         if let Some(index) = &mut self.index {
             record_keys(batch)?.iter().flatten().for_each(|key| index.insert(key));
         }
-        self.writer.write(batch).map_err(Error::encoding)
+        let (file, layout, open) = match &mut self.writer {
+            Writer::Table { file, layout, open } => (file, layout, open),
+            Writer::Plain(writer) => return writer.write(batch).map_err(Error::encoding),
+        };
+        let rows: Vec<u32> = (0..batch.num_rows() as u32).collect();
+        for step in rows.chunks((rows.len() * STEP_BYTES / batch.get_array_memory_size().max(1)).max(1)) {
+            open.get_or_insert_with(|| RowGroup::new(layout)).push(batch.columns(), step)?;
+            open.take_if(|group| group.is_full(ROW_GROUP_BYTES)).map(|group| group.append_to(file)).transpose()?;
+        }
+        Ok(())
+    }
+
+    /// Adds rows that were encoded without their meta columns. A file with a key index cannot take them.
+    pub fn write_unstamped(&mut self, mut group: RowGroup, stamp: &mut Stamp) -> Result<()> {
+        let (Writer::Table { file, open: None, .. }, None) = (&mut self.writer, &self.index) else {
+            return Err(Error::encoding("this file takes only whole rows"));
+        };
+        group.stamp(stamp)?;
+        group.append_to(file)
     }
 
     /// Takes the bytes encoded so far, so that a large file need not be held whole.
     pub fn drain(&mut self) -> Bytes {
-        std::mem::take(self.writer.inner_mut()).into()
+        std::mem::take(match &mut self.writer {
+            Writer::Table { file, .. } => file.inner_mut(),
+            Writer::Plain(writer) => writer.inner_mut(),
+        })
+        .into()
     }
 
-    pub fn finish(mut self) -> Result<Encoded> {
-        if let Some(KeyIndex { bloom, range }) = self.index.take() {
+    pub fn finish(self) -> Result<Encoded> {
+        let mut file = match self.writer {
+            Writer::Table { mut file, open, .. } => {
+                open.map(|group| group.append_to(&mut file)).transpose()?;
+                *file
+            }
+            Writer::Plain(writer) => writer.into_serialized_writer().map_err(Error::encoding)?.0,
+        };
+        if let Some(KeyIndex { bloom, range }) = self.index {
             let range = range.into_iter().flat_map(|(min, max)| [(MIN_KEY, min), (MAX_KEY, max)]);
             for (key, value) in range.chain([(BLOOM_FILTER, bloom.to_base64())]) {
-                self.writer.append_key_value_metadata(KeyValue::new(key.to_owned(), value));
+                file.append_key_value_metadata(KeyValue::new(key.to_owned(), value));
             }
         }
-        let footer = self.writer.finish().map_err(Error::encoding)?;
-        self.writer.sync().map_err(Error::encoding)?;
-        Ok(Encoded { bytes: self.drain(), rows: footer.file_metadata().num_rows().unsigned_abs() })
+        let footer = file.finish().map_err(Error::encoding)?;
+        file.flush().map_err(Error::encoding)?;
+        Ok(Encoded {
+            bytes: std::mem::take(file.inner_mut()).into(),
+            rows: footer.file_metadata().num_rows().unsigned_abs(),
+        })
     }
 }
 

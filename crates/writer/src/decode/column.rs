@@ -100,11 +100,13 @@ impl Column {
         }
     }
 
+    #[inline]
     pub(super) fn len(&self) -> usize {
         self.len
     }
 
     /// Counts the value that has just been added to `values`.
+    #[inline]
     pub(super) fn end_value(&mut self) {
         self.len += 1;
     }
@@ -248,6 +250,7 @@ impl Default for Offsets {
 }
 
 impl Offsets {
+    #[inline]
     pub(super) fn push(&mut self, end: usize) -> Result<(), DecodeError> {
         self.0.push(end.try_into().map_err(|_| DecodeError::new("the column is past 2 GiB in one batch"))?);
         Ok(())
@@ -278,6 +281,7 @@ impl Offsets {
 }
 
 impl ByteStrings {
+    #[inline]
     pub(super) fn push(&mut self, value: &[u8]) -> Result<(), DecodeError> {
         self.data.extend_from_slice(value);
         self.offsets.push(self.data.len())

@@ -10,6 +10,7 @@ mod number;
 mod placeholder;
 pub(crate) mod proposal;
 pub(crate) mod protobuf;
+mod quick;
 mod record;
 mod rows;
 mod scalar;

@@ -7,6 +7,7 @@ use tributary_hudi::schema::Field;
 
 use super::column::Column;
 use super::json::{Fault, Key, ValueReader, Wrapping, is_tag, read_text};
+use super::quick::QuotedName;
 use super::{DecodeError, defaults};
 
 /// For the values of unknown fields. The schema bounds the rest.
@@ -17,6 +18,7 @@ pub(super) struct Record {
     /// Each column's default, as JSON that it reads.
     defaults: Vec<Option<String>>,
     by_name: HashMap<String, usize>,
+    pub(super) quoted_names: Vec<QuotedName>,
     /// The column that came first last time, then the one that followed each column. Producers keep to one order, so
     /// a name is nearly always compared once and never hashed.
     expected: Vec<usize>,
@@ -40,6 +42,7 @@ impl Record {
             columns: fields.iter().map(Column::new).collect(),
             defaults: fields.iter().map(defaults::as_input).collect(),
             by_name: fields.iter().enumerate().map(|(index, field)| (field.name.clone(), index)).collect(),
+            quoted_names: fields.iter().map(|field| QuotedName::new(&field.name)).collect(),
             expected: (0..fields.len()).chain([0]).collect(),
             passed_over: HashSet::default(),
             unknown_fields: 0,
@@ -107,13 +110,23 @@ impl Record {
     pub(super) fn column_after(&mut self, name: &str, place: usize) -> Option<usize> {
         let mut index = self.expected[place];
         if self.columns[index].field.name != name {
-            let Some(&found) = self.by_name.get(name) else {
+            let Some(found) = self.look_up(name, place) else {
                 self.unknown_fields += u64::from(!self.passed_over.contains(name));
                 return None;
             };
-            (index, self.expected[place]) = (found, found);
+            index = found;
         }
         (!self.reads_key_only || self.identifying[index]).then_some(index)
+    }
+
+    #[inline]
+    pub(super) fn expected_after(&self, place: usize) -> usize {
+        self.expected[place]
+    }
+
+    /// Finds a column by hashing its name, and expects it at `place` from now on.
+    pub(super) fn look_up(&mut self, name: &str, place: usize) -> Option<usize> {
+        self.by_name.get(name).copied().inspect(|found| self.expected[place] = *found)
     }
 
     /// Gives a value to each column that has none for `row`.

@@ -10,7 +10,7 @@ use tributary_hudi::schema::{DELETE_MARKER, Field, TableSchema, Type, conform};
 
 use super::column::{Column, Values};
 use super::json::{self, Wrapping};
-use super::{DecodeError, Node, json_text, placeholder};
+use super::{DecodeError, Node, json_text, placeholder, quick};
 
 /// What a record must hold for one top-level field.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -141,6 +141,7 @@ impl RowBuilder {
             fields.reads_key_only = key_only;
         }
         match record {
+            Node::Json(text) if !key_only && quick::read_record(&mut self.read, text) => Ok(()),
             Node::Json(text) => json::read_text(&mut self.read, text, Wrapping::Refused),
             other => other.read_into(&mut self.read),
         }

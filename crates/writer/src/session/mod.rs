@@ -17,6 +17,8 @@ use self::storing::Uncommitted;
 use crate::dead_letters::{Budget, Mailbox};
 use crate::fill::{Cursor, End, Filler, Sealed};
 use crate::intake::Intake;
+use crate::memory::MemoryLimit;
+use crate::pack::Packing;
 use crate::records::{Ownership, with_assigned_columns};
 use crate::source::{Source, SourceState};
 use crate::status::Reporter;
@@ -35,6 +37,7 @@ pub(crate) struct Context {
     pub(crate) source: Arc<dyn Source>,
     pub(crate) author: Author,
     pub(crate) reporter: Reporter,
+    pub(crate) memory: OnceLock<MemoryLimit>,
     pub(crate) clock: Arc<dyn Clock>,
     pub(crate) on_commit: OnceLock<Box<dyn Fn(Duration) + Send + Sync>>,
 }
@@ -242,7 +245,7 @@ impl<'a> Session<'a> {
         orphans: Orphans,
         stop: CancellationToken,
     ) -> Result<AbortOnDropHandle<End>> {
-        let Context { config, source, reporter, .. } = self.context;
+        let Context { config, source, reporter, memory, .. } = self.context;
         let owned = self.owned();
         if owned.is_empty() {
             // With more shards than partitions, this one waits for the topic to grow.
@@ -271,7 +274,17 @@ impl<'a> Session<'a> {
             reader: source.open(&positions).await?,
             cursors: owned.into_iter().map(cursor).collect(),
             interval: (!config.is_atomic).then_some(config.commit_interval),
-            max_bytes: config.max_batch_bytes,
+            limit: memory
+                .get()
+                .copied()
+                .unwrap_or_default()
+                .for_batches(&self.definition.config, config.max_batch_bytes),
+            packing: self
+                .definition
+                .config
+                .is_append()
+                .then(|| Packing::new(&self.definition, config.files))
+                .transpose()?,
             until_caught_up: config.until_caught_up && !config.is_atomic,
             reporter: reporter.clone(),
             last_path: None,

@@ -36,7 +36,7 @@ impl Session<'_> {
         positions::require_same_source(self.checkpoint.log(), &self.context.survey().await?)?;
         self.require_current()?;
 
-        let batch = std::mem::take(&mut sealed.batch);
+        let mut batch = std::mem::take(&mut sealed.batch);
         let Uncommitted { draft, contents } = match &mut self.uncommitted {
             Some(uncommitted) => uncommitted,
             none => {
@@ -47,7 +47,7 @@ impl Session<'_> {
                 none.insert(Uncommitted { draft, contents: Contents::default() })
             }
         };
-        let added = writer.add(self.table, draft, &batch, &self.definition, &self.ownership).await;
+        let added = writer.add(self.table, draft, &mut batch, &self.definition, &self.ownership).await;
         self.table.unless_aborted(draft.time(), added).await?;
         if let Some(mailbox) = self.mailbox.as_ref().filter(|_| !batch.letters.is_empty()) {
             contents.staged.push(mailbox.stage(draft.time(), contents.staged.len(), &batch.letters).await?);

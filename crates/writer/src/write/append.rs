@@ -1,30 +1,42 @@
 //! Append tables: every batch makes new file groups, so writers never meet.
 
 use tributary_commit::{Result, Table};
-use tributary_hudi::file::{FileName, new_file_id};
+use tributary_hudi::file::{FileName, RowGroup, new_file_id};
 use tributary_hudi::metadata::WriteStat;
 
 use super::files::{BaseFile, Target};
-use super::{FILES_IN_FLIGHT, Job, run_all};
-use crate::batch::Row;
+use super::{Job, run_all};
+use crate::pack::Packed;
 
-pub(super) async fn write(job: &Job<'_>, table: &Table) -> Result<Vec<WriteStat>> {
-    let largest = job.batch.areas().map(|(_, _, rows)| rows).max_by_key(|rows| rows.len()).unwrap_or_default();
-    let row_bytes = job.stored_row_bytes(largest)?;
-    let mut files = Vec::new();
-    for (partition, _, rows) in job.batch.areas() {
-        for rows in job.split(rows, row_bytes) {
+/// Its files are in memory already, so more of them may be on their way than of other kinds.
+const FILES_IN_FLIGHT: usize = 32;
+
+pub(super) async fn write(
+    job: &Job<'_>,
+    table: &Table,
+    packed: Packed,
+    groups_per_file: usize,
+) -> Result<Vec<WriteStat>> {
+    let (partitions, groups): (Vec<String>, Vec<_>) = packed.into_iter().unzip();
+    let (mut targets, mut contents) = (Vec::new(), Vec::new());
+    for (partition, mut groups) in partitions.iter().zip(groups) {
+        while !groups.is_empty() {
             let name = FileName::base(&new_file_id(table.host().random(), None), job.time());
-            files.push((Target { partition, name, previous: None }, rows));
+            targets.push(Target { partition, name, previous: None });
+            contents.push(groups.drain(..groups_per_file.min(groups.len())).collect());
         }
     }
-    job.mark(files.iter().map(|(target, _)| target).collect()).await?;
-    let work = files.iter().enumerate().map(|(task, (target, rows))| write_file(job, target, task, rows));
+    job.mark(targets.iter().collect()).await?;
+    let work =
+        targets.iter().zip(contents).enumerate().map(|(task, (target, groups))| write_file(job, target, task, groups));
     run_all(work.collect(), FILES_IN_FLIGHT).await
 }
 
-async fn write_file(job: &Job<'_>, target: &Target<'_>, task: usize, rows: &[Row]) -> Result<WriteStat> {
-    let mut file = BaseFile::new(job, target, task, rows.len())?;
-    file.push_new(job, rows).await?;
-    Ok(WriteStat { num_inserts: rows.len() as u64, ..file.finish().await? })
+async fn write_file(job: &Job<'_>, target: &Target<'_>, task: usize, groups: Vec<RowGroup>) -> Result<WriteStat> {
+    let num_inserts = groups.iter().map(RowGroup::rows).sum::<usize>();
+    let mut file = BaseFile::new(job, target, task, num_inserts)?;
+    for group in groups {
+        file.push_unstamped(group).await?;
+    }
+    Ok(WriteStat { num_inserts: num_inserts as u64, ..file.finish().await? })
 }

@@ -4,7 +4,7 @@ use arrow::array::RecordBatch;
 use tributary_commit::{Result, Write};
 use tributary_hudi::compute;
 use tributary_hudi::config::Index;
-use tributary_hudi::file::{Encoded, FileName, ParquetEncoder, Stamp, Upload, join};
+use tributary_hudi::file::{Encoded, FileName, ParquetEncoder, RowGroup, Stamp, Upload, join};
 use tributary_hudi::markers::Marker;
 use tributary_hudi::metadata::WriteStat;
 use tributary_hudi::timeline::InstantTime;
@@ -55,6 +55,11 @@ impl<'a> BaseFile<'a> {
     /// `rows` have their meta columns.
     pub(super) async fn push(&mut self, rows: &RecordBatch) -> Result<()> {
         compute(|| self.encoder.write(rows))?;
+        Ok(self.upload.append(self.encoder.drain()).await?)
+    }
+
+    pub(super) async fn push_unstamped(&mut self, rows: RowGroup) -> Result<()> {
+        compute(|| self.encoder.write_unstamped(rows, &mut self.stamp))?;
         Ok(self.upload.append(self.encoder.drain()).await?)
     }
 

@@ -19,6 +19,8 @@ use tributary_hudi::metadata::WriteStat;
 use tributary_hudi::timeline::InstantTime;
 
 use crate::batch::Batch;
+use crate::memory::MemoryLimit;
+use crate::pack::{Packed, Packing};
 use crate::records::Ownership;
 
 /// New files are encoded one at a time, while this many may be on their way to the store.
@@ -46,7 +48,12 @@ struct Job<'a> {
 
 impl BatchWriter {
     pub(crate) fn new(options: FileOptions) -> Self {
-        Self { options, described: Default::default(), key_summaries: Default::default(), orphans: Orphans::default() }
+        let key_summaries = rewrite::KeySummaries::new(MemoryLimit::default().key_cache_bytes());
+        Self { options, described: Default::default(), key_summaries, orphans: Orphans::default() }
+    }
+
+    pub(crate) fn keep_within(&mut self, memory: MemoryLimit) {
+        self.key_summaries = rewrite::KeySummaries::new(memory.key_cache_bytes());
     }
 
     /// Begins a write of just this batch, with the claims that it needs.
@@ -73,16 +80,18 @@ impl BatchWriter {
         &mut self,
         table: &mut Table,
         draft: &mut Draft,
-        batch: &Batch,
+        batch: &mut Batch,
         definition: &Definition,
         ownership: &Ownership,
     ) -> Result<()> {
         if batch.rows == 0 {
             return Ok(());
         }
+        let packing = definition.config.is_append().then(|| Packing::new(definition, self.options)).transpose()?;
+        let packed = if let Some(packing) = &packing { packing.finish(batch).await? } else { Packed::new() };
         let job = Job { batch, definition, ownership, options: self.options, draft, orphans: &self.orphans };
-        let stats = if definition.config.is_append() {
-            append::write(&job, table).await?
+        let stats = if let Some(packing) = packing {
+            append::write(&job, table, packed, packing.groups_per_file).await?
         } else if definition.config.writes_logs() {
             logs::write(&job, table).await?
         } else {

@@ -1,4 +1,5 @@
 mod messages;
+mod quick;
 mod values;
 
 use arrow::array::RecordBatch;

@@ -57,12 +57,12 @@ impl TopicPattern {
 const DEFAULTS: [(&str, &str); 8] = [
     ("client.id", "tributary"),
     // All partitions share one queue, so these two cap the prefetch however many there are.
-    ("queued.max.messages.kbytes", "32768"),
-    ("queued.min.messages", "65536"),
+    ("queued.max.messages.kbytes", "16384"),
+    ("queued.min.messages", "32768"),
     // The queue overshoots by one fetch, and this counts its bytes before they are decompressed.
     ("fetch.max.bytes", "4194304"),
     // librdkafka's default is to pause for a full second whenever the queue is full.
-    ("fetch.queue.backoff.ms", "10"),
+    ("fetch.queue.backoff.ms", "5"),
     // A partition's end shows only when a fetch comes back empty.
     ("fetch.wait.max.ms", "250"),
     ("reconnect.backoff.max.ms", "2000"),

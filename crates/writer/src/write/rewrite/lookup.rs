@@ -16,21 +16,20 @@ use tributary_hudi::{Storage, compute};
 use super::super::Job;
 use super::super::changes::Change;
 
-/// Holds the bloom filters of about 35 million keys.
-const CACHE_BYTES: usize = 128 << 20;
-
 /// The key ranges and bloom filters of base files, by path. A file never changes, so nothing is ever invalidated.
-pub(in crate::write) struct KeySummaries(Mutex<(LruCache<String, Arc<KeySummary>>, usize)>);
-
-impl Default for KeySummaries {
-    fn default() -> Self {
-        Self(Mutex::new((LruCache::unbounded(), 0)))
-    }
+pub(in crate::write) struct KeySummaries {
+    /// With its size.
+    cache: Mutex<(LruCache<String, Arc<KeySummary>>, usize)>,
+    max_bytes: usize,
 }
 
 impl KeySummaries {
+    pub(in crate::write) fn new(max_bytes: usize) -> Self {
+        Self { cache: Mutex::new((LruCache::unbounded(), 0)), max_bytes }
+    }
+
     fn with<T>(&self, work: impl FnOnce(&mut LruCache<String, Arc<KeySummary>>, &mut usize) -> T) -> T {
-        let (cache, bytes) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let (cache, bytes) = &mut *self.cache.lock().unwrap_or_else(PoisonError::into_inner);
         work(cache, bytes)
     }
 
@@ -38,7 +37,7 @@ impl KeySummaries {
         self.with(|cache, bytes| {
             *bytes += path.len() + summary.size_in_bytes();
             cache.put(path, summary);
-            while *bytes > CACHE_BYTES
+            while *bytes > self.max_bytes
                 && let Some((path, summary)) = cache.pop_lru()
             {
                 *bytes -= path.len() + summary.size_in_bytes();
