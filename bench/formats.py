@@ -10,7 +10,6 @@ from bench.trips import Trips
 from harness.registry import Registry
 from harness.storage import Location
 
-RUNS = 3
 PROTOBUF_TYPES = {"string": "TYPE_STRING", "long": "TYPE_INT64", "int": "TYPE_INT32", "double": "TYPE_DOUBLE"}
 
 
@@ -40,7 +39,7 @@ def compare(rig: Rig) -> str:
     }
 
     rates: dict[str, list[float]] = {name: [] for name in writers}
-    for run in range(RUNS):
+    for run in range(rig.runs):
         for name, writer in writers.items():
             location = Location.local(rig.folder / f"formats-{run}-{topics[name]}")
             rates[name].append(rig.ingest(location, {}, topics[name], trips.count, **writer).records_per_cpu_second)
@@ -51,5 +50,5 @@ def compare(rig: Rig) -> str:
             shutil.rmtree(location.path)
     medians = {name: statistics.median(measured) for name, measured in rates.items()}
     lines = [[name, f"{rate:,.0f}", f"{rate / medians['JSON']:.2f}"] for name, rate in medians.items()]
-    title = f"{trips.count:,} records appended; medians of {RUNS} runs."
+    title = f"{trips.count:,} records appended; medians of {rig.runs} runs."
     return markdown(title, ["Records", "Records per CPU-second", "Against JSON"], lines)

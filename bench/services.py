@@ -7,14 +7,11 @@ import subprocess
 import time
 from collections.abc import Iterator
 from dataclasses import astuple, dataclass
-from datetime import datetime
 from pathlib import Path
 from statistics import mean, median
-from typing import Any
 
-from bench.rig import KEYED, NO_SERVICES, SCHEMA, Rig, markdown, progress
+from bench.rig import KEYED, NO_SERVICES, SCHEMA, TRIBUTARY, Rig, commits, data_mib, markdown, progress
 from bench.trips import Trips
-from harness import manifests
 from harness.proxy import Proxy
 from harness.storage import S3, Location
 
@@ -37,9 +34,9 @@ def compact_one_large_group(rig: Rig) -> str:
     location, topic = Location.local(rig.folder / "compaction"), rig.topic(trips)
     services = NO_SERVICES | {"memoryBudget": f"{BUDGET_MIB}Mi"}
     rig.ingest(location, ONE_BUCKET | {"partitionBy": [], "maintenance": services}, topic, trips.count)
-    log_mib = sum(Path(location.path, name).stat().st_size for name in location.data_files()) / 2**20
+    log_mib = data_mib(location)
     progress("Compacting")
-    cost = rig.measure(["maintain", location.url, "compact"], trips.count)
+    cost = rig.measure([TRIBUTARY, "maintain", location.url, "compact"], trips.count)
     rig.verify(location, keys, keys, trips.checksum(slice(-keys, None)))
     shutil.rmtree(location.path)
     rig.kafka.delete_topic(topic)
@@ -64,21 +61,22 @@ def run_for_long(rig: Rig) -> str:
     window = total // 20
     s3 = S3.from_environment()
     location, topic, proxy = s3.location(), rig.kafka.create_topic(), Proxy(s3.endpoint)
-    resources = [
-        manifests.secret(s3),
-        manifests.hudi_table("trips", proxy.before(location), SCHEMA, maintenance=QUICK_SERVICES, **ONE_BUCKET),
-        manifests.stream_writer("steady", "trips", rig.kafka.address, [topic], commit={"interval": "5ms"}),
+    table, writer = ONE_BUCKET | {"maintenance": QUICK_SERVICES}, {"commit": {"interval": "5ms"}}
+    command = [
+        TRIBUTARY,
+        "run",
+        "-f",
+        rig.manifests(proxy.before(location), SCHEMA, table, topic, writer),
+        "-o",
+        "json",
     ]
-    file = rig.folder / "steady.yaml"
-    file.write_text(manifests.to_yaml(resources))
-    command = [os.environ["TRIBUTARY_BIN"], "run", "-f", str(file), "-o", "json"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
-            commits = _commits(rig, topic, process)
+            made = _commits(rig, topic, process)
             windows = {}
             for end in (total // 10 + window // 2, total):
                 progress(f"Committing up to {end:,}")
-                windows[end] = _sample(commits, end, window, process.pid, proxy, location)
+                windows[end] = _sample(made, end, window, process.pid, proxy, location)
         finally:
             process.terminate()
             process.communicate()
@@ -100,9 +98,9 @@ def run_for_long(rig: Rig) -> str:
 
 
 def _commits(rig: Rig, topic: str, process: "subprocess.Popen[str]") -> Iterator[tuple[int, float]]:
-    """Sends one batch at a time, ten a second at most. Yields each commit's number, and its time from Begin on."""
+    """Sends one batch at a time, ten a second at most. Yields each commit's number, and its milliseconds."""
     assert process.stderr
-    events: Iterator[dict[str, Any]] = map(json.loads, process.stderr)
+    events = commits(process.stderr)
     producer, sent = rig.kafka.producer(), 0
     while True:
         due = time.monotonic() + 0.1
@@ -112,20 +110,19 @@ def _commits(rig: Rig, topic: str, process: "subprocess.Popen[str]") -> Iterator
         sent += RECORDS_PER_COMMIT
         rows = 0
         while rows < RECORDS_PER_COMMIT:
-            event = next(event for event in events if event["message"] == "committed")
+            event = next(events)
             rows += event["rows"]
-        began = datetime.strptime(f"{event['instant']}Z", "%Y%m%d%H%M%S%f%z")
-        yield sent // RECORDS_PER_COMMIT, (datetime.fromisoformat(event["timestamp"]) - began).total_seconds() * 1000
+        yield sent // RECORDS_PER_COMMIT, event["millis"]
         time.sleep(max(0.0, due - time.monotonic()))
 
 
 def _sample(
-    commits: Iterator[tuple[int, float]], end: int, window: int, pid: int, proxy: Proxy, location: Location
+    made: Iterator[tuple[int, float]], end: int, window: int, pid: int, proxy: Proxy, location: Location
 ) -> Sample:
-    next(number for number, _ in commits if number == end - window)
+    next(number for number, _ in made if number == end - window)
     proxy.requests.clear()
     latencies, states = [], []
-    for number, latency in commits:
+    for number, latency in made:
         latencies.append(latency)
         if number % 5 == 0:
             resident = int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 2**20

@@ -78,8 +78,8 @@ def test_glue_gets_both_views_and_keeps_what_others_set(on_s3, s3, glue_url):
         return glue.get_table(DatabaseName=database, Name=name)["Table"]
 
     def partitions(name):
-        found = glue.get_partitions(DatabaseName=database, TableName=name)["Partitions"]
-        return {partition["Values"][0]: partition["StorageDescriptor"] for partition in found}
+        pages = glue.get_paginator("get_partitions").paginate(DatabaseName=database, TableName=name)
+        return {partition["Values"][0]: partition["StorageDescriptor"] for partition in pages.search("Partitions")}
 
     for name, input_format, is_read_optimized in [
         ("events_ro", "HoodieParquetInputFormat", "true"),

@@ -68,17 +68,23 @@ class Namespace:
 
     def get(self, kind: str, name: str = "", labels: str = "") -> Manifest:
         """Empty if it does not exist. Tests poll this, so it spares them a kubectl process."""
-        path = f"/{GROUPS.get(kind, 'api/v1')}/namespaces/{self.name}/{kind}/{name}".rstrip("/")
-        with closing(HTTPSConnection(node_ip(), API_PORT, context=self._tls, timeout=PATIENCE)) as server:
-            query = urlencode({"labelSelector": labels})
-            server.request("GET", f"{path}?{query}", headers={"Authorization": f"Bearer {self._token}"})
-            reply = server.getresponse()
-            assert reply.status in (200, 404), reply.read()
-            return dict(json.load(reply)) if reply.status == 200 else {}
+        return self.request("GET", kind, name, labels)
 
-    def watch(self, kind: str, name: str, seconds: int) -> Generator[Manifest, None, None]:
-        """The object as it is, and then after each change."""
-        query = urlencode({"watch": 1, "fieldSelector": f"metadata.name={name}", "timeoutSeconds": seconds})
+    def request(self, method: str, kind: str, name: str = "", labels: str = "", body: Any = None) -> Manifest:
+        path = f"/{GROUPS.get(kind, 'api/v1')}/namespaces/{self.name}/{kind}/{name}".rstrip("/")
+        content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        headers = {"Authorization": f"Bearer {self._token}", "Content-Type": content_type}
+        with closing(HTTPSConnection(node_ip(), API_PORT, context=self._tls, timeout=PATIENCE)) as server:
+            server.request(method, f"{path}?{urlencode({'labelSelector': labels})}", body and json.dumps(body), headers)
+            reply = server.getresponse()
+            assert reply.status < 300 or (method, reply.status) == ("GET", 404), reply.read()
+            return dict(json.load(reply)) if reply.status < 300 else {}
+
+    def watch(self, kind: str, name: str | None, seconds: int) -> Generator[Manifest, None, None]:
+        """The object, or with no name each one, as it is and then after each change."""
+        query = urlencode(
+            {"watch": 1, "fieldSelector": f"metadata.name={name}" if name else "", "timeoutSeconds": seconds}
+        )
         path = f"/{GROUPS.get(kind, 'api/v1')}/namespaces/{self.name}/{kind}?{query}"
         with closing(HTTPSConnection(node_ip(), API_PORT, context=self._tls, timeout=seconds + PATIENCE)) as server:
             server.request("GET", path, headers={"Authorization": f"Bearer {self._token}"})
@@ -130,12 +136,14 @@ class Namespace:
     def lease(self, table: str) -> dict[str, Any]:
         return dict(self.get("leases", f"{table}-commit").get("spec", {}))
 
+    def fetch(self, pod: Manifest, path: str) -> str:
+        return self.kubectl(
+            "get", "--raw", f"/api/v1/namespaces/{self.name}/pods/{pod['metadata']['name']}:8080/proxy/{path}"
+        )
+
     def metrics(self, pod: Manifest) -> dict[str, float]:
         """By sample, as Prometheus spells it."""
-        text = self.kubectl(
-            "get", "--raw", f"/api/v1/namespaces/{self.name}/pods/{pod['metadata']['name']}:8080/proxy/metrics"
-        )
-        samples = (line.rsplit(" ", 1) for line in text.splitlines() if not line.startswith("#"))
+        samples = (line.rsplit(" ", 1) for line in self.fetch(pod, "metrics").splitlines() if not line.startswith("#"))
         return {name: float(value) for name, value in samples}
 
     def helm(self, *arguments: str) -> str:

@@ -15,7 +15,7 @@ from harness.wait import PATIENCE
 
 @dataclass
 class Streamer:
-    """A job that reads JSON from one topic into a copy-on-write table keyed by `id` and ordered by `ts`."""
+    """A job that reads JSON from one topic into a table keyed by `id` and ordered by `ts`."""
 
     folder: Path
     location: Location
@@ -25,6 +25,7 @@ class Streamer:
     operation: str
     settings: dict[str, str] = field(default_factory=dict)
     time_zone: str = "UTC"
+    table_type: str = "COPY_ON_WRITE"
 
     @property
     def properties(self) -> Path:
@@ -43,19 +44,22 @@ class Streamer:
         file.write_text("".join(f"{key}={value}\n" for key, value in (settings | self.settings).items()))
         return file
 
-    def run(self) -> None:
+    def command(self) -> list[str]:
         arguments = {
             "--props": f"file://{self.properties}",
             "--target-base-path": self.location.url,
             "--target-table": "events",
-            "--table-type": "COPY_ON_WRITE",
+            "--table-type": self.table_type,
             "--op": self.operation,
             "--source-ordering-field": "ts",
             "--source-class": "org.apache.hudi.utilities.sources.JsonKafkaSource",
             "--schemaprovider-class": "org.apache.hudi.utilities.schema.FilebasedSchemaProvider",
         }
+        return [str(TESTBED / "streamer"), *(word for pair in arguments.items() for word in pair)]
+
+    def run(self) -> None:
         result = subprocess.run(
-            [TESTBED / "streamer", *(word for pair in arguments.items() for word in pair)],
+            self.command(),
             env=os.environ | TINY_JOBS | {"SPARK_TZ": self.time_zone},
             cwd=self.folder,
             capture_output=True,

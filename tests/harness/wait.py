@@ -9,13 +9,13 @@ PATIENCE = 90.0
 POLL = 0.1
 
 
-def wait_for(condition: Callable[[], T | None], what: str, timeout: float = PATIENCE) -> T:
+def wait_for(condition: Callable[[], T | None], what: str, timeout: float = PATIENCE, poll: float = POLL) -> T:
     """Returns the condition's first truthy value."""
     deadline = time.monotonic() + timeout
     while not (value := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"waited {timeout:g} s for {what}")
-        time.sleep(POLL)
+        time.sleep(poll)
     return value
 
 

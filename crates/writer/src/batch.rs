@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::mem::take;
 
-use arrow::array::{Array, ArrayRef, RecordBatch, StringArray};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringArray, UInt32Array};
 use arrow::buffer::BooleanBuffer;
-use arrow::compute::interleave;
+use arrow::compute::{interleave, take_record_batch};
 use tributary_hudi::file::BATCH_ROWS;
 use tributary_hudi::keygen::Keyed;
 
@@ -17,7 +17,7 @@ use crate::write::Patch;
 /// Rows are gathered for encoding this many bytes at a time.
 const STEP_BYTES: usize = 8 << 20;
 
-/// A part of a batch, and a row in it. They order as the records arrived.
+/// A part of a batch, and a row in it. They order as the records arrived; with buckets, only within each.
 pub(crate) type Row = (u32, u32);
 
 /// By bucket; `None` where the table has no buckets.
@@ -54,6 +54,25 @@ pub(crate) struct Gathered {
     pub(crate) columns: Vec<ArrayRef>,
 }
 
+impl Part {
+    /// Puts the rows in the order given, and renumbers them. It is cheap while they are in the processor's cache, and
+    /// a bucket's rows are later read from memory in runs.
+    fn regrouped<'a>(self, rows: impl Iterator<Item = &'a mut Row>) -> tributary_hudi::Result<Self> {
+        let order = rows.zip(0..).map(|((_, row), place)| std::mem::replace(row, place));
+        let order = UInt32Array::from_iter_values(order);
+        let columns = take_record_batch(&self.columns, &order)?;
+        // A key of one text field is that very column.
+        let is_keys =
+            |column: &ArrayRef| self.keys.as_ref().is_some_and(|keys| column.to_data().ptr_eq(&keys.to_data()));
+        let keys = match self.columns.columns().iter().position(is_keys) {
+            Some(shared) => Some(columns.column(shared).clone()),
+            None => self.keys.map(|keys| arrow::compute::take(&keys, &order, None)).transpose()?,
+        };
+        let deletes = BooleanBuffer::collect_bool(order.len(), |row| self.deletes.value(order.value(row) as usize));
+        Ok(Self { columns, keys: keys.map(|keys| keys.as_string().clone()), deletes, patches: self.patches })
+    }
+}
+
 impl Batch {
     /// The rows were `message_bytes` long in the source.
     pub(crate) fn add(
@@ -62,29 +81,33 @@ impl Batch {
         deletes: BooleanBuffer,
         patches: BTreeMap<u32, Patch>,
         message_bytes: usize,
-    ) {
+    ) -> tributary_hudi::Result<()> {
         let rows = keyed.batch.num_rows();
         self.message_bytes += message_bytes;
         if rows == 0 {
-            return;
+            return Ok(());
         }
-        let part = self.parts.len() as u32;
+        let index = self.parts.len() as u32;
         let mut routed: Vec<Buckets> = vec![Buckets::new(); keyed.partitions.len()];
         for (row, &partition) in keyed.partition_of_row[..rows].iter().enumerate() {
             let bucket = keyed.buckets.as_ref().map(|buckets| buckets[row]);
-            routed[partition as usize].entry(bucket).or_default().push((part, row as u32));
+            routed[partition as usize].entry(bucket).or_default().push((index, row as u32));
+        }
+        let mut part = Part { columns: keyed.batch, keys: keyed.keys, deletes, patches };
+        if keyed.buckets.is_some() && part.patches.is_empty() {
+            part = part.regrouped(routed.iter_mut().flat_map(BTreeMap::values_mut).flatten())?;
         }
         for (path, buckets) in keyed.partitions.into_iter().zip(routed).filter(|(_, buckets)| !buckets.is_empty()) {
             let known = self.routes.entry(path).or_default();
             buckets.into_iter().for_each(|(bucket, rows)| known.entry(bucket).or_default().extend(rows));
         }
-
-        let key_bytes = keyed.keys.as_ref().map_or(0, Array::get_array_memory_size);
-        let held_bytes = keyed.batch.get_array_memory_size() + key_bytes + rows * size_of::<Row>();
+        let key_bytes = part.keys.as_ref().map_or(0, Array::get_array_memory_size);
+        let held_bytes = part.columns.get_array_memory_size() + key_bytes + rows * size_of::<Row>();
         self.bytes += held_bytes.max(message_bytes);
         self.held_bytes += held_bytes;
         self.rows += rows;
-        self.parts.push(Part { columns: keyed.batch, keys: keyed.keys, deletes, patches });
+        self.parts.push(part);
+        Ok(())
     }
 
     /// Moves the rows out. It goes on counting them.

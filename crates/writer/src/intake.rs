@@ -100,7 +100,7 @@ impl Intake {
             let patch = Patch { columns, origin: (self.partitions[message.partition].clone(), message.offset) };
             patches.extend(origins.binary_search(&place).ok().map(|row| (row as u32, patch)));
         }
-        batch.add(keyed, decoded.deletes, patches, chunk.bytes.len());
+        batch.add(keyed, decoded.deletes, patches, chunk.bytes.len())?;
         batch.unknown_fields += self.parser.rows.take_unknown_fields();
         bad.into_iter().for_each(|(place, error)| batch.set_aside(self.letter(chunk, place, error)));
         Ok(halt)

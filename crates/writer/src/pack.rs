@@ -13,7 +13,7 @@ use tributary_hudi::file::{Layout, PAGE_BYTES, ROW_GROUP_BYTES, RowGroup};
 use crate::batch::Batch;
 
 /// Rows are handed over when this many bytes of them have been decoded.
-const SLAB_BYTES: usize = 4 << 20;
+const SLAB_BYTES: usize = 2 << 20;
 /// With more partitions than this, pages shrink, so that together they hold no more uncompressed bytes.
 const PARTITIONS_WITH_FULL_PAGES: usize = 16;
 const MIN_PAGE_BYTES: usize = 8 << 10;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use object_store::client::{
-    HttpClient, HttpConnector, HttpError, HttpRequest, HttpResponse, HttpService, ReqwestConnector,
+    HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpService, ReqwestConnector,
 };
 use object_store::{BackoffConfig, ClientOptions, RetryConfig};
 
@@ -13,6 +13,8 @@ const CONNECT_LIMIT: Duration = Duration::from_secs(4);
 const RETRY_LIMIT: Duration = Duration::from_secs(5);
 const SILENCE_LIMIT: Duration = Duration::from_secs(10);
 const TRANSFER_LIMIT: Duration = Duration::from_secs(600);
+/// Of a request whose connection broke.
+const RESENDS: usize = 2;
 const LARGE_UPLOAD_BYTES: usize = 1 << 20;
 
 pub(super) fn client_options(endpoint: Option<&str>) -> ClientOptions {
@@ -49,6 +51,39 @@ struct BySize {
 impl HttpService for BySize {
     async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
         let client = if request.body().content_length() < LARGE_UPLOAD_BYTES { &self.small } else { &self.large };
+        // A store that refuses a condition may close the connection, and only the next request finds that out. The
+        // library would not send a conditional write again, though every one of ours is safe to repeat.
+        for _ in 0..RESENDS {
+            match client.execute(request.clone()).await {
+                Err(error) if error.kind() == HttpErrorKind::Interrupted => {}
+                outcome => return outcome,
+            }
+        }
         client.execute(request).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{Read, Write};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_request_whose_connection_is_reset_is_sent_again() {
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}/", listener.local_addr().unwrap());
+        let server = std::thread::spawn(move || {
+            // Closing with bytes unread resets the connection.
+            listener.accept().unwrap().0.read_exact(&mut [0]).unwrap();
+            let (mut second, _) = listener.accept().unwrap();
+            assert!(second.read(&mut [0; 4096]).unwrap() > 0);
+            second.write_all(b"HTTP/1.1 412 Precondition Failed\r\ncontent-length: 0\r\n\r\n").unwrap();
+        });
+        let mut request = HttpRequest::new(String::new().into());
+        (*request.method_mut(), *request.uri_mut()) = ("PUT".parse().unwrap(), url.parse().unwrap());
+        let client = Connector.connect(&client_options(Some(&url))).unwrap();
+        assert_eq!(client.execute(request).await.unwrap().status(), 412);
+        server.join().unwrap();
     }
 }

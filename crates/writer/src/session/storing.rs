@@ -12,6 +12,8 @@ use crate::{Activity, Counters, PartitionStatus, positions};
 
 /// The batches whose files are stored: one, or in an atomic run all so far.
 pub(super) struct Uncommitted {
+    /// When the first was sealed.
+    began: Instant,
     draft: Draft,
     contents: Contents,
 }
@@ -37,14 +39,14 @@ impl Session<'_> {
         self.require_current()?;
 
         let mut batch = std::mem::take(&mut sealed.batch);
-        let Uncommitted { draft, contents } = match &mut self.uncommitted {
+        let Uncommitted { draft, contents, .. } = match &mut self.uncommitted {
             Some(uncommitted) => uncommitted,
             none => {
                 let draft = match config.is_atomic {
                     true => BatchWriter::begin_atomic(self.table, author).await?,
                     false => BatchWriter::begin(self.table, author, &batch).await?,
                 };
-                none.insert(Uncommitted { draft, contents: Contents::default() })
+                none.insert(Uncommitted { began, draft, contents: Contents::default() })
             }
         };
         let added = writer.add(self.table, draft, &mut batch, &self.definition, &self.ownership).await;
@@ -64,14 +66,12 @@ impl Session<'_> {
             self.context.reporter.update(|status| self.show_checkpoint(status, true));
             return Ok(());
         }
-        self.commit(writer).await?;
-        self.context.on_commit.get().inspect(|observe| observe(began.elapsed()));
-        Ok(())
+        self.commit(writer).await
     }
 
     pub(super) async fn commit(&mut self, writer: &BatchWriter) -> Result<()> {
         let config = &self.context.config;
-        let Some(Uncommitted { draft, contents }) = self.uncommitted.take() else { return Ok(()) };
+        let Some(Uncommitted { began, draft, contents }) = self.uncommitted.take() else { return Ok(()) };
         let Contents { moves, held, counters, last_path, staged, recent_bad } = contents;
         let (write, stats) = draft.finish().await?;
         let (instant, files, moves) = (write.time(), stats.len(), moves.into_values().collect());
@@ -98,7 +98,9 @@ impl Session<'_> {
         writer.orphans.forget_before(&self.checkpoint);
         let Counters { rows, dead_letters, .. } = counters;
         let dead_letters = Some(dead_letters).filter(|count| *count > 0);
-        tracing::info!(writer = config.writer_id, shard = config.shard, %instant, rows, files, dead_letters, "committed");
+        self.context.on_commit.get().inspect(|observe| observe(began.elapsed()));
+        let (shard, millis) = (config.shard, began.elapsed().as_millis() as u64);
+        tracing::info!(writer = config.writer_id, shard, %instant, rows, files, dead_letters, millis, "committed");
         self.report_commit(&held, Counters { commits: 1, ..counters });
         for (mailbox, name) in self.mailbox.iter().cycle().zip(staged) {
             mailbox.publish(&name).await?;

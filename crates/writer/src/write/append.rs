@@ -9,7 +9,7 @@ use super::{Job, run_all};
 use crate::pack::Packed;
 
 /// Its files are in memory already, so more of them may be on their way than of other kinds.
-const FILES_IN_FLIGHT: usize = 32;
+const FILES_IN_FLIGHT: usize = tributary_hudi::CONCURRENT_REQUESTS;
 
 pub(super) async fn write(
     job: &Job<'_>,

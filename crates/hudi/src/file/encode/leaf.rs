@@ -4,11 +4,11 @@ use arrow::array::{Array, AsArray};
 use arrow::datatypes::{
     DataType, Date32Type, Decimal128Type, Float32Type, Float64Type, Int32Type, Int64Type, TimestampMicrosecondType,
 };
-use bytes::Bytes;
 use parquet::basic::{Encoding, Type as Physical};
 use parquet::column::writer::ColumnCloseResult;
 use parquet::schema::types::{ColumnDescPtr, ColumnDescriptor};
 
+use super::blocks::Blocks;
 use super::bounds::Bounds;
 use super::dictionary::{Dictionary, put_plain};
 use super::hybrid;
@@ -152,8 +152,8 @@ impl Leaf {
         Ok(())
     }
 
-    pub(super) fn finish(mut self, column: &ColumnDescPtr, rows: usize) -> Result<(Bytes, ColumnCloseResult)> {
-        self.seal()?;
+    /// It must be sealed.
+    pub(super) fn finish(self, column: &ColumnDescPtr, rows: usize) -> Result<(Blocks, ColumnCloseResult)> {
         let statistics = self.bounds.map(|bounds| bounds.statistics(column, (self.slots - self.values) as u64));
         self.pages.finish(column, statistics, self.slots, rows)
     }
@@ -199,7 +199,7 @@ impl Leaf {
         if *slots == 0 {
             return Ok(());
         }
-        let mut body = Vec::with_capacity(plain.len() + 2 * indices.len() + 64);
+        let mut body = Vec::with_capacity((plain.len() + 2 * indices.len() + *slots / 4 + 64).next_power_of_two());
         for (levels, highest) in [(&*repetitions, self.max_repetition), (&*definitions, self.max_definition)] {
             if highest > 0 {
                 hybrid::encode_levels(levels, highest, &mut body);

@@ -4,6 +4,7 @@
 //! any array, cost little while they are open, and let the data be encoded before its commit has an instant. They
 //! write what every reader takes: version 1 pages, plain or with a dictionary.
 
+mod blocks;
 mod bounds;
 mod dictionary;
 mod hybrid;
@@ -31,8 +32,8 @@ use crate::{Error, Result};
 /// A row group is held in memory while it is written, and again when it is read.
 pub const ROW_GROUP_BYTES: usize = 32 << 20;
 const ROW_GROUP_ROWS: usize = 1 << 20;
-/// Before compression.
-pub const PAGE_BYTES: usize = 256 << 10;
+/// Before compression. With the last step that goes into it, a page is about one block of zstd.
+pub const PAGE_BYTES: usize = 120 << 10;
 
 /// What all of a table's files have in common. It includes the meta columns.
 #[derive(Clone)]
@@ -126,7 +127,10 @@ impl RowGroup {
         Ok(())
     }
 
-    pub(super) fn append_to(self, file: &mut SerializedFileWriter<Vec<u8>>) -> Result<()> {
+    pub(super) fn append_to(mut self, file: &mut SerializedFileWriter<Vec<u8>>) -> Result<()> {
+        const FOOTER_ROOM: usize = 16 << 10;
+        self.leaves.iter_mut().try_for_each(Leaf::seal)?;
+        file.inner_mut().reserve(self.leaves.iter().map(Leaf::stored_bytes).sum::<usize>() + FOOTER_ROOM);
         let mut group = file.next_row_group().map_err(Error::encoding)?;
         for (leaf, column) in self.leaves.into_iter().zip(self.layout.parquet.columns()) {
             let (bytes, description) = leaf.finish(column, self.rows)?;

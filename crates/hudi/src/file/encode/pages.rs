@@ -8,10 +8,12 @@ use parquet::basic::{Compression as Codec, Encoding, PageType};
 use parquet::column::page::{CompressedPage, Page, PageWriter};
 use parquet::column::writer::ColumnCloseResult;
 use parquet::file::metadata::{ColumnChunkMetaData, PageEncodingStats};
+use parquet::file::reader::Length;
 use parquet::file::statistics::Statistics;
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 use parquet::schema::types::ColumnDescPtr;
 
+use super::blocks::Blocks;
 use crate::config::Compression;
 use crate::{Error, Result};
 
@@ -22,9 +24,10 @@ static IDLE_COMPRESSORS: Mutex<Vec<zstd::bulk::Compressor<'static>>> = Mutex::ne
 #[derive(Clone)]
 pub(super) struct Pages {
     compression: Compression,
-    dictionary: Bytes,
-    data: Vec<Bytes>,
-    /// How many data pages use the dictionary.
+    dictionary: Blocks,
+    data: Blocks,
+    /// How many data pages are plain, and how many use the dictionary.
+    plain: usize,
     indexed: usize,
     stored_bytes: usize,
     uncompressed_bytes: usize,
@@ -34,8 +37,9 @@ impl Pages {
     pub(super) fn new(compression: Compression) -> Self {
         Self {
             compression,
-            dictionary: Bytes::new(),
-            data: Vec::new(),
+            dictionary: Blocks::default(),
+            data: Blocks::default(),
+            plain: 0,
             indexed: 0,
             stored_bytes: 0,
             uncompressed_bytes: 0,
@@ -43,7 +47,7 @@ impl Pages {
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.data.is_empty()
+        self.plain + self.indexed == 0
     }
 
     /// Their size, if `more` bytes compress as the others have.
@@ -52,7 +56,7 @@ impl Pages {
     }
 
     pub(super) fn add(&mut self, body: &[u8], slots: usize, encoding: Encoding) -> Result<()> {
-        let page = self.frame(body, |buf| Page::DataPage {
+        self.write(body, |buf| Page::DataPage {
             buf,
             num_values: slots as u32,
             encoding,
@@ -60,8 +64,7 @@ impl Pages {
             rep_level_encoding: Encoding::RLE,
             statistics: None,
         })?;
-        self.data.push(page);
-        self.indexed += usize::from(encoding != Encoding::PLAIN);
+        *(if encoding == Encoding::PLAIN { &mut self.plain } else { &mut self.indexed }) += 1;
         Ok(())
     }
 
@@ -74,7 +77,7 @@ impl Pages {
                 encoding: Encoding::PLAIN,
                 is_sorted: false,
             };
-            self.dictionary = self.frame(entries, page)?;
+            self.write(entries, page)?;
         }
         Ok(())
     }
@@ -85,12 +88,12 @@ impl Pages {
         statistics: Option<Statistics>,
         slots: usize,
         rows: usize,
-    ) -> Result<(Bytes, ColumnCloseResult)> {
+    ) -> Result<(Blocks, ColumnCloseResult)> {
         // From these counts a reader knows whether the dictionary holds every value, and so may filter by it.
         let counts = [
             (PageType::DICTIONARY_PAGE, Encoding::PLAIN, self.indexed.min(1)),
             (PageType::DATA_PAGE, Encoding::RLE_DICTIONARY, self.indexed),
-            (PageType::DATA_PAGE, Encoding::PLAIN, self.data.len() - self.indexed),
+            (PageType::DATA_PAGE, Encoding::PLAIN, self.plain),
         ];
         let counts = counts.into_iter().filter(|(.., count)| *count > 0);
         let counts =
@@ -118,19 +121,17 @@ impl Pages {
             column_index: None,
             offset_index: None,
         };
-        let pages: Vec<&[u8]> = [&self.dictionary].into_iter().chain(&self.data).map(AsRef::as_ref).collect();
-        Ok((pages.concat().into(), closed))
+        Ok((self.dictionary.followed_by(self.data), closed))
     }
 
-    fn frame(&mut self, body: &[u8], page: impl FnOnce(Bytes) -> Page) -> Result<Bytes> {
-        const HEADER_ROOM: usize = 64;
-        let compressed = compress(self.compression, body).map_err(Error::encoding)?;
-        let mut sink = TrackedWrite::new(Vec::with_capacity(compressed.len() + HEADER_ROOM));
-        let page = CompressedPage::new(page(compressed.into()), body.len());
-        let written = SerializedPageWriter::new(&mut sink).write_page(page).map_err(Error::encoding)?;
+    fn write(&mut self, body: &[u8], page: impl FnOnce(Bytes) -> Page) -> Result<()> {
+        let page = page(compress(self.compression, body).map_err(Error::encoding)?.into());
+        let mut sink = TrackedWrite::new(if page.is_data_page() { &mut self.data } else { &mut self.dictionary });
+        let written = SerializedPageWriter::new(&mut sink).write_page(CompressedPage::new(page, body.len()));
+        let written = written.map_err(Error::encoding)?;
         self.stored_bytes += written.compressed_size;
         self.uncompressed_bytes += written.uncompressed_size;
-        Ok(sink.into_inner().map_err(Error::encoding)?.into())
+        sink.flush().map_err(Error::encoding)
     }
 }
 
@@ -140,7 +141,11 @@ fn compress(compression: Compression, body: &[u8]) -> io::Result<Vec<u8>> {
             let idle = || IDLE_COMPRESSORS.lock().unwrap_or_else(PoisonError::into_inner);
             let kept = idle().pop();
             let mut compressor = kept.map_or_else(|| zstd::bulk::Compressor::new(ZSTD_LEVEL), Ok)?;
-            compressor.compress(body).inspect(|_| idle().push(compressor))
+            // Few sizes of buffer leave the allocator little to hold.
+            let mut compressed = Vec::with_capacity(zstd::zstd_safe::compress_bound(body.len()).next_power_of_two());
+            compressor.compress_to_buffer(body, &mut compressed)?;
+            idle().push(compressor);
+            Ok(compressed)
         }
         Compression::Snappy => snap::raw::Encoder::new().compress_vec(body).map_err(io::Error::other),
         Compression::Gzip => {

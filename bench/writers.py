@@ -1,0 +1,69 @@
+"""Many writers' pods on one table, through its Lease. It runs inside tests/testbed/cluster."""
+
+import json
+import threading
+import time
+from statistics import mean, median
+
+from bench.rig import Rig, markdown, progress
+from harness import manifests
+from harness.cluster import Namespace
+from harness.storage import S3
+from harness.wait import wait_for
+
+LEDGER = ".hoodie/.aux/tributary/ledger.json"
+EVENT = manifests.avro_record("event", id="long")
+WINDOW_SECONDS, TICK = 15, 0.1
+NO_REQUESTS = {"resources": {"requests": {"memory": "32Mi"}}}
+
+
+def contend(rig: Rig) -> str:
+    s3, kube, count = S3.from_environment(), Namespace("writers"), max(2, rig.scaled(32))
+    location, topics = s3.location(), [rig.kafka.create_topic() for _ in range(count)]
+    kube.kubectl("create", "namespace", kube.name)
+    writers = [
+        manifests.stream_writer(
+            topic, "events", rig.kafka.address, [topic], commit={"interval": "1ms"}, pod=NO_REQUESTS
+        )
+        for topic in topics
+    ]
+    kube.apply(manifests.secret(s3), manifests.hudi_table("events", location, EVENT), *writers)
+    for topic in topics:
+        kube.wait_until_ready(topic)
+
+    done, sent = threading.Event(), 0
+
+    def produce() -> None:
+        nonlocal sent
+        producer = rig.kafka.producer()
+        while not done.wait(TICK):
+            for topic in topics:
+                producer.produce(topic, json.dumps({"id": sent}))
+                sent += 1
+        producer.flush()
+
+    def batches() -> list[int]:
+        checkpoints = location.read_json(LEDGER)["checkpoints"]
+        return [checkpoints[topic]["batch"] for topic in topics]
+
+    producer, windows = threading.Thread(target=produce), []
+    producer.start()
+    try:
+        wait_for(lambda: min(batches()) >= 2, "every writer to commit")
+        for _ in range(rig.runs):
+            before, started = batches(), time.monotonic()
+            time.sleep(WINDOW_SECONDS)
+            made = [later - earlier for earlier, later in zip(before, batches(), strict=True)]
+            windows.append((sum(made) / (time.monotonic() - started), min(made) / mean(made), max(made) / mean(made)))
+            progress(f"{count} writers: {windows[-1]}")
+    finally:
+        done.set()
+        producer.join()
+    for topic in topics:
+        kube.wait_until_caught_up(topic, rig.kafka.end_offsets(topic))
+    kube.kubectl("delete", "namespace", kube.name)
+    rig.verify(location, sent, sent, sum(range(sent)), sum_of="id")
+    rate, least, most = (median(figures) for figures in zip(*windows, strict=True))
+    title = f"{count} writers that always have records, on MinIO; medians of {rig.runs} windows of {WINDOW_SECONDS} s."
+    header = ["Commits a second", "The slowest writer, against the mean", "The fastest"]
+    return markdown(title, header, [[f"{rate:.1f}", f"{least:.2f}", f"{most:.2f}"]])
