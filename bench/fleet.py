@@ -8,7 +8,8 @@ import subprocess
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +31,11 @@ KINDS = ["huditables", "streamwriters"]
 
 def reconcile(rig: Rig) -> str:
     s3, topic, tables = S3.from_environment(), rig.kafka.create_topic(), max(2, rig.scaled(300))
-    real, others, real_tables = Namespace("real"), Namespace("stand-ins"), min(REAL_TABLES, tables // 2)
+    real, others, real_tables = (
+        Namespace("real"),
+        Namespace("stand-ins", keep_alive=True),
+        min(REAL_TABLES, tables // 2),
+    )
     rig.kafka.produce(topic, [{"id": 1}])
 
     def resources(number: int) -> list[Manifest]:
@@ -55,13 +60,8 @@ def reconcile(rig: Rig) -> str:
     reports = {role: json.loads(real.fetch(found[0], "report")) for role, found in pods.items()}
 
     def ready() -> int:
-        return round(
-            sum(
-                value
-                for name, value in operators.metrics(leader).items()
-                if name.startswith("tributary_resource_ready")
-            )
-        )
+        samples = _metrics(leader).splitlines()
+        return sum(line.startswith("tributary_resource_ready{") and line.endswith(" 1") for line in samples)
 
     with _standing_in(others, reports):
         progress(f"Creating {tables - real_tables} more tables")
@@ -80,7 +80,10 @@ def reconcile(rig: Rig) -> str:
         cpu = cpu_seconds(_pid(leader)) - cpu
         written = len(_versions([real, others]) - versions)
         assert ready() == total, "a resource is no longer ready"
-        idle = {role: max(memory_mib(_pid(pod), "VmRSS") for pod in found) for role, found in pods.items()}
+        idle = {
+            role: [max(memory_mib(_pid(pod), figure) for pod in found) for figure in ["VmRSS", "RssAnon"]]
+            for role, found in pods.items()
+        }
         lines = [
             [
                 "From the first create until all are Ready",
@@ -89,7 +92,10 @@ def reconcile(rig: Rig) -> str:
             ["The operator's peak memory", f"{memory_mib(_pid(leader)):.0f} MiB"],
             ["Its CPU while all are idle", f"{cpu / IDLE_SECONDS:.2f} cores"],
             [f"Statuses and Leases written in {IDLE_SECONDS} idle seconds", str(written)],
-            *([f"The largest idle {role}, resident", f"{mib:.1f} MiB"] for role, mib in idle.items()),
+            *(
+                [f"The largest idle {role}", f"{own:.1f} MiB of its own; {resident:.1f} MiB with the shared binary"]
+                for role, (resident, own) in idle.items()
+            ),
         ]
     title = f"{tables} tables and {tables * len(WRITERS)} writers, with {sum(map(len, pods.values()))} real pods."
     return markdown(title, ["Measure", "Result"], lines)
@@ -108,6 +114,13 @@ def _standing_in(kube: Namespace, reports: dict[str, Any]) -> Iterator[None]:
         yield
     finally:
         process.kill()
+
+
+def _metrics(pod: Manifest) -> str:
+    """Straight from the pod: kubectl would take CPU from what is measured."""
+    with closing(HTTPConnection(pod["status"]["podIP"], 8080, timeout=60)) as connection:
+        connection.request("GET", "/metrics")
+        return connection.getresponse().read().decode()
 
 
 def _versions(namespaces: list[Namespace]) -> set[str]:

@@ -21,7 +21,7 @@ NETWORK = "10.99.0.0/16"
 def serve(namespace: str, reports: dict[str, Any]) -> None:
     """Never returns. `reports` has a keeper's and a worker's."""
     subprocess.run(["ip", "route", "replace", "local", NETWORK, "dev", "lo"], check=True)
-    kube, answers = Namespace(namespace), dict[str, bytes]()
+    kube, answers = Namespace(namespace, keep_alive=True), dict[str, bytes]()
     replies = {}
     for role, report in reports.items():
         body = json.dumps(report).encode()

@@ -8,18 +8,35 @@ from statistics import mean, median
 from bench.rig import Rig, markdown, progress
 from harness import manifests
 from harness.cluster import Namespace
-from harness.storage import S3
+from harness.storage import S3, Location
 from harness.wait import wait_for
 
 LEDGER = ".hoodie/.aux/tributary/ledger.json"
 EVENT = manifests.avro_record("event", id="long")
-WINDOW_SECONDS, TICK = 15, 0.1
+WINDOW_SECONDS, TICK = 15, 0.5
 NO_REQUESTS = {"resources": {"requests": {"memory": "32Mi"}}}
 
 
 def contend(rig: Rig) -> str:
-    s3, kube, count = S3.from_environment(), Namespace("writers"), max(2, rig.scaled(32))
-    location, topics = s3.location(), [rig.kafka.create_topic() for _ in range(count)]
+    s3, count, folder = S3.from_environment(), max(2, rig.scaled(32)), rig.folder / "volume"
+    on_volume = manifests.hudi_table("events", Location("/data/events"), EVENT, storage={"volumeClaimName": "lake"})
+    in_bucket = s3.location()
+    tables = {
+        "A local volume": (Location.local(folder), [*manifests.host_volume("lake", folder), on_volume]),
+        "MinIO": (in_bucket, [manifests.secret(s3), manifests.hudi_table("events", in_bucket, EVENT)]),
+    }
+    lines = [
+        [name, *_measure(rig, Namespace(f"writers-{number}"), count, *table)]
+        for number, (name, table) in enumerate(tables.items())
+    ]
+    title = f"{count} writers that always have records; medians of {rig.runs} windows of {WINDOW_SECONDS} s."
+    return markdown(
+        title, ["Storage", "Commits a second", "The slowest writer, against the mean", "The fastest"], lines
+    )
+
+
+def _measure(rig: Rig, kube: Namespace, count: int, location: Location, table: list[manifests.Manifest]) -> list[str]:
+    topics = [rig.kafka.create_topic() for _ in range(count)]
     kube.kubectl("create", "namespace", kube.name)
     writers = [
         manifests.stream_writer(
@@ -27,7 +44,7 @@ def contend(rig: Rig) -> str:
         )
         for topic in topics
     ]
-    kube.apply(manifests.secret(s3), manifests.hudi_table("events", location, EVENT), *writers)
+    kube.apply(*table, *writers)
     for topic in topics:
         kube.wait_until_ready(topic)
 
@@ -64,6 +81,4 @@ def contend(rig: Rig) -> str:
     kube.kubectl("delete", "namespace", kube.name)
     rig.verify(location, sent, sent, sum(range(sent)), sum_of="id")
     rate, least, most = (median(figures) for figures in zip(*windows, strict=True))
-    title = f"{count} writers that always have records, on MinIO; medians of {rig.runs} windows of {WINDOW_SECONDS} s."
-    header = ["Commits a second", "The slowest writer, against the mean", "The fastest"]
-    return markdown(title, header, [[f"{rate:.1f}", f"{least:.2f}", f"{most:.2f}"]])
+    return [f"{rate:.1f}", f"{least:.2f}", f"{most:.2f}"]

@@ -3,6 +3,10 @@
 //!
 //! `yardstick BROKERS TOPIC PARTITIONS RECORDS AVRO_SCHEMA_FILE OUTPUT_FILE`
 
+#[cfg(target_os = "linux")]
+#[path = "../../crates/cli/src/allocator.rs"]
+mod allocator;
+
 use std::fs::{self, File};
 use std::time::Duration;
 
@@ -14,9 +18,6 @@ use parquet::file::properties::WriterProperties;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
 use tributary_hudi::schema::TableSchema;
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const BATCH_ROWS: usize = 8192;
 

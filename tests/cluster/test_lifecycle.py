@@ -1,7 +1,7 @@
 """Applying, scaling, suspending and deleting."""
 
 from harness import hudi_rs
-from harness.manifests import avro_record, hudi_table, stream_writer
+from harness.manifests import avro_record, host_volume, hudi_table, stream_writer
 from harness.rows import assert_rows
 from harness.storage import Location
 from harness.wait import wait_for, wait_until_equal
@@ -113,16 +113,10 @@ def test_owned_objects_are_repaired_and_an_idle_status_is_left_alone(kube, s3):
 
 def test_a_table_on_a_volume(kube, kafka, tmp_path):
     folder, topic = tmp_path / "volume", kafka.create_topic()
-    folder.mkdir()
-    folder.chmod(0o777)
-    shape = {"accessModes": ["ReadWriteOnce"], "storageClassName": kube.name}
-    volume = shape | {"capacity": {"storage": "1Gi"}, "hostPath": {"path": str(folder)}}
-    claim = shape | {"resources": {"requests": {"storage": "1Gi"}}}
     kafka.produce(topic, events(0, 5))
     kube.apply(
-        {"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": kube.name}, "spec": volume},
-        {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "lake"}, "spec": claim},
-        hudi_table("events", Location("/data/events"), EVENT, storage={"volumeClaimName": "lake"}),
+        *host_volume(kube.name, folder),
+        hudi_table("events", Location("/data/events"), EVENT, storage={"volumeClaimName": kube.name}),
         stream_writer("web", "events", kafka.address, [topic]),
     )
     kube.wait_until_caught_up("web", {0: 5})

@@ -54,13 +54,15 @@ def test_trino_finds_a_table_by_name_with_its_new_partition_and_column(on_s3):
         running = table.start(writer)
         writer.send([trip("b", "são paulo/sul=50%", 5, note="new"), trip("c", None, 5)])
         wait_for(lambda: ["note"] in [row[:1] for row in trino_query(trino, "describe sales.events")], "the column")
-        expected = [["a", "lima", None], ["b", "são paulo/sul=50%", "new"], ["c", None, None]]
+        # Trino's Hudi connector shows Hive's null partition in Hive's own spelling.
+        expected = [["a", "lima", None], ["b", "são paulo/sul=50%", "new"], ["c", "\\N", None]]
         wait_until_equal(lambda: trino_query(trino, "select id, city, note from sales.events order by id"), expected)
         assert trino_query(trino, "select id from sales.events where day = '2026-03-05' and city like 's%'") == [["b"]]
         running.stop()
 
         other = on_s3("mor", catalogs=[catalog])
         assert "sales.events exists at another location" in other.stall("CatalogRefused", other.writer())
+        assert trino_query(trino, "show tables from sales") == [["events"]]
         other.spec["catalogs"][0] |= {"table": "logs", "hive": {"uri": metastore, "useS3a": True}}
         other.catch_up()
         assert {"logs", "logs_ro", "logs_rt"} <= {name for [name] in trino_query(trino, "show tables from sales")}
@@ -115,7 +117,12 @@ def test_a_silent_or_absent_catalog_delays_neither_commits_nor_other_catalogs(on
     with socket.create_server(("127.0.0.1", 0)) as silent:
         hive = {"name": "hive", "hive": {"uri": f"thrift://127.0.0.1:{silent.getsockname()[1]}"}, "database": "a"}
         athena = {"name": "athena", "glue": {"region": s3.region, "endpoint": glue_url}, "database": database}
-        table = on_s3("append", catalogs=[hive, athena])
+        mistyped = {
+            "name": "typo",
+            "glue": {"region": s3.region, "endpoint": "http://127.0.0.1:99999"},
+            "database": "a",
+        }
+        table = on_s3("append", catalogs=[hive, athena, mistyped])
         writer = table.writer()
         running = table.start(writer)
         with silent.accept()[0]:
@@ -124,5 +131,6 @@ def test_a_silent_or_absent_catalog_delays_neither_commits_nor_other_catalogs(on
             wait_for(lambda: database in [found["Name"] for found in glue.get_databases()["DatabaseList"]], "Glue")
             running.stop()
     writer.send(events(3, 5))
+    table.spec["catalogs"].remove(mistyped)
     assert "the metastore at 127.0.0.1" in table.stall("CatalogUnreachable", writer)
     table.assert_holds(events(0, 5))

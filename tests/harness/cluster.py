@@ -4,8 +4,9 @@ import json
 import os
 import ssl
 import subprocess
+import threading
 from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from functools import cache
 from http.client import HTTPSConnection
 from pathlib import Path
@@ -47,9 +48,20 @@ def _run(*command: str) -> str:
 
 
 class Namespace:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, keep_alive: bool = False) -> None:
+        """`keep_alive` saves a handshake for each request, where the API server is never restarted."""
         self.name = name
         self._tls, self._token = _credentials()
+        self._kept = threading.local() if keep_alive else None
+
+    @contextmanager
+    def _connection(self) -> Iterator[HTTPSConnection]:
+        server = getattr(self._kept, "server", None)
+        server = server or HTTPSConnection(node_ip(), API_PORT, context=self._tls, timeout=PATIENCE)
+        if self._kept:
+            self._kept.server = server
+        with nullcontext() if self._kept else closing(server):
+            yield server
 
     def attempt(self, *arguments: str, stdin: str = "") -> subprocess.CompletedProcess[str]:
         command = ["kubectl", "--namespace", self.name, *arguments]
@@ -74,11 +86,12 @@ class Namespace:
         path = f"/{GROUPS.get(kind, 'api/v1')}/namespaces/{self.name}/{kind}/{name}".rstrip("/")
         content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
         headers = {"Authorization": f"Bearer {self._token}", "Content-Type": content_type}
-        with closing(HTTPSConnection(node_ip(), API_PORT, context=self._tls, timeout=PATIENCE)) as server:
+        with self._connection() as server:
             server.request(method, f"{path}?{urlencode({'labelSelector': labels})}", body and json.dumps(body), headers)
             reply = server.getresponse()
-            assert reply.status < 300 or (method, reply.status) == ("GET", 404), reply.read()
-            return dict(json.load(reply)) if reply.status < 300 else {}
+            answer = reply.read()
+            assert reply.status < 300 or (method, reply.status) == ("GET", 404), answer
+            return dict(json.loads(answer)) if reply.status < 300 else {}
 
     def watch(self, kind: str, name: str | None, seconds: int) -> Generator[Manifest, None, None]:
         """The object, or with no name each one, as it is and then after each change."""

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import yaml
@@ -52,3 +53,16 @@ def stream_writer(
 def to_yaml(manifests: Iterable[Manifest]) -> str:
     # Through JSON, so that shared objects do not become YAML anchors.
     return yaml.safe_dump_all(json.loads(json.dumps(list(manifests))), sort_keys=False)
+
+
+def host_volume(name: str, folder: Path) -> list[Manifest]:
+    """A PersistentVolume on a new folder of the node, and its claim."""
+    folder.mkdir()
+    folder.chmod(0o777)
+    shape: dict[str, Any] = {"accessModes": ["ReadWriteOnce"], "storageClassName": name}
+    volume = shape | {"capacity": {"storage": "1Gi"}, "hostPath": {"path": str(folder)}}
+    claim = shape | {"resources": {"requests": {"storage": "1Gi"}}}
+    return [
+        {"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": name}, "spec": volume},
+        {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": name}, "spec": claim},
+    ]

@@ -37,7 +37,7 @@ HudiTable:
     - spec:
         catalogs:
           - {name: hive, hive: {uri: "thrift://metastore.lake:9083", useS3a: true}, database: sales_1}
-          - {name: glue, glue: {region: us-east-1, catalogId: "012345678901"}, database: a, table: b, properties: {c: d}}
+          - {name: glue, glue: {region: us-east-1, catalogId: "123456789012"}, database: a, table: b, properties: {c: d}}
     - spec: {catalogs: [{name: a, hive: {uri: "thrift://a:1"}, database: a}, {name: a, hive: {uri: "thrift://a:1"}, database: b}]}
       refused: catalogs need different names
     - {spec: {catalogs: [{name: a, database: a}]}, refused: a catalog takes exactly one}

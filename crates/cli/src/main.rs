@@ -1,5 +1,7 @@
 //! The `tributary` binary: commands only.
 
+#[cfg(target_os = "linux")]
+mod allocator;
 mod arguments;
 mod commands;
 mod kubectl;
@@ -15,9 +17,6 @@ use tracing_subscriber::EnvFilter;
 
 use crate::arguments::{Arguments, Command, Format};
 use crate::commands::completions;
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Encoding blocks the thread that it runs on, and heartbeats must still find one that is free.
 const MIN_THREADS: usize = 4;

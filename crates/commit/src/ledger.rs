@@ -98,6 +98,16 @@ impl Ledger {
         Duration::from_millis(shown.min(now_millis - self.moment_of(time)).try_into().unwrap_or(0))
     }
 
+    /// Whether writes have begun since `earlier`, and nothing else has happened.
+    pub(crate) fn only_adds_writes_to(&self, earlier: &Self) -> bool {
+        let mut without = self.clone();
+        without.pending.retain(|time, _| *time <= earlier.last_time);
+        let begun = (self.pending.len() - without.pending.len()) as u64;
+        (without.sequence, without.last_time) = (earlier.sequence, earlier.last_time);
+        without.publications.clone_from(&earlier.publications);
+        begun > 0 && self.sequence == earlier.sequence + begun && self.publications.is_empty() && without == *earlier
+    }
+
     /// The earlier write that the one at `time` must wait for before it may use its claims.
     pub(crate) fn claim_holder(&self, time: InstantTime) -> Option<&Pending> {
         let claims = &self.pending.get(&time)?.claims;

@@ -149,7 +149,13 @@ impl Storage {
     pub async fn list_between(&self, folder: &str, after: &str, before: &str) -> Result<Vec<ObjectMeta>> {
         let (after, before) = (self.path(&format!("{folder}/{after}"))?, self.path(&format!("{folder}/{before}"))?);
         // Neither a disk nor an S3 directory bucket lists in order.
-        if self.location.starts_with("file:") || self.location.contains("--x-s3") {
+        let is_disk = self.location.starts_with("file:");
+        // A disk skips the files before an offset unread, but walks every subfolder, and `.hoodie` has large ones.
+        if is_disk && folder != ".hoodie" {
+            let listed = self.store.list_with_offset(Some(&self.path(folder)?), &after);
+            return Ok(listed.try_filter(|object| ready(object.location < before)).try_collect().await?);
+        }
+        if is_disk || self.location.contains("--x-s3") {
             let mut objects = self.list_folder(folder).await?.objects;
             objects.retain(|object| after < object.location && object.location < before);
             return Ok(objects);

@@ -17,7 +17,7 @@ pub struct LeaseGuard {
 }
 
 impl LeaseGuard {
-    pub(crate) async fn take(lock: &LeaseLock, lease: Lease, turn: &Turn) -> Result<Self, LeaseError> {
+    pub(crate) async fn take(lock: &LeaseLock, lease: Lease, age: u32, turn: &Turn) -> Result<Self, LeaseError> {
         let (release, ended) = (CancellationToken::new(), CancellationToken::new());
         let guard = Self { holding: release.clone().drop_guard(), ended: ended.clone() };
         let (answer, answered) = oneshot::channel();
@@ -26,7 +26,7 @@ impl LeaseGuard {
             let _held_to_the_end = (turn, ended.drop_guard());
             let record = &contender.record;
             let sent = Instant::now();
-            let lease = match record.take(lease).await {
+            let lease = match record.take(lease, age).await {
                 Ok(lease) => lease,
                 Err(error) => return drop(answer.send(Err(error))),
             };

@@ -8,6 +8,7 @@
 
 mod guard;
 mod lock;
+mod queue;
 mod record;
 
 pub use guard::LeaseGuard;

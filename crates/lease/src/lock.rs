@@ -10,14 +10,12 @@ use kube::api::WatchEvent;
 use tokio::sync::OwnedMutexGuard;
 use tokio::time::{Instant, sleep, sleep_until};
 
+use crate::queue::{self, Ticket};
 use crate::record::{Changes, Record, holder};
 use crate::{LeaseError, LeaseGuard};
 
-/// The longest that a waiter leaves a free Lease to those who have waited longer.
-const LONGEST_BACKOFF: Duration = Duration::from_millis(40);
 /// How long a holder stays away after a release, so that any waiter gets there first.
 const COURTESY: Duration = Duration::from_millis(60);
-const RECENTLY: Duration = Duration::from_secs(1);
 const REWATCH_DELAY: Duration = Duration::from_millis(200);
 
 /// Clones are the same contender, and take turns.
@@ -50,30 +48,27 @@ impl LeaseLock {
 
     /// Waits until the Lease is ours, also for it to exist. Fails when the API server does. Cancel-safe.
     pub async fn acquire(&self) -> Result<LeaseGuard, LeaseError> {
-        let began = Instant::now();
+        let mut ticket = Ticket::default();
         let turn = Arc::new(Arc::clone(&self.0.turn).lock_owned().await);
         let released = self.0.memory().released.take();
-        let just_had_it = released.as_ref().is_some_and(|(_, at)| at.elapsed() < RECENTLY);
-        if let Some((lease, at)) = released {
+        if let Some((lease, at)) = released.filter(|(lease, _)| !queue::has_formed(lease)) {
             sleep_until(at + COURTESY).await;
-            if let Ok(guard) = LeaseGuard::take(self, lease, &turn).await {
+            if let Ok(guard) = LeaseGuard::take(self, lease, 0, &turn).await {
                 return Ok(guard);
             }
         }
         let record = &self.0.record;
         let (mut current, mut changes) = (record.read().await?, None);
-        if just_had_it {
-            // Somebody took it since, and others may be backing off: join the queue even if it is free.
-            changes = Some(record.watch().await?);
-        }
         loop {
-            let Some(lease) = self.wait_until_open(current, &mut changes, began).await? else {
+            let Some(lease) = self.wait_until_open(current, &mut changes, &mut ticket).await? else {
                 sleep(REWATCH_DELAY).await;
+                // That was longer than any backoff, so a free Lease can be taken while watches fail.
+                ticket.has_held_back = true;
                 (current, changes) = (record.read().await?, None);
                 continue;
             };
-            let tried = lease.metadata.resource_version.clone();
-            let refusal = match LeaseGuard::take(self, lease, &turn).await {
+            let (tried, age) = (lease.metadata.resource_version.clone(), ticket.age(&lease));
+            let refusal = match LeaseGuard::take(self, lease, age, &turn).await {
                 Ok(guard) => return Ok(guard),
                 Err(error) => error,
             };
@@ -115,14 +110,16 @@ impl LeaseLock {
         &self,
         mut current: Option<Lease>,
         changes: &mut Option<Changes>,
-        began: Instant,
+        ticket: &mut Ticket,
     ) -> Result<Option<Lease>, LeaseError> {
         let record = &self.0.record;
-        let is_open = |lease: &Lease| holder(lease).is_none() || record.is_ours(lease);
+        let is_open = |lease: &Lease| {
+            (holder(lease).is_none() && (ticket.has_held_back || !queue::has_formed(lease))) || record.is_ours(lease)
+        };
         if changes.is_none() && current.as_ref().is_some_and(is_open) {
             return Ok(current);
         }
-        let mut opens = self.opens_at(current.as_ref(), began);
+        let mut opens = self.opens_at(current.as_ref(), ticket);
         let changes = match changes {
             Some(changes) => changes,
             None => changes.insert(record.watch().await?),
@@ -139,17 +136,18 @@ impl LeaseLock {
                 Some(Ok(WatchEvent::Bookmark(_))) => continue,
                 Some(Ok(WatchEvent::Error(_)) | Err(_)) | None => return Ok(None),
             };
-            opens = self.opens_at(current.as_ref(), began);
+            opens = self.opens_at(current.as_ref(), ticket);
         }
     }
 
-    fn opens_at(&self, lease: Option<&Lease>, began: Instant) -> Instant {
-        let now = Instant::now();
-        match lease {
-            None => now + self.0.record.duration / 5,
-            Some(lease) if self.0.record.is_ours(lease) => now,
-            Some(lease) if holder(lease).is_none() => now + backoff(now - began).mul_f32(1.0 - fastrand::f32() / 50.0),
-            Some(lease) => self.0.first_seen(lease, now) + self.0.record.term(lease),
+    fn opens_at(&self, lease: Option<&Lease>, ticket: &mut Ticket) -> Instant {
+        let (record, now) = (&self.0.record, Instant::now());
+        let Some(lease) = lease else { return now + record.duration / 5 };
+        let backoff = ticket.backoff(lease);
+        match holder(lease) {
+            None => now + backoff,
+            Some(_) if record.is_ours(lease) => now,
+            Some(_) => self.0.first_seen(lease, now) + record.term(lease),
         }
     }
 }
@@ -168,22 +166,5 @@ impl Contender {
 
     fn memory(&self) -> MutexGuard<'_, Memory> {
         self.memory.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-/// Shrinks as a waiter waits, so that the oldest tends to go first and the rest see it win without a request.
-fn backoff(waited: Duration) -> Duration {
-    LONGEST_BACKOFF.div_f64(1.0 + waited.as_secs_f64() * 2.0)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_longer_wait_means_a_shorter_backoff_and_every_waiter_beats_the_last_holder() {
-        let backoffs = [0, 10, 100, 1_000, 60_000].map(|waited| backoff(Duration::from_millis(waited)));
-        assert!(backoffs.is_sorted_by(|earlier, later| earlier > later), "{backoffs:?}");
-        assert!(backoffs[0] < COURTESY);
     }
 }

@@ -10,7 +10,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::Api;
 use kube::api::{ObjectMeta, PostParams, WatchEvent, WatchParams};
 
-use crate::LeaseError;
+use crate::{LeaseError, queue};
 
 pub type Changes = BoxStream<'static, kube::Result<WatchEvent<Lease>>>;
 
@@ -47,12 +47,13 @@ impl Record {
         self.request(create).await
     }
 
-    pub async fn take(&self, mut lease: Lease) -> Result<Lease, LeaseError> {
+    pub async fn take(&self, mut lease: Lease, age: u32) -> Result<Lease, LeaseError> {
         let spec = lease.spec.get_or_insert_default();
         spec.holder_identity = Some(self.identity.clone());
         spec.lease_duration_seconds = Some(self.duration.as_secs_f64().ceil() as i32);
         spec.lease_transitions = Some(spec.lease_transitions.unwrap_or(0).checked_add(1).unwrap_or(0));
         spec.acquire_time = Some(MicroTime(Timestamp::now()));
+        queue::note_winner(&mut lease, age);
         self.renew(lease).await
     }
 

@@ -11,6 +11,10 @@ pub const WRITER: &str = "tributary.dev/writer";
 pub const SHARD: &str = "tributary.dev/shard";
 /// An annotation on a pod: the hash of the configuration that it runs.
 pub const CONFIG_HASH: &str = "tributary.dev/config";
+/// An annotation on a pod: its image as we named it, which an admission webhook may have rewritten in the spec.
+pub const IMAGE: &str = "tributary.dev/image";
+/// An annotation on a pod: the hash of its resource's `pod` settings.
+pub const SETTINGS_HASH: &str = "tributary.dev/pod-settings";
 
 pub fn label<'a>(object: &'a impl ResourceExt, name: &str) -> Option<&'a str> {
     object.labels().get(name).map(String::as_str)

@@ -86,7 +86,10 @@ fn event(before: &[Condition], now: &[Condition]) -> Option<Event> {
     // A ready writer goes between Committing and Idle all day.
     let same =
         |before: &Condition| before.status == ready.status && (ready.status == "True" || before.reason == ready.reason);
-    if find(before, READY).is_some_and(same) {
+    // Every resource starts by waiting, which is no news.
+    let is_starting = |ready: &Condition| ["PodsNotReady", "TableNotReady"].contains(&&*ready.reason);
+    let was = find(before, READY);
+    if was.is_some_and(same) || (is_starting(ready) && was.is_none_or(is_starting)) {
         return None;
     }
     let expected = ["PodsNotReady", "ScaledToZero", "Suspended", "TableNotReady"].contains(&&*ready.reason);

@@ -13,17 +13,21 @@ pub(crate) fn sync(name: &str, spec: &HudiTableSpec, stores: &Stores, host: Host
     let target = |catalog: &api::Catalog| {
         let uses_s3a = catalog.hive.as_ref().is_some_and(|hive| hive.use_s3a == Some(true));
         let s3a = storage.location().strip_prefix("s3://").filter(|_| uses_s3a).map(|rest| format!("s3a://{rest}"));
-        Ok(Target {
+        Target {
             name: catalog.name.clone(),
-            catalog: client(catalog, stores)?,
+            catalog: client(catalog, stores),
             database: catalog.database.clone(),
             table: catalog.table.clone().unwrap_or_else(|| hudi_name(name)),
             location: s3a.unwrap_or_else(|| storage.location().to_owned()),
             properties: catalog.properties.clone(),
-        })
+        }
     };
-    let targets = spec.catalogs.iter().map(target).collect::<Result<_>>()?;
+    let targets = spec.catalogs.iter().map(target).collect();
     Ok(CatalogSync::new(storage, targets, host))
+}
+
+pub(crate) fn check(spec: &HudiTableSpec) -> Result<()> {
+    spec.catalogs.iter().filter_map(|catalog| catalog.glue.as_ref()).try_for_each(|glue| glue_endpoint(glue).map(drop))
 }
 
 fn client(catalog: &api::Catalog, stores: &Stores) -> Result<Box<dyn Catalog>> {

@@ -46,6 +46,7 @@ pub async fn check(manifests: &Manifests, sample: Option<usize>) -> Vec<Finding>
 fn define(name: &Name, table: &HudiTableSpec) -> Result<(Stores, Option<Definition>)> {
     let spec = config::table_spec(name, table)?;
     config::policy(table)?;
+    crate::catalogs::check(table)?;
     let stores = config::store(table, |_| Ok(SecretKeys::placeholder()))?;
     Ok((stores, (spec.schema.is_some() && spec.adoption.is_none()).then(|| spec.define()).transpose()?))
 }

@@ -24,8 +24,9 @@ impl Subject {
         Self::in_namespace(manifests, None, writer)
     }
 
-    /// With no namespace, only one writer of the files may have that name.
+    /// The namespace matters only if several writers of the files have that name.
     pub fn in_namespace(manifests: &Manifests, namespace: Option<&str>, writer: &str) -> Result<Self> {
+        let namespace = namespace.filter(|_| manifests.writers.iter().filter(|(it, _)| it.name == writer).count() > 1);
         let is_meant = |name: &Name| name.name == writer && namespace.is_none_or(|it| it == name.namespace);
         let (name, spec) = match manifests.writers.iter().filter(|(name, _)| is_meant(name)).collect::<Vec<_>>()[..] {
             [only] => only,

@@ -9,6 +9,8 @@ const MIB: usize = 1 << 20;
 const MAX_KEY_CACHE: usize = 128 * MIB;
 /// Smaller batches would save little, and cost a commit each.
 const MIN_BATCH: usize = 8 * MIB;
+/// With no memory limit, what a batch may spend on its open row groups, however small `maxBytes` is.
+const PACKING_ALLOWANCE: usize = 128 * MIB;
 
 /// The bytes that a worker must stay within, if there is a limit.
 #[derive(Clone, Copy, Default)]
@@ -43,6 +45,9 @@ impl MemoryLimit {
 
 impl BatchLimit {
     pub(crate) fn is_reached(&self, batch: &Batch) -> bool {
-        batch.bytes >= self.max_bytes || batch.bytes + batch.rows * self.row_overhead >= self.max_memory
+        let packing = batch.packer.overhead_bytes();
+        batch.bytes >= self.max_bytes
+            || packing >= self.max_bytes.max(PACKING_ALLOWANCE)
+            || batch.bytes + packing + batch.rows * self.row_overhead >= self.max_memory
     }
 }

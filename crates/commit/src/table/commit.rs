@@ -64,8 +64,8 @@ impl Table {
     async fn decide(&mut self, write: &Write, proposal: &Proposal) -> Result<()> {
         let time = write.time();
         let mut attempts = Attempts::default();
+        self.check_outsiders_against(proposal.definition.as_ref()).await?;
         loop {
-            self.check_outsiders_against(proposal.definition.as_ref()).await?;
             if self.view.timeline().get(time).is_some_and(|instant| instant.completed().is_some()) {
                 // An earlier try landed, though its reply did not.
                 return self.sync().await;
@@ -89,6 +89,12 @@ impl Table {
             if self.replace(next, &mut attempts).await? {
                 self.view.record(instant, &metadata);
                 return Ok(());
+            }
+            // Writes begin without the lock. Listing the timeline again for each would invite the next to get ahead.
+            let checked = self.ledger.clone();
+            self.sync().await?;
+            if !self.ledger.only_adds_writes_to(&checked) {
+                self.check_outsiders_against(proposal.definition.as_ref()).await?;
             }
         }
     }

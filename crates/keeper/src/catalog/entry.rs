@@ -147,7 +147,9 @@ impl Partition {
         let folders: Vec<&str> = if levels.len() == 1 { vec![path] } else { path.split('/').collect() };
         let values = folders.iter().zip(levels).map(|(folder, level)| {
             let value = if config.hive_style { folder.strip_prefix(&level.field)?.strip_prefix('=')? } else { folder };
-            Some(if config.url_encode { unescape(value) } else { value.to_owned() }).filter(|value| !value.is_empty())
+            // As Hudi's own sync has it. Under another value, a folder that both register would be read twice.
+            let value = if config.hive_style { value.to_owned() } else { value.replace('/', "-") };
+            Some(if config.url_encode { unescape(&value) } else { value }).filter(|value| !value.is_empty())
         });
         let values = values.collect::<Option<_>>().filter(|_| folders.len() == levels.len())?;
         Some(Self { path: path.to_owned(), values })
@@ -193,7 +195,7 @@ mod tests {
     #[test]
     fn a_path_gives_back_its_values() {
         assert_eq!(values("a=x%2Fy%3D%25/b=são %zz%é", &["a", "b"], true).unwrap(), ["x/y=%", "são %zz%é"]);
-        assert_eq!(values("2026/03/04", &["day"], false).unwrap(), ["2026/03/04"]);
+        assert_eq!(values("2026/03/04", &["day"], false).unwrap(), ["2026-03-04"]);
         assert_eq!(values("50%25", &["a"], false).unwrap(), ["50%25"]);
         for (stray, fields) in
             [("", &[][..]), ("", &["a"]), ("b=1", &["a"]), ("a=1", &["a", "b"]), ("a=1/b=2/c", &["a", "b"])]

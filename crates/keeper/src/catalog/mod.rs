@@ -52,7 +52,8 @@ pub trait Catalog: Send + Sync {
 /// One of a table's `catalogs`.
 pub struct Target {
     pub name: String,
-    pub catalog: Box<dyn Catalog>,
+    /// A client that cannot be made is this catalog's problem, not the keeper's.
+    pub catalog: Result<Box<dyn Catalog>>,
     pub database: String,
     pub table: String,
     /// The table's, as the catalog is to have it.
@@ -183,17 +184,23 @@ impl CatalogSync {
 
 /// `synced` is what the catalog was last brought up to. Without it, the catalog is asked what it has.
 async fn sync(target: &Target, snapshot: &Snapshot, synced: Option<&Snapshot>) -> Result<usize> {
-    let (catalog, mut added) = (&target.catalog, 0);
+    let (catalog, mut added) = (target.catalog.as_ref().map_err(Problem::clone)?, 0);
     let unseen = snapshot.partitions.iter().filter(|path| synced.is_none_or(|it| !it.partitions.contains(*path)));
     let partitions: Vec<Partition> =
         unseen.filter_map(|path| Partition::of(path, &snapshot.definition.config)).collect();
+    // If one of the names is somebody else's, none is written.
+    let mut entries = Vec::new();
     for mut entry in Entry::all(target, &snapshot.definition) {
-        let (found, mut lacking) = (catalog.find(&entry).await?, partitions.clone());
+        let found = catalog.find(&entry).await?;
+        found.as_ref().map(|found| entry.take_place_of(found)).transpose()?;
+        entries.push((entry, found));
+    }
+    for (entry, found) in entries {
+        let mut lacking = partitions.clone();
         match found {
             None if synced.is_some() => return Box::pin(sync(target, snapshot, None)).await,
             None => catalog.create(&entry).await?,
             Some(found) => {
-                entry.take_place_of(&found)?;
                 let has_new_columns = found.columns != entry.columns;
                 if has_new_columns
                     || entry.properties.iter().any(|(key, value)| found.properties.get(key) != Some(value))

@@ -1,17 +1,13 @@
 //! Cuts cached objects down to what the controllers read. A fleet's whole objects would take most of the memory.
 
-use k8s_openapi::api::core::v1::{Container, ContainerStatus, Pod, PodSpec, PodStatus};
+use k8s_openapi::api::core::v1::{ContainerStatus, Pod, PodSpec, PodStatus};
 use kube::api::DynamicObject;
 use serde_json::{Value, json};
 
 use crate::labels;
 
 pub fn pod(pod: &mut Pod) {
-    pod.spec = pod.spec.take().map(|spec| {
-        let containers =
-            spec.containers.into_iter().take(1).map(|it| Container { image: it.image, ..Container::default() });
-        PodSpec { host_network: spec.host_network, containers: containers.collect(), ..PodSpec::default() }
-    });
+    pod.spec = pod.spec.take().map(|spec| PodSpec { host_network: spec.host_network, ..PodSpec::default() });
     pod.status = pod.status.take().map(|status| {
         let state =
             |it: ContainerStatus| ContainerStatus { name: it.name, state: it.state, ..ContainerStatus::default() };
@@ -27,17 +23,40 @@ pub fn pod(pod: &mut Pod) {
     });
 }
 
-/// Of a Deployment it keeps `image`, `configHash` and `failure`. The others have none of these.
+/// Of a Deployment it keeps `image`, `configHash`, `settingsHash` and `failure`. The others have none of these.
 pub fn owned(object: &mut DynamicObject) {
     let template = &object.data["spec"]["template"];
+    let annotations = &template["metadata"]["annotations"];
+    // An earlier release's Deployment has no such annotation.
+    let image = annotations.get(labels::IMAGE).unwrap_or(&template["spec"]["containers"][0]["image"]);
     let mut conditions = object.data["status"]["conditions"].as_array().into_iter().flatten();
     let failure = conditions.find(|condition| condition["type"] == "ReplicaFailure");
     object.data = match template {
         Value::Null => Value::Null,
         _ => json!({
-            "image": template["spec"]["containers"][0]["image"],
-            "configHash": template["metadata"]["annotations"][labels::CONFIG_HASH],
+            "image": image,
+            "configHash": annotations[labels::CONFIG_HASH],
+            "settingsHash": annotations[labels::SETTINGS_HASH],
             "failure": failure.map(|failure| &failure["message"]),
         }),
     };
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_deployments_image_is_the_one_we_named_even_if_a_webhook_rewrote_it() {
+        let image = |annotations: Value| {
+            let template =
+                json!({"metadata": {"annotations": annotations}, "spec": {"containers": [{"image": "mirror/t:2"}]}});
+            let mut deployment =
+                serde_json::from_value(json!({"metadata": {}, "spec": {"template": template}})).unwrap();
+            owned(&mut deployment);
+            deployment.data["image"].clone()
+        };
+        assert_eq!(image(json!({labels::IMAGE: "t:2"})), "t:2");
+        assert_eq!(image(json!({})), "mirror/t:2");
+    }
 }

@@ -94,6 +94,8 @@ impl<'a> Workload<'a> {
         pod_labels.extend(ours.clone());
         let mut annotations = without_reserved(self.settings.annotations.as_ref());
         annotations.insert(labels::CONFIG_HASH.into(), self.config_hash.clone());
+        annotations.insert(labels::IMAGE.into(), options.image.clone());
+        annotations.insert(labels::SETTINGS_HASH.into(), self.settings_hash());
         let deployment = json!({"spec": {
             "replicas": 1,
             "revisionHistoryLimit": 0,
@@ -107,6 +109,10 @@ impl<'a> Workload<'a> {
             Object::new(Kind::ConfigMap, &self.config_map_name(), &owned, config),
             Object::new(Kind::Deployment, &self.name, &owned, deployment),
         ]
+    }
+
+    pub fn settings_hash(&self) -> String {
+        hash(&json!(self.settings).to_string())
     }
 
     fn config_map_name(&self) -> String {

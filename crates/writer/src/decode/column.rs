@@ -129,6 +129,16 @@ impl Column {
         }
     }
 
+    pub(super) fn take_unknown_fields(&mut self) -> u64 {
+        let mut count = 0;
+        self.for_each(&mut |column| {
+            if let Values::Record(record) = &mut column.values {
+                count += std::mem::take(&mut record.unknown_fields);
+            }
+        });
+        count
+    }
+
     pub(super) fn ends_with_empty_text(&self) -> bool {
         matches!(&self.values, Values::Bytes(strings) if strings.offsets.last_range().is_empty())
     }

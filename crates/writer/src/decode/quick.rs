@@ -35,9 +35,11 @@ impl QuotedName {
 /// Adds the object in `text` to a record's column. On `false` the column is as it was.
 #[inline]
 pub(super) fn read_record(column: &mut Column, text: &str) -> bool {
-    let (mut cursor, row) = (Cursor { text, at: 0, unknown_fields: 0 }, column.len());
+    let (mut cursor, row) = (Cursor { text, at: 0, unknown_fields: 0, earlier_unknown_fields: 0 }, column.len());
     let Values::Record(record) = &mut column.values else { return false };
-    if cursor.record(record, row, None).is_some() && cursor.peek().is_none() {
+    let is_read = cursor.record(record, row, None).is_some() && cursor.peek().is_none();
+    record.unknown_fields += cursor.earlier_unknown_fields;
+    if is_read {
         record.unknown_fields += cursor.unknown_fields;
         column.end_value();
         return true;
@@ -51,6 +53,8 @@ struct Cursor<'a> {
     text: &'a str,
     at: usize,
     unknown_fields: u64,
+    /// Of earlier records.
+    earlier_unknown_fields: u64,
 }
 
 /// A number's text, and its digits as one integer, which is right if there are at most 18.
@@ -110,7 +114,12 @@ impl<'a> Cursor<'a> {
         let start = self.at;
         column.truncate(row);
         self.skip(0)?;
-        json::read_text(column, self.text.get(start..self.at)?, Wrapping::Allowed).ok()
+        let text = self.text.get(start..self.at)?;
+        // Unknown fields in it count only if the rest of the record stays with this reader.
+        self.earlier_unknown_fields += column.take_unknown_fields();
+        let read = json::read_text(column, text, Wrapping::Allowed);
+        self.unknown_fields += column.take_unknown_fields();
+        read.ok()
     }
 
     #[inline(always)]

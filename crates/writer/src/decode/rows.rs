@@ -250,13 +250,7 @@ impl RowBuilder {
 
     /// How many fields have been skipped since the last call, for not being in the schema.
     pub(crate) fn take_unknown_fields(&mut self) -> u64 {
-        let mut count = 0;
-        self.read.for_each(&mut |column| {
-            if let Values::Record(record) = &mut column.values {
-                count += std::mem::take(&mut record.unknown_fields);
-            }
-        });
-        count
+        self.read.take_unknown_fields()
     }
 
     /// Takes the rows, in buffers of their exact size, and starts again from none.

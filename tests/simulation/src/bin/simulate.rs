@@ -6,8 +6,9 @@ use std::time::Instant;
 use clap::Parser;
 use tributary_simulation::Scenario;
 
+#[cfg(target_os = "linux")]
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
 
 const SEEDS_PER_REPORT: u64 = 1000;
 

@@ -80,6 +80,9 @@ fn a_pod_that_thaws_after_its_commit_was_archived_does_not_take_it_for_aborted()
         world.produce("a", upserts(0..1, 1));
         trap.wait().await?;
         strike(world, Fault::FreezeBefore(seconds(200)), 0, |call| call.pod == "a" && call.verb == Verb::Get);
+        world
+            .until(AMPLE, "the write to land", || ledger(world).is_ok_and(|it| it.checkpoints["a"].batch == 1))
+            .await?;
         for key in 1..6 {
             ingest(world, "b", upserts(key..key + 1, 1)).await?;
         }

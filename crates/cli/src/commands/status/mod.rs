@@ -34,6 +34,8 @@ struct Diagnosis {
     blocked_by: Option<BlockedBy>,
     /// Of the table's Lease.
     lock_holder: Option<String>,
+    /// False if the Lease could not be read.
+    lock_known: bool,
     pending: Vec<PendingInstant>,
 }
 
@@ -52,11 +54,12 @@ pub fn execute(name: Option<&str>, all_namespaces: bool, kubectl: &Kubectl, form
     let writers: Vec<StreamWriter> = kubectl.list("streamwriters.tributary.dev", scope)?;
     // The rest is worth showing to somebody who may not read Leases.
     let leases = kubectl.list("leases", &[scope, &["--selector=app.kubernetes.io/managed-by=tributary"]].concat());
-    let (leases, now) = (leases.unwrap_or_default(), Timestamp::now());
+    let (leases, now) = (leases.ok(), Timestamp::now());
 
     let resources = tables.iter().map(|it| Resource::Table(it.clone().into()));
     let resources = resources.chain(writers.into_iter().map(|it| Resource::Writer(it.into())));
-    let mut all: Vec<Diagnosis> = resources.map(|resource| diagnose(&resource, &tables, &leases, now)).collect();
+    let mut all: Vec<Diagnosis> =
+        resources.map(|resource| diagnose(&resource, &tables, leases.as_deref(), now)).collect();
     if let Some(named) = &named {
         let is_writer = |it: &Diagnosis| it.kind == "StreamWriter" && it.name == named.name;
         all.retain(|it| (named.may_be_table && it.table == named.name) || (named.may_be_writer && is_writer(it)));
@@ -74,7 +77,7 @@ pub fn execute(name: Option<&str>, all_namespaces: bool, kubectl: &Kubectl, form
     Ok(())
 }
 
-fn diagnose(resource: &Resource, tables: &[HudiTable], leases: &[Lease], now: Timestamp) -> Diagnosis {
+fn diagnose(resource: &Resource, tables: &[HudiTable], leases: Option<&[Lease]>, now: Timestamp) -> Diagnosis {
     let (metadata, ready) = (resource.metadata(), resource.condition("Ready"));
     let name = metadata.name.clone().unwrap_or_default();
     let mut it = Diagnosis {
@@ -102,13 +105,23 @@ fn diagnose(resource: &Resource, tables: &[HudiTable], leases: &[Lease], now: Ti
     };
     let table = tables.iter().find(|table| is_named(&table.metadata, &it.namespace, &it.table));
     it.pending = table.and_then(|table| Some(table.status.as_ref()?.pending.clone())).unwrap_or_default();
-    let lease = leases.iter().find(|lease| is_named(&lease.metadata, &it.namespace, &format!("{}-commit", it.table)));
+    it.lock_known = leases.is_some();
+    let lease = leases
+        .into_iter()
+        .flatten()
+        .find(|lease| is_named(&lease.metadata, &it.namespace, &format!("{}-commit", it.table)));
     it.lock_holder = lease.and_then(|lease| lease.spec.as_ref()?.holder_identity.clone()).filter(|it| !it.is_empty());
 
     let stale = observed.filter(|time| it.ready && now.duration_since(time.0).unsigned_abs() > 2 * FRESHNESS_INTERVAL);
+    // A writer's time is that of its keeper's last answer.
+    let mut of_table = table.iter().flat_map(|table| &table.status).flat_map(|status| &status.conditions);
+    let is_keeper_down = of_table.any(|it| it.type_ == "Ready" && it.reason == "PodsNotReady");
     let mut found = match (ready, stale) {
         (None, _) => vec![(it.reason.clone(), "the operator has not described this spec".into())],
-        (_, Some(time)) => vec![("NotReconciled".into(), format!("this status dates from {}", time.0))],
+        (_, Some(time)) => {
+            let reason = if is_keeper_down { "TableNotReady" } else { "NotReconciled" };
+            vec![(reason.into(), format!("this status dates from {}", time.0))]
+        }
         (Some(ready), _) if !it.ready || !ready.message.is_empty() => {
             vec![(ready.reason.clone(), ready.message.clone())]
         }

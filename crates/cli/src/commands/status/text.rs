@@ -36,7 +36,8 @@ fn details(it: &Diagnosis, now: Timestamp) -> Vec<(&'static str, String)> {
     lines.extend(it.blocked_by.as_ref().map(|blocker| {
         ("Blocked by", format!("{}, for {}", author(&blocker.writer_id, &blocker.pod), age(&blocker.since, now)))
     }));
-    lines.push(("Lock", it.lock_holder.as_ref().map_or("free".into(), |holder| format!("held by {holder}"))));
+    let unheld = if it.lock_known { "free" } else { "unknown: Leases could not be listed" };
+    lines.push(("Lock", it.lock_holder.as_ref().map_or(unheld.into(), |holder| format!("held by {holder}"))));
     lines.extend(it.pending.iter().map(|PendingInstant { instant, action, writer_id, pod, claims }| {
         let claims = claims.as_ref().map(|claims| format!(", claiming {claims}")).unwrap_or_default();
         ("Pending", format!("{action} {instant} of {}{claims}", author(writer_id, pod)))

@@ -108,8 +108,11 @@ impl Bounds {
             Self::Flags(range) => Statistics::Boolean(of!(range)),
             Self::Ints(range) => Statistics::Int32(of!(range)),
             Self::Longs(range) => Statistics::Int64(of!(range)),
-            Self::Floats(range, nans) => Statistics::Float(of!(range).with_nan_count(Some(nans))),
-            Self::Doubles(range, nans) => Statistics::Double(of!(range).with_nan_count(Some(nans))),
+            // Java's reader knows no count of NaNs, and would skip them along with the values in the range.
+            Self::Floats(range, nans) => Statistics::Float(of!(range.filter(|_| nans == 0)).with_nan_count(Some(nans))),
+            Self::Doubles(range, nans) => {
+                Statistics::Double(of!(range.filter(|_| nans == 0)).with_nan_count(Some(nans)))
+            }
             Self::Decimals(range, width) => {
                 let stored = |value: i128| FixedLenByteArray::from(value.to_be_bytes()[16 - width..].to_vec());
                 Statistics::FixedLenByteArray(of!(range.map(|(least, most)| (stored(least), stored(most)))))

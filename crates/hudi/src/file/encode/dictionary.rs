@@ -61,6 +61,11 @@ impl Dictionary {
         self.spans.len()
     }
 
+    /// What it holds beside the entries.
+    pub(super) fn lookup_bytes(&self) -> usize {
+        self.spans.capacity() * size_of::<(usize, usize)>() + self.table.allocation_size()
+    }
+
     pub(super) fn entries(&self) -> &[u8] {
         &self.entries
     }

@@ -81,6 +81,10 @@ impl Leaf {
         self.pages.stored_bytes_with(self.page.plain.len() + self.page.indices.len() + dictionary)
     }
 
+    pub(super) fn overhead_bytes(&self) -> usize {
+        size_of::<Self>() + self.dictionary.as_ref().map_or(0, Dictionary::lookup_bytes)
+    }
+
     /// The levels of `count` values of a top-level column.
     pub(super) fn push_present(&mut self, count: usize) {
         self.push_levels(std::iter::repeat_n(self.max_definition, count), std::iter::empty());

@@ -81,6 +81,11 @@ impl RowGroup {
         self.rows >= ROW_GROUP_ROWS || self.leaves.iter().map(Leaf::stored_bytes).sum::<usize>() >= bytes
     }
 
+    /// The memory that it holds beside its values.
+    pub fn overhead_bytes(&self) -> usize {
+        self.leaves.iter().map(Leaf::overhead_bytes).sum()
+    }
+
     /// Adds `rows` of `columns`, which are all of the file's.
     pub(super) fn push(&mut self, columns: &[ArrayRef], rows: &[u32]) -> Result<()> {
         self.push_from(0, columns, rows, PAGE_BYTES)

@@ -99,6 +99,7 @@ fn assert_bounds(ours: &Statistics, exact: &Statistics, seed: u64) {
     assert_eq!(ours.null_count_opt(), exact.null_count_opt(), "seed {seed}");
     assert_eq!(ours.nan_count_opt().unwrap_or(0), exact.nan_count_opt().unwrap_or(0), "seed {seed}");
     let [ours_range, exact_range] = [ours, exact].map(|it| it.min_bytes_opt().zip(it.max_bytes_opt()));
+    assert!(ours.nan_count_opt().unwrap_or(0) == 0 || ours_range.is_none(), "seed {seed}: a range hides NaNs");
     match (ours, ours_range.zip(exact_range)) {
         (Statistics::ByteArray(_), Some(((least, most), (lowest, highest)))) => {
             assert!(least <= lowest && most >= highest && most.len() < 70, "seed {seed}");

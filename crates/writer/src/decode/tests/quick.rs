@@ -5,7 +5,7 @@ use serde_json::json;
 use tributary_hudi::schema::{Field, TableSchema, Type};
 
 use super::{decimal, logical, record};
-use crate::decode::column::{Column, Values};
+use crate::decode::column::Column;
 use crate::decode::json::{Wrapping, read_text};
 use crate::decode::quick::read_record;
 
@@ -78,16 +78,6 @@ fn any_value(random: &mut Rng, ty: &Type, oddness: f32) -> String {
     }
 }
 
-fn take_unknown_fields(column: &mut Column) -> u64 {
-    let mut count = 0;
-    column.for_each(&mut |column| {
-        if let Values::Record(record) = &mut column.values {
-            count += std::mem::take(&mut record.unknown_fields);
-        }
-    });
-    count
-}
-
 #[test]
 fn both_readers_make_the_same_rows_of_any_message() {
     let root = Field::new("", Type::Record(fields()), false);
@@ -107,12 +97,12 @@ fn both_readers_make_the_same_rows_of_any_message() {
         }
         let Ok(text) = str::from_utf8(&message) else { continue };
         let (is_taken, read) = (read_record(&mut quick, text), read_text(&mut plain, text, Wrapping::Refused));
-        let unknown_fields = [&mut quick, &mut plain].map(take_unknown_fields);
+        let unknown_fields = [&mut quick, &mut plain].map(Column::take_unknown_fields);
         if is_taken {
             assert_eq!(read, Ok(()), "seed {seed}: {text}");
             assert!(*quick.to_array().unwrap() == *plain.to_array().unwrap(), "seed {seed}: {text}");
-            assert_eq!(unknown_fields[0], unknown_fields[1], "seed {seed}: {text}");
         }
+        assert_eq!(unknown_fields[0], if is_taken { unknown_fields[1] } else { 0 }, "seed {seed}: {text}");
         assert_eq!(quick.len(), usize::from(is_taken));
         (taken, valid) = (taken + usize::from(is_taken), valid + usize::from(read.is_ok()));
         [&mut quick, &mut plain].into_iter().for_each(|column| column.truncate(0));
