@@ -158,6 +158,6 @@ def test_a_retyped_or_new_required_column_is_refused(on_disk, field):
 
 
 def test_a_filter_finds_a_nan_among_equal_numbers(on_disk, spark):
-    table = on_disk("append", avro_record("reading", id="string", x="double"))
+    table = on_disk("append", schema=avro_record("reading", id="string", x="double"))
     table.writer().ingest([{"id": "a", "x": 1.0}, {"id": "b", "x": "NaN"}])
     assert spark.query(table.location, "select id from t where x > 5") == [{"id": "b"}]
