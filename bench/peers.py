@@ -39,7 +39,8 @@ def streamer(rig: Rig, workload: str, topic: str, location: Location, records: i
     job = Streamer(
         rig.folder, location, SCHEMA, rig.kafka.address, topic, settings["hoodie.datasource.write.operation"].upper()
     )
-    job.settings = settings | {"hoodie.bucket.index.hash.field": "id"}
+    # It refuses to upsert without combining first.
+    job.settings = settings | {"hoodie.bucket.index.hash.field": "id", "hoodie.combine.before.upsert": "true"}
     job.table_type = settings.get("hoodie.datasource.write.table.type", "COPY_ON_WRITE")
     command = [*job.command(), "--continuous", "--disable-compaction", "--source-limit", str(batch)]
     log, started = rig.folder / "streamer.log", time.time()

@@ -122,7 +122,7 @@ impl LeaseLock {
         let mut opens = self.opens_at(current.as_ref(), ticket);
         let changes = match changes {
             Some(changes) => changes,
-            None => changes.insert(record.watch().await?),
+            None => changes.insert(record.watch(current.as_ref()).await?),
         };
         loop {
             let change = tokio::select! {

@@ -30,10 +30,12 @@ impl Record {
         self.request(self.api.get_opt(&self.name)).await
     }
 
-    /// Starts with the current state, so no change since a `read` is missed.
-    pub async fn watch(&self) -> Result<Changes, LeaseError> {
+    /// Brings every change since the record was as `seen`.
+    pub async fn watch(&self, seen: Option<&Lease>) -> Result<Changes, LeaseError> {
+        // "0" asks for the present state first, which an API server on an older etcd refuses.
+        let since = seen.and_then(|lease| lease.metadata.resource_version.as_deref()).unwrap_or("0");
         let only_ours = WatchParams::default().fields(&format!("metadata.name={}", self.name));
-        Ok(self.request(self.api.watch(&only_ours, "0")).await?.boxed())
+        Ok(self.request(self.api.watch(&only_ours, since)).await?.boxed())
     }
 
     pub async fn create_if_missing(&self) -> Result<(), LeaseError> {

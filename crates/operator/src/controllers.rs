@@ -18,7 +18,7 @@ use crate::desired::{self, Kind, Workload};
 use crate::memory::Memory;
 use crate::publish::publish;
 use crate::reports::{POLL_INTERVAL, Reports};
-use crate::status::{self, Gate};
+use crate::status::{self, Crowd, Gate};
 use crate::waves::{self, Wave};
 use crate::{Options, observe, policy};
 
@@ -112,7 +112,7 @@ async fn reconcile_table(table: Arc<HudiTable>, context: Arc<Context>) -> Result
     let keeper = observe::keeper(&context, &table);
     let status = status::of_table(&table, &writers, invalid.or(refused), &keeper, Timestamp::now());
     let pace = writers.iter().map(|writer| status::pace(writer)).min().unwrap_or(status::SLOWEST_PACE);
-    publish(&context, &*table, status, pace).await
+    publish(&context, &*table, status, pace, Duration::ZERO).await
 }
 
 async fn reconcile_writer(writer: Arc<StreamWriter>, context: Arc<Context>) -> Result<Action, ApplyError> {
@@ -134,7 +134,10 @@ async fn reconcile_writer(writer: Arc<StreamWriter>, context: Arc<Context>) -> R
     }
     let workers = observe::workers(&context, &writer, &workloads);
     let status = status::of_writer(&writer, &gate, keeper.as_ref(), &workers, Timestamp::now());
-    publish(&context, &*writer, status, status::pace(&writer)).await
+    let before = writer.status.as_ref().map_or(&[][..], |before| &before.conditions);
+    let crowd = Crowd { of_table: siblings.len(), in_all: context.cluster.writers.len() };
+    let least = crowd.least_pace(&status.conditions, before);
+    publish(&context, &*writer, status, status::pace(&writer), least).await
 }
 
 pub fn invalid_spec(error: InvalidSpec) -> ProblemReport {

@@ -17,19 +17,20 @@ use tokio::time::Instant;
 use crate::apply::ApplyError;
 use crate::controllers::Context;
 use crate::labels;
-use crate::status::{Change, READY, STALLED, Status, find};
+use crate::status::{Change, READY, STALLED, Status, find, is_starting};
 
 /// Catches what no watch announces, such as a pod that falls silent.
 const RESYNC: Duration = Duration::from_secs(5);
 /// An error's text may differ at every poll.
 const REWORDING_PACE: Duration = Duration::from_secs(3);
 
-/// Changes that are not urgent are written at most once per `pace`.
+/// Changes that are not urgent are written at most once per `pace`, and none sooner than `least` after the last.
 pub async fn publish<K>(
     context: &Context,
     resource: &K,
     status: K::Status,
     pace: Duration,
+    least: Duration,
 ) -> Result<Action, ApplyError>
 where
     K: Resource<DynamicType = (), Scope = NamespaceResourceScope> + HasStatus<Status: Status>,
@@ -43,7 +44,7 @@ where
         Change::Urgent => Duration::ZERO,
     };
     let written = context.memory.with(resource, |notes| notes.status_written);
-    if let Some(wait) = written.and_then(|written| pace.checked_sub(written.elapsed())) {
+    if let Some(wait) = written.and_then(|written| pace.max(least).checked_sub(written.elapsed())) {
         return Ok(Action::requeue(wait.min(RESYNC)));
     }
     // The version check refuses a status built on a cache that has not seen our last write. Unlike an apply, this
@@ -86,8 +87,6 @@ fn event(before: &[Condition], now: &[Condition]) -> Option<Event> {
     // A ready writer goes between Committing and Idle all day.
     let same =
         |before: &Condition| before.status == ready.status && (ready.status == "True" || before.reason == ready.reason);
-    // Every resource starts by waiting, which is no news.
-    let is_starting = |ready: &Condition| ["PodsNotReady", "TableNotReady"].contains(&&*ready.reason);
     let was = find(before, READY);
     if was.is_some_and(same) || (is_starting(ready) && was.is_none_or(is_starting)) {
         return None;

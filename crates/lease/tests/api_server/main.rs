@@ -115,6 +115,14 @@ async fn an_uncontended_turn_costs_two_requests() {
 }
 
 #[tokio::test]
+async fn a_waiter_watches_and_does_not_poll() {
+    let rig = Rig::with_dead_holder(-SKEW).await;
+    rig.requests.store(0, SeqCst);
+    let _guard = soon(rig.contender("patient").acquire()).await.unwrap();
+    assert_eq!(rig.requests.load(SeqCst), 3, "a read, a watch and a swap");
+}
+
+#[tokio::test]
 async fn no_cancellation_strands_the_lease() {
     let rig = Rig::with_free_lease().await;
     let (lock, mut random) = (rig.contender("fickle"), fastrand::Rng::with_seed(7));
@@ -140,7 +148,6 @@ async fn greedy_contenders_starve_nobody() {
     soon(join_all((0..turns.len()).map(contend))).await;
     let mean = turns.iter().map(|count| count.load(SeqCst)).sum::<usize>() / turns.len();
     assert!(mean <= 25, "somebody got under a fifth of the mean: {turns:?}");
-    println!("turns: {turns:?}");
 }
 
 #[tokio::test]

@@ -26,6 +26,10 @@ const COMPLETE: &str = "Complete";
 
 pub const SLOWEST_PACE: Duration = Duration::from_secs(30);
 const FASTEST_PACE: Duration = Duration::from_secs(1);
+/// A table's ready writers share eight writes a second.
+const PACE_PER_READY_SIBLING: Duration = Duration::from_millis(125);
+/// Each step of a start is worth a write in a small fleet. In a large one, those writes would slow the start.
+const PACE_PER_WRITER_WHILE_STARTING: Duration = Duration::from_millis(50);
 /// An event's note and reason can be no longer.
 const MAX_MESSAGE_BYTES: usize = 1024;
 const MAX_REASON_BYTES: usize = 128;
@@ -79,6 +83,35 @@ pub fn pace(writer: &StreamWriter) -> Duration {
         Ok(interval) if !writer.spec.is_suspended() => interval.clamp(FASTEST_PACE, SLOWEST_PACE),
         _ => FASTEST_PACE,
     }
+}
+
+/// How many writers there are.
+#[derive(Clone, Copy)]
+pub struct Crowd {
+    pub of_table: usize,
+    pub in_all: usize,
+}
+
+impl Crowd {
+    /// How long even an urgent change waits, if the writer stays ready, or goes on starting, under the same spec.
+    pub fn least_pace(self, now: &[Condition], before: &[Condition]) -> Duration {
+        let (Some(now), Some(before)) = (find(now, READY), find(before, READY)) else { return Duration::ZERO };
+        let pace = if now.observed_generation != before.observed_generation {
+            Duration::ZERO
+        } else if now.status == "True" && before.status == "True" {
+            PACE_PER_READY_SIBLING.saturating_mul(self.of_table as u32)
+        } else if is_starting(now) && is_starting(before) {
+            PACE_PER_WRITER_WHILE_STARTING.saturating_mul(self.in_all as u32)
+        } else {
+            Duration::ZERO
+        };
+        pace.min(SLOWEST_PACE)
+    }
+}
+
+/// Every resource starts by waiting, which is no news.
+pub fn is_starting(ready: &Condition) -> bool {
+    ["PodsNotReady", "TableNotReady"].contains(&&*ready.reason)
 }
 
 pub fn find<'a>(conditions: &'a [Condition], kind: &str) -> Option<&'a Condition> {

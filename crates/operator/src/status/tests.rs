@@ -125,6 +125,22 @@ fn a_silent_keeper_wipes_nothing() {
 }
 
 #[test]
+fn a_crowd_slows_only_the_changes_that_are_no_news() {
+    let at = |generation, verdict: Verdict| verdict.conditions(&[], &[], Some(generation), NOW);
+    let (idle, busy) = (at(1, Verdict::ready("Idle")), at(1, Verdict::ready("Committing")));
+    let [no_table, no_pod, denied] =
+        ["TableNotReady", "PodsNotReady", "StorageDenied"].map(|reason| at(1, Verdict::waiting(reason, "")));
+    let seconds = |before: &[Condition], now| Crowd { of_table: 32, in_all: 900 }.least_pace(now, before).as_secs();
+    assert_eq!((seconds(&idle, &busy), seconds(&no_table, &no_pod)), (4, 30));
+    let edited = at(2, Verdict::ready("Idle"));
+    for (before, now) in
+        [(&Vec::new(), &no_table), (&no_pod, &idle), (&no_pod, &denied), (&idle, &no_pod), (&idle, &edited)]
+    {
+        assert_eq!(seconds(before, now), 0, "{before:?} to {now:?}");
+    }
+}
+
+#[test]
 fn numbers_wait_but_conditions_and_catching_up_do_not() {
     let before = running(&keeper(&[60]), &workers(&[100]));
     let mut writer = fixtures::writer("web");
