@@ -1,13 +1,19 @@
 //! Makes the cluster hold a resource's desired objects, and no others of its own.
 
+use std::time::Duration;
+
 use kube::api::{DeleteParams, DynamicObject, Patch, PatchParams, Preconditions};
 use kube::{Api, Resource, ResourceExt};
+use tokio::time::Instant;
 use tributary_api::ProblemReport;
 
 use crate::controllers::Context;
 use crate::desired::{Kind, Object, hash};
 use crate::labels::{self, label};
 use crate::memory::Applied;
+
+/// A new object that the cache lacks for longer than this may have been deleted.
+const CACHE_LAG: Duration = Duration::from_secs(5);
 
 #[derive(Debug, thiserror::Error)]
 pub enum ApplyError {
@@ -79,14 +85,21 @@ pub async fn converge(
 async fn apply(context: &Context, owner: &impl Resource, object: &Object) -> Result<(), ApplyError> {
     let Object { kind, name, manifest, .. } = object;
     let (api, key, desired_hash) = (api(context, owner, *kind), (*kind, name.clone()), hash(&manifest.to_string()));
-    let applied =
-        |live: &DynamicObject| Applied { desired_hash: desired_hash.clone(), live_version: version(*kind, live) };
     let failed = |error| ApplyError::new(*kind, name, error);
-    if let Some(live) = context.cluster.find_owned(*kind, &owner.namespace().unwrap_or_default(), name) {
-        if context.memory.with(owner, |notes| notes.applied.get(&key) == Some(&applied(&live))) {
-            return Ok(());
+    let cached = context.cluster.find_owned(*kind, &owner.namespace().unwrap_or_default(), name);
+    let still_holds = |applied: &mut Applied| match &cached {
+        Some(live) => {
+            applied.unseen_since = None;
+            applied.live_version == version(*kind, live)
         }
-    } else if let Some(live) = api.get_metadata_opt(name).await.map_err(failed)?
+        None => applied.unseen_since.is_some_and(|since| since.elapsed() < CACHE_LAG),
+    };
+    let is_current = |applied: &mut Applied| applied.desired_hash == desired_hash && still_holds(applied);
+    if context.memory.with(owner, |notes| notes.applied.get_mut(&key).is_some_and(is_current)) {
+        return Ok(());
+    }
+    if cached.is_none()
+        && let Some(live) = api.get_metadata_opt(name).await.map_err(failed)?
         && label(&live, labels::MANAGED_BY) != Some(labels::MANAGER)
     {
         // Taking it over would hand the resource's author a service account or a role that is not theirs.
@@ -94,7 +107,9 @@ async fn apply(context: &Context, owner: &impl Resource, object: &Object) -> Res
     }
     let parameters = PatchParams::apply(labels::MANAGER).force();
     let live = api.patch(name, &parameters, &Patch::Apply(manifest)).await.map_err(failed)?;
-    context.memory.with(owner, |notes| notes.applied.insert(key, applied(&live)));
+    let unseen_since = cached.is_none().then(Instant::now);
+    let applied = Applied { desired_hash, live_version: version(*kind, &live), unseen_since };
+    context.memory.with(owner, |notes| notes.applied.insert(key, applied));
     Ok(())
 }
 

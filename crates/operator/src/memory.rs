@@ -15,15 +15,18 @@ pub struct Memory(Mutex<HashMap<String, Notes>>);
 pub struct Notes {
     pub applied: HashMap<(Kind, String), Applied>,
     pub status_written: Option<Instant>,
+    /// The `resourceVersion` that the last write of status replaced.
+    pub replaced_version: Option<String>,
     /// A table's id, and the highest ledger sequence reported for it.
     pub newest_ledger: Option<(String, u64)>,
 }
 
 /// While neither has changed, applying again would do nothing.
-#[derive(PartialEq)]
 pub struct Applied {
     pub desired_hash: String,
     pub live_version: String,
+    /// When it was applied, until the cache has shown it.
+    pub unseen_since: Option<Instant>,
 }
 
 impl Memory {

@@ -43,28 +43,37 @@ where
         Change::Reworded => pace.min(REWORDING_PACE),
         Change::Urgent => Duration::ZERO,
     };
-    let written = context.memory.with(resource, |notes| notes.status_written);
+    let version = resource.resource_version();
+    let (written, is_cache_behind) =
+        context.memory.with(resource, |notes| (notes.status_written, notes.replaced_version == version));
+    if is_cache_behind {
+        return Ok(Action::requeue(RESYNC));
+    }
     if let Some(wait) = written.and_then(|written| pace.max(least).checked_sub(written.elapsed())) {
         return Ok(Action::requeue(wait.min(RESYNC)));
     }
     // The version check refuses a status built on a cache that has not seen our last write. Unlike an apply, this
     // patch also passes CRDs of an earlier release, which drop the fields that they lack.
     let patch = json!([
-        {"op": "replace", "path": "/metadata/resourceVersion", "value": resource.resource_version()},
+        {"op": "replace", "path": "/metadata/resourceVersion", "value": version},
         {"op": "add", "path": "/status", "value": status},
     ]);
     let patch =
         serde_json::from_value(patch).map_err(|error| ApplyError::Transient(kube::Error::SerdeError(error).into()))?;
     let api = Api::<K>::namespaced(context.client.clone(), &resource.namespace().unwrap_or_default());
     let parameters = PatchParams { field_manager: Some(labels::MANAGER.into()), ..PatchParams::default() };
-    match api.patch_status(&resource.name_any(), &parameters, &Patch::<()>::Json(patch)).await {
-        Ok(_) => {}
+    let stored = match api.patch_status(&resource.name_any(), &parameters, &Patch::<()>::Json(patch)).await {
+        Ok(stored) => stored,
         Err(kube::Error::Api(refusal)) if refusal.is_conflict() || refusal.is_not_found() => {
             return Ok(Action::requeue(RESYNC));
         }
         Err(error) => return Err(ApplyError::Transient(error.into())),
-    }
-    context.memory.with(resource, |notes| notes.status_written = Some(Instant::now()));
+    };
+    // A write that changed nothing keeps its version.
+    let replaced = version.filter(|version| stored.meta().resource_version.as_ref() != Some(version));
+    context
+        .memory
+        .with(resource, |notes| (notes.status_written, notes.replaced_version) = (Some(Instant::now()), replaced));
     if let Some(event) = event(before.map_or(&[], Status::conditions), status.conditions()) {
         let (namespace, name) = (resource.namespace(), resource.name_any());
         tracing::info!(
