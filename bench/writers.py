@@ -3,11 +3,14 @@
 import json
 import threading
 import time
+from contextlib import closing
 from statistics import mean, median
 
+from bench.latency import DELAY
 from bench.rig import Rig, markdown, progress
 from harness import manifests
 from harness.cluster import Namespace
+from harness.proxy import Proxy, matching
 from harness.storage import S3, Location
 from harness.wait import wait_for
 
@@ -20,15 +23,21 @@ NO_REQUESTS = {"resources": {"requests": {"memory": "32Mi"}}}
 def contend(rig: Rig) -> str:
     s3, count, folder = S3.from_environment(), max(2, rig.scaled(32)), rig.folder / "volume"
     on_volume = manifests.hudi_table("events", Location("/data/events"), EVENT, storage={"volumeClaimName": "lake"})
-    in_bucket = s3.location()
-    tables = {
-        "A local volume": (Location.local(folder), [*manifests.host_volume("lake", folder), on_volume]),
-        "MinIO": (in_bucket, [manifests.secret(s3), manifests.hudi_table("events", in_bucket, EVENT)]),
-    }
-    lines = [
-        [name, *_measure(rig, Namespace(f"writers-{number}"), count, *table)]
-        for number, (name, table) in enumerate(tables.items())
-    ]
+    near, far = s3.location(), s3.location()
+    with closing(Proxy(s3.endpoint)) as proxy:
+        proxy.delay(matching(".*"), DELAY)
+        tables = {
+            "A local volume": (Location.local(folder), [*manifests.host_volume("lake", folder), on_volume]),
+            "MinIO": (near, [manifests.secret(s3), manifests.hudi_table("events", near, EVENT)]),
+            f"MinIO, with {DELAY * 1000:.0f} ms on every request": (
+                far,
+                [manifests.secret(s3), manifests.hudi_table("events", proxy.before(far), EVENT)],
+            ),
+        }
+        lines = [
+            [name, *_measure(rig, Namespace(f"writers-{number}"), count, *table)]
+            for number, (name, table) in enumerate(tables.items())
+        ]
     title = f"{count} writers that always have records; medians of {rig.runs} windows of {WINDOW_SECONDS} s."
     return markdown(
         title, ["Storage", "Commits a second", "The slowest writer, against the mean", "The fastest"], lines
