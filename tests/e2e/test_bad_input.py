@@ -9,6 +9,7 @@ import pytest
 from e2e.faults import DATA_FILE
 from e2e.table import Writer, events
 from harness.kafka import Kafka, another_broker
+from harness.ports import free_ports
 from harness.proxy import matching
 from harness.rows import assert_rows
 
@@ -99,8 +100,8 @@ def test_a_changed_fixed_field_stalls_until_it_is_put_back(on_disk, change):
 def test_an_unreachable_broker_is_reported_and_awaited(on_disk):
     table = on_disk("append")
     with socket.socket() as reserved:
-        reserved.bind(("127.0.0.1", 0))
-        port = reserved.getsockname()[1]
+        [port] = free_ports(1)
+        reserved.bind(("127.0.0.1", port))
         writer = Writer(table, "web", Kafka(f"127.0.0.1:{port}"), ["late"], {})
         process = table.start(writer)
         assert str(port) in table.stall("SourceUnreachable", replace(writer, name="impatient"))

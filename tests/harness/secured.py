@@ -1,16 +1,16 @@
 """A real broker with a listener for each way of logging in."""
 
 import os
-import socket
 import subprocess
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from confluent_kafka.admin import AdminClient, ScramCredentialInfo, ScramMechanism, UserScramCredentialUpsertion
 
 from harness.kafka import Kafka, another_broker
+from harness.ports import free_ports
 
 USER, PASSWORD = "lake", "correct horse-battery"
 PROTOCOLS = {"tls": "SSL", "mutual": "SSL", "sasl": "SASL_SSL", "clear": "SASL_PLAINTEXT", "iam": "SASL_SSL"}
@@ -44,8 +44,7 @@ def secured_broker(folder: Path) -> Iterator[SecuredBroker]:
     (folder / "broker.pem").write_text((folder / "broker.key").read_text() + (folder / "broker.crt").read_text())
     recorder = str(Path(__file__).with_name("TokenRecorder.java"))
     subprocess.run(["javac", "-proc:none", "-cp", os.environ["KAFKA_CLASSPATH"], "-d", folder, recorder], check=True)
-    with ExitStack() as held:
-        ports = [held.enter_context(socket.create_server((HOST, 0))).getsockname()[1] for _ in PROTOCOLS]
+    ports = free_ports(len(PROTOCOLS), HOST)
     addresses = {name: f"{HOST}:{port}" for name, port in zip(PROTOCOLS, ports, strict=True)}
     protocols = ",".join(f"{name}:{protocol}" for name, protocol in PROTOCOLS.items())
     properties = f"""
