@@ -32,7 +32,9 @@ def adopting(table, **spec):
     return table
 
 
-@pytest.mark.parametrize(("operation", "zone"), [("UPSERT", "Asia/Tokyo"), ("INSERT", "America/Chicago")])
+@pytest.mark.parametrize(
+    ("operation", "zone"), [("UPSERT", "Asia/Tokyo"), pytest.param("INSERT", "America/Chicago", marks=pytest.mark.full)]
+)
 def test_streamer_hands_over_and_takes_back_with_no_record_lost_or_doubled(
     on_disk, kafka, tributary, spark, tmp_path, operation, zone
 ):
