@@ -127,17 +127,17 @@ class Injector:
 
     def _strike(self, pod: Pod, fault: Fault) -> str:
         if fault.kind.action == "kill":
-            pod.kill()
+            pod.container.kill()
         elif fault.kind.action == "lose":
             pod.lose()
         elif fault.kind.action == "freeze":
-            pod.freeze()
-            return self._heal_later(pod, fault.seconds, pod.thaw)
+            pod.container.freeze()
+            return self._heal_later(pod, fault.seconds, pod.container.thaw)
         else:
             port = self._ports[fault.kind.peer]
             pod.cut(port)
             if fault.kind.holding_lease:
-                pod.thaw()
+                pod.container.thaw()
             return self._heal_later(pod, fault.seconds, partial(pod.reconnect, port))
         return pod.name
 

@@ -1,8 +1,7 @@
-"""The processes of the testbed's pods, reached from the node."""
+"""The pods that faults strike, and their logs."""
 
 import os
 import random
-import signal
 import subprocess
 import time
 from contextlib import closing, suppress
@@ -10,43 +9,23 @@ from pathlib import Path
 from typing import BinaryIO
 
 from harness.cluster import Namespace
+from harness.container import Container, live_container
 from harness.manifests import Manifest
 
-TASKS = Path("/run/containerd/io.containerd.runtime.v2.task/k8s.io")
 # Time for a release that was already sent to take effect.
 RELEASE_SECONDS = 0.4
 
 
 class Pod:
-    def __init__(self, kube: Namespace, pod: Manifest) -> None:
+    def __init__(self, kube: Namespace, pod: Manifest, container: Container) -> None:
         self.name: str = pod["metadata"]["name"]
         self.writer: str | None = pod["metadata"]["labels"].get("tributary.dev/writer")
+        self.container = container
         self._kube = kube
         self._address: str = pod["status"]["podIP"]
-        self._container: str = pod["status"]["containerStatuses"][0]["containerID"].removeprefix("containerd://")
-        self._pid = int((TASKS / self._container / "init.pid").read_text())
-
-    def is_alive(self) -> bool:
-        """Also tells our container's process from a later one with the same id."""
-        with suppress(OSError):
-            return self._container in Path(f"/proc/{self._pid}/cgroup").read_text()
-        return False
-
-    def freeze(self) -> None:
-        self._signal(signal.SIGSTOP)
-
-    def thaw(self) -> None:
-        self._signal(signal.SIGCONT)
-
-    def kill(self) -> None:
-        """The kubelet starts it again, under the same name."""
-        self._signal(signal.SIGKILL)
 
     def lose(self) -> None:
-        """As if its node were gone: it gets no warning, and its successor has another name."""
-        self.freeze()
-        self._kube.kubectl("delete", "pod", self.name, "--force", "--wait=false", "--ignore-not-found")
-        self.kill()
+        self._kube.lose(self.name, self.container)
 
     def cut(self, port: int) -> None:
         self._firewall("--insert", port)
@@ -58,18 +37,10 @@ class Pod:
         rule = ["INPUT", "-s", self._address, "-p", "tcp", "--dport", str(port), "-j", "DROP"]
         subprocess.run(["iptables", "--wait", verb, *rule], check=True)
 
-    def _signal(self, number: int) -> None:
-        if self.is_alive():
-            with suppress(ProcessLookupError):
-                os.kill(self._pid, number)
-
 
 def running(kube: Namespace, labels: str) -> list[Pod]:
-    pods = []
-    for pod in kube.pods(labels):
-        with suppress(KeyError, OSError, ValueError):  # not started yet, or gone already
-            pods.append(Pod(kube, pod))
-    return [pod for pod in pods if pod.is_alive()]
+    addressed = (pod for pod in kube.pods(labels) if "podIP" in pod["status"])
+    return [Pod(kube, pod, container) for pod in addressed if (container := live_container(pod))]
 
 
 def freeze_holder(kube: Namespace, table: str, role: str, seconds: int, rng: random.Random) -> tuple[Pod, float] | None:
@@ -85,12 +56,12 @@ def freeze_holder(kube: Namespace, table: str, role: str, seconds: int, rng: ran
             if pod is None:
                 continue
             time.sleep(rng.uniform(0, 0.02))  # to land at different steps of the commit
-            pod.freeze()
+            pod.container.freeze()
         frozen = time.monotonic()
         time.sleep(RELEASE_SECONDS)
-        if pod.is_alive() and kube.lease(table).get("holderIdentity") == pod.name:
+        if pod.container.is_alive() and kube.lease(table).get("holderIdentity") == pod.name:
             return pod, frozen
-        pod.thaw()
+        pod.container.thaw()
     return None
 
 

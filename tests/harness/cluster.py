@@ -15,6 +15,7 @@ from urllib.parse import urlencode
 
 import yaml
 
+from harness.container import Container, live_container
 from harness.manifests import API_VERSION, Manifest, to_yaml
 from harness.wait import PATIENCE, wait_for, wait_until_equal
 
@@ -168,17 +169,20 @@ class Namespace:
     def kill(self, labels: str = "", name: str | None = None) -> None:
         """SIGKILL, with no chance to commit or release; then the pods are gone, as if their node were."""
 
-        def running() -> list[Manifest]:
+        def running() -> dict[str, Container]:
             pods = [pod for pod in self.pods(labels) if name in (None, pod["metadata"]["name"])]
-            return pods if all(pod["status"]["phase"] == "Running" for pod in pods) else []
+            live = {pod["metadata"]["name"]: container for pod in pods if (container := live_container(pod))}
+            return live if len(live) == len(pods) else {}
 
-        pods = wait_for(running, f"running pods {name or labels}")
-        for pod in pods:
-            container = pod["status"]["containerStatuses"][0]["containerID"].removeprefix("containerd://")
-            # Frozen first, or the kubelet would restart it under the same name before the pod is deleted.
-            _run("ctr", "-n", "k8s.io", "task", "pause", container)
-            self.kubectl("delete", "pod", pod["metadata"]["name"], "--force", "--wait=false")
-            subprocess.run(["ctr", "-n", "k8s.io", "task", "kill", "-s", "KILL", container], capture_output=True)
+        for pod, container in wait_for(running, f"running pods {name or labels}").items():
+            self.lose(pod, container)
+
+    def lose(self, pod: str, container: Container) -> None:
+        """As if its node were gone: it gets no warning, and its successor has another name."""
+        # Frozen first, or the kubelet would restart it under the same name before the pod is deleted.
+        container.freeze()
+        self.kubectl("delete", "pod", pod, "--force", "--wait=false", "--ignore-not-found")
+        container.kill()
 
     @contextmanager
     def cut_from_api_server(self, pod: Manifest) -> Iterator[None]:
