@@ -153,7 +153,12 @@ impl Batch {
 
     /// How many rows to gather at once.
     pub(crate) fn step_rows(&self) -> usize {
-        (STEP_BYTES / (self.bytes / self.rows.max(1)).max(1)).clamp(1, BATCH_ROWS)
+        self.rows_in(STEP_BYTES)
+    }
+
+    /// How many average rows make these bytes.
+    pub(crate) fn rows_in(&self, bytes: usize) -> usize {
+        (bytes / (self.bytes / self.rows.max(1)).max(1)).clamp(1, BATCH_ROWS)
     }
 
     pub(crate) fn gather(&self, rows: &[Row]) -> tributary_hudi::Result<Gathered> {

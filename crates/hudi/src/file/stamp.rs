@@ -9,8 +9,10 @@ use super::{FileKind, FileName};
 use crate::schema::{META_COLUMNS, TableSchema};
 use crate::{Error, Result};
 
+const COMMIT_TIME: usize = 0;
 pub(super) const SEQUENCE_NUMBER: usize = 1;
 pub(super) const RECORD_KEY: usize = 2;
+const PARTITION_PATH: usize = 3;
 const FILE_NAME: usize = 4;
 
 /// The `_hoodie_record_key` column of stored rows.
@@ -45,17 +47,20 @@ impl Stamp {
 
     /// Rows that this commit writes. Without `keys`, the sequence number serves as the key, as in Hudi.
     pub fn new_rows(&mut self, keys: Option<ArrayRef>, data: Vec<ArrayRef>) -> Result<RecordBatch> {
-        let mut meta = self.meta_columns(data.first().map_or(0, |column| column.len()));
-        if let Some(keys) = keys {
-            meta[RECORD_KEY] = keys;
-        }
+        let rows = data.first().map_or(0, |column| column.len());
+        let sequence = self.sequence_numbers(rows);
+        let keys = keys.unwrap_or_else(|| Arc::clone(&sequence));
+        let meta = [self.instant.take(rows), sequence, keys, self.partition.take(rows), self.file_name.take(rows)];
         Ok(RecordBatch::try_new(Arc::clone(&self.schema), meta.into_iter().chain(data).collect())?)
     }
 
-    /// Of the next rows, with their sequence numbers as their keys.
-    pub(super) fn meta_columns(&mut self, rows: usize) -> [ArrayRef; 5] {
-        let sequence = self.sequence_numbers(rows);
-        [self.instant.take(rows), Arc::clone(&sequence), sequence, self.partition.take(rows), self.file_name.take(rows)]
+    /// The columns that are the same in every new row, with their values.
+    pub(super) fn constants(&self) -> [(usize, &str); 3] {
+        [
+            (COMMIT_TIME, &self.instant.value),
+            (PARTITION_PATH, &self.partition.value),
+            (FILE_NAME, &self.file_name.value),
+        ]
     }
 
     /// Rows copied from an earlier file. They keep their commit time, so incremental queries pass over them.
@@ -65,7 +70,8 @@ impl Stamp {
         Ok(RecordBatch::try_new(Arc::clone(&self.schema), columns)?)
     }
 
-    fn sequence_numbers(&mut self, rows: usize) -> ArrayRef {
+    /// Of the next rows.
+    pub(super) fn sequence_numbers(&mut self, rows: usize) -> ArrayRef {
         let mut numbers = StringBuilder::with_capacity(rows, rows * (self.sequence_prefix.len() + 7));
         let (mut text, mut digits) = (self.sequence_prefix.clone(), itoa::Buffer::new());
         for row in self.rows..self.rows + rows {

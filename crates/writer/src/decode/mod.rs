@@ -14,6 +14,7 @@ mod quick;
 mod record;
 mod rows;
 mod scalar;
+mod scan;
 #[cfg(test)]
 mod tests;
 mod time;

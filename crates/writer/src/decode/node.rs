@@ -28,7 +28,10 @@ pub(crate) fn json_text(message: &[u8]) -> Result<&str, DecodeError> {
     if message.len() > MAX_MESSAGE_BYTES {
         return Err(DecodeError::new("the message is larger than the limit of 128 MiB"));
     }
-    str::from_utf8(message.strip_prefix(BYTE_ORDER_MARK).unwrap_or(message))
+    let text = message.strip_prefix(BYTE_ORDER_MARK).unwrap_or(message);
+    // The quick check does not say where it failed.
+    simdutf8::basic::from_utf8(text)
+        .or_else(|_| str::from_utf8(text))
         .map_err(|error| DecodeError::new(format!("invalid UTF-8 after {} bytes", error.valid_up_to())))
 }
 

@@ -9,6 +9,7 @@ use super::column::{Column, MapEntries, Values};
 use super::json::{self, Wrapping, is_tag};
 use super::record::Record;
 use super::scalar;
+use super::scan::{end_of_plain_text, read_digits};
 
 /// Of a value that is passed over. The plain reader takes deeper ones.
 const MAX_SKIPPED_DEPTH: usize = 32;
@@ -317,33 +318,4 @@ impl Number<'_> {
         let size = self.digits.cast_signed() as f64 / POWERS_OF_TEN[self.scale];
         Some(f64::from_bits(size.to_bits() | u64::from(self.is_negative) << 63))
     }
-}
-
-/// Appends the digits at `start` to `value`, and returns where they end. There must be one.
-#[inline(always)]
-fn read_digits(bytes: &[u8], start: usize, value: &mut u64) -> Option<usize> {
-    let mut end = start;
-    while let Some(digit @ ..10) = bytes.get(end).map(|byte| byte.wrapping_sub(b'0')) {
-        *value = value.wrapping_mul(10).wrapping_add(digit.into());
-        end += 1;
-    }
-    (end > start).then_some(end)
-}
-
-/// The place of the next quote, backslash or control character, or else the end. It tests eight bytes at once.
-#[inline(always)]
-fn end_of_plain_text(bytes: &[u8], mut at: usize) -> usize {
-    const ONES: u64 = u64::MAX / 255;
-    // The lowest byte that is marked is truly below `limit`. Higher ones may be marked by its borrow.
-    let below = |word: u64, limit: u64| word.wrapping_sub(ONES * limit) & !word & (ONES << 7);
-    while let Some(word) = bytes.get(at..).and_then(<[u8]>::first_chunk) {
-        let word = u64::from_le_bytes(*word);
-        let marks =
-            below(word, 0x20) | below(word ^ (ONES * u64::from(b'"')), 1) | below(word ^ (ONES * u64::from(b'\\')), 1);
-        if marks != 0 {
-            return at + marks.trailing_zeros() as usize / 8;
-        }
-        at += 8;
-    }
-    at + bytes.iter().skip(at).take_while(|byte| !matches!(byte, b'"' | b'\\' | ..0x20)).count()
 }

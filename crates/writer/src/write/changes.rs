@@ -1,13 +1,15 @@
 //! Reduces a batch's records to one change for each key.
 
-use std::collections::hash_map::Entry;
-
-use foldhash::{HashMap, HashMapExt};
+use indexmap::IndexMap;
+use indexmap::map::Entry;
 use tributary_hudi::ordering::{OrderingColumns, OrderingValue};
 
 use super::Job;
 use super::patches::Debts;
 use crate::batch::Row;
+
+/// By key. The entries lie side by side, so filling it misses the processor's cache far less than a plain hash map.
+pub(super) type Changes<'a> = IndexMap<&'a str, Change, foldhash::fast::RandomState>;
 
 /// The record that wins for a key.
 pub(super) struct Change {
@@ -42,9 +44,9 @@ impl<'a> Reducer<'a> {
     }
 
     /// `rows` are in the order they arrived.
-    pub(super) fn reduce(&self, rows: &[Row]) -> HashMap<&'a str, Change> {
+    pub(super) fn reduce(&self, rows: &[Row]) -> Changes<'a> {
         let batch = self.job.batch;
-        let mut changes: HashMap<&str, Change> = HashMap::with_capacity(rows.len());
+        let mut changes = Changes::with_capacity_and_hasher(rows.len(), Default::default());
         for &row in rows {
             let columns = &self.ordering[row.0 as usize];
             let is_delete = batch.is_delete(row);

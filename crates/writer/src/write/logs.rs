@@ -7,7 +7,8 @@ use bytes::Bytes;
 use tributary_commit::{Result, Table};
 use tributary_hudi::compute;
 use tributary_hudi::file::{
-    FileKind, FileName, ParquetEncoder, Upload, bucket_of_file_id, fixed_bucket_id, new_file_id,
+    FileKind, FileName, Layout, PAGE_BYTES, ParquetEncoder, ROW_GROUP_BYTES, RowGroup, Upload, bucket_of_file_id,
+    fixed_bucket_id, new_file_id,
 };
 use tributary_hudi::log::{BlockKind, Delete, encode_deletes, frame};
 use tributary_hudi::metadata::WriteStat;
@@ -15,7 +16,10 @@ use tributary_hudi::metadata::WriteStat;
 use super::changes::Reducer;
 use super::files::{BaseFile, Target};
 use super::{FILES_IN_FLIGHT, Job, run_all};
-use crate::batch::{Batch, Row};
+use crate::batch::{Batch, Gathered, Row};
+
+/// A step stays in the processor's cache. Pages and row groups end only between steps.
+const ENCODING_STEP_BYTES: usize = 1 << 20;
 
 /// The partitions and buckets of the batch that have no committed file yet.
 pub(super) async fn new_groups<'a>(table: &mut Table, batch: &'a Batch) -> Result<Vec<(&'a str, Option<u32>)>> {
@@ -119,12 +123,7 @@ fn encode_blocks(
     let (instant, header_schema) = (target.name.instant, schema.stored_avro(&config.name, true));
     let mut blocks = Vec::new();
     if !upserts.is_empty() {
-        let mut stamp = job.stamp(target, task);
-        let mut encoder = ParquetEncoder::new(schema, job.options.compression)?;
-        for rows in upserts.chunks(job.batch.step_rows()) {
-            encoder.write(&job.stamped(&mut stamp, rows)?)?;
-        }
-        blocks.extend(frame(BlockKind::ParquetData, instant, &header_schema, encoder.finish()?.bytes));
+        blocks.extend(frame(BlockKind::ParquetData, instant, &header_schema, encode_rows(job, target, task, upserts)?));
     }
     if !deletes.is_empty() {
         let columns = schema.arrow();
@@ -133,4 +132,21 @@ fn encode_blocks(
         blocks.extend(frame(BlockKind::Delete, instant, &header_schema, content));
     }
     Ok(blocks)
+}
+
+/// The meta columns are added last, which costs less than encoding them as arrays.
+fn encode_rows(job: &Job<'_>, target: &Target<'_>, task: usize, rows: &[Row]) -> tributary_hudi::Result<Bytes> {
+    let (schema, compression) = (&job.definition.schema, job.options.compression);
+    let (layout, mut stamp) = (Layout::new(schema, compression)?, job.stamp(target, task));
+    let (mut encoder, mut open) = (ParquetEncoder::new(schema, compression)?, None);
+    for step in rows.chunks(job.batch.rows_in(ENCODING_STEP_BYTES)) {
+        let (Gathered { keys, columns }, all) = (job.batch.gather(step)?, Vec::from_iter(0..step.len() as u32));
+        let group = open.get_or_insert_with(|| RowGroup::new(&layout));
+        group.push_unstamped(keys.as_deref(), &columns, &all, PAGE_BYTES)?;
+        if let Some(full) = open.take_if(|group| group.is_full(ROW_GROUP_BYTES)) {
+            encoder.write_unstamped(full, &mut stamp)?;
+        }
+    }
+    open.map(|last| encoder.write_unstamped(last, &mut stamp)).transpose()?;
+    Ok(encoder.finish()?.bytes)
 }

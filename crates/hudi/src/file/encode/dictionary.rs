@@ -38,7 +38,7 @@ impl Dictionary {
             // A length that the compiler knows makes the comparison one instruction.
             if HAS_LENGTH { &entries[start + 4..end] } else { &entries[start..][..value.len()] }
         };
-        // Three of the meta columns are constant, and need no hashing.
+        // A column that has had one value so far needs no hashing.
         if spans.len() == 1 && value_at(0) == value {
             return 0;
         }
@@ -55,6 +55,11 @@ impl Dictionary {
         put_plain::<HAS_LENGTH>(entries, value);
         spans.push((start, entries.len()));
         index
+    }
+
+    /// Counts values that equal one just looked up.
+    pub(super) fn count_repeats(&mut self, count: usize) {
+        self.lookups += count;
     }
 
     pub(super) fn len(&self) -> usize {

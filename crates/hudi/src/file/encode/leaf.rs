@@ -140,6 +140,18 @@ impl Leaf {
         }
     }
 
+    /// `count` rows of a top-level column, which all have this text.
+    pub(super) fn push_repeated(&mut self, text: &str, count: usize) -> Result<()> {
+        self.push_present(count);
+        self.values += count;
+        let Some(dictionary) = self.dictionary.as_mut().filter(|_| count > 0) else {
+            return self.add::<true, _>(std::iter::repeat_n(text, count));
+        };
+        self.page.indices.extend(std::iter::repeat_n(dictionary.index_of::<true>(text.as_bytes()), count));
+        dictionary.count_repeats(count - 1);
+        Ok(())
+    }
+
     /// A page may end only between rows.
     pub(super) fn end_rows(&mut self, page_bytes: usize) -> Result<()> {
         if self.dictionary.as_ref().is_some_and(Dictionary::is_large) {
@@ -203,7 +215,9 @@ impl Leaf {
         if *slots == 0 {
             return Ok(());
         }
-        let mut body = Vec::with_capacity((plain.len() + 2 * indices.len() + *slots / 4 + 64).next_power_of_two());
+        let is_only_plain = self.max_definition == 0 && indices.is_empty() && self.physical != Physical::BOOLEAN;
+        let size = (plain.len() + 2 * indices.len() + *slots / 4 + 64).next_power_of_two();
+        let mut body = Vec::with_capacity(if is_only_plain { 0 } else { size });
         for (levels, highest) in [(&*repetitions, self.max_repetition), (&*definitions, self.max_definition)] {
             if highest > 0 {
                 hybrid::encode_levels(levels, highest, &mut body);
@@ -211,13 +225,14 @@ impl Leaf {
         }
         let encoding = if indices.is_empty() { Encoding::PLAIN } else { Encoding::RLE_DICTIONARY };
         match self.physical {
+            _ if is_only_plain => {}
             _ if !indices.is_empty() => hybrid::encode_indices(indices, &mut body),
             Physical::BOOLEAN => hybrid::pack(plain, 1, &mut body),
             _ => body.extend_from_slice(plain),
         }
         self.bounds.iter_mut().for_each(|bounds| bounds.cover(plain));
         self.slots += *slots;
-        self.pages.add(&body, std::mem::take(slots), encoding)?;
+        self.pages.add(if is_only_plain { plain } else { &body }, std::mem::take(slots), encoding)?;
         [definitions, repetitions, plain].into_iter().for_each(Vec::clear);
         indices.clear();
         Ok(())

@@ -118,11 +118,13 @@ impl RowGroup {
         let (has_keys, all): (_, Vec<u32>) =
             (self.leaves[RECORD_KEY].slots() > 0, (0..BATCH_ROWS.min(self.rows) as u32).collect());
         // Without keys, two columns hold the sequence numbers, and are encoded once.
-        let left_out = if has_keys { RECORD_KEY } else { SEQUENCE_NUMBER };
+        let numbered = if has_keys { SEQUENCE_NUMBER } else { RECORD_KEY };
         for first in (0..self.rows).step_by(BATCH_ROWS) {
             let rows = &all[..BATCH_ROWS.min(self.rows - first)];
-            for (index, column) in stamp.meta_columns(rows.len()).iter().enumerate().filter(|(it, _)| *it != left_out) {
-                self.push_meta(index, column, rows, PAGE_BYTES)?;
+            self.push_meta(numbered, &stamp.sequence_numbers(rows.len()), rows, PAGE_BYTES)?;
+            for (index, text) in stamp.constants() {
+                self.leaves[index].push_repeated(text, rows.len())?;
+                self.leaves[index].end_rows(PAGE_BYTES)?;
             }
         }
         if !has_keys {

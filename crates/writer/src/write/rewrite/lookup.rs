@@ -4,7 +4,6 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::array::{RecordBatch, UInt32Array};
 use arrow::compute::{concat_batches, take_record_batch};
-use foldhash::HashMap;
 use futures::TryStreamExt;
 use lru::LruCache;
 use tributary_commit::Result;
@@ -14,7 +13,7 @@ use tributary_hudi::slice::DataFile;
 use tributary_hudi::{Storage, compute};
 
 use super::super::Job;
-use super::super::changes::Change;
+use super::super::changes::{Change, Changes};
 
 /// The key ranges and bloom filters of base files, by path. A file never changes, so nothing is ever invalidated.
 pub(in crate::write) struct KeySummaries {
@@ -96,7 +95,7 @@ pub(super) async fn find<'c>(
     storage: &Storage,
     summaries: &KeySummaries,
     stored: Stored<'_>,
-    changes: &'c HashMap<&str, Change>,
+    changes: &'c Changes<'_>,
 ) -> Result<Vec<Match<'c>>> {
     let path = stored.path();
     let (summary, opened) = match summaries.with(|cache, _| cache.get(&path).cloned()) {

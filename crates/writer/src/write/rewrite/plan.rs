@@ -12,7 +12,7 @@ use tributary_hudi::file::{FileName, bucket_of_file_id, new_file_id};
 use tributary_hudi::ordering::OrderingValue;
 use tributary_hudi::slice::DataFile;
 
-use super::super::changes::{Change, Reducer};
+use super::super::changes::{Change, Changes, Reducer};
 use super::super::files::Target;
 use super::super::{Job, run_all};
 use super::lookup::{KeySummaries, Match, Stored, find};
@@ -56,7 +56,7 @@ type Fills = HashMap<Row, Vec<(usize, Option<Row>)>>;
 struct Scope<'a> {
     areas: Vec<(&'a str, Option<u32>, &'a [Row])>,
     files: Vec<Stored<'a>>,
-    changes: HashMap<&'a str, Change>,
+    changes: Changes<'a>,
 }
 
 struct Planner<'a> {
