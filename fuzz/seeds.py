@@ -71,7 +71,7 @@ def of_table(location: Location) -> Iterator[Seed]:
             ):
                 yield "checkpoints", carried.encode()
         elif name.endswith(".parquet"):
-            footer = parquet.read_metadata(BufferReader(content)).metadata
+            footer = parquet.read_metadata(BufferReader(content)).metadata or {}
             if bloom := footer.get(b"org.apache.hudi.bloomfilter"):
                 yield "bloom", base64.b64decode(bloom)
 
