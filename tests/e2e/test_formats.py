@@ -14,7 +14,7 @@ def test_a_ledger_of_a_later_format_is_refused_and_left_as_it_is(on_s3):
     writer.wait_until_caught_up()
     running.freeze()
     ours = table.location.read_json(LEDGER)
-    table.location.write(LEDGER, json.dumps(ours | {"formatVersion": 2, "fromTheFuture": True}).encode())
+    table.location.write(LEDGER, json.dumps(ours | {"formatVersion": 3, "fromTheFuture": True}).encode())
     writer.send(events(4, 6))
     running.thaw()
     running.wait_for_log("FormatTooNew")
@@ -22,7 +22,7 @@ def test_a_ledger_of_a_later_format_is_refused_and_left_as_it_is(on_s3):
 
     before = table.location.contents()
     assert json.loads(before[LEDGER])["fromTheFuture"]
-    assert "has format 2" in table.stall("FormatTooNew", writer)
+    assert "has format 3" in table.stall("FormatTooNew", writer)
     refused = table.tributary.command("maintain", table.location.url, "compact", location=table.location)
     assert "FormatTooNew" in refused.stderr and table.location.contents() == before
 

@@ -4,8 +4,11 @@ use serde::{Deserialize, Serialize};
 use tributary_hudi::metadata::{CommitMetadata, SCHEMA_KEY};
 use tributary_hudi::timeline::InstantTime;
 
-use crate::ledger::{from_versioned_json, to_json};
-use crate::{Checkpoints, Definition, FORMAT_VERSION, Ledger, Move, MoveKind, Progress, Result, SourceKind};
+use crate::ledger::to_json;
+use crate::{
+    Checkpoints, Definition, FORMAT_VERSION, Features, Ledger, Move, MoveKind, Progress, Result, SourceKind,
+    from_versioned_json,
+};
 
 const CHECKPOINTS_KEY: &str = "tributary.checkpoints";
 const DEFINITION_KEY: &str = "tributary.table";
@@ -13,7 +16,9 @@ const DEFINITION_KEY: &str = "tributary.table";
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct Carried {
-    format_version: u32,
+    pub(crate) format_version: u32,
+    #[serde(default, skip_serializing_if = "Features::is_empty")]
+    pub(crate) features: Features,
     /// Of the ledger step that decided the commit. The highest has the current checkpoints; the latest start may not.
     pub(crate) sequence: u64,
     pub(crate) writers: Checkpoints,
@@ -37,8 +42,13 @@ pub(crate) fn attach(metadata: &mut CommitMetadata, ledger: &Ledger, progress: O
         let number = ledger.checkpoints.get(writer_id)?.batch;
         Some(BatchRecord { writer_id: writer_id.clone(), number, kind: *kind, source: *source, moves: moves.clone() })
     });
-    let writers = ledger.checkpoints.clone();
-    let carried = Carried { format_version: FORMAT_VERSION, sequence: ledger.sequence, writers, batch };
+    let carried = Carried {
+        format_version: ledger.format_version,
+        features: ledger.features.clone(),
+        sequence: ledger.sequence,
+        writers: ledger.checkpoints.clone(),
+        batch,
+    };
     let definition = &ledger.definition;
     metadata.extra_metadata.extend([
         (SCHEMA_KEY.to_owned(), definition.schema.stored_avro(&definition.config.name, false)),
@@ -57,7 +67,8 @@ impl Carried {
 
     /// `None` for another engine's commit.
     pub(crate) fn of(file: &str, metadata: &CommitMetadata) -> Result<Option<Self>> {
-        metadata.extra_metadata.get(CHECKPOINTS_KEY).map(|json| from_versioned_json(file, json.as_bytes())).transpose()
+        let json = metadata.extra_metadata.get(CHECKPOINTS_KEY);
+        json.map(|json| from_versioned_json(file, json.as_bytes(), FORMAT_VERSION)).transpose()
     }
 }
 

@@ -14,8 +14,8 @@ use crate::ledger::CommitSummary;
 use crate::publication::Publication;
 use crate::table::write_without_metadata_table;
 use crate::{
-    Definition, FORMAT_VERSION, Host, Ledger, Maintenance, Outside, Reason, Result, TableSpec, carried, ledger_file,
-    probe, surviving,
+    Definition, FORMAT_VERSION, Feature, Host, Ledger, Maintenance, Outside, Reason, Result, TableSpec, carried,
+    ledger_file, probe, surviving,
 };
 
 /// Does nothing where there is a ledger, and writes nothing where there is somebody else's data.
@@ -130,6 +130,8 @@ async fn rebuilt(
     let planned = timeline.pending().filter(|instant| matches!(instant.action, Action::Compaction | Action::Clean));
     let planned = planned.map(|instant| (instant.time, instant.action)).collect();
     Ok(Ledger {
+        format_version: carried.format_version,
+        features: carried.features,
         maintenance: Maintenance { planned, ..Maintenance::default() },
         outside: Outside { restored_at: restores.map(|instant| instant.time).max(), ..Outside::default() },
         sequence: carried.sequence + 1,
@@ -142,6 +144,7 @@ async fn rebuilt(
 fn blank(definition: Definition, last_commit: CommitSummary, spec: &TableSpec, host: &Host) -> Ledger {
     Ledger {
         format_version: FORMAT_VERSION,
+        features: Feature::ALL.iter().copied().collect(),
         table_id: host.unique_id(),
         owner: spec.owner.clone(),
         definition,

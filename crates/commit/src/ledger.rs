@@ -3,21 +3,20 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tributary_hudi::timeline::{Action, InstantTime};
 
 use crate::publication::Publication;
-use crate::{Checkpoints, Claims, Definition, Maintenance, Outside, Problem, Reason, Result};
+use crate::{Checkpoints, Claims, Definition, Features, Maintenance, Outside, Reason, Result};
 
 pub const LEDGER_PATH: &str = ".hoodie/.aux/tributary/ledger.json";
-/// Of the ledger, and of what commits carry. Any change to their JSON raises it.
-pub const FORMAT_VERSION: u32 = 1;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Ledger {
     pub format_version: u32,
+    #[serde(default, skip_serializing_if = "Features::is_empty")]
+    pub features: Features,
     /// Random. Sequence numbers compare only under one id.
     pub table_id: String,
     /// The `namespace/name` of the table's resource.
@@ -98,6 +97,13 @@ impl Ledger {
         Duration::from_millis(shown.min(now_millis - self.moment_of(time)).try_into().unwrap_or(0))
     }
 
+    /// Lists the pending writes that `is_doomed` picks as aborted at the time `at`. Returns whether there were any.
+    pub(crate) fn abort_pending(&mut self, at: InstantTime, is_doomed: impl Fn(InstantTime, &Pending) -> bool) -> bool {
+        let doomed: Vec<_> = self.pending.extract_if(.., |time, pending| is_doomed(*time, pending)).collect();
+        self.aborted.extend(doomed.iter().map(|(time, pending)| (*time, Aborted { action: pending.action, at })));
+        !doomed.is_empty()
+    }
+
     /// Whether writes have begun since `earlier`, and nothing else has happened.
     pub(crate) fn only_adds_writes_to(&self, earlier: &Self) -> bool {
         let mut without = self.clone();
@@ -134,21 +140,6 @@ impl Ledger {
     /// Nothing of ours that began before this time can still change on the timeline, but for a rollback.
     pub(crate) fn settled_before(&self) -> InstantTime {
         self.pending.keys().next().copied().unwrap_or(self.last_time)
-    }
-}
-
-/// Reads JSON that names its format version, and refuses a later one before looking at the rest.
-pub fn from_versioned_json<T: DeserializeOwned>(file: &str, json: &[u8]) -> Result<T> {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Versioned {
-        format_version: u32,
-    }
-    let damaged = |error| Problem::from(tributary_hudi::Error::damaged(file, error));
-    match serde_json::from_slice::<Versioned>(json).map_err(damaged)?.format_version {
-        ..=FORMAT_VERSION => serde_json::from_slice(json).map_err(damaged),
-        later => Err(Reason::FormatTooNew
-            .because(format_args!("{file} has format {later}, and this release reads up to {FORMAT_VERSION}"))),
     }
 }
 

@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 use tributary_hudi::config::FileOptions;
 use tributary_hudi::timeline::{Action, InstantTime};
 
+use crate::{Feature, Ledger};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Service {
@@ -61,6 +63,17 @@ pub struct Policy {
     pub is_table_suspended: bool,
     /// Other engines write beside us, and every change to the timeline takes Hudi's storage lock as well.
     pub shares_storage_lock: bool,
+    /// How long a delete is remembered; `None` for good.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub delete_retention: Option<Duration>,
+}
+
+impl Policy {
+    /// This policy without the settings whose features the ledger does not have yet.
+    pub fn storable_in(&self, ledger: &Ledger) -> Self {
+        let delete_retention = self.delete_retention.filter(|_| ledger.has(Feature::RememberedDeletes));
+        Self { delete_retention, ..self.clone() }
+    }
 }
 
 impl Default for Policy {
@@ -78,6 +91,7 @@ impl Default for Policy {
             memory_budget: 256 << 20,
             is_table_suspended: false,
             shares_storage_lock: false,
+            delete_retention: None,
         }
     }
 }

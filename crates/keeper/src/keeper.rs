@@ -45,17 +45,25 @@ pub struct Keeper {
     liveness: Liveness,
     rollbacks: Rollbacks,
     next_survey: Instant,
+    /// Whether the ledger may be upgraded.
+    upgrade_permit: watch::Receiver<bool>,
 }
 
 impl Keeper {
     pub fn new(spec: TableSpec, storage: Storage, lock: Arc<dyn Lock>, host: Host) -> Self {
         let author = Author { writer_id: None, shard: 0, pod: host.pod.clone(), incarnation: host.unique_id() };
         let (policy, status, liveness, rollbacks) = Default::default();
-        Self { spec, policy, storage, lock, host, author, status, liveness, rollbacks, next_survey: Instant::now() }
+        let (next_survey, upgrade_permit) = (Instant::now(), watch::channel(true).1);
+        Self { spec, policy, storage, lock, host, author, status, liveness, rollbacks, next_survey, upgrade_permit }
     }
 
     pub fn with_policy(self, policy: Policy) -> Self {
         Self { policy, ..self }
+    }
+
+    /// Leaves the ledger in the format that it has for as long as `upgrade_permit` is false.
+    pub fn with_upgrade_permit(self, upgrade_permit: watch::Receiver<bool>) -> Self {
+        Self { upgrade_permit, ..self }
     }
 
     pub fn status(&self) -> watch::Receiver<KeeperStatus> {
@@ -112,11 +120,13 @@ impl Keeper {
                 ensure_ledger(&self.storage, &self.spec, &self.host).await?;
                 let (storage, lock, host) = (self.storage.clone(), Arc::clone(&self.lock), self.host.clone());
                 let mut opened = Table::open(storage, &self.spec.owner, lock, host).await?;
-                opened.update_maintenance(|maintenance, _| maintenance.policy.clone_from(&self.policy)).await?;
+                self.upgrade_if_permitted(&mut opened).await?;
+                self.record_policy(&mut opened).await?;
                 table.insert(opened)
             }
         };
         table.sync().await?;
+        self.upgrade_if_permitted(table).await?;
         self.abort_dead_writes(table).await?;
         self.rollbacks.advance(table, self.policy.grace_period).await?;
         if table.ledger().outside.is_streamer_behind && table.ledger().pending.is_empty() {
@@ -135,6 +145,21 @@ impl Keeper {
             self.next_survey = Instant::now() + SURVEY_INTERVAL;
         }
         self.apply_spec(table).await
+    }
+
+    async fn upgrade_if_permitted(&self, table: &mut Table) -> Result<()> {
+        let is_permitted = *self.upgrade_permit.borrow();
+        if is_permitted && table.ledger().needs_upgrade() {
+            table.upgrade().await?;
+            tracing::info!(format = table.ledger().format_version, "upgraded the ledger");
+            self.record_policy(table).await?;
+        }
+        Ok(())
+    }
+
+    async fn record_policy(&self, table: &mut Table) -> Result<()> {
+        let policy = self.policy.storable_in(table.ledger());
+        table.update_maintenance(|maintenance, _| maintenance.policy.clone_from(&policy)).await
     }
 
     /// Takes in the columns that another engine has added, and undoes its changes to the table's settings.

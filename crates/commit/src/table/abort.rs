@@ -10,12 +10,7 @@ impl Table {
     /// Aborts the pending writes that `is_doomed` picks. This also fences a commit of theirs that is still on its way
     /// to the store, so afterwards the checkpoints tell for certain what happened to them.
     pub async fn abort(&mut self, is_doomed: impl Fn(InstantTime, &Pending) -> bool) -> Result<()> {
-        self.amend(|ledger, at| {
-            let doomed: Vec<_> = ledger.pending.extract_if(.., |time, pending| is_doomed(*time, pending)).collect();
-            ledger.aborted.extend(doomed.iter().map(|(time, pending)| (*time, Aborted { action: pending.action, at })));
-            !doomed.is_empty()
-        })
-        .await
+        self.amend(|ledger, at| ledger.abort_pending(at, &is_doomed)).await
     }
 
     /// Accounts for an instant of ours that left files and is not in the ledger: a pod frozen until after its last

@@ -12,6 +12,7 @@ mod locking;
 mod outsiders;
 mod restore;
 mod services;
+mod upgrade;
 mod validate;
 
 use std::collections::BTreeSet;

@@ -3,7 +3,6 @@
 use tributary_hudi::timeline::{Action, InstantTime};
 
 use super::{Attempts, Table};
-use crate::ledger::Aborted;
 use crate::{CommitSummary, Reason, Result, surviving};
 
 impl Table {
@@ -31,8 +30,7 @@ impl Table {
         let mut next = self.draft();
         let now = self.next_time(&mut next);
         next.checkpoints = surviving::checkpoints(&self.storage, timeline, next.checkpoints).await?;
-        let pending = std::mem::take(&mut next.pending);
-        next.aborted.extend(pending.into_iter().map(|(time, it)| (time, Aborted { action: it.action, at: now })));
+        next.abort_pending(now, |_, _| true);
         next.maintenance.planned.retain(|time, _| timeline.get(*time).is_some());
         next.maintenance.watermark = None;
         next.outside.streamer.take_if(|checkpoint| timeline.visible_since(checkpoint.instant).is_none());

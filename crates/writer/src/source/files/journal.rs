@@ -133,7 +133,11 @@ impl Journal {
 
     async fn read_page(&self, number: usize) -> Result<Option<Page>> {
         let path = self.page_path(number);
-        self.table.get_if_present(&path).await?.map(|json| from_versioned_json(&path, &json)).transpose()
+        self.table
+            .get_if_present(&path)
+            .await?
+            .map(|json| from_versioned_json(&path, &json, FORMAT_VERSION))
+            .transpose()
     }
 
     async fn read_summary(&self) -> Result<Known> {

@@ -1,0 +1,24 @@
+//! The one step that takes a table to this release's format.
+
+use super::Table;
+use crate::{FORMAT_VERSION, Feature, Result};
+
+impl Table {
+    /// From this step on, a release that lacks one of the features can neither read the ledger nor replace it. That
+    /// also holds for a pod that thaws in the middle of a commit, since its conditional write then fails.
+    pub async fn upgrade(&mut self) -> Result<()> {
+        self.amend(|ledger, now| {
+            if !ledger.needs_upgrade() {
+                return false;
+            }
+            ledger.format_version = FORMAT_VERSION;
+            ledger.features.extend(Feature::ALL);
+            // These were prepared under the old rules. Listing them as aborted has their late files swept.
+            ledger.abort_pending(now, |_, _| true);
+            // This ends every session, and makes the keeper follow with a commit that carries the new format.
+            ledger.definition.revision += 1;
+            true
+        })
+        .await
+    }
+}
