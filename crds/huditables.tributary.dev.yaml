@@ -183,6 +183,13 @@ spec:
                     - Gzip
                     - null
                     type: string
+                  logFormat:
+                    description: How a MergeOnRead table's new logs hold their rows. Avro (the default) is what every engine reads. Parquet is compressed, but Hudi 1.2.0 leaks S3 connections on it.
+                    enum:
+                    - Avro
+                    - Parquet
+                    - null
+                    type: string
                   targetSize:
                     description: The size that base files grow to. Default 128Mi.
                     x-kubernetes-int-or-string: true

@@ -112,14 +112,17 @@ def test_every_type_keeps_its_value_when_hudi_rewrites_our_files(on_disk, spark,
     assert_rows(spark.read(table.location), expected + samples("last", 1))
 
 
-def test_hudi_rs_reads_every_type_that_it_knows(on_disk):
-    # hudi-rs 0.5.0 panics on a schema that has a local timestamp.
-    table = on_disk("mor", schema=EVERY_TYPE | {"fields": [f for f in EVERY_TYPE["fields"] if f["name"] != "local"]})
+@pytest.mark.parametrize("log_format", ["Avro", "Parquet"])
+def test_every_type_in_a_log_is_read_on_version_8_and_compacted(on_disk, spark_for, log_format):
+    # A local timestamp needs version 9, and hudi-rs 0.5.0 panics on a schema that has one.
+    schema = EVERY_TYPE | {"fields": [f for f in EVERY_TYPE["fields"] if f["name"] != "local"]}
+    table = on_disk("mor", schema=schema, tableVersion=8, files={"logFormat": log_format})
     writer = table.writer()
     writer.ingest(samples("first", 0))
     writer.ingest(samples("second", 0))
-    expected = samples("first", 1) + samples("second", 1)
-    assert_rows(hudi_rs.read(table.location), [row | {"local": None} for row in expected])
+    expected = [row | {"local": None} for row in samples("first", 1) + samples("second", 1)]
+    assert_rows(hudi_rs.read(table.location), expected)
+    table.assert_hudi_reads(spark_for("1.0.2"), expected)
 
 
 def test_what_scan_prints_can_be_ingested_again(on_disk, tributary, kafka, spark, tmp_path):

@@ -12,7 +12,10 @@ from harness.storage import Location
 
 LATEST = "1.2.0"
 # Tiny jobs end before an optimising compiler or a parallel collector would pay off.
-TINY_JOBS = {"SPARK_CORES": "1", "SPARK_JAVA_OPTIONS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xms1g -Xverify:none"}
+QUICK_START = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xms1g -Xverify:none"
+# A file that makes Hudi leak S3 connections soon fails a test.
+SMALL_POOL = "-Dspark.hadoop.fs.s3a.connection.maximum=16"
+TINY_JOBS = {"SPARK_CORES": "1", "SPARK_JAVA_OPTIONS": f"{QUICK_START} {SMALL_POOL}"}
 PROPERTIES = ".hoodie/hoodie.properties"
 QUERY_TYPE = "hoodie.datasource.query.type"
 

@@ -277,6 +277,17 @@ pub struct Files {
     /// Parquet's codec. Default Zstd.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub compression: Option<Compression>,
+    /// How a MergeOnRead table's new logs hold their rows. Avro (the default) is what every engine reads. Parquet is
+    /// compressed, but Hudi 1.2.0 leaks S3 connections on it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub log_format: Option<LogFormat>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum LogFormat {
+    #[default]
+    Avro,
+    Parquet,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -357,6 +368,10 @@ impl HudiTableSpec {
 
     pub fn compression(&self) -> Compression {
         self.files.as_ref().and_then(|files| files.compression).unwrap_or_default()
+    }
+
+    pub fn log_format(&self) -> LogFormat {
+        self.files.as_ref().and_then(|files| files.log_format).unwrap_or_default()
     }
 
     /// The path of a `file://` location.

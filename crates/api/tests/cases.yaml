@@ -22,7 +22,7 @@ HudiTable:
     - spec: {tableVersion: 6, index: {type: Bucket, buckets: 1, scope: Partition}}
     - spec: {columnGroups: [{name: a, fields: [x, at], orderingFields: [at]}, {name: b, fields: [z]}]}
     - spec: {partitionBy: [{field: day, from: ts, dateFormat: yyyy/MM/dd, epochUnit: Seconds}, {field: city}]}
-    - spec: {files: {targetSize: 1.5Gi, compression: Gzip}}
+    - spec: {files: {targetSize: 1.5Gi, compression: Gzip, logFormat: Parquet}}
     - spec: {files: {targetSize: 4096}, pod: {resources: {requests: {cpu: 1}}}}
     - spec: {maintenance: {compaction: {interval: 5m, maxLogSize: 1Gi}, cleaning: {retention: 168h}, memoryBudget: 1Gi}}
     - spec: {recordKey: null, maintenance: {clustering: {interval: 1h, sortBy: [a]}, archival: {gracePeriod: 1s}}}
@@ -97,6 +97,7 @@ HudiTable:
     - {spec: {files: {targetSize: 0}}, refused: files.targetSize must be}
   edits:
     - {from: {}, to: {type: CopyOnWrite, tableVersion: 9, index: {type: Simple}, files: {compression: Snappy}}}
+    - {from: {files: {logFormat: Parquet}}, to: {files: {logFormat: Avro}}}
     - {from: {}, to: {storage: {credentials: {ambient: true}}}}
     - from: {columnGroups: [{name: a, fields: [x]}]}
       to: {columnGroups: [{name: a, fields: [x]}, {name: b, fields: [z]}]}

@@ -150,6 +150,14 @@ pub enum Compression {
     Gzip,
 }
 
+/// How the rows in new logs are encoded. Each block says which it is, so one file slice may hold both.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum LogFormat {
+    #[default]
+    Avro,
+    Parquet,
+}
+
 impl TableConfig {
     pub fn is_append(&self) -> bool {
         self.index.is_none()

@@ -1,6 +1,8 @@
 //! The Apache Hudi table format: properties, timeline, file slices, base and log files, keys, merging and schema
 //! rules. Table versions differ only in here.
 
+#[cfg(test)]
+mod arbitrary;
 pub mod archive;
 pub mod config;
 mod error;

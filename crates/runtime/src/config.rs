@@ -6,7 +6,8 @@ use tributary_api as api;
 use tributary_commit::{Adoption, Policy, Problem, Reason, Result, Service, Setting, TableSpec};
 use tributary_hudi::Storage;
 use tributary_hudi::config::{
-    ColumnGroup, Compression, DateFormat, EpochUnit, FileOptions, Index, PartitionField, TableConfig, TableType,
+    ColumnGroup, Compression, DateFormat, EpochUnit, FileOptions, Index, LogFormat, PartitionField, TableConfig,
+    TableType,
 };
 use tributary_hudi::schema::TableSchema;
 use tributary_writer::records::debezium::with_event_ordering;
@@ -204,6 +205,13 @@ pub(crate) fn file_options(spec: &api::HudiTableSpec) -> Result<FileOptions> {
         api::Compression::Gzip => Compression::Gzip,
     };
     Ok(FileOptions { target_size: spec.target_file_size().map_err(invalid)?, compression })
+}
+
+pub(crate) fn log_format(spec: &api::HudiTableSpec) -> LogFormat {
+    match spec.log_format() {
+        api::LogFormat::Avro => LogFormat::Avro,
+        api::LogFormat::Parquet => LogFormat::Parquet,
+    }
 }
 
 #[cfg(test)]

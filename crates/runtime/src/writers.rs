@@ -9,7 +9,7 @@ use tributary_writer::source::files::{FileFormat, FileSettings, FileSource};
 use tributary_writer::source::kafka::{KafkaSettings, KafkaSource, TopicPattern};
 use tributary_writer::{Position, Reset, WorkerConfig};
 
-use crate::config::{Name, Stores, file_options, invalid, table_spec};
+use crate::config::{Name, Stores, file_options, invalid, log_format, table_spec};
 use crate::security::Secrets;
 
 /// A writer, with all that it takes from its table.
@@ -48,6 +48,7 @@ impl Writer<'_> {
             commit_interval: spec.commit_interval().map_err(invalid)?,
             max_batch_bytes: spec.commit_max_bytes().map_err(invalid)?.try_into().map_err(invalid)?,
             files: file_options(table)?,
+            log_format: log_format(table),
             until_caught_up: false,
         })
     }
@@ -116,7 +117,7 @@ impl Writer<'_> {
 mod tests {
     use std::time::Duration;
 
-    use tributary_hudi::config::{Compression, FileOptions};
+    use tributary_hudi::config::{Compression, FileOptions, LogFormat};
 
     use super::*;
 
@@ -139,6 +140,7 @@ mod tests {
         assert_eq!([config.table.owner, config.owner, config.writer_id], ["sales/trips", "sales/web", "web"]);
         assert_eq!((config.commit_interval, config.max_batch_bytes), (Duration::from_secs(60), 128 << 20));
         assert_eq!((config.files, config.shard, config.shards), (FileOptions::default(), 1, 2));
+        assert_eq!(config.log_format, LogFormat::Avro);
         assert!(config.start_from.is_none() && !config.skip_lost_offsets && !config.take_over);
     }
 
@@ -147,10 +149,11 @@ mod tests {
         let config = worker_config(
             "writerId: old, startFrom: {type: Latest}, \
              reset: {sequence: 3, to: {type: Offsets, offsets: [{topic: web, partition: 1, offset: 7}]}}",
-            "files: {targetSize: 1Mi, compression: Snappy}",
+            "files: {targetSize: 1Mi, compression: Snappy, logFormat: Parquet}",
         );
         assert_eq!(config.writer_id, "old");
         assert_eq!(config.files, FileOptions { target_size: 1 << 20, compression: Compression::Snappy });
+        assert_eq!(config.log_format, LogFormat::Parquet);
         assert!(matches!(config.start_from, Some(Position::Latest)));
         let Some(Reset { sequence: 3, to: Position::Offsets(offsets), allow_duplicates: false }) = config.reset else {
             panic!("the reset is lost");

@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use tributary_commit::{TableSpec, TopicPartition};
 use tributary_hudi::Storage;
-use tributary_hudi::config::FileOptions;
+use tributary_hudi::config::{FileOptions, LogFormat};
 
 use crate::dead_letters::DeadLetterSettings;
 use crate::records::RecordSettings;
@@ -39,6 +39,7 @@ pub struct WorkerConfig {
     /// Of a batch's messages or of its columns, whichever is more. Two batches are held at most.
     pub max_batch_bytes: usize,
     pub files: FileOptions,
+    pub log_format: LogFormat,
     /// Stop once the source's end, as found at the start, is committed.
     pub until_caught_up: bool,
 }

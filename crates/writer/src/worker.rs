@@ -48,7 +48,7 @@ impl Worker {
     ) -> Self {
         let (writer_id, pod) = (Some(config.writer_id.clone()), host.pod.clone());
         let author = Author { writer_id, shard: config.shard, pod, incarnation: host.unique_id() };
-        let writer = BatchWriter::new(config.files);
+        let writer = BatchWriter::new(config.files, config.log_format);
         let (clock, (reporter, memory, on_commit)) = (Arc::clone(&host.clock), Default::default());
         let context = Arc::new(Context { config, source, author, reporter, memory, clock, on_commit });
         Self { context, storage, lock, host, table: None, writer, started_on: None, failures: 0, failed_writing: false }

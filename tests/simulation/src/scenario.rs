@@ -42,6 +42,7 @@ impl Scenario {
             // Less than an empty file takes, so that groups multiply.
             shape.target_size = 300;
         }
+        shape.parquet_writer = (shape.has_logs() && random.bool()).then_some("a");
         let clock_skew = seconds([0, 1, 5][random.usize(..3)]);
         let mut setup = Setup { seed, lock_excludes: random.bool(), clock_skew, is_traced: false, ..Setup::new(shape) };
         if random.u32(..8) > 0 {

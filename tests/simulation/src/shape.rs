@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use serde_json::json;
 use tributary_commit::TableSpec;
 use tributary_hudi::config::{
-    ColumnGroup, Compression, FileOptions, Index, PartitionField, TableConfig, TableType, TableVersion,
+    ColumnGroup, Compression, FileOptions, Index, LogFormat, PartitionField, TableConfig, TableType, TableVersion,
 };
 use tributary_hudi::schema::TableSchema;
 use tributary_writer::WorkerConfig;
@@ -28,6 +28,8 @@ pub struct Shape {
     pub has_group: bool,
     pub is_grown: bool,
     pub target_size: u64,
+    /// The writer that logs Parquet blocks, so that slices hold both kinds.
+    pub parquet_writer: Option<&'static str>,
 }
 
 impl Shape {
@@ -70,6 +72,7 @@ impl Shape {
             has_group: false,
             is_grown: false,
             target_size,
+            parquet_writer: None,
         }
     }
 
@@ -133,6 +136,7 @@ impl Shape {
             commit_interval: seconds(1),
             max_batch_bytes: 1 << 30,
             files: FileOptions { target_size: self.target_size, compression: Compression::Snappy },
+            log_format: if self.parquet_writer == Some(writer) { LogFormat::Parquet } else { LogFormat::Avro },
             until_caught_up: false,
         }
     }

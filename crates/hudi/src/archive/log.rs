@@ -37,7 +37,7 @@ pub(super) async fn append(storage: &Storage, entries: Vec<Entry>, before: Insta
     }
     let framed = blocks.into_iter().flat_map(|(schema, (count, records))| {
         let content = [&CONTENT_VERSION.to_be_bytes()[..], &count.to_be_bytes(), &records].concat();
-        frame(BlockKind::AvroData, before, &schema, content.into())
+        frame(BlockKind::AvroData, before, &schema, vec![content.into()])
     });
     storage.put_if_absent(&path, PutPayload::from_iter(framed)).await
 }

@@ -44,7 +44,8 @@ pub struct Block {
 }
 
 /// A whole block around `content`, in pieces so that the content is not copied.
-pub fn frame(kind: BlockKind, instant: InstantTime, schema: &str, content: Bytes) -> [Bytes; 3] {
+pub(crate) fn frame(kind: BlockKind, instant: InstantTime, schema: &str, mut content: Vec<Bytes>) -> Vec<Bytes> {
+    let content_bytes: usize = content.iter().map(Bytes::len).sum();
     let mut header = Vec::new();
     header.put_u32(FORMAT_VERSION);
     header.put_u32(kind as u32);
@@ -54,11 +55,13 @@ pub fn frame(kind: BlockKind, instant: InstantTime, schema: &str, content: Bytes
         header.put_u32(value.len() as u32);
         header.put_slice(value.as_bytes());
     }
-    header.put_u64(content.len() as u64);
+    header.put_u64(content_bytes as u64);
 
-    let length = (header.len() + content.len() + 12) as u64;
+    let length = (header.len() + content_bytes + 12) as u64;
     let footer = [&0_u32.to_be_bytes()[..], &(length + MAGIC.len() as u64).to_be_bytes()].concat();
-    [[MAGIC, &length.to_be_bytes()[..], &header].concat().into(), content, footer.into()]
+    content.insert(0, [MAGIC, &length.to_be_bytes()[..], &header].concat().into());
+    content.push(footer.into());
+    content
 }
 
 /// The headers of a log file's blocks, in order.
@@ -137,7 +140,7 @@ mod tests {
     use super::*;
 
     fn sample() -> Vec<u8> {
-        frame(BlockKind::Delete, InstantTime::from_millis(5), "{}", Bytes::from_static(b"content")).concat()
+        frame(BlockKind::Delete, InstantTime::from_millis(5), "{}", vec![Bytes::from_static(b"content")]).concat()
     }
 
     #[test]

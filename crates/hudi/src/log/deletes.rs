@@ -1,27 +1,27 @@
-//! The contents of a delete block. It carries no schema, so the union's branch numbers are the format.
+//! The contents of a delete block: an Avro array of key, partition path and ordering value. It carries no schema, so
+//! the branch numbers of the value's union are the format. `deletes.avsc` spells them out.
 
-use std::sync::LazyLock;
-
-use apache_avro::Schema;
-use apache_avro::reader::datum::GenericDatumReader;
-use apache_avro::types::Value;
-use apache_avro::writer::datum::GenericDatumWriter;
 use arrow::datatypes::DataType;
 use bytes::Bytes;
 
 use super::CONTENT_VERSION;
+use super::datum::{END_OF_ITEMS, PRESENT, put_bytes, put_long, take_bytes, take_items, take_long};
 use crate::ordering::OrderingValue;
 use crate::{Error, Result};
 
-const INT: u32 = 2;
-const LONG: u32 = 3;
-const FLOAT: u32 = 4;
-const DOUBLE: u32 = 5;
-const STRING: u32 = 7;
-const SEVERAL: u32 = 12;
+const NULL: i64 = 0;
+const INT: i64 = 2;
+const LONG: i64 = 3;
+const FLOAT: i64 = 4;
+const DOUBLE: i64 = 5;
+const STRING: i64 = 7;
+const DATE: i64 = 8;
+const TIME_MICROS: i64 = 10;
+const TIMESTAMP_MICROS: i64 = 11;
+const SEVERAL: i64 = 12;
 
-static SCHEMA: LazyLock<Schema> =
-    LazyLock::new(|| Schema::parse_str(include_str!("deletes.avsc")).expect("the embedded schema is valid"));
+/// The branch and the value by which Hudi marks an unconditional delete: the int 0.
+const UNCONDITIONAL: [u8; 2] = [2 * INT as u8, 0];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Delete {
@@ -30,111 +30,153 @@ pub struct Delete {
     pub ordering: OrderingValue,
 }
 
-/// `ordering_types` are those of the table's ordering columns: readers throw at a value of any other type.
-pub fn encode_deletes(partition: &str, deletes: Vec<Delete>, ordering_types: &[DataType]) -> Result<Bytes> {
-    let present = |text: String| Value::Union(1, Box::new(Value::String(text)));
-    let record = |delete: Delete| {
-        Ok(Value::Record(vec![
-            ("recordKey".into(), present(delete.key)),
-            ("partitionPath".into(), present(partition.to_owned())),
-            ("orderingVal".into(), wrap(delete.ordering, ordering_types)?),
-        ]))
-    };
-    let records = Value::Array(deletes.into_iter().map(record).collect::<Result<_>>()?);
-    let list = Value::Record(vec![("deleteRecordList".into(), records)]);
-    let writer = GenericDatumWriter::builder(&SCHEMA).validate(false).build();
-    let datum = writer.and_then(|writer| writer.write_value_to_vec(list)).map_err(Error::encoding)?;
-    Ok([&CONTENT_VERSION.to_be_bytes()[..], &(datum.len() as u32).to_be_bytes(), &datum].concat().into())
+/// The deletes of one block, as they are encoded.
+#[derive(Default)]
+pub(super) struct DeleteList {
+    count: i64,
+    items: Vec<u8>,
 }
 
-fn wrap(ordering: OrderingValue, types: &[DataType]) -> Result<Value> {
-    let branch = |index, field: &str, value| Value::Union(index, Box::new(Value::Record(vec![(field.into(), value)])));
-    let (index, value) = match (ordering, types) {
-        (OrderingValue::Null, []) => (INT, Value::Int(0)),
-        (OrderingValue::Integer(number), [DataType::Int32 | DataType::Date32]) => (INT, Value::Int(number as i32)),
-        (OrderingValue::Integer(number), _) => (LONG, Value::Long(number)),
-        (OrderingValue::Float(number), [DataType::Float32]) => (FLOAT, Value::Float(number as f32)),
-        (OrderingValue::Float(number), _) => (DOUBLE, Value::Double(number)),
-        (OrderingValue::Text(text), _) => (STRING, Value::String(text.into())),
-        (OrderingValue::Several(values), _) => {
-            let values = values.into_iter().zip(types.chunks(1)).map(|(value, types)| wrap(value, types));
-            let values = Value::Union(1, Box::new(Value::Array(values.collect::<Result<_>>()?)));
-            return Ok(branch(SEVERAL, "wrappedValues", values));
+impl DeleteList {
+    /// `ordering_types` are those of the table's ordering columns: readers throw at a value of any other type.
+    pub(super) fn push(&mut self, delete: &Delete, partition: &str, ordering_types: &[DataType]) -> Result<()> {
+        for text in [&delete.key, partition] {
+            self.items.push(PRESENT);
+            put_bytes(&mut self.items, text.as_bytes());
         }
-        (OrderingValue::Null | OrderingValue::Decimal(..), _) => {
-            return Err(Error::encoding("a delete block cannot hold a null or decimal ordering value"));
+        self.count += 1;
+        put_ordering(&mut self.items, &delete.ordering, ordering_types)
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.items.len()
+    }
+
+    pub(super) fn into_content(mut self) -> Vec<Bytes> {
+        let mut count = Vec::new();
+        put_long(&mut count, self.count);
+        self.items.push(END_OF_ITEMS);
+        let length = (count.len() + self.items.len()) as u32;
+        vec![[&CONTENT_VERSION.to_be_bytes()[..], &length.to_be_bytes(), &count].concat().into(), self.items.into()]
+    }
+}
+
+fn put_ordering(out: &mut Vec<u8>, ordering: &OrderingValue, types: &[DataType]) -> Result<()> {
+    match (ordering, types) {
+        (OrderingValue::Null, []) => out.extend(UNCONDITIONAL),
+        (OrderingValue::Integer(number), _) => {
+            put_long(out, if matches!(types, [DataType::Int32 | DataType::Date32]) { INT } else { LONG });
+            put_long(out, *number);
         }
-    };
-    Ok(branch(index, "value", value))
+        (OrderingValue::Float(number), [DataType::Float32]) => {
+            put_long(out, FLOAT);
+            out.extend((*number as f32).to_le_bytes());
+        }
+        (OrderingValue::Float(number), _) => {
+            put_long(out, DOUBLE);
+            out.extend(number.to_le_bytes());
+        }
+        (OrderingValue::Text(text), _) => {
+            put_long(out, STRING);
+            put_bytes(out, text.as_bytes());
+        }
+        (OrderingValue::Several(values), _) if values.len() == types.len() => {
+            put_long(out, SEVERAL);
+            out.push(PRESENT);
+            put_long(out, values.len() as i64);
+            values.iter().zip(types.chunks(1)).try_for_each(|(value, types)| put_ordering(out, value, types))?;
+            out.push(END_OF_ITEMS);
+        }
+        _ => return Err(Error::encoding("a delete block cannot hold a null or decimal ordering value")),
+    }
+    Ok(())
 }
 
 pub(super) fn decode_deletes(path: &str, content: &[u8]) -> Result<Vec<Delete>> {
     let datum = content.strip_prefix(&CONTENT_VERSION.to_be_bytes()).and_then(|rest| rest.get(4..));
     let mut datum = datum.ok_or_else(|| Error::damaged(path, "a delete block is of an unsupported version"))?;
-    let list = GenericDatumReader::builder(&SCHEMA).build().and_then(|reader| reader.read_value(&mut datum));
-    let deletes = match unwrapped(list.map_err(|error| Error::damaged(path, error))?) {
-        Value::Array(records) => records.into_iter().map(read_delete).collect(),
-        _ => None,
-    };
-    deletes.ok_or_else(|| Error::damaged(path, "a delete has no key, or an unsupported ordering value"))
+    take_items(&mut datum, take_delete)
+        .ok_or_else(|| Error::damaged(path, "a delete is cut short, or has no key or an unsupported ordering value"))
 }
 
-fn read_delete(record: Value) -> Option<Delete> {
-    let Value::Record(fields) = record else { return None };
-    let [key, _partition, ordering] = <[_; 3]>::try_from(fields).ok()?.map(|(_, value)| unwrapped(value));
-    let Value::String(key) = key else { return None };
-    let ordering = if ordering == Value::Int(0) { OrderingValue::Null } else { read_ordering(ordering)? };
+fn take_delete(input: &mut &[u8]) -> Option<Delete> {
+    *input = input.strip_prefix(&[PRESENT])?;
+    let key = str::from_utf8(take_bytes(input)?).ok()?.to_owned();
+    if take_long(input)? != NULL {
+        let _partition = take_bytes(input)?;
+    }
+    let ordering = if let Some(rest) = input.strip_prefix(&UNCONDITIONAL) {
+        *input = rest;
+        OrderingValue::Null
+    } else {
+        match take_long(input)? {
+            SEVERAL => {
+                *input = input.strip_prefix(&[PRESENT])?;
+                OrderingValue::Several(take_items(input, |input| take_value(take_long(input)?, input))?.into())
+            }
+            branch => take_value(branch, input)?,
+        }
+    };
     Some(Delete { key, ordering })
 }
 
-fn read_ordering(value: Value) -> Option<OrderingValue> {
-    Some(match unwrapped(value) {
-        Value::Null => OrderingValue::Null,
-        Value::Int(number) => OrderingValue::Integer(number.into()),
-        Value::Long(number) => OrderingValue::Integer(number),
-        Value::Float(number) => OrderingValue::Float(number.into()),
-        Value::Double(number) => OrderingValue::Float(number),
-        Value::String(text) => OrderingValue::Text(text.into()),
-        Value::Array(values) => OrderingValue::Several(values.into_iter().map(read_ordering).collect::<Option<_>>()?),
+fn take_value(branch: i64, input: &mut &[u8]) -> Option<OrderingValue> {
+    Some(match branch {
+        NULL => OrderingValue::Null,
+        INT | LONG | DATE | TIME_MICROS | TIMESTAMP_MICROS => OrderingValue::Integer(take_long(input)?),
+        FLOAT => OrderingValue::Float(f32::from_le_bytes(input.split_off(..4)?.try_into().ok()?).into()),
+        DOUBLE => OrderingValue::Float(f64::from_le_bytes(input.split_off(..8)?.try_into().ok()?)),
+        STRING => OrderingValue::Text(str::from_utf8(take_bytes(input)?).ok()?.into()),
         _ => return None,
     })
-}
-
-/// Looks through unions and records of one field.
-fn unwrapped(value: Value) -> Value {
-    match value {
-        Value::Union(_, inner) => unwrapped(*inner),
-        Value::Record(mut fields) if fields.len() == 1 => unwrapped(fields.remove(0).1),
-        other => other,
-    }
 }
 
 #[cfg(test)]
 mod tests {
     use OrderingValue::{Float, Integer, Null, Several, Text};
+    use apache_avro::Schema;
+    use apache_avro::reader::datum::GenericDatumReader;
+    use serde_json::json;
 
     use super::*;
 
-    #[test]
-    fn a_long_takes_the_branch_that_java_expects() {
-        let delete = Delete { key: "k".into(), ordering: Integer(1) };
-        let content = encode_deletes("p", vec![delete], &[DataType::Int64]).unwrap();
-        assert_eq!(content[..], [0, 0, 0, 3, 0, 0, 0, 10, 2, 2, 2, b'k', 2, 2, b'p', 6, 2, 0]);
+    fn content(deletes: &[Delete], types: &[DataType]) -> Vec<u8> {
+        let mut list = DeleteList::default();
+        deletes.iter().for_each(|delete| list.push(delete, "p", types).unwrap());
+        list.into_content().concat()
     }
 
     #[test]
-    fn every_ordering_type_survives_a_round_trip() {
+    fn a_long_takes_the_branch_that_java_expects() {
+        let content = content(&[Delete { key: "k".into(), ordering: Integer(1) }], &[DataType::Int64]);
+        assert_eq!(content, [0, 0, 0, 3, 0, 0, 0, 10, 2, 2, 2, b'k', 2, 2, b'p', 6, 2, 0]);
+    }
+
+    #[test]
+    fn every_ordering_type_is_read_back_by_us_and_by_an_avro_library() {
+        let schema = Schema::parse_str(include_str!("deletes.avsc")).unwrap();
         let cases = [
-            (Null, vec![]),
-            (Integer(0), vec![DataType::Int64]),
-            (Integer(-3), vec![DataType::Date32]),
-            (Float(1.5), vec![DataType::Float32]),
-            (Several([Integer(0), Text("é".into())].into()), vec![DataType::Int32, DataType::Utf8]),
+            (Null, vec![], json!({"value": 0})),
+            (Integer(0), vec![DataType::Int64], json!({"value": 0})),
+            (Integer(i64::MIN), vec![DataType::Int64], json!({"value": i64::MIN})),
+            (Integer(-3), vec![DataType::Date32], json!({"value": -3})),
+            (Float(1.5), vec![DataType::Float32], json!({"value": 1.5})),
+            (Float(0.1), vec![DataType::Float64], json!({"value": 0.1})),
+            (
+                Several([Integer(0), Text("é".into())].into()),
+                vec![DataType::Int32, DataType::Utf8],
+                json!({"wrappedValues": [{"value": 0}, {"value": "é"}]}),
+            ),
         ];
-        for (ordering, types) in cases {
-            let deletes = vec![Delete { key: "k".into(), ordering }];
-            let content = encode_deletes("", deletes.clone(), &types).unwrap();
+        for (ordering, types, wrapped) in cases {
+            let deletes = ["a", "b"].map(|key| Delete { key: key.into(), ordering: ordering.clone() });
+            let content = content(&deletes, &types);
             assert_eq!(decode_deletes("f", &content).unwrap(), deletes);
+
+            let read = GenericDatumReader::builder(&schema).build().unwrap().read_value(&mut &content[8..]).unwrap();
+            let listed = ["a", "b"].map(|key| json!({"recordKey": key, "partitionPath": "p", "orderingVal": wrapped}));
+            assert_eq!(serde_json::Value::try_from(read).unwrap(), json!({"deleteRecordList": listed}));
+            assert!((0..content.len()).all(|cut| decode_deletes("f", &content[..cut]).is_err()));
         }
     }
 }

@@ -1,20 +1,31 @@
 //! Log files: blocks of rows and deletes that readers merge over a base file.
+//!
+//! [`LogWriter`] makes them, and [`read_blocks`] opens them.
 
-mod avro_rows;
+mod avro_in;
+mod avro_out;
 mod block;
+mod datum;
 mod deletes;
+#[cfg(test)]
+mod tests;
+mod writer;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
-pub use block::{Block, BlockKind, frame, read_blocks};
-pub use deletes::{Delete, encode_deletes};
+pub(crate) use block::frame;
+pub use block::{Block, BlockKind, read_blocks};
+pub use deletes::Delete;
 use futures::stream::{self, BoxStream, StreamExt};
+pub use writer::{LogLayout, LogWriter};
 
 use crate::file::ParquetFile;
 use crate::{Result, Storage, compute};
 
 /// The version of the contents of Avro and delete blocks.
 pub(crate) const CONTENT_VERSION: u32 = 3;
+/// A block ends with the record that takes it to this size. Hudi's readers hold a whole block in memory.
+const BLOCK_BYTES: usize = 8 << 20;
 
 impl Block {
     /// The rows of a data block, with just the columns of `schema`.
@@ -22,9 +33,8 @@ impl Block {
         if self.kind == BlockKind::ParquetData {
             return ParquetFile::open(storage, &self.path, self.content.clone()).await?.read(schema);
         }
-        let content = storage.get_range(&self.path, self.content.clone()).await?;
-        let mut rows = avro_rows::AvroRows::new(self, content, schema)?;
-        Ok(stream::iter(std::iter::from_fn(move || compute(|| rows.next_batch()).transpose())).boxed())
+        let rows = avro_in::AvroRows::open(storage, self, schema).await?;
+        Ok(stream::try_unfold(rows, async |mut rows| Ok(rows.next_batch().await?.map(|batch| (batch, rows)))).boxed())
     }
 
     pub async fn deletes(&self, storage: &Storage) -> Result<Vec<Delete>> {

@@ -3,14 +3,10 @@
 //! An uncommitted log that is the earliest file of its group hides the whole group from Hudi's readers. So a group
 //! starts with an empty base file, made under a claim, and logs only follow.
 
-use bytes::Bytes;
 use tributary_commit::{Result, Table};
 use tributary_hudi::compute;
-use tributary_hudi::file::{
-    FileKind, FileName, Layout, PAGE_BYTES, ParquetEncoder, ROW_GROUP_BYTES, RowGroup, Upload, bucket_of_file_id,
-    fixed_bucket_id, new_file_id,
-};
-use tributary_hudi::log::{BlockKind, Delete, encode_deletes, frame};
+use tributary_hudi::file::{FileName, bucket_of_file_id, fixed_bucket_id, new_file_id};
+use tributary_hudi::log::{Delete, LogLayout, LogWriter};
 use tributary_hudi::metadata::WriteStat;
 
 use super::changes::Reducer;
@@ -18,8 +14,12 @@ use super::files::{BaseFile, Target};
 use super::{FILES_IN_FLIGHT, Job, run_all};
 use crate::batch::{Batch, Gathered, Row};
 
-/// A step stays in the processor's cache. Pages and row groups end only between steps.
+/// A step stays in the processor's cache.
 const ENCODING_STEP_BYTES: usize = 1 << 20;
+/// What the logs that are on their way to the store may hold between them.
+const BYTES_IN_FLIGHT: usize = 64 << 20;
+/// About what the meta columns add to an Avro record.
+const META_BYTES: usize = 128;
 
 /// The partitions and buckets of the batch that have no committed file yet.
 pub(super) async fn new_groups<'a>(table: &mut Table, batch: &'a Batch) -> Result<Vec<(&'a str, Option<u32>)>> {
@@ -36,6 +36,8 @@ pub(super) async fn new_groups<'a>(table: &mut Table, batch: &'a Batch) -> Resul
 pub(super) async fn write(job: &Job<'_>, table: &mut Table) -> Result<Vec<WriteStat>> {
     // Now that the claims are granted, these are ours to start.
     new_groups(table, job.batch).await?;
+    let layout = LogLayout::new(&job.definition.config, &job.definition.schema)?
+        .with_format(job.log_format, job.options.compression)?;
     let (mut bases, mut logs) = (Vec::new(), Vec::new());
     for (partition, bucket, rows) in job.batch.areas() {
         let drafted = || {
@@ -49,19 +51,24 @@ pub(super) async fn write(job: &Job<'_>, table: &mut Table) -> Result<Vec<WriteS
             bases.push(Target { partition, name: name.clone(), previous: None });
             name
         });
-        let name = FileName {
-            kind: FileKind::Log { version: job.draft.batches + 1 },
-            ..FileName::log(&base.file_id, job.time())
-        };
+        let name = layout.file_name(&base.file_id, job.time(), job.draft.batches);
         logs.push((Target { partition, name, previous: Some(base) }, rows));
     }
     job.mark(bases.iter().chain(logs.iter().map(|(target, _)| target)).collect()).await?;
 
     let mut stats = run_all(bases.iter().map(|target| write_base(job, target)).collect(), FILES_IN_FLIGHT).await?;
     let reducer = Reducer::new(job)?;
-    let work = logs.iter().enumerate().map(|(task, (target, rows))| write_log(job, &reducer, target, task, rows));
-    stats.extend(run_all(work.collect(), FILES_IN_FLIGHT).await?);
+    let work = logs.iter().enumerate();
+    let work = work.map(|(task, (target, rows))| write_log(job, &layout, &reducer, target, task, rows));
+    stats.extend(run_all(work.collect(), logs_in_flight(job.batch)).await?);
     Ok(stats)
+}
+
+/// An Avro log is not compressed, so fewer large ones than small ones fit in memory.
+fn logs_in_flight(batch: &Batch) -> usize {
+    let most_rows = batch.areas().map(|(.., rows)| rows.len()).max().unwrap_or_default();
+    let largest = most_rows * (batch.held_bytes / batch.rows.max(1) + META_BYTES);
+    (BYTES_IN_FLIGHT / largest.max(1)).clamp(2, FILES_IN_FLIGHT)
 }
 
 fn base_of(table: &Table, partition: &str, bucket: Option<u32>) -> Option<FileName> {
@@ -82,6 +89,7 @@ async fn write_base(job: &Job<'_>, target: &Target<'_>) -> Result<WriteStat> {
 
 async fn write_log(
     job: &Job<'_>,
+    layout: &LogLayout,
     reducer: &Reducer<'_>,
     target: &Target<'_>,
     task: usize,
@@ -104,49 +112,12 @@ async fn write_log(
     let (num_writes, num_deletes) = (upserts.len() as u64, deletes.len() as u64);
 
     let write = &job.draft.write;
-    let mut upload = Upload::new(write.storage(), target.path());
-    for bytes in compute(|| encode_blocks(job, target, task, &upserts, deletes))? {
-        upload.append(bytes).await?;
+    let mut log = LogWriter::new(write.storage(), layout, target.partition, &target.name, job.draft.tasks + task);
+    for step in upserts.chunks(job.batch.rows_in(ENCODING_STEP_BYTES)) {
+        let Gathered { keys, columns } = compute(|| job.batch.gather(step))?;
+        log.push_rows(keys, columns).await?;
     }
-    let size = write.store(upload).await?;
+    log.push_deletes(&deletes).await?;
+    let size = write.store(log.finish().await?).await?;
     Ok(WriteStat { num_writes, num_update_writes: num_writes, num_deletes, ..target.stat(size) })
-}
-
-fn encode_blocks(
-    job: &Job<'_>,
-    target: &Target<'_>,
-    task: usize,
-    upserts: &[Row],
-    deletes: Vec<Delete>,
-) -> tributary_hudi::Result<Vec<Bytes>> {
-    let (schema, config) = (&job.definition.schema, &job.definition.config);
-    let (instant, header_schema) = (target.name.instant, schema.stored_avro(&config.name, true));
-    let mut blocks = Vec::new();
-    if !upserts.is_empty() {
-        blocks.extend(frame(BlockKind::ParquetData, instant, &header_schema, encode_rows(job, target, task, upserts)?));
-    }
-    if !deletes.is_empty() {
-        let columns = schema.arrow();
-        let types = config.ordering_fields.iter().map(|field| Ok(columns.field_with_name(field)?.data_type().clone()));
-        let content = encode_deletes(target.partition, deletes, &types.collect::<tributary_hudi::Result<Vec<_>>>()?)?;
-        blocks.extend(frame(BlockKind::Delete, instant, &header_schema, content));
-    }
-    Ok(blocks)
-}
-
-/// The meta columns are added last, which costs less than encoding them as arrays.
-fn encode_rows(job: &Job<'_>, target: &Target<'_>, task: usize, rows: &[Row]) -> tributary_hudi::Result<Bytes> {
-    let (schema, compression) = (&job.definition.schema, job.options.compression);
-    let (layout, mut stamp) = (Layout::new(schema, compression)?, job.stamp(target, task));
-    let (mut encoder, mut open) = (ParquetEncoder::new(schema, compression)?, None);
-    for step in rows.chunks(job.batch.rows_in(ENCODING_STEP_BYTES)) {
-        let (Gathered { keys, columns }, all) = (job.batch.gather(step)?, Vec::from_iter(0..step.len() as u32));
-        let group = open.get_or_insert_with(|| RowGroup::new(&layout));
-        group.push_unstamped(keys.as_deref(), &columns, &all, PAGE_BYTES)?;
-        if let Some(full) = open.take_if(|group| group.is_full(ROW_GROUP_BYTES)) {
-            encoder.write_unstamped(full, &mut stamp)?;
-        }
-    }
-    open.map(|last| encoder.write_unstamped(last, &mut stamp)).transpose()?;
-    Ok(encoder.finish()?.bytes)
 }

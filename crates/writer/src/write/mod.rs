@@ -14,7 +14,7 @@ pub(crate) use draft::Draft;
 use futures::{StreamExt, TryStreamExt, stream};
 pub(crate) use patches::{Orphans, Patch};
 use tributary_commit::{Author, Claims, Definition, Result, Table, Write};
-use tributary_hudi::config::FileOptions;
+use tributary_hudi::config::{FileOptions, LogFormat};
 use tributary_hudi::metadata::WriteStat;
 use tributary_hudi::timeline::InstantTime;
 
@@ -29,6 +29,7 @@ const FILES_IN_FLIGHT: usize = 8;
 /// What a worker remembers from one batch to the next.
 pub(crate) struct BatchWriter {
     options: FileOptions,
+    log_format: LogFormat,
     /// The partitions that are known to have their metadata file, in the table with this id and until another engine,
     /// which may drop some, has a later commit than this.
     described: ((String, Option<InstantTime>), BTreeSet<String>),
@@ -42,14 +43,15 @@ struct Job<'a> {
     definition: &'a Definition,
     ownership: &'a Ownership,
     options: FileOptions,
+    log_format: LogFormat,
     draft: &'a Draft,
     orphans: &'a Orphans,
 }
 
 impl BatchWriter {
-    pub(crate) fn new(options: FileOptions) -> Self {
+    pub(crate) fn new(options: FileOptions, log_format: LogFormat) -> Self {
         let key_summaries = rewrite::KeySummaries::new(MemoryLimit::default().key_cache_bytes());
-        Self { options, described: Default::default(), key_summaries, orphans: Orphans::default() }
+        Self { options, log_format, described: Default::default(), key_summaries, orphans: Orphans::default() }
     }
 
     pub(crate) fn keep_within(&mut self, memory: MemoryLimit) {
@@ -89,7 +91,8 @@ impl BatchWriter {
         }
         let packing = definition.config.is_append().then(|| Packing::new(definition, self.options)).transpose()?;
         let packed = if let Some(packing) = &packing { packing.finish(batch).await? } else { Packed::new() };
-        let job = Job { batch, definition, ownership, options: self.options, draft, orphans: &self.orphans };
+        let Self { options, log_format, .. } = *self;
+        let job = Job { batch, definition, ownership, options, log_format, draft, orphans: &self.orphans };
         let stats = if let Some(packing) = packing {
             append::write(&job, table, packed, packing.groups_per_file).await?
         } else if definition.config.writes_logs() {

@@ -78,9 +78,18 @@ pub(super) fn text(json: &Value) -> String {
     json.as_str().unwrap_or_default().into()
 }
 
-/// The first record of an uncompressed container file. Parsing a schema costs more than all the rest, so they are kept.
-fn avro_file(bytes: &[u8]) -> Result<Value> {
+/// Parsing a schema costs more than all the rest, so they are kept.
+fn avro_schema(declared: &[u8]) -> Result<Arc<Schema>> {
     static SCHEMAS: Mutex<BTreeMap<Vec<u8>, Arc<Schema>>> = Mutex::new(BTreeMap::new());
+    let mut schemas = SCHEMAS.lock().unwrap_or_else(PoisonError::into_inner);
+    if !schemas.contains_key(declared) {
+        schemas.insert(declared.into(), Arc::new(Schema::parse_str(str::from_utf8(declared)?)?));
+    }
+    Ok(Arc::clone(&schemas[declared]))
+}
+
+/// The first record of an uncompressed container file.
+fn avro_file(bytes: &[u8]) -> Result<Value> {
     let mut rest = bytes.strip_prefix(b"Obj\x01").context("it is not an Avro file")?;
     let mut header = BTreeMap::new();
     while let entries @ 1.. = avro_long(&mut rest)? {
@@ -88,14 +97,7 @@ fn avro_file(bytes: &[u8]) -> Result<Value> {
             header.insert(avro_bytes(&mut rest)?, avro_bytes(&mut rest)?);
         }
     }
-    let declared = *header.get(&b"avro.schema"[..]).context("it names no schema")?;
-    let schema = {
-        let mut schemas = SCHEMAS.lock().unwrap_or_else(PoisonError::into_inner);
-        if !schemas.contains_key(declared) {
-            schemas.insert(declared.into(), Arc::new(Schema::parse_str(str::from_utf8(declared)?)?));
-        }
-        Arc::clone(&schemas[declared])
-    };
+    let schema = avro_schema(header.get(&b"avro.schema"[..]).context("it names no schema")?)?;
     let sync = rest.split_off(..16).context("it is cut short")?;
     ensure!(avro_long(&mut rest)? == 1, "it does not hold one record");
     let mut record = avro_bytes(&mut rest)?;
@@ -168,20 +170,46 @@ pub(super) fn log(mut bytes: Bytes, partition: u8, time: Time) -> Result<Vec<Cha
         let length = bytes.try_get_u64()?;
         let mut block = take(&mut bytes, length)?;
         let (_version, kind) = (block.try_get_u32()?, block.try_get_u32()?);
+        let mut schema = Bytes::new();
         for _ in 0..block.try_get_u32()? {
             let (key, length) = (block.try_get_u32()?, block.try_get_u32()?);
             let value = take(&mut block, length.into())?;
             ensure!(key != 0 || value == time.to_string(), "a block is of another instant than its file");
+            if key == 2 {
+                schema = value;
+            }
         }
         let length = block.try_get_u64()?;
         let content = take(&mut block, length)?;
         changes.extend(match kind {
             1 => deletes(content.get(8..).unwrap_or_default())?,
+            3 => avro_rows(&schema, &content, partition, time)?,
             5 => parquet(content, partition)?,
             other => bail!("a block has type {other}"),
         });
     }
     Ok(changes)
+}
+
+/// Read by the schema in the block's header, with a library that neither writes nor compacts our data blocks.
+fn avro_rows(schema: &[u8], mut content: &[u8], partition: u8, time: Time) -> Result<Vec<Change>> {
+    let schema = avro_schema(schema)?;
+    let reader = GenericDatumReader::builder(&schema).build()?;
+    ensure!(content.try_get_u32()? == 3, "an Avro block is of an unknown version");
+    let mut rows = Vec::new();
+    for _ in 0..content.try_get_u32()? {
+        let length = content.try_get_u32()? as usize;
+        let mut datum = content.split_off(..length).context("a record is cut short")?;
+        let record: Value = reader.read_value(&mut datum)?.try_into()?;
+        ensure!(datum.is_empty(), "a record is shorter than its length");
+        ensure!(text(&record["_hoodie_commit_time"]).parse() == Ok(time), "a record is of another instant");
+        let [ts, serial, side_ts, side_serial] =
+            ["ts", "serial", "side_ts", "side_serial"].map(|it| record[it].as_i64());
+        let key = key_number(&text(&record["_hoodie_record_key"]))?;
+        rows.push(Change::Upsert(Row { partition, key, ts, serial, side_ts, side_serial }));
+    }
+    ensure!(content.is_empty(), "an Avro block has more records than it says");
+    Ok(rows)
 }
 
 /// An Avro array of key, partition and ordering value. The int 0 stands for no ordering value.

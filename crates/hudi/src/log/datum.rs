@@ -1,0 +1,59 @@
+//! Avro's binary encoding of numbers and bytes.
+
+/// The branches of a `["null", x]` union, as Avro spells 0 and 1.
+pub(super) const NULL: u8 = 0;
+pub(super) const PRESENT: u8 = 2;
+/// Follows the last item of an array or a map.
+pub(super) const END_OF_ITEMS: u8 = 0;
+
+/// Also an int, a length or a union's branch.
+#[inline]
+pub(super) fn put_long(out: &mut Vec<u8>, number: i64) {
+    let mut zigzag = ((number << 1) ^ (number >> 63)).cast_unsigned();
+    while zigzag >= 0x80 {
+        out.push(zigzag as u8 | 0x80);
+        zigzag >>= 7;
+    }
+    out.push(zigzag as u8);
+}
+
+/// Also a string.
+#[inline]
+pub(super) fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
+    put_long(out, bytes.len() as i64);
+    out.extend_from_slice(bytes);
+}
+
+pub(super) fn take_long(input: &mut &[u8]) -> Option<i64> {
+    let mut zigzag = 0_u64;
+    for shift in (0..64).step_by(7) {
+        let byte = *input.split_off_first()?;
+        zigzag |= u64::from(byte & 0x7f) << shift;
+        if byte < 0x80 {
+            return Some((zigzag >> 1).cast_signed() ^ -(zigzag & 1).cast_signed());
+        }
+    }
+    None
+}
+
+pub(super) fn take_bytes<'a>(input: &mut &'a [u8]) -> Option<&'a [u8]> {
+    let length = usize::try_from(take_long(input)?).ok()?;
+    input.split_off(..length)
+}
+
+/// `take_item` must consume at least one byte, so that a damaged count cannot outrun the input.
+pub(super) fn take_items<T>(input: &mut &[u8], mut take_item: impl FnMut(&mut &[u8]) -> Option<T>) -> Option<Vec<T>> {
+    let mut items = Vec::new();
+    loop {
+        let count = take_long(input)?;
+        if count == 0 {
+            return Some(items);
+        }
+        if count < 0 {
+            let _size_in_bytes = take_long(input)?;
+        }
+        for _ in 0..count.unsigned_abs() {
+            items.push(take_item(input)?);
+        }
+    }
+}
