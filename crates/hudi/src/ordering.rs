@@ -1,4 +1,9 @@
 //! The values that decide which of a key's rows wins.
+//!
+//! They compare as Hudi's readers compare them, or a compaction would change which row a query returns.
+
+use std::cmp::Ordering;
+use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use arrow::datatypes::{
@@ -9,15 +14,17 @@ use arrow::datatypes::{
 use crate::{Error, Result};
 
 /// The highest wins, and of equals the later write.
-#[derive(Clone, Debug, PartialEq, PartialOrd)]
+#[derive(Clone, Debug)]
 pub enum OrderingValue {
     /// The table has no ordering fields, or the row has no value yet.
     Null,
     /// Also dates and timestamps.
     Integer(i64),
+    /// As in Java, -0.0 is below 0.0 and NaN above all. New records bring neither, but stored rows may have both.
     Float(f64),
     /// The high and low halves of the unscaled value, which keeps the enum small.
     Decimal(i64, u64),
+    /// By its UTF-8 bytes, as Spark and Avro hold it, and not by the UTF-16 of Java's own strings.
     Text(Box<str>),
     Several(Box<[OrderingValue]>),
 }
@@ -25,9 +32,56 @@ pub enum OrderingValue {
 impl OrderingValue {
     /// Whether a write with this value replaces an earlier one with `earlier`.
     pub fn supersedes(&self, earlier: &Self) -> bool {
-        self.partial_cmp(earlier) != Some(std::cmp::Ordering::Less)
+        self >= earlier
     }
 }
+
+impl Ord for OrderingValue {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        match (self, other) {
+            (Self::Integer(left), Self::Integer(right)) => left.cmp(right),
+            (Self::Float(left), Self::Float(right)) => match (left.is_nan(), right.is_nan()) {
+                (false, false) => left.total_cmp(right),
+                (left_is_nan, right_is_nan) => left_is_nan.cmp(&right_is_nan),
+            },
+            (Self::Decimal(left_high, left_low), Self::Decimal(right_high, right_low)) => {
+                (left_high, left_low).cmp(&(right_high, right_low))
+            }
+            (Self::Text(left), Self::Text(right)) => left.cmp(right),
+            (Self::Several(left), Self::Several(right)) => left.cmp(right),
+            _ => self.rank().cmp(&other.rank()),
+        }
+    }
+}
+
+impl OrderingValue {
+    /// A table's values are all of one kind, or null, which is below them.
+    fn rank(&self) -> u8 {
+        match self {
+            Self::Null => 0,
+            Self::Integer(_) => 1,
+            Self::Float(_) => 2,
+            Self::Decimal(..) => 3,
+            Self::Text(_) => 4,
+            Self::Several(_) => 5,
+        }
+    }
+}
+
+impl PartialOrd for OrderingValue {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for OrderingValue {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for OrderingValue {}
 
 pub fn can_order_by(data_type: &DataType) -> bool {
     use DataType::{Date32, Decimal128, Float32, Float64, Int32, Int64, Timestamp, Utf8};
@@ -35,6 +89,30 @@ pub fn can_order_by(data_type: &DataType) -> bool {
         data_type,
         Int32 | Int64 | Date32 | Timestamp(TimeUnit::Microsecond, _) | Float32 | Float64 | Decimal128(..) | Utf8
     )
+}
+
+/// The rows whose value is NaN. Engines disagree on its place, and in Hudi no number could ever replace its row.
+pub fn rows_with_nan(column: &dyn Array) -> Vec<usize> {
+    if !column.data_type().is_floating() {
+        return Vec::new();
+    }
+    let is_nan = |row: &usize| matches!(value_at(column, *row), OrderingValue::Float(number) if number.is_nan());
+    (0..column.len()).filter(is_nan).collect()
+}
+
+/// The batch with 0.0 for each -0.0 in `fields`. The two are equal numbers, but Java orders one below the other.
+pub fn without_negative_zeros(batch: RecordBatch, fields: &[String]) -> Result<RecordBatch> {
+    let (schema, mut columns, _) = batch.into_parts();
+    for field in fields {
+        let column = &mut columns[schema.index_of(field)?];
+        // Adding zero changes no other value.
+        if let Some(floats) = column.as_primitive_opt::<Float32Type>() {
+            *column = Arc::new(floats.unary::<_, Float32Type>(|number| number + 0.0));
+        } else if let Some(doubles) = column.as_primitive_opt::<Float64Type>() {
+            *column = Arc::new(doubles.unary::<_, Float64Type>(|number| number + 0.0));
+        }
+    }
+    Ok(RecordBatch::try_new(schema, columns)?)
 }
 
 /// The ordering columns of one batch.
@@ -79,5 +157,25 @@ fn value_at(column: &dyn Array, row: usize) -> OrderingValue {
         }
         DataType::Utf8 => Text(column.as_string::<i32>().value(row).into()),
         _ => Null,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use OrderingValue::{Decimal, Float, Integer, Null, Several, Text};
+
+    use super::*;
+
+    #[test]
+    fn values_rise_as_they_do_in_hudi() {
+        let floats = [f64::NEG_INFINITY, -1.0, -0.0, 0.0, f64::MIN_POSITIVE, f64::INFINITY, -f64::NAN].map(Float);
+        let texts = ["", "Z", "a", "é", "\u{ff5e}", "😀"].map(|text| Text(text.into()));
+        let decimals = [Decimal(-1, 0), Decimal(-1, u64::MAX), Decimal(0, 0), Decimal(0, u64::MAX), Decimal(1, 0)];
+        let pairs = [(1.0, 9), (f64::NAN, 1), (f64::NAN, 2)].map(|(a, b)| Several([Float(a), Integer(b)].into()));
+        for rising in [&floats[..], &texts, &decimals, &pairs] {
+            assert!(rising.is_sorted_by(|lower, higher| higher.supersedes(lower) && !lower.supersedes(higher)));
+            assert!(rising.iter().all(|value| value.supersedes(value) && !Null.supersedes(value)));
+        }
+        assert_eq!(Float(f64::NAN), Float(-f64::NAN));
     }
 }

@@ -6,6 +6,7 @@ use arrow::array::AsArray;
 use arrow::datatypes::{Date32Type, Int32Type};
 use tributary_commit::{Definition, ROWS_PER_FILE, Reason, Result, TopicPartition};
 use tributary_hudi::keygen::KeyGenerator;
+use tributary_hudi::ordering::{rows_with_nan, without_negative_zeros};
 use tributary_hudi::schema::DELETE_MARKER;
 
 use crate::batch::Batch;
@@ -27,6 +28,7 @@ pub(crate) struct Intake {
     pub(crate) budget: Option<Budget>,
     pub(crate) orphans: Orphans,
     is_append: bool,
+    ordering_fields: Vec<String>,
     /// The only ordering column, of a table with logs.
     logged_ordering: Option<String>,
 }
@@ -56,6 +58,7 @@ impl Intake {
             budget: None,
             orphans: Orphans::default(),
             is_append: config.is_append(),
+            ordering_fields: ownership.ordering_fields.clone(),
             logged_ordering: match &ownership.ordering_fields[..] {
                 [only] if config.writes_logs() => Some(only.clone()),
                 _ => None,
@@ -71,9 +74,11 @@ impl Intake {
     /// Adds the chunk's records to `batch`: all of them, or all before the message that it returns.
     pub(crate) fn take(&mut self, chunk: &Chunk, batch: &mut Batch) -> Result<Option<(usize, Halt)>> {
         let Parsed { mut decoded, mut origins, mut bad, mut unchanged, mut halt } = self.parse(chunk)?;
+        decoded.batch = without_negative_zeros(decoded.batch, &self.ordering_fields)?;
         let mut keyed = self.keys.generate(decoded.batch.clone());
         let keyless = keyed.refused.as_ref().map(|refused| self.rows_without_key(&decoded, refused.row));
         let refused = self.unwritable_rows(&decoded).into_iter().chain(keyless.into_iter().flatten());
+        let refused = refused.chain(self.unordered_rows(&decoded));
         bad.extend(refused.map(|(row, error)| (origins[row], error)));
         bad.extend(unchanged.keys().filter_map(|&place| {
             let message = &chunk.messages[place];
@@ -144,6 +149,16 @@ impl Intake {
             let good = refused.as_ref().map_or(rows, |refused| refused.row + 1);
             found.extend(refused.map(|it| (next + it.row, DecodeError::new(it.why).under(&it.field))));
             next += good;
+        }
+        found
+    }
+
+    fn unordered_rows(&self, decoded: &Decoded) -> Vec<(usize, DecodeError)> {
+        let mut found = Vec::new();
+        for field in &self.ordering_fields {
+            let rows = decoded.batch.column_by_name(field).map(|column| rows_with_nan(column)).unwrap_or_default();
+            let error = || DecodeError::new("an ordering field cannot be NaN").under(field);
+            found.extend(rows.into_iter().map(|row| (row, error())));
         }
         found
     }
