@@ -69,6 +69,11 @@ class Writer:
     def offsets(self) -> dict[int, int]:
         return self._checkpoint().get(self.topic, {})
 
+    def position(self, *offsets: int) -> dict[str, Any]:
+        """For a spec: these offsets of the topic's first partitions."""
+        listed = [{"topic": self.topic, "partition": place, "offset": offset} for place, offset in enumerate(offsets)]
+        return {"type": "Offsets", "offsets": listed}
+
     def wait_until_caught_up(self) -> None:
         wait_until_equal(self._checkpoint, {topic: self.kafka.end_offsets(topic) for topic in self.topics})
 

@@ -13,8 +13,7 @@ ATOMIC = {"stopAt": LATEST, "commit": {"atomic": True, "maxBytes": 1}}
 
 
 def stop_at(writer, *offsets):
-    listed = [{"topic": writer.topic, "partition": place, "offset": offset} for place, offset in enumerate(offsets)]
-    writer.spec["stopAt"] = {"type": "Offsets", "offsets": listed}
+    writer.spec["stopAt"] = writer.position(*offsets)
 
 
 def test_latest_is_resolved_once(on_disk):

@@ -68,6 +68,32 @@ def test_a_crash_neither_loses_nor_doubles_a_letter(on_s3, kafka, s3, proxy, spa
     assert_rows(spark.read(table.location), good)
 
 
+@pytest.mark.parametrize("then", ["moved", "denied for a time", "denied for good"])
+def test_a_staged_letter_outlives_a_change_of_location(on_s3, s3, proxy, then):
+    table, old, new = on_s3("append"), s3.location(), s3.location()
+    writer = table.writer(badRecords=into(old))
+    writer.send([b"junk", *events(0, 2)])
+    publishing = proxy.fail(matching("PUT", r"^(?!.*_staging).*writer"))
+    process = table.start(writer, via=proxy)
+    publishing.wait_until_caught()
+    process.kill()
+    publishing.lift()
+
+    writer.spec["badRecords"] = into(new)
+    writer.send([b"more junk"])
+    if then != "moved":
+        denial = proxy.fail(matching("GET", old.url.removeprefix("s3://")), 403, "AccessDenied")
+        assert old.url in table.stall("StorageDenied", writer, via=proxy)
+        if then == "denied for good":
+            writer.spec["reset"] = {"sequence": 1, "to": writer.position(3)}
+        else:
+            denial.lift()
+    table.catch_up(writer, via=proxy)
+    assert [letter["value"] for letter in published(old)] == ([] if then == "denied for good" else [b"junk"])
+    assert [letter["value"] for letter in published(new)] == [b"more junk"]
+    table.assert_holds(events(0, 2))
+
+
 def test_a_topic_of_bad_records_is_not_drained_even_by_restarts(on_s3, s3):
     table, folder = on_s3("append"), s3.location()
     writer = table.writer(badRecords=into(folder, maxPercent=2))

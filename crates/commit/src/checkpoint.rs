@@ -164,6 +164,11 @@ impl Checkpoint {
         self.stop.as_ref().is_some_and(|stop| stop.listed().all(|(at, offset)| self.log().offset(&at) >= Some(offset)))
     }
 
+    /// Whether a bounded run has nothing left to do. Its last dead letters are published after its last commit.
+    pub fn is_complete(&self) -> bool {
+        self.has_stopped() && self.dead_letters.as_ref().is_none_or(|letters| letters.locations.is_empty())
+    }
+
     /// Notes that the commit at `instant` moved a partition that it already has.
     pub fn advance(&mut self, partition: &TopicPartition, offset: i64, instant: InstantTime) {
         let (SourcePosition::Kafka(log) | SourcePosition::Files(log)) = &mut self.position;

@@ -13,6 +13,9 @@ pub struct DeadLetters {
     pub last: InstantTime,
     /// The files that are committed, and may not have been published yet.
     pub staged: BTreeSet<String>,
+    /// By name, the folder that each of those is staged in. The writer's spec may name another by now.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub locations: BTreeMap<String, String>,
     /// By shard, how many of its last 1,000 records were bad.
     pub recent: BTreeMap<u32, u32>,
 }
@@ -22,21 +25,24 @@ pub struct DeadLetters {
 pub struct SetAside {
     pub count: u64,
     pub staged: Vec<String>,
-    /// Files of earlier commits that the writer has seen published.
-    pub published: Vec<String>,
+    /// Where they are staged, if the table can record that.
+    pub location: Option<String>,
     pub shard: u32,
     pub recent: u32,
 }
 
 impl SetAside {
     pub(crate) fn apply(&self, earlier: Option<DeadLetters>, completed: InstantTime) -> Option<DeadLetters> {
-        let first = || DeadLetters { count: 0, last: completed, staged: BTreeSet::new(), recent: BTreeMap::new() };
+        let (staged, locations, recent) = Default::default();
+        let first = || DeadLetters { count: 0, last: completed, staged, locations, recent };
         let mut all = earlier.or_else(|| (self.count > 0).then(first))?;
         if self.count > 0 {
             (all.count, all.last) = (all.count + self.count, completed);
         }
-        all.staged.retain(|name| !self.published.contains(name));
         all.staged.extend(self.staged.iter().cloned());
+        if let Some(location) = &self.location {
+            all.locations.extend(self.staged.iter().map(|name| (name.clone(), location.clone())));
+        }
         all.recent.insert(self.shard, self.recent);
         all.recent.retain(|_, count| *count > 0);
         Some(all)

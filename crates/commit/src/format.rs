@@ -20,10 +20,12 @@ pub const FORMAT_VERSION: u32 = 2;
 pub enum Feature {
     /// Commits list the keys that they delete, and writers drop the records that lose to those deletes.
     RememberedDeletes,
+    /// A checkpoint says in which folder each file of dead letters is staged.
+    LetterLocations,
 }
 
 impl Feature {
-    pub const ALL: &[Self] = &[Self::RememberedDeletes];
+    pub const ALL: &[Self] = &[Self::RememberedDeletes, Self::LetterLocations];
 
     fn is_known(name: &str) -> bool {
         Self::deserialize(StrDeserializer::<NameError>::new(name)).is_ok()

@@ -112,6 +112,8 @@ impl Progress {
         let stop = committed.filter(|committed| committed.log() == kept).and_then(|committed| committed.stop.as_ref());
         let passes = |stop: &Stop| self.moves.iter().any(|step| step.to > stop.offset(&step.partition));
         match self.kind {
+            #[cfg(feature = "sabotage")]
+            MoveKind::Read if crate::sabotage::Sabotage::NoStopCheck.is_active() => Ok(stop.cloned()),
             MoveKind::Bound if stop.zip(self.stop.as_ref()).is_some_and(|(old, new)| old.is_asked_as(new)) => {
                 Err(Reason::Superseded.because("another shard has resolved stopAt"))
             }

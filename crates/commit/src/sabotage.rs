@@ -9,6 +9,12 @@ pub enum Sabotage {
     NoRowConservation,
     /// A copy-on-write merge loses the first row that it should copy.
     MergeDropsRows,
+    /// Staged dead letters are looked for where the spec now points, wherever they were staged.
+    NoLetterLocation,
+    /// A batch may commit records past the stop.
+    NoStopCheck,
+    /// An atomic run that is interrupted commits what it has.
+    NoAtomicity,
 }
 
 thread_local! {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tributary_api as api;
 use tributary_commit::Result;
-use tributary_writer::dead_letters::DeadLetterSettings;
+use tributary_writer::dead_letters::{DeadLetterSettings, FolderOpener};
 use tributary_writer::records::{
     Assignment, Condition, Encoding, Operand, Operator, RecordSettings, Registry, RegistrySettings, Transform,
 };
@@ -46,6 +46,11 @@ impl Writer<'_> {
         let Some(location) = self.spec.dead_letter_location() else { return Ok(None) };
         let max_percent = self.spec.bad_records.as_ref().and_then(|it| it.max_percent).unwrap_or(DEFAULT_MAX_PERCENT);
         Ok(Some(DeadLetterSettings { folder: self.stores.beside("badRecords.location", location)?, max_percent }))
+    }
+
+    pub(crate) fn folder_opener(&self) -> FolderOpener {
+        let stores = self.stores.clone();
+        FolderOpener::new(move |location| stores.beside("badRecords.location", location))
     }
 }
 

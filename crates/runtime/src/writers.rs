@@ -39,6 +39,7 @@ impl Writer<'_> {
             column_group: spec.column_group.clone(),
             records: self.records()?,
             dead_letters: self.dead_letters()?,
+            open_folder: self.folder_opener(),
             start_from: spec.start_from.as_ref().map(|at| self.position(at)).transpose()?,
             stop_at: spec.stop_at.as_ref().map(|at| self.position(at)).transpose()?,
             is_atomic: spec.is_atomic(),

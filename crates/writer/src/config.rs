@@ -5,7 +5,7 @@ use tributary_commit::{TableSpec, TopicPartition};
 use tributary_hudi::Storage;
 use tributary_hudi::config::{FileOptions, LogFormat};
 
-use crate::dead_letters::DeadLetterSettings;
+use crate::dead_letters::{DeadLetterSettings, FolderOpener};
 use crate::records::RecordSettings;
 
 #[derive(Clone, Debug)]
@@ -25,6 +25,8 @@ pub struct WorkerConfig {
     pub records: RecordSettings,
     /// Without them a bad record stops the writer.
     pub dead_letters: Option<DeadLetterSettings>,
+    /// For dead letters that were staged under an earlier spec.
+    pub open_folder: FolderOpener,
     /// Used only while there is no checkpoint.
     pub start_from: Option<Position>,
     /// Resolved once, and kept in the checkpoint. The worker ends when its partitions are there.

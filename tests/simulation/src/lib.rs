@@ -5,8 +5,10 @@
 
 mod audit;
 mod fault;
+mod letters;
 mod lock;
 mod objects;
+mod plan;
 mod pod;
 mod process;
 mod record;
@@ -18,6 +20,7 @@ mod world;
 
 pub use audit::{Auditor, Commit, Row};
 pub use fault::{Call, Fault, Verb};
+pub use letters::dead_letters_in;
 pub use lock::LEASE;
 pub use pod::Pod;
 pub use record::Record;

@@ -11,6 +11,7 @@ use tributary_commit::{Service, Table, TableSpec};
 use tributary_keeper::Keeper;
 use tributary_writer::{Worker, WorkerConfig};
 
+use crate::letters::with_folders_of;
 use crate::lock::Lease;
 use crate::process::Process;
 use crate::source::Topic;
@@ -95,13 +96,14 @@ impl World {
 
     pub fn worker(&self, name: &str, config: WorkerConfig) -> Pod {
         self.state().topics.entry(config.writer_id.clone()).or_insert_with(|| vec![Vec::new()]);
-        self.state().auditor.expect_writer(&config);
+        self.state().auditor.expect_writer(name, &config);
         Pod::start(self, name, move |process, shutdown| run_worker(config.clone(), process, shutdown))
     }
 }
 
 async fn run_worker(config: WorkerConfig, process: Process, shutdown: CancellationToken) {
     let source = Arc::new(Topic { process: process.clone(), name: config.writer_id.clone() });
+    let config = with_folders_of(&process, config);
     let worker = Worker::new(config, source, storage(&process), Arc::new(Lease(process.clone())), process.host());
     let (world, pod) = (process.world().clone(), process.pod().to_owned());
     let _watching = follow(worker.status(), move |status| world.report(&pod, status.problem.as_ref()));

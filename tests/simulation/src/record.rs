@@ -11,6 +11,8 @@ pub(crate) type Topics = BTreeMap<String, Vec<Vec<Entry>>>;
 pub(crate) enum Entry {
     /// With a serial number that no other message has.
     Message(Record, i64),
+    /// A message that cannot be a row, with its serial number.
+    Bad(i64),
     /// A message with no value.
     Tombstone,
     /// An offset that shows no message, as a transaction marker's does.
@@ -41,4 +43,9 @@ impl Record {
         let ts = ts.map(|ts| format!(r#","{side}ts":{ts}"#)).unwrap_or_default();
         format!(r#"{{"id":"k{key}","part":"p{part}","{side}serial":{serial}{ts},"_hoodie_is_deleted":{is_delete}}}"#)
     }
+}
+
+/// Some bad messages fail to parse, and the others lack their key.
+pub(crate) fn bad_value(serial: i64) -> String {
+    if serial % 2 == 0 { format!("junk {serial}") } else { format!(r#"{{"id":null,"serial":{serial}}}"#) }
 }

@@ -9,6 +9,7 @@ use tributary_hudi::config::Compression;
 use tributary_writer::{Position, Reset};
 
 use crate::fault::random_freeze;
+use crate::plan::Plan;
 use crate::record::Entry;
 use crate::shape::GROUP;
 use crate::{Auditor, Outcome, Pod, Record, Setup, Shape, World, millis, seconds};
@@ -89,6 +90,7 @@ struct Writer {
     partitions: u32,
     shards: u32,
     reset: Option<Reset>,
+    plan: Plan,
     pods: Vec<Pod>,
 }
 
@@ -108,7 +110,10 @@ impl<'a> Fleet<'a> {
         let shape = world.shape().clone();
         let ids = [if shape.has_group { GROUP } else { "b" }, "a", "c"];
         let count = [1, 2, 2, 2, 3][random.usize(..5)].max(1 + usize::from(shape.has_group));
-        let writer = |&id| Writer { id, partitions: random.u32(1..=2), shards: 1, reset: None, pods: Vec::new() };
+        let writer = |&id| {
+            let plan = Plan::new(&mut random);
+            Writer { id, partitions: random.u32(1..=2), shards: 1, reset: None, plan, pods: Vec::new() }
+        };
         let writers = ids[..count].iter().map(writer).collect();
         let mut fleet =
             Self { world, random, shape, writers, keepers: Vec::new(), lingering: Vec::new(), pods_started: 0 };
@@ -138,10 +143,15 @@ impl<'a> Fleet<'a> {
     fn deploy(&mut self, place: usize) {
         let replaced = std::mem::take(&mut self.writers[place].pods);
         self.retire(replaced);
-        for shard in 0..self.writers[place].shards {
-            let Writer { id, shards, reset, .. } = &self.writers[place];
+        let Writer { id, shards, plan, .. } = &mut self.writers[place];
+        plan.move_letters(&mut self.random);
+        self.world.note(id, format_args!("is deployed with {plan:?}"));
+        let shards = plan.shards(*shards);
+        for shard in 0..shards {
+            let Writer { id, reset, plan, .. } = &self.writers[place];
             let mut config = self.shape.worker(id);
-            (config.shard, config.shards, config.reset) = (shard, *shards, reset.clone());
+            plan.apply(&mut config);
+            (config.shard, config.shards, config.reset) = (shard, shards, reset.clone());
             config.commit_interval = millis([50, 1000, 1000, 3000][self.random.usize(..4)]);
             let name = self.pod_name(format!("{id}-{shard}"));
             self.writers[place].pods.push(self.world.worker(&name, config));
@@ -179,6 +189,7 @@ impl<'a> Fleet<'a> {
                 let entry = |serial| match kind {
                     0 => Entry::Gap,
                     1 => Entry::Tombstone,
+                    2..=5 if writer.plan.takes_bad_records() => Entry::Bad(serial),
                     _ => Entry::Message(record, serial),
                 };
                 let entry = self.world.append(writer.id, partition as usize, entry);
@@ -210,12 +221,41 @@ impl<'a> Fleet<'a> {
                 self.shape.is_grown |= self.random.bool();
                 self.deploy_keepers();
             }
+            8..=10 => {
+                writer.plan.change_stop(self.world, writer.id, &mut self.random);
+                self.deploy(place);
+            }
             _ => {}
         }
     }
 
-    async fn heal(self) -> Result<()> {
+    /// An outgoing pod that starts again applies its own stop, so each run gets a fresh start once those are gone.
+    async fn finish_bounded_runs(&mut self) -> Result<()> {
         let world = self.world;
+        let bounded: Vec<usize> =
+            (0..self.writers.len()).filter(|&place| self.writers[place].plan.was_ever_bounded()).collect();
+        if bounded.is_empty() {
+            return Ok(());
+        }
+        bounded.iter().for_each(|&place| self.lingering.append(&mut self.writers[place].pods));
+        self.lingering.iter().for_each(Pod::terminate);
+        world.until(HEALING, "replaced pods to end", || self.lingering.iter().all(Pod::has_ended)).await?;
+        for place in bounded {
+            if self.writers[place].plan.is_bounded() {
+                self.deploy(place);
+                let Writer { id, pods, plan, .. } = &mut self.writers[place];
+                world.until(HEALING, "a bounded run to end", || pods.iter().all(Pod::has_ended)).await?;
+                ensure!(world.audited(|auditor| auditor.has_stopped(id)), "{id} ended before its stop");
+                plan.lift_stop();
+            }
+            self.deploy(place);
+        }
+        Ok(())
+    }
+
+    async fn heal(mut self) -> Result<()> {
+        let world = self.world;
+        self.finish_bounded_runs().await?;
         self.lingering.iter().for_each(Pod::terminate);
         world.caught_up(HEALING).await?;
         world.until(HEALING, "replaced pods to end", || self.lingering.iter().all(Pod::has_ended)).await?;

@@ -3,12 +3,13 @@
 use std::sync::LazyLock;
 
 use serde_json::json;
-use tributary_commit::TableSpec;
+use tributary_commit::{Reason, TableSpec};
 use tributary_hudi::config::{
     ColumnGroup, Compression, FileOptions, Index, LogFormat, PartitionField, TableConfig, TableType, TableVersion,
 };
 use tributary_hudi::schema::TableSchema;
 use tributary_writer::WorkerConfig;
+use tributary_writer::dead_letters::FolderOpener;
 
 use crate::seconds;
 
@@ -127,6 +128,7 @@ impl Shape {
             column_group: (writer == GROUP).then(|| GROUP.into()),
             records: Default::default(),
             dead_letters: None,
+            open_folder: FolderOpener::new(|_| Err(Reason::Internal.because("only a process reaches a folder"))),
             start_from: None,
             stop_at: None,
             is_atomic: false,

@@ -4,8 +4,9 @@ use async_trait::async_trait;
 use tributary_commit::{Reason, Result, TopicPartition};
 use tributary_writer::source::{Chunk, Message, Reader, Source, SourceState, TopicState};
 
+use crate::World;
 use crate::process::Process;
-use crate::record::Entry;
+use crate::record::{Entry, bad_value};
 
 #[derive(Clone)]
 pub(crate) struct Topic {
@@ -17,6 +18,13 @@ struct TopicReader {
     topic: Topic,
     /// Each partition, and its next offset.
     cursors: Vec<(usize, usize)>,
+}
+
+impl World {
+    /// Makes each message a chunk of its own.
+    pub fn deliver_one_by_one(&self) {
+        self.state().longest_chunk = 1;
+    }
 }
 
 impl Topic {
@@ -76,11 +84,16 @@ impl TopicReader {
             }
             let is_whole = state.fault_rate == 0.0 || state.random.bool();
             let end = if is_whole { entries.len() } else { state.random.usize(*next + 1..=entries.len()) };
+            let end = end.min(next.saturating_add(state.longest_chunk));
             for (offset, entry) in entries.iter().enumerate().take(end).skip(*next) {
                 let start = chunk.bytes.len();
                 let value = match entry {
                     Entry::Gap => continue,
                     Entry::Tombstone => None,
+                    Entry::Bad(serial) => {
+                        chunk.bytes.extend(bad_value(*serial).bytes());
+                        Some(start..chunk.bytes.len())
+                    }
                     Entry::Message(record, serial) => {
                         chunk.bytes.extend(record.to_json(&self.topic.name, *serial).bytes());
                         Some(start..chunk.bytes.len())

@@ -11,7 +11,7 @@ use futures::{StreamExt, TryStreamExt};
 use object_store::path::Path;
 use object_store::{
     CopyOptions, Error, GetOptions, GetResult, GetResultPayload, ListResult, MultipartUpload, ObjectMeta, ObjectStore,
-    PutMultipartOptions, PutOptions, PutPayload, PutResult, Result,
+    PutMode, PutMultipartOptions, PutOptions, PutPayload, PutResult, Result,
 };
 use tokio::time::sleep;
 use tributary_hudi::Storage;
@@ -24,6 +24,14 @@ struct Store(Process);
 
 pub(crate) fn storage(process: &Process) -> Storage {
     Storage::new(Arc::new(Store(process.clone())), Path::default(), "memory://table")
+}
+
+/// Folders of dead letters are kept under this prefix, which the table's listings leave out.
+pub(crate) const LETTERS: &str = "letters/";
+
+/// `location` is a URL such as `memory://letters/1`.
+pub(crate) fn letter_folder(process: &Process, location: &str) -> Storage {
+    Storage::new(Arc::new(Store(process.clone())), location.trim_start_matches("memory://").into(), location)
 }
 
 fn failure(why: &'static str) -> Error {
@@ -95,6 +103,7 @@ impl Store {
             sleep(delay).await;
             objects.extend(self.call(Verb::List, &prefix, page(objects[last].location.to_string())).await?.0);
         }
+        objects.retain(|object| object.location.as_ref().starts_with(LETTERS) == prefix.starts_with(LETTERS));
         Ok(objects)
     }
 }
@@ -164,8 +173,13 @@ impl ObjectStore for Store {
         Ok(ListResult { common_prefixes, objects, extensions: Default::default() })
     }
 
-    async fn copy_opts(&self, _: &Path, _: &Path, _: CopyOptions) -> Result<()> {
-        Err(Error::NotSupported { source: "nothing is copied".into() })
+    async fn copy_opts(&self, from: &Path, to: &Path, _: CopyOptions) -> Result<()> {
+        let (source, target) = (from.clone(), to.clone());
+        let copy = move |world: &World| {
+            let (_, bytes) = world.state().objects.get(source.as_ref())?;
+            world.put(&target, bytes, &PutMode::Overwrite)
+        };
+        self.call(Verb::Put, to.as_ref(), copy).await.map(drop)
     }
 }
 

@@ -73,6 +73,8 @@ pub(crate) struct State {
     pub(crate) auditor: Auditor,
     /// The chance that a call meets a random fault.
     pub(crate) fault_rate: f64,
+    /// The most entries of a partition that one chunk holds.
+    pub(crate) longest_chunk: usize,
     /// Until when a frozen process or a late request may still act.
     pub(crate) busy_until: Duration,
     serial: i64,
@@ -223,8 +225,20 @@ impl World {
         let outcome = Outcome { violation: None, trace: String::new(), calls: 0, faults: 0, commits: 0 };
         let (objects, topics, fault_rate, busy_until, serial, traps, problems) = Default::default();
         let (random, auditor) = (Rng::with_seed(setup.seed), Auditor::new(&setup));
-        let state =
-            State { random, objects, topics, auditor, fault_rate, busy_until, serial, traps, problems, outcome };
+        let longest_chunk = usize::MAX;
+        let state = State {
+            random,
+            objects,
+            topics,
+            auditor,
+            fault_rate,
+            longest_chunk,
+            busy_until,
+            serial,
+            traps,
+            problems,
+            outcome,
+        };
         let (lock, produced, violated) = Default::default();
         Self(Arc::new(Shared { setup, started: Instant::now(), state: Mutex::new(state), lock, produced, violated }))
     }
@@ -285,6 +299,7 @@ impl World {
         {
             let State { traps, auditor, outcome, .. } = &mut *self.state();
             outcome.calls += 1;
+            auditor.on_call(call);
             for trapped in traps.iter_mut().filter_map(|trap| trap(call, auditor)) {
                 outcome.faults += 1;
                 fault = Some(trapped);

@@ -9,6 +9,7 @@ mod abort;
 mod begin;
 mod commit;
 mod locking;
+mod notes;
 mod outsiders;
 mod restore;
 mod services;

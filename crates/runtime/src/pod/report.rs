@@ -160,7 +160,7 @@ fn checkpoint(ledger: &Ledger, writer_id: &str, checkpoint: &Checkpoint) -> Chec
             .dead_letters
             .as_ref()
             .map(|it| api::DeadLetterReport { count: it.count, last_ms: ledger.moment_of(it.last) }),
-        stopped_at: checkpoint.stop.as_ref().filter(|_| checkpoint.has_stopped()).map(as_asked),
+        stopped_at: checkpoint.stop.as_ref().filter(|_| checkpoint.is_complete()).map(as_asked),
     }
 }
 

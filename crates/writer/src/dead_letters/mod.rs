@@ -2,23 +2,88 @@
 //!
 //! A batch stages its letters beside their folder, its commit names the staged file, and only then does the file move
 //! into the folder. So whoever finds a staged file can tell from the ledger whether to publish or delete it.
+//! The commit names the folder too, so the file is published there even if the spec has moved on.
 
 mod budget;
 mod letter;
 
+use std::fmt::{self, Debug};
+use std::sync::Arc;
+
 use sha2::{Digest, Sha256};
-use tributary_commit::{Result, Table};
+use tributary_commit::{Feature, Ledger, Result, Table};
 use tributary_hudi::timeline::InstantTime;
 use tributary_hudi::{Storage, compute};
 
 pub(crate) use self::budget::Budget;
 pub use self::letter::Letter;
+use crate::WorkerConfig;
 
 #[derive(Clone, Debug)]
 pub struct DeadLetterSettings {
     pub folder: Storage,
     /// Of the last 1,000 records.
     pub max_percent: u32,
+}
+
+/// Opens a folder by its URL, as [`Storage::location`] spells it.
+#[derive(Clone)]
+pub struct FolderOpener(Arc<OpenFolder>);
+
+type OpenFolder = dyn Fn(&str) -> Result<Storage> + Send + Sync;
+
+impl FolderOpener {
+    pub fn new(open: impl Fn(&str) -> Result<Storage> + Send + Sync + 'static) -> Self {
+        Self(Arc::new(open))
+    }
+}
+
+impl Debug for FolderOpener {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("FolderOpener")
+    }
+}
+
+/// Publishes the files that the writer's checkpoint lists as staged, each in the folder that it was staged in.
+pub(crate) async fn publish_committed(config: &WorkerConfig, table: &mut Table) -> Result<()> {
+    let ledger = Arc::clone(table.ledger());
+    let Some(checkpoint) = ledger.checkpoints.get(&config.writer_id) else { return Ok(()) };
+    let Some(letters) = &checkpoint.dead_letters else { return Ok(()) };
+    let current = config.dead_letters.as_ref().map(|settings| &settings.folder);
+    let has_reset = config.reset.as_ref().is_some_and(|reset| reset.sequence > checkpoint.epoch);
+    let mut done = Vec::new();
+    for name in &letters.staged {
+        let location = letters.locations.get(name);
+        #[cfg(feature = "sabotage")]
+        let location = location.filter(|_| !tributary_commit::sabotage::Sabotage::NoLetterLocation.is_active());
+        let earlier = location.filter(|location| current.is_none_or(|folder| folder.location() != *location));
+        match (earlier, current) {
+            (Some(location), _) => match publish_in(location, name, config, table.storage()).await {
+                Err(problem) if has_reset && problem.reason.stalls() => {
+                    tracing::warn!(%problem, "the reset gives up a file of dead letters");
+                }
+                outcome => outcome?,
+            },
+            (None, Some(folder)) => Mailbox::new(folder, table.storage(), &config.writer_id).publish(name).await?,
+            (None, None) => continue,
+        }
+        done.push(name.clone());
+    }
+    if done.is_empty() { Ok(()) } else { table.forget_staged_letters(&config.writer_id, &done).await }
+}
+
+async fn publish_in(location: &str, name: &str, config: &WorkerConfig, table: &Storage) -> Result<()> {
+    let publish = async {
+        let folder = (config.open_folder.0)(location)?;
+        Mailbox::new(&folder, table, &config.writer_id).publish(name).await
+    };
+    publish.await.map_err(|problem| {
+        problem.reason.because(format_args!(
+            "dead letters wait in the earlier badRecords.location {location}; let the writer reach it, or reset the \
+             writer to give them up: {}",
+            problem.message
+        ))
+    })
 }
 
 /// One writer's letters. Several tables and writers may share a folder.
@@ -45,33 +110,34 @@ impl<'a> Mailbox<'a> {
         Ok(name)
     }
 
-    pub(crate) async fn publish(&self, name: &str) -> Result<()> {
+    /// For the commit to record, if the table can.
+    pub(crate) fn location(&self, ledger: &Ledger) -> Option<String> {
+        ledger.has(Feature::LetterLocations).then(|| self.folder.location().to_owned())
+    }
+
+    async fn publish(&self, name: &str) -> Result<()> {
         let staged = format!("{}/{name}", self.staging());
         let Some(bytes) = self.folder.get_if_present(&staged).await? else { return Ok(()) };
         self.folder.put(&format!("writer={}/{name}", self.writer_id), bytes).await?;
         Ok(self.folder.delete([staged]).await?)
     }
 
-    /// Finishes what earlier sessions left. Returns the names in the ledger, which are all published by then.
-    pub(crate) async fn settle(&self, table: &mut Table) -> Result<Vec<String>> {
-        let committed = |table: &Table| {
-            let letters = table.ledger().checkpoints.get(self.writer_id).and_then(|it| it.dead_letters.as_ref());
-            letters.map(|letters| letters.staged.clone()).unwrap_or_default()
-        };
-        let published = committed(table);
+    /// Deletes the staged files of writes that will never commit.
+    pub(crate) async fn sweep(&self, table: &mut Table) -> Result<()> {
         let found = self.folder.list_all(&self.staging()).await?;
         if !found.is_empty() {
             // Read after the listing, the ledger knows every write that has staged one of these.
             table.sync().await?;
         }
+        let ledger = table.ledger();
+        let letters = ledger.checkpoints.get(self.writer_id).and_then(|checkpoint| checkpoint.dead_letters.as_ref());
         for name in found.iter().filter_map(|object| object.location.filename()) {
-            if committed(table).contains(name) {
-                self.publish(name).await?;
-            } else if !table.ledger().pending.keys().any(|write| name.starts_with(&write.to_string())) {
+            let is_committed = letters.is_some_and(|letters| letters.staged.contains(name));
+            if !is_committed && !ledger.pending.keys().any(|write| name.starts_with(&write.to_string())) {
                 self.folder.delete([format!("{}/{name}", self.staging())]).await?;
             }
         }
-        Ok(published.into_iter().collect())
+        Ok(())
     }
 
     /// The published files, oldest first, each with the time of its commit.

@@ -14,7 +14,7 @@ use tributary_commit::{
 };
 
 use self::storing::Uncommitted;
-use crate::dead_letters::{Budget, Mailbox};
+use crate::dead_letters::{self, Budget, Mailbox};
 use crate::fill::{Cursor, End, Filler, Sealed};
 use crate::intake::Intake;
 use crate::memory::MemoryLimit;
@@ -61,8 +61,6 @@ pub(crate) struct Session<'a> {
     ownership: Ownership,
     uncommitted: Option<Uncommitted>,
     mailbox: Option<Mailbox<'a>>,
-    /// Files of dead letters that the checkpoint still lists as staged.
-    published: Vec<String>,
     pub(crate) commits: u64,
 }
 
@@ -90,9 +88,12 @@ impl<'a> Session<'a> {
         let config = &context.config;
         let mailbox =
             config.dead_letters.as_ref().map(|it| Mailbox::new(&it.folder, table.storage(), &config.writer_id));
-        let published = if let Some(mailbox) = &mailbox { mailbox.settle(table).await? } else { Vec::new() };
+        if let Some(mailbox) = &mailbox {
+            mailbox.sweep(table).await?;
+        }
         loop {
             table.check_outsiders().await?;
+            dead_letters::publish_committed(config, table).await?;
             let ledger = Arc::clone(table.ledger());
             let definition = &ledger.definition;
             if config.table.extend(definition)?.is_some() {
@@ -122,7 +123,6 @@ impl<'a> Session<'a> {
                     ownership,
                     uncommitted: None,
                     mailbox,
-                    published,
                     commits: 0,
                 });
             }
@@ -191,7 +191,10 @@ impl<'a> Session<'a> {
         }
 
         let end = filling.await.map_err(|error| Reason::Internal.because(error))?;
-        if matches!(end, End::CaughtUp) {
+        let is_whole = matches!(end, End::CaughtUp);
+        #[cfg(feature = "sabotage")]
+        let is_whole = is_whole || tributary_commit::sabotage::Sabotage::NoAtomicity.is_active();
+        if is_whole {
             self.commit(writer).await?;
         } else if self.uncommitted.take().is_some() {
             self.table.abort(|_, pending| pending.author == self.context.author).await?;
@@ -298,6 +301,8 @@ impl<'a> Session<'a> {
         positions::require_same_source(self.checkpoint.log(), &source)?;
         self.table.sync().await?;
         self.require_current()?;
+        // An outgoing pod may have died between its commit and publishing.
+        dead_letters::publish_committed(&self.context.config, self.table).await?;
         let has_grown = !positions::added_partitions(self.checkpoint.log(), &source).is_empty();
         Ok(self.checkpoint.stop.is_none() && (has_grown || source.topics.keys().ne(self.source.topics.keys())))
     }

@@ -8,7 +8,7 @@ use tributary_commit::{Move, MoveKind, Progress, Proposal, Result, SetAside, Top
 use super::{Context, Session};
 use crate::fill::Sealed;
 use crate::write::{BatchWriter, Draft};
-use crate::{Activity, Counters, PartitionStatus, positions};
+use crate::{Activity, Counters, PartitionStatus, dead_letters, positions};
 
 /// The batches whose files are stored: one, or in an atomic run all so far.
 pub(super) struct Uncommitted {
@@ -76,10 +76,10 @@ impl Session<'_> {
         let (write, stats) = draft.finish().await?;
         let (instant, files, moves) = (write.time(), stats.len(), moves.into_values().collect());
         let progress = positions::progress(config, Some(&self.checkpoint), &self.source, MoveKind::Read, moves);
-        let set_aside = self.mailbox.is_some().then(|| SetAside {
+        let set_aside = self.mailbox.as_ref().map(|mailbox| SetAside {
             count: counters.dead_letters,
-            staged: staged.clone(),
-            published: std::mem::take(&mut self.published),
+            staged,
+            location: mailbox.location(self.table.ledger()),
             shard: config.shard,
             recent: recent_bad,
         });
@@ -102,11 +102,7 @@ impl Session<'_> {
         let (shard, millis) = (config.shard, began.elapsed().as_millis() as u64);
         tracing::info!(writer = config.writer_id, shard, %instant, rows, files, dead_letters, millis, "committed");
         self.report_commit(&held, Counters { commits: 1, ..counters });
-        for (mailbox, name) in self.mailbox.iter().cycle().zip(staged) {
-            mailbox.publish(&name).await?;
-            self.published.push(name);
-        }
-        Ok(())
+        dead_letters::publish_committed(config, self.table).await
     }
 
     fn report_commit(&self, held: &[TopicPartition], counters: Counters) {

@@ -76,7 +76,7 @@ impl Checkpoints {
             "start" if epoch == published.epoch && moves.iter().all(|step| step.1.is_none()) => {
                 Some(&Position::Earliest)
             }
-            "read" if epoch == published.epoch => None,
+            "read" | "bound" if epoch == published.epoch => None,
             _ => bail!("it is a {kind} from epoch {} to {epoch}", published.epoch),
         };
         (published.batch, published.epoch) = (*number, epoch);

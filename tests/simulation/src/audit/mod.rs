@@ -6,9 +6,11 @@
 mod archive;
 mod checkpoints;
 mod decode;
+mod letters;
 mod model;
 mod names;
 mod reader;
+mod runs;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -18,16 +20,18 @@ use archive::Archive;
 use bytes::Bytes;
 use checkpoints::Checkpoints;
 pub use decode::Commit;
+use letters::Letters;
 use model::Model;
 use names::{Name, Stage, TimelineName};
 pub(crate) use names::{is_completed_write, is_data_file};
 use reader::{Reader, Slice};
+use runs::Runs;
 use tributary_hudi::config::{TableType, TableVersion};
 use tributary_writer::WorkerConfig;
 
 use crate::record::{Entry, Topics};
 use crate::shape::ADDED_COLUMN;
-use crate::{Setup, Shape};
+use crate::{Call, Setup, Shape};
 
 /// An instant time's seventeen digits.
 type Time = u64;
@@ -49,6 +53,8 @@ pub struct Auditor {
     reader: Reader,
     model: Model,
     checkpoints: Checkpoints,
+    letters: Letters,
+    runs: Runs,
     /// In the order they were published.
     commits: Vec<Commit>,
     /// Each completed instant's file, archived or not.
@@ -74,6 +80,8 @@ impl Auditor {
             reader,
             model,
             checkpoints,
+            letters: Letters::default(),
+            runs: Runs::default(),
             commits,
             published,
             snapshot,
@@ -114,14 +122,37 @@ impl Auditor {
         self.commits.iter().max_by_key(|commit| commit.time).is_some_and(|commit| commit.schema.contains(ADDED_COLUMN))
     }
 
-    /// An unfinished instant, or a data file of no commit.
+    /// An unfinished instant, a data file of no commit, or a dead letter that is committed and not published.
     pub fn leftover(&self) -> Option<String> {
         let stray = || self.reader.files().find(|file| !self.published.contains_key(&file.name.time));
         let pending = self.reader.pending().map(|time| format!("{time} is pending"));
-        pending.or_else(|| stray().map(|file| format!("{} is of no commit", file.path)))
+        pending
+            .or_else(|| stray().map(|file| format!("{} is of no commit", file.path)))
+            .or_else(|| self.letters.first_owed())
     }
 
-    pub(crate) fn expect_writer(&mut self, config: &WorkerConfig) {
+    /// The files of dead letters that have been published.
+    pub fn letter_files(&self) -> Vec<String> {
+        self.letters.files().map(Into::into).collect()
+    }
+
+    /// How many atomic runs have been committed.
+    pub fn atomic_commits(&self) -> usize {
+        self.runs.atomic_commits()
+    }
+
+    /// Whether the writer has a stop, and has reached it in every partition.
+    pub fn has_stopped(&self, writer: &str) -> bool {
+        let is_reached = |(partition, stop): (&usize, &i64)| self.checkpoints.offset(writer, *partition) >= Some(*stop);
+        self.runs.stop(writer).is_some_and(|stop| stop.iter().all(is_reached))
+    }
+
+    pub(crate) fn on_call(&mut self, call: Call) {
+        self.runs.on_call(call);
+    }
+
+    pub(crate) fn expect_writer(&mut self, pod: &str, config: &WorkerConfig) {
+        self.runs.expect(pod, config);
         self.checkpoints.expect(config);
     }
 
@@ -137,6 +168,7 @@ impl Auditor {
         let mut is_news = false;
         match Name::parse(path) {
             Name::Other => return Ok(()),
+            Name::Letters => return self.letters.on_put(path, bytes),
             Name::Archive(name) => return self.archive.on_change(name, Some(bytes)),
             Name::PartitionMetadata(partition) => self.reader.add_partition(partition),
             Name::Data(name) => self.files_stored += usize::from(self.reader.add_file(path, name, bytes)?),
@@ -155,6 +187,7 @@ impl Auditor {
         match Name::parse(path) {
             Name::Other => return Ok(()),
             Name::PartitionMetadata(partition) => self.reader.remove_partition(partition),
+            Name::Letters => return self.letters.on_delete(path),
             Name::Archive(name) => return self.archive.on_change(name, None),
             Name::Data(name) => {
                 let age = self.superseded.get(path).map(|since| now - *since);
@@ -198,6 +231,8 @@ impl Auditor {
             ensure!(self.reader.has_file(file), "its file {file} is missing");
         }
         let records = self.checkpoints.advance(&commit, topics)?;
+        self.runs.on_commit(&commit, topics)?;
+        self.letters.on_commit(&commit, topics);
         if is_compaction {
             self.model.compact(&commit);
         } else if let Some(batch) = &commit.batch {

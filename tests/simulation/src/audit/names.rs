@@ -7,6 +7,8 @@ pub(super) enum Name<'a> {
     Data(DataName),
     PartitionMetadata(&'a str),
     Archive(&'a str),
+    /// A file of dead letters, which is outside the table.
+    Letters,
     Other,
 }
 
@@ -40,6 +42,7 @@ impl<'a> Name<'a> {
         match folder {
             ".hoodie" | ".hoodie/timeline" => TimelineName::parse(file).map_or(Self::Other, Self::Timeline),
             ".hoodie/archived" | ".hoodie/timeline/history" => Self::Archive(file),
+            _ if folder.starts_with(crate::store::LETTERS) => Self::Letters,
             _ if folder.starts_with(".hoodie") => Self::Other,
             _ if file == ".hoodie_partition_metadata" => Self::PartitionMetadata(folder),
             _ => DataName::parse(folder, file).map_or(Self::Other, Self::Data),

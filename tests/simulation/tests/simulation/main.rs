@@ -1,7 +1,9 @@
 //! Scripts and seeds that run before the auditor. It checks every promise in each of them, besides what they assert.
 
+mod bounded_runs;
 mod commit_holes;
 mod crash_points;
+mod dead_letters;
 mod progress;
 mod reader_holes;
 mod rig;

@@ -114,3 +114,8 @@ fn the_released_binary_has_no_switches() {
     assert!(features_of("tributary-simulation").contains("sabotage"));
     assert!(!features_of("tributary").contains("sabotage"));
 }
+
+#[test]
+fn without_the_stop_check_an_outgoing_pod_reads_past_the_stop() {
+    is_caught("past its stop", |setup| setup.sabotage = vec![Sabotage::NoStopCheck]);
+}

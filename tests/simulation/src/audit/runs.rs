@@ -1,0 +1,104 @@
+//! Checks bounded runs: a stop is one that was asked for, no commit reads past it, and an atomic run is one commit.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+use tributary_writer::{Position, WorkerConfig};
+
+use super::decode::Batch;
+use super::names::{Name, Stage};
+use super::{Commit, Time};
+use crate::record::Topics;
+use crate::{Call, Verb};
+
+/// By partition.
+type Offsets = BTreeMap<usize, i64>;
+
+#[derive(Default)]
+pub(super) struct Runs {
+    /// By writer, every `stopAt` that a pod of it has had.
+    asked: BTreeMap<String, Vec<Position>>,
+    /// By writer, the stop that is in force.
+    stops: BTreeMap<String, Offsets>,
+    atomic_pods: BTreeSet<String>,
+    /// The writes that those pods began.
+    atomic_writes: BTreeSet<Time>,
+    atomic_commits: usize,
+}
+
+impl Runs {
+    pub(super) fn expect(&mut self, pod: &str, config: &WorkerConfig) {
+        self.asked.entry(config.writer_id.clone()).or_default().extend(config.stop_at.clone());
+        if config.is_atomic {
+            self.atomic_pods.insert(pod.into());
+        }
+    }
+
+    pub(super) fn on_call(&mut self, call: Call) {
+        if call.verb == Verb::Put
+            && self.atomic_pods.contains(call.pod)
+            && let Name::Timeline(name) = Name::parse(call.path)
+            && name.stage == Stage::Requested
+        {
+            self.atomic_writes.insert(name.time);
+        }
+    }
+
+    pub(super) fn on_commit(&mut self, commit: &Commit, topics: &Topics) -> Result<()> {
+        let Some(Batch { writer, kind, moves, .. }) = &commit.batch else { return Ok(()) };
+        let carried = &commit.writers[writer];
+        let stop = carried.get("stop").map(|stop| by_partition(&stop["offsets"][writer], Value::as_i64));
+        if kind == "bound" {
+            ensure!(moves.is_empty(), "it moves offsets as it sets a stop");
+            self.stops.remove(writer);
+            let Some(stop) = stop else { return Ok(()) };
+            let lengths = topics[writer].iter().map(|entries| entries.len() as i64);
+            let ends: Offsets = lengths.enumerate().collect();
+            ensure!(self.asked[writer].iter().any(|asked| answers(asked, &stop, &ends)), "nobody asked for {stop:?}");
+            self.stops.insert(writer.clone(), stop);
+            return Ok(());
+        }
+        ensure!(stop.as_ref() == self.stops.get(writer), "it changes the stop to {stop:?}");
+        if kind != "read" {
+            return Ok(());
+        }
+        for (partition, _, to) in moves {
+            let limit = stop.as_ref().map(|stop| stop.get(partition).copied().unwrap_or(0));
+            ensure!(limit.is_none_or(|limit| *to <= limit), "it reads {writer}/{partition} past its stop, to {to}");
+        }
+        if self.atomic_writes.contains(&commit.time) {
+            let partitions = &carried["position"]["kafka"]["topics"][writer]["partitions"];
+            let reached = by_partition(partitions, |position| position["offset"].as_i64());
+            let stop = stop.context("it is part of an atomic run, which has no stop")?;
+            let is_whole = stop.iter().all(|(partition, offset)| reached.get(partition) >= Some(offset));
+            ensure!(is_whole, "it is part of an atomic run: it reaches {reached:?} of {stop:?}");
+            self.atomic_commits += 1;
+        }
+        Ok(())
+    }
+
+    pub(super) fn stop(&self, writer: &str) -> Option<&Offsets> {
+        self.stops.get(writer)
+    }
+
+    pub(super) fn atomic_commits(&self) -> usize {
+        self.atomic_commits
+    }
+}
+
+/// Whether `stop` can be what `asked` came to, in a topic that now has these ends.
+fn answers(asked: &Position, stop: &Offsets, ends: &Offsets) -> bool {
+    match asked {
+        Position::Latest => stop.iter().all(|(partition, offset)| Some(offset) <= ends.get(partition)),
+        Position::Offsets(listed) => {
+            listed.iter().map(|(at, offset)| (at.partition as usize, *offset)).collect::<Offsets>() == *stop
+        }
+        _ => false,
+    }
+}
+
+fn by_partition(json: &Value, offset: impl Fn(&Value) -> Option<i64>) -> Offsets {
+    let entries = json.as_object().into_iter().flatten();
+    entries.filter_map(|(partition, value)| Some((partition.parse().ok()?, offset(value)?))).collect()
+}

@@ -1,0 +1,81 @@
+//! The parts of a writer's spec that a story edits as it goes: where bad records go, and where the writer stops.
+
+use fastrand::Rng;
+use tributary_commit::TopicPartition;
+use tributary_writer::{Position, WorkerConfig};
+
+use crate::{Shape, World, dead_letters_in};
+
+const LETTER_FOLDERS: u32 = 3;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Plan {
+    /// Set for a writer whose topic has bad records.
+    letter_folder: Option<u32>,
+    stop_at: Option<Position>,
+    is_atomic: bool,
+    /// Whether each chunk of messages fills a batch.
+    has_small_batches: bool,
+    was_ever_bounded: bool,
+}
+
+impl Plan {
+    pub(crate) fn new(random: &mut Rng) -> Self {
+        Self { letter_folder: random.bool().then_some(0), ..Self::default() }
+    }
+
+    pub(crate) fn takes_bad_records(&self) -> bool {
+        self.letter_folder.is_some()
+    }
+
+    pub(crate) fn is_bounded(&self) -> bool {
+        self.stop_at.is_some()
+    }
+
+    pub(crate) fn was_ever_bounded(&self) -> bool {
+        self.was_ever_bounded
+    }
+
+    /// An atomic run has one replica.
+    pub(crate) fn shards(&self, wanted: u32) -> u32 {
+        if self.is_atomic { 1 } else { wanted }
+    }
+
+    pub(crate) fn apply(&self, config: &mut WorkerConfig) {
+        config.dead_letters = self.letter_folder.and_then(dead_letters_in);
+        (config.stop_at, config.is_atomic) = (self.stop_at.clone(), self.is_atomic);
+        if self.has_small_batches {
+            config.max_batch_bytes = 1;
+        }
+    }
+
+    /// Every deployment may move the dead letters, so that moves meet pods which die with files staged.
+    pub(crate) fn move_letters(&mut self, random: &mut Rng) {
+        self.letter_folder = self.letter_folder.map(|_| random.u32(..LETTER_FOLDERS));
+    }
+
+    /// Lifts the stop, or sets another.
+    pub(crate) fn change_stop(&mut self, world: &World, writer: &str, random: &mut Rng) {
+        if self.is_bounded() && random.bool() {
+            return self.lift_stop();
+        }
+        let ends: Vec<usize> = world.state().topics[writer].iter().map(Vec::len).collect();
+        let listed = (0..).zip(ends).map(|(partition, end)| {
+            (TopicPartition { topic: writer.into(), partition }, random.usize(end.saturating_sub(2)..=end) as i64)
+        });
+        let listed = Position::Offsets(listed.collect());
+        self.stop_at = Some(if random.bool() { Position::Latest } else { listed });
+        self.is_atomic = random.u32(..3) > 0;
+        self.has_small_batches = !self.is_atomic || may_split_runs(world.shape());
+        self.was_ever_bounded = true;
+    }
+
+    pub(crate) fn lift_stop(&mut self) {
+        (self.stop_at, self.is_atomic, self.has_small_batches) = (None, false, false);
+    }
+}
+
+/// On copy-on-write a delete outranks older records to the end of its batch, and the auditor sees only commits.
+fn may_split_runs(shape: &Shape) -> bool {
+    shape.is_append() || shape.has_logs() || !(shape.is_ordered || shape.has_group)
+}
