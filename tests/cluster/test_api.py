@@ -36,12 +36,25 @@ def test_new_resources(kube, kind):
 
 @pytest.mark.parametrize("kind", CASES)
 def test_edits(kube, kind):
-    cases = CASES[kind]["edits"]
-    # These resources are really created, so they name an account that keeps them from getting pods.
-    inert = {"pod": {"serviceAccountName": "not-allowed"}}
-    kube.apply(*(manifest(kind, f"edit-{number}", case["from"] | inert) for number, case in enumerate(cases)))
-    edited = [manifest(kind, f"edit-{number}", case["to"] | inert) for number, case in enumerate(cases)]
-    assert_judged(kube, cases, edited)
+    cases, plural = CASES[kind]["edits"], f"{kind.lower()}s"
+    # The operator passes over a resource that is being deleted, so it gets no pods, and keeps the status given here.
+    held = {"finalizers": ["tributary.dev/test"]}
+
+    def specs(side):
+        inert = {"pod": {"serviceAccountName": "not-allowed"}}
+        resources = [manifest(kind, f"edit-{number}", case[side] | inert) for number, case in enumerate(cases)]
+        return [resource | {"metadata": resource["metadata"] | held} for resource in resources]
+
+    kube.apply(*specs("from"))
+    kube.kubectl("delete", plural, "--all", "--wait=false")
+    try:
+        for number, case in enumerate(cases):
+            status = {"conditions": None} | case.get("status", {})
+            kube.request("PATCH", plural, f"edit-{number}/status", body={"status": status})
+        assert_judged(kube, cases, specs("to"))
+    finally:
+        for number in range(len(cases)):
+            kube.request("PATCH", plural, f"edit-{number}", body={"metadata": {"finalizers": None}})
     assert kube.pods() == []
 
 

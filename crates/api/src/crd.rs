@@ -27,10 +27,8 @@ pub fn table_crd() -> CustomResourceDefinition {
     complete(
         HudiTable::crd(),
         &columns,
-        &validations(
-            rules::table::RULES.iter().chain(rules::maintenance::RULES).chain(rules::catalog::RULES),
-            &rules::table::transitions(),
-        ),
+        &validations(rules::table::RULES.iter().chain(rules::maintenance::RULES).chain(rules::catalog::RULES), &[]),
+        &rules::fixed::transitions(),
     )
 }
 
@@ -53,6 +51,7 @@ pub fn writer_crd() -> CustomResourceDefinition {
         StreamWriter::crd(),
         &columns,
         &validations(rules::writer::RULES.iter().chain(rules::records::RULES), &rules::writer::transitions()),
+        &[],
     )
 }
 
@@ -76,10 +75,12 @@ fn validations<'a, Spec: 'a>(
     rules.chain(transitions.iter().map(|rule| validation(&rule.cel, &rule.message))).collect()
 }
 
+/// `rules` see the spec, and `resource_rules` the whole resource with its status.
 fn complete(
     mut crd: CustomResourceDefinition,
     columns: &[Column],
     rules: &[ValidationRule],
+    resource_rules: &[Transition],
 ) -> CustomResourceDefinition {
     for version in &mut crd.spec.versions {
         version.additional_printer_columns = Some(columns.into());
@@ -88,7 +89,9 @@ fn complete(
         };
         tidy(root, false);
         let message = "the name must be at most 63 characters long, since it labels the pods";
-        root.x_kubernetes_validations = Some(vec![validation("size(self.metadata.name) <= 63", message)]);
+        let mut of_resource = vec![validation("size(self.metadata.name) <= 63", message)];
+        of_resource.extend(resource_rules.iter().map(|rule| validation(&rule.cel, &rule.message)));
+        root.x_kubernetes_validations = Some(of_resource);
         if let Some(spec) = root.properties.as_mut().and_then(|fields| fields.get_mut("spec")) {
             spec.x_kubernetes_validations = Some(rules.into());
         }

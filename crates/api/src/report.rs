@@ -4,7 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{FilesCheckpoint, Position, TableType};
+use crate::{FilesCheckpoint, Position, TableSettings, TableType};
 
 /// With neither field, the keeper is starting.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -37,6 +37,8 @@ pub struct TableReport {
     #[serde(rename = "type")]
     pub table_type: TableType,
     pub table_version: u8,
+    /// `None` from a release that does not report them.
+    pub settings: Option<TableSettings>,
     pub ledger_version: u32,
     pub last_commit: Option<CommitReport>,
     /// Oldest first.

@@ -1,10 +1,12 @@
 //! The status of both resources. Only the operator writes it.
 
+use std::sync::LazyLock;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 
-use crate::TableType;
+use crate::{ColumnGroup, Index, PartitionField, PartitionPath, TableType, WriteMode, rules};
 
 /// How often `observedTime` is written while nothing else changes.
 pub const FRESHNESS_INTERVAL: std::time::Duration = std::time::Duration::from_mins(10);
@@ -30,6 +32,9 @@ pub struct HudiTableStatus {
     /// As found in storage.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub table_version: Option<u8>,
+    /// The other fixed settings, as found in storage. The API server refuses an edit that contradicts them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub settings: Option<TableSettings>,
     /// The random id that the table got when it was created.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub table_id: Option<String>,
@@ -51,6 +56,45 @@ pub struct HudiTableStatus {
     /// When each service last completed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub maintenance: Option<MaintenanceStatus>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct TableSettings {
+    /// Absent for a table without keys.
+    #[schemars(length(max = 16), inner(length(max = 128)))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub record_key: Vec<String>,
+    /// Whether the table keeps one row per key.
+    pub write_mode: WriteMode,
+    /// Absent if the later write always wins.
+    #[schemars(length(max = 16), inner(length(max = 128)))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ordering_fields: Vec<String>,
+    /// Absent for a table without partitions.
+    #[schemars(length(max = 8))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub partition_by: Vec<PartitionField>,
+    /// How partition folders are spelled.
+    pub partition_path: PartitionPath,
+    /// Absent for an append table.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub index: Option<Index>,
+    /// Every group that the table has been given.
+    #[schemars(length(max = 16))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub column_groups: Vec<ColumnGroup>,
+    /// The IANA zone whose clock the timeline shows.
+    #[schemars(length(max = 64))]
+    pub timeline_time_zone: String,
+}
+
+impl TableSettings {
+    /// Whether the API server would store them. An adopted table may have more key columns than a spec can name.
+    pub fn fit_in_status(&self) -> bool {
+        static SCHEMA: LazyLock<Schema> = LazyLock::new(rules::schema::<TableSettings>);
+        rules::check(self, &SCHEMA, &[]).is_ok()
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -1,5 +1,6 @@
 # Specs that `validate()` and the API server must judge alike. A case's fields replace those of `base`; null removes one.
 # `refused` is part of the message; a case without it is accepted. Only the API server sees `edits`.
+# An edit's `status` is what the resource shows when it is edited.
 HudiTable:
   base:
     location: s3://lake/trips
@@ -96,35 +97,127 @@ HudiTable:
     - {spec: {files: {targetSize: 17Gi}}, refused: files.targetSize must be}
     - {spec: {files: {targetSize: 0}}, refused: files.targetSize must be}
   edits:
-    - {from: {}, to: {type: CopyOnWrite, tableVersion: 9, index: {type: Simple}, files: {compression: Snappy}}}
-    - {from: {files: {logFormat: Parquet}}, to: {files: {logFormat: Avro}}}
-    - {from: {}, to: {storage: {credentials: {ambient: true}}}}
-    - from: {columnGroups: [{name: a, fields: [x]}]}
-      to: {columnGroups: [{name: a, fields: [x]}, {name: b, fields: [z]}]}
-    - {from: {}, to: {location: "s3://lake/other"}, refused: location cannot change}
-    - {from: {adopt: {timelineTimeZone: UTC}}, to: {adopt: {}}, refused: adopt.timelineTimeZone cannot change}
-    - {from: {type: CopyOnWrite}, to: {}, refused: type cannot change}
-    - {from: {tableVersion: 8}, to: {tableVersion: 9}, refused: tableVersion cannot change}
-    - {from: {}, to: {recordKey: [region, id]}, refused: recordKey cannot change}
-    - {from: {writeMode: Upsert}, to: {writeMode: Append}, refused: writeMode cannot change}
-    - {from: {orderingFields: [ts]}, to: {orderingFields: [seq]}, refused: orderingFields cannot change}
-    - {from: {partitionBy: [{field: city}]}, to: {partitionBy: [{field: day}]}, refused: partitionBy cannot change}
-    - {from: {partitionPath: {hiveStyle: false}}, to: {}, refused: partitionPath.hiveStyle cannot change}
-    - from: {partitionPath: {urlEncode: true}}
-      to: {partitionPath: {urlEncode: false}}
-      refused: partitionPath.urlEncode cannot change
-    - {from: {index: {type: Simple}}, to: {index: {type: Bucket, buckets: 4}}, refused: index.type cannot change}
-    - {from: {index: {scope: Global}}, to: {index: {scope: Partition}}, refused: index.scope cannot change}
-    - from: {index: {type: Bucket, buckets: 4}}
-      to: {index: {type: Bucket, buckets: 8}}
-      refused: index.buckets cannot change
-    - from: {index: {type: Bucket, buckets: 4, hashFields: [id]}}
-      to: {index: {type: Bucket, buckets: 4}}
+    # Until the table has been opened, everything can be corrected.
+    - {from: {}, to: {location: "s3://lake/other", recordKey: [key], tableVersion: 6}}
+    - {from: {tableVersion: 8, index: {type: Bucket, buckets: 4}}, to: {tableVersion: 9, index: {type: Simple}}}
+    - {from: {columnGroups: [{name: a, fields: [x]}]}, to: {columnGroups: [{name: b, fields: [z]}]}}
+    # A table that has all the defaults. They can be spelled out, and left out again.
+    - status: &plain
+        tableId: t
+        type: CopyOnWrite
+        tableVersion: 9
+        settings: &plainSettings
+          recordKey: [id, region]
+          writeMode: Upsert
+          partitionPath: {hiveStyle: true, urlEncode: true}
+          index: {type: Simple, scope: Partition}
+          timelineTimeZone: UTC
+      from: {}
+      to: &spelledOut
+        type: CopyOnWrite
+        tableVersion: 9
+        adopt: {timelineTimeZone: UTC}
+        writeMode: Upsert
+        orderingFields: []
+        partitionBy: []
+        partitionPath: {hiveStyle: true, urlEncode: true}
+        index: {type: Simple, scope: Partition, hashFields: []}
+        columnGroups: []
+    - {status: *plain, from: *spelledOut, to: {recordKey: null}}
+    - {status: *plain, from: {files: {logFormat: Parquet}}, to: {files: {logFormat: Avro}}}
+    - {status: *plain, from: {}, to: {storage: {credentials: {ambient: true}}, files: {compression: Snappy}}}
+    - {status: *plain, from: {}, to: {location: "s3://lake/other"}, refused: location cannot change}
+    - {status: *plain, from: {}, to: {type: MergeOnRead, index: {buckets: 4}}, refused: type cannot change}
+    - {status: *plain, from: {}, to: {tableVersion: 6}, refused: tableVersion cannot change}
+    - {status: *plain, from: {tableVersion: 9}, to: {tableVersion: 8}, refused: tableVersion cannot change}
+    - {status: *plain, from: {}, to: {adopt: {timelineTimeZone: Asia/Tokyo}}, refused: adopt.timelineTimeZone cannot change}
+    - {status: *plain, from: {}, to: {recordKey: [region, id]}, refused: recordKey cannot change}
+    - {status: *plain, from: {}, to: {writeMode: Append}, refused: writeMode cannot change}
+    - {status: *plain, from: {}, to: {orderingFields: [ts]}, refused: orderingFields cannot change}
+    - {status: *plain, from: {}, to: {partitionBy: [{field: city}]}, refused: partitionBy cannot change}
+    - {status: *plain, from: {}, to: {partitionPath: {hiveStyle: false}}, refused: partitionPath.hiveStyle cannot change}
+    - {status: *plain, from: {}, to: {partitionPath: {urlEncode: false}}, refused: partitionPath.urlEncode cannot change}
+    - {status: *plain, from: {}, to: {index: {type: Bucket, buckets: 4}}, refused: index.type cannot change}
+    - {status: *plain, from: {}, to: {index: {scope: Global}}, refused: index.scope cannot change}
+    # A spec that the table refuses can be left, kept while something else is edited, or corrected.
+    - status: *plain
+      from: &contradicting
+        type: MergeOnRead
+        tableVersion: 8
+        adopt: {timelineTimeZone: Asia/Tokyo}
+        recordKey: [key]
+        orderingFields: [ts]
+        partitionBy: [{field: city}]
+        partitionPath: {hiveStyle: false, urlEncode: false}
+        index: {type: Bucket, buckets: 4, hashFields: [key]}
+      to: {}
+    - {status: *plain, from: *contradicting, to: *spelledOut}
+    - {status: *plain, from: {tableVersion: 6}, to: {tableVersion: 6, suspend: true}}
+    - {status: *plain, from: {writeMode: Append}, to: {writeMode: Upsert}}
+    - {status: *plain, from: {index: {scope: Global}}, to: {}}
+    - {status: *plain, from: {columnGroups: [{name: a, fields: [typo]}]}, to: {}}
+    - {status: *plain, from: {columnGroups: [{name: a, fields: [typo]}]}, to: {columnGroups: [{name: a, fields: [x]}]}}
+    # A table that has none of the defaults.
+    - status: &special
+        tableId: t
+        type: CopyOnWrite
+        tableVersion: 8
+        settings:
+          recordKey: [id, region]
+          writeMode: Upsert
+          orderingFields: [ts]
+          partitionBy: [{field: day, from: ts, dateFormat: yyyy, timeZone: UTC, epochUnit: Seconds}, {field: city}]
+          partitionPath: {hiveStyle: false, urlEncode: false}
+          index: {type: Bucket, scope: Partition, buckets: 4, hashFields: [id]}
+          columnGroups: [&groupA {name: a, fields: [x, at], orderingFields: [at]}, &groupB {name: b, fields: [z]}]
+          timelineTimeZone: Asia/Tokyo
+      from: {}
+      to:
+        tableVersion: 8
+        adopt: {timelineTimeZone: Asia/Tokyo}
+        orderingFields: [ts]
+        partitionBy: [&day {field: day, from: ts, dateFormat: yyyy, epochUnit: Seconds}, {field: city}]
+        partitionPath: {hiveStyle: false, urlEncode: false}
+        index: {type: Bucket, buckets: 4, hashFields: [id]}
+        columnGroups: [*groupA, {name: b, fields: [z], orderingFields: []}, {name: c, fields: [w]}]
+    - status: *special
+      from: {}
+      to: {partitionBy: [{field: day, from: ts, dateFormat: yyyy, timeZone: UTC, epochUnit: Seconds}, {field: city}]}
+    - {status: *special, from: {}, to: {partitionBy: [*day]}, refused: partitionBy cannot change}
+    - {status: *special, from: {}, to: {partitionBy: [*day, {field: town}]}, refused: partitionBy cannot change}
+    - status: *special
+      from: {}
+      to: {partitionBy: [{field: day, from: ts, dateFormat: yyyy}, {field: city}]}
+      refused: partitionBy cannot change
+    - status: *special
+      from: {}
+      to: {partitionBy: [{field: day, from: ts, dateFormat: yyyy, timeZone: Asia/Tokyo, epochUnit: Seconds}, {field: city}]}
+      refused: partitionBy cannot change
+    - {status: *special, from: {}, to: {index: {type: Bucket, buckets: 8}}, refused: index.buckets cannot change}
+    - status: *special
+      from: {}
+      to: {index: {type: Bucket, buckets: 4, hashFields: [region]}}
       refused: index.hashFields cannot change
-    - {from: {columnGroups: [{name: a, fields: [x]}]}, to: {}, refused: columnGroups can only be appended}
-    - from: {columnGroups: [{name: a, fields: [x]}]}
-      to: {columnGroups: [{name: a, fields: [x, z]}]}
+    - {status: *special, from: {index: {type: Bucket, buckets: 4}}, to: {index: {type: Bucket, buckets: 4, hashFields: [id]}}}
+    - status: *special
+      from: {columnGroups: [*groupA, *groupB, {name: c, fields: [typo]}]}
+      to: {columnGroups: [*groupA, *groupB]}
+    - {status: *special, from: {columnGroups: [*groupA, *groupB]}, to: {}, refused: columnGroups can only be appended}
+    - status: *special
+      from: {columnGroups: [*groupA]}
+      to: {columnGroups: [*groupA, {name: b, fields: [z, w]}]}
       refused: columnGroups can only be appended
+    - status: *special
+      from: {}
+      to: {columnGroups: [{name: a, fields: [x, at]}]}
+      refused: columnGroups can only be appended
+    # The edit that the table refuses may also have named a group that it has.
+    - status:
+        settings: {<<: *plainSettings, columnGroups: [*groupA]}
+        conditions:
+          - {type: Ready, status: "False", reason: SchemaIncompatible, message: "", lastTransitionTime: "2026-03-04T00:00:00Z"}
+      from: {columnGroups: [*groupA], schema: {avro: wrong}}
+      to: {}
 
 StreamWriter:
   base:

@@ -3,6 +3,7 @@
 
 mod bounds;
 pub mod catalog;
+pub mod fixed;
 pub mod maintenance;
 pub mod records;
 pub mod table;

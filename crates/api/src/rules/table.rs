@@ -1,28 +1,10 @@
 //! The rules of a `HudiTable`.
 
-use super::{Rule, Transition, all_differ};
+use super::{Rule, all_differ};
 use crate::units::is_size;
 use crate::{HudiTableSpec, IndexType, Storage, TableType, WriteMode};
 
 pub const TARGET_SIZE: &str = "files.targetSize must be a size such as 128Mi, from 1 byte to 16Gi";
-
-/// Fields that cannot change once set. Setting one later is allowed, and checked against storage.
-const FIXED: [&str; 14] = [
-    "location",
-    "adopt.timelineTimeZone",
-    "type",
-    "tableVersion",
-    "recordKey",
-    "writeMode",
-    "orderingFields",
-    "partitionBy",
-    "partitionPath.hiveStyle",
-    "partitionPath.urlEncode",
-    "index.type",
-    "index.scope",
-    "index.buckets",
-    "index.hashFields",
-];
 
 /// CEL for the accessors of the same meaning.
 #[rustfmt::skip]
@@ -201,25 +183,6 @@ pub const RULES: &[Rule<HudiTableSpec>] = &[
         holds: |spec| spec.target_file_size().is_ok(),
     },
 ];
-
-pub fn transitions() -> Vec<Transition> {
-    let fixed = FIXED.iter().map(|path| {
-        let optional = path.replace('.', ".?");
-        Transition {
-            message: format!("{path} cannot change once it is set"),
-            cel: format!(
-                "!oldSelf.?{optional}.hasValue() || self.?{optional}.hasValue() && self.{path} == oldSelf.{path}"
-            ),
-        }
-    });
-    let append_only = Transition {
-        message: "columnGroups can only be appended to".into(),
-        cel: "!has(oldSelf.columnGroups) || oldSelf.columnGroups.all(place, group, \
-              has(self.columnGroups) && place < size(self.columnGroups) && self.columnGroups[place] == group)"
-            .into(),
-    };
-    fixed.chain([append_only]).collect()
-}
 
 fn upserts(spec: &HudiTableSpec) -> bool {
     spec.write_mode() == WriteMode::Upsert

@@ -41,8 +41,11 @@ fn every_rule_has_a_case() {
         let group = &cases[crd["spec"]["names"]["kind"].as_str().unwrap()];
         let cases = ["new", "edits"].into_iter().flat_map(|list| group[list].as_array().unwrap());
         let refusals: Vec<_> = cases.filter_map(|case| case["refused"].as_str()).collect();
-        let spec = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
-        for rule in spec["x-kubernetes-validations"].as_array().unwrap() {
+        let root = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
+        let [of_root, of_spec] =
+            [root, &root["properties"]["spec"]].map(|schema| schema["x-kubernetes-validations"].as_array().unwrap());
+        // The first is about the name, which no case has.
+        for rule in of_root.iter().skip(1).chain(of_spec) {
             let message = rule["message"].as_str().unwrap();
             assert!(refusals.iter().any(|refusal| message.starts_with(refusal)), "no case for: {message}");
         }

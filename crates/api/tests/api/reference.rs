@@ -10,7 +10,8 @@ const INTRODUCTION: &str = "\
 
 Both resources are namespaced, in `tributary.dev/v1alpha1`. `kubectl get tributary` lists both.
 
-- A field marked *fixed* cannot change once it is set, and is checked against the table in storage.
+- A field marked *fixed* cannot change once the table exists. It may be left out, or have the value that status shows.
+  Any edit that the table refuses can be reverted.
 - References stay in the resource's namespace.
 - There are no finalizers, and deleting a resource never deletes data or checkpoints.
 - [Operations](operations.md#status-reasons) explains the conditions' reasons.

@@ -7,7 +7,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use tributary_api::{
     HudiTable, HudiTableStatus, LastCommit, MaintenanceStatus, PendingInstant, ProblemReport, StreamWriter,
-    TableReport, TableWriter,
+    TableReport, TableSettings, TableWriter,
 };
 
 use super::gate::owner_of;
@@ -91,6 +91,7 @@ fn judge_services(table: &Verdict, keeper: &Result<Keeper, String>) -> Verdict {
 fn show(state: &TableReport, status: &mut HudiTableStatus) {
     status.table_type = Some(state.table_type);
     status.table_version = Some(state.table_version);
+    status.settings = state.settings.clone().filter(TableSettings::fit_in_status);
     status.table_id = Some(state.table_id.clone());
     status.ledger_version = Some(state.ledger_version);
     status.ledger_sequence = Some(state.ledger_sequence);
@@ -128,8 +129,9 @@ impl Status for HudiTableStatus {
 
     fn change_from(&self, before: &Self) -> Change {
         let same_writers = self.writers.iter().map(|it| &it.name).eq(before.writers.iter().map(|it| &it.name));
-        if conditions_differ(&self.conditions, &before.conditions) || self.table_id != before.table_id || !same_writers
-        {
+        // The API server judges edits by the settings.
+        let same_table = self.table_id == before.table_id && self.settings == before.settings;
+        if conditions_differ(&self.conditions, &before.conditions) || !same_table || !same_writers {
             Change::Urgent
         } else if messages_differ(&self.conditions, &before.conditions) {
             Change::Reworded

@@ -27,6 +27,7 @@ fn keeper(offsets: &[i64]) -> Keeper {
         ledger_sequence: 7,
         table_type: TableType::CopyOnWrite,
         table_version: 9,
+        settings: None,
         ledger_version: 1,
         last_commit: None,
         pending: Vec::new(),

@@ -2,6 +2,7 @@
 
 mod lease;
 mod report;
+mod settings;
 
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};

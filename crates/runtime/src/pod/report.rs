@@ -17,7 +17,7 @@ use tributary_keeper::KeeperStatus;
 use tributary_keeper::catalog::CatalogStatus;
 use tributary_writer::{Activity, WorkerStatus};
 
-use super::Role;
+use super::{Role, settings};
 use crate::metrics::{self, Timings};
 
 /// Who speaks for the pod now.
@@ -113,6 +113,7 @@ fn table(ledger: &Ledger, is_settled: bool) -> TableReport {
             TableType::MergeOnRead => api::TableType::MergeOnRead,
         },
         table_version: config.version.into(),
+        settings: Some(settings::of(&ledger.definition)),
         ledger_version: ledger.format_version,
         last_commit: Some(CommitReport {
             instant: last.instant.to_string(),

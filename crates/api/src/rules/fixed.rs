@@ -1,0 +1,111 @@
+//! The rules about edits of a `HudiTable`'s fixed settings.
+//!
+//! The API server compares an edit with the table in storage, as status shows it, and not with the previous spec. That
+//! spec may be one which the table refused, and there must always be a way back from it. So a value that is the table's
+//! own, or no value, is accepted after any spec. While status shows nothing, the keeper alone judges the edit.
+
+use super::Transition;
+
+const SETTINGS: &str = "oldSelf.status.settings";
+
+pub fn transitions() -> Vec<Transition> {
+    let location = Transition {
+        message: "location cannot change once the table has been opened".into(),
+        cel: "!oldSelf.?status.?tableId.hasValue() || self.spec.location == oldSelf.spec.location".into(),
+    };
+    vec![
+        location,
+        value("type", "type"),
+        value("tableVersion", "tableVersion"),
+        value("adopt.timelineTimeZone", "settings.timelineTimeZone"),
+        list("recordKey"),
+        value("writeMode", "settings.writeMode"),
+        list("orderingFields"),
+        partition_by(),
+        value("partitionPath.hiveStyle", "settings.partitionPath.hiveStyle"),
+        value("partitionPath.urlEncode", "settings.partitionPath.urlEncode"),
+        value("index.type", "settings.index.type"),
+        value("index.scope", "settings.index.scope"),
+        value("index.buckets", "settings.index.buckets"),
+        list("index.hashFields"),
+        column_groups(),
+    ]
+}
+
+/// `path` is within the spec, and `shown` within status.
+fn value(path: &str, shown: &str) -> Transition {
+    fixed(path, shown, &equal(&format!("self.spec.{path}"), &format!("oldSelf.status.{shown}")))
+}
+
+/// An empty list is no value.
+fn list(path: &str) -> Transition {
+    let (wanted, stored) = (format!("self.spec.{path}"), format!("{SETTINGS}.{path}"));
+    fixed(path, &format!("settings.{path}"), &format!("size({wanted}) == 0 || {}", equal(&wanted, &stored)))
+}
+
+/// Status always names a level's time zone, and the spec may leave UTC out.
+fn partition_by() -> Transition {
+    let stored = format!("{SETTINGS}.partitionBy");
+    let same = ["from", "dateFormat", "epochUnit"].map(|field| {
+        let (ours, theirs) = (format!("level.{field}"), format!("{stored}[place].{field}"));
+        format!("(has({ours}) ? has({theirs}) && {ours} == {theirs} : !has({theirs}))")
+    });
+    let zone = format!("{stored}[place].timeZone");
+    let agrees = format!(
+        "size(self.spec.partitionBy) == 0 || has({stored}) && size({stored}) == size(self.spec.partitionBy) && \
+         self.spec.partitionBy.all(place, level, level.field == {stored}[place].field && {} && \
+         (!has({zone}) || (has(level.timeZone) ? level.timeZone == {zone} : {zone} == 'UTC')))",
+        same.join(" && ")
+    );
+    fixed("partitionBy", "settings.partitionBy", &agrees)
+}
+
+/// A group that the table has stays in it, so removing one from the spec would only mislead. That is allowed
+/// nevertheless while the table refuses the spec, since it may be the way back.
+fn column_groups() -> Transition {
+    let (wanted, stored) = ("self.spec.columnGroups", format!("{SETTINGS}.columnGroups"));
+    let count = |groups: &str| format!("(has({groups}) ? size({groups}) : 0)");
+    let (count_now, count_before) = (count(wanted), count("oldSelf.spec.columnGroups"));
+    let is_refused = "has(oldSelf.status.conditions) && oldSelf.status.conditions.exists(condition, \
+                      condition.reason == 'InvalidSpec' || condition.reason == 'SchemaIncompatible')";
+    let removes_none = format!("{count_now} >= {count_before} || {count_now} >= size({stored}) || {is_refused}");
+    let changes_none = format!(
+        "!has({wanted}) || {wanted}.all(place, group, place >= size({stored}) || \
+         group.name == {stored}[place].name && group.fields == {stored}[place].fields && \
+         (has({stored}[place].orderingFields) \
+         ? has(group.orderingFields) && group.orderingFields == {stored}[place].orderingFields \
+         : !has(group.orderingFields) || size(group.orderingFields) == 0))"
+    );
+    Transition {
+        message: "columnGroups can only be appended to: the table's own are in status.settings.columnGroups".into(),
+        cel: format!(
+            "!{} || has({wanted}) && {} || ({removes_none}) && ({changes_none})",
+            exists(&stored),
+            equal(wanted, "oldSelf.spec.columnGroups")
+        ),
+    }
+}
+
+/// `agrees` is asked only if the edit gives `path` a new value, and status shows the table's settings.
+fn fixed(path: &str, shown: &str, agrees: &str) -> Transition {
+    let wanted = format!("self.spec.{path}");
+    let evidence = shown.split('.').next().unwrap_or(shown);
+    Transition {
+        message: format!("{path} cannot change: leave it out, or give the table's own, which is in status.{shown}"),
+        cel: format!(
+            "!{} || !{} || {} || {agrees}",
+            exists(&wanted),
+            exists(&format!("oldSelf.status.{evidence}")),
+            equal(&wanted, &format!("oldSelf.spec.{path}"))
+        ),
+    }
+}
+
+/// Whether `other` exists, and equals `present`.
+fn equal(present: &str, other: &str) -> String {
+    format!("{} && {present} == {other}", exists(other))
+}
+
+fn exists(path: &str) -> String {
+    format!("{}.hasValue()", path.replace('.', ".?"))
+}
