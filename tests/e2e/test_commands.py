@@ -103,13 +103,30 @@ def test_a_writers_namespace_tells_it_from_another_of_its_name(tributary, kafka,
         writer.send(events(0, count))
         resources += [it | {"metadata": it["metadata"] | {"namespace": namespace}} for it in table.manifests(writer)]
     findings = json.loads(tributary.with_files(resources, "check", "--sample", "9", "-o", "json").stdout)
-    assert [finding["sample"]["records"] for finding in findings if finding["sample"]] == [1, 2]
+    sampled = {finding["resource"]: finding["sample"]["records"] for finding in findings if finding["sample"]}
+    assert sampled == {"StreamWriter a/web": 1, "StreamWriter b/web": 2}
     tributary.catch_up(*resources)
     assert "--namespace" in tributary.with_files(resources, "reset", "web", "--to", "latest").stderr
     moved = tributary.with_files(
         resources, "reset", "web", "--to", "earliest", "--allow-duplicates", "-n", "b", "-o", "json"
     )
     assert json.loads(moved.stdout)["replayed"] == 2
+
+    only_a = [resource for resource in resources if resource["metadata"]["namespace"] == "a"]
+    for command in (["reset", "web", "--to", "latest"], ["dead-letters", "web"]):
+        result = tributary.with_files(only_a, *command, "-n", "b")
+        assert result.returncode == 1 and "no StreamWriter web in b, only in a" in result.stderr
+
+
+def test_a_namespace_means_the_clusters_table_and_not_a_folder_of_its_name(tributary, kafka, tmp_path, monkeypatch):
+    table = Table(tributary, kafka, Location.local(tmp_path / "trips"), "append")
+    table.writer().ingest(events(0, 1))
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(tmp_path / "no-kubectl"))
+    for flag in ("--namespace=prod", "--context=prod"):
+        result = tributary.command("forget", "trips", "web", "--yes", flag)
+        assert result.returncode == 1 and "needs kubectl" in result.stderr
+    assert "web" in tributary.command("checkpoints", "trips").stdout
 
 
 def test_completions_name_the_commands(tributary):

@@ -29,6 +29,11 @@ pub struct Kubectl {
 }
 
 impl Kubectl {
+    /// Whether the command line names a namespace or a context.
+    pub fn is_directed(&self) -> bool {
+        self.namespace.is_some() || self.context.is_some()
+    }
+
     /// `kind` is a resource's plural.
     pub fn get<T: DeserializeOwned>(&self, kind: &str, name: &str) -> Result<T> {
         ensure!(is_name(name), "InvalidSpec: {name:?} is not a resource's name");

@@ -25,7 +25,7 @@ pub async fn check(manifests: &Manifests, sample: Option<usize>) -> Vec<Finding>
     for (table_name, table) in &manifests.tables {
         let definition = define(table_name, table);
         findings.push(Finding {
-            resource: format!("HudiTable {}", table_name.name),
+            resource: manifests.label("HudiTable", table_name),
             outcome: definition.clone().map(|_| None),
         });
         let Ok((stores, definition)) = definition else { continue };
@@ -36,7 +36,7 @@ pub async fn check(manifests: &Manifests, sample: Option<usize>) -> Vec<Finding>
             if let (Ok(_), Some(count)) = (&outcome, sample) {
                 outcome = try_out(manifests, name, count).await.map(Some);
             }
-            findings.push(Finding { resource: format!("StreamWriter {}", name.name), outcome });
+            findings.push(Finding { resource: manifests.label("StreamWriter", name), outcome });
         }
     }
     findings
@@ -78,7 +78,7 @@ fn offline(spec: &StreamWriterSpec) -> tributary_api::Format {
 }
 
 async fn try_out(manifests: &Manifests, name: &Name, count: usize) -> Result<Sample> {
-    let subject = Subject::in_namespace(manifests, Some(&name.namespace), &name.name)?;
+    let subject = Subject::in_files(manifests, Some(&name.namespace), &name.name)?;
     let writer = subject.writer();
     if writer.spec.source.files.is_some() {
         return Err(invalid("--sample reads only Kafka, since a files source numbers its files in the table"));

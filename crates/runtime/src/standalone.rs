@@ -56,7 +56,7 @@ struct Table {
 
 impl Table {
     fn new(manifests: &Manifests, name: &Name, spec: &HudiTableSpec, until_caught_up: bool) -> Result<Self> {
-        let label = format!("HudiTable {}", name.name);
+        let label = manifests.label("HudiTable", name);
         let stores = manifests.stores(name, spec).map_err(|problem| about(&label, problem))?;
         let storage = stores.table().map_err(|problem| about(&label, problem))?;
         let lock: Arc<dyn Lock> = Arc::new(ProcessLock::default());
@@ -74,7 +74,7 @@ impl Table {
             if writer_name.sibling(&writer.table_ref.name) != *name {
                 continue;
             }
-            let label = format!("StreamWriter {}", writer_name.name);
+            let label = manifests.label("StreamWriter", writer_name);
             let shards = if writer.is_suspended() || spec.is_suspended() { 0 } else { writer.replicas() };
             if shards == 0 {
                 tracing::info!("{label} is suspended or has no replicas, and does not run");

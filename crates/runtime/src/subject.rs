@@ -20,23 +20,10 @@ pub struct Subject {
 }
 
 impl Subject {
-    pub fn in_files(manifests: &Manifests, writer: &str) -> Result<Self> {
-        Self::in_namespace(manifests, None, writer)
-    }
-
-    /// The namespace matters only if several writers of the files have that name.
-    pub fn in_namespace(manifests: &Manifests, namespace: Option<&str>, writer: &str) -> Result<Self> {
-        let namespace = namespace.filter(|_| manifests.writers.iter().filter(|(it, _)| it.name == writer).count() > 1);
-        let is_meant = |name: &Name| name.name == writer && namespace.is_none_or(|it| it == name.namespace);
-        let (name, spec) = match manifests.writers.iter().filter(|(name, _)| is_meant(name)).collect::<Vec<_>>()[..] {
-            [only] => only,
-            [] => return Err(invalid(format!("StreamWriter {writer} is in none of the files"))),
-            _ => {
-                return Err(invalid(format!(
-                    "several namespaces have a StreamWriter {writer}: choose with --namespace"
-                )));
-            }
-        };
+    /// Without a namespace, only one writer of the files may have that name.
+    pub fn in_files(manifests: &Manifests, namespace: Option<&str>, writer: &str) -> Result<Self> {
+        let name = manifests.find_writer(namespace, writer)?;
+        let spec = &manifests.writers[name];
         let table_name = name.sibling(&spec.table_ref.name);
         let table =
             manifests.tables.get(&table_name).ok_or_else(|| invalid(format!("there is no HudiTable {table_name}")))?;

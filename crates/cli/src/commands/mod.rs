@@ -30,7 +30,7 @@ use crate::arguments::{Access, Arguments, Command, PodArguments, Table, Writer};
 use crate::kubectl::{self, Kubectl};
 
 pub async fn execute(Arguments { command, output: format, kubectl }: Arguments) -> Result<()> {
-    if let Some(table) = table_on_cluster(&command) {
+    if let Some(table) = table_on_cluster(&command, &kubectl) {
         return match &command {
             Command::Forget { writer_id, yes, .. } => forget::on_cluster(&kubectl, table, writer_id, *yes),
             _ => kubectl.repeat_in_keeper(table, &["--in-pod"]),
@@ -88,8 +88,9 @@ async fn pod(role: Role, arguments: PodArguments) -> Result<()> {
         .await?)
 }
 
-/// The `HudiTable` that a command names, where it names no location.
-fn table_on_cluster(command: &Command) -> Option<&str> {
+/// The `HudiTable` that a command names, where it names no location. A table's folder of that name is meant only if
+/// the command names no namespace and no context.
+fn table_on_cluster<'a>(command: &'a Command, kubectl: &Kubectl) -> Option<&'a str> {
     let (table, access) = match command {
         Command::Checkpoints { table, access, .. } => (table.as_ref()?, access),
         Command::Scan { table, .. }
@@ -99,14 +100,15 @@ fn table_on_cluster(command: &Command) -> Option<&str> {
         | Command::Forget { table, .. } => (&table.table, &table.access),
         _ => return None,
     };
-    (!access.in_pod && kubectl::is_name(table) && !Path::new(table).join(".hoodie").exists()).then_some(table)
+    let is_folder = !kubectl.is_directed() && Path::new(table).join(".hoodie").exists();
+    (!access.in_pod && kubectl::is_name(table) && !is_folder).then_some(table)
 }
 
 /// `None` for a writer on the cluster, which only its pods can reach.
 fn subject(Writer { name, files, in_pod }: &Writer, kubectl: &Kubectl) -> Result<Option<Subject>> {
     Ok(match (in_pod, files.is_empty()) {
         (true, _) => Some(Subject::in_pod(serde_json::from_reader(std::io::stdin())?)?),
-        (false, false) => Some(Subject::in_namespace(&Manifests::load(files)?, kubectl.namespace.as_deref(), name)?),
+        (false, false) => Some(Subject::in_files(&Manifests::load(files)?, kubectl.namespace.as_deref(), name)?),
         (false, true) => None,
     })
 }

@@ -4,8 +4,8 @@ mod documents;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use base64::Engine;
@@ -48,6 +48,8 @@ pub struct Manifests {
     pub(crate) tables: BTreeMap<Name, HudiTableSpec>,
     pub(crate) writers: BTreeMap<Name, StreamWriterSpec>,
     pub(crate) secrets: BTreeMap<Name, SecretKeys>,
+    /// The writers that are in `default` only because their files name no namespace.
+    unplaced_writers: BTreeSet<Name>,
 }
 
 impl Manifests {
@@ -60,6 +62,32 @@ impl Manifests {
         }
         manifests.check_together().map_err(invalid)?;
         Ok(manifests)
+    }
+
+    /// The writer that a command means. As with kubectl, one whose file names no namespace is in any that is asked for.
+    pub(crate) fn find_writer(&self, namespace: Option<&str>, writer: &str) -> Result<&Name> {
+        let named: Vec<&Name> = self.writers.keys().filter(|name| name.name == writer).collect();
+        let namespaces = named.iter().map(|name| name.namespace.as_str()).collect::<Vec<_>>().join(", ");
+        match (namespace, &named[..]) {
+            (_, []) => Err(invalid(format!("StreamWriter {writer} is in none of the files"))),
+            (None, [only]) => Ok(only),
+            (None, _) => Err(invalid(format!(
+                "several namespaces have a StreamWriter {writer}: choose among {namespaces} with --namespace"
+            ))),
+            (Some(wanted), _) => {
+                let placed = named.iter().find(|name| name.namespace == wanted);
+                let unplaced = named.iter().find(|name| self.unplaced_writers.contains(name));
+                placed.or(unplaced).copied().ok_or_else(|| {
+                    invalid(format!("the files have no StreamWriter {writer} in {wanted}, only in {namespaces}"))
+                })
+            }
+        }
+    }
+
+    /// How messages name a resource. They add its namespace if the files have several.
+    pub(crate) fn label(&self, kind: &str, name: &Name) -> String {
+        let is_shared = self.tables.keys().all(|table| table.namespace == name.namespace);
+        if is_shared { format!("{kind} {}", name.name) } else { format!("{kind} {name}") }
     }
 
     pub(crate) fn stores(&self, name: &Name, table: &HudiTableSpec) -> Result<Stores> {
@@ -117,6 +145,9 @@ impl Manifests {
                 insert_once(&mut self.tables, name, spec)
             }
             "StreamWriter" => {
+                if namespace_of(&object).is_none() {
+                    self.unplaced_writers.insert(name.clone());
+                }
                 let spec: StreamWriterSpec = spec_of(object)?;
                 spec.validate().map_err(|error| error.to_string())?;
                 insert_once(&mut self.writers, name, spec)
@@ -176,11 +207,15 @@ fn name_of(object: &Object, kind: &str) -> Result<Name, String> {
         _ => Err(format!("metadata.{field} must be text of up to {limit} lower-case letters, digits, '-' and '.'")),
     };
     let name = metadata.get("name").ok_or("metadata.name is required")?;
-    let namespace = metadata.get("namespace").filter(|namespace| *namespace != "");
+    let namespace = namespace_of(object);
     Ok(Name {
         name: checked("name", name, if is_secret { 253 } else { 63 })?,
         namespace: namespace.map_or(Ok("default".into()), |namespace| checked("namespace", namespace, 63))?,
     })
+}
+
+fn namespace_of(object: &Object) -> Option<&Value> {
+    object.get("metadata")?.get("namespace").filter(|namespace| *namespace != "")
 }
 
 fn is_dns_label(text: &str) -> bool {

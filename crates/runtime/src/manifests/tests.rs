@@ -103,3 +103,25 @@ fn refuses_a_file_past_the_limits() {
     assert_refused(&[&"- ".repeat(1000)], "recursion limit");
     assert!(load(&[b"caf\xe9"]).unwrap_err().message.contains("not UTF-8"));
 }
+
+#[test]
+fn a_command_never_gets_the_writer_of_another_namespace() {
+    let pair_in = |namespace: &str| {
+        format!("{TABLE}---\n{WRITER}")
+            .replace("metadata: {", &format!("metadata: {{namespace: '{namespace}', "))
+            .replace("/data/", &format!("/data/in-{namespace}/"))
+    };
+    let found = |namespaces: &[&str], wanted| {
+        let pairs: Vec<String> = namespaces.iter().map(|namespace| pair_in(namespace)).collect();
+        let manifests = load(&pairs.iter().map(String::as_bytes).collect::<Vec<_>>()).unwrap();
+        manifests.find_writer(wanted, "web").map_or_else(|problem| problem.message, Name::to_string)
+    };
+    assert_eq!(found(&["test"], None), "test/web");
+    assert_eq!(found(&["prod", "test"], Some("test")), "test/web");
+    assert!(found(&["prod", "test"], None).ends_with("choose among prod, test with --namespace"));
+    assert_eq!(found(&["test"], Some("prod")), "the files have no StreamWriter web in prod, only in test");
+    assert_eq!(found(&["default"], Some("prod")), "the files have no StreamWriter web in prod, only in default");
+    // A file that names no namespace is applied to whichever kubectl is given.
+    assert_eq!(found(&["", "test"], Some("prod")), "default/web");
+    assert_eq!(found(&["", "test"], Some("test")), "test/web");
+}

@@ -70,8 +70,10 @@ pub fn execute(name: Option<&str>, all_namespaces: bool, kubectl: &Kubectl, form
         Format::Json => output::print_json(&all)?,
         Format::Text => output::print(&text::render(&all, named.is_some(), all_namespaces, now))?,
     }
-    let stalled =
-        all.iter().filter(|it| it.stalled).map(|it| format!("{}: {} {} is stalled", it.reason, it.kind, it.name));
+    let stalled = all.iter().filter(|it| it.stalled).map(|it| {
+        let name = if all_namespaces { format!("{}/{}", it.namespace, it.name) } else { it.name.clone() };
+        format!("{}: {} {name} is stalled", it.reason, it.kind)
+    });
     let stalled: Vec<String> = stalled.collect();
     ensure!(stalled.is_empty(), "{}", output::harmless(&stalled.join("; ")));
     Ok(())
