@@ -34,6 +34,10 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.ledgerVersion
+      name: Ledger
+      priority: 1
+      type: integer
     - jsonPath: .spec.location
       name: Location
       priority: 1
@@ -1042,41 +1046,11 @@ spec:
               rule: '!has(self.catalogs) || self.catalogs.all(it, !has(it.glue) || it.glue.region.matches(''^[a-z0-9-]+$''))'
             - message: a catalog's glue.endpoint must be an http:// or https:// URL, without a user or password
               rule: '!has(self.catalogs) || self.catalogs.all(it, !it.?glue.?endpoint.hasValue() || it.glue.endpoint.matches(''^https?://[^@]+$''))'
-            - message: location cannot change once it is set
-              rule: '!oldSelf.?location.hasValue() || self.?location.hasValue() && self.location == oldSelf.location'
-            - message: adopt.timelineTimeZone cannot change once it is set
-              rule: '!oldSelf.?adopt.?timelineTimeZone.hasValue() || self.?adopt.?timelineTimeZone.hasValue() && self.adopt.timelineTimeZone == oldSelf.adopt.timelineTimeZone'
-            - message: type cannot change once it is set
-              rule: '!oldSelf.?type.hasValue() || self.?type.hasValue() && self.type == oldSelf.type'
-            - message: tableVersion cannot change once it is set
-              rule: '!oldSelf.?tableVersion.hasValue() || self.?tableVersion.hasValue() && self.tableVersion == oldSelf.tableVersion'
-            - message: recordKey cannot change once it is set
-              rule: '!oldSelf.?recordKey.hasValue() || self.?recordKey.hasValue() && self.recordKey == oldSelf.recordKey'
-            - message: writeMode cannot change once it is set
-              rule: '!oldSelf.?writeMode.hasValue() || self.?writeMode.hasValue() && self.writeMode == oldSelf.writeMode'
-            - message: orderingFields cannot change once it is set
-              rule: '!oldSelf.?orderingFields.hasValue() || self.?orderingFields.hasValue() && self.orderingFields == oldSelf.orderingFields'
-            - message: partitionBy cannot change once it is set
-              rule: '!oldSelf.?partitionBy.hasValue() || self.?partitionBy.hasValue() && self.partitionBy == oldSelf.partitionBy'
-            - message: partitionPath.hiveStyle cannot change once it is set
-              rule: '!oldSelf.?partitionPath.?hiveStyle.hasValue() || self.?partitionPath.?hiveStyle.hasValue() && self.partitionPath.hiveStyle == oldSelf.partitionPath.hiveStyle'
-            - message: partitionPath.urlEncode cannot change once it is set
-              rule: '!oldSelf.?partitionPath.?urlEncode.hasValue() || self.?partitionPath.?urlEncode.hasValue() && self.partitionPath.urlEncode == oldSelf.partitionPath.urlEncode'
-            - message: index.type cannot change once it is set
-              rule: '!oldSelf.?index.?type.hasValue() || self.?index.?type.hasValue() && self.index.type == oldSelf.index.type'
-            - message: index.scope cannot change once it is set
-              rule: '!oldSelf.?index.?scope.hasValue() || self.?index.?scope.hasValue() && self.index.scope == oldSelf.index.scope'
-            - message: index.buckets cannot change once it is set
-              rule: '!oldSelf.?index.?buckets.hasValue() || self.?index.?buckets.hasValue() && self.index.buckets == oldSelf.index.buckets'
-            - message: index.hashFields cannot change once it is set
-              rule: '!oldSelf.?index.?hashFields.hasValue() || self.?index.?hashFields.hasValue() && self.index.hashFields == oldSelf.index.hashFields'
-            - message: columnGroups can only be appended to
-              rule: '!has(oldSelf.columnGroups) || oldSelf.columnGroups.all(place, group, has(self.columnGroups) && place < size(self.columnGroups) && self.columnGroups[place] == group)'
           status:
             description: What the table's keeper reads from storage.
             properties:
               conditions:
-                description: Ready, Stalled (somebody must act), MaintenanceCurrent (no service is failing), Suspended (all is drained) and, with catalogs, CatalogsSynced.
+                description: Ready, Stalled (somebody must act), MaintenanceCurrent (no service is failing), LedgerCurrent (no upgrade of the ledger is waiting), Suspended (all is drained) and, with catalogs, CatalogsSynced.
                 items:
                   properties:
                     lastTransitionTime:
@@ -1118,6 +1092,11 @@ spec:
                 - instant
                 - time
                 type: object
+              ledgerFeatures:
+                description: What the ledger holds beyond format 1. A release that lacks one of these cannot write to the table.
+                items:
+                  type: string
+                type: array
               ledgerSequence:
                 description: The ledger step that this status shows. For one tableId it never goes back.
                 format: int64
@@ -1180,6 +1159,149 @@ spec:
                   - instant
                   type: object
                 type: array
+              settings:
+                description: The other fixed settings, as found in storage. The API server refuses an edit that contradicts them.
+                properties:
+                  columnGroups:
+                    description: Every group that the table has been given.
+                    items:
+                      properties:
+                        fields:
+                          description: The group's columns.
+                          items:
+                            maxLength: 128
+                            minLength: 1
+                            type: string
+                          maxItems: 256
+                          minItems: 1
+                          type: array
+                        name:
+                          description: Only writers that name this group change its fields.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        orderingFields:
+                          description: The group's own clock, among its fields, so that a slow stream does not lose to a fast one.
+                          items:
+                            maxLength: 128
+                            minLength: 1
+                            type: string
+                          maxItems: 4
+                          type: array
+                      required:
+                      - fields
+                      - name
+                      type: object
+                    maxItems: 16
+                    type: array
+                  index:
+                    description: Absent for an append table.
+                    properties:
+                      buckets:
+                        description: File groups per partition. Required for Bucket. Fixed.
+                        format: int64
+                        maximum: 65536.0
+                        minimum: 1.0
+                        type: integer
+                      hashFields:
+                        description: The part of recordKey that Bucket hashes. Default all of it. Fixed.
+                        items:
+                          maxLength: 128
+                          minLength: 1
+                          type: string
+                        maxItems: 16
+                        type: array
+                      scope:
+                        description: 'Partition (the default), or Global (Simple only): one row per key across partitions, which key-only deletes and rows that change partition need. Fixed.'
+                        enum:
+                        - Partition
+                        - Global
+                        - null
+                        type: string
+                      type:
+                        description: Simple looks keys up, and is CopyOnWrite's default. Bucket hashes them, and is MergeOnRead's. Fixed.
+                        enum:
+                        - Simple
+                        - Bucket
+                        - null
+                        type: string
+                    type: object
+                  orderingFields:
+                    description: Absent if the later write always wins.
+                    items:
+                      maxLength: 128
+                      type: string
+                    maxItems: 16
+                    type: array
+                  partitionBy:
+                    description: Absent for a table without partitions.
+                    items:
+                      properties:
+                        dateFormat:
+                          description: Formats a time with `yyyy`, `MM`, `dd`, `HH` and separators. Unset, the value is taken as it is.
+                          maxLength: 64
+                          minLength: 1
+                          type: string
+                        epochUnit:
+                          description: Required with dateFormat when the source is a plain number.
+                          enum:
+                          - Seconds
+                          - Milliseconds
+                          - Microseconds
+                          - null
+                          type: string
+                        field:
+                          description: The column that names this level.
+                          maxLength: 128
+                          minLength: 1
+                          type: string
+                        from:
+                          description: Derives `field`, as a new column, from this one. Needs dateFormat.
+                          maxLength: 128
+                          minLength: 1
+                          type: string
+                        timeZone:
+                          description: The IANA time zone for dateFormat. Default UTC.
+                          maxLength: 64
+                          minLength: 1
+                          type: string
+                      required:
+                      - field
+                      type: object
+                    maxItems: 8
+                    type: array
+                  partitionPath:
+                    description: How partition folders are spelled.
+                    properties:
+                      hiveStyle:
+                        description: Name folders `field=value`. Default true. Fixed.
+                        type: boolean
+                      urlEncode:
+                        description: Escape special characters in values. Default true. Fixed.
+                        type: boolean
+                    type: object
+                  recordKey:
+                    description: Absent for a table without keys.
+                    items:
+                      maxLength: 128
+                      type: string
+                    maxItems: 16
+                    type: array
+                  timelineTimeZone:
+                    description: The IANA zone whose clock the timeline shows.
+                    maxLength: 64
+                    type: string
+                  writeMode:
+                    description: Whether the table keeps one row per key.
+                    enum:
+                    - Upsert
+                    - Append
+                    type: string
+                required:
+                - partitionPath
+                - timelineTimeZone
+                - writeMode
+                type: object
               tableId:
                 description: The random id that the table got when it was created.
                 type: string
@@ -1223,6 +1345,36 @@ spec:
         x-kubernetes-validations:
         - message: the name must be at most 63 characters long, since it labels the pods
           rule: size(self.metadata.name) <= 63
+        - message: location cannot change once the table has been opened
+          rule: '!oldSelf.?status.?tableId.hasValue() || self.spec.location == oldSelf.spec.location'
+        - message: 'type cannot change: leave it out, or give the table''s own, which is in status.type'
+          rule: '!self.?spec.?type.hasValue() || !oldSelf.?status.?type.hasValue() || oldSelf.?spec.?type.hasValue() && self.spec.type == oldSelf.spec.type || oldSelf.?status.?type.hasValue() && self.spec.type == oldSelf.status.type'
+        - message: 'tableVersion cannot change: leave it out, or give the table''s own, which is in status.tableVersion'
+          rule: '!self.?spec.?tableVersion.hasValue() || !oldSelf.?status.?tableVersion.hasValue() || oldSelf.?spec.?tableVersion.hasValue() && self.spec.tableVersion == oldSelf.spec.tableVersion || oldSelf.?status.?tableVersion.hasValue() && self.spec.tableVersion == oldSelf.status.tableVersion'
+        - message: 'adopt.timelineTimeZone cannot change: leave it out, or give the table''s own, which is in status.settings.timelineTimeZone'
+          rule: '!self.?spec.?adopt.?timelineTimeZone.hasValue() || !oldSelf.?status.?settings.hasValue() || oldSelf.?spec.?adopt.?timelineTimeZone.hasValue() && self.spec.adopt.timelineTimeZone == oldSelf.spec.adopt.timelineTimeZone || oldSelf.?status.?settings.?timelineTimeZone.hasValue() && self.spec.adopt.timelineTimeZone == oldSelf.status.settings.timelineTimeZone'
+        - message: 'recordKey cannot change: leave it out, or give the table''s own, which is in status.settings.recordKey'
+          rule: '!self.?spec.?recordKey.hasValue() || !oldSelf.?status.?settings.hasValue() || oldSelf.?spec.?recordKey.hasValue() && self.spec.recordKey == oldSelf.spec.recordKey || size(self.spec.recordKey) == 0 || oldSelf.?status.?settings.?recordKey.hasValue() && self.spec.recordKey == oldSelf.status.settings.recordKey'
+        - message: 'writeMode cannot change: leave it out, or give the table''s own, which is in status.settings.writeMode'
+          rule: '!self.?spec.?writeMode.hasValue() || !oldSelf.?status.?settings.hasValue() || oldSelf.?spec.?writeMode.hasValue() && self.spec.writeMode == oldSelf.spec.writeMode || oldSelf.?status.?settings.?writeMode.hasValue() && self.spec.writeMode == oldSelf.status.settings.writeMode'
+        - message: 'orderingFields cannot change: leave it out, or give the table''s own, which is in status.settings.orderingFields'
+          rule: '!self.?spec.?orderingFields.hasValue() || !oldSelf.?status.?settings.hasValue() || oldSelf.?spec.?orderingFields.hasValue() && self.spec.orderingFields == oldSelf.spec.orderingFields || size(self.spec.orderingFields) == 0 || oldSelf.?status.?settings.?orderingFields.hasValue() && self.spec.orderingFields == oldSelf.status.settings.orderingFields'
+        - message: 'partitionBy cannot change: leave it out, or give the table''s own, which is in status.settings.partitionBy'
+          rule: '!self.?spec.?partitionBy.hasValue() || !oldSelf.?status.?settings.hasValue() || oldSelf.?spec.?partitionBy.hasValue() && self.spec.partitionBy == oldSelf.spec.partitionBy || size(self.spec.partitionBy) == 0 || has(oldSelf.status.settings.partitionBy) && size(oldSelf.status.settings.partitionBy) == size(self.spec.partitionBy) && self.spec.partitionBy.all(place, level, level.field == oldSelf.status.settings.partitionBy[place].field && (has(level.from) ? has(oldSelf.status.settings.partitionBy[place].from) && level.from == oldSelf.status.settings.partitionBy[place].from : !has(oldSelf.status.settings.partitionBy[place].from)) && (has(level.dateFormat) ? has(oldSelf.status.settings.partitionBy[place].dateFormat) && level.dateFormat == oldSelf.status.settings.partitionBy[place].dateFormat : !has(oldSelf.status.settings.partitionBy[place].dateFormat)) && (has(level.epochUnit) ? has(oldSelf.status.settings.partitionBy[place].epochUnit) && level.epochUnit == oldSelf.status.settings.partitionBy[place].epochUnit : !has(oldSelf.status.settings.partitionBy[place].epochUnit)) && (!has(oldSelf.status.settings.partitionBy[place].timeZone) || (has(level.timeZone) ? level.timeZone == oldSelf.status.settings.partitionBy[place].timeZone : oldSelf.status.settings.partitionBy[place].timeZone == ''UTC'')))'
+        - message: 'partitionPath.hiveStyle cannot change: leave it out, or give the table''s own, which is in status.settings.partitionPath.hiveStyle'
+          rule: '!self.?spec.?partitionPath.?hiveStyle.hasValue() || !oldSelf.?status.?settings.hasValue() || oldSelf.?spec.?partitionPath.?hiveStyle.hasValue() && self.spec.partitionPath.hiveStyle == oldSelf.spec.partitionPath.hiveStyle || oldSelf.?status.?settings.?partitionPath.?hiveStyle.hasValue() && self.spec.partitionPath.hiveStyle == oldSelf.status.settings.partitionPath.hiveStyle'
+        - message: 'partitionPath.urlEncode cannot change: leave it out, or give the table''s own, which is in status.settings.partitionPath.urlEncode'
+          rule: '!self.?spec.?partitionPath.?urlEncode.hasValue() || !oldSelf.?status.?settings.hasValue() || oldSelf.?spec.?partitionPath.?urlEncode.hasValue() && self.spec.partitionPath.urlEncode == oldSelf.spec.partitionPath.urlEncode || oldSelf.?status.?settings.?partitionPath.?urlEncode.hasValue() && self.spec.partitionPath.urlEncode == oldSelf.status.settings.partitionPath.urlEncode'
+        - message: 'index.type cannot change: leave it out, or give the table''s own, which is in status.settings.index.type'
+          rule: '!self.?spec.?index.?type.hasValue() || !oldSelf.?status.?settings.hasValue() || oldSelf.?spec.?index.?type.hasValue() && self.spec.index.type == oldSelf.spec.index.type || oldSelf.?status.?settings.?index.?type.hasValue() && self.spec.index.type == oldSelf.status.settings.index.type'
+        - message: 'index.scope cannot change: leave it out, or give the table''s own, which is in status.settings.index.scope'
+          rule: '!self.?spec.?index.?scope.hasValue() || !oldSelf.?status.?settings.hasValue() || oldSelf.?spec.?index.?scope.hasValue() && self.spec.index.scope == oldSelf.spec.index.scope || oldSelf.?status.?settings.?index.?scope.hasValue() && self.spec.index.scope == oldSelf.status.settings.index.scope'
+        - message: 'index.buckets cannot change: leave it out, or give the table''s own, which is in status.settings.index.buckets'
+          rule: '!self.?spec.?index.?buckets.hasValue() || !oldSelf.?status.?settings.hasValue() || oldSelf.?spec.?index.?buckets.hasValue() && self.spec.index.buckets == oldSelf.spec.index.buckets || oldSelf.?status.?settings.?index.?buckets.hasValue() && self.spec.index.buckets == oldSelf.status.settings.index.buckets'
+        - message: 'index.hashFields cannot change: leave it out, or give the table''s own, which is in status.settings.index.hashFields'
+          rule: '!self.?spec.?index.?hashFields.hasValue() || !oldSelf.?status.?settings.hasValue() || oldSelf.?spec.?index.?hashFields.hasValue() && self.spec.index.hashFields == oldSelf.spec.index.hashFields || size(self.spec.index.hashFields) == 0 || oldSelf.?status.?settings.?index.?hashFields.hasValue() && self.spec.index.hashFields == oldSelf.status.settings.index.hashFields'
+        - message: 'columnGroups can only be appended to: the table''s own are in status.settings.columnGroups'
+          rule: '!oldSelf.?status.?settings.?columnGroups.hasValue() || has(self.spec.columnGroups) && oldSelf.?spec.?columnGroups.hasValue() && self.spec.columnGroups == oldSelf.spec.columnGroups || ((has(self.spec.columnGroups) ? size(self.spec.columnGroups) : 0) >= (has(oldSelf.spec.columnGroups) ? size(oldSelf.spec.columnGroups) : 0) || (has(self.spec.columnGroups) ? size(self.spec.columnGroups) : 0) >= size(oldSelf.status.settings.columnGroups) || has(oldSelf.status.conditions) && oldSelf.status.conditions.exists(condition, condition.reason == ''InvalidSpec'' || condition.reason == ''SchemaIncompatible'')) && (!has(self.spec.columnGroups) || self.spec.columnGroups.all(place, group, place >= size(oldSelf.status.settings.columnGroups) || group.name == oldSelf.status.settings.columnGroups[place].name && group.fields == oldSelf.status.settings.columnGroups[place].fields && (has(oldSelf.status.settings.columnGroups[place].orderingFields) ? has(group.orderingFields) && group.orderingFields == oldSelf.status.settings.columnGroups[place].orderingFields : !has(group.orderingFields) || size(group.orderingFields) == 0)))'
     served: true
     storage: true
     subresources:

@@ -14,6 +14,10 @@ watchNamespace: ""
 # How many keepers and workers are restarted at once when the image changes.
 upgradeWave: 10
 
+# Leaves every table's ledger in the format that it has, so that `helm rollback` stays possible for all of them.
+# Otherwise each ledger is upgraded as soon as its own table's pods run the new release well.
+holdLedgerUpgrades: false
+
 # Admits only the operator, and metricsFrom, to the pods' port. Outgoing traffic is not restricted.
 networkPolicy:
   enabled: false

@@ -37,6 +37,9 @@ spec:
             {{- with .Values.upgradeWave }}
             - --upgrade-wave={{ int . }}
             {{- end }}
+            {{- if .Values.holdLedgerUpgrades }}
+            - --hold-ledger-upgrades
+            {{- end }}
             {{- range .Values.allowedServiceAccounts }}
             - {{ printf "--allow-service-account=%s" . | quote }}
             {{- end }}

@@ -21,6 +21,7 @@ pub fn table_crd() -> CustomResourceDefinition {
         column("Reason", "string", REASON),
         column("Last Commit", "date", ".status.lastCommit.time"),
         column("Age", "date", ".metadata.creationTimestamp"),
+        wide("Ledger", "integer", ".status.ledgerVersion"),
         wide("Location", "string", ".spec.location"),
         wide("Message", "string", MESSAGE),
     ];

@@ -11,7 +11,7 @@ use k8s_openapi::api::core::v1::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{HudiTableSpec, StreamWriterSpec};
+use crate::{HudiTableSpec, LedgerFeatures, StreamWriterSpec};
 
 /// The environment variable that holds the pod's name.
 pub const POD_NAME_VARIABLE: &str = "POD_NAME";
@@ -29,6 +29,13 @@ pub const REPORT_PATH: &str = "/report";
 pub const HEALTH_PATH: &str = "/healthz";
 /// How long a table's commit Lease outlives its holder.
 pub const COMMIT_LEASE_DURATION: std::time::Duration = std::time::Duration::from_secs(15);
+/// On a table's commit Lease, the operator's [`upgrade_permit`].
+pub const UPGRADE_PERMIT_ANNOTATION: &str = "tributary.dev/ledger-upgrade";
+
+/// Lets one keeper give the ledger these features. Left behind, it is of no use to another pod or another release.
+pub fn upgrade_permit(keeper_pod: &str, features: &LedgerFeatures) -> String {
+    format!("{keeper_pod}:{}", features.iter().map(String::as_str).collect::<Vec<_>>().join(","))
+}
 
 /// The JSON file given to `--config`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -6,10 +6,16 @@ use serde::{Deserialize, Serialize};
 
 use crate::{FilesCheckpoint, Position, TableSettings, TableType};
 
-/// With neither field, the keeper is starting.
+/// The names of what a ledger holds beyond its first format. A process must know them all to write to the table.
+pub type LedgerFeatures = std::collections::BTreeSet<String>;
+
+/// With neither a problem nor a table, the keeper is starting.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct KeeperReport {
+    /// Those that the pod's release knows.
+    #[serde(default)]
+    pub known_features: LedgerFeatures,
     pub problem: Option<ProblemReport>,
     /// What the keeper last read from storage.
     pub table: Option<TableReport>,
@@ -40,6 +46,8 @@ pub struct TableReport {
     /// `None` from a release that does not report them.
     pub settings: Option<TableSettings>,
     pub ledger_version: u32,
+    #[serde(default)]
+    pub ledger_features: LedgerFeatures,
     pub last_commit: Option<CommitReport>,
     /// Oldest first.
     pub pending: Vec<PendingReport>,
@@ -124,6 +132,9 @@ pub struct ResetReport {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct WorkerReport {
+    /// Those that the pod's release knows.
+    #[serde(default)]
+    pub known_features: LedgerFeatures,
     pub activity: Activity,
     pub problem: Option<ProblemReport>,
     pub blocked_by: Option<BlockerReport>,

@@ -21,8 +21,8 @@ pub struct HudiTableStatus {
     /// When the keeper last answered, refreshed every 10 minutes at least. Conditions turn Unknown when it stops answering.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_time: Option<Time>,
-    /// Ready, Stalled (somebody must act), MaintenanceCurrent (no service is failing), Suspended (all is drained) and,
-    /// with catalogs, CatalogsSynced.
+    /// Ready, Stalled (somebody must act), MaintenanceCurrent (no service is failing), LedgerCurrent (no upgrade of
+    /// the ledger is waiting), Suspended (all is drained) and, with catalogs, CatalogsSynced.
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
@@ -41,6 +41,9 @@ pub struct HudiTableStatus {
     /// The format of the table's ledger.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ledger_version: Option<u32>,
+    /// What the ledger holds beyond format 1. A release that lacks one of these cannot write to the table.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ledger_features: Vec<String>,
     /// The ledger step that this status shows. For one tableId it never goes back.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ledger_sequence: Option<u64>,

@@ -85,6 +85,11 @@ impl LeaseLock {
         }
     }
 
+    /// Reads a note on the Lease without taking it. Holders keep such notes as they find them.
+    pub async fn annotation(&self, name: &str) -> Result<Option<String>, LeaseError> {
+        Ok(self.0.record.read().await?.and_then(|lease| lease.metadata.annotations?.remove(name)))
+    }
+
     /// Leader election: makes the Lease if need be, and outlasts any failure of the API server.
     pub async fn elect(&self) -> LeaseGuard {
         let record = &self.0.record;

@@ -10,6 +10,7 @@ use kube::runtime::controller::{Action, Config, applier};
 use kube::runtime::events::{Recorder, Reporter};
 use kube::{Client, Resource, ResourceExt};
 use tokio::sync::watch;
+use tokio::time::Instant;
 use tributary_api::{HudiTable, InvalidSpec, ProblemReport, StreamWriter};
 
 use crate::apply::{ApplyError, converge};
@@ -104,13 +105,16 @@ async fn reconcile_table(table: Arc<HudiTable>, context: Arc<Context>) -> Result
     }
     let writers = context.cluster.writers_of(&table.namespace().unwrap_or_default(), &table.name_any());
     let invalid = policy::check_table(&table.spec, &context.options).err().map(invalid_spec);
-    let mut objects = desired::access(&table, &writers, &context.options);
+    let (keeper, members) = (observe::keeper(&context, &table), observe::members(&context, &table));
+    let upgrade = context.memory.with(&*table, |notes| {
+        notes.ledger_upgrade.judge(keeper.as_ref().ok(), &members, context.options.hold_ledger_upgrades, Instant::now())
+    });
+    let mut objects = desired::access(&table, &writers, upgrade.permit(), &context.options);
     if invalid.is_none() {
         objects.extend(waves::objects(&context, &Workload::keeper(&table)));
     }
     let refused = refusal(converge(&context, &*table, &table.name_any(), &objects).await)?;
-    let keeper = observe::keeper(&context, &table);
-    let status = status::of_table(&table, &writers, invalid.or(refused), &keeper, Timestamp::now());
+    let status = status::of_table(&table, &writers, invalid.or(refused), &keeper, &upgrade, Timestamp::now());
     let pace = writers.iter().map(|writer| status::pace(writer)).min().unwrap_or(status::SLOWEST_PACE);
     publish(&context, &*table, status, pace, Duration::ZERO).await
 }

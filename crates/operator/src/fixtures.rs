@@ -1,9 +1,13 @@
 //! Small resources for the unit tests.
 
+use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
-use tributary_api::{HudiTable, StreamWriter};
+use tributary_api::{CheckpointReport, HudiTable, StreamWriter, TableReport, TableType, TopicReport};
 
 use crate::Options;
+use crate::status::Keeper;
+
+pub const NOW: Timestamp = Timestamp::constant(1_000, 0);
 
 pub fn options() -> Options {
     Options {
@@ -13,6 +17,7 @@ pub fn options() -> Options {
         election_lease: "tributary-operator".into(),
         watch_namespace: None,
         upgrade_wave: 2,
+        hold_ledger_upgrades: false,
         identity: "operator-0".into(),
         listen: ([127, 0, 0, 1], 0).into(),
     }
@@ -38,4 +43,45 @@ pub fn writer(name: &str) -> StreamWriter {
         },
     });
     serde_json::from_value(writer).unwrap()
+}
+
+/// It has read a checkpoint of the writer `web`, with these offsets.
+pub fn keeper(offsets: &[i64]) -> Keeper {
+    let checkpoint = CheckpointReport {
+        dead_letters: None,
+        files: None,
+        epoch: 0,
+        stopped_at: None,
+        writer_id: "web".into(),
+        batch: 3,
+        instant: "20260304030002114".into(),
+        time_ms: 900_123,
+        cluster_id: None,
+        topics: vec![TopicReport { name: "rides".into(), id: None, offsets: (0..).zip(offsets.to_vec()).collect() }],
+        last_reset: None,
+    };
+    let table = TableReport {
+        is_adopted: false,
+        is_suspended: false,
+        maintenance: Default::default(),
+        table_id: "t".into(),
+        ledger_sequence: 7,
+        table_type: TableType::CopyOnWrite,
+        table_version: 9,
+        settings: None,
+        ledger_version: 1,
+        ledger_features: Default::default(),
+        last_commit: None,
+        pending: Vec::new(),
+        checkpoints: vec![checkpoint],
+    };
+    Keeper {
+        pod: "trips-keeper-0".into(),
+        known_features: Default::default(),
+        problem: None,
+        table: Some(table),
+        failing_services: Vec::new(),
+        catalogs: Default::default(),
+        time: NOW,
+    }
 }

@@ -10,6 +10,7 @@ mod desired;
 #[cfg(test)]
 mod fixtures;
 mod labels;
+mod ledger_upgrade;
 mod memory;
 mod metrics;
 mod observe;
@@ -60,6 +61,9 @@ pub struct Options {
     /// How many keepers and workers are restarted at once when the image changes
     #[arg(long, default_value_t = 10, value_name = "PODS", value_parser = clap::value_parser!(u32).range(1..))]
     pub upgrade_wave: u32,
+    /// Leave every table's ledger in the format that it has, so that the previous release can still be restored
+    #[arg(long)]
+    pub hold_ledger_upgrades: bool,
     /// Where to serve /healthz and /metrics
     #[arg(long, default_value_t = SocketAddr::from(([0, 0, 0, 0], STATUS_PORT)), value_name = "ADDRESS")]
     pub listen: SocketAddr,

@@ -1,4 +1,4 @@
-//! What the operator remembers about each resource. Losing it costs a few requests and nothing else.
+//! What the operator remembers about each resource. Losing it costs a few requests, and may delay a ledger's upgrade.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Mutex, PoisonError};
@@ -7,6 +7,7 @@ use kube::Resource;
 use tokio::time::Instant;
 
 use crate::desired::Kind;
+use crate::ledger_upgrade;
 
 #[derive(Default)]
 pub struct Memory(Mutex<HashMap<String, Notes>>);
@@ -19,6 +20,7 @@ pub struct Notes {
     pub replaced_version: Option<String>,
     /// A table's id, and the highest ledger sequence reported for it.
     pub newest_ledger: Option<(String, u64)>,
+    pub ledger_upgrade: ledger_upgrade::Watch,
 }
 
 /// While neither has changed, applying again would do nothing.

@@ -10,7 +10,7 @@ use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use tokio::time::Instant;
-use tributary_api::{KeeperReport, ProblemReport, REPORT_PATH, STATUS_PORT, WorkerReport};
+use tributary_api::{Activity, KeeperReport, ProblemReport, REPORT_PATH, STATUS_PORT, WorkerReport};
 
 use crate::cluster::Cluster;
 use crate::labels::{self, label};
@@ -36,6 +36,14 @@ impl Report {
         }
     }
 
+    pub fn has_started(&self) -> bool {
+        self.problem().is_some()
+            || match self {
+                Self::Keeper(keeper) => keeper.table.is_some(),
+                Self::Worker(worker) => worker.activity != Activity::Starting,
+            }
+    }
+
     fn reason(&self) -> Option<&str> {
         self.problem().map(|problem| &*problem.reason)
     }
@@ -43,6 +51,7 @@ impl Report {
 
 #[derive(Clone)]
 pub struct Answer {
+    pub pod: String,
     pub report: Report,
     pub time: Timestamp,
     /// When the pod began to report its present reason, or none.
@@ -86,7 +95,8 @@ impl Reports {
             let changed = before.as_ref().is_none_or(|before| before.report != report);
             let same_reason = before.filter(|before| before.report.reason() == report.reason());
             let reason_since = same_reason.map_or(received, |before| before.reason_since);
-            self.answers().insert(uid, Answer { report, time: Timestamp::now(), reason_since, received });
+            let answer = Answer { pod: pod.name_any(), report, time: Timestamp::now(), reason_since, received };
+            self.answers().insert(uid, answer);
             if changed && let (Some(namespace), Some(table)) = (&pod.metadata.namespace, label(&*pod, labels::TABLE)) {
                 cluster.wake(namespace, table);
             }

@@ -8,7 +8,6 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use kube::ResourceExt;
 use kube::api::DynamicObject;
-use tributary_api::Activity;
 
 use crate::controllers::Context;
 use crate::desired::{Kind, Object, Workload};
@@ -76,7 +75,7 @@ fn must_wait(context: &Context, workload: &Workload) -> bool {
     let name = (namespace, workload.name.clone());
     if !is_outdated(context, &live) {
         let image = pod.as_ref().and_then(|pod| pod.annotations().get(labels::IMAGE));
-        if image == Some(&options.image) && report.as_ref().is_some_and(has_started) {
+        if image == Some(&options.image) && report.as_ref().is_some_and(Report::has_started) {
             wave.leave(&name, health);
         }
         return false;
@@ -96,19 +95,11 @@ fn must_wait(context: &Context, workload: &Workload) -> bool {
     (name != keeper && is_keeper_behind()) || !wave.join(name, health, options.upgrade_wave as usize)
 }
 
-fn has_started(report: &Report) -> bool {
-    report.problem().is_some()
-        || match report {
-            Report::Keeper(keeper) => keeper.table.is_some(),
-            Report::Worker(worker) => worker.activity != Activity::Starting,
-        }
-}
-
 pub fn outdated(context: &Context) -> usize {
     context.cluster.owned(Kind::Deployment).state_filter(|live| is_outdated(context, live)).len()
 }
 
-fn is_outdated(context: &Context, deployment: &DynamicObject) -> bool {
+pub fn is_outdated(context: &Context, deployment: &DynamicObject) -> bool {
     deployment.data["image"] != *context.options.image
 }
 

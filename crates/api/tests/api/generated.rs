@@ -2,7 +2,22 @@ use std::fs;
 use std::path::Path;
 
 use kube::ResourceExt;
+use serde_json::{Value, json};
 use tributary_api::{table_crd, writer_crd};
+
+/// The API server adds a default to every stored resource. The earlier release could then read none of them, and could
+/// neither go on during an upgrade nor be rolled back to.
+#[test]
+fn no_new_field_has_a_default_in_the_schema() {
+    fn defaults(path: &str, schema: &Value) -> Vec<String> {
+        let fields = schema["properties"].as_object().into_iter().flatten();
+        let within = fields.flat_map(|(name, field)| defaults(&format!("{path}.{name}"), field));
+        let of_items = schema.get("items").into_iter().flat_map(|item| defaults(path, item));
+        schema.get("default").map(|_| path.to_owned()).into_iter().chain(within).chain(of_items).collect()
+    }
+    let schemas = [table_crd(), writer_crd()].map(|crd| json!(crd.spec.versions[0].schema)["openAPIV3Schema"].take());
+    assert_eq!(schemas.map(|schema| defaults("", &schema)), [vec![], vec![".spec.replicas"]]);
+}
 
 #[test]
 fn generated_files_match_the_types() {

@@ -10,7 +10,7 @@ use kube::api::{ApiResource, ObjectMeta};
 use kube::{Resource, ResourceExt};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
-use tributary_api::{HudiTable, StreamWriter};
+use tributary_api::{HudiTable, StreamWriter, UPGRADE_PERMIT_ANNOTATION};
 pub use workload::Workload;
 
 use crate::{Options, labels};
@@ -62,8 +62,14 @@ impl Object {
 }
 
 /// The table's Lease, and the right of its pods to use that Lease and nothing else.
-pub fn access(table: &HudiTable, writers: &[Arc<StreamWriter>], options: &Options) -> Vec<Object> {
+pub fn access(
+    table: &HudiTable,
+    writers: &[Arc<StreamWriter>],
+    upgrade_permit: Option<&str>,
+    options: &Options,
+) -> Vec<Object> {
     let owned = owned_by(table, table);
+    let annotations = upgrade_permit.map(|permit| [(UPGRADE_PERMIT_ANNOTATION.into(), permit.into())].into());
     let (lease, account) = (lease_name(table), account_name(table));
     let table_pod = table.spec.pod.as_ref();
     let writer_pods = writers.iter().filter_map(|writer| writer.spec.pod.as_ref());
@@ -83,7 +89,7 @@ pub fn access(table: &HudiTable, writers: &[Arc<StreamWriter>], options: &Option
     let role = json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": account});
     vec![
         // With no spec of ours, applying it never disturbs a holder.
-        Object::new(Kind::Lease, &lease, &owned, json!({})),
+        Object::new(Kind::Lease, &lease, &ObjectMeta { annotations, ..owned.clone() }, json!({})),
         Object::new(Kind::ServiceAccount, &account, &owned, json!({})),
         Object::new(Kind::Role, &account, &owned, json!({"rules": [rule]})),
         Object::new(Kind::RoleBinding, &account, &owned, json!({"roleRef": role, "subjects": subjects})),
@@ -126,7 +132,7 @@ mod tests {
             writer.spec.pod = Some(PodSettings { service_account_name: Some(account.into()), ..Default::default() });
             Arc::new(writer)
         });
-        let objects = access(&fixtures::table(), &writers, &fixtures::options());
+        let objects = access(&fixtures::table(), &writers, None, &fixtures::options());
         let subjects = objects[3].manifest["subjects"].as_array().unwrap();
         assert_eq!(subjects.iter().map(|subject| &subject["name"]).collect::<Vec<_>>(), ["ingest", "trips-tributary"]);
         assert_eq!(objects[2].manifest["rules"][0]["resourceNames"], json!(["trips-commit"]));

@@ -16,8 +16,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
 pub use table::of_table;
-use tributary_api::{FRESHNESS_INTERVAL, ProblemReport, StreamWriter, TableReport, WorkerReport};
-pub use writer::of_writer;
+use tributary_api::{FRESHNESS_INTERVAL, LedgerFeatures, ProblemReport, StreamWriter, TableReport, WorkerReport};
+pub use writer::{is_serious, of_writer};
 
 pub const READY: &str = "Ready";
 pub const STALLED: &str = "Stalled";
@@ -36,6 +36,8 @@ const MAX_REASON_BYTES: usize = 128;
 
 /// A keeper's fresh report.
 pub struct Keeper {
+    pub pod: String,
+    pub known_features: LedgerFeatures,
     pub problem: Option<ProblemReport>,
     /// `None` also when it is older than one already seen.
     pub table: Option<TableReport>,

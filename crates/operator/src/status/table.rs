@@ -12,10 +12,13 @@ use tributary_api::{
 
 use super::gate::owner_of;
 use super::{Change, Keeper, SUSPENDED, Status, Verdict, conditions_differ, freshness, messages_differ, time};
+use crate::ledger_upgrade::{LedgerUpgrade, TRIAL};
 
+const LEDGER_CURRENT: &str = "LedgerCurrent";
 const MAINTENANCE_CURRENT: &str = "MaintenanceCurrent";
 const CATALOGS_SYNCED: &str = "CatalogsSynced";
 const MAX_PENDING: usize = 10;
+const MAX_AWAITED: usize = 5;
 
 /// What the keeper does not say now stays as it was.
 pub fn of_table(
@@ -23,6 +26,7 @@ pub fn of_table(
     writers: &[Arc<StreamWriter>],
     problem: Option<ProblemReport>,
     keeper: &Result<Keeper, String>,
+    upgrade: &LedgerUpgrade,
     now: Timestamp,
 ) -> HudiTableStatus {
     let mut status = table.status.clone().unwrap_or_default();
@@ -57,11 +61,30 @@ pub fn of_table(
     status.conditions = verdict.conditions(&[(SUSPENDED, is_drained)], &before, generation, now);
     let services = judge_services(&verdict, keeper);
     status.conditions.push(services.condition(MAINTENANCE_CURRENT, services.ready, &before, generation, now));
+    let ledger = judge_ledger(&verdict, upgrade);
+    status.conditions.push(ledger.condition(LEDGER_CURRENT, ledger.ready, &before, generation, now));
     if !table.spec.catalogs.is_empty() {
         let catalogs = judge_catalogs(table, keeper);
         status.conditions.push(catalogs.condition(CATALOGS_SYNCED, catalogs.ready, &before, generation, now));
     }
     status
+}
+
+/// A table goes on in its earlier format, so it stays Ready while it waits.
+fn judge_ledger(table: &Verdict, upgrade: &LedgerUpgrade) -> Verdict {
+    let waiting = |why: &str| Verdict::waiting("UpgradeWaiting", &format!("the ledger's upgrade waits {why}"));
+    match upgrade {
+        LedgerUpgrade::Unknown => Verdict { ready: None, ..Verdict::waiting(&table.reason, "") },
+        LedgerUpgrade::NotNeeded => Verdict::ready("Current"),
+        LedgerUpgrade::Held => Verdict::waiting("UpgradeHeld", "the chart's holdLedgerUpgrades is true"),
+        LedgerUpgrade::Waiting(objections) => {
+            let (shown, rest) = objections.split_at(objections.len().min(MAX_AWAITED));
+            let more = if rest.is_empty() { String::new() } else { format!("; and {} more", rest.len()) };
+            waiting(&format!("because {}{more}", shown.join("; ")))
+        }
+        LedgerUpgrade::OnTrial => waiting(&format!("until the new pods have run well for {} s", TRIAL.as_secs())),
+        LedgerUpgrade::Permitted(_) => waiting("for the keeper, which has the permit"),
+    }
 }
 
 /// A failing catalog leaves the table Ready too.
@@ -94,6 +117,7 @@ fn show(state: &TableReport, status: &mut HudiTableStatus) {
     status.settings = state.settings.clone().filter(TableSettings::fit_in_status);
     status.table_id = Some(state.table_id.clone());
     status.ledger_version = Some(state.ledger_version);
+    status.ledger_features = state.ledger_features.iter().cloned().collect();
     status.ledger_sequence = Some(state.ledger_sequence);
     status.last_commit = state
         .last_commit

@@ -1,40 +1,8 @@
-use tributary_api::{Activity, CheckpointReport, Lag, PartitionReport, StreamWriterStatus, TableType, TopicReport};
+use tributary_api::{Activity, Lag, PartitionReport, StreamWriterStatus};
 
 use super::*;
-use crate::fixtures;
-
-const NOW: Timestamp = Timestamp::constant(1_000, 0);
-
-fn keeper(offsets: &[i64]) -> Keeper {
-    let checkpoint = CheckpointReport {
-        dead_letters: None,
-        files: None,
-        epoch: 0,
-        stopped_at: None,
-        writer_id: "web".into(),
-        batch: 3,
-        instant: "20260304030002114".into(),
-        time_ms: 900_123,
-        cluster_id: None,
-        topics: vec![TopicReport { name: "rides".into(), id: None, offsets: (0..).zip(offsets.to_vec()).collect() }],
-        last_reset: None,
-    };
-    let table = TableReport {
-        is_adopted: false,
-        is_suspended: false,
-        maintenance: Default::default(),
-        table_id: "t".into(),
-        ledger_sequence: 7,
-        table_type: TableType::CopyOnWrite,
-        table_version: 9,
-        settings: None,
-        ledger_version: 1,
-        last_commit: None,
-        pending: Vec::new(),
-        checkpoints: vec![checkpoint],
-    };
-    Keeper { problem: None, table: Some(table), failing_services: Vec::new(), catalogs: BTreeMap::new(), time: NOW }
-}
+use crate::fixtures::{self, NOW, keeper};
+use crate::ledger_upgrade::LedgerUpgrade;
 
 /// One shard per partition.
 fn workers(ends: &[i64]) -> Workers {
@@ -119,8 +87,8 @@ fn a_silent_keeper_wipes_nothing() {
     assert_eq!(condition(&status.conditions, SUSPENDED), ("True", "Suspended"));
 
     let (mut table, writers) = (fixtures::table(), [Arc::new(writer)]);
-    table.status = Some(of_table(&table, &writers, None, &Ok(keeper(&[60])), NOW));
-    let status = of_table(&table, &writers, None, &Err("pod k does not answer".into()), NOW);
+    table.status = Some(of_table(&table, &writers, None, &Ok(keeper(&[60])), &LedgerUpgrade::NotNeeded, NOW));
+    let status = of_table(&table, &writers, None, &Err("pod k does not answer".into()), &LedgerUpgrade::Unknown, NOW);
     assert_eq!((status.ledger_sequence, status.writers[0].name.as_deref()), (Some(7), Some("web")));
     assert_eq!(condition(&status.conditions, READY), ("Unknown", "PodsNotReady"));
 }
@@ -224,4 +192,13 @@ fn one_shard_past_the_deadline_is_no_progress_unless_it_waits_out_its_interval()
         let status = of_writer(&writer, &Gate::Open, Some(&keeper(&[9, 0])), &workers, NOW);
         assert_eq!(condition(&status.conditions, READY), expected, "{spec:?}");
     }
+}
+
+#[test]
+fn a_table_stays_ready_and_names_the_first_pods_that_its_upgrade_waits_for() {
+    let upgrade = LedgerUpgrade::Waiting((0..7).map(|number| format!("pod {number} is starting")).collect());
+    let conditions = of_table(&fixtures::table(), &[], None, &Ok(keeper(&[])), &upgrade, NOW).conditions;
+    assert_eq!(condition(&conditions, READY), ("True", "Created"));
+    assert_eq!(condition(&conditions, "LedgerCurrent"), ("False", "UpgradeWaiting"));
+    assert!(find(&conditions, "LedgerCurrent").unwrap().message.ends_with("; pod 4 is starting; and 2 more"));
 }

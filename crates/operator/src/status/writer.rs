@@ -87,13 +87,17 @@ fn problems(workers: &Workers) -> impl Iterator<Item = &ProblemReport> {
     workers.reports().filter_map(|worker| worker.problem.as_ref())
 }
 
-/// Leaves out the waits that are part of sharing a table.
 fn serious_problem(shard: &Shard) -> Option<&ProblemReport> {
-    shard.report.problem.as_ref().filter(|problem| match &*problem.reason {
+    shard.report.problem.as_ref().filter(|problem| is_serious(problem, shard.reason_age))
+}
+
+/// The waits that are part of sharing a table are not.
+pub fn is_serious(problem: &ProblemReport, age: Duration) -> bool {
+    match &*problem.reason {
         "WaitingForClaim" | "Superseded" => false,
-        "WaitingForLock" => shard.reason_age > ORDINARY_LOCK_WAIT,
+        "WaitingForLock" => age > ORDINARY_LOCK_WAIT,
         _ => true,
-    })
+    }
 }
 
 /// Says so if a shard has had records waiting, and no commit, for longer than the deadline.

@@ -1,6 +1,7 @@
 //! A keeper's or a worker's pod. It stays up whatever is wrong, to say what that is.
 
 mod lease;
+mod permit;
 mod report;
 mod settings;
 
@@ -166,11 +167,15 @@ impl Pod {
                 let (settings, storage) = (config::table_spec(&table, &config.table)?, stores.table()?);
                 let lock = Arc::new(CommitLease::connect(config, &pod, timings.lock_wait.clone()).await?);
                 let catalogs = catalogs::sync(&table.name, &config.table, stores, Host::system(pod.clone()))?;
-                let keeper =
-                    Keeper::new(settings, storage, lock, Host::system(pod)).with_policy(config::policy(&config.table)?);
+                let (is_permitted, upgrade_permit) = watch::channel(false);
+                let keeper = Keeper::new(settings, storage, lock.clone(), Host::system(pod.clone()))
+                    .with_policy(config::policy(&config.table)?)
+                    .with_upgrade_permit(upgrade_permit);
+                let following = permit::follow(lock, pod, keeper.status(), is_permitted);
                 reporter.send_replace(Reporter::Keeper(keeper.status(), catalogs.status()));
                 let logger = problems::log_changes(self.label().into(), keeper.status());
                 let task = tokio::spawn(async move {
+                    let _following = AbortOnDropHandle::new(tokio::spawn(following));
                     catalogs.run_beside(keeper, stop).await;
                     Ok(())
                 });

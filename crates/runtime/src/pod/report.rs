@@ -17,7 +17,7 @@ use tributary_keeper::KeeperStatus;
 use tributary_keeper::catalog::CatalogStatus;
 use tributary_writer::{Activity, WorkerStatus};
 
-use super::{Role, settings};
+use super::{Role, permit, settings};
 use crate::metrics::{self, Timings};
 
 /// Who speaks for the pod now.
@@ -41,10 +41,11 @@ pub(super) async fn serve(listener: TcpListener, reporter: watch::Receiver<Repor
 async fn report(State(reporter): State<watch::Receiver<Reporter>>) -> Response {
     match &*reporter.borrow() {
         Reporter::Starting(Role::Keeper, cause) => {
-            Json(KeeperReport { problem: cause.as_ref().map(problem), ..KeeperReport::default() }).into_response()
+            let status = KeeperStatus { problem: cause.clone(), ..KeeperStatus::default() };
+            Json(keeper(&status, &CatalogStatus::new())).into_response()
         }
         Reporter::Starting(Role::Worker, cause) => {
-            Json(WorkerReport { problem: cause.as_ref().map(problem), ..WorkerReport::default() }).into_response()
+            Json(worker(&WorkerStatus { problem: cause.clone(), ..WorkerStatus::default() })).into_response()
         }
         Reporter::Keeper(status, catalogs) => Json(keeper(&status.borrow(), &catalogs.borrow())).into_response(),
         Reporter::Worker(status) => Json(worker(&status.borrow())).into_response(),
@@ -76,6 +77,7 @@ fn keeper(status: &KeeperStatus, catalogs: &CatalogStatus) -> KeeperReport {
         problem(&cause.reason.because(format!("{service}: {}", cause.message)))
     };
     KeeperReport {
+        known_features: permit::known_features(),
         problem: status.problem.as_ref().map(problem),
         table: status
             .ledger
@@ -115,6 +117,7 @@ fn table(ledger: &Ledger, is_settled: bool) -> TableReport {
         table_version: config.version.into(),
         settings: Some(settings::of(&ledger.definition)),
         ledger_version: ledger.format_version,
+        ledger_features: permit::names(&ledger.features),
         last_commit: Some(CommitReport {
             instant: last.instant.to_string(),
             time_ms: ledger.moment_of(last.completed),
@@ -196,6 +199,7 @@ fn worker(status: &WorkerStatus) -> WorkerReport {
         })
     });
     WorkerReport {
+        known_features: permit::known_features(),
         activity: match status.activity {
             Activity::Starting => api::Activity::Starting,
             Activity::Committing => api::Activity::Committing,

@@ -32,6 +32,8 @@ struct Diagnosis {
     lag: Option<Lag>,
     last_commit: Option<Time>,
     blocked_by: Option<BlockedBy>,
+    /// The format of the table's ledger.
+    ledger_version: Option<u32>,
     /// Of the table's Lease.
     lock_holder: Option<String>,
     /// False if the Lease could not be read.
@@ -107,6 +109,7 @@ fn diagnose(resource: &Resource, tables: &[HudiTable], leases: Option<&[Lease]>,
     };
     let table = tables.iter().find(|table| is_named(&table.metadata, &it.namespace, &it.table));
     it.pending = table.and_then(|table| Some(table.status.as_ref()?.pending.clone())).unwrap_or_default();
+    it.ledger_version = table.and_then(|table| table.status.as_ref()?.ledger_version);
     it.lock_known = leases.is_some();
     let lease = leases
         .into_iter()
@@ -129,7 +132,9 @@ fn diagnose(resource: &Resource, tables: &[HudiTable], leases: Option<&[Lease]>,
         }
         _ => Vec::new(),
     };
-    let aside = ["MaintenanceCurrent", "CatalogsSynced"].into_iter().filter_map(|kind| resource.condition(kind));
+    let aside = ["MaintenanceCurrent", "CatalogsSynced", "LedgerCurrent"]
+        .into_iter()
+        .filter_map(|kind| resource.condition(kind));
     found.extend(aside.filter(|it| it.status == "False").map(|it| (it.reason.clone(), it.message.clone())));
     let finding =
         |(reason, message): (String, String)| Finding { next_step: remedies::next_step(&reason, &it), reason, message };

@@ -36,6 +36,7 @@ fn details(it: &Diagnosis, now: Timestamp) -> Vec<(&'static str, String)> {
     lines.extend(it.blocked_by.as_ref().map(|blocker| {
         ("Blocked by", format!("{}, for {}", author(&blocker.writer_id, &blocker.pod), age(&blocker.since, now)))
     }));
+    lines.extend(it.ledger_version.filter(|_| it.kind == "HudiTable").map(|it| ("Ledger", format!("format {it}"))));
     let unheld = if it.lock_known { "free" } else { "unknown: Leases could not be listed" };
     lines.push(("Lock", it.lock_holder.as_ref().map_or(unheld.into(), |holder| format!("held by {holder}"))));
     lines.extend(it.pending.iter().map(|PendingInstant { instant, action, writer_id, pod, claims }| {
