@@ -2,51 +2,23 @@
 
 import os
 import subprocess
-import threading
 import time
-from contextlib import contextmanager
-from pathlib import Path
 
-from harness import ROOT, hudi_rs
+from harness import hudi_rs
 from harness.manifests import avro_record, hudi_table, stream_writer
 from harness.proxy import matching
+from harness.releases import install, install_previous, load, upgrade
 from harness.rows import assert_rows
 from harness.wait import holds_for, wait_for, wait_until_equal
 
 EVENT = avro_record("event", id="long")
-CHART = str(ROOT / "charts/tributary")
 OPERATOR = "app.kubernetes.io/component=operator"
 # The termination grace period, after which the kubelet kills a pod.
 DELETION_SECONDS = 120
 
 
-def install(kube, *flags, verb="install"):
-    kube.helm(verb, "lake", CHART, "--set", f"watchNamespace={kube.name}", "--wait", *flags)
-
-
 def events(start, stop):
     return [{"id": number} for number in range(start, stop)]
-
-
-@contextmanager
-def load(kafka, topics):
-    """Yields the rows, which keep coming until the block ends."""
-    sent, done = [], threading.Event()
-
-    def produce():
-        while not done.wait(0.2):
-            for topic in topics:
-                rows = events(len(sent), len(sent) + 20)
-                kafka.produce(topic, rows)
-                sent.extend(rows)
-
-    producer = threading.Thread(target=produce)
-    producer.start()
-    try:
-        yield sent
-    finally:
-        done.set()
-        producer.join()
 
 
 def test_the_standby_takes_over_and_serves_only_its_namespace(kube, kafka, s3):
@@ -73,23 +45,30 @@ def test_the_standby_takes_over_and_serves_only_its_namespace(kube, kafka, s3):
 
 
 def test_an_upgrade_under_load_goes_in_waves_and_loses_and_doubles_nothing(kube, kafka, s3, spark):
-    """PREVIOUS_RELEASE is a checkout, with its image loaded as the tag `previous`. Unset, only the tag differs."""
-    if previous := os.environ.get("PREVIOUS_RELEASE"):
-        kube.helm("install", "lake", str(Path(previous, "charts/tributary")), "--set", "image.tag=previous", "--wait")
+    """Without a PREVIOUS_RELEASE, only the tag differs."""
+    if "PREVIOUS_RELEASE" in os.environ:
+        install_previous(kube)
     else:
         tag = ["images", "tag", "--force", "localhost/tributary:dev", "localhost/tributary:previous"]
         subprocess.run(["ctr", "-n", "k8s.io", *tag], check=True, capture_output=True)
-        install(kube, "--set", "image.tag=previous,replicas=1")
+        install(kube, "image.tag=previous,replicas=1")
     location, topics = s3.location(), {name: kafka.create_topic(partitions=2) for name in ["web", "mobile"]}
     kube.apply(
         hudi_table("events", location, EVENT, maintenance={"clustering": {"interval": "5s"}}),
         stream_writer("web", "events", kafka.address, [topics["web"]], replicas=2),
         stream_writer("mobile", "events", kafka.address, [topics["mobile"]]),
     )
-    with load(kafka, topics.values()) as sent:
+    sent = []
+
+    def send():
+        for topic in topics.values():
+            rows = events(len(sent), len(sent) + 20)
+            kafka.produce(topic, rows)
+            sent.extend(rows)
+
+    with load(send):
         wait_for(lambda: all(sum(kube.offsets(name).values()) for name in topics), "both writers to commit")
-        kube.kubectl("apply", "--server-side", "--force-conflicts", "-f", str(ROOT / "crds"))
-        install(kube, "--reuse-values", "--set", "image.tag=dev,upgradeWave=1", "--wait=hookOnly", verb="upgrade")
+        upgrade(kube, "upgradeWave=1")
         upgraded = []
 
         def is_over():
@@ -108,7 +87,7 @@ def test_an_upgrade_under_load_goes_in_waves_and_loses_and_doubles_nothing(kube,
 
 
 def test_deletions_end_and_leave_the_data(kube, kafka, s3, proxy):
-    install(kube, "--set", "replicas=1")
+    install(kube, "replicas=1")
     down, kept, topic = s3.location(), s3.location(), kafka.create_topic()
     kafka.produce(topic, events(0, 5))
     kube.apply(
