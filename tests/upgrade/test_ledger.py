@@ -45,7 +45,9 @@ class Lake:
             ts = next(self.clock)
             upserts = [{"id": f"{writer}-{key}", "ts": ts} for key in {ts, ts // 2, ts // 3}]
             deleted = f"{writer}-{ts // 5}"
-            self.kafka.produce(self.topics[writer], [{"id": deleted, "ts": ts - 1, "_hoodie_is_deleted": True}, *upserts])
+            self.kafka.produce(
+                self.topics[writer], [{"id": deleted, "ts": ts - 1, "_hoodie_is_deleted": True}, *upserts]
+            )
             self.rows.pop(deleted, None)
             self.rows |= {row["id"]: row for row in upserts}
 
@@ -53,7 +55,9 @@ class Lake:
         """The image tag of each running pod, by its writer's name."""
         pods = [pod for pod in self.kube.pods("tributary.dev/table") if pod["status"]["phase"] == "Running"]
         return {
-            pod["metadata"]["labels"].get("tributary.dev/writer", "keeper"): pod["spec"]["containers"][0]["image"].split(":")[1]
+            pod["metadata"]["labels"].get("tributary.dev/writer", "keeper"): pod["spec"]["containers"][0][
+                "image"
+            ].split(":")[1]
             for pod in pods
         }
 
@@ -90,7 +94,9 @@ class Lake:
         ends = {name: self.kafka.end_offsets(self.topics[name])[0] for name in ["web", "mobile"]}
         wait_for(lambda: all(self.kube.offsets(name).get(0, 0) > end for name, end in ends.items()), "more commits")
         if self.status()["type"] == "MergeOnRead":
-            wait_for(lambda: self.status().get("maintenance", {}).get("lastCompactionTime") != compacted, "a compaction")
+            wait_for(
+                lambda: self.status().get("maintenance", {}).get("lastCompactionTime") != compacted, "a compaction"
+            )
 
     def assert_exact(self, spark):
         for name in ["web", "mobile"]:

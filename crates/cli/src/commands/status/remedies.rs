@@ -3,11 +3,13 @@
 use super::Diagnosis;
 
 /// `{cli}` stands for this program, `{pods}` for the selector of the resource's pods, and `{it}` for the resource.
-const REMEDIES: [(&str, &str); 37] = [
+const REMEDIES: [(&str, &str); 39] = [
     (
         "NotReconciled",
         "Check that an operator runs, and watches this namespace: kubectl get pods -A -l app.kubernetes.io/name=tributary",
     ),
+    ("UpgradeWaiting", "Nothing, unless it lasts: then mend the pod that the message names, or suspend its writer"),
+    ("UpgradeHeld", "Once you will not roll back, set the chart's holdLedgerUpgrades to false"),
     ("Suspended", "To start it again: {cli} resume {it} --apply. If its table is suspended, resume that"),
     ("ScaledToZero", "Raise spec.replicas, unless an autoscaler owns it"),
     ("TableNotReady", "Apply the HudiTable, or mend it: {cli} status table/{table}"),
