@@ -88,6 +88,11 @@ class Lake:
     def permit(self):
         return self.kube.get("leases", "events-commit")["metadata"].get("annotations", {}).get(PERMIT)
 
+    def leave_permit_of_another_keeper(self):
+        [pod] = self.kube.pods("app.kubernetes.io/component=keeper")
+        features = json.loads(self.kube.fetch(pod, "report"))["knownFeatures"]
+        self.kube.kubectl("annotate", "lease/events-commit", f"{PERMIT}=events-keeper-gone:{','.join(features)}")
+
     def wait_for_progress(self):
         """Until the busy writers have committed what was sent by now, and a table with logs has been compacted."""
         compacted = self.status().get("maintenance", {}).get("lastCompactionTime")
@@ -140,6 +145,7 @@ def test_the_ledger_is_upgraded_last_and_until_then_a_rollback_works(kube, kafka
         keeper = lake.keeper()
         if is_held:
             wait_until_equal(lambda: lake.condition().get("reason"), "UpgradeHeld")
+            lake.leave_permit_of_another_keeper()
             holds_for(LONGER_THAN_THE_TRIAL, lambda: lake.stored_format() == earlier, "no step")
             # The operator that takes over cannot know that this writer was stalled before the upgrade too.
             upgrade(kube, "holdLedgerUpgrades=false")
