@@ -99,7 +99,7 @@ spec:
                     description: 'With stopAt and one replica: publishes the whole run in one commit, or nothing of it.'
                     type: boolean
                   interval:
-                    description: A Go duration. Default 60s. The first batch after a start commits as soon as it has caught up.
+                    description: A duration such as 30s. Default 60s. The first batch after a start commits as soon as it has caught up.
                     maxLength: 32
                     type: string
                   maxBytes:
@@ -1383,10 +1383,10 @@ spec:
               rule: '!has(self.stopAt) || (self.stopAt.type == ''Offsets'') == (has(self.stopAt.offsets) && size(self.stopAt.offsets) > 0) && (self.stopAt.type == ''Timestamp'') == has(self.stopAt.timestamp) && (self.stopAt.type == ''ConsumerGroup'') == has(self.stopAt.consumerGroup) && (self.stopAt.type == ''ConnectFiles'') == has(self.stopAt.connectFiles)'
             - message: commit.atomic needs a stopAt, and at most one replica
               rule: '!self.?commit.?atomic.orValue(false) || has(self.stopAt) && self.?replicas.orValue(1) <= 1'
-            - message: commit.interval must be a Go duration such as 30s or 1m30s, from 1ms to 24h
-              rule: '!self.?commit.?interval.hasValue() || (self.commit.interval.matches(''^[+]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$'') && duration(self.commit.interval) >= duration(''1ms'') && duration(self.commit.interval) <= duration(''24h''))'
-            - message: progressDeadline must be a Go duration such as 10m, from 1ms to 24h
-              rule: '!has(self.progressDeadline) || (self.progressDeadline.matches(''^[+]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$'') && duration(self.progressDeadline) >= duration(''1ms'') && duration(self.progressDeadline) <= duration(''24h''))'
+            - message: commit.interval must be a duration such as 30s or 1m30s, from 1ms to 24h
+              rule: '!self.?commit.?interval.hasValue() || (self.commit.interval.matches(''^([0-9]{1,4}d|([+]|[0-9]{1,4}d)?(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$'') && [self.commit.interval.contains(''d'') ? duration(string(int(self.commit.interval.split(''d'')[0]) * 24) + ''h'') + duration(''0s'' + self.commit.interval.split(''d'')[1]) : duration(self.commit.interval)].all(time, time >= duration(''1ms'') && time <= duration(''24h'')))'
+            - message: progressDeadline must be a duration such as 10m, from 1ms to 24h
+              rule: '!has(self.progressDeadline) || (self.progressDeadline.matches(''^([0-9]{1,4}d|([+]|[0-9]{1,4}d)?(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$'') && [self.progressDeadline.contains(''d'') ? duration(string(int(self.progressDeadline.split(''d'')[0]) * 24) + ''h'') + duration(''0s'' + self.progressDeadline.split(''d'')[1]) : duration(self.progressDeadline)].all(time, time >= duration(''1ms'') && time <= duration(''24h'')))'
             - message: commit.maxBytes must be a size such as 128Mi, from 1 byte to 16Gi
               rule: '!self.?commit.?maxBytes.hasValue() || (type(self.commit.maxBytes) == int ? self.commit.maxBytes >= 1 && self.commit.maxBytes <= 17179869184 : self.commit.maxBytes.matches(''^[0-9]+([.][0-9]+)?(Ki|Mi|Gi|k|M|G)?$'') && !quantity(self.commit.maxBytes).isLessThan(quantity(''1'')) && !quantity(self.commit.maxBytes).isGreaterThan(quantity(''16Gi'')))'
             - message: format.type Avro and Protobuf need a schemaRegistry

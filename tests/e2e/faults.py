@@ -8,7 +8,7 @@ from itertools import count
 
 from harness.proxy import Match, Request, matching
 
-DATA_FILE = matching("PUT|POST", r"(\.parquet|\.log\.\d+_[\d-]+)(\?uploads=?)?$")
+DATA_FILE = matching("PUT|POST", r"^(?!.*/deletes/).*(\.parquet|\.log\.\d+_[\d-]+)(\?uploads=?)?$")
 LEDGER_WRITE = matching("PUT", r"/ledger\.json$")
 COMPLETED_INSTANT = matching("PUT", r"/[\d_]+\.(delta)?commit$")
 # From a batch's first ledger step to its publication. A starting process also probes the store.

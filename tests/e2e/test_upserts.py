@@ -36,32 +36,6 @@ def test_a_late_delete_spares_a_newer_row_and_a_late_upsert_stays_deleted(on_dis
     table.assert_holds([row("1", 200)])
 
 
-def test_merge_on_read_remembers_a_delete_until_compaction(on_disk, spark):
-    table = on_disk("mor")
-    writer = table.writer()
-    writer.ingest([row("1", 200), deletion("2", 200)])
-    writer.ingest([deletion("1", 100), row("2", 100)])
-    table.assert_holds([row("1", 200)])
-    assert_rows(spark.read(table.location), [row("1", 200)])
-
-    spark.compact(table.location)
-    assert_rows(spark.read_optimized(table.location), [row("1", 200)])
-    writer.ingest([row("2", 100)])
-    table.assert_holds([row("1", 200), row("2", 100)])
-    assert_rows(spark.read(table.location), [row("1", 200), row("2", 100)])
-
-
-@pytest.mark.parametrize("kind", ["bucket", "simple", "global"])
-def test_copy_on_write_forgets_a_delete_at_once(on_disk, kind):
-    table = on_disk(kind)
-    writer = table.writer()
-    writer.ingest([row("1", 100)])
-    writer.ingest([deletion("1", 200)])
-    table.assert_holds([])
-    writer.ingest([row("1", 150)])
-    table.assert_holds([row("1", 150)])
-
-
 @pytest.mark.parametrize("kind", ["mor", "simple"])
 def test_without_ordering_fields_the_later_write_wins(on_disk, spark, kind):
     table = on_disk(kind)

@@ -169,6 +169,14 @@ spec:
                   type: object
                 maxItems: 16
                 type: array
+              deletes:
+                description: How long a delete goes on hiding the older records of its key.
+                properties:
+                  retention:
+                    description: Such as 90d. An older record that arrives later than this brings its key back. Unset, deletes are remembered for good.
+                    maxLength: 32
+                    type: string
+                type: object
               externalWriters:
                 description: 'Refuse (the default): writers stall while another engine''s write is unfinished. StorageLock: they go on, and take Hudi''s storage-based lock as it does.'
                 enum:
@@ -1018,16 +1026,18 @@ spec:
               rule: '!has(self.partitionBy) || self.partitionBy.all(level, !has(level.dateFormat) || level.dateFormat.matches(''^(yyyy|MM|dd|HH|[-/_.: ])+$''))'
             - message: maintenance.clustering.sortBy needs an append table
               rule: 'size(self.?maintenance.?clustering.?sortBy.orValue([])) == 0 || !(has(self.writeMode) ? self.writeMode == ''Upsert'' : (has(self.recordKey) && size(self.recordKey) > 0) || has(self.adopt) && has(self.index))'
+            - message: deletes.retention must be a duration such as 12h or 90d, from 1ms to 3650d
+              rule: '!self.?deletes.?retention.hasValue() || (self.deletes.retention.matches(''^([0-9]{1,4}d|([+]|[0-9]{1,4}d)?(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$'') && [self.deletes.retention.contains(''d'') ? duration(string(int(self.deletes.retention.split(''d'')[0]) * 24) + ''h'') + duration(''0s'' + self.deletes.retention.split(''d'')[1]) : duration(self.deletes.retention)].all(time, time >= duration(''1ms'') && time <= duration(''87600h'')))'
             - message: files.targetSize must be a size such as 128Mi, from 1 byte to 16Gi
               rule: '!self.?files.?targetSize.hasValue() || (type(self.files.targetSize) == int ? self.files.targetSize >= 1 && self.files.targetSize <= 17179869184 : self.files.targetSize.matches(''^[0-9]+([.][0-9]+)?(Ki|Mi|Gi|k|M|G)?$'') && !quantity(self.files.targetSize).isLessThan(quantity(''1'')) && !quantity(self.files.targetSize).isGreaterThan(quantity(''16Gi'')))'
-            - message: maintenance.compaction.interval must be a Go duration such as 30s or 6h, from 1ms to 87600h
-              rule: '!self.?maintenance.?compaction.?interval.hasValue() || (self.maintenance.compaction.interval.matches(''^[+]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$'') && duration(self.maintenance.compaction.interval) >= duration(''1ms'') && duration(self.maintenance.compaction.interval) <= duration(''87600h''))'
-            - message: maintenance.clustering.interval must be a Go duration such as 30s or 6h, from 1ms to 87600h
-              rule: '!self.?maintenance.?clustering.?interval.hasValue() || (self.maintenance.clustering.interval.matches(''^[+]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$'') && duration(self.maintenance.clustering.interval) >= duration(''1ms'') && duration(self.maintenance.clustering.interval) <= duration(''87600h''))'
-            - message: maintenance.cleaning.retention must be a Go duration such as 30s or 6h, from 1ms to 87600h
-              rule: '!self.?maintenance.?cleaning.?retention.hasValue() || (self.maintenance.cleaning.retention.matches(''^[+]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$'') && duration(self.maintenance.cleaning.retention) >= duration(''1ms'') && duration(self.maintenance.cleaning.retention) <= duration(''87600h''))'
-            - message: maintenance.archival.gracePeriod must be a Go duration such as 30s or 6h, from 1ms to 87600h
-              rule: '!self.?maintenance.?archival.?gracePeriod.hasValue() || (self.maintenance.archival.gracePeriod.matches(''^[+]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$'') && duration(self.maintenance.archival.gracePeriod) >= duration(''1ms'') && duration(self.maintenance.archival.gracePeriod) <= duration(''87600h''))'
+            - message: maintenance.compaction.interval must be a duration such as 30s, 6h or 7d, from 1ms to 3650d
+              rule: '!self.?maintenance.?compaction.?interval.hasValue() || (self.maintenance.compaction.interval.matches(''^([0-9]{1,4}d|([+]|[0-9]{1,4}d)?(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$'') && [self.maintenance.compaction.interval.contains(''d'') ? duration(string(int(self.maintenance.compaction.interval.split(''d'')[0]) * 24) + ''h'') + duration(''0s'' + self.maintenance.compaction.interval.split(''d'')[1]) : duration(self.maintenance.compaction.interval)].all(time, time >= duration(''1ms'') && time <= duration(''87600h'')))'
+            - message: maintenance.clustering.interval must be a duration such as 30s, 6h or 7d, from 1ms to 3650d
+              rule: '!self.?maintenance.?clustering.?interval.hasValue() || (self.maintenance.clustering.interval.matches(''^([0-9]{1,4}d|([+]|[0-9]{1,4}d)?(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$'') && [self.maintenance.clustering.interval.contains(''d'') ? duration(string(int(self.maintenance.clustering.interval.split(''d'')[0]) * 24) + ''h'') + duration(''0s'' + self.maintenance.clustering.interval.split(''d'')[1]) : duration(self.maintenance.clustering.interval)].all(time, time >= duration(''1ms'') && time <= duration(''87600h'')))'
+            - message: maintenance.cleaning.retention must be a duration such as 30s, 6h or 7d, from 1ms to 3650d
+              rule: '!self.?maintenance.?cleaning.?retention.hasValue() || (self.maintenance.cleaning.retention.matches(''^([0-9]{1,4}d|([+]|[0-9]{1,4}d)?(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$'') && [self.maintenance.cleaning.retention.contains(''d'') ? duration(string(int(self.maintenance.cleaning.retention.split(''d'')[0]) * 24) + ''h'') + duration(''0s'' + self.maintenance.cleaning.retention.split(''d'')[1]) : duration(self.maintenance.cleaning.retention)].all(time, time >= duration(''1ms'') && time <= duration(''87600h'')))'
+            - message: maintenance.archival.gracePeriod must be a duration such as 30s, 6h or 7d, from 1ms to 3650d
+              rule: '!self.?maintenance.?archival.?gracePeriod.hasValue() || (self.maintenance.archival.gracePeriod.matches(''^([0-9]{1,4}d|([+]|[0-9]{1,4}d)?(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$'') && [self.maintenance.archival.gracePeriod.contains(''d'') ? duration(string(int(self.maintenance.archival.gracePeriod.split(''d'')[0]) * 24) + ''h'') + duration(''0s'' + self.maintenance.archival.gracePeriod.split(''d'')[1]) : duration(self.maintenance.archival.gracePeriod)].all(time, time >= duration(''1ms'') && time <= duration(''87600h'')))'
             - message: maintenance.compaction.maxLogSize must be a size such as 256Mi, from 1 byte to 16Gi
               rule: '!self.?maintenance.?compaction.?maxLogSize.hasValue() || (type(self.maintenance.compaction.maxLogSize) == int ? self.maintenance.compaction.maxLogSize >= 1 && self.maintenance.compaction.maxLogSize <= 17179869184 : self.maintenance.compaction.maxLogSize.matches(''^[0-9]+([.][0-9]+)?(Ki|Mi|Gi|k|M|G)?$'') && !quantity(self.maintenance.compaction.maxLogSize).isLessThan(quantity(''1'')) && !quantity(self.maintenance.compaction.maxLogSize).isGreaterThan(quantity(''16Gi'')))'
             - message: maintenance.memoryBudget must be a size such as 256Mi, from 1 byte to 16Gi

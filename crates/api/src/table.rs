@@ -1,6 +1,7 @@
 //! The `HudiTable` resource.
 
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use kube::CustomResource;
@@ -59,6 +60,9 @@ pub struct HudiTableSpec {
     #[schemars(length(max = 16))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub column_groups: Vec<ColumnGroup>,
+    /// How long a delete goes on hiding the older records of its key.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deletes: Option<Deletes>,
     /// How new files are written.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub files: Option<Files>,
@@ -114,6 +118,15 @@ pub struct Credentials {
     /// A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or the cloud's own keys.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secret_ref: Option<NameRef>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Deletes {
+    /// Such as 90d. An older record that arrives later than this brings its key back. Unset, deletes are remembered for good.
+    #[schemars(length(max = 32))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retention: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -359,6 +372,12 @@ impl HudiTableSpec {
 
     pub fn url_encode(&self) -> bool {
         self.partition_path.as_ref().and_then(|path| path.url_encode).unwrap_or(true)
+    }
+
+    /// `None` for good.
+    pub fn delete_retention(&self) -> Result<Option<Duration>, InvalidSpec> {
+        let text = self.deletes.as_ref().and_then(|deletes| deletes.retention.as_deref());
+        text.map(|text| units::period(text).ok_or_else(|| InvalidSpec::new(rules::table::DELETE_RETENTION))).transpose()
     }
 
     pub fn target_file_size(&self) -> Result<u64, InvalidSpec> {

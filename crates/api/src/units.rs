@@ -40,32 +40,36 @@ macro_rules! is_size {
 }
 pub(crate) use is_size;
 
-/// A Go duration from 1 ms to 24 h.
+/// As [`period`], up to 24 h.
 pub fn duration(text: &str) -> Option<Duration> {
     period(text).filter(|duration| *duration <= Duration::from_hours(24))
 }
 
-/// A Go duration from 1 ms to ten years.
+/// A Go duration, which may also start with whole days as `90d` or `1d12h` do, from 1 ms to ten years.
 pub fn period(text: &str) -> Option<Duration> {
-    let parsed: kube::core::Duration = text.parse().ok()?;
-    let duration = Duration::from(parsed);
-    (!parsed.is_negative() && (Duration::from_millis(1)..=Duration::from_hours(87_600)).contains(&duration))
-        .then_some(duration)
+    let duration = match text.split_once('d') {
+        None => go_duration(text)?,
+        Some((days, _)) if days.len() > 4 || text.contains(['+', '-']) => return None,
+        Some((days, "")) => Duration::from_hours(24 * days.parse::<u64>().ok()?),
+        Some((days, rest)) => Duration::from_hours(24 * days.parse::<u64>().ok()?) + go_duration(rest)?,
+    };
+    (Duration::from_millis(1)..=Duration::from_hours(87_600)).contains(&duration).then_some(duration)
 }
 
+fn go_duration(text: &str) -> Option<Duration> {
+    let parsed: kube::core::Duration = text.parse().ok()?;
+    (!parsed.is_negative()).then(|| parsed.into())
+}
+
+/// CEL's durations have no days, so those are first spelled as hours.
+#[rustfmt::skip]
 macro_rules! is_duration {
     ($path:literal, $longest:literal) => {
         concat!(
-            "(",
-            $path,
-            ".matches('^[+]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+$') && ",
-            "duration(",
-            $path,
-            ") >= duration('1ms') && duration(",
-            $path,
-            ") <= duration('",
-            $longest,
-            "'))"
+            "(", $path, ".matches('^([0-9]{1,4}d|([+]|[0-9]{1,4}d)?(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') && ",
+            "[", $path, ".contains('d') ? ",
+            "duration(string(int(", $path, ".split('d')[0]) * 24) + 'h') + duration('0s' + ", $path, ".split('d')[1]) : ",
+            "duration(", $path, ")].all(time, time >= duration('1ms') && time <= duration('", $longest, "')))"
         )
     };
 }
@@ -91,8 +95,17 @@ mod tests {
     fn durations() {
         assert_eq!(duration("1m30s"), Some(Duration::from_secs(90)));
         assert_eq!(duration("250ms"), Some(Duration::from_millis(250)));
-        for refused in ["", "10", "0s", "-5s", "1d", "25h", "99999999999999999999999999999h"] {
+        for refused in ["", "10", "0s", "-5s", "2d", "25h", "99999999999999999999999999999h"] {
             assert_eq!(duration(refused), None, "{refused}");
+        }
+    }
+
+    #[test]
+    fn periods_take_days() {
+        assert_eq!(period("90d"), Some(Duration::from_hours(2160)));
+        assert_eq!(period("1d12h"), Some(Duration::from_hours(36)));
+        for refused in ["d", "0d", "-1d", "+1d", "1.5d", "1d-1h", "1h1d", "1dd", "3651d", "99999999999999999999d"] {
+            assert_eq!(period(refused), None, "{refused}");
         }
     }
 }

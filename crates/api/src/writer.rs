@@ -158,7 +158,7 @@ pub enum OnDataLoss {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Commit {
-    /// A Go duration. Default 60s. The first batch after a start commits as soon as it has caught up.
+    /// A duration such as 30s. Default 60s. The first batch after a start commits as soon as it has caught up.
     #[schemars(length(max = 32))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub interval: Option<String>,

@@ -31,7 +31,12 @@ HudiTable:
     - {spec: {maintenance: {compaction: {interval: 0s}}}, refused: maintenance.compaction.interval must be}
     - {spec: {maintenance: {compaction: {maxLogSize: 17Gi}}}, refused: maintenance.compaction.maxLogSize must be}
     - {spec: {maintenance: {clustering: {interval: soon}}}, refused: maintenance.clustering.interval must be}
-    - {spec: {maintenance: {cleaning: {retention: 7d}}}, refused: maintenance.cleaning.retention must be}
+    - {spec: {maintenance: {cleaning: {retention: 1w}}}, refused: maintenance.cleaning.retention must be}
+    - spec: {deletes: {retention: 90d}, maintenance: {cleaning: {retention: 1d12h}}}
+    - spec: {deletes: {retention: 3650d}}
+    - {spec: {deletes: {retention: 3650d1s}}, refused: deletes.retention must be}
+    - {spec: {deletes: {retention: 0d}}, refused: deletes.retention must be}
+    - {spec: {deletes: {retention: 90 days}}, refused: deletes.retention must be}
     - {spec: {maintenance: {archival: {gracePeriod: -1s}}}, refused: maintenance.archival.gracePeriod must be}
     - {spec: {maintenance: {archival: {keepCommits: 1}}}, refused: spec.maintenance.archival.keepCommits}
     - {spec: {maintenance: {memoryBudget: 0}}, refused: maintenance.memoryBudget must be}
@@ -266,7 +271,7 @@ StreamWriter:
     - {spec: {stopAt: {type: Offsets}}, refused: stopAt takes offsets}
     - {spec: {commit: {atomic: true}}, refused: commit.atomic needs a stopAt}
     - {spec: {stopAt: {type: Latest}, commit: {atomic: true}, replicas: 2}, refused: at most one replica}
-    - {spec: {commit: {interval: 1d}}, refused: commit.interval must be}
+    - {spec: {commit: {interval: 2d}}, refused: commit.interval must be}
     - {spec: {commit: {interval: 0s}}, refused: commit.interval must be}
     - {spec: {commit: {interval: 25h}}, refused: commit.interval must be}
     - {spec: {commit: {maxBytes: "-1Mi"}}, refused: commit.maxBytes must be}

@@ -6,7 +6,7 @@ use tributary_hudi::timeline::InstantTime;
 
 use crate::ledger::to_json;
 use crate::{
-    Checkpoints, Definition, FORMAT_VERSION, Features, Ledger, Move, MoveKind, Progress, Result, SourceKind,
+    Checkpoints, Definition, Deletes, FORMAT_VERSION, Features, Ledger, Move, MoveKind, Progress, Result, SourceKind,
     from_versioned_json,
 };
 
@@ -23,6 +23,11 @@ pub(crate) struct Carried {
     pub(crate) sequence: u64,
     pub(crate) writers: Checkpoints,
     pub(crate) batch: Option<BatchRecord>,
+    #[serde(default, skip_serializing_if = "Deletes::is_empty")]
+    pub(crate) deletes: Deletes,
+    /// A list that is named for an earlier time, and is not in `deletes`, is of no use to this commit or a later one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) lists_complete_before: Option<InstantTime>,
 }
 
 /// What one commit did to one checkpoint.
@@ -48,6 +53,8 @@ pub(crate) fn attach(metadata: &mut CommitMetadata, ledger: &Ledger, progress: O
         sequence: ledger.sequence,
         writers: ledger.checkpoints.clone(),
         batch,
+        deletes: ledger.deletes.clone(),
+        lists_complete_before: ledger.remembers_deletes().then(|| ledger.lists_complete_before()),
     };
     let definition = &ledger.definition;
     metadata.extra_metadata.extend([

@@ -14,8 +14,8 @@ use crate::ledger::CommitSummary;
 use crate::publication::Publication;
 use crate::table::write_without_metadata_table;
 use crate::{
-    Definition, FORMAT_VERSION, Feature, Host, Ledger, Maintenance, Outside, Reason, Result, TableSpec, carried,
-    ledger_file, probe, surviving,
+    Definition, Deletes, FORMAT_VERSION, Feature, Host, Ledger, Maintenance, Outside, Reason, Result, TableSpec,
+    carried, ledger_file, probe, surviving,
 };
 
 /// Does nothing where there is a ledger, and writes nothing where there is somebody else's data.
@@ -97,6 +97,13 @@ fn with_first_commit(
     let instant = after.map_or(now, |after| now.max(after.next()));
     let first = CommitSummary { instant, completed: instant.next(), revision: 0 };
     let mut ledger = blank(definition, first, spec, host);
+    #[cfg(feature = "sabotage")]
+    if crate::sabotage::Sabotage::CreatesFormat1.is_active() {
+        (ledger.format_version, ledger.features) = (1, Default::default());
+    }
+    if spec.adoption.is_some() {
+        ledger.note_unlisted_logs();
+    }
     let mut metadata = CommitMetadata { operation_type: "INSERT".into(), ..CommitMetadata::default() };
     carried::attach(&mut metadata, &ledger, None)?;
 
@@ -136,6 +143,7 @@ async fn rebuilt(
         outside: Outside { restored_at: restores.map(|instant| instant.time).max(), ..Outside::default() },
         sequence: carried.sequence + 1,
         last_time: times.max().unwrap_or(completed),
+        deletes: surviving::deletes(timeline, carried.deletes),
         checkpoints: surviving::checkpoints(storage, timeline, carried.writers).await?,
         ..blank(definition, last, spec, host)
     })
@@ -153,6 +161,7 @@ fn blank(definition: Definition, last_commit: CommitSummary, spec: &TableSpec, h
         pending: BTreeMap::new(),
         aborted: BTreeMap::new(),
         checkpoints: BTreeMap::new(),
+        deletes: Deletes::default(),
         last_commit,
         newest_commit: last_commit,
         maintenance: Maintenance::default(),

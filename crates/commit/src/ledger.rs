@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use tributary_hudi::timeline::{Action, InstantTime};
 
 use crate::publication::Publication;
-use crate::{Checkpoints, Claims, Definition, Features, Maintenance, Outside, Reason, Result};
+use crate::{Checkpoints, Claims, Definition, Deletes, Features, Maintenance, Outside, Reason, Result};
 
 pub const LEDGER_PATH: &str = ".hoodie/.aux/tributary/ledger.json";
 
@@ -30,6 +30,8 @@ pub struct Ledger {
     /// Instants that can never commit, until their files are swept for the last time, before archival.
     pub aborted: BTreeMap<InstantTime, Aborted>,
     pub checkpoints: Checkpoints,
+    #[serde(default, skip_serializing_if = "Deletes::is_empty")]
+    pub deletes: Deletes,
     /// The commit that completed last.
     pub last_commit: CommitSummary,
     /// The commit that began last. Hudi's readers take the schema from it.

@@ -10,6 +10,7 @@ mod claims;
 mod create;
 mod dead_letters;
 mod definition;
+mod deletes;
 mod format;
 mod history;
 mod host;
@@ -40,6 +41,9 @@ pub use claims::Claims;
 pub use create::ensure_ledger;
 pub use dead_letters::{DeadLetters, SetAside};
 pub use definition::{Definition, Setting, TableSpec};
+pub use deletes::{
+    DELETES_FOLDER, DeleteList, DeletedKey, Deletes, Deletion, ListReader, ListWriter, ProposedDeletes, Removal,
+};
 pub use format::{FORMAT_VERSION, Feature, Features, from_versioned_json};
 pub use history::{HistoryEntry, checkpoints_at, history, read_checkpoints, read_ledger};
 pub use host::{Clock, Host};

@@ -110,6 +110,9 @@ pub struct Maintenance {
     pub archived_before: Option<InstantTime>,
     /// How often that has moved.
     pub archival_rounds: u64,
+    /// The time for which a keeper is writing lists of deleted keys.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub listing_deletes: Option<InstantTime>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -7,6 +7,18 @@ pub enum Sabotage {
     NoOffsetCheck,
     NoRollForward,
     NoRowConservation,
+    /// Writers do not read the lists of deleted keys.
+    NoDeleteRecall,
+    /// A merge-on-read write commits although a delete that it missed has been compacted.
+    NoMissedDeleteCheck,
+    /// The keeper compacts the logs from before an upgrade without listing their deletes.
+    NoListingOfOldLogs,
+    /// A merged list is deleted although a commit that can be restored still names it.
+    SweepsCarriedLists,
+    /// Writes that began before an upgrade may commit after it.
+    UpgradeKeepsWrites,
+    /// Not a fault: new tables are in format 1, as the first release made them.
+    CreatesFormat1,
     /// A copy-on-write merge loses the first row that it should copy.
     MergeDropsRows,
     /// Staged dead letters are looked for where the spec now points, wherever they were staged.

@@ -1,4 +1,4 @@
-//! The checkpoints that are true of a table which has lost its latest commits.
+//! The checkpoints and the remembered deletes that are true of a table which has lost its latest commits.
 //!
 //! A commit that survives may carry the offsets of one that began later, completed sooner, and is gone. So each
 //! partition goes back to its own last surviving commit.
@@ -10,7 +10,7 @@ use tributary_hudi::timeline::{InstantTime, Timeline};
 
 use crate::carried::Carried;
 use crate::history::{Reach, visit_own_commits};
-use crate::{Checkpoints, PartitionPosition, Result, TopicPartition};
+use crate::{Checkpoints, Deletes, PartitionPosition, Result, TopicPartition};
 
 /// Batch numbers and reset sequences stay as they are, so neither is ever used twice.
 pub(crate) async fn checkpoints(storage: &Storage, timeline: &Timeline, mut all: Checkpoints) -> Result<Checkpoints> {
@@ -44,4 +44,28 @@ pub(crate) async fn checkpoints(storage: &Storage, timeline: &Timeline, mut all:
         checkpoint.last_path = None;
     }
     Ok(all)
+}
+
+/// What a surviving commit carries, without the lists of the commits that are gone. The keeper merges only lists that
+/// are older than every unfinished commit, so a merged list holds no deletes of those.
+pub(crate) fn deletes(timeline: &Timeline, mut carried: Deletes) -> Deletes {
+    carried.lists.retain(|list| list.commit.is_none_or(|commit| timeline.visible_since(commit).is_some()));
+    carried
+}
+
+/// What the surviving commit that was decided last carries.
+pub(crate) async fn last_carried(storage: &Storage, timeline: &Timeline) -> Result<Option<Carried>> {
+    let mut last: Option<Carried> = None;
+    for reach in [Reach::Active, Reach::Archive] {
+        let mut keep_later = |carried: Carried| {
+            if last.as_ref().is_none_or(|last| carried.sequence > last.sequence) {
+                last = Some(carried);
+            }
+        };
+        visit_own_commits(storage, timeline, reach, &mut keep_later).await?;
+        if last.is_some() {
+            break;
+        }
+    }
+    Ok(last)
 }

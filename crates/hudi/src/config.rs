@@ -168,6 +168,11 @@ impl TableConfig {
         self.table_type == TableType::MergeOnRead && !self.is_append()
     }
 
+    /// Whether a key has one row in the whole table, rather than one in each partition.
+    pub fn has_global_index(&self) -> bool {
+        self.index == Some(Index::Simple { global: true })
+    }
+
     pub fn timeline_zone(&self) -> Zone {
         self.inherited.as_ref().and_then(|inherited| Zone::named(&inherited.timeline_zone)).unwrap_or_default()
     }

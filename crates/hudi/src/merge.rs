@@ -13,10 +13,10 @@ use foldhash::HashMap;
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 
 use crate::file::{ParquetFile, join, record_keys};
-use crate::log::{Block, BlockKind, read_blocks};
+use crate::log::{Block, BlockKind, Delete, read_blocks};
 use crate::ordering::{OrderingColumns, OrderingValue};
 use crate::schema::{DELETE_MARKER, META_COLUMNS, TableSchema};
-use crate::slice::FileSlice;
+use crate::slice::{DataFile, FileSlice};
 use crate::timeline::Timeline;
 use crate::{Error, Result, Storage, compute};
 
@@ -116,6 +116,27 @@ impl Merger {
             marks = self.mark_winners(&inputs, &mut counts).await?.into_iter().map(Some).collect();
         }
         Ok(Merged { merger: self.clone(), inputs: inputs.into_iter().zip(marks).collect(), counts })
+    }
+
+    /// The deletes in one log: those of its delete blocks, and its rows that are marked as deleted.
+    pub async fn deletes_in(&self, partition: &str, log: &DataFile) -> Result<Vec<Delete>> {
+        let mut deletes = Vec::new();
+        let columns = deciding_columns(&self.schema, &self.ordering_fields);
+        for input in self.inputs(partition, &FileSlice { base: None, logs: vec![log.clone()] }).await? {
+            if let Input::Block(block @ Block { kind: BlockKind::Delete, .. }) = &input {
+                deletes.extend(block.deletes(&self.storage).await?);
+            } else if columns.column_with_name(DELETE_MARKER).is_some() {
+                let mut batches = self.read(&input, Arc::clone(&columns)).await?;
+                while let Some(batch) = batches.try_next().await? {
+                    let (keys, ordering) = (self.keys(&batch)?, OrderingColumns::of(&batch, &self.ordering_fields)?);
+                    let marker = batch.column_by_name(DELETE_MARKER).and_then(|column| column.as_boolean_opt());
+                    let marked = marker.into_iter().flatten().enumerate().filter(|(_, mark)| *mark == Some(true));
+                    let delete = |(row, _)| Delete { key: keys.value(row).to_owned(), ordering: ordering.value(row) };
+                    deletes.extend(marked.map(delete));
+                }
+            }
+        }
+        Ok(deletes)
     }
 
     /// The blocks in the order of replay, then the base file.

@@ -10,18 +10,20 @@ use arrow::datatypes::{
     DataType, Date32Type, Decimal128Type, Float32Type, Float64Type, Int32Type, Int64Type, TimeUnit,
     TimestampMicrosecondType,
 };
+use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};
 
-/// The highest wins, and of equals the later write.
-#[derive(Clone, Debug)]
+/// The highest wins, and of equals the later write. Lists of deleted keys store it as JSON.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub enum OrderingValue {
     /// The table has no ordering fields, or the row has no value yet.
     Null,
     /// Also dates and timestamps.
     Integer(i64),
     /// As in Java, -0.0 is below 0.0 and NaN above all. New records bring neither, but stored rows may have both.
-    Float(f64),
+    Float(#[serde(with = "as_text")] f64),
     /// The high and low halves of the unscaled value, which keeps the enum small.
     Decimal(i64, u64),
     /// By its UTF-8 bytes, as Spark and Avro hold it, and not by the UTF-16 of Java's own strings.
@@ -33,6 +35,19 @@ impl OrderingValue {
     /// Whether a write with this value replaces an earlier one with `earlier`.
     pub fn supersedes(&self, earlier: &Self) -> bool {
         self >= earlier
+    }
+}
+
+/// JSON has no number for an infinity, and its readers may round.
+mod as_text {
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub(super) fn serialize<S: Serializer>(number: &f64, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&format_args!("{number:?}"))
+    }
+
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
     }
 }
 

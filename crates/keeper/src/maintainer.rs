@@ -50,7 +50,8 @@ impl Maintainer {
                 // A plan is finished even so, since other engines would find it pending.
                 let is_planned =
                     ledger.maintenance.planned.values().any(|action| Service::of(*action) == Some(service));
-                if self.policy.suspended.len() == Service::ALL.len() && !is_planned {
+                let has_lists = service == Service::Cleaning && !ledger.deletes.lists.is_empty();
+                if self.policy.suspended.len() == Service::ALL.len() && !is_planned && !has_lists {
                     continue;
                 }
                 if retries.get(&service).is_some_and(|(_, at)| *at > Instant::now()) {

@@ -6,8 +6,9 @@ use std::hash::BuildHasher;
 
 use futures::TryStreamExt;
 use serde::Serialize;
-use tributary_commit::{BatchRecord, Ledger, MoveKind, Reason, Result, TopicPartition, history, read_ledger};
-use tributary_hudi::config::Index;
+use tributary_commit::{
+    BatchRecord, Ledger, ListReader, MoveKind, Problem, Reason, Result, TopicPartition, history, read_ledger,
+};
 use tributary_hudi::file::{FileName, join, record_keys};
 use tributary_hudi::merge::Merger;
 use tributary_hudi::slice::{Detail, FileSlice};
@@ -57,7 +58,29 @@ pub async fn verify(storage: &Storage, on_progress: &(dyn Fn(usize, usize) + Syn
     let stored: BTreeMap<&str, u64> = stored.iter().map(|file| (storage.relative(&file.location), file.size)).collect();
     check_strays(&view, &ledger, &stored, &mut audit);
     check_rows(storage, &view, &ledger, &stored, on_progress, &mut audit).await?;
+    check_delete_lists(storage, &ledger, &mut audit).await?;
     Ok(audit)
+}
+
+async fn check_delete_lists(storage: &Storage, ledger: &Ledger, audit: &mut Audit) -> Result<()> {
+    for list in &ledger.deletes.lists {
+        let read = async {
+            let mut reader = ListReader::open(storage, list).await?;
+            while reader.next(|_, _| true).await?.is_some() {}
+            Ok::<_, Problem>(())
+        };
+        if storage.head_if_present(&list.path()).await?.is_none() {
+            audit.found(FaultKind::MissingFile, format_args!("{} is committed, but gone", list.path()));
+            continue;
+        }
+        match read.await {
+            Err(problem) if problem.reason == Reason::TableDamaged => {
+                audit.found(FaultKind::DamagedFile, problem.message)
+            }
+            outcome => outcome?,
+        }
+    }
+    Ok(())
 }
 
 /// On the active timeline, each batch starts where its writer's last one ended, and the last ends at the checkpoint.
@@ -138,7 +161,7 @@ async fn check_rows(
     let merger = Merger::new(storage.clone(), schema, ordering_fields, memory_budget);
     let slices: Vec<Group> =
         view.partitions().flat_map(|(path, files)| files.slices().map(move |(_, slice)| (path, slice))).collect();
-    let is_global = config.index == Some(Index::Simple { global: true });
+    let is_global = config.has_global_index();
 
     let mut done = 0;
     for scope in slices.chunk_by(|left, right| is_global || left.0 == right.0) {

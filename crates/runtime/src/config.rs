@@ -191,7 +191,7 @@ pub(crate) fn policy(spec: &api::HudiTableSpec) -> Result<Policy> {
         retention: settings.retention().map_err(invalid)?.unwrap_or(usual.retention),
         keep_commits: keep_commits.map_or(usual.keep_commits, |count| count as usize),
         grace_period: settings.grace_period().map_err(invalid)?.unwrap_or(usual.grace_period),
-        delete_retention: usual.delete_retention,
+        delete_retention: spec.delete_retention().map_err(invalid)?,
         files: file_options(spec)?,
         memory_budget: crate::memory::limit().map_or(budget, |limit| budget.min(limit / 4 * 3)),
         sort_by: settings.clustering.map(|clustering| clustering.sort_by).unwrap_or_default(),

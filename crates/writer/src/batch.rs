@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::mem::take;
+use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringArray, UInt32Array};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::{interleave, take_record_batch};
+use tributary_commit::TopicPartition;
 use tributary_hudi::file::BATCH_ROWS;
 use tributary_hudi::keygen::Keyed;
 
@@ -46,6 +48,15 @@ pub(crate) struct Part {
     deletes: BooleanBuffer,
     /// By row.
     patches: BTreeMap<u32, Patch>,
+    origins: Origins,
+}
+
+/// Where the rows of a part were read. An append table has no use for that, and leaves it empty.
+#[derive(Default)]
+pub(crate) struct Origins {
+    pub(crate) partitions: Arc<[TopicPartition]>,
+    /// For each row, its place in `partitions` and its offset.
+    pub(crate) rows: Vec<(usize, i64)>,
 }
 
 /// Rows ready to be stamped and encoded.
@@ -69,7 +80,9 @@ impl Part {
             None => self.keys.map(|keys| arrow::compute::take(&keys, &order, None)).transpose()?,
         };
         let deletes = BooleanBuffer::collect_bool(order.len(), |row| self.deletes.value(order.value(row) as usize));
-        Ok(Self { columns, keys: keys.map(|keys| keys.as_string().clone()), deletes, patches: self.patches })
+        let rows = order.values().iter().map(|&row| self.origins.rows[row as usize]).collect();
+        let (keys, origins) = (keys.map(|keys| keys.as_string().clone()), Origins { rows, ..self.origins });
+        Ok(Self { columns, keys, deletes, patches: self.patches, origins })
     }
 }
 
@@ -80,6 +93,7 @@ impl Batch {
         keyed: Keyed,
         deletes: BooleanBuffer,
         patches: BTreeMap<u32, Patch>,
+        origins: Origins,
         message_bytes: usize,
     ) -> tributary_hudi::Result<()> {
         let rows = keyed.batch.num_rows();
@@ -93,7 +107,7 @@ impl Batch {
             let bucket = keyed.buckets.as_ref().map(|buckets| buckets[row]);
             routed[partition as usize].entry(bucket).or_default().push((index, row as u32));
         }
-        let mut part = Part { columns: keyed.batch, keys: keyed.keys, deletes, patches };
+        let mut part = Part { columns: keyed.batch, keys: keyed.keys, deletes, patches, origins };
         if keyed.buckets.is_some() && part.patches.is_empty() {
             part = part.regrouped(routed.iter_mut().flat_map(BTreeMap::values_mut).flatten())?;
         }
@@ -102,7 +116,10 @@ impl Batch {
             buckets.into_iter().for_each(|(bucket, rows)| known.entry(bucket).or_default().extend(rows));
         }
         let key_bytes = part.keys.as_ref().map_or(0, Array::get_array_memory_size);
-        let held_bytes = part.columns.get_array_memory_size() + key_bytes + rows * size_of::<Row>();
+        let held_bytes = part.columns.get_array_memory_size()
+            + key_bytes
+            + rows * size_of::<Row>()
+            + size_of_val(&part.origins.rows[..]);
         self.bytes += held_bytes.max(message_bytes);
         self.held_bytes += held_bytes;
         self.rows += rows;
@@ -149,6 +166,13 @@ impl Batch {
 
     pub(crate) fn is_delete(&self, (part, row): Row) -> bool {
         self.parts[part as usize].deletes.value(row as usize)
+    }
+
+    /// The source partition and the offset of a row of an upsert table.
+    pub(crate) fn origin(&self, (part, row): Row) -> (&TopicPartition, i64) {
+        let Origins { partitions, rows } = &self.parts[part as usize].origins;
+        let (partition, offset) = rows[row as usize];
+        (&partitions[partition], offset)
     }
 
     /// How many rows to gather at once.

@@ -1,6 +1,7 @@
 //! Decodes and routes messages into a batch, up to the first that can be neither written nor set aside.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use arrow::array::AsArray;
 use arrow::datatypes::{Date32Type, Int32Type};
@@ -9,7 +10,7 @@ use tributary_hudi::keygen::KeyGenerator;
 use tributary_hudi::ordering::{rows_with_nan, without_negative_zeros};
 use tributary_hudi::schema::DELETE_MARKER;
 
-use crate::batch::Batch;
+use crate::batch::{Batch, Origins};
 use crate::dead_letters::{Budget, Letter};
 use crate::decode::{DecodeError, Decoded};
 use crate::records::{Halt, Ownership, Parser, RecordSettings};
@@ -23,7 +24,7 @@ pub(crate) struct Intake {
     parser: Parser,
     keys: KeyGenerator,
     /// Those that the reader was opened with.
-    partitions: Vec<TopicPartition>,
+    partitions: Arc<[TopicPartition]>,
     /// Set where bad records are set aside.
     pub(crate) budget: Option<Budget>,
     pub(crate) orphans: Orphans,
@@ -54,7 +55,7 @@ impl Intake {
         Ok(Self {
             parser: Parser::new(definition, ownership, settings)?,
             keys: KeyGenerator::new(config, schema)?,
-            partitions,
+            partitions: partitions.into(),
             budget: None,
             orphans: Orphans::default(),
             is_append: config.is_append(),
@@ -73,7 +74,7 @@ impl Intake {
 
     /// Adds the chunk's records to `batch`: all of them, or all before the message that it returns.
     pub(crate) fn take(&mut self, chunk: &Chunk, batch: &mut Batch) -> Result<Option<(usize, Halt)>> {
-        let Parsed { mut decoded, mut origins, mut bad, mut unchanged, mut halt } = self.parse(chunk)?;
+        let Parsed { mut decoded, mut origins, mut bad, unchanged, mut halt } = self.parse(chunk)?;
         decoded.batch = without_negative_zeros(decoded.batch, &self.ordering_fields)?;
         let mut keyed = self.keys.generate(decoded.batch.clone());
         let keyless = keyed.refused.as_ref().map(|refused| self.rows_without_key(&decoded, refused.row));
@@ -99,16 +100,22 @@ impl Intake {
         }
         self.budget.iter_mut().for_each(|budget| budget.pass(taken));
 
-        let mut patches = BTreeMap::new();
-        while let Some((place, columns)) = unchanged.pop_first() {
-            let message = &chunk.messages[place];
-            let patch = Patch { columns, origin: (self.partitions[message.partition].clone(), message.offset) };
-            patches.extend(origins.binary_search(&place).ok().map(|row| (row as u32, patch)));
-        }
-        batch.add(keyed, decoded.deletes, patches, chunk.bytes.len())?;
+        let patch = |(place, columns)| Some((origins.binary_search(&place).ok()? as u32, Patch { columns }));
+        let patches = unchanged.into_iter().filter_map(patch).collect();
+        batch.add(keyed, decoded.deletes, patches, self.origins_of(chunk, &origins), chunk.bytes.len())?;
         batch.unknown_fields += self.parser.rows.take_unknown_fields();
         bad.into_iter().for_each(|(place, error)| batch.set_aside(self.letter(chunk, place, error)));
         Ok(halt)
+    }
+
+    /// `places` are those of the rows' messages in the chunk.
+    fn origins_of(&self, chunk: &Chunk, places: &[usize]) -> Origins {
+        if self.is_append {
+            return Origins::default();
+        }
+        let messages = places.iter().map(|&place| &chunk.messages[place]);
+        let rows = messages.map(|message| (message.partition, message.offset)).collect();
+        Origins { partitions: Arc::clone(&self.partitions), rows }
     }
 
     fn parse(&mut self, chunk: &Chunk) -> Result<Parsed> {

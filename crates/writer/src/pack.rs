@@ -152,7 +152,7 @@ mod tests {
             let rows = RecordBatch::try_new(definition.schema.arrow().clone(), vec![column; 100]).unwrap();
             let keyed = KeyGenerator::new(&definition.config, &definition.schema).unwrap().generate(rows);
             let mut batch = Batch::default();
-            batch.add(keyed, BooleanBuffer::new_unset(3000), BTreeMap::new(), 0).unwrap();
+            batch.add(keyed, BooleanBuffer::new_unset(3000), BTreeMap::new(), Default::default(), 0).unwrap();
             packing.keep_up(&mut batch).await;
             assert_eq!(limit.is_reached(&batch), is_full, "{partitions} partitions");
         }

@@ -4,7 +4,7 @@ use fastrand::Rng;
 use tributary_commit::TopicPartition;
 use tributary_writer::{Position, WorkerConfig};
 
-use crate::{Shape, World, dead_letters_in};
+use crate::{Setup, World, dead_letters_in};
 
 const LETTER_FOLDERS: u32 = 3;
 
@@ -66,7 +66,7 @@ impl Plan {
         let listed = Position::Offsets(listed.collect());
         self.stop_at = Some(if random.bool() { Position::Latest } else { listed });
         self.is_atomic = random.u32(..3) > 0;
-        self.has_small_batches = !self.is_atomic || may_split_runs(world.shape());
+        self.has_small_batches = !self.is_atomic || may_split_runs(world.setup());
         self.was_ever_bounded = true;
     }
 
@@ -75,7 +75,10 @@ impl Plan {
     }
 }
 
-/// On copy-on-write a delete outranks older records to the end of its batch, and the auditor sees only commits.
-fn may_split_runs(shape: &Shape) -> bool {
-    shape.is_append() || shape.has_logs() || !(shape.is_ordered || shape.has_group)
+/// The auditor sees only commits. So on copy-on-write an atomic run is one batch wherever a batch's end can matter:
+/// in the first release, which forgets deletes there, and for a column group of a table without ordering fields.
+fn may_split_runs(setup: &Setup) -> bool {
+    let Setup { shape, starts_in_format_1, .. } = setup;
+    let has_ends_that_matter = if shape.is_ordered { *starts_in_format_1 } else { shape.has_group };
+    shape.has_logs() || !has_ends_that_matter
 }

@@ -115,6 +115,7 @@ async fn run_worker(config: WorkerConfig, process: Process, shutdown: Cancellati
 async fn run_keeper(spec: TableSpec, process: Process, shutdown: CancellationToken) {
     let keeper = Keeper::new(spec, storage(&process), Arc::new(Lease(process.clone())), process.host());
     let keeper = keeper.with_policy(process.world().setup().policy.clone());
+    let keeper = keeper.with_upgrade_permit(process.world().upgrade_permit_of(process.pod()));
     let _watching = follow(keeper.status(), move |status| {
         let world = process.world();
         for service in Service::ALL {

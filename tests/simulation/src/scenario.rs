@@ -12,7 +12,7 @@ use crate::fault::random_freeze;
 use crate::plan::Plan;
 use crate::record::Entry;
 use crate::shape::GROUP;
-use crate::{Auditor, Outcome, Pod, Record, Setup, Shape, World, millis, seconds};
+use crate::{Auditor, OLD, Outcome, Pod, Record, Setup, Shape, World, millis, seconds};
 
 /// Few keys and ordering values, so that writers meet and tie.
 const KEYS: u32 = 6;
@@ -56,7 +56,9 @@ impl Scenario {
         }
         let fault_rate = [0.003, 0.01, 0.03][random.usize(..3)];
         let longest_pause = seconds([1, 6, 36][random.usize(..3)]);
-        Self { setup, fault_rate, steps: random.u32(4..10), longest_burst: 4, longest_pause }
+        let steps = random.u32(4..10);
+        setup.starts_in_format_1 = random.u32(..6) == 0;
+        Self { setup, fault_rate, steps, longest_burst: 4, longest_pause }
     }
 
     pub fn traced(mut self) -> Self {
@@ -75,6 +77,7 @@ impl Scenario {
                 let before_upset = fleet.random.u64(..=pause);
                 sleep(millis(before_upset)).await;
                 fleet.upset();
+                fleet.roll_out();
                 sleep(millis(pause - before_upset)).await;
             }
             world.note("scenario", format_args!("faults stop"));
@@ -103,6 +106,8 @@ struct Fleet<'a> {
     /// Pods that were replaced, and have yet to notice.
     lingering: Vec<Pod>,
     pods_started: u32,
+    /// Whether a pod that is started may still be of the first release.
+    is_rolling_out: bool,
 }
 
 impl<'a> Fleet<'a> {
@@ -115,8 +120,9 @@ impl<'a> Fleet<'a> {
             Writer { id, partitions: random.u32(1..=2), shards: 1, reset: None, plan, pods: Vec::new() }
         };
         let writers = ids[..count].iter().map(writer).collect();
-        let mut fleet =
-            Self { world, random, shape, writers, keepers: Vec::new(), lingering: Vec::new(), pods_started: 0 };
+        let ((keepers, lingering, pods_started), is_rolling_out) =
+            (Default::default(), world.setup().starts_in_format_1);
+        let mut fleet = Self { world, random, shape, writers, keepers, lingering, pods_started, is_rolling_out };
         fleet.deploy_keepers();
         for place in 0..count {
             let Writer { id, partitions, .. } = fleet.writers[place];
@@ -128,7 +134,24 @@ impl<'a> Fleet<'a> {
 
     fn pod_name(&mut self, role: impl std::fmt::Display) -> String {
         self.pods_started += 1;
-        format!("{role}#{}", self.pods_started)
+        let release = if self.is_rolling_out && self.random.u32(..3) > 0 { OLD } else { "" };
+        format!("{release}{role}#{}", self.pods_started)
+    }
+
+    /// Sometimes ends the roll-out of this release.
+    fn roll_out(&mut self) {
+        if self.is_rolling_out && self.random.u32(..3) == 0 {
+            self.finish_roll_out();
+        }
+    }
+
+    /// Replaces every pod, and permits the upgrade. Replaced pods that linger are the old ones which must stop.
+    fn finish_roll_out(&mut self) {
+        if std::mem::take(&mut self.is_rolling_out) {
+            self.deploy_keepers();
+            (0..self.writers.len()).for_each(|place| self.deploy(place));
+            self.world.permit_upgrade();
+        }
     }
 
     fn deploy_keepers(&mut self) {
@@ -144,7 +167,10 @@ impl<'a> Fleet<'a> {
         let replaced = std::mem::take(&mut self.writers[place].pods);
         self.retire(replaced);
         let Writer { id, shards, plan, .. } = &mut self.writers[place];
-        plan.move_letters(&mut self.random);
+        // Format 1 cannot record where letters are staged.
+        if !self.world.setup().starts_in_format_1 {
+            plan.move_letters(&mut self.random);
+        }
         self.world.note(id, format_args!("is deployed with {plan:?}"));
         let shards = plan.shards(*shards);
         for shard in 0..shards {
@@ -255,6 +281,8 @@ impl<'a> Fleet<'a> {
 
     async fn heal(mut self) -> Result<()> {
         let world = self.world;
+        self.finish_roll_out();
+        world.until(HEALING, "the upgrade", || world.is_upgraded()).await?;
         self.finish_bounded_runs().await?;
         self.lingering.iter().for_each(Pod::terminate);
         world.caught_up(HEALING).await?;
@@ -266,6 +294,6 @@ impl<'a> Fleet<'a> {
         }
         world.tidy(HEALING).await?;
         ensure!(self.writers.iter().all(|writer| world.has_caught_up(writer.id)), "a checkpoint went back");
-        Ok(())
+        world.audited(Auditor::check_settled)
     }
 }

@@ -17,7 +17,7 @@ use tokio::time::sleep;
 use tributary_hudi::Storage;
 
 use crate::process::Process;
-use crate::{Call, Fault, Verb, World};
+use crate::{Call, Fault, Verb, World, releases};
 
 #[derive(Clone)]
 struct Store(Process);
@@ -129,6 +129,7 @@ impl ObjectStore for Store {
         let (verb, target) = (if options.head { Verb::Head } else { Verb::Get }, location.clone());
         let get = move |world: &World| world.state().objects.get(target.as_ref());
         let ((meta, bytes), _) = self.call(verb, location.as_ref(), get).await?;
+        let bytes = releases::as_seen_by(self.0.pod(), location.as_ref(), bytes);
         options.check_preconditions(&meta)?;
         let range = options.range.map_or(Ok(0..meta.size), |range| range.as_range(meta.size));
         let range = range.map_err(|_| failure("the range is not satisfiable"))?;

@@ -10,7 +10,7 @@ use bytes::Bytes;
 use fastrand::Rng;
 use object_store::PutMode;
 use object_store::path::Path;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 use tributary_commit::sabotage::{self, Sabotage};
@@ -18,7 +18,7 @@ use tributary_commit::{LEDGER_PATH, Policy, Problem, Reason};
 
 use crate::objects::Objects;
 use crate::record::{Entry, Topics};
-use crate::{Auditor, Call, Fault, Record, Shape, millis};
+use crate::{Auditor, Call, Fault, OLD, Record, Shape, millis};
 
 /// 2026-01-01, less a little, so that runs cross a year's end.
 const START_MILLIS: i64 = 1_767_225_590_000;
@@ -36,6 +36,8 @@ pub struct Setup {
     pub clock_skew: Duration,
     /// Without it, the store takes any write of the ledger, whatever its condition.
     pub has_fence: bool,
+    /// The table is made in the first release's format, and stays in it until [`World::permit_upgrade`].
+    pub starts_in_format_1: bool,
     pub sabotage: Vec<Sabotage>,
     /// Any other report that a person must act is a false alarm.
     pub expected_stalls: Vec<Reason>,
@@ -77,6 +79,7 @@ pub(crate) struct State {
     pub(crate) longest_chunk: usize,
     /// Until when a frozen process or a late request may still act.
     pub(crate) busy_until: Duration,
+    pub(crate) upgrade_permit: watch::Sender<bool>,
     serial: i64,
     traps: Vec<Trap>,
     problems: BTreeMap<String, Problem>,
@@ -93,6 +96,7 @@ impl Setup {
             lock_excludes: true,
             clock_skew,
             has_fence: true,
+            starts_in_format_1: false,
             sabotage,
             expected_stalls,
             is_traced: true,
@@ -101,7 +105,8 @@ impl Setup {
 
     /// Runs `script` to its end, or to the first violation. An error of its own counts as one.
     pub fn run(self, script: impl AsyncFnOnce(&World) -> Result<()>) -> Outcome {
-        sabotage::set(&self.sabotage);
+        let format_1 = self.starts_in_format_1.then_some(Sabotage::CreatesFormat1);
+        sabotage::set(&[&self.sabotage, format_1.as_slice()].concat());
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
         runtime.expect("a runtime without I/O needs nothing of the system").block_on(async {
             let world = World::new(self);
@@ -226,6 +231,7 @@ impl World {
         let (objects, topics, fault_rate, busy_until, serial, traps, problems) = Default::default();
         let (random, auditor) = (Rng::with_seed(setup.seed), Auditor::new(&setup));
         let longest_chunk = usize::MAX;
+        let upgrade_permit = watch::Sender::new(!setup.starts_in_format_1);
         let state = State {
             random,
             objects,
@@ -234,6 +240,7 @@ impl World {
             fault_rate,
             longest_chunk,
             busy_until,
+            upgrade_permit,
             serial,
             traps,
             problems,
@@ -352,7 +359,8 @@ impl World {
         if self.state().problems.insert(pod.into(), problem.clone()).as_ref() != Some(problem) {
             self.note(pod, format_args!("reports {problem}"));
         }
-        if problem.reason.stalls() && !self.0.setup.expected_stalls.contains(&problem.reason) {
+        let is_outdated = pod.starts_with(OLD) && problem.reason == Reason::FormatTooNew;
+        if problem.reason.stalls() && !is_outdated && !self.0.setup.expected_stalls.contains(&problem.reason) {
             self.violate(format!("{pod} raised a false alarm: {problem}"));
         }
     }

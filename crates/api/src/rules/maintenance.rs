@@ -6,7 +6,7 @@ use crate::{HudiTableSpec, InvalidSpec, Maintenance};
 
 macro_rules! period {
     ($field:literal) => {
-        concat!("maintenance.", $field, " must be a Go duration such as 30s or 6h, from 1ms to 87600h")
+        concat!("maintenance.", $field, " must be a duration such as 30s, 6h or 7d, from 1ms to 3650d")
     };
 }
 

@@ -1,9 +1,10 @@
 //! The rules of a `HudiTable`.
 
 use super::{Rule, all_differ};
-use crate::units::is_size;
+use crate::units::{is_duration, is_size};
 use crate::{HudiTableSpec, IndexType, Storage, TableType, WriteMode};
 
+pub const DELETE_RETENTION: &str = "deletes.retention must be a duration such as 12h or 90d, from 1ms to 3650d";
 pub const TARGET_SIZE: &str = "files.targetSize must be a size such as 128Mi, from 1 byte to 16Gi";
 
 /// CEL for the accessors of the same meaning.
@@ -176,6 +177,11 @@ pub const RULES: &[Rule<HudiTableSpec>] = &[
             let clustering = spec.maintenance.as_ref().and_then(|maintenance| maintenance.clustering.as_ref());
             clustering.is_none_or(|clustering| clustering.sort_by.is_empty()) || !upserts(spec)
         },
+    },
+    Rule {
+        message: DELETE_RETENTION,
+        cel: concat!("!self.?deletes.?retention.hasValue() || ", is_duration!("self.deletes.retention", "87600h")),
+        holds: |spec| spec.delete_retention().is_ok(),
     },
     Rule {
         message: TARGET_SIZE,

@@ -4,8 +4,8 @@ use super::{Rule, Transition, all_differ};
 use crate::units::{is_duration, is_size};
 use crate::{FormatType, Position, PositionType, StreamWriterSpec};
 
-pub const INTERVAL: &str = "commit.interval must be a Go duration such as 30s or 1m30s, from 1ms to 24h";
-pub const PROGRESS_DEADLINE: &str = "progressDeadline must be a Go duration such as 10m, from 1ms to 24h";
+pub const INTERVAL: &str = "commit.interval must be a duration such as 30s or 1m30s, from 1ms to 24h";
+pub const PROGRESS_DEADLINE: &str = "progressDeadline must be a duration such as 10m, from 1ms to 24h";
 pub const MAX_BYTES: &str = "commit.maxBytes must be a size such as 128Mi, from 1 byte to 16Gi";
 
 macro_rules! kafka_properties {

@@ -44,7 +44,7 @@ impl Table {
     }
 
     /// A step with nothing to publish. `change` is given the time, and says whether it found anything to do.
-    pub(super) async fn amend(&mut self, change: impl Fn(&mut Ledger, InstantTime) -> bool) -> Result<()> {
+    pub(super) async fn amend(&mut self, mut change: impl FnMut(&mut Ledger, InstantTime) -> bool) -> Result<()> {
         let mut attempts = Attempts::default();
         loop {
             self.sync().await?;

@@ -5,7 +5,10 @@ use tributary_hudi::metadata::{ClusteringGroup, CommitMetadata, WriteStat};
 use tributary_hudi::timeline::{Instant, InstantTime, State};
 
 use super::{Attempts, Table, validate};
-use crate::{Author, Claims, Definition, Ledger, MoveKind, Progress, Reason, Result, Write, carried, outside};
+use crate::{
+    Author, Claims, Definition, DeleteList, Ledger, MoveKind, Progress, ProposedDeletes, Reason, Result, Write,
+    carried, outside,
+};
 
 /// What a write asks to commit.
 #[derive(Clone, Debug, Default)]
@@ -16,6 +19,7 @@ pub struct Proposal {
     /// The file groups whose rows a clustering has moved to new ones.
     pub replaced: Vec<ClusteringGroup>,
     pub progress: Option<Progress>,
+    pub deletes: ProposedDeletes,
     /// Replaces the table's definition.
     pub definition: Option<Definition>,
     /// The writer whose checkpoint it drops.
@@ -80,6 +84,7 @@ impl Table {
             }
             validate::files_fit(&mut self.view, &definition.config, &claims, write, &proposal.stats).await?;
             validate::replaced_are_live(&mut self.view, &proposal.replaced).await?;
+            self.require_no_delete_compacted(time, &proposal.deletes)?;
 
             let (mut next, instant) = self.with_commit(write, proposal)?;
             let metadata = describe(&next, proposal)?;
@@ -116,6 +121,8 @@ impl Table {
             let checkpoint = progress.apply(committed, time, completed)?;
             next.checkpoints.insert(progress.writer_id.clone(), checkpoint);
         }
+        let lists = proposal.deletes.lists.iter().cloned();
+        next.deletes.lists.extend(lists.map(|list| DeleteList { commit: Some(time), added: completed, ..list }));
         if time > next.newest_commit.instant && proposal.replaced.is_empty() {
             next.outside.is_streamer_behind = false;
         }

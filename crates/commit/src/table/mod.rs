@@ -8,6 +8,7 @@
 mod abort;
 mod begin;
 mod commit;
+mod deletes;
 mod locking;
 mod notes;
 mod outsiders;

@@ -1,9 +1,9 @@
-//! Another engine's restore removes commits of ours, and the checkpoints must go back with them.
+//! Another engine's restore removes commits of ours, and the checkpoints and remembered deletes must go back with them.
 
 use tributary_hudi::timeline::{Action, InstantTime};
 
 use super::{Attempts, Table};
-use crate::{CommitSummary, Reason, Result, surviving};
+use crate::{CommitSummary, Feature, Reason, Result, surviving};
 
 impl Table {
     /// A commit that the ledger has, and the timeline has lost.
@@ -30,6 +30,13 @@ impl Table {
         let mut next = self.draft();
         let now = self.next_time(&mut next);
         next.checkpoints = surviving::checkpoints(&self.storage, timeline, next.checkpoints).await?;
+        let carried = surviving::last_carried(&self.storage, timeline).await?;
+        let was_listed = carried.as_ref().is_some_and(|it| it.features.contains(&Feature::RememberedDeletes));
+        next.deletes = surviving::deletes(timeline, carried.map(|carried| carried.deletes).unwrap_or_default());
+        if !was_listed {
+            next.note_unlisted_logs();
+        }
+        next.maintenance.listing_deletes = None;
         next.abort_pending(now, |_, _| true);
         next.maintenance.planned.retain(|time, _| timeline.get(*time).is_some());
         next.maintenance.watermark = None;

@@ -11,8 +11,16 @@ impl Table {
             if !ledger.needs_upgrade() {
                 return false;
             }
+            let remembered_deletes = ledger.has(Feature::RememberedDeletes);
             ledger.format_version = FORMAT_VERSION;
             ledger.features.extend(Feature::ALL);
+            if !remembered_deletes {
+                ledger.note_unlisted_logs();
+            }
+            #[cfg(feature = "sabotage")]
+            if crate::sabotage::Sabotage::UpgradeKeepsWrites.is_active() {
+                return true;
+            }
             // These were prepared under the old rules. Listing them as aborted has their late files swept.
             ledger.abort_pending(now, |_, _| true);
             // This ends every session, and makes the keeper follow with a commit that carries the new format.

@@ -1,5 +1,6 @@
 //! Reads a Parquet file, or one embedded in a log file, a row group at a time.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -11,7 +12,7 @@ use parquet::DecodeResult;
 use parquet::arrow::arrow_reader::ArrowReaderOptions;
 use parquet::arrow::push_decoder::{ParquetPushDecoder, ParquetPushDecoderBuilder};
 use parquet::arrow::{ProjectionMask, parquet_to_arrow_schema};
-use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
+use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData};
 
 use super::{BATCH_ROWS, BLOOM_FILTER, BloomFilter, MAX_KEY, MIN_KEY, java_order};
 use crate::schema::conform;
@@ -92,6 +93,18 @@ impl ParquetFile {
             range: value(MIN_KEY).map(str::to_owned).zip(value(MAX_KEY).map(str::to_owned)),
             bloom: value(BLOOM_FILTER).and_then(BloomFilter::from_base64),
         }
+    }
+
+    /// Leaves out the row groups whose bounds show that the text column holds none of `values`.
+    pub fn only_where(self, column: &str, values: &BTreeSet<&str>) -> Self {
+        let may_hold = |group: &RowGroupMetaData| {
+            let chunk = group.columns().iter().find(|chunk| chunk.column_descr().name() == column);
+            let statistics = chunk.and_then(|chunk| chunk.statistics());
+            let bounds = statistics.and_then(|it| Some(it.min_bytes_opt()?..=it.max_bytes_opt()?));
+            bounds.is_none_or(|bounds| values.iter().any(|value| bounds.contains(&value.as_bytes())))
+        };
+        let groups = self.footer.row_groups().iter().filter(|group| may_hold(group)).cloned().collect();
+        Self { footer: Arc::new(ParquetMetaData::new(self.footer.file_metadata().clone(), groups)), ..self }
     }
 
     /// The file's rows as they are stored, in a file of any origin.

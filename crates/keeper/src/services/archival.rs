@@ -132,6 +132,9 @@ impl Services {
         if let Some(before) = before.filter(|_| self.archived_round != Some(round)) {
             archived = archive(self.table.storage(), self.table.view().timeline().version(), before, round).await?;
             self.table.load_all().await?;
+            if self.table.ledger().remembers_deletes() {
+                self.table.sweep_lists().await?;
+            }
         }
         self.archived_round = Some(round);
         Ok(archived)

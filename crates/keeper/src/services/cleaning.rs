@@ -17,6 +17,12 @@ const DELETES_AT_ONCE: usize = 1000;
 
 impl Services {
     pub(super) async fn clean(&mut self, trigger: Trigger) -> Result<usize> {
+        let cleaned = self.clean_data_files(trigger).await?;
+        self.merge_delete_lists().await?;
+        Ok(cleaned)
+    }
+
+    async fn clean_data_files(&mut self, trigger: Trigger) -> Result<usize> {
         let planned = match self.table.ledger().maintenance.planned(Action::Clean) {
             None => self.plan_clean(trigger).await?,
             planned => planned,

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use tributary_commit::{Completion, Ledger, Reason, Result, Service};
+use tributary_commit::{Completion, Ledger, Pending, Reason, Result, Service};
 use tributary_hudi::Error;
 use tributary_hudi::file::{FileName, ParquetFile, join};
 use tributary_hudi::merge::{Counts, Merger};
@@ -22,6 +22,14 @@ const SHAPE_KEY: &str = "tributary.shape";
 fn with_logs(view: &TableView, min_bytes: u64) -> impl Iterator<Item = (&str, &str, &FileSlice)> {
     let slices = view.partitions().flat_map(|(path, files)| files.slices().map(move |(id, slice)| (path, id, slice)));
     slices.filter(move |(_, _, slice)| !slice.logs.is_empty() && slice.log_bytes() >= min_bytes)
+}
+
+/// A write that may have missed a delete is refused once that delete is compacted. So that slow writers make progress,
+/// a compaction waits for an atomic run, and for the writes that were under way when it fell due.
+fn awaited_write(ledger: &Ledger, due_since: Option<InstantTime>) -> Option<&Pending> {
+    let writes = ledger.pending.iter().filter(|(_, pending)| pending.author.writer_id.is_some());
+    let mut at_risk = writes.filter(|(time, _)| ledger.deletes.added_after(**time).next().is_some());
+    at_risk.find(|(time, pending)| !pending.has_deadline || Some(**time) <= due_since).map(|(_, pending)| pending)
 }
 
 impl Services {
@@ -57,6 +65,7 @@ impl Services {
     }
 
     async fn plan_compaction(&mut self, trigger: Trigger) -> Result<Option<InstantTime>> {
+        self.list_deletes_of_old_logs().await?;
         let view = self.table.view();
         let mut logs = with_logs(view, 0).flat_map(|(_, _, slice)| &slice.logs);
         let is_stale = || logs.any(|log| self.is_older_than(log.visible_since, self.policy.compaction_interval));
@@ -67,7 +76,14 @@ impl Services {
         // Another engine's plan is its own to finish, and two plans may not share a group.
         let is_planned = view.timeline().pending().any(|instant| instant.action == Action::Compaction);
         if partitions.is_empty() || is_planned || !self.may_start(Service::Compaction, trigger, || true) {
+            self.compaction_due_since = None;
             return Ok(None);
+        }
+        let due_since = *self.compaction_due_since.get_or_insert(self.table.ledger().last_time);
+        let due_since = Some(due_since).filter(|_| trigger == Trigger::WhenDue);
+        if let Some(awaited) = awaited_write(self.table.ledger(), due_since) {
+            let why = format!("compacting now would discard the atomic run of {}", awaited.author.pod);
+            return if trigger == Trigger::Now { Err(Reason::WaitingForClaim.because(why)) } else { Ok(None) };
         }
         // A plan cannot be withdrawn, so one that is sure to fail is not made.
         self.table.load_all().await?;
@@ -75,6 +91,9 @@ impl Services {
 
         let compression = self.policy.files.compression;
         let make = |view: &TableView, ledger: &Ledger| {
+            if ledger.deletes.unlisted_before.is_some() || awaited_write(ledger, due_since).is_some() {
+                return Ok(None);
+            }
             let groups = with_logs(view, min_bytes).map(|(path, id, slice)| CompactionOperation::of(path, id, slice));
             let shape = Shape { schema: ledger.definition.schema.clone(), compression };
             let shape = serde_json::to_string(&shape).map_err(Error::encoding)?;
@@ -82,7 +101,9 @@ impl Services {
                 CompactionPlan { operations: groups.collect(), extra_metadata: [(SHAPE_KEY.into(), shape)].into() };
             Ok(if plan.operations.is_empty() { None } else { Some(plan.encode()?) })
         };
-        self.table.plan(Action::Compaction, make).await
+        let planned = self.table.plan(Action::Compaction, make).await?;
+        self.compaction_due_since.take_if(|_| planned.is_some());
+        Ok(planned)
     }
 
     /// `None` for a group that has been dropped since the plan.

@@ -4,7 +4,9 @@ mod archival;
 mod cleaning;
 mod clustering;
 mod compaction;
+mod delete_lists;
 mod sorting;
+mod unlisted_deletes;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -36,6 +38,8 @@ pub struct Services {
     on_progress: Box<dyn Fn(usize, usize) + Send + Sync>,
     /// The last archival that this process saw off the timeline.
     archived_round: Option<u64>,
+    /// The ledger's time when the compaction that is now waiting fell due.
+    compaction_due_since: Option<InstantTime>,
 }
 
 impl Services {
@@ -50,7 +54,14 @@ impl Services {
         let mut table = Table::open(storage, owner, lock, host).await?;
         table.keep_history();
         table.load_all().await?;
-        Ok(Self { table, policy, author, on_progress: Box::new(|_, _| {}), archived_round: None })
+        Ok(Self {
+            table,
+            policy,
+            author,
+            on_progress: Box::new(|_, _| {}),
+            archived_round: None,
+            compaction_due_since: None,
+        })
     }
 
     /// For running a service by hand, beside the table's keeper and under the policy that it recorded.

@@ -1,7 +1,6 @@
 //! Which columns a writer fills and how, and the settings under which a table could not be right.
 
 use tributary_commit::{Definition, Reason, Result};
-use tributary_hudi::config::Index;
 use tributary_hudi::schema::Field;
 
 use super::debezium::event_value;
@@ -14,8 +13,8 @@ pub(crate) struct Ownership {
     /// For each column of the schema.
     pub(crate) columns: Vec<bool>,
     pub(crate) ordering_fields: Vec<String>,
-    /// A group's writer never removes or moves a row.
-    pub(crate) is_group: bool,
+    /// Its column group. A group's writer never removes or moves a row that another writer has filled.
+    pub(crate) group: Option<String>,
 }
 
 impl Ownership {
@@ -28,7 +27,7 @@ impl Ownership {
         Ok(Self {
             columns: definition.schema.fields().iter().map(|field| group_of(&field.name) == own).collect(),
             ordering_fields: own.map_or(&definition.config.ordering_fields, |group| &group.ordering_fields).clone(),
-            is_group: own.is_some(),
+            group: own.map(|group| group.name.clone()),
         })
     }
 }
@@ -52,7 +51,7 @@ pub(super) fn plan(
     check_deletes(definition, ownership, settings)?;
     let config = &definition.config;
     // With a global index the key alone finds the row, so a delete needs nothing else.
-    let is_global = config.index == Some(Index::Simple { global: true });
+    let is_global = config.has_global_index();
     let plan = |(field, &is_owned): (&Field, &bool)| {
         let name = &field.name;
         let is_derived = config.partition_by.iter().any(|level| level.from.is_some() && level.field == *name);
@@ -98,7 +97,7 @@ fn check_deletes(
     };
     let sources = config.partition_by.iter().map(|level| level.from.as_ref().unwrap_or(&level.field));
     let unknown = sources.into_iter().find(|field| !config.record_key.contains(field) && from_value(field));
-    if let Some(field) = unknown.filter(|_| config.index != Some(Index::Simple { global: true })) {
+    if let Some(field) = unknown.filter(|_| !config.has_global_index()) {
         return refuse(format!(
             "deletes by key alone, and the partition field {field} is not in the key: use index.scope Global"
         ));

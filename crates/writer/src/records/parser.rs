@@ -1,7 +1,6 @@
 //! Makes a row of each message that the writer keeps.
 
 use tributary_commit::{Definition, Problem, Reason, Result};
-use tributary_hudi::config::Index;
 
 use super::columns::{self, Ownership};
 use super::debezium::{Change, Event, EventValue, columns_of, event_value};
@@ -97,13 +96,13 @@ impl Parser {
             is_plain: !settings.is_debezium
                 && settings.transform.paths().next().is_none()
                 && settings.transform.set.is_empty(),
-            is_global: config.index == Some(Index::Simple { global: true }),
+            is_global: config.has_global_index(),
             writes_logs: config.writes_logs(),
             settings: settings.clone(),
         };
         let schemas = Schemas {
             definition: definition.clone(),
-            is_group: ownership.is_group,
+            is_group: ownership.group.is_some(),
             held: Vec::new(),
             has_event_columns: false,
         };
@@ -182,7 +181,6 @@ impl Parser {
         let mut spelled = String::new();
         for (column, filling, orders) in &plan.fillings {
             let value = match filling {
-                _ if *orders && root.is_none() && !plan.writes_logs => None,
                 Filling::Operand(Operand::Constant(text)) => Some(Node::Raw(text.as_bytes())),
                 Filling::Operand(Operand::Path(Path::Value(_))) if *orders && is_key_only => None,
                 Filling::Operand(Operand::Path(path)) => parts.find(path)?,

@@ -49,7 +49,8 @@ impl Session<'_> {
                 none.insert(Uncommitted { began, draft, contents: Contents::default() })
             }
         };
-        let added = writer.add(self.table, draft, &mut batch, &self.definition, &self.ownership).await;
+        let source = self.checkpoint.log();
+        let added = writer.add(self.table, draft, &mut batch, &self.definition, &self.ownership, source).await;
         self.table.unless_aborted(draft.time(), added).await?;
         if let Some(mailbox) = self.mailbox.as_ref().filter(|_| !batch.letters.is_empty()) {
             contents.staged.push(mailbox.stage(draft.time(), contents.staged.len(), &batch.letters).await?);
@@ -73,8 +74,8 @@ impl Session<'_> {
         let config = &self.context.config;
         let Some(Uncommitted { began, draft, contents }) = self.uncommitted.take() else { return Ok(()) };
         let Contents { moves, held, counters, last_path, staged, recent_bad } = contents;
-        let (write, stats) = draft.finish().await?;
-        let (instant, files, moves) = (write.time(), stats.len(), moves.into_values().collect());
+        let (write, stored) = draft.finish().await?;
+        let (instant, files, moves) = (write.time(), stored.stats.len(), moves.into_values().collect());
         let progress = positions::progress(config, Some(&self.checkpoint), &self.source, MoveKind::Read, moves);
         let set_aside = self.mailbox.as_ref().map(|mailbox| SetAside {
             count: counters.dead_letters,
@@ -85,9 +86,8 @@ impl Session<'_> {
         });
         let proposal = Proposal {
             revision: self.definition.revision,
-            stats,
             progress: Some(Progress { last_path, set_aside, ..progress }),
-            ..Proposal::default()
+            ..stored
         };
         self.table.commit(write, &proposal).await?;
 

@@ -43,15 +43,28 @@ impl<'a> Reducer<'a> {
         Ok(Self { job, ordering: ordering.collect::<Result<_, _>>()? })
     }
 
+    pub(super) fn ordering(&self, (part, row): Row) -> OrderingValue {
+        self.ordering[part as usize].value(row as usize)
+    }
+
+    pub(super) fn is_unordered_delete(&self, row: Row) -> bool {
+        self.job.batch.is_delete(row) && self.ordering[row.0 as usize].lacks_value(row.1 as usize)
+    }
+
+    /// The lowest ordering value among the batch's upserts.
+    pub(super) fn lowest_upsert(&self) -> Option<OrderingValue> {
+        let batch = self.job.batch;
+        let upserts = batch.areas().flat_map(|(_, _, rows)| rows).filter(|&&row| !batch.is_delete(row));
+        upserts.map(|&row| self.ordering(row)).min()
+    }
+
     /// `rows` are in the order they arrived.
     pub(super) fn reduce(&self, rows: &[Row]) -> Changes<'a> {
         let batch = self.job.batch;
         let mut changes = Changes::with_capacity_and_hasher(rows.len(), Default::default());
         for &row in rows {
-            let columns = &self.ordering[row.0 as usize];
-            let is_delete = batch.is_delete(row);
-            let clears_stored = is_delete && columns.lacks_value(row.1 as usize);
-            let ordering = if clears_stored { OrderingValue::Null } else { columns.value(row.1 as usize) };
+            let (is_delete, clears_stored) = (batch.is_delete(row), self.is_unordered_delete(row));
+            let ordering = if clears_stored { OrderingValue::Null } else { self.ordering(row) };
             let change = Change {
                 row,
                 ordering,

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use tributary_commit::{Result, Write};
+use tributary_commit::{DeleteList, Proposal, ProposedDeletes, Result, Write};
 use tributary_hudi::config::TableConfig;
 use tributary_hudi::file::FileKind;
 use tributary_hudi::markers;
 use tributary_hudi::metadata::WriteStat;
+use tributary_hudi::ordering::OrderingValue;
 use tributary_hudi::slice::DataFile;
 
 pub(crate) struct Draft {
@@ -20,6 +21,7 @@ pub(crate) struct Draft {
     logs: Vec<WriteStat>,
     /// By partition and file id.
     bases: BTreeMap<(String, String), DraftBase>,
+    pub(super) deletes: ProposedDeletes,
 }
 
 pub(super) struct DraftBase {
@@ -31,7 +33,8 @@ pub(super) struct DraftBase {
 
 impl Draft {
     pub(super) fn new(write: Write, is_atomic: bool) -> Self {
-        Self { write, is_atomic, batches: 0, tasks: 0, logs: Vec::new(), bases: BTreeMap::new() }
+        let (logs, bases, deletes) = Default::default();
+        Self { write, is_atomic, batches: 0, tasks: 0, logs, bases, deletes }
     }
 
     pub(crate) fn time(&self) -> tributary_hudi::timeline::InstantTime {
@@ -53,6 +56,12 @@ impl Draft {
     pub(super) fn bases_in<'a>(&'a self, partition: &'a str) -> impl Iterator<Item = &'a DraftBase> {
         let from = self.bases.range((partition.to_owned(), String::new())..);
         from.take_while(move |((path, _), _)| path == partition).map(|(_, base)| base)
+    }
+
+    pub(super) fn record_deletes(&mut self, list: Option<DeleteList>, lowest_upsert: Option<OrderingValue>) {
+        self.deletes.lists.extend(list);
+        let earlier = self.deletes.lowest_upsert.take();
+        self.deletes.lowest_upsert = earlier.into_iter().chain(lowest_upsert).min();
     }
 
     /// Ends a batch.
@@ -83,13 +92,14 @@ impl Draft {
         Ok(())
     }
 
-    /// Puts every file in its place, ready for the commit.
-    pub(crate) async fn finish(self) -> Result<(Write, Vec<WriteStat>)> {
+    /// Puts every file in its place, and returns a proposal to commit them.
+    pub(crate) async fn finish(self) -> Result<(Write, Proposal)> {
         for DraftBase { stat, staged_at, .. } in self.bases.values() {
             if let Some(staged_at) = staged_at {
                 self.write.store_copy(staged_at, &stat.path).await?;
             }
         }
-        Ok((self.write, self.bases.into_values().map(|base| base.stat).chain(self.logs).collect()))
+        let stats = self.bases.into_values().map(|base| base.stat).chain(self.logs).collect();
+        Ok((self.write, Proposal { stats, deletes: self.deletes, ..Proposal::default() }))
     }
 }

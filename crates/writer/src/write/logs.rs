@@ -3,6 +3,7 @@
 //! An uncommitted log that is the earliest file of its group hides the whole group from Hudi's readers. So a group
 //! starts with an empty base file, made under a claim, and logs only follow.
 
+use futures::future::try_join;
 use tributary_commit::{Result, Table};
 use tributary_hudi::compute;
 use tributary_hudi::file::{FileName, bucket_of_file_id, fixed_bucket_id, new_file_id};
@@ -10,8 +11,9 @@ use tributary_hudi::log::{Delete, LogLayout, LogWriter};
 use tributary_hudi::metadata::WriteStat;
 
 use super::changes::Reducer;
+use super::deletes::{Screen, Screened, store_list};
 use super::files::{BaseFile, Target};
-use super::{FILES_IN_FLIGHT, Job, run_all};
+use super::{FILES_IN_FLIGHT, Job, Written, run_all};
 use crate::batch::{Batch, Gathered, Row};
 
 /// A step stays in the processor's cache.
@@ -33,13 +35,19 @@ pub(super) async fn new_groups<'a>(table: &mut Table, batch: &'a Batch) -> Resul
     Ok(areas)
 }
 
-pub(super) async fn write(job: &Job<'_>, table: &mut Table) -> Result<Vec<WriteStat>> {
+pub(super) async fn write<'a>(job: &Job<'a>, table: &mut Table, screen: &Screen<'a>) -> Result<Written> {
     // Now that the claims are granted, these are ours to start.
     new_groups(table, job.batch).await?;
     let layout = LogLayout::new(&job.definition.config, &job.definition.schema)?
         .with_format(job.log_format, job.options.compression)?;
-    let (mut bases, mut logs) = (Vec::new(), Vec::new());
+    let (mut bases, mut logs, mut all_deleted) = (Vec::new(), Vec::new(), Vec::new());
     for (partition, bucket, rows) in job.batch.areas() {
+        // Every logged delete has an ordering value, so no stored row is needed.
+        let Screened { kept: rows, deleted } = compute(|| screen.apply(partition, rows, |_| None));
+        all_deleted.extend(deleted);
+        if rows.is_empty() {
+            continue;
+        }
         let drafted = || {
             job.draft
                 .bases_in(partition)
@@ -57,11 +65,12 @@ pub(super) async fn write(job: &Job<'_>, table: &mut Table) -> Result<Vec<WriteS
     job.mark(bases.iter().chain(logs.iter().map(|(target, _)| target)).collect()).await?;
 
     let mut stats = run_all(bases.iter().map(|target| write_base(job, target)).collect(), FILES_IN_FLIGHT).await?;
-    let reducer = Reducer::new(job)?;
     let work = logs.iter().enumerate();
-    let work = work.map(|(task, (target, rows))| write_log(job, &layout, &reducer, target, task, rows));
-    stats.extend(run_all(work.collect(), logs_in_flight(job.batch)).await?);
-    Ok(stats)
+    let work = work.map(|(task, (target, rows))| write_log(job, &layout, screen.reducer, target, task, rows));
+    let logs = run_all(work.collect(), logs_in_flight(job.batch));
+    let (logs, deletes) = try_join(logs, store_list(job, all_deleted)).await?;
+    stats.extend(logs);
+    Ok(Written { stats, deletes })
 }
 
 /// An Avro log is not compressed, so fewer large ones than small ones fit in memory.

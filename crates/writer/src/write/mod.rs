@@ -2,6 +2,7 @@
 
 mod append;
 mod changes;
+mod deletes;
 mod draft;
 mod files;
 mod logs;
@@ -13,11 +14,14 @@ use std::collections::BTreeSet;
 pub(crate) use draft::Draft;
 use futures::{StreamExt, TryStreamExt, stream};
 pub(crate) use patches::{Orphans, Patch};
-use tributary_commit::{Author, Claims, Definition, Result, Table, Write};
+use tributary_commit::{Author, Claims, Definition, DeleteList, LogPosition, Result, Table, Write};
 use tributary_hudi::config::{FileOptions, LogFormat};
 use tributary_hudi::metadata::WriteStat;
+use tributary_hudi::ordering::OrderingValue;
 use tributary_hudi::timeline::InstantTime;
 
+use self::changes::Reducer;
+use self::deletes::Screen;
 use crate::batch::Batch;
 use crate::memory::MemoryLimit;
 use crate::pack::{Packed, Packing};
@@ -42,10 +46,18 @@ struct Job<'a> {
     batch: &'a Batch,
     definition: &'a Definition,
     ownership: &'a Ownership,
+    /// Names the source that the batch was read from.
+    source: &'a LogPosition,
     options: FileOptions,
     log_format: LogFormat,
     draft: &'a Draft,
     orphans: &'a Orphans,
+}
+
+/// The files that one batch has stored.
+struct Written {
+    stats: Vec<WriteStat>,
+    deletes: Option<DeleteList>,
 }
 
 impl BatchWriter {
@@ -85,6 +97,7 @@ impl BatchWriter {
         batch: &mut Batch,
         definition: &Definition,
         ownership: &Ownership,
+        source: &LogPosition,
     ) -> Result<()> {
         if batch.rows == 0 {
             return Ok(());
@@ -92,16 +105,28 @@ impl BatchWriter {
         let packing = definition.config.is_append().then(|| Packing::new(definition, self.options)).transpose()?;
         let packed = if let Some(packing) = &packing { packing.finish(batch).await? } else { Packed::new() };
         let Self { options, log_format, .. } = *self;
-        let job = Job { batch, definition, ownership, options, log_format, draft, orphans: &self.orphans };
+        let job = Job { batch, definition, ownership, source, options, log_format, draft, orphans: &self.orphans };
         let stats = if let Some(packing) = packing {
             append::write(&job, table, packed, packing.groups_per_file).await?
-        } else if definition.config.writes_logs() {
-            logs::write(&job, table).await?
         } else {
-            rewrite::write(&job, table, &self.key_summaries).await?
+            let (Written { stats, deletes }, lowest_upsert) = self.upsert(&job, table).await?;
+            draft.record_deletes(deletes, lowest_upsert);
+            stats
         };
         self.describe_partitions(table, &draft.write, &stats).await?;
         draft.record(stats, &definition.config).await
+    }
+
+    /// Also returns the lowest ordering value among the upserts, where deletes are remembered.
+    async fn upsert(&self, job: &Job<'_>, table: &mut Table) -> Result<(Written, Option<OrderingValue>)> {
+        let reducer = Reducer::new(job)?;
+        let screen = Screen::new(job, table, &reducer).await;
+        let screen = table.unless_merged(screen).await?;
+        let written = match job.definition.config.writes_logs() {
+            true => logs::write(job, table, &screen).await?,
+            false => rewrite::write(job, table, &screen, &self.key_summaries).await?,
+        };
+        Ok((written, screen.lowest_upsert))
     }
 
     async fn describe_partitions(&mut self, table: &Table, write: &Write, stats: &[WriteStat]) -> Result<()> {

@@ -12,8 +12,6 @@ use crate::decode::DecodeError;
 
 pub(crate) struct Patch {
     pub(crate) columns: Vec<usize>,
-    /// The record's partition and offset.
-    pub(crate) origin: (TopicPartition, i64),
 }
 
 /// What a change must borrow.
@@ -66,8 +64,9 @@ pub(crate) struct Orphans(Arc<Mutex<BTreeMap<(TopicPartition, i64), String>>>);
 
 impl Orphans {
     pub(super) fn add(&self, batch: &Batch, row: Row, debts: &Debts, field: &str) {
-        let patches = debts.overtaken.iter().chain([&row]).filter_map(|row| batch.patch(*row));
-        self.lock().extend(patches.map(|patch| (patch.origin.clone(), field.to_owned())));
+        let rows = debts.overtaken.iter().copied().chain([row]).filter(|row| batch.patch(*row).is_some());
+        let origins = rows.map(|row| batch.origin(row));
+        self.lock().extend(origins.map(|(partition, offset)| ((partition.clone(), offset), field.to_owned())));
     }
 
     pub(crate) fn fault_of(&self, partition: &TopicPartition, offset: i64) -> Option<DecodeError> {

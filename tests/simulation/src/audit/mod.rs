@@ -6,11 +6,13 @@
 mod archive;
 mod checkpoints;
 mod decode;
+mod ledger;
 mod letters;
 mod model;
 mod names;
 mod reader;
 mod runs;
+mod settled;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -20,12 +22,14 @@ use archive::Archive;
 use bytes::Bytes;
 use checkpoints::Checkpoints;
 pub use decode::Commit;
+use ledger::LedgerWatch;
 use letters::Letters;
 use model::Model;
 use names::{Name, Stage, TimelineName};
 pub(crate) use names::{is_completed_write, is_data_file};
 use reader::{Reader, Slice};
 use runs::Runs;
+use tributary_commit::LEDGER_PATH;
 use tributary_hudi::config::{TableType, TableVersion};
 use tributary_writer::WorkerConfig;
 
@@ -63,6 +67,7 @@ pub struct Auditor {
     rows: Vec<Row>,
     files_stored: usize,
     archive: Archive,
+    ledger: LedgerWatch,
     /// When each file was last in the snapshot.
     superseded: BTreeMap<String, Duration>,
     /// Less what a keeper's clock may be ahead by.
@@ -88,6 +93,7 @@ impl Auditor {
             rows,
             files_stored,
             archive,
+            ledger: LedgerWatch::default(),
             superseded,
             retention,
         }
@@ -147,6 +153,11 @@ impl Auditor {
         self.runs.stop(writer).is_some_and(|stop| stop.iter().all(is_reached))
     }
 
+    /// Checks that the rows are those which the committed records make on any schedule.
+    pub fn check_settled(&self) -> Result<()> {
+        settled::check(&self.shape, &self.model.applied, &self.rows)
+    }
+
     pub(crate) fn on_call(&mut self, call: Call) {
         self.runs.on_call(call);
     }
@@ -166,6 +177,9 @@ impl Auditor {
 
     pub(crate) fn on_put(&mut self, path: &str, bytes: &Bytes, topics: &Topics, now: Duration) -> Result<()> {
         let mut is_news = false;
+        if path == LEDGER_PATH {
+            return self.ledger.on_put(bytes);
+        }
         match Name::parse(path) {
             Name::Other => return Ok(()),
             Name::Letters => return self.letters.on_put(path, bytes),
@@ -184,6 +198,7 @@ impl Auditor {
     }
 
     pub(crate) fn on_delete(&mut self, path: &str, now: Duration) -> Result<()> {
+        self.ledger.on_delete(path, &self.published)?;
         match Name::parse(path) {
             Name::Other => return Ok(()),
             Name::PartitionMetadata(partition) => self.reader.remove_partition(partition),
@@ -233,10 +248,11 @@ impl Auditor {
         let records = self.checkpoints.advance(&commit, topics)?;
         self.runs.on_commit(&commit, topics)?;
         self.letters.on_commit(&commit, topics);
+        let forgets = self.ledger.is_of_first_release(&commit, is_compaction, bytes)?;
         if is_compaction {
-            self.model.compact(&commit);
+            self.model.compact(&commit, forgets);
         } else if let Some(batch) = &commit.batch {
-            self.model.commit(&commit, &batch.writer, records);
+            self.model.commit(&commit, &batch.writer, records, forgets);
         }
         self.reader.learn(&commit);
         self.commits.push(commit);

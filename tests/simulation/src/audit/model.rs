@@ -1,13 +1,14 @@
 //! The rows that the table should hold: the committed records, applied one at a time to a map.
 //!
-//! A delete outranks older records only for as long as it is remembered: to the end of its batch on copy-on-write, and
-//! until compaction on merge-on-read. That is why the model is told where commits and compactions fall.
+//! It never forgets a delete. Only the first release did: at the end of the batch on copy-on-write, and at the next
+//! compaction on merge-on-read. Otherwise, where commits and compactions fall matters only for ties.
 
 use std::collections::BTreeMap;
 
 use super::names::{Name, partition_number};
+use super::settled::Applied;
 use super::{Commit, Row, Time};
-use crate::shape::{BUCKETS, GROUP};
+use crate::shape::BUCKETS;
 use crate::{Record, Shape};
 
 /// A record, and its serial number.
@@ -16,21 +17,39 @@ pub(super) type Message = (Record, i64);
 pub(super) struct Model {
     shape: Shape,
     appended: Vec<Row>,
-    stored: Rows,
+    stored: Contents,
     /// Merge-on-read batches that are not compacted, by when they began, with when they completed.
-    logged: BTreeMap<Time, (Time, Vec<Message>)>,
+    logged: BTreeMap<Time, (Time, Vec<Applied>)>,
+    /// Every record of an upsert table that a commit has held.
+    pub(super) applied: Vec<Applied>,
 }
 
 /// A partition, unless keys are global; and a key.
-type Identity = (u8, u32);
-type Rows = BTreeMap<Identity, Row>;
+pub(super) type Identity = (u8, u32);
+
+#[derive(Clone, Default)]
+struct Contents {
+    rows: BTreeMap<Identity, Row>,
+    /// Apart for the column group and for the other writers.
+    deleted: BTreeMap<(bool, Identity), Deleted>,
+}
+
+#[derive(Clone, Default)]
+struct Deleted {
+    /// The highest value that a delete brought.
+    ordered: Option<i64>,
+    /// The highest value of a row that a delete without one removed, and the last such delete.
+    removed: Option<(i64, Applied)>,
+}
 
 impl Model {
     pub(super) fn new(shape: &Shape) -> Self {
-        Self { shape: shape.clone(), appended: Vec::new(), stored: Rows::new(), logged: BTreeMap::new() }
+        let (appended, stored, logged, applied) = Default::default();
+        Self { shape: shape.clone(), appended, stored, logged, applied }
     }
 
-    pub(super) fn commit(&mut self, commit: &Commit, writer: &str, mut messages: Vec<Message>) {
+    /// `forgets` is set for a commit in the first release's format.
+    pub(super) fn commit(&mut self, commit: &Commit, writer: &str, mut messages: Vec<Message>, forgets: bool) {
         if !self.shape.is_partitioned {
             messages.iter_mut().for_each(|(record, _)| record.part = 0);
         }
@@ -42,17 +61,21 @@ impl Model {
                 serial: Some(serial),
                 ..Row::default()
             }));
-        } else if self.shape.has_logs() {
-            self.logged.insert(commit.time, (commit.completed, messages));
-        } else if writer == GROUP {
-            apply_to_group(&self.shape, &mut self.stored, &messages);
+            return;
+        }
+        let applied = |(record, serial)| Applied { writer: writer.into(), record, serial, is_forgotten: forgets };
+        let batch: Vec<Applied> = messages.into_iter().map(applied).collect();
+        self.applied.extend(batch.iter().cloned());
+        if self.shape.has_logs() {
+            self.logged.insert(commit.time, (commit.completed, batch));
         } else {
-            apply(&self.shape, &mut self.stored, &messages);
+            self.stored.apply(&self.shape, &batch);
+            self.stored.deleted.retain(|_, _| !forgets);
         }
     }
 
     /// A compaction absorbs, in the buckets that it wrote, all that completed before it began.
-    pub(super) fn compact(&mut self, commit: &Commit) {
+    pub(super) fn compact(&mut self, commit: &Commit, forgets: bool) {
         let bucket_of_file = |path: &String| match Name::parse(path) {
             Name::Data(name) => Some((partition_number(&name.group.0), name.group.1.get(..8)?.parse().ok()?)),
             _ => None,
@@ -60,16 +83,16 @@ impl Model {
         let buckets: Vec<(u8, u32)> = commit.files.iter().filter_map(bucket_of_file).collect();
         let mut absorbed = Vec::new();
         for (_, messages) in self.logged.values_mut().filter(|(completed, _)| *completed < commit.time) {
-            absorbed
-                .extend(messages.extract_if(.., |(record, _)| buckets.contains(&(record.part, bucket(record.key)))));
+            absorbed.extend(messages.extract_if(.., |it| buckets.contains(&(it.record.part, bucket(it.record.key)))));
         }
-        apply(&self.shape, &mut self.stored, &absorbed);
+        self.stored.apply(&self.shape, &absorbed);
+        self.stored.deleted.retain(|_, _| !forgets);
     }
 
     pub(super) fn rows(&self) -> Vec<Row> {
-        let mut rows = self.stored.clone();
-        apply(&self.shape, &mut rows, self.logged.values().flat_map(|(_, messages)| messages));
-        self.sorted(&rows)
+        let mut contents = self.stored.clone();
+        contents.apply(&self.shape, self.logged.values().flat_map(|(_, messages)| messages));
+        self.sorted(&contents)
     }
 
     /// What the base files alone hold.
@@ -77,8 +100,8 @@ impl Model {
         self.sorted(&self.stored)
     }
 
-    fn sorted(&self, rows: &Rows) -> Vec<Row> {
-        let mut rows: Vec<Row> = rows.values().chain(&self.appended).copied().collect();
+    fn sorted(&self, contents: &Contents) -> Vec<Row> {
+        let mut rows: Vec<Row> = contents.rows.values().chain(&self.appended).copied().collect();
         rows.sort_unstable();
         rows
     }
@@ -90,46 +113,61 @@ fn bucket(key: u32) -> u32 {
     (text.wrapping_add(31) & i32::MAX as u32) % BUCKETS
 }
 
-fn identity(shape: &Shape, record: &Record) -> Identity {
+pub(super) fn identity(shape: &Shape, record: &Record) -> Identity {
     (if shape.is_global() { 0 } else { record.part }, record.key)
 }
 
-fn apply<'a>(shape: &Shape, rows: &mut Rows, messages: impl IntoIterator<Item = &'a Message>) {
-    let mut deleted: BTreeMap<Identity, Option<i64>> = BTreeMap::new();
-    for (record, serial) in messages {
-        let id = identity(shape, record);
-        let rank = rows.get(&id).map_or_else(|| deleted.get(&id).copied().flatten(), |row| row.ts);
-        if shape.is_ordered && record.ts.is_some() && record.ts < rank {
-            continue;
-        }
-        if record.is_delete {
-            rows.remove(&id);
-            deleted.insert(id, record.ts);
-        } else {
-            let row = rows.entry(id).or_default();
-            *row = Row { partition: record.part, key: record.key, ts: record.ts, serial: Some(*serial), ..*row };
+impl Contents {
+    /// Applies the records of one batch, or of one slice's logs.
+    fn apply<'a>(&mut self, shape: &Shape, batch: impl IntoIterator<Item = &'a Applied>) {
+        let committed: Vec<Identity> = self.rows.keys().copied().collect();
+        for applied in batch {
+            let (Applied { record, serial, .. }, is_group) = (applied, applied.is_group());
+            let id = identity(shape, record);
+            let row = self.rows.get(&id).copied();
+            let rank = row.and_then(|row| if is_group { row.side_ts } else { row.ts });
+            if (is_group || shape.is_ordered) && !self.deleted.entry((is_group, id)).or_default().admits(applied, rank)
+            {
+                continue;
+            }
+            // The group's writer keeps to its own columns in a row that another writer has filled. Without ordering
+            // fields, it must assume that of every committed row.
+            let shared = row.filter(|row| row.serial.is_some() || (!shape.is_ordered && committed.contains(&id)));
+            let new = Row { partition: record.part, key: record.key, ..Row::default() };
+            let row = match (is_group, record.is_delete) {
+                (true, true) => shared.map(|row| Row { side_ts: None, side_serial: None, ..row }),
+                (true, false) => Some(Row { side_ts: record.ts, side_serial: Some(*serial), ..shared.unwrap_or(new) }),
+                (false, true) => None,
+                (false, false) => {
+                    Some(Row { partition: record.part, ts: record.ts, serial: Some(*serial), ..row.unwrap_or(new) })
+                }
+            };
+            self.rows.remove(&id);
+            self.rows.extend(row.map(|row| (id, row)));
         }
     }
 }
 
-/// A column group's writer fills or blanks its own columns. It never moves or removes a committed row.
-fn apply_to_group(shape: &Shape, rows: &mut Rows, messages: &[Message]) {
-    let committed = rows.clone();
-    let mut deleted: BTreeMap<Identity, Option<i64>> = BTreeMap::new();
-    for (record, serial) in messages {
-        let id = identity(shape, record);
-        let rank = rows.get(&id).and_then(|row| row.side_ts).or(deleted.get(&id).copied().flatten());
-        if record.ts.is_some() && record.ts < rank {
-            continue;
+impl Deleted {
+    /// Whether a record takes effect, where the key's row has the value `rank`. It also notes every delete.
+    fn admits(&mut self, applied: &Applied, rank: Option<i64>) -> bool {
+        let Record { ts, is_delete, .. } = applied.record;
+        if is_delete && ts.is_none() {
+            let highest = self.removed.as_ref().map(|(highest, _)| *highest).max(rank);
+            if applied.is_forgotten {
+                *self = Self::default();
+            } else if rank.is_some() {
+                self.removed = highest.map(|highest| (highest, applied.clone()));
+            }
+            return true;
         }
-        let new = Row { partition: record.part, key: record.key, ..Row::default() };
-        let row = committed.get(&id).copied();
-        if record.is_delete {
-            deleted.insert(id, record.ts);
-            rows.remove(&id);
-            rows.extend(row.map(|row| (id, Row { side_ts: None, side_serial: None, ..row })));
-        } else {
-            rows.insert(id, Row { side_ts: record.ts, side_serial: Some(*serial), ..row.unwrap_or(new) });
+        if is_delete {
+            self.ordered = self.ordered.max(ts);
+            return ts >= rank;
         }
+        // A key keeps to one partition of its writer's topic, where serial numbers rise.
+        let follows = |delete: &Applied| delete.writer == applied.writer && delete.serial < applied.serial;
+        let is_hidden = self.removed.as_ref().is_some_and(|(highest, delete)| ts <= Some(*highest) && !follows(delete));
+        ts >= rank && ts >= self.ordered && !is_hidden
     }
 }

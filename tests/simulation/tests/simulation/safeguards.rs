@@ -42,6 +42,11 @@ fn without_row_conservation_a_faulty_merge_hides_rows() {
 }
 
 #[test]
+fn without_reading_the_lists_of_deleted_keys_a_deleted_key_comes_back() {
+    is_caught("too many of [Row", |setup| setup.sabotage = vec![Sabotage::NoDeleteRecall]);
+}
+
+#[test]
 fn without_the_grace_period_a_late_file_looks_committed() {
     let with_grace = |grace_period| {
         let mut setup = eager(Shape::append());

@@ -13,7 +13,7 @@ use tributary_hudi::slice::DataFile;
 use tributary_hudi::{Storage, compute};
 
 use super::super::Job;
-use super::super::changes::{Change, Changes};
+use super::super::changes::Changes;
 
 /// The key ranges and bloom filters of base files, by path. A file never changes, so nothing is ever invalidated.
 pub(in crate::write) struct KeySummaries {
@@ -83,20 +83,20 @@ impl Stored<'_> {
 }
 
 /// A stored row whose key the batch has.
-pub(super) struct Match<'c> {
+pub(super) struct Match<'a> {
     pub(super) position: usize,
     pub(super) ordering: OrderingValue,
-    pub(super) change: &'c Change,
+    pub(super) key: &'a str,
 }
 
 /// The rows of one file that `changes` has keys of, by position.
-pub(super) async fn find<'c>(
+pub(super) async fn find<'a>(
     job: &Job<'_>,
     storage: &Storage,
     summaries: &KeySummaries,
     stored: Stored<'_>,
-    changes: &'c Changes<'_>,
-) -> Result<Vec<Match<'c>>> {
+    changes: &Changes<'a>,
+) -> Result<Vec<Match<'a>>> {
     let path = stored.path();
     let (summary, opened) = match summaries.with(|cache, _| cache.get(&path).cloned()) {
         Some(summary) => (summary, None),
@@ -121,8 +121,8 @@ pub(super) async fn find<'c>(
     while let Some(batch) = batches.try_next().await? {
         let (keys, ordering) = (record_keys(&batch)?, OrderingColumns::of(&batch, ordering_fields)?);
         let matched = |(row, key): (usize, Option<&str>)| {
-            let change = changes.get(key?)?;
-            Some(Match { position: first + row, ordering: ordering.value(row), change })
+            let (&key, _) = changes.get_key_value(key?)?;
+            Some(Match { position: first + row, ordering: ordering.value(row), key })
         };
         compute(|| matches.extend(keys.iter().enumerate().filter_map(matched)));
         first += batch.num_rows();

@@ -5,31 +5,39 @@
 mod lookup;
 mod merge;
 mod plan;
+mod scope;
 
+use futures::future::try_join;
 pub(super) use lookup::KeySummaries;
 use tributary_commit::{Claims, Result, Table};
-use tributary_hudi::config::{Index, TableConfig};
-use tributary_hudi::metadata::WriteStat;
+use tributary_hudi::config::TableConfig;
 
-use super::{FILES_IN_FLIGHT, Job, run_all};
+use super::deletes::{Screen, store_list};
+use super::{FILES_IN_FLIGHT, Job, Written, run_all};
 use crate::batch::Batch;
 
 /// Files are worked on side by side only while together they are smaller than this.
 const BYTES_IN_FLIGHT: u64 = 32 << 20;
 
 pub(super) fn claims(config: &TableConfig, batch: &Batch) -> Claims {
-    match config.index {
-        Some(Index::Simple { global: true }) => Claims::Table,
-        _ => Claims::of(batch.areas().map(|(partition, bucket, _)| (partition, bucket))),
+    if config.has_global_index() {
+        return Claims::Table;
     }
+    Claims::of(batch.areas().map(|(partition, bucket, _)| (partition, bucket)))
 }
 
-pub(super) async fn write(job: &Job<'_>, table: &Table, summaries: &KeySummaries) -> Result<Vec<WriteStat>> {
-    let plan = plan::make(job, table, summaries).await?;
+pub(super) async fn write(
+    job: &Job<'_>,
+    table: &Table,
+    screen: &Screen<'_>,
+    summaries: &KeySummaries,
+) -> Result<Written> {
+    let (plan, deleted) = plan::make(job, table, screen, summaries).await?;
     job.mark(plan.files.iter().map(|file| &file.target).collect()).await?;
     let at_once = at_once(plan.files.iter().filter_map(|file| Some(file.previous?.file.size)));
     let work = plan.files.iter().enumerate().map(|(task, file)| merge::write_file(job, &plan, file, task));
-    run_all(work.collect(), at_once).await
+    let (stats, deletes) = try_join(run_all(work.collect(), at_once), store_list(job, deleted)).await?;
+    Ok(Written { stats, deletes })
 }
 
 fn at_once(sizes: impl Iterator<Item = u64>) -> usize {

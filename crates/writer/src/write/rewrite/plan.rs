@@ -1,21 +1,21 @@
 //! Decides what happens to each stored row, and which file each new key goes to.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use arrow::array::RecordBatch;
+use arrow::array::{ArrayRef, RecordBatch};
 use arrow::compute::concat_batches;
 use foldhash::{HashMap, HashSet};
-use tributary_commit::{Reason, Result, Table};
+use tributary_commit::{DeletedKey, Reason, Result, Table};
 use tributary_hudi::compute;
-use tributary_hudi::config::Index;
-use tributary_hudi::file::{FileName, bucket_of_file_id, new_file_id};
+use tributary_hudi::file::{FileName, new_file_id};
 use tributary_hudi::ordering::OrderingValue;
-use tributary_hudi::slice::DataFile;
 
-use super::super::changes::{Change, Changes, Reducer};
+use super::super::Job;
+use super::super::changes::Change;
+use super::super::deletes::Screen;
 use super::super::files::Target;
-use super::super::{Job, run_all};
-use super::lookup::{KeySummaries, Match, Stored, find};
+use super::lookup::{KeySummaries, Match, Stored};
+use super::scope::{self, Scope, stored_in};
 use crate::batch::Row;
 
 /// A file at least this full is not rewritten just to take new keys.
@@ -52,13 +52,6 @@ pub(super) struct Plan<'a> {
 /// For a row that lacks values, each such column and the row of the batch that fills it; `None` for the stored row.
 type Fills = HashMap<Row, Vec<(usize, Option<Row>)>>;
 
-/// Records among which keys are unique, and the files that may hold those keys.
-struct Scope<'a> {
-    areas: Vec<(&'a str, Option<u32>, &'a [Row])>,
-    files: Vec<Stored<'a>>,
-    changes: Changes<'a>,
-}
-
 struct Planner<'a> {
     job: &'a Job<'a>,
     table: &'a Table,
@@ -73,19 +66,23 @@ struct Planner<'a> {
     row_bytes: Option<f64>,
 }
 
-pub(super) async fn make<'a>(job: &'a Job<'a>, table: &'a Table, summaries: &KeySummaries) -> Result<Plan<'a>> {
-    let scopes = compute(|| scopes(job, table))?;
-    let searches: Vec<(&Scope, Stored)> =
-        scopes.iter().flat_map(|scope| scope.files.iter().map(move |stored| (scope, *stored))).collect();
-    let work = searches.iter().map(|(scope, stored)| find(job, table.storage(), summaries, *stored, &scope.changes));
-    let found =
-        run_all(work.collect(), super::at_once(searches.iter().map(|(_, stored)| stored.file.size / 4))).await?;
+/// Also returns the deletes that are to be remembered.
+pub(super) async fn make<'a>(
+    job: &'a Job<'a>,
+    table: &'a Table,
+    screen: &Screen<'a>,
+    summaries: &KeySummaries,
+) -> Result<(Plan<'a>, Vec<DeletedKey<&'a str>>)> {
+    let mut scopes = scope::search(job, table, screen.reducer, summaries).await?;
+    let deleted = compute(|| scopes.iter_mut().flat_map(|scope| scope.screen(screen)).collect());
 
     let (files, settled, moved, place_of_moved, fills) = Default::default();
     let mut planner =
         Planner { job, table, files, settled, moved, place_of_moved, fills, has_orphans: false, row_bytes: None };
-    for ((scope, stored), matches) in searches.into_iter().zip(found) {
-        planner.edit(scope, stored, matches).await?;
+    for scope in &scopes {
+        for (stored, matches) in &scope.files {
+            planner.edit(scope, *stored, matches).await?;
+        }
     }
     compute(|| scopes.iter().try_for_each(|scope| planner.insert_the_rest(scope)))?;
     if planner.has_orphans {
@@ -95,75 +92,41 @@ pub(super) async fn make<'a>(job: &'a Job<'a>, table: &'a Table, summaries: &Key
     let files: Vec<FilePlan> = planner.files.into_values().collect();
     files.iter().filter_map(|file| file.previous).for_each(|previous| summaries.forget(&previous.path()));
     let moved = concat_batches(&job.definition.schema.arrow(), &planner.moved).map_err(tributary_hudi::Error::from)?;
-    Ok(Plan { files, moved, place_of_moved: planner.place_of_moved, fills: planner.fills })
-}
-
-fn scopes<'a>(job: &'a Job<'a>, table: &'a Table) -> Result<Vec<Scope<'a>>> {
-    let (view, reducer) = (table.view(), Reducer::new(job)?);
-    if job.definition.config.index == Some(Index::Simple { global: true }) {
-        let mut rows: Vec<Row> = job.batch.areas().flat_map(|(_, _, rows)| rows).copied().collect();
-        rows.sort_unstable();
-        let drafted = job.draft.bases().map(|(partition, _)| partition);
-        let partitions: BTreeSet<&str> = view.partitions().map(|(partition, _)| partition).chain(drafted).collect();
-        let files = partitions.into_iter().flat_map(|partition| stored_in(job, table, partition, None)).collect();
-        return Ok(vec![Scope { areas: job.batch.areas().collect(), files, changes: reducer.reduce(&rows) }]);
-    }
-    let scope = |(partition, bucket, rows)| Scope {
-        areas: vec![(partition, bucket, rows)],
-        files: stored_in(job, table, partition, bucket),
-        changes: reducer.reduce(rows),
-    };
-    Ok(job.batch.areas().map(scope).collect())
-}
-
-/// The latest base file of each group in a partition, or of one bucket's.
-fn stored_in<'a>(job: &Job<'a>, table: &'a Table, partition: &'a str, bucket: Option<u32>) -> Vec<Stored<'a>> {
-    let committed: Vec<&DataFile> = match (table.view().partition(partition), bucket) {
-        (None, _) => Vec::new(),
-        (Some(files), None) => files.base_files().collect(),
-        (Some(files), Some(bucket)) => files.bucket(bucket).iter().flat_map(|(_, slice)| &slice.base).collect(),
-    };
-    let drafted = job
-        .draft
-        .bases_in(partition)
-        .filter(|base| bucket.is_none() || bucket_of_file_id(&base.file.name.file_id) == bucket);
-    let files = committed
-        .into_iter()
-        .map(|file| (file, None))
-        .chain(drafted.map(|base| (&base.file, base.staged_at.as_deref())));
-    let latest: BTreeMap<&str, Stored> =
-        files.map(|(file, staged_at)| (file.name.file_id.as_str(), Stored { partition, file, staged_at })).collect();
-    latest.into_values().collect()
+    Ok((Plan { files, moved, place_of_moved: planner.place_of_moved, fills: planner.fills }, deleted))
 }
 
 impl<'a> Planner<'a> {
-    async fn edit(&mut self, scope: &Scope<'a>, stored: Stored<'a>, matches: Vec<Match<'_>>) -> Result<()> {
+    async fn edit(&mut self, scope: &Scope<'a>, stored: Stored<'a>, matches: &[Match<'_>]) -> Result<()> {
         let here = scope.areas.iter().find(|(partition, ..)| *partition == stored.partition);
         let stays =
             |row: &Row| here.is_some_and(|(_, _, rows)| scope.areas.len() == 1 || rows.binary_search(row).is_ok());
-        let is_group = self.job.ownership.is_group;
+        // A key has no change left if all of its records lost to a delete.
+        let matches: Vec<(&Match, &Change)> =
+            matches.iter().filter_map(|found| Some((found, scope.changes.get(found.key)?))).collect();
+        let leaving = matches.iter().filter(|(_, change)| change.is_delete || !stays(&change.row));
+        let unshared = self.unshared_rows(stored, leaving.map(|(found, _)| found.position).collect()).await?;
         let (mut edits, mut moves) = (Vec::new(), Vec::new());
-        for Match { position, ordering, change } in matches {
+        for (&Match { position, ref ordering, .. }, change) in matches {
             let row = change.row;
-            let edit = if !change.clears_stored && !change.ordering.supersedes(&ordering) {
+            let edit = if !change.clears_stored && !change.ordering.supersedes(ordering) {
                 None
-            } else if is_group {
+            } else if self.job.ownership.group.is_some() && !unshared.contains(&position) {
                 Some(if change.is_delete { Edit::Blank(row) } else { Edit::Update(row) })
             } else if change.is_delete {
                 Some(Edit::Remove)
             } else if stays(&change.row) {
-                Some(if change.follows_delete(&ordering) { Edit::Renew(row) } else { Edit::Update(row) })
+                Some(if change.follows_delete(ordering) { Edit::Renew(row) } else { Edit::Update(row) })
             } else {
                 edits.push((position, Edit::Remove));
-                let is_kept = !change.follows_delete(&ordering);
-                self.borrow(change, Some(&ordering).filter(|_| is_kept));
+                let is_kept = !change.follows_delete(ordering);
+                self.borrow(change, Some(ordering).filter(|_| is_kept));
                 if is_kept && (change.debts.is_some() || !self.job.definition.column_groups.is_empty()) {
                     moves.push((position, row));
                 }
                 continue;
             };
             if let Some(Edit::Update(_) | Edit::Renew(_)) = edit {
-                self.borrow(change, Some(&ordering).filter(|_| edit == Some(Edit::Update(row))));
+                self.borrow(change, Some(ordering).filter(|_| edit == Some(Edit::Update(row))));
             }
             self.settled.insert(row);
             edits.extend(edit.map(|edit| (position, edit)));
@@ -179,6 +142,23 @@ impl<'a> Planner<'a> {
             self.rewrite_of(stored).edits = edits;
         }
         Ok(())
+    }
+
+    /// For a column group's writer, those of the rows at `positions` that no other writer has filled. It removes and
+    /// moves those as it would within one batch, so that it makes no difference where a batch ends.
+    async fn unshared_rows(&self, stored: Stored<'_>, positions: Vec<usize>) -> Result<HashSet<usize>> {
+        let Job { definition, ownership, .. } = self.job;
+        // Without ordering fields, the table's own writer may have brought a row with nothing but its key.
+        if ownership.group.is_none() || definition.config.ordering_fields.is_empty() || positions.is_empty() {
+            return Ok(HashSet::default());
+        }
+        let rows = stored.rows_at(self.job, self.table.storage(), &positions).await?;
+        let identifies = |name: &str| definition.config.identity_fields().any(|field| field == name);
+        let fields = definition.schema.fields().iter().zip(&ownership.columns).zip(rows.columns());
+        let others = fields.filter(|((field, is_owned), _)| !**is_owned && !identifies(&field.name));
+        let others: Vec<&ArrayRef> = others.map(|(_, column)| column).collect();
+        let unshared = positions.into_iter().enumerate().filter(|(row, _)| others.iter().all(|it| it.is_null(*row)));
+        Ok(unshared.map(|(_, position)| position).collect())
     }
 
     /// Finds the values that a change lacks. `stored` is the ordering value of the row that it may take them from.
@@ -203,7 +183,7 @@ impl<'a> Planner<'a> {
             let rows: Vec<Row> = rows.iter().filter(|row| new.contains(row)).copied().collect();
             match (bucket, scope.files.first()) {
                 _ if rows.is_empty() => {}
-                (Some(_), Some(stored)) => self.rewrite_of(*stored).inserts = rows,
+                (Some(_), Some((stored, _))) => self.rewrite_of(*stored).inserts = rows,
                 (Some(_), None) => self.new_group(partition, bucket, rows),
                 (None, _) => self.fill(partition, &rows)?,
             }

@@ -1,0 +1,67 @@
+//! Lists the deletes in logs that an earlier release or another tool wrote, before a compaction would forget them.
+
+use tributary_commit::{DeleteList, DeletedKey, Deletion, ListWriter, Reason, Result};
+use tributary_hudi::log::Delete;
+use tributary_hudi::merge::Merger;
+use tributary_hudi::ordering::OrderingValue;
+use tributary_hudi::timeline::{Action, InstantTime};
+
+use super::Services;
+
+/// Keys are sorted in memory, so a list ends once they take about this much.
+const LIST_BYTES: usize = 32 << 20;
+
+impl Services {
+    pub(super) async fn list_deletes_of_old_logs(&mut self) -> Result<()> {
+        if self.table.ledger().deletes.unlisted_before.is_none() {
+            return Ok(());
+        }
+        let listing = self.table.begin_listing().await?;
+        self.table.load_all().await?;
+        if self.table.ledger().maintenance.planned(Action::Compaction).is_some() {
+            return Err(Reason::Superseded.because("a compaction that was planned earlier is to be finished first"));
+        }
+        let lists = self.store_lists_of_old_logs(listing).await?;
+        self.table.add_lists_of_logs(listing, &lists).await
+    }
+
+    async fn store_lists_of_old_logs(&self, listing: InstantTime) -> Result<Vec<DeleteList>> {
+        #[cfg(feature = "sabotage")]
+        if tributary_commit::sabotage::Sabotage::NoListingOfOldLogs.is_active() {
+            return Ok(Vec::new());
+        }
+        let (ledger, written_millis) = (self.table.ledger(), self.table.host().clock.now_millis());
+        let (schema, ordering_fields) = (&ledger.definition.schema, &ledger.definition.config.ordering_fields);
+        let merger = Merger::new(self.table.storage().clone(), schema.clone(), ordering_fields.clone(), 0);
+        let (mut lists, mut keys, mut bytes) = (Vec::new(), Vec::new(), 0);
+        for (partition, files) in self.table.view().partitions() {
+            let logs = files.slices().flat_map(|(_, slice)| &slice.logs);
+            for log in logs.filter(|log| Some(log.name.instant) < ledger.deletes.unlisted_before) {
+                // Hudi applies a delete without an ordering value to whatever came before it, and to nothing later.
+                let deletes = merger.deletes_in(partition, log).await?.into_iter();
+                for Delete { key, ordering } in deletes.filter(|delete| delete.ordering != OrderingValue::Null) {
+                    bytes += size_of::<DeletedKey>() + partition.len() + key.len();
+                    let deletion = Deletion { ordered: Some(ordering), removal: None };
+                    keys.push(DeletedKey { partition: partition.to_owned(), key, deletion, written_millis });
+                }
+                if bytes >= LIST_BYTES {
+                    lists.extend(self.store_list(listing, lists.len(), std::mem::take(&mut keys)).await?);
+                    bytes = 0;
+                }
+            }
+        }
+        lists.extend(self.store_list(listing, lists.len(), keys).await?);
+        Ok(lists)
+    }
+
+    async fn store_list(
+        &self,
+        listing: InstantTime,
+        number: usize,
+        keys: Vec<DeletedKey>,
+    ) -> Result<Option<DeleteList>> {
+        let mut list = ListWriter::new(self.table.storage(), listing, number as u32, None)?;
+        list.push_all(keys).await?;
+        list.store().await
+    }
+}

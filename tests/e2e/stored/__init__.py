@@ -1,0 +1,1 @@
+"""Tables as a release stored them."""
