@@ -6,12 +6,13 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from bench import fleet, formats, latency, limits, nested, services, throughput, updates, writers
+from bench import deletes, fleet, formats, latency, limits, nested, services, throughput, updates, writers
 from bench.rig import Rig
 from harness.kafka import Kafka
 from harness.spark import Spark
 
 OTHERS = {
+    "deletes": deletes.compare,
     "nested": nested.compare,
     "formats": formats.compare,
     "memory": limits.within_a_small_pod,

@@ -54,7 +54,7 @@ class Sample:
         self.load = self.table.file_writer("load", self.files)
         self.deletes = kind != "append"
         last: list[Value] = [BAD_RECORD, *([DELETED] if self.deletes else [])]
-        self._batches: list[list[Value]] = [*map(list, STREAMED), last]
+        self._batches: list[list[Value]] = [list(STREAMED[0]), list(STREAMED[1]), last]
 
     def committed_rows(self) -> list[Row]:
         rows = [*STREAMED[0], *STREAMED[1], *LOADED]
