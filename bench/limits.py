@@ -3,38 +3,15 @@
 import os
 import random
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 from bench.rig import TABLES, Cost, Rig, markdown, progress
 from bench.trips import RECORD_BYTES, WORDS, Trips
+from harness.memory import memory_limit
 
 POD_MIB = 512
 DEFAULT_BATCH = {"interval": "1h"}
 LARGE_RECORD_BYTES, HUGE_RECORD_BYTES, HUGE_EVERY = 1000, 900_000, 10_000
-
-
-@contextmanager
-def memory_limit(mib: int) -> Iterator[list[str]]:
-    """A wrapper that runs a command in a cgroup with that limit and no swap, as a pod's container is. Needs root."""
-    memberships = dict(line.split(":", 2)[1:] for line in Path("/proc/self/cgroup").read_text().splitlines())
-    if "memory" in memberships:
-        group = Path(f"/sys/fs/cgroup/memory{memberships['memory']}", f"tributary-{os.getpid()}")
-        settings = {"memory.limit_in_bytes": mib << 20, "memory.swappiness": 0}
-    else:
-        group, settings = (
-            Path(f"/sys/fs/cgroup/tributary-{os.getpid()}"),
-            {"memory.max": mib << 20, "memory.swap.max": 0},
-        )
-    group.mkdir()
-    try:
-        for name, value in settings.items():
-            (group / name).write_text(str(value))
-        yield ["sh", "-c", 'echo $$ > "$0" && exec "$@"', str(group / "cgroup.procs")]
-    finally:
-        group.rmdir()
 
 
 def within_a_small_pod(rig: Rig) -> str:

@@ -310,6 +310,12 @@ spec:
                     description: Memory for one compaction or clustering, whatever the size of its files. Default 256Mi, the least that holds. At most three quarters of the pod's memory limit is used.
                     x-kubernetes-int-or-string: true
                 type: object
+              maxNewPartitionsPerDay:
+                description: Writers stall rather than make more new partitions than this within a day, since a partition field with too many values cannot be changed later. Default 10000.
+                format: int64
+                maximum: 1000000.0
+                minimum: 1.0
+                type: integer
               orderingFields:
                 description: Of two rows with one key the highest wins, and a tie goes to the later write. Several need version 9. Fixed.
                 items:

@@ -103,7 +103,7 @@ spec:
                     maxLength: 32
                     type: string
                   maxBytes:
-                    description: Bytes of source records in a batch. Default 128Mi. A batch is smaller if the pod's memory limit calls for it.
+                    description: Bytes of source records in a batch. Default 128Mi. A batch is smaller if the pod's memory limit calls for it. A pod without a limit keeps within 512Mi, or within eight times a value that is set here if that is more.
                     x-kubernetes-int-or-string: true
                 type: object
               format:

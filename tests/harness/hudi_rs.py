@@ -23,6 +23,11 @@ def commits(location: Location) -> dict[str, dict[str, Any]]:
     return dict(sorted((i.timestamp, json.loads(timeline.get_instant_metadata_in_json(i))) for i in instants))
 
 
+def base_files(location: Location) -> list[str]:
+    """The latest of each file group, relative to the location."""
+    return [part.base_file_relative_path() for part in _open(location).get_file_slices()]
+
+
 def write_stats(commit: dict[str, Any]) -> list[dict[str, Any]]:
     return [stat for stats in (commit.get("partitionToWriteStats") or {}).values() for stat in stats]
 

@@ -65,13 +65,15 @@ class Tributary:
         self.binary = binary or os.environ["TRIBUTARY_BIN"]
         self.processes: list[Process] = []
         self.variables: dict[str, str] = {}
+        # A command that runs the binary, such as one that limits its memory.
+        self.wrapper: list[str] = []
         self._folder = folder
 
     def start(self, *manifests: Manifest, until_caught_up: bool = False) -> Process:
         file = self._folder / f"run-{len(self.processes)}.yaml"
         file.write_text(to_yaml(manifests))
         command = [self.binary, "run", "-f", str(file), *(["--until-caught-up"] if until_caught_up else [])]
-        self.processes.append(Process(command, file.with_suffix(".log"), self.variables))
+        self.processes.append(Process([*self.wrapper, *command], file.with_suffix(".log"), self.variables))
         return self.processes[-1]
 
     def catch_up(self, *manifests: Manifest) -> None:
@@ -85,7 +87,7 @@ class Tributary:
         return process.log.rsplit(f"{reason}: ", 1)[1].strip()
 
     def command(self, *arguments: str, location: Location | None = None) -> subprocess.CompletedProcess[str]:
-        command = [self.binary, *arguments]
+        command = [*self.wrapper, self.binary, *arguments]
         return subprocess.run(command, capture_output=True, text=True, env=_environment(location), timeout=PATIENCE)
 
     def with_files(self, manifests: list[Manifest], *arguments: str) -> subprocess.CompletedProcess[str]:

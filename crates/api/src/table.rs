@@ -53,6 +53,11 @@ pub struct HudiTableSpec {
     /// How partition folders are spelled.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub partition_path: Option<PartitionPath>,
+    /// Writers stall rather than make more new partitions than this within a day, since a partition field with too
+    /// many values cannot be changed later. Default 10000.
+    #[schemars(range(min = 1, max = 1000000))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_new_partitions_per_day: Option<u32>,
     /// How an upsert finds a key's row.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub index: Option<Index>,
@@ -378,6 +383,10 @@ impl HudiTableSpec {
     pub fn delete_retention(&self) -> Result<Option<Duration>, InvalidSpec> {
         let text = self.deletes.as_ref().and_then(|deletes| deletes.retention.as_deref());
         text.map(|text| units::period(text).ok_or_else(|| InvalidSpec::new(rules::table::DELETE_RETENTION))).transpose()
+    }
+
+    pub fn max_new_partitions_per_day(&self) -> u32 {
+        self.max_new_partitions_per_day.unwrap_or(10_000)
     }
 
     pub fn target_file_size(&self) -> Result<u64, InvalidSpec> {

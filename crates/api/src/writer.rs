@@ -163,6 +163,7 @@ pub struct Commit {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub interval: Option<String>,
     /// Bytes of source records in a batch. Default 128Mi. A batch is smaller if the pod's memory limit calls for it.
+    /// A pod without a limit keeps within 512Mi, or within eight times a value that is set here if that is more.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_bytes: Option<Quantity>,
     /// With stopAt and one replica: publishes the whole run in one commit, or nothing of it.

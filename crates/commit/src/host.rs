@@ -4,6 +4,8 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use crate::FileMemory;
+
 pub trait Clock: Send + Sync {
     /// Milliseconds since the epoch. Intervals are timed on tokio's monotonic clock instead.
     fn now_millis(&self) -> i64;
@@ -22,12 +24,15 @@ pub struct Host {
     pub clock: Arc<dyn Clock>,
     /// Names this process in status.
     pub pod: String,
+    /// The keepers and workers of one process are given the same.
+    pub file_memory: FileMemory,
     random: Arc<Mutex<fastrand::Rng>>,
 }
 
 impl Host {
     pub fn new(pod: impl Into<String>, clock: Arc<dyn Clock>, seed: u64) -> Self {
-        Self { clock, pod: pod.into(), random: Arc::new(Mutex::new(fastrand::Rng::with_seed(seed))) }
+        let random = Arc::new(Mutex::new(fastrand::Rng::with_seed(seed)));
+        Self { clock, pod: pod.into(), file_memory: FileMemory::default(), random }
     }
 
     pub fn system(pod: impl Into<String>) -> Self {

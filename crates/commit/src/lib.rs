@@ -11,6 +11,7 @@ mod create;
 mod dead_letters;
 mod definition;
 mod deletes;
+mod file_memory;
 mod format;
 mod history;
 mod host;
@@ -44,6 +45,7 @@ pub use definition::{Definition, Setting, TableSpec};
 pub use deletes::{
     DELETES_FOLDER, DeleteList, DeletedKey, Deletes, Deletion, ListReader, ListWriter, ProposedDeletes, Removal,
 };
+pub use file_memory::{FileMemory, Reservation};
 pub use format::{FORMAT_VERSION, Feature, Features, from_versioned_json};
 pub use history::{HistoryEntry, checkpoints_at, history, read_checkpoints, read_ledger};
 pub use host::{Clock, Host};

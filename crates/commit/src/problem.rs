@@ -35,6 +35,8 @@ pub enum Reason {
     SourceChanged,
     BadRecord,
     SchemaIncompatible,
+    /// The records would make more new partitions than the table allows.
+    TooManyPartitions,
     WriterIdInUse,
     StartPositionRequired,
     ExternalWriter,

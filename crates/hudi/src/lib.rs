@@ -18,6 +18,7 @@ pub mod properties;
 pub mod rules;
 mod scan;
 pub mod schema;
+pub mod sizes;
 pub mod slice;
 mod storage;
 pub mod streamer;

@@ -15,7 +15,7 @@ use crate::timeline::Timeline;
 use crate::view::TableView;
 use crate::{Error, Result, Storage, foreign};
 
-const MERGE_BUDGET: usize = 512 << 20;
+const MERGE_BUDGET: usize = 192 << 20;
 
 /// The table's current rows, with meta columns.
 pub async fn scan(storage: &Storage) -> Result<BoxStream<'static, Result<RecordBatch>>> {

@@ -103,13 +103,17 @@ impl Storage {
 
     /// Writes the object unless it exists, which is not an error.
     pub async fn put_if_absent(&self, relative: &str, bytes: impl Into<PutPayload>) -> Result<()> {
+        self.create(relative, bytes).await.map(drop)
+    }
+
+    /// As [`Self::put_if_absent`]. It returns `true` only if this call is known to have made the object.
+    pub async fn create(&self, relative: &str, bytes: impl Into<PutPayload>) -> Result<bool> {
         let bytes = bytes.into();
         // S3 also refuses while another write of the name is under way, and that one may yet fail.
         for _ in 0..CREATE_ATTEMPTS {
-            if self.put_if(relative, bytes.clone(), PutMode::Create).await?.is_some()
-                || self.head_if_present(relative).await?.is_some()
-            {
-                return Ok(());
+            let is_made = self.put_if(relative, bytes.clone(), PutMode::Create).await?.is_some();
+            if is_made || self.head_if_present(relative).await?.is_some() {
+                return Ok(is_made);
             }
         }
         let source = format!("{relative} can be neither created nor found").into();

@@ -1,6 +1,42 @@
-//! The memory limit of this process's container.
+//! The memory that this process must stay within, and how its keepers and workers share it.
 
 use std::path::Path;
+
+use tributary_api::{HudiTableSpec, StreamWriterSpec};
+use tributary_commit::Policy;
+use tributary_writer::Memory;
+
+/// Without a limit, a process may take this many times the `commit.maxBytes` that a spec sets. That is room for whole
+/// batches of that size on any kind of table.
+const BYTES_PER_BATCH_BYTE: usize = 8;
+
+/// For a worker that has its process to itself.
+pub(crate) fn of_worker(spec: &StreamWriterSpec) -> Memory {
+    Memory::of_one_worker(limit().unwrap_or_else(|| asked_by(spec).max(Memory::DEFAULT_BYTES)))
+}
+
+/// For a process that runs these tables' keepers and these writers' workers. Services get up to three eighths of it.
+pub(crate) fn of_all<'a>(
+    limit: Option<usize>,
+    tables: impl Iterator<Item = &'a HudiTableSpec>,
+    writers: impl Iterator<Item = &'a StreamWriterSpec>,
+) -> Memory {
+    let (mut workers, mut for_batches) = (0, 0);
+    for writer in writers.filter(|writer| !writer.is_suspended()) {
+        workers += writer.replicas() as usize;
+        for_batches += writer.replicas() as usize * asked_by(writer);
+    }
+    let budgets = tables.filter_map(|table| table.maintenance.as_ref()?.memory_budget().ok()?);
+    let budget = budgets.max().unwrap_or(0) as usize;
+    let process_bytes = limit.unwrap_or(Memory::DEFAULT_BYTES.max(for_batches).max(budget.div_ceil(3) * 8));
+    let service_bytes = budget.max(Policy::default().memory_budget).min(process_bytes / 8 * 3);
+    Memory { process_bytes, workers, service_bytes }
+}
+
+fn asked_by(spec: &StreamWriterSpec) -> usize {
+    let is_set = spec.commit.as_ref().is_some_and(|commit| commit.max_bytes.is_some());
+    spec.commit_max_bytes().ok().filter(|_| is_set).map_or(0, |bytes| bytes as usize * BYTES_PER_BATCH_BYTE)
+}
 
 /// `None` where there is no limit, or no cgroup.
 pub(crate) fn limit() -> Option<usize> {
@@ -26,6 +62,24 @@ fn lowest_limit(memberships: &str, root: &Path) -> Option<usize> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn without_a_limit_only_a_setting_takes_a_process_past_512_mib() {
+        let shares = |limit, table: &str, writer: &str| {
+            let table = serde_yaml::from_str(&format!("{{location: 'file:///t', {table}}}")).unwrap();
+            let writer = format!("{{tableRef: {{name: t}}, source: {{}}, format: {{type: Json}}, {writer}}}");
+            let memory = of_all(limit, [&table].into_iter(), [&serde_yaml::from_str(&writer).unwrap()].into_iter());
+            (memory.process_bytes >> 20, memory.service_bytes >> 20, memory.workers)
+        };
+        assert_eq!(shares(None, "", "replicas: 3"), (512, 192, 3));
+        assert_eq!(shares(None, "", "commit: {maxBytes: 1Mi}"), (512, 192, 1));
+        assert_eq!(shares(None, "", "replicas: 2, commit: {maxBytes: 256Mi}"), (4096, 256, 2));
+        assert_eq!(shares(None, "maintenance: {memoryBudget: 3Gi}", ""), (8192, 3072, 1));
+        assert_eq!(
+            shares(Some(1 << 30), "maintenance: {memoryBudget: 3Gi}", "commit: {maxBytes: 1Gi}"),
+            (1024, 384, 1)
+        );
+    }
 
     #[test]
     fn finds_the_lowest_limit_in_either_version() {

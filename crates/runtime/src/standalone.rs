@@ -11,10 +11,10 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 use tributary_api::HudiTableSpec;
-use tributary_commit::{Host, Lock, Problem, ProcessLock, Reason, Result};
+use tributary_commit::{FileMemory, Host, Lock, Problem, ProcessLock, Reason, Result};
 use tributary_keeper::catalog::CatalogSync;
 use tributary_keeper::{Keeper, KeeperStatus};
-use tributary_writer::Worker;
+use tributary_writer::{Memory, Worker};
 
 use crate::catalogs;
 use crate::config::{self, Name};
@@ -31,8 +31,11 @@ const STOP_LIMIT: Duration = Duration::from_secs(5);
 /// finished or failed.
 /// Each problem returned names its resource.
 pub async fn run(manifests: &Manifests, until_caught_up: bool, shutdown: &CancellationToken) -> Vec<Problem> {
+    let memory = crate::memory::of_all(crate::memory::limit(), manifests.tables.values(), manifests.writers.values());
+    let shared = Shared { memory, file_memory: FileMemory::new(memory.service_bytes) };
     // Everything is built before anything starts, so that a mistake in one table touches no other.
-    let tables = manifests.tables.iter().map(|(name, spec)| Table::new(manifests, name, spec, until_caught_up));
+    let tables =
+        manifests.tables.iter().map(|(name, spec)| Table::new(manifests, name, spec, &shared, until_caught_up));
     match tables.collect::<Result<Vec<_>>>() {
         Ok(tables) => {
             let mut problems = join_all(tables.into_iter().map(|table| table.run(shutdown))).await.concat();
@@ -42,6 +45,12 @@ pub async fn run(manifests: &Manifests, until_caught_up: bool, shutdown: &Cancel
         }
         Err(problem) => vec![problem],
     }
+}
+
+/// What all of the process's keepers and workers have in common.
+struct Shared {
+    memory: Memory,
+    file_memory: FileMemory,
 }
 
 struct Table {
@@ -55,20 +64,29 @@ struct Table {
 }
 
 impl Table {
-    fn new(manifests: &Manifests, name: &Name, spec: &HudiTableSpec, until_caught_up: bool) -> Result<Self> {
+    fn new(
+        manifests: &Manifests,
+        name: &Name,
+        spec: &HudiTableSpec,
+        shared: &Shared,
+        until_caught_up: bool,
+    ) -> Result<Self> {
         let label = manifests.label("HudiTable", name);
         let stores = manifests.stores(name, spec).map_err(|problem| about(&label, problem))?;
         let storage = stores.table().map_err(|problem| about(&label, problem))?;
         let lock: Arc<dyn Lock> = Arc::new(ProcessLock::default());
-        let host = |role: &str| Host::system(format!("{role}@{}", crate::process_name()));
+        let host = |role: &str| {
+            let mut host = Host::system(format!("{role}@{}", crate::process_name()));
+            host.file_memory = shared.file_memory.clone();
+            host
+        };
+        let mut policy = config::policy(spec)?;
+        policy.memory_budget = policy.memory_budget.min(shared.memory.service_bytes);
         let keeper = config::table_spec(name, spec).map_err(|problem| about(&label, problem))?;
-        let keeper =
-            Keeper::new(keeper, storage.clone(), Arc::clone(&lock), host("keeper")).with_policy(config::policy(spec)?);
+        let keeper = Keeper::new(keeper, storage.clone(), Arc::clone(&lock), host("keeper")).with_policy(policy);
 
         let catalogs =
             catalogs::sync(&name.name, spec, &stores, host("keeper")).map_err(|it| about(&label, it))?.into();
-        let all_workers: u32 = manifests.writers.values().filter(|it| !it.is_suspended()).map(|it| it.replicas()).sum();
-        let memory_share = crate::memory::limit().map(|limit| limit / all_workers.max(1) as usize);
         let (mut workers, mut has_schema_source) = (Vec::new(), false);
         for (writer_name, writer) in &manifests.writers {
             if writer_name.sibling(&writer.table_ref.name) != *name {
@@ -83,13 +101,14 @@ impl Table {
             has_schema_source |= writer.format.brings_schema();
             let secrets = &manifests.secrets_of(writer_name, writer);
             let writer = Writer { name: writer_name, spec: writer, table: spec, stores: &stores, secrets };
-            let source = writer.source().map_err(|problem| about(&label, problem))?;
+            let source = writer.source_within(shared.memory).map_err(|problem| about(&label, problem))?;
             for shard in 0..shards {
                 let mut config = writer.worker(shard, shards).map_err(|problem| about(&label, problem))?;
                 config.until_caught_up = until_caught_up;
+                config.memory = shared.memory;
                 let host = host(&format!("{}-{shard}", writer_name.name));
                 let worker = Worker::new(config, source.clone(), storage.clone(), Arc::clone(&lock), host);
-                workers.push((label.clone(), worker.with_memory_limit(memory_share)));
+                workers.push((label.clone(), worker));
             }
         }
         Ok(Self { label, keeper, catalogs, workers, until_caught_up, has_schema_source })

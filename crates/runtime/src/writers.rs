@@ -7,7 +7,7 @@ use tributary_commit::{Host, Result, TopicPartition};
 use tributary_writer::source::Source;
 use tributary_writer::source::files::{FileFormat, FileSettings, FileSource};
 use tributary_writer::source::kafka::{KafkaSettings, KafkaSource, TopicPattern};
-use tributary_writer::{Position, Reset, WorkerConfig};
+use tributary_writer::{Memory, Position, Reset, WorkerConfig};
 
 use crate::config::{Name, Stores, file_options, invalid, log_format, table_spec};
 use crate::security::Secrets;
@@ -48,6 +48,8 @@ impl Writer<'_> {
             skip_lost_offsets: spec.on_data_loss() == api::OnDataLoss::Skip,
             commit_interval: spec.commit_interval().map_err(invalid)?,
             max_batch_bytes: spec.commit_max_bytes().map_err(invalid)?.try_into().map_err(invalid)?,
+            memory: crate::memory::of_worker(spec),
+            max_new_partitions: table.max_new_partitions_per_day() as usize,
             files: file_options(table)?,
             log_format: log_format(table),
             until_caught_up: false,
@@ -85,13 +87,18 @@ impl Writer<'_> {
 
     /// It connects to nothing until it is used.
     pub(crate) fn source(&self) -> Result<Arc<dyn Source>> {
+        self.source_within(crate::memory::of_worker(self.spec))
+    }
+
+    /// As [`Self::source`], for workers that share their process.
+    pub(crate) fn source_within(&self, memory: Memory) -> Result<Arc<dyn Source>> {
         let Self { name, spec, stores, .. } = *self;
         match (&spec.source.kafka, &spec.source.files) {
             (Some(kafka), _) => Ok(Arc::new(KafkaSource::new(KafkaSettings {
                 bootstrap_servers: kafka.bootstrap_servers.clone(),
                 topics: kafka.topics.clone(),
                 group_id: spec.group_id(&name.namespace, &name.name),
-                config: kafka.config.clone(),
+                config: prefetch(memory).into_iter().chain(kafka.config.clone()).collect(),
                 topic_pattern: kafka.topic_pattern.as_deref().map(TopicPattern::new).transpose()?,
                 tls: kafka.tls.as_ref().map(|tls| self.secrets.tls(tls)).transpose()?,
                 sasl: kafka.sasl.as_ref().map(|sasl| self.secrets.sasl(sasl)).transpose()?,
@@ -106,12 +113,20 @@ impl Writer<'_> {
                     format: if is_parquet { FileFormat::Parquet } else { FileFormat::JsonLines },
                     table: stores.table()?,
                     writer_id: spec.writer_id(&name.name).into(),
+                    memory,
                 };
                 Ok(Arc::new(FileSource::new(settings, Host::system(crate::process_name()))?))
             }
             (None, None) => Err(invalid("the writer has no source")),
         }
     }
+}
+
+/// The Kafka properties that cap what is fetched ahead. A message takes about 512 bytes of the client's, however short.
+fn prefetch(memory: Memory) -> [(String, String); 2] {
+    let bytes = memory.prefetch_bytes();
+    [("queued.max.messages.kbytes", bytes >> 10), ("queued.min.messages", bytes / 512)]
+        .map(|(property, value)| (property.to_owned(), value.to_string()))
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! The decoded records of one commit, as columns, and the place in the table that each row goes to.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem::take;
 use std::sync::Arc;
 
@@ -10,14 +10,12 @@ use arrow::compute::{interleave, take_record_batch};
 use tributary_commit::TopicPartition;
 use tributary_hudi::file::BATCH_ROWS;
 use tributary_hudi::keygen::Keyed;
+use tributary_hudi::sizes::{RowSizes, steps_of};
 
 use crate::Counters;
 use crate::dead_letters::Letter;
 use crate::pack::Packer;
 use crate::write::Patch;
-
-/// Rows are gathered for encoding this many bytes at a time.
-const STEP_BYTES: usize = 8 << 20;
 
 /// A part of a batch, and a row in it. They order as the records arrived; with buckets, only within each.
 pub(crate) type Row = (u32, u32);
@@ -30,6 +28,10 @@ pub(crate) struct Batch {
     pub(crate) parts: Vec<Part>,
     /// By partition path.
     pub(crate) routes: BTreeMap<String, Buckets>,
+    /// Every partition path, also of the rows that have moved to the packer.
+    pub(crate) partitions: BTreeSet<String>,
+    /// For each part, what each of its rows takes.
+    row_bytes: Vec<Vec<u32>>,
     pub(crate) rows: usize,
     /// What it counts as against the limit.
     pub(crate) bytes: usize,
@@ -112,6 +114,9 @@ impl Batch {
             part = part.regrouped(routed.iter_mut().flat_map(BTreeMap::values_mut).flatten())?;
         }
         for (path, buckets) in keyed.partitions.into_iter().zip(routed).filter(|(_, buckets)| !buckets.is_empty()) {
+            if !self.routes.contains_key(&path) {
+                self.partitions.insert(path.clone());
+            }
             let known = self.routes.entry(path).or_default();
             buckets.into_iter().for_each(|(bucket, rows)| known.entry(bucket).or_default().extend(rows));
         }
@@ -123,6 +128,8 @@ impl Batch {
         self.bytes += held_bytes.max(message_bytes);
         self.held_bytes += held_bytes;
         self.rows += rows;
+        let sizes = RowSizes::of_batch(&part.columns);
+        self.row_bytes.push((0..rows).map(|row| sizes.row(row) as u32).collect());
         self.parts.push(part);
         Ok(())
     }
@@ -135,6 +142,7 @@ impl Batch {
             parts,
             routes,
             held_bytes,
+            row_bytes: take(&mut self.row_bytes),
             ..Self::default()
         }
     }
@@ -175,14 +183,13 @@ impl Batch {
         (&partitions[partition], offset)
     }
 
-    /// How many rows to gather at once.
-    pub(crate) fn step_rows(&self) -> usize {
-        self.rows_in(STEP_BYTES)
+    pub(crate) fn row_bytes(&self, (part, row): Row) -> usize {
+        self.row_bytes[part as usize][row as usize] as usize
     }
 
-    /// How many average rows make these bytes.
-    pub(crate) fn rows_in(&self, bytes: usize) -> usize {
-        (bytes / (self.bytes / self.rows.max(1)).max(1)).clamp(1, BATCH_ROWS)
+    /// Cuts `rows` into runs that are gathered at once, each of about `max_bytes` or of one larger row.
+    pub(crate) fn steps<'a>(&'a self, rows: &'a [Row], max_bytes: usize) -> impl Iterator<Item = &'a [Row]> {
+        steps_of(rows, max_bytes, move |row| self.row_bytes(*row).max(max_bytes / BATCH_ROWS))
     }
 
     pub(crate) fn gather(&self, rows: &[Row]) -> tributary_hudi::Result<Gathered> {

@@ -5,6 +5,7 @@ use tributary_commit::{TableSpec, TopicPartition};
 use tributary_hudi::Storage;
 use tributary_hudi::config::{FileOptions, LogFormat};
 
+use crate::Memory;
 use crate::dead_letters::{DeadLetterSettings, FolderOpener};
 use crate::records::RecordSettings;
 
@@ -40,6 +41,9 @@ pub struct WorkerConfig {
     pub commit_interval: Duration,
     /// Of a batch's messages or of its columns, whichever is more. Two batches are held at most.
     pub max_batch_bytes: usize,
+    pub memory: Memory,
+    /// Within a day, by all of the table's writers together.
+    pub max_new_partitions: usize,
     pub files: FileOptions,
     pub log_format: LogFormat,
     /// Stop once the source's end, as found at the start, is committed.

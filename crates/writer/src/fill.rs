@@ -90,6 +90,8 @@ impl Filler {
         let mut deadline: Option<Instant> = None;
         let mut is_first = true;
         let mut end = None;
+        // What is left of a chunk that decodes to too much for one step.
+        let mut rest = None;
         loop {
             let is_caught_up = self.cursors.iter().all(|cursor| cursor.next >= cursor.backlog_end);
             if (self.until_caught_up && is_caught_up) || self.cursors.iter().all(|cursor| cursor.next >= cursor.stop) {
@@ -112,8 +114,8 @@ impl Filler {
                     (deadline, is_first) = (None, false);
                 }
                 () = sleep_until(timer.unwrap_or_else(Instant::now)), if timer.is_some() && !is_due => {}
-                chunk = self.reader.next(), if can_read => {
-                    let taken = async { self.take(chunk?, &mut batch).await };
+                chunk = next_chunk(&mut rest, &mut *self.reader), if can_read => {
+                    let taken = async { self.take(chunk?, &mut batch, &mut rest).await };
                     end = taken.await.unwrap_or_else(|problem| Some(End::Failed(problem)));
                     if deadline.is_none() && self.cursors.iter().any(|cursor| cursor.next > cursor.from) {
                         deadline = Some(Instant::now() + self.interval.unwrap_or_default());
@@ -123,7 +125,12 @@ impl Filler {
         }
     }
 
-    async fn take(&mut self, mut chunk: Chunk, batch: &mut Batch) -> Result<Option<End>, Problem> {
+    async fn take(
+        &mut self,
+        mut chunk: Chunk,
+        batch: &mut Batch,
+        rest: &mut Option<Chunk>,
+    ) -> Result<Option<End>, Problem> {
         // A message at or past the stop shows that everything before the stop has been read.
         let beyond = chunk.messages.extract_if(.., |message| message.offset >= self.cursors[message.partition].stop);
         chunk.ends.extend(beyond.map(|message| (message.partition, message.offset)));
@@ -145,7 +152,7 @@ impl Filler {
             }
         }
         // A refused record is the oldest uncommitted one, once those before it are committed.
-        firsts.extend(chunk.messages.get(taken));
+        firsts.extend(chunk.messages.get(taken).filter(|_| !matches!(halt, Some((_, Halt::Later)))));
         if !firsts.is_empty() {
             self.reporter.update(|status| {
                 status.activity = Activity::Committing;
@@ -157,7 +164,10 @@ impl Filler {
         }
 
         if let Some((_, halt)) = halt {
-            return Ok(Some(self.halt_at(&chunk, &chunk.messages[taken], halt)));
+            let end = self.halt_at(&chunk, &chunk.messages[taken], halt);
+            chunk.advance(taken);
+            *rest = Some(chunk);
+            return Ok(end);
         }
         for &(partition, end) in &chunk.ends {
             let cursor = &mut self.cursors[partition];
@@ -166,7 +176,8 @@ impl Filler {
         Ok(None)
     }
 
-    fn halt_at(&mut self, chunk: &Chunk, message: &Message, halt: Halt) -> End {
+    /// `None` if filling goes on from that message.
+    fn halt_at(&mut self, chunk: &Chunk, message: &Message, halt: Halt) -> Option<End> {
         let (cursor, offset) = (&mut self.cursors[message.partition], message.offset);
         cursor.next = offset;
         let partition = cursor.partition.clone();
@@ -175,7 +186,8 @@ impl Filler {
             None => format!("{partition} offset {offset}"),
         };
         let problem = match halt {
-            Halt::Evolve(definition) => return End::Evolve(definition),
+            Halt::Later => return None,
+            Halt::Evolve(definition) => return Some(End::Evolve(definition)),
             Halt::Stall(problem) => problem.reason.because(format_args!("{place}: {}", problem.message)),
             Halt::Bad(DecodeError { field, why }) => {
                 let field = field.map(|field| format!(", field {field}")).unwrap_or_default();
@@ -183,7 +195,7 @@ impl Filler {
                 Reason::BadRecord.because(format_args!("{place}{field}: {why}{limit}"))
             }
         };
-        End::BadRecord { partition, offset, problem }
+        Some(End::BadRecord { partition, offset, problem })
     }
 
     fn seal(&mut self, batch: Batch, turn: OwnedSemaphorePermit) -> Sealed {
@@ -197,5 +209,13 @@ impl Filler {
         }
         let recent_bad = self.intake.budget.as_ref().map_or(0, Budget::recent);
         Sealed { batch, moves, held, last_path: self.last_path.take(), recent_bad, _turn: turn }
+    }
+}
+
+/// Dropping the future loses nothing.
+async fn next_chunk(rest: &mut Option<Chunk>, reader: &mut dyn Reader) -> Result<Chunk, Problem> {
+    match rest.take() {
+        Some(chunk) => Ok(chunk),
+        None => reader.next().await,
     }
 }

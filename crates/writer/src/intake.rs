@@ -3,16 +3,19 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use arrow::array::AsArray;
+use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::{Date32Type, Int32Type};
 use tributary_commit::{Definition, ROWS_PER_FILE, Reason, Result, TopicPartition};
+use tributary_hudi::file::BATCH_BYTES;
 use tributary_hudi::keygen::KeyGenerator;
 use tributary_hudi::ordering::{rows_with_nan, without_negative_zeros};
 use tributary_hudi::schema::DELETE_MARKER;
+use tributary_hudi::sizes::{RowSizes, copy_of_rows};
 
 use crate::batch::{Batch, Origins};
 use crate::dead_letters::{Budget, Letter};
 use crate::decode::{DecodeError, Decoded};
+use crate::memory::{HOW_TO_RAISE, Memory};
 use crate::records::{Halt, Ownership, Parser, RecordSettings};
 use crate::source::Chunk;
 use crate::write::{Orphans, Patch};
@@ -28,6 +31,9 @@ pub(crate) struct Intake {
     /// Set where bad records are set aside.
     pub(crate) budget: Option<Budget>,
     pub(crate) orphans: Orphans,
+    /// The most rows that are decoded in one step, however small they are.
+    pub(crate) step_rows: usize,
+    max_record_bytes: usize,
     is_append: bool,
     ordering_fields: Vec<String>,
     /// The only ordering column, of a table with logs.
@@ -58,6 +64,8 @@ impl Intake {
             partitions: partitions.into(),
             budget: None,
             orphans: Orphans::default(),
+            step_rows: usize::MAX,
+            max_record_bytes: Memory::default().record_bytes(),
             is_append: config.is_append(),
             ordering_fields: ownership.ordering_fields.clone(),
             logged_ordering: match &ownership.ordering_fields[..] {
@@ -65,6 +73,12 @@ impl Intake {
                 _ => None,
             },
         })
+    }
+
+    pub(crate) fn keep_within(&mut self, memory: Memory) {
+        self.max_record_bytes = memory.record_bytes();
+        self.parser.rows.limit_records(self.max_record_bytes);
+        self.parser.documents.max_record_bytes = self.max_record_bytes;
     }
 
     /// Fetches the schemas that the chunk's messages name.
@@ -102,7 +116,8 @@ impl Intake {
 
         let patch = |(place, columns)| Some((origins.binary_search(&place).ok()? as u32, Patch { columns }));
         let patches = unchanged.into_iter().filter_map(patch).collect();
-        batch.add(keyed, decoded.deletes, patches, self.origins_of(chunk, &origins), chunk.bytes.len())?;
+        let message_bytes = chunk.messages[..taken].iter().map(|message| chunk.size_of(message)).sum();
+        batch.add(keyed, decoded.deletes, patches, self.origins_of(chunk, &origins), message_bytes)?;
         batch.unknown_fields += self.parser.rows.take_unknown_fields();
         bad.into_iter().for_each(|(place, error)| batch.set_aside(self.letter(chunk, place, error)));
         Ok(halt)
@@ -119,16 +134,19 @@ impl Intake {
     }
 
     fn parse(&mut self, chunk: &Chunk) -> Result<Parsed> {
-        let (mut unchanged, mut halt) = (BTreeMap::new(), None);
         if let Some(rows) = &chunk.rows {
-            let taken = self.parser.rows.take_columns(&rows.slice(0, chunk.messages.len()));
-            let unfit = |error| format!("{}: {error}", chunk.file.as_deref().unwrap_or_default());
-            let (decoded, lacking) = taken.map_err(|error| Reason::SchemaIncompatible.because(unfit(error)))?;
-            let origins = (0..chunk.messages.len()).collect();
-            return Ok(Parsed { decoded, origins, bad: lacking.into_iter().collect(), unchanged, halt });
+            return self.parse_columns(chunk, rows);
         }
+        let (mut unchanged, mut halt) = (BTreeMap::new(), None);
         let (mut origins, mut bad) = (Vec::with_capacity(chunk.messages.len()), BTreeMap::new());
         for (place, message) in chunk.messages.iter().enumerate() {
+            if place >= self.step_rows || self.parser.rows.decoded_bytes() >= BATCH_BYTES {
+                halt = Some((place, Halt::Later));
+                break;
+            } else if chunk.size_of(message) > self.max_record_bytes {
+                halt = Some((place, self.too_large()));
+                break;
+            }
             let at = &self.partitions[message.partition];
             match self.parser.parse(chunk, message, &at.topic, at.partition) {
                 Ok(false) => {}
@@ -146,6 +164,27 @@ impl Intake {
         }
         let decoded = self.parser.rows.finish()?;
         Ok(Parsed { decoded, origins, bad, unchanged, halt })
+    }
+
+    /// Takes as many of a columnar file's rows as make one step.
+    fn parse_columns(&mut self, chunk: &Chunk, rows: &RecordBatch) -> Result<Parsed> {
+        let sizes = RowSizes::once_conformed(rows, self.parser.rows.read_schema().fields());
+        let step = sizes.first_step(0..chunk.messages.len().min(self.step_rows), BATCH_BYTES);
+        let (step, halt) = match sizes.bytes(step.clone()) > self.max_record_bytes {
+            true => (0..0, Some((0, self.too_large()))),
+            false => (step.clone(), (step.end < chunk.messages.len()).then_some((step.end, Halt::Later))),
+        };
+        let taken = self.parser.rows.take_columns(&copy_of_rows(rows, step.clone())?);
+        let unfit = |error| format!("{}: {error}", chunk.file.as_deref().unwrap_or_default());
+        let (decoded, lacking) = taken.map_err(|error| Reason::SchemaIncompatible.because(unfit(error)))?;
+        let (origins, bad) = (step.collect(), lacking.into_iter().collect());
+        Ok(Parsed { decoded, origins, bad, unchanged: BTreeMap::new(), halt })
+    }
+
+    /// It is never set aside, since its dead letter could not be held either.
+    fn too_large(&self) -> Halt {
+        let mib = self.max_record_bytes >> 20;
+        Halt::Stall(Reason::BadRecord.because(format_args!("it is larger than the limit of {mib} MiB; {HOW_TO_RAISE}")))
     }
 
     fn rows_without_key(&self, decoded: &Decoded, mut next: usize) -> Vec<(usize, DecodeError)> {

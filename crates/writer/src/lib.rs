@@ -24,6 +24,7 @@ mod worker;
 mod write;
 
 pub use config::{Position, Reset, WorkerConfig};
+pub use memory::Memory;
 pub use places::Resolver;
 pub use status::{Activity, BlockedBy, Counters, PartitionStatus, WorkerStatus};
 pub use worker::Worker;

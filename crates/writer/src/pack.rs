@@ -48,6 +48,11 @@ impl Packing {
         Ok(Self { layout, group_bytes: file_bytes / groups_per_file, empty_group_bytes, groups_per_file })
     }
 
+    /// How many row groups can be opened in these bytes.
+    pub(crate) fn groups_within(&self, bytes: usize) -> usize {
+        (bytes / self.empty_group_bytes).max(1)
+    }
+
     /// Starts on the batch's rows if there are enough, once the last ones are done.
     pub(crate) async fn keep_up(&self, batch: &mut Batch) {
         if batch.held_bytes >= SLAB_BYTES {
@@ -126,7 +131,7 @@ mod tests {
     use tributary_hudi::schema::TableSchema;
 
     use super::*;
-    use crate::memory::MemoryLimit;
+    use crate::Memory;
 
     #[tokio::test]
     async fn many_partitions_of_a_wide_table_fill_a_batch_with_few_rows() {
@@ -146,7 +151,7 @@ mod tests {
         };
         let definition = Definition { config, schema, column_groups: Vec::new(), revision: 1 };
         let packing = Packing::new(&definition, FileOptions::default()).unwrap();
-        let limit = MemoryLimit(Some(256 << 20)).for_batches(&definition.config, 128 << 20);
+        let limit = Memory::of_one_worker(256 << 20).for_batches(&definition.config, 128 << 20);
         for (partitions, is_full) in [(10, false), (3000, true)] {
             let column: ArrayRef = Arc::new(Int64Array::from_iter_values((0..3000).map(|row| row % partitions)));
             let rows = RecordBatch::try_new(definition.schema.arrow().clone(), vec![column; 100]).unwrap();

@@ -88,6 +88,7 @@ fn intake(
     let ownership = Ownership::new(&definition, config.column_group.as_deref())?;
     let mut intake = Intake::new(&definition, &ownership, &config.records, partitions)?;
     intake.budget = Some(Budget::new(100, 0));
+    intake.keep_within(config.memory);
     Ok((intake, definition))
 }
 
@@ -109,21 +110,24 @@ pub async fn sample(
     {
         chunk.messages.truncate(count - sample.records);
         sample.records += chunk.messages.len();
-        let mut batch = Batch::default();
         loop {
+            let mut batch = Batch::default();
             taking.prepare(&chunk).await?;
-            match taking.take(&chunk, &mut batch)? {
+            let halt = taking.take(&chunk, &mut batch)?;
+            sample.rows += batch.rows;
+            sample.unknown_fields += batch.unknown_fields;
+            sample.bad.append(&mut batch.letters);
+            match halt {
                 None => break,
+                Some((place, Halt::Later)) => chunk.advance(place),
                 Some((place, Halt::Evolve(grown))) => {
-                    chunk.messages.drain(..place);
+                    chunk.advance(place);
                     (taking, definition) = intake(config, &grown, preview.partitions.clone())?;
                 }
                 Some((_, Halt::Stall(problem))) => return Err(problem),
                 Some((_, Halt::Bad(error))) => return Err(Reason::BadRecord.because(error)),
             }
         }
-        (sample.rows, sample.unknown_fields) = (sample.rows + batch.rows, sample.unknown_fields + batch.unknown_fields);
-        sample.bad.append(&mut batch.letters);
     }
     let changed = definition.schema.fields().iter().filter(|field| !first.schema.fields().contains(field));
     Ok(Sample { changed_columns: changed.map(|field| field.name.clone()).collect(), ..sample })

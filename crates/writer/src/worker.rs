@@ -10,7 +10,6 @@ use tokio_util::task::AbortOnDropHandle;
 use tributary_commit::{Author, Host, Lock, Pending, Problem, Reason, Result, Table, ensure_ledger, read_ledger};
 use tributary_hudi::Storage;
 
-use crate::memory::MemoryLimit;
 use crate::mirror::Mirror;
 use crate::session::{Context, Outcome, SURVEY_INTERVAL, Session, Surveys};
 use crate::source::Source;
@@ -19,6 +18,8 @@ use crate::{WorkerConfig, WorkerStatus, preview};
 
 const FIRST_RETRY: Duration = Duration::from_millis(50);
 const LONGEST_RETRY: Duration = Duration::from_secs(10);
+/// Finding that there are too many new partitions takes a request for each, and only a new spec changes the outcome.
+const PARTITIONS_RETRY: Duration = Duration::from_hours(1);
 /// Losing a race now and then is normal, and is reported only when it keeps happening.
 const QUIET_RACES: u32 = 4;
 
@@ -48,20 +49,14 @@ impl Worker {
     ) -> Self {
         let (writer_id, pod) = (Some(config.writer_id.clone()), host.pod.clone());
         let author = Author { writer_id, shard: config.shard, pod, incarnation: host.unique_id() };
-        let writer = BatchWriter::new(config.files, config.log_format);
-        let (clock, (reporter, memory, on_commit)) = (Arc::clone(&host.clock), Default::default());
-        let context = Arc::new(Context { config, source, author, reporter, memory, clock, on_commit });
+        let writer = BatchWriter::new(&config);
+        let (clock, (reporter, on_commit)) = (Arc::clone(&host.clock), Default::default());
+        let context = Arc::new(Context { config, source, author, reporter, clock, on_commit });
         Self { context, storage, lock, host, table: None, writer, started_on: None, failures: 0, failed_writing: false }
     }
 
     pub fn status(&self) -> watch::Receiver<WorkerStatus> {
         self.context.reporter.subscribe()
-    }
-
-    /// Makes batches and caches small enough for the worker to stay within this many bytes. Only the first call counts.
-    pub fn with_memory_limit(mut self, bytes: Option<usize>) -> Self {
-        self.writer.keep_within(*self.context.memory.get_or_init(|| MemoryLimit(bytes)));
-        self
     }
 
     /// `observe` is told how long each batch took, from being sealed until it was published. Only one is kept.
@@ -91,7 +86,11 @@ impl Worker {
             if self.context.config.until_caught_up && problem.reason.stalls() {
                 return Err(problem);
             }
-            shutdown.run_until_cancelled(sleep(self.host.backoff(self.failures, FIRST_RETRY, LONGEST_RETRY))).await;
+            let pause = match problem.reason {
+                Reason::TooManyPartitions => PARTITIONS_RETRY,
+                _ => self.host.backoff(self.failures, FIRST_RETRY, LONGEST_RETRY),
+            };
+            shutdown.run_until_cancelled(sleep(pause)).await;
             self.failures += 1;
         }
         Ok(())

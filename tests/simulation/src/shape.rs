@@ -137,6 +137,8 @@ impl Shape {
             skip_lost_offsets: false,
             commit_interval: seconds(1),
             max_batch_bytes: 1 << 30,
+            memory: Default::default(),
+            max_new_partitions: 10_000,
             files: FileOptions { target_size: self.target_size, compression: Compression::Snappy },
             log_format: if self.parquet_writer == Some(writer) { LogFormat::Parquet } else { LogFormat::Avro },
             until_caught_up: false,

@@ -1,6 +1,7 @@
 //! Parquet data files: their names, meta columns, footers, and how they are read and written.
 
 mod bloom;
+mod decode;
 mod encode;
 mod name;
 mod reader;
@@ -9,6 +10,7 @@ mod upload;
 mod writer;
 
 pub use bloom::BloomFilter;
+pub use decode::ReadLimits;
 pub use encode::{Layout, PAGE_BYTES, ROW_GROUP_BYTES, RowGroup};
 pub use name::{FileKind, FileName, bucket_of_file_id, fixed_bucket_id, join, new_file_id};
 pub use reader::{KeySummary, ParquetFile};
@@ -18,12 +20,16 @@ pub use writer::{Encoded, ParquetEncoder};
 
 use crate::timeline::InstantTime;
 
-/// Rows are moved in batches of this many.
+/// Rows are moved in batches of at most this many.
 pub const BATCH_ROWS: usize = 8192;
+/// About what a batch takes once it is decoded, unless one of its rows is larger.
+pub const BATCH_BYTES: usize = 4 << 20;
 
 const MIN_KEY: &str = "hoodie_min_record_key";
 const MAX_KEY: &str = "hoodie_max_record_key";
 const BLOOM_FILTER: &str = "org.apache.hudi.bloomfilter";
+/// The most that one of the file's rows decodes to, in bytes.
+const WIDEST_ROW: &str = "tributary.widest_row";
 
 /// The path and contents of the file without which Spark sees no partition.
 pub fn partition_metadata(partition: &str, created: InstantTime) -> (String, String) {

@@ -7,29 +7,26 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use bytes::Bytes;
-use futures::stream::{self, BoxStream, StreamExt};
-use parquet::DecodeResult;
-use parquet::arrow::arrow_reader::ArrowReaderOptions;
-use parquet::arrow::push_decoder::{ParquetPushDecoder, ParquetPushDecoderBuilder};
-use parquet::arrow::{ProjectionMask, parquet_to_arrow_schema};
+use futures::stream::BoxStream;
+use parquet::arrow::ProjectionMask;
 use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData};
 
-use super::{BATCH_ROWS, BLOOM_FILTER, BloomFilter, MAX_KEY, MIN_KEY, java_order};
-use crate::schema::conform;
-use crate::{Error, Result, Storage, compute};
+use super::decode::{self, MAX_FETCHED_BYTES, ReadLimits};
+use super::{BATCH_BYTES, BLOOM_FILTER, BloomFilter, MAX_KEY, MIN_KEY, WIDEST_ROW, java_order};
+use crate::{Error, Result, Storage};
 
 /// Read from the file's end at first. It holds most footers, and small files whole.
 const TAIL_BYTES: u64 = 256 << 10;
 
 #[derive(Clone)]
 pub struct ParquetFile {
-    storage: Storage,
-    path: String,
-    /// Where the Parquet bytes start in the object.
-    start: u64,
+    pub(super) storage: Storage,
+    pub(super) path: String,
+    /// Where the Parquet bytes lie in the object.
+    span: Range<u64>,
     /// The bytes, if they are few.
     whole: Option<Bytes>,
-    footer: Arc<ParquetMetaData>,
+    pub(super) footer: Arc<ParquetMetaData>,
 }
 
 /// What a footer says of the keys in its file.
@@ -72,7 +69,7 @@ impl ParquetFile {
         let footer = ParquetMetaDataReader::decode_metadata(&tail[tail.len() - footer_bytes..tail.len() - 8]);
         let footer = Arc::new(footer.map_err(|error| Error::damaged(path, error))?);
         let whole = (tail.len() as u64 == span.end - span.start).then_some(tail);
-        Ok(Self { storage: storage.clone(), path: path.to_owned(), start: span.start, whole, footer })
+        Ok(Self { storage: storage.clone(), path: path.to_owned(), span, whole, footer })
     }
 
     /// As [`Self::open`], for an object of unknown size.
@@ -86,8 +83,7 @@ impl ParquetFile {
     }
 
     pub fn key_summary(&self) -> KeySummary {
-        let entries = self.footer.file_metadata().key_value_metadata().map_or(&[][..], Vec::as_slice);
-        let value = |key: &str| entries.iter().find(|entry| entry.key == key)?.value.as_deref();
+        let value = |key: &str| self.footer_entry(key);
         KeySummary {
             rows: self.rows(),
             range: value(MIN_KEY).map(str::to_owned).zip(value(MAX_KEY).map(str::to_owned)),
@@ -107,11 +103,9 @@ impl ParquetFile {
         Self { footer: Arc::new(ParquetMetaData::new(self.footer.file_metadata().clone(), groups)), ..self }
     }
 
-    /// The file's rows as they are stored, in a file of any origin.
-    pub fn read_as_stored(self) -> Result<BoxStream<'static, Result<RecordBatch>>> {
-        let schema = parquet_to_arrow_schema(self.footer.file_metadata().schema_descr(), None);
-        let schema = Arc::new(schema.map_err(|error| Error::damaged(&self.path, error))?);
-        self.read(schema)
+    /// The file's rows as they are stored, in a file of any origin. One past `limits` ends in [`Error::Invalid`].
+    pub fn read_as_stored(self, limits: ReadLimits) -> Result<BoxStream<'static, Result<RecordBatch>>> {
+        decode::batches(self, ProjectionMask::all(), limits)
     }
 
     /// The file's rows, with just the columns of `schema` and in its types.
@@ -119,43 +113,39 @@ impl ParquetFile {
         let columns = self.footer.file_metadata().schema_descr();
         let roots = columns.root_schema().get_fields().iter().enumerate();
         let wanted = roots.filter(|(_, root)| schema.column_with_name(root.name()).is_some()).map(|(index, _)| index);
-        let projection = ProjectionMask::roots(columns, wanted);
-        let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
-        let decoder = ParquetPushDecoderBuilder::try_new_decoder_with_options(Arc::clone(&self.footer), options)
-            .and_then(|builder| builder.with_projection(projection).with_batch_size(self.batch_rows()).build())
-            .map_err(|error| Error::damaged(&self.path, error))?;
-        let batches = stream::try_unfold((self, decoder, schema), async |(file, mut decoder, schema)| {
-            let Some(batch) = file.next_batch(&mut decoder).await? else { return Ok(None) };
-            let batch = conform(&batch, &schema).map_err(|error| Error::damaged(&file.path, error))?;
-            Ok(Some((batch, (file, decoder, schema))))
-        });
-        Ok(batches.boxed())
+        let (projection, path) = (ProjectionMask::roots(columns, wanted), self.path.clone());
+        Ok(decode::conformed(decode::batches(self, projection, ReadLimits::NONE)?, path, schema))
     }
 
-    /// Fewer rows at a time where they are large.
-    fn batch_rows(&self) -> usize {
-        let groups = self.footer.row_groups().iter();
-        let row_bytes = groups.map(|group| group.total_byte_size() / group.num_rows().max(1)).max().unwrap_or(1);
-        ((8 << 20) / row_bytes.max(1) as usize).clamp(1, BATCH_ROWS)
+    /// The most of the file that is held at once, as it is stored.
+    pub fn fetched_bytes(&self) -> usize {
+        self.size().min(MAX_FETCHED_BYTES) as usize
     }
 
-    async fn next_batch(&self, decoder: &mut ParquetPushDecoder) -> Result<Option<RecordBatch>> {
-        let damaged = |error| Error::damaged(&self.path, error);
-        loop {
-            match compute(|| decoder.try_decode()).map_err(damaged)? {
-                DecodeResult::Data(batch) => return Ok(Some(batch)),
-                DecodeResult::Finished => return Ok(None),
-                DecodeResult::NeedsData(ranges) => {
-                    let bytes = self.fetch(&ranges).await?;
-                    decoder.push_ranges(ranges, bytes).map_err(damaged)?;
-                }
-            }
+    /// About the most that one of its batches takes.
+    pub fn batch_bytes(&self) -> usize {
+        match self.widest_row() {
+            Some(widest) => widest.saturating_mul(self.rows() as usize).min(BATCH_BYTES).max(widest),
+            None => 4 * BATCH_BYTES,
         }
     }
 
-    async fn fetch(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+    /// `None` for a file that another engine, or an earlier release, wrote.
+    pub(super) fn widest_row(&self) -> Option<usize> {
+        self.footer_entry(WIDEST_ROW)?.parse::<u32>().ok().map(|bytes| bytes as usize)
+    }
+
+    pub(super) fn size(&self) -> u64 {
+        self.span.end - self.span.start
+    }
+
+    fn footer_entry(&self, key: &str) -> Option<&str> {
+        self.footer.file_metadata().key_value_metadata()?.iter().find(|entry| entry.key == key)?.value.as_deref()
+    }
+
+    pub(super) async fn fetch(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
         let Some(whole) = &self.whole else {
-            let shift = |range: &Range<u64>| range.start + self.start..range.end + self.start;
+            let shift = |range: &Range<u64>| range.start + self.span.start..range.end + self.span.start;
             return self.storage.get_ranges(&self.path, &ranges.iter().map(shift).collect::<Vec<_>>()).await;
         };
         let slice = |range: &Range<u64>| Some(whole.slice_ref(whole.get(range.start as usize..range.end as usize)?));

@@ -11,10 +11,12 @@ use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 
 use super::{
-    BLOOM_FILTER, BloomFilter, Layout, MAX_KEY, MIN_KEY, ROW_GROUP_BYTES, RowGroup, Stamp, java_order, record_keys,
+    BLOOM_FILTER, BloomFilter, Layout, MAX_KEY, MIN_KEY, ROW_GROUP_BYTES, RowGroup, Stamp, WIDEST_ROW, java_order,
+    record_keys,
 };
 use crate::config::Compression;
 use crate::schema::TableSchema;
+use crate::sizes::RowSizes;
 use crate::{Error, Result};
 
 /// Pages and row groups end only between steps of about this many bytes.
@@ -23,6 +25,8 @@ const STEP_BYTES: usize = 1 << 20;
 pub struct ParquetEncoder {
     writer: Writer,
     index: Option<KeyIndex>,
+    /// The size of the widest row so far, by which a reader sizes its batches.
+    widest_row: usize,
 }
 
 enum Writer {
@@ -46,7 +50,8 @@ struct KeyIndex {
 impl ParquetEncoder {
     pub fn new(schema: &TableSchema, compression: Compression) -> Result<Self> {
         let layout = Layout::new(schema, compression)?;
-        Ok(Self { writer: Writer::Table { file: layout.start_file()?.into(), layout, open: None }, index: None })
+        let writer = Writer::Table { file: layout.start_file()?.into(), layout, open: None };
+        Ok(Self { writer, index: None, widest_row: 0 })
     }
 
     /// For files that are not a table's data, and have no meta columns.
@@ -58,7 +63,7 @@ impl ParquetEncoder {
             .build();
         let options = ArrowWriterOptions::new().with_properties(properties).with_skip_arrow_metadata(true);
         let writer = ArrowWriter::try_new_with_options(Vec::new(), schema, options);
-        Ok(Self { writer: Writer::Plain(writer.map_err(Error::encoding)?.into()), index: None })
+        Ok(Self { writer: Writer::Plain(writer.map_err(Error::encoding)?.into()), index: None, widest_row: 0 })
     }
 
     /// Adds the key range and bloom filter that key lookups read, sized for `rows` keys.
@@ -71,14 +76,19 @@ impl ParquetEncoder {
         if let Some(index) = &mut self.index {
             record_keys(batch)?.iter().flatten().for_each(|key| index.insert(key));
         }
-        let (file, layout, open) = match &mut self.writer {
-            Writer::Table { file, layout, open } => (file, layout, open),
-            Writer::Plain(writer) => return writer.write(batch).map_err(Error::encoding),
-        };
-        let rows: Vec<u32> = (0..batch.num_rows() as u32).collect();
-        for step in rows.chunks((rows.len() * STEP_BYTES / batch.get_array_memory_size().max(1)).max(1)) {
-            open.get_or_insert_with(|| RowGroup::new(layout)).push(batch.columns(), step)?;
-            open.take_if(|group| group.is_full(ROW_GROUP_BYTES)).map(|group| group.append_to(file)).transpose()?;
+        let sizes = RowSizes::of_batch(batch);
+        self.widest_row = (0..batch.num_rows()).map(|row| sizes.row(row)).fold(self.widest_row, usize::max);
+        for step in sizes.steps(batch.num_rows(), STEP_BYTES) {
+            match &mut self.writer {
+                Writer::Table { file, layout, open } => {
+                    let rows: Vec<u32> = step.map(|row| row as u32).collect();
+                    open.get_or_insert_with(|| RowGroup::new(layout)).push(batch.columns(), &rows)?;
+                    if let Some(full) = open.take_if(|group| group.is_full(ROW_GROUP_BYTES)) {
+                        full.append_to(file)?;
+                    }
+                }
+                Writer::Plain(writer) => writer.write(&batch.slice(step.start, step.len())).map_err(Error::encoding)?,
+            }
         }
         Ok(())
     }
@@ -88,6 +98,7 @@ impl ParquetEncoder {
         let (Writer::Table { file, open: None, .. }, None) = (&mut self.writer, &self.index) else {
             return Err(Error::encoding("this file takes only whole rows"));
         };
+        self.widest_row = self.widest_row.max(group.widest_row());
         group.stamp(stamp)?;
         group.append_to(file)
     }
@@ -109,6 +120,7 @@ impl ParquetEncoder {
             }
             Writer::Plain(writer) => writer.into_serialized_writer().map_err(Error::encoding)?.0,
         };
+        file.append_key_value_metadata(KeyValue::new(WIDEST_ROW.to_owned(), self.widest_row.to_string()));
         if let Some(KeyIndex { bloom, range }) = self.index {
             let range = range.into_iter().flat_map(|(min, max)| [(MIN_KEY, min), (MAX_KEY, max)]);
             for (key, value) in range.chain([(BLOOM_FILTER, bloom.to_base64())]) {

@@ -8,12 +8,15 @@ use crate::file::{ParquetFile, bucket_of_file_id, join, record_keys};
 use crate::keygen::KeyGenerator;
 use crate::log::{BlockKind, read_blocks};
 use crate::schema::{META_COLUMNS, TableSchema};
+use crate::sizes::{RowSizes, copy_of_rows};
 use crate::slice::FileSlice;
 use crate::view::TableView;
 use crate::{Error, Result, Storage};
 
 const SAMPLED_GROUPS: usize = 32;
 const SAMPLED_ROWS: usize = 512;
+/// Of one group, unless its first row is larger.
+const SAMPLED_BYTES: usize = 1 << 20;
 
 pub(super) struct Sample {
     partition: String,
@@ -47,19 +50,19 @@ pub(super) async fn sample(storage: &Storage, view: &TableView, schema: &TableSc
     let mut groups: Vec<_> = groups.collect();
     groups.sort_by_key(|(.., slice)| std::cmp::Reverse(slice.files().map(|file| file.name.instant).max()));
     let step = groups.len().div_ceil(SAMPLED_GROUPS).max(1);
-    let mut samples = Vec::new();
+    let (mut samples, mut bytes) = (Vec::new(), 0);
     for (partition, file_id, slice) in groups.into_iter().step_by(step).collect::<Vec<_>>() {
         if let Some(rows) = first_rows(storage, partition, slice, schema).await? {
-            // A copy, so that the rest of the batch is freed.
-            let rows = arrow::compute::take_record_batch(&rows, &first_indices(&rows))?;
+            let first = RowSizes::of_batch(&rows).first_step(0..rows.num_rows().min(SAMPLED_ROWS), SAMPLED_BYTES);
+            let rows = copy_of_rows(&rows, first)?;
+            bytes += rows.get_array_memory_size();
             samples.push(Sample { partition: partition.to_owned(), file_id: file_id.to_owned(), rows });
+        }
+        if bytes > 2 * SAMPLED_GROUPS * SAMPLED_BYTES {
+            break;
         }
     }
     Ok(samples)
-}
-
-fn first_indices(rows: &RecordBatch) -> arrow::array::UInt32Array {
-    (0..rows.num_rows().min(SAMPLED_ROWS) as u32).collect()
 }
 
 async fn first_rows(

@@ -86,10 +86,11 @@ impl Services {
         name: &FileName,
         shape: &Shape,
     ) -> Result<WriteStat> {
+        let _memory = self.reserve_memory().await;
         let read = || rows_of(write.storage(), group, &shape.schema);
         let rows = match self.policy.sort_by.as_slice() {
             [] => read(),
-            fields => sorting::sorted(&read, fields, self.working_memory()).await?,
+            fields => sorting::sorted(&read, fields, self.working_memory()),
         };
         let (upload, rows) = self.copy_rows(rows, shape, &group.partition, name).await?;
         let stat = WriteStat::new(&group.partition, name, write.store(upload).await?, None);

@@ -121,6 +121,7 @@ impl Services {
         let storage = self.table.storage().clone();
         let ordering_fields = self.table.ledger().definition.config.ordering_fields.clone();
         let merger = Merger::new(storage.clone(), shape.schema.clone(), ordering_fields, self.working_memory());
+        let _memory = self.reserve_memory().await;
         let merged = merger.merge(partition, &slice).await?;
         let Counts { kept, updates, inserts, deletes } = merged.counts;
 

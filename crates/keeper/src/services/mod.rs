@@ -15,14 +15,13 @@ use std::time::Duration;
 use arrow::array::RecordBatch;
 use futures::TryStreamExt;
 use futures::stream::BoxStream;
-use tributary_commit::{Author, Host, Lock, Policy, ProcessLock, Reason, Result, Service, Table, read_ledger};
+use tributary_commit::{
+    Author, FileMemory, Host, Lock, Policy, ProcessLock, Reason, Reservation, Result, Service, Table, read_ledger,
+};
 use tributary_hudi::file::{FileName, ParquetEncoder, Stamp, Upload, join};
 use tributary_hudi::slice::Partition;
 use tributary_hudi::timeline::{Action, InstantTime};
 use tributary_hudi::{Error, Storage, compute};
-
-/// What reading, encoding and uploading one file may hold at once. The rest of the budget is for keys or sorting.
-const FILE_BUFFER_BYTES: usize = 176 << 20;
 
 /// Whether a service waits until it is due.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -150,8 +149,14 @@ impl Services {
         self.table.ledger().maintenance.last_completed.get(&service).copied()
     }
 
+    /// What the budget leaves for keys or sorting, beside the buffers of one file.
     fn working_memory(&self) -> usize {
-        self.policy.memory_budget.saturating_sub(FILE_BUFFER_BYTES).max(self.policy.memory_budget / 8)
+        self.policy.memory_budget.saturating_sub(FileMemory::ONE_FILE_BYTES).max(self.policy.memory_budget / 4)
+    }
+
+    /// Waits until the process has the budget free, for the work on one file.
+    async fn reserve_memory(&self) -> Reservation {
+        self.table.host().file_memory.reserve(self.policy.memory_budget).await
     }
 
     /// Lists the partitions, and fails at a file that a snapshot needs but that is gone or cut short. Returns the

@@ -1,14 +1,17 @@
-//! Sorts more rows than fit in memory: ranks them by their sort keys, then reads them again for each range of ranks.
-
-use std::ops::Range;
+//! Sorts more rows than fit in memory, with no disk: it reads them again and again, and each time keeps the lowest
+//! that are left and that fit.
 
 use arrow::array::{BooleanArray, RecordBatch};
 use arrow::compute::{filter_record_batch, interleave_record_batch};
-use arrow::row::{RowConverter, Rows, SortField};
+use arrow::row::{OwnedRow, Row, RowConverter, Rows, SortField};
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
-use tributary_hudi::file::BATCH_ROWS;
+use tributary_hudi::file::{BATCH_BYTES, BATCH_ROWS};
 use tributary_hudi::schema::TableSchema;
+use tributary_hudi::sizes::{RowSizes, steps_of};
 use tributary_hudi::{Error, Result, compute};
+
+/// A row's position, its key's offset, and its entry in the order.
+const ROW_OVERHEAD_BYTES: usize = 8 + 8 + size_of::<Entry>();
 
 type Batches<'a> = BoxStream<'a, Result<RecordBatch>>;
 /// Gives the same rows in the same order each time.
@@ -23,62 +26,126 @@ pub(super) fn check(schema: &TableSchema, fields: &[String]) -> Result<()> {
     }
 }
 
-/// Ascending, nulls first; equal rows keep their order. Only the sort keys of all rows are ever held at once.
-pub(super) async fn sorted<'a>(read: Read<'a>, fields: &[String], budget: usize) -> Result<Batches<'a>> {
-    let (ranks, bytes) = rank(read(), fields).await?;
-    let passes = bytes.div_ceil(budget.max(1)).max(1);
-    let (rows, share) = (ranks.len(), ranks.len().div_ceil(passes).max(1));
-    let ranges = (0..rows).step_by(share).map(move |start| start..rows.min(start + share));
-    let ranks = std::sync::Arc::new(ranks);
-    let parts = stream::iter(ranges).then(move |range| {
-        let ranks = std::sync::Arc::clone(&ranks);
-        async move { in_order(read(), &ranks, range).await }
-    });
-    Ok(parts.try_flatten().boxed())
-}
-
-/// Each row's place in the sorted order, and the size of all rows in memory.
-async fn rank(mut batches: Batches<'_>, fields: &[String]) -> Result<(Vec<u32>, usize)> {
-    let (mut keys, mut bytes): (Option<(RowConverter, Rows)>, usize) = (None, 0);
-    while let Some(batch) = batches.try_next().await? {
-        let columns: Vec<_> = fields.iter().filter_map(|field| batch.column_by_name(field).cloned()).collect();
-        let (converter, rows) = match &mut keys {
-            Some(keys) => keys,
-            None => {
-                let converter =
-                    RowConverter::new(columns.iter().map(|key| SortField::new(key.data_type().clone())).collect())?;
-                let rows = converter.empty_rows(0, 0);
-                keys.insert((converter, rows))
-            }
-        };
-        compute(|| converter.append(rows, &columns))?;
-        bytes += batch.get_array_memory_size();
-    }
-    let Some((_, keys)) = keys else { return Ok((Vec::new(), 0)) };
-    let mut order: Vec<u32> = (0..keys.num_rows() as u32).collect();
-    compute(|| order.sort_by_key(|row| keys.row(*row as usize)));
-    let mut ranks = vec![0; order.len()];
-    order.into_iter().zip(0..).for_each(|(row, rank)| ranks[row as usize] = rank);
-    Ok((ranks, bytes))
-}
-
-async fn in_order(mut batches: Batches<'_>, ranks: &[u32], range: Range<usize>) -> Result<Batches<'static>> {
-    let (mut kept, mut places, mut ranks) = (Vec::new(), vec![(0, 0); range.len()], ranks);
-    while let Some(batch) = batches.try_next().await? {
-        let own =
-            ranks.split_off(..batch.num_rows()).ok_or_else(|| Error::encoding("the rows changed while sorted"))?;
-        let is_wanted = |rank: &&u32| range.contains(&(**rank as usize));
-        for (row, rank) in own.iter().filter(is_wanted).enumerate() {
-            places[*rank as usize - range.start] = (kept.len(), row);
+/// Ascending, nulls first; equal rows keep their order.
+pub(super) fn sorted<'a>(read: Read<'a>, fields: &'a [String], budget: usize) -> Batches<'a> {
+    let first = Pass { fields, budget, converter: None, after: None, up_to: None, parts: Vec::new(), bytes: 0 };
+    let passes = stream::try_unfold(Some(first), move |pass| async move {
+        let Some(mut pass) = pass else { return Ok::<_, Error>(None) };
+        let (mut batches, mut position) = (read(), 0);
+        while let Some(batch) = batches.try_next().await? {
+            compute(|| pass.offer(&batch, position))?;
+            position += batch.num_rows();
         }
-        let wanted: BooleanArray = own.iter().map(|rank| Some(is_wanted(&rank))).collect();
-        kept.push(compute(|| filter_record_batch(&batch, &wanted))?);
-    }
-    let steps = (0..places.len()).step_by(BATCH_ROWS).map(move |start| {
-        let places = &places[start..places.len().min(start + BATCH_ROWS)];
-        Ok(compute(|| interleave_record_batch(&kept.iter().collect::<Vec<_>>(), places))?)
+        Ok(Some(compute(|| pass.finish())))
     });
-    Ok(stream::iter(steps).boxed())
+    passes.try_flatten().boxed()
+}
+
+/// A row's sort key, and its position among all rows, which settles a tie.
+type Rank = (OwnedRow, usize);
+
+/// One reading of all rows.
+struct Pass<'a> {
+    fields: &'a [String],
+    budget: usize,
+    converter: Option<RowConverter>,
+    /// The last row of the pass before.
+    after: Option<Rank>,
+    /// The last row that there is room for, once one has been turned away.
+    up_to: Option<Rank>,
+    parts: Vec<Part>,
+    bytes: usize,
+}
+
+struct Part {
+    rows: RecordBatch,
+    keys: Rows,
+    positions: Vec<usize>,
+}
+
+/// A row that is held.
+#[derive(Clone, Copy)]
+struct Entry {
+    part: u32,
+    row: u32,
+    bytes: usize,
+}
+
+impl<'a> Pass<'a> {
+    /// `first` is the position of the batch's first row.
+    fn offer(&mut self, batch: &RecordBatch, first: usize) -> Result<()> {
+        let columns: Vec<_> = self.fields.iter().filter_map(|field| batch.column_by_name(field).cloned()).collect();
+        let converter = match &mut self.converter {
+            Some(converter) => converter,
+            none => none.insert(RowConverter::new(
+                columns.iter().map(|column| SortField::new(column.data_type().clone())).collect(),
+            )?),
+        };
+        let keys = converter.convert_columns(&columns)?;
+        self.keep_wanted(Part { rows: batch.clone(), keys, positions: (first..first + batch.num_rows()).collect() })?;
+        if self.bytes > self.budget { self.make_room() } else { Ok(()) }
+    }
+
+    fn keep_wanted(&mut self, part: Part) -> Result<()> {
+        let is_wanted = |rank: (Row<'_>, usize)| {
+            self.after.as_ref().is_none_or(|(key, position)| rank > (key.row(), *position))
+                && self.up_to.as_ref().is_none_or(|(key, position)| rank <= (key.row(), *position))
+        };
+        let wanted: BooleanArray = (0..part.positions.len()).map(|row| Some(is_wanted(part.rank(row)))).collect();
+        let Some(converter) = self.converter.as_ref().filter(|_| wanted.has_true()) else { return Ok(()) };
+        let kept = || wanted.values().set_indices();
+        let mut keys = converter.empty_rows(kept().count(), kept().map(|row| part.keys.row(row).data().len()).sum());
+        kept().for_each(|row| keys.push(part.keys.row(row)));
+        let positions: Vec<usize> = kept().map(|row| part.positions[row]).collect();
+        let rows = filter_record_batch(&part.rows, &wanted)?;
+        self.bytes += rows.get_array_memory_size() + keys.size() + positions.len() * ROW_OVERHEAD_BYTES;
+        self.parts.push(Part { rows, keys, positions });
+        Ok(())
+    }
+
+    /// Leaves the highest quarter of what is held to a later pass. One row always stays, so each pass gets on.
+    fn make_room(&mut self) -> Result<()> {
+        let order = self.order();
+        let bytes: usize = order.iter().map(|entry| entry.bytes).sum();
+        let lowest = steps_of(&order, bytes / 4 * 3, |entry| entry.bytes).next().unwrap_or_default();
+        let Some(last) = lowest.last().filter(|_| lowest.len() < order.len()) else { return Ok(()) };
+        let (key, position) = self.rank(*last);
+        (self.up_to, self.bytes) = (Some((key.owned(), position)), 0);
+        std::mem::take(&mut self.parts).into_iter().try_for_each(|part| self.keep_wanted(part))
+    }
+
+    fn rank(&self, entry: Entry) -> (Row<'_>, usize) {
+        self.parts[entry.part as usize].rank(entry.row as usize)
+    }
+
+    fn order(&self) -> Vec<Entry> {
+        let mut order = Vec::with_capacity(self.parts.iter().map(|part| part.positions.len()).sum());
+        for (Part { rows, .. }, part) in self.parts.iter().zip(0..) {
+            let sizes = RowSizes::of_batch(rows);
+            order.extend((0..rows.num_rows()).map(|row| Entry { part, row: row as u32, bytes: sizes.row(row) }));
+        }
+        order.sort_unstable_by_key(|entry| self.rank(*entry));
+        order
+    }
+
+    /// The rows that it has kept, in order, and the next pass if any were left to one.
+    fn finish(mut self) -> (Batches<'static>, Option<Self>) {
+        let order = self.order();
+        let parts: Vec<RecordBatch> = self.parts.drain(..).map(|part| part.rows).collect();
+        let steps = steps_of(&order, BATCH_BYTES, |entry| entry.bytes.max(BATCH_BYTES / BATCH_ROWS));
+        let places = |step: &[Entry]| step.iter().map(|entry| (entry.part as usize, entry.row as usize)).collect();
+        let steps: Vec<Vec<_>> = steps.map(places).collect();
+        let batches = stream::iter(steps)
+            .map(move |places| Ok(compute(|| interleave_record_batch(&parts.iter().collect::<Vec<_>>(), &places))?));
+        let next = self.up_to.take().map(|last| Self { after: Some(last), bytes: 0, ..self });
+        (batches.boxed(), next)
+    }
+}
+
+impl Part {
+    fn rank(&self, row: usize) -> (Row<'_>, usize) {
+        (self.keys.row(row), self.positions[row])
+    }
 }
 
 #[cfg(test)]
@@ -106,9 +173,10 @@ mod tests {
         let read = || stream::iter(batches.clone()).map(Ok).boxed();
         let mut expected = rows.clone();
         expected.sort();
-        for budget in [1, 500, usize::MAX] {
-            let output: Vec<RecordBatch> =
-                sorted(&read, &["key".into()], budget).await.unwrap().try_collect().await.unwrap();
+        for budget in [1, 500, 3000, usize::MAX] {
+            let output: Vec<RecordBatch> = sorted(&read, &["key".into()], budget).try_collect().await.unwrap();
+            // A batch never spans two passes, so its size shows what a pass has held.
+            assert!(output.iter().all(|batch| batch.num_rows() <= (budget / ROW_OVERHEAD_BYTES).max(30)));
             let values = output.iter().flat_map(|batch| batch.column(1).as_primitive::<Int32Type>().values().to_vec());
             assert!(values.eq(expected.iter().map(|row| row.1)), "budget {budget}");
         }

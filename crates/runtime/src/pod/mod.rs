@@ -31,7 +31,7 @@ use crate::metrics::Timings;
 use crate::security::Secrets;
 use crate::store::SecretKeys;
 use crate::writers::Writer;
-use crate::{catalogs, memory, problems};
+use crate::{catalogs, problems};
 
 /// How often the files are read again.
 const RELOAD_INTERVAL: Duration = Duration::from_secs(1);
@@ -190,8 +190,7 @@ impl Pod {
                 settings.take_over = true;
                 let (source, storage) = (writer.source()?, stores.table()?);
                 let lock = Arc::new(CommitLease::connect(config, &pod, timings.lock_wait.clone()).await?);
-                let worker =
-                    Worker::new(settings, source, storage, lock, Host::system(pod)).with_memory_limit(memory::limit());
+                let worker = Worker::new(settings, source, storage, lock, Host::system(pod));
                 let commits = timings.commit.clone();
                 worker.on_commit(move |took| commits.observe(took.as_secs_f64()));
                 reporter.send_replace(Reporter::Worker(worker.status()));

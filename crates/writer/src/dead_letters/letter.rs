@@ -10,7 +10,8 @@ use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::{DataType, Field, Fields, Int32Type, Int64Type, TimestampMillisecondType};
 use bytes::Bytes;
 use futures::TryStreamExt;
-use tributary_hudi::file::{ParquetEncoder, ParquetFile};
+use tributary_hudi::file::{BATCH_BYTES, ParquetEncoder, ParquetFile};
+use tributary_hudi::sizes::steps_of;
 use tributary_hudi::{Result, Storage};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,7 +33,9 @@ pub struct Letter {
 impl Letter {
     pub(crate) fn bytes(&self) -> usize {
         let parts = [&self.key, &self.value].into_iter().chain(self.headers.iter().map(|(_, value)| value));
-        size_of::<Self>() + self.reason.len() + parts.flatten().map(Vec::len).sum::<usize>()
+        let names = self.headers.iter().map(|(name, _)| size_of_val(&self.headers[0]) + name.len());
+        let texts = self.topic.len() + self.field.as_ref().map_or(0, String::len) + self.reason.len();
+        size_of::<Self>() + texts + names.sum::<usize>() + parts.flatten().map(Vec::len).sum::<usize>()
     }
 }
 
@@ -70,16 +73,17 @@ fn columns(letters: &[Letter]) -> Result<RecordBatch> {
 }
 
 pub(super) fn encode(letters: &[Letter]) -> Result<Bytes> {
-    let rows = columns(letters)?;
-    let mut encoder = ParquetEncoder::plain(rows.schema())?;
-    encoder.write(&rows)?;
+    let mut encoder = ParquetEncoder::plain(columns(&[])?.schema())?;
+    for step in steps_of(letters, BATCH_BYTES, Letter::bytes) {
+        encoder.write(&columns(step)?)?;
+    }
     Ok(encoder.finish()?.bytes)
 }
 
 pub(super) async fn read(folder: &Storage, path: &str, size: u64) -> Result<Vec<Letter>> {
     let batches = ParquetFile::open(folder, path, 0..size).await?.read(columns(&[])?.schema())?;
-    let batches: Vec<RecordBatch> = batches.try_collect().await?;
-    Ok(batches.iter().flat_map(|rows| (0..rows.num_rows()).map(|row| letter_at(rows.columns(), row))).collect())
+    let letters = |rows: RecordBatch| (0..rows.num_rows()).map(|row| letter_at(rows.columns(), row)).collect();
+    batches.map_ok(letters).try_concat().await
 }
 
 fn letter_at(columns: &[ArrayRef], row: usize) -> Letter {

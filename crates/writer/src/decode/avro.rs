@@ -23,16 +23,21 @@ pub(super) fn read(column: &mut Column, wire: &Wire, input: &mut &[u8]) -> Outco
         Wire::Text(_) => typed::text(column, text(input)?),
         Wire::Bytes(meaning) => typed::bytes(column, bytes(input)?, *meaning),
         Wire::Fixed(size, meaning) => typed::bytes(column, take(input, *size)?, *meaning),
-        Wire::Enum(symbols) => typed::text(column, chosen(symbols, input)?),
+        Wire::Enum(symbols) => {
+            let symbol = chosen(symbols, input)?;
+            column.allowance.spend(symbol.len())?;
+            typed::text(column, symbol)
+        }
         Wire::VariableDecimal => typed::text(column, &variable_decimal(input)?),
         Wire::List(element) => {
             let Values::List(offsets, elements) = &mut column.values else { return Err(mismatch(column, "an array")) };
-            each_item(input, |input| read(elements, element, input))?;
+            each_item(input, |input| elements.admit_element().and_then(|()| read(elements, element, input)))?;
             offsets.push(elements.len()).map(|()| column.end_value())
         }
         Wire::Map(value) => {
             let Values::Map(map) = &mut column.values else { return Err(mismatch(column, "a map")) };
             each_item(input, |input| {
+                map.values.admit_element()?;
                 map.keys.push(text(input)?.as_bytes()).and_then(|()| read(&mut map.values, value, input))
             })?;
             map.end_map().map(|()| column.end_value())

@@ -14,9 +14,14 @@ use arrow::datatypes::{
 use arrow::error::ArrowError;
 use foldhash::HashSet;
 use tributary_hudi::schema::{Field, Type};
+use tributary_hudi::sizes::fixed_bytes;
 
 use super::DecodeError;
+use super::allowance::Allowance;
 use super::record::Record;
+
+/// A buffer keeps this much room, or that for four times the values that it last had.
+const KEPT_BYTES: usize = 4 << 10;
 
 pub(super) struct Column {
     pub(super) field: Field,
@@ -25,6 +30,9 @@ pub(super) struct Column {
     pub(super) has_binary_decimals: bool,
     /// An enum's symbols.
     pub(super) symbols: HashSet<String>,
+    pub(super) allowance: Allowance,
+    /// What one of its values takes, even a null.
+    pub(super) fixed_bytes: usize,
     data_type: DataType,
     len: usize,
     /// Ascending. A list of positions costs a value that is not null nothing.
@@ -94,6 +102,8 @@ impl Column {
             accepts_null,
             has_binary_decimals: false,
             symbols,
+            allowance: Allowance::default(),
+            fixed_bytes: fixed_bytes(&data_type),
             data_type,
             len: 0,
             nulls: Vec::new(),
@@ -103,6 +113,12 @@ impl Column {
     #[inline]
     pub(super) fn len(&self) -> usize {
         self.len
+    }
+
+    /// Counts an element of a list or a map, which the schema does not bound in number.
+    #[inline]
+    pub(super) fn admit_element(&self) -> Result<(), DecodeError> {
+        self.allowance.spend(self.fixed_bytes)
     }
 
     /// Counts the value that has just been added to `values`.
@@ -180,11 +196,11 @@ impl Column {
             Values::Doubles(values) => values.truncate(len),
             Values::Decimals(values) => values.truncate(len),
             Values::Bytes(strings) => strings.truncate(len),
-            Values::List(offsets, elements) => elements.truncate(offsets.truncate(len)),
+            Values::List(offsets, elements) => elements.truncate_elements(offsets.truncate(len)),
             Values::Map(map) => {
                 let entries = map.offsets.truncate(len);
                 map.keys.truncate(entries);
-                map.values.truncate(entries);
+                map.values.truncate_elements(entries);
             }
             Values::Record(_) | Values::Union(_) => {
                 self.children_mut().iter_mut().for_each(|child| child.truncate(len));
@@ -192,6 +208,39 @@ impl Column {
         }
         self.nulls.truncate(self.nulls.partition_point(|&row| row < len));
         self.len = len;
+    }
+
+    fn truncate_elements(&mut self, len: usize) {
+        self.allowance.refund(self.len.saturating_sub(len) * self.fixed_bytes);
+        self.truncate(len);
+    }
+
+    /// Frees the room that its present values are far from needing. Otherwise every column would keep the room for the
+    /// largest record that it has ever had.
+    pub(super) fn trim(&mut self) {
+        fn trim<T>(values: &mut Vec<T>) {
+            values.shrink_to((4 * values.len()).max(KEPT_BYTES / size_of::<T>()));
+        }
+        trim(&mut self.nulls);
+        match &mut self.values {
+            Values::Flags(values) => trim(values),
+            Values::Ints(values) | Values::List(Offsets(values), _) => trim(values),
+            Values::Longs(values) => trim(values),
+            Values::Floats(values) => trim(values),
+            Values::Doubles(values) => trim(values),
+            Values::Decimals(values) => trim(values),
+            Values::Bytes(strings) => {
+                trim(&mut strings.offsets.0);
+                trim(&mut strings.data);
+            }
+            Values::Map(map) => {
+                trim(&mut map.offsets.0);
+                trim(&mut map.keys.offsets.0);
+                trim(&mut map.keys.data);
+                trim(&mut map.order);
+            }
+            Values::Record(_) | Values::Union(_) => {}
+        }
     }
 
     /// Copies the values, so that the array is no larger than it need be and our buffers are used again.

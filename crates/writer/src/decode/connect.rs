@@ -9,7 +9,7 @@ use super::avro::{put_bytes, put_long};
 use super::column::Column;
 use super::scalar::{BASE64, unquote};
 use super::wire::{Meaning, Wire, check_limits, is_variable_decimal};
-use super::{DecodeError, Node, number, typed};
+use super::{DecodeError, Node, Rewritten, number, typed};
 
 pub(crate) fn wire(schema_json: &str) -> Result<Wire, String> {
     parse(&serde_json::from_str(schema_json).map_err(|error| format!("it is not valid JSON: {error}"))?, 0, &mut 0)
@@ -48,7 +48,8 @@ fn parse(json: &Value, depth: usize, types_seen: &mut usize) -> Result<Wire, Str
 }
 
 /// `wire` is one that [`wire`] made.
-pub(crate) fn to_avro(wire: &Wire, json: Option<&str>, out: &mut Vec<u8>) -> Result<(), DecodeError> {
+pub(crate) fn to_avro(wire: &Wire, json: Option<&str>, out: &mut Rewritten) -> Result<(), DecodeError> {
+    out.require_room()?;
     let json = json.filter(|json| *json != "null");
     put_long(out, json.is_some().into());
     let Some(json) = json else { return Ok(()) };

@@ -123,7 +123,9 @@ impl<'de> Visitor<'de> for ValueReader<'_> {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut array: A) -> Result<(), A::Error> {
         let Values::List(offsets, column) = &mut self.column.values else { return self.refuse("an array") };
-        while array.next_element_seed(ValueReader::new(column, self.fault))?.is_some() {}
+        while array.next_element_seed(ValueReader::new(column, self.fault))?.is_some() {
+            column.admit_element().map_err(|error| self.fault.raise(error))?;
+        }
         offsets.push(column.len()).map_err(|error| self.fault.raise(error))?;
         self.column.end_value();
         Ok(())
@@ -192,6 +194,7 @@ fn read_map<'de, A: MapAccess<'de>>(
         read_text(&mut map.values, text, Wrapping::Allowed).map_err(|error| fault.raise(error))?;
     }
     while has_key {
+        map.values.admit_element().map_err(|error| fault.raise(error))?;
         object.next_value_seed(ValueReader::new(&mut map.values, fault))?;
         has_key = next_key(&mut object, map, fault)?;
     }

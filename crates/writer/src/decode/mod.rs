@@ -1,5 +1,6 @@
 //! Decodes messages straight into Arrow columns. One message is one row, or an error that leaves no trace.
 
+mod allowance;
 mod avro;
 mod column;
 pub(crate) mod connect;
@@ -24,12 +25,11 @@ pub(crate) mod wire;
 
 use std::fmt;
 
+pub(crate) use self::allowance::Rewritten;
 use self::column::Column;
 pub(crate) use self::node::{Node, json_text};
 pub(crate) use self::rows::{ColumnPlan, Ending};
 pub use self::rows::{ColumnRole, Decoded, RowBuilder};
-
-pub(crate) const MAX_MESSAGE_BYTES: usize = 128 << 20;
 
 /// Why a message is not a row. It never quotes the message, since it goes to logs and status.
 #[derive(Clone, Debug, PartialEq, Eq)]

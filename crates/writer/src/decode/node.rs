@@ -7,7 +7,7 @@ use tributary_hudi::schema::Type;
 use super::column::Column;
 use super::json::{self, Wrapping};
 use super::wire::{Meaning, Wire};
-use super::{DecodeError, MAX_MESSAGE_BYTES, avro, scalar, typed, union};
+use super::{DecodeError, avro, scalar, typed, union};
 
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
@@ -25,9 +25,6 @@ pub(crate) enum Node<'a> {
 /// A message as JSON text, which has yet to be parsed.
 #[inline]
 pub(crate) fn json_text(message: &[u8]) -> Result<&str, DecodeError> {
-    if message.len() > MAX_MESSAGE_BYTES {
-        return Err(DecodeError::new("the message is larger than the limit of 128 MiB"));
-    }
     let text = message.strip_prefix(BYTE_ORDER_MARK).unwrap_or(message);
     // The quick check does not say where it failed.
     simdutf8::basic::from_utf8(text)
@@ -36,6 +33,16 @@ pub(crate) fn json_text(message: &[u8]) -> Result<&str, DecodeError> {
 }
 
 impl<'a> Node<'a> {
+    /// As it is encoded.
+    #[inline]
+    pub(super) fn size(self) -> usize {
+        match self {
+            Self::Json(text) => text.len(),
+            Self::Avro(_, bytes) | Self::Raw(bytes) => bytes.len(),
+            Self::Integer(_) | Self::Millis(_) => 0,
+        }
+    }
+
     pub(crate) fn is_record(self) -> bool {
         match self {
             Self::Json(text) => text.trim_start().starts_with('{'),

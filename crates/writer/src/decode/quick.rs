@@ -161,6 +161,7 @@ impl<'a> Cursor<'a> {
     fn list(&mut self, elements: &mut Column) -> Option<()> {
         let mut has_more = self.open(b'[', b']')?;
         while has_more {
+            elements.admit_element().ok()?;
             self.value(elements)?;
             has_more = self.next(b']')?;
         }
@@ -172,6 +173,7 @@ impl<'a> Cursor<'a> {
         while has_more {
             // That key may be a union's wrapping.
             map.keys.push(self.key().filter(|key| *key != "map")?.as_bytes()).ok()?;
+            map.values.admit_element().ok()?;
             self.value(&mut map.values)?;
             has_more = self.next(b'}')?;
         }

@@ -133,9 +133,13 @@ impl Record {
     pub(super) fn fill_missing(&mut self, row: usize) -> Result<(), DecodeError> {
         for (column, default) in self.columns.iter_mut().zip(&self.defaults).filter(|(column, _)| column.len() == row) {
             match default.as_ref().filter(|_| !self.reads_key_only) {
-                Some(default) => read_default(column, default).map_err(|error| {
-                    DecodeError::new(format!("it is missing, and its default is not valid: {error}")).within(column)
-                })?,
+                Some(default) if default == "null" && column.accepts_null => column.push_null(),
+                Some(default) => {
+                    column.allowance.spend(default.len()).map_err(|error| error.within(column))?;
+                    read_default(column, default).map_err(|error| {
+                        DecodeError::new(format!("it is missing, and its default is not valid: {error}")).within(column)
+                    })?;
+                }
                 None if column.accepts_null => column.push_null(),
                 None => return Err(DecodeError::new("a value is required, but it is missing").within(column)),
             }

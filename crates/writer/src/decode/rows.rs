@@ -7,7 +7,9 @@ use arrow::buffer::BooleanBuffer;
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::{Schema, SchemaRef};
 use tributary_hudi::schema::{DELETE_MARKER, Field, TableSchema, Type, conform};
+use tributary_hudi::sizes::fixed_bytes;
 
+use super::allowance::Allowance;
 use super::column::{Column, Values};
 use super::json::{self, Wrapping};
 use super::{DecodeError, Node, json_text, placeholder, quick};
@@ -71,6 +73,11 @@ pub struct RowBuilder {
     required: Vec<(usize, ColumnRole)>,
     delete_marker: usize,
     deletes: Vec<bool>,
+    allowance: Allowance,
+    /// What a row takes even if it is all null.
+    fixed_bytes: usize,
+    /// About what the records since the last [`Self::finish`] have taken, whether they were kept or not.
+    decoded_bytes: usize,
 }
 
 impl RowBuilder {
@@ -112,7 +119,10 @@ impl RowBuilder {
             (record.identifying, record.passed_over) = (identifying, passed_over.into_iter().collect());
         }
         let output: Vec<_> = schema.fields().iter().map(|field| field.arrow().with_nullable(true)).collect();
-        Self {
+        let mut builder = Self {
+            allowance: Allowance::default(),
+            fixed_bytes: output.iter().map(|field| fixed_bytes(field.data_type())).sum(),
+            decoded_bytes: 0,
             output: Arc::new(Schema::new(output)),
             read,
             assigned,
@@ -120,7 +130,28 @@ impl RowBuilder {
             required,
             delete_marker,
             deletes: Vec::new(),
-        }
+        };
+        builder.share_allowance();
+        builder
+    }
+
+    /// Makes a record bad if decoding adds more than these bytes to it.
+    pub(crate) fn limit_records(&mut self, bytes: usize) {
+        self.allowance = Allowance::new(bytes);
+        self.share_allowance();
+    }
+
+    fn share_allowance(&mut self) {
+        let allowance = self.allowance.clone();
+        self.for_each_column(|column| column.allowance = allowance.clone());
+    }
+
+    fn for_each_column(&mut self, mut visit: impl FnMut(&mut Column)) {
+        self.assigned.iter_mut().chain([&mut self.read]).for_each(|column| column.for_each(&mut visit));
+    }
+
+    pub(crate) fn decoded_bytes(&self) -> usize {
+        self.decoded_bytes
     }
 
     /// Makes a JSON string for a decimal its unscaled value in base64, as Kafka Connect writes it.
@@ -140,6 +171,7 @@ impl RowBuilder {
         if let Values::Record(fields) = &mut self.read.values {
             fields.reads_key_only = key_only;
         }
+        self.decoded_bytes += record.size();
         match record {
             Node::Json(text) if !key_only && quick::read_record(&mut self.read, text) => Ok(()),
             Node::Json(text) => json::read_text(&mut self.read, text, Wrapping::Refused),
@@ -165,7 +197,10 @@ impl RowBuilder {
         let Slot::Assigned(place) = self.slots[index] else { return Ok(()) };
         let column = &mut self.assigned[place];
         match value {
-            Some(value) => value.convert_into(column).map_err(|error| error.within(column))?,
+            Some(value) => {
+                let read = self.allowance.spend(value.size()).and_then(|()| value.convert_into(column));
+                read.map_err(|error| error.within(column))?;
+            }
             None => column.push_null(),
         }
         Ok(())
@@ -200,11 +235,14 @@ impl RowBuilder {
                 }
             }
         }
+        self.allowance.require_kept()?;
+        self.decoded_bytes += self.fixed_bytes + self.allowance.renew();
         self.deletes.push(is_delete);
         Ok(())
     }
 
     pub(crate) fn abandon(&mut self) {
+        self.decoded_bytes += self.allowance.renew();
         let rows = self.len();
         self.assigned.iter_mut().chain([&mut self.read]).for_each(|column| column.truncate(rows));
     }
@@ -218,13 +256,18 @@ impl RowBuilder {
         }
     }
 
+    /// The columns that are taken from a record.
+    pub(crate) fn read_schema(&mut self) -> SchemaRef {
+        let fields = self.read.children_mut().iter().map(|column| column.field.arrow().with_nullable(true));
+        Arc::new(Schema::new(fields.collect::<Vec<_>>()))
+    }
+
     /// Takes rows that are columns already, by name, and lists in order those that lack a required value.
     pub(crate) fn take_columns(
         &mut self,
         rows: &RecordBatch,
     ) -> tributary_hudi::Result<(Decoded, Vec<(usize, DecodeError)>)> {
-        let fields = self.read.children_mut().iter().map(|column| column.field.arrow().with_nullable(true));
-        let read = conform(rows, &Arc::new(Schema::new(fields.collect::<Vec<_>>())))?;
+        let read = conform(rows, &self.read_schema())?;
         let marker = read.column(self.delete_marker).as_boolean();
         let deletes = BooleanBuffer::collect_bool(marker.len(), |row| marker.is_valid(row) && marker.value(row));
         let decoded = self.arrange(read.columns(), &[], deletes)?;
@@ -258,7 +301,9 @@ impl RowBuilder {
         let read: Result<Vec<_>, _> = self.read.children_mut().iter().map(Column::to_array).collect();
         let assigned: Result<Vec<_>, _> = self.assigned.iter().map(Column::to_array).collect();
         let deletes = BooleanBuffer::from(std::mem::take(&mut self.deletes));
+        self.for_each_column(Column::trim);
         self.abandon();
+        self.decoded_bytes = 0;
         self.arrange(&read?, &assigned?, deletes)
     }
 

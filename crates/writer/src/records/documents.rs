@@ -7,12 +7,16 @@ use tributary_commit::Result;
 
 use super::registry::{Layout, Registry};
 use super::{Encoding, RecordSettings};
+use crate::Memory;
 use crate::decode::wire::Wire;
-use crate::decode::{DecodeError, MAX_MESSAGE_BYTES, Node, connect, json_text, protobuf};
+use crate::decode::{DecodeError, Node, Rewritten, connect, json_text, protobuf};
 use crate::source::Chunk;
 
 /// Of the schemas that messages carry themselves, or that turn out not to exist.
 const MAX_REMEMBERED: usize = 1024;
+/// Of one schema that a message carries, and of all that are remembered. Parsing one takes many times its length.
+const MAX_SCHEMA_BYTES: usize = 1 << 20;
+const MAX_REMEMBERED_BYTES: usize = 8 << 20;
 
 /// A producer's schema. Two are the same only if they are one allocation.
 #[derive(Clone)]
@@ -50,6 +54,7 @@ pub(crate) struct Documents {
     reads_keys: bool,
     layouts: HashMap<u32, Option<Arc<Layout>>>,
     carried: HashMap<String, Arc<Wire>>,
+    pub(crate) max_record_bytes: usize,
 }
 
 fn framed(message: &[u8]) -> Option<(u32, &[u8])> {
@@ -61,7 +66,8 @@ impl Documents {
     pub(crate) fn new(settings: &RecordSettings) -> Self {
         let (layouts, carried) = Default::default();
         let (encoding, registry, is_connect) = (settings.encoding, settings.registry.clone(), settings.is_debezium);
-        Self { encoding, registry, is_connect, reads_keys: settings.reads_keys_or_headers(), layouts, carried }
+        let (reads_keys, max_record_bytes) = (settings.reads_keys_or_headers(), Memory::default().record_bytes());
+        Self { encoding, registry, is_connect, reads_keys, layouts, carried, max_record_bytes }
     }
 
     /// Fetches the schemas that the chunk's messages name.
@@ -85,9 +91,6 @@ impl Documents {
     #[inline]
     pub(crate) fn value<'a>(&mut self, message: &'a [u8], room: &'a mut Room) -> Result<Document<'a>, DecodeError> {
         match framed(message).filter(|_| self.registry.is_some()) {
-            _ if message.len() > MAX_MESSAGE_BYTES => {
-                Err(DecodeError::new("the message is larger than the limit of 128 MiB"))
-            }
             Some((id, body)) => self.registered(id, body, Some(self.encoding), room),
             None if self.encoding == Encoding::Json => self.json(json_text(message)?, room),
             None => Err(DecodeError::new("the message does not start with a zero byte and a schema id")),
@@ -122,8 +125,7 @@ impl Documents {
                 let message = types.get(&protobuf::message_path(&mut body)?);
                 let message =
                     message.ok_or_else(|| DecodeError::new(format!("schema {id} has no such message type")))?;
-                room.rewritten.clear();
-                message.to_avro(body, &mut room.rewritten)?;
+                message.to_avro(body, &mut Rewritten::new(&mut room.rewritten, self.max_record_bytes))?;
                 Ok(room.document(&message.wire, None))
             }
             Layout::Json(_) if is(Encoding::Json) => {
@@ -150,15 +152,18 @@ impl Documents {
             return Ok(Document { root: Node::Json(payload.unwrap_or(text)), offered: None });
         };
         if !self.carried.contains_key(schema) {
+            if schema.len() > MAX_SCHEMA_BYTES {
+                return Err(DecodeError::new("it is larger than the limit of 1 MiB").under("schema"));
+            }
             let wire = connect::wire(schema).map_err(|why| DecodeError::new(why).under("schema"))?;
-            if self.carried.len() >= MAX_REMEMBERED {
+            let remembered_bytes: usize = self.carried.keys().map(String::len).sum();
+            if self.carried.len() >= MAX_REMEMBERED || remembered_bytes >= MAX_REMEMBERED_BYTES {
                 self.carried.clear();
             }
             self.carried.insert(schema.to_owned(), wire.into());
         }
         let wire = &self.carried[schema];
-        room.rewritten.clear();
-        connect::to_avro(wire, Some(payload), &mut room.rewritten)?;
+        connect::to_avro(wire, Some(payload), &mut Rewritten::new(&mut room.rewritten, self.max_record_bytes))?;
         Ok(room.document(wire, None))
     }
 }

@@ -15,6 +15,8 @@ pub(crate) enum Halt {
     /// It will, once the table has this definition.
     Evolve(Box<Definition>),
     Stall(Problem),
+    /// It is left for the next step, since the messages before it have decoded to enough.
+    Later,
 }
 
 impl From<DecodeError> for Halt {

@@ -17,7 +17,6 @@ use self::storing::Uncommitted;
 use crate::dead_letters::{self, Budget, Mailbox};
 use crate::fill::{Cursor, End, Filler, Sealed};
 use crate::intake::Intake;
-use crate::memory::MemoryLimit;
 use crate::pack::Packing;
 use crate::records::{Ownership, with_assigned_columns};
 use crate::source::{Source, SourceState};
@@ -37,7 +36,6 @@ pub(crate) struct Context {
     pub(crate) source: Arc<dyn Source>,
     pub(crate) author: Author,
     pub(crate) reporter: Reporter,
-    pub(crate) memory: OnceLock<MemoryLimit>,
     pub(crate) clock: Arc<dyn Clock>,
     pub(crate) on_commit: OnceLock<Box<dyn Fn(Duration) + Send + Sync>>,
 }
@@ -248,7 +246,7 @@ impl<'a> Session<'a> {
         orphans: Orphans,
         stop: CancellationToken,
     ) -> Result<AbortOnDropHandle<End>> {
-        let Context { config, source, reporter, memory, .. } = self.context;
+        let Context { config, source, reporter, .. } = self.context;
         let owned = self.owned();
         if owned.is_empty() {
             // With more shards than partitions, this one waits for the topic to grow.
@@ -272,22 +270,20 @@ impl<'a> Session<'a> {
         intake.budget =
             config.dead_letters.as_ref().map(|it| Budget::new(it.max_percent, recent.copied().unwrap_or(0)));
         intake.orphans = orphans;
+        intake.keep_within(config.memory);
+        let table = &self.definition.config;
+        let limit = config.memory.for_batches(table, config.max_batch_bytes);
+        let packing = table.is_append().then(|| Packing::new(&self.definition, config.files)).transpose()?;
+        if let Some(packing) = packing.as_ref().filter(|_| !table.partition_by.is_empty()) {
+            intake.step_rows = packing.groups_within(limit.opening_bytes());
+        }
         let filler = Filler {
             intake,
             reader: source.open(&positions).await?,
             cursors: owned.into_iter().map(cursor).collect(),
             interval: (!config.is_atomic).then_some(config.commit_interval),
-            limit: memory
-                .get()
-                .copied()
-                .unwrap_or_default()
-                .for_batches(&self.definition.config, config.max_batch_bytes),
-            packing: self
-                .definition
-                .config
-                .is_append()
-                .then(|| Packing::new(&self.definition, config.files))
-                .transpose()?,
+            limit,
+            packing,
             until_caught_up: config.until_caught_up && !config.is_atomic,
             reporter: reporter.clone(),
             last_path: None,

@@ -39,6 +39,7 @@ impl Session<'_> {
         self.require_current()?;
 
         let mut batch = std::mem::take(&mut sealed.batch);
+        writer.admit(self.table, &batch).await?;
         let Uncommitted { draft, contents, .. } = match &mut self.uncommitted {
             Some(uncommitted) => uncommitted,
             none => {

@@ -86,6 +86,19 @@ pub struct Chunk {
 }
 
 impl Chunk {
+    /// Drops the first messages, which have been taken.
+    pub(crate) fn advance(&mut self, taken: usize) {
+        self.messages.drain(..taken);
+        self.rows = self.rows.take().map(|rows| rows.slice(taken, rows.num_rows() - taken));
+    }
+
+    /// Of a message's value, key and headers.
+    pub(crate) fn size_of(&self, message: &Message) -> usize {
+        let length = |range: &Option<Range<usize>>| range.as_ref().map_or(0, Range::len);
+        let headers = self.headers[message.headers.clone()].iter().map(|it| it.name.len() + length(&it.value));
+        length(&message.value) + length(&message.key) + headers.sum::<usize>()
+    }
+
     pub(crate) fn bytes_at(&self, range: &Option<Range<usize>>) -> Option<&[u8]> {
         range.clone().map(|range| &self.bytes[range])
     }

@@ -4,7 +4,7 @@ use arrow::array::RecordBatch;
 use tributary_commit::{Result, Write};
 use tributary_hudi::compute;
 use tributary_hudi::config::Index;
-use tributary_hudi::file::{Encoded, FileName, ParquetEncoder, RowGroup, Stamp, Upload, join};
+use tributary_hudi::file::{BATCH_BYTES, Encoded, FileName, ParquetEncoder, RowGroup, Stamp, Upload, join};
 use tributary_hudi::markers::Marker;
 use tributary_hudi::metadata::WriteStat;
 use tributary_hudi::timeline::InstantTime;
@@ -65,7 +65,7 @@ impl<'a> BaseFile<'a> {
 
     /// Adds rows of the batch as they are.
     pub(super) async fn push_new(&mut self, job: &Job<'_>, rows: &[Row]) -> Result<()> {
-        for rows in rows.chunks(job.batch.step_rows()) {
+        for rows in job.batch.steps(rows, BATCH_BYTES) {
             compute(|| self.encoder.write(&job.stamped(&mut self.stamp, rows)?))?;
             self.upload.append(self.encoder.drain()).await?;
         }
@@ -110,7 +110,8 @@ impl Job<'_> {
     pub(super) fn stored_row_bytes(&self, rows: &[Row]) -> tributary_hudi::Result<f64> {
         const SAMPLE_ROWS: usize = 2048;
         let whole = rows.iter().copied().filter(|row| self.batch.patch(*row).is_none());
-        let sample: &[Row] = &whole.take(SAMPLE_ROWS.min(self.batch.step_rows())).collect::<Vec<_>>();
+        let whole: Vec<Row> = whole.take(SAMPLE_ROWS).collect();
+        let sample = self.batch.steps(&whole, 2 * BATCH_BYTES).next().unwrap_or_default();
         let file_size = |rows: &[Row]| {
             let name = FileName::base("sample", InstantTime::from_millis(0));
             let mut encoder = self.base_encoder(rows.len())?;

@@ -122,7 +122,7 @@ async fn write_log(
 
     let write = &job.draft.write;
     let mut log = LogWriter::new(write.storage(), layout, target.partition, &target.name, job.draft.tasks + task);
-    for step in upserts.chunks(job.batch.rows_in(ENCODING_STEP_BYTES)) {
+    for step in job.batch.steps(&upserts, ENCODING_STEP_BYTES) {
         let Gathered { keys, columns } = compute(|| job.batch.gather(step))?;
         log.push_rows(keys, columns).await?;
     }

@@ -6,24 +6,23 @@ mod deletes;
 mod draft;
 mod files;
 mod logs;
+mod partitions;
 mod patches;
 mod rewrite;
-
-use std::collections::BTreeSet;
 
 pub(crate) use draft::Draft;
 use futures::{StreamExt, TryStreamExt, stream};
 pub(crate) use patches::{Orphans, Patch};
-use tributary_commit::{Author, Claims, Definition, DeleteList, LogPosition, Result, Table, Write};
+use tributary_commit::{Author, Claims, Definition, DeleteList, FileMemory, LogPosition, Result, Table};
 use tributary_hudi::config::{FileOptions, LogFormat};
 use tributary_hudi::metadata::WriteStat;
 use tributary_hudi::ordering::OrderingValue;
-use tributary_hudi::timeline::InstantTime;
 
 use self::changes::Reducer;
 use self::deletes::Screen;
+use self::partitions::Partitions;
+use crate::WorkerConfig;
 use crate::batch::Batch;
-use crate::memory::MemoryLimit;
 use crate::pack::{Packed, Packing};
 use crate::records::Ownership;
 
@@ -34,9 +33,8 @@ const FILES_IN_FLIGHT: usize = 8;
 pub(crate) struct BatchWriter {
     options: FileOptions,
     log_format: LogFormat,
-    /// The partitions that are known to have their metadata file, in the table with this id and until another engine,
-    /// which may drop some, has a later commit than this.
-    described: ((String, Option<InstantTime>), BTreeSet<String>),
+    partitions: Partitions,
+    max_new_partitions: usize,
     key_summaries: rewrite::KeySummaries,
     pub(crate) orphans: Orphans,
 }
@@ -52,6 +50,7 @@ struct Job<'a> {
     log_format: LogFormat,
     draft: &'a Draft,
     orphans: &'a Orphans,
+    file_memory: FileMemory,
 }
 
 /// The files that one batch has stored.
@@ -61,13 +60,20 @@ struct Written {
 }
 
 impl BatchWriter {
-    pub(crate) fn new(options: FileOptions, log_format: LogFormat) -> Self {
-        let key_summaries = rewrite::KeySummaries::new(MemoryLimit::default().key_cache_bytes());
-        Self { options, log_format, described: Default::default(), key_summaries, orphans: Orphans::default() }
+    pub(crate) fn new(config: &WorkerConfig) -> Self {
+        Self {
+            options: config.files,
+            log_format: config.log_format,
+            partitions: Partitions::default(),
+            max_new_partitions: config.max_new_partitions,
+            key_summaries: rewrite::KeySummaries::new(config.memory.key_cache_bytes()),
+            orphans: Orphans::default(),
+        }
     }
 
-    pub(crate) fn keep_within(&mut self, memory: MemoryLimit) {
-        self.key_summaries = rewrite::KeySummaries::new(memory.key_cache_bytes());
+    /// Refuses a batch that would make too many partitions, before anything of it is stored.
+    pub(crate) async fn admit(&mut self, table: &Table, batch: &Batch) -> Result<()> {
+        self.partitions.admit(table, &batch.partitions, self.max_new_partitions).await
     }
 
     /// Begins a write of just this batch, with the claims that it needs.
@@ -105,7 +111,18 @@ impl BatchWriter {
         let packing = definition.config.is_append().then(|| Packing::new(definition, self.options)).transpose()?;
         let packed = if let Some(packing) = &packing { packing.finish(batch).await? } else { Packed::new() };
         let Self { options, log_format, .. } = *self;
-        let job = Job { batch, definition, ownership, source, options, log_format, draft, orphans: &self.orphans };
+        let file_memory = table.host().file_memory.clone();
+        let job = Job {
+            batch,
+            definition,
+            ownership,
+            source,
+            options,
+            log_format,
+            draft,
+            orphans: &self.orphans,
+            file_memory,
+        };
         let stats = if let Some(packing) = packing {
             append::write(&job, table, packed, packing.groups_per_file).await?
         } else {
@@ -113,7 +130,7 @@ impl BatchWriter {
             draft.record_deletes(deletes, lowest_upsert);
             stats
         };
-        self.describe_partitions(table, &draft.write, &stats).await?;
+        self.partitions.describe(table, draft.time(), &stats).await?;
         draft.record(stats, &definition.config).await
     }
 
@@ -127,26 +144,6 @@ impl BatchWriter {
             false => rewrite::write(job, table, &screen, &self.key_summaries).await?,
         };
         Ok((written, screen.lowest_upsert))
-    }
-
-    async fn describe_partitions(&mut self, table: &Table, write: &Write, stats: &[WriteStat]) -> Result<()> {
-        /// Forgetting costs one request a partition, and bounds the memory of a worker that runs for years.
-        const MAX_REMEMBERED: usize = 50_000;
-        let (as_of, known) = &mut self.described;
-        let outside = table.outside();
-        let now = (table.ledger().table_id.clone(), outside.last_commit.max(outside.restored_at));
-        if *as_of != now || known.len() > MAX_REMEMBERED {
-            (*as_of, *known) = (now, BTreeSet::new());
-        }
-        let new: BTreeSet<String> =
-            stats.iter().map(|stat| &stat.partition_path).filter(|path| !known.contains(*path)).cloned().collect();
-        let describe = async |partition: &String| {
-            let (path, content) = tributary_hudi::file::partition_metadata(partition, write.time());
-            Ok(table.storage().put_if_absent(&path, content).await?)
-        };
-        run_all(new.iter().map(describe).collect(), tributary_hudi::CONCURRENT_REQUESTS).await?;
-        known.extend(new);
-        Ok(())
     }
 }
 

@@ -3,7 +3,7 @@
 use super::Diagnosis;
 
 /// `{cli}` stands for this program, `{pods}` for the selector of the resource's pods, and `{it}` for the resource.
-const REMEDIES: [(&str, &str); 39] = [
+const REMEDIES: [(&str, &str); 40] = [
     (
         "NotReconciled",
         "Check that an operator runs, and watches this namespace: kubectl get pods -A -l app.kubernetes.io/name=tributary",
@@ -37,6 +37,10 @@ const REMEDIES: [(&str, &str); 39] = [
     (
         "SchemaIncompatible",
         "Make the producer's schema or schema.avro fit the table's, or drop the field with transform.drop",
+    ),
+    (
+        "TooManyPartitions",
+        "If those partitions are meant, raise maxNewPartitionsPerDay on table/{table}. If not, filter the records or use a new table",
     ),
     ("NameInUse", "Remove the object that the message names, or give this resource another name"),
     ("ObjectRefused", "Correct spec.pod, or the quota or policy that refused it"),

@@ -91,7 +91,9 @@ impl Bounds {
                 });
                 let mut wider = range.as_ref().map(|(least, most)| (keyed(least), keyed(most)));
                 widen(&mut wider, values, Ord::cmp);
-                *range = wider.map(|((_, least), (_, most))| (least.to_vec(), most.to_vec()));
+                // One byte more than a bound can have shows that the value goes on.
+                let start = |value: &[u8]| value[..value.len().min(MAX_BYTES + 1)].to_vec();
+                *range = wider.map(|((_, least), (_, most))| (start(least), start(most)));
             }
         }
     }

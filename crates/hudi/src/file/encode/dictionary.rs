@@ -5,7 +5,6 @@ use std::hash::Hasher;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
-const MAX_BYTES: usize = 128 << 10;
 /// If few values have come twice by the time it has this many, it is given up, having cost little.
 const TRIAL_ENTRIES: usize = 1024;
 
@@ -78,10 +77,6 @@ impl Dictionary {
     pub(super) fn entry(&self, index: u32) -> &[u8] {
         let (start, end) = self.spans[index as usize];
         &self.entries[start..end]
-    }
-
-    pub(super) fn is_large(&self) -> bool {
-        self.entries.len() > MAX_BYTES
     }
 
     /// One that has failed does not pay either.

@@ -23,6 +23,8 @@ pub(super) struct Leaf {
     width: usize,
     max_definition: u8,
     max_repetition: u8,
+    /// A page, or the dictionary, ends once it is larger.
+    open_bytes: usize,
     page: Page,
     /// While values are being looked up.
     dictionary: Option<Dictionary>,
@@ -44,7 +46,7 @@ struct Page {
 }
 
 impl Leaf {
-    pub(super) fn new(column: &ColumnDescriptor, compression: Compression) -> Self {
+    pub(super) fn new(column: &ColumnDescriptor, compression: Compression, open_bytes: usize) -> Self {
         let physical = column.physical_type();
         let width = column.type_length().max(0) as usize;
         Self {
@@ -52,6 +54,7 @@ impl Leaf {
             width,
             max_definition: column.max_def_level() as u8,
             max_repetition: column.max_rep_level() as u8,
+            open_bytes,
             page: Page::default(),
             // Version 1 readers know no dictionary of booleans or decimals.
             dictionary: (!matches!(physical, Physical::BOOLEAN | Physical::FIXED_LEN_BYTE_ARRAY))
@@ -154,11 +157,12 @@ impl Leaf {
 
     /// A page may end only between rows.
     pub(super) fn end_rows(&mut self, page_bytes: usize) -> Result<()> {
-        if self.dictionary.as_ref().is_some_and(Dictionary::is_large) {
+        if self.dictionary.as_ref().is_some_and(|dictionary| dictionary.entries().len() > self.open_bytes) {
             self.end_dictionary()?;
         }
         let Page { slots, plain, indices, .. } = &self.page;
-        if plain.len() + size_of_val(&indices[..]) + slots >= page_bytes { self.flush() } else { Ok(()) }
+        let is_full = plain.len() + size_of_val(&indices[..]) + slots >= page_bytes.min(self.open_bytes);
+        if is_full { self.flush() } else { Ok(()) }
     }
 
     pub(super) fn seal(&mut self) -> Result<()> {
@@ -233,8 +237,14 @@ impl Leaf {
         self.bounds.iter_mut().for_each(|bounds| bounds.cover(plain));
         self.slots += *slots;
         self.pages.add(if is_only_plain { plain } else { &body }, std::mem::take(slots), encoding)?;
-        [definitions, repetitions, plain].into_iter().for_each(Vec::clear);
+        // Otherwise every column would keep the room for the largest value that it has ever had.
+        let kept_bytes = 4 * self.open_bytes;
+        for buffer in [definitions, repetitions, plain] {
+            buffer.clear();
+            buffer.shrink_to(kept_bytes);
+        }
         indices.clear();
+        indices.shrink_to(kept_bytes / size_of::<u32>());
         Ok(())
     }
 }

@@ -27,6 +27,7 @@ use super::stamp::{RECORD_KEY, SEQUENCE_NUMBER};
 use super::{BATCH_ROWS, Stamp};
 use crate::config::Compression;
 use crate::schema::{META_COLUMNS, TableSchema};
+use crate::sizes::RowSizes;
 use crate::{Error, Result};
 
 /// A row group is held in memory while it is written, and again when it is read.
@@ -34,6 +35,9 @@ pub const ROW_GROUP_BYTES: usize = 32 << 20;
 const ROW_GROUP_ROWS: usize = 1 << 20;
 /// Before compression. With the last step that goes into it, a page is about one block of zstd.
 pub const PAGE_BYTES: usize = 120 << 10;
+/// What a column may hold in its open page, and again in its dictionary: its share of the total, within the range.
+const OPEN_BYTES_OF_ALL_COLUMNS: usize = 16 << 20;
+const OPEN_BYTES_OF_A_COLUMN: std::ops::Range<usize> = 2 << 10..128 << 10;
 
 /// What all of a table's files have in common. It includes the meta columns.
 #[derive(Clone)]
@@ -59,21 +63,29 @@ pub struct RowGroup {
     /// The meta columns are one leaf each.
     leaves: Vec<Leaf>,
     rows: usize,
+    /// The size of the widest row that came without its meta columns.
+    widest_row: usize,
     is_sealed: bool,
 }
 
 impl RowGroup {
     pub fn new(layout: &Layout) -> Self {
-        let mut leaves: Vec<Leaf> =
-            layout.parquet.columns().iter().map(|it| Leaf::new(it, layout.compression)).collect();
+        let columns = layout.parquet.columns();
+        let share = OPEN_BYTES_OF_ALL_COLUMNS / columns.len();
+        let open_bytes = share.clamp(OPEN_BYTES_OF_A_COLUMN.start, OPEN_BYTES_OF_A_COLUMN.end);
+        let mut leaves: Vec<Leaf> = columns.iter().map(|it| Leaf::new(it, layout.compression, open_bytes)).collect();
         leaves[SEQUENCE_NUMBER].expect_unique();
         leaves[SEQUENCE_NUMBER].keep_no_bounds();
         leaves[RECORD_KEY].expect_unique();
-        Self { layout: layout.clone(), leaves, rows: 0, is_sealed: false }
+        Self { layout: layout.clone(), leaves, rows: 0, widest_row: 0, is_sealed: false }
     }
 
     pub fn rows(&self) -> usize {
         self.rows
+    }
+
+    pub(super) fn widest_row(&self) -> usize {
+        self.widest_row
     }
 
     /// Whether it has reached about `bytes` in the file, or the most rows that a group takes.
@@ -99,6 +111,8 @@ impl RowGroup {
         rows: &[u32],
         page_bytes: usize,
     ) -> Result<()> {
+        let sizes = RowSizes::of(keys.into_iter().chain(data.iter().map(AsRef::as_ref)));
+        self.widest_row = rows.iter().map(|row| sizes.row(*row as usize)).fold(self.widest_row, usize::max);
         keys.map(|keys| self.push_meta(RECORD_KEY, keys, rows, page_bytes)).transpose()?;
         self.push_from(META_COLUMNS.len(), data, rows, page_bytes)
     }

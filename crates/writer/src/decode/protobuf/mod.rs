@@ -4,9 +4,9 @@ mod schema;
 
 use std::sync::Arc;
 
-use super::DecodeError;
 use super::avro::{array, invalid, put_bytes, put_long, take, varint};
 use super::wire::Wire;
+use super::{DecodeError, Rewritten};
 pub(crate) use schema::compile;
 
 type Outcome<T = ()> = Result<T, DecodeError>;
@@ -76,14 +76,14 @@ enum Value<'a> {
 type Occurrence<'a> = (u32, Value<'a>);
 
 impl MessageType {
-    pub(crate) fn to_avro(&self, message: &[u8], out: &mut Vec<u8>) -> Outcome {
+    pub(crate) fn to_avro(&self, message: &[u8], out: &mut Rewritten) -> Outcome {
         self.fields.to_avro(message, out)
     }
 }
 
 impl Fields {
-    fn to_avro(&self, message: &[u8], out: &mut Vec<u8>) -> Outcome {
-        let mut found = occurrences(message, self.0.len())?;
+    fn to_avro(&self, message: &[u8], out: &mut Rewritten) -> Outcome {
+        let mut found = occurrences(message, self.0.len(), out)?;
         if self.0.iter().any(|field| field.one_of.is_some()) {
             self.keep_last_of_each_one_of(&mut found);
         }
@@ -109,7 +109,7 @@ impl Fields {
 }
 
 impl FieldPlan {
-    fn to_avro(&self, values: &[Occurrence], out: &mut Vec<u8>) -> Outcome {
+    fn to_avro(&self, values: &[Occurrence], out: &mut Rewritten) -> Outcome {
         match &self.shape {
             _ if matches!(self.kind, Kind::Skipped) => return Ok(()),
             Shape::Implicit => return self.kind.merged_to_avro(values, out),
@@ -121,10 +121,11 @@ impl FieldPlan {
             Shape::Map(key) => {
                 let mut entries = std::collections::BTreeMap::new();
                 for (_, entry) in values {
-                    let found = occurrences(entry.bytes()?, 2)?;
+                    let found = occurrences(entry.bytes()?, 2, out)?;
                     entries.insert(key.spelled(last(&found, 1))?, last(&found, 2));
                 }
                 for (key, value) in entries {
+                    out.require_room()?;
                     put_long(out, 1);
                     put_bytes(out, &key);
                     self.kind.to_avro(value, out)?;
@@ -139,7 +140,7 @@ impl FieldPlan {
 impl Kind {
     /// Of several occurrences the last counts, but those of a message add up.
     #[inline]
-    fn merged_to_avro(&self, values: &[Occurrence], out: &mut Vec<u8>) -> Outcome {
+    fn merged_to_avro(&self, values: &[Occurrence], out: &mut Rewritten) -> Outcome {
         if values.len() > 1
             && matches!(self, Self::Message(_) | Self::Wrapper(_) | Self::Timestamp | Self::Date | Self::Decimal)
         {
@@ -150,8 +151,9 @@ impl Kind {
     }
 
     /// Numbers may come packed, many to an occurrence.
-    fn items_to_avro(&self, value: Value, out: &mut Vec<u8>) -> Outcome {
+    fn items_to_avro(&self, value: Value, out: &mut Rewritten) -> Outcome {
         let mut item = |value| {
+            out.require_room()?;
             put_long(out, 1);
             self.to_avro(Some(value), out)
         };
@@ -169,7 +171,7 @@ impl Kind {
     }
 
     /// `None` gives the zero value.
-    fn to_avro(&self, value: Option<Value>, out: &mut Vec<u8>) -> Outcome {
+    fn to_avro(&self, value: Option<Value>, out: &mut Rewritten) -> Outcome {
         let bytes = || value.map_or(Ok(&[][..]), Value::bytes);
         let number_of = |found: &[Occurrence], number| Self::Int64.integer(last(found, number)).map(|it| it as i64);
         match self {
@@ -186,9 +188,9 @@ impl Kind {
                 }
             }
             Self::Message(fields) => fields.to_avro(bytes()?, out)?,
-            Self::Wrapper(kind) => kind.to_avro(last(&occurrences(bytes()?, 1)?, 1), out)?,
+            Self::Wrapper(kind) => kind.to_avro(last(&occurrences(bytes()?, 1, out)?, 1), out)?,
             Self::Timestamp => {
-                let found = occurrences(bytes()?, 2)?;
+                let found = occurrences(bytes()?, 2, out)?;
                 let nanos = i128::from(number_of(&found, 1)?) * 1_000_000_000 + i128::from(number_of(&found, 2)?);
                 // A union of microseconds and nanoseconds, since 64 bits of the latter span only six centuries.
                 let (member, value) = if nanos % 1000 == 0 { (0, nanos / 1000) } else { (1, nanos) };
@@ -196,7 +198,7 @@ impl Kind {
                 put_long(out, value.try_into().map_err(|_| DecodeError::new("a timestamp is out of range"))?);
             }
             Self::Date => {
-                let found = occurrences(bytes()?, 3)?;
+                let found = occurrences(bytes()?, 3, out)?;
                 let [year, month, day] = [number_of(&found, 1)?, number_of(&found, 2)?, number_of(&found, 3)?];
                 let date = chrono::NaiveDate::from_ymd_opt(year as i32, month as u32, day as u32);
                 put_long(
@@ -205,7 +207,7 @@ impl Kind {
                 );
             }
             Self::Decimal => {
-                let found = occurrences(bytes()?, 3)?;
+                let found = occurrences(bytes()?, 3, out)?;
                 put_long(out, number_of(&found, 3)?);
                 put_bytes(out, last(&found, 1).map_or(Ok(&[0][..]), Value::bytes)?);
             }
@@ -259,9 +261,10 @@ fn last<'a>(found: &[Occurrence<'a>], number: u32) -> Option<Value<'a>> {
     found.iter().rfind(|(known, _)| *known == number).map(|(_, value)| *value)
 }
 
-fn occurrences(mut message: &[u8], expected: usize) -> Outcome<Vec<Occurrence<'_>>> {
+fn occurrences<'a>(mut message: &'a [u8], expected: usize, out: &Rewritten) -> Outcome<Vec<Occurrence<'a>>> {
     let mut found = Vec::with_capacity(expected);
     while !message.is_empty() {
+        out.require_room_for(found.len())?;
         let tag = varint(&mut message)?;
         let number = u32::try_from(tag >> 3).ok().filter(|number| *number > 0);
         found.push((

@@ -1,5 +1,6 @@
 mod messages;
 mod quick;
+mod sizes;
 mod values;
 
 use arrow::array::RecordBatch;

@@ -19,6 +19,7 @@ use tributary_hudi::Storage;
 
 use self::journal::Journal;
 use super::{Reader, Source, SourceState, TopicState};
+use crate::Memory;
 
 /// The folder is listed no more often than this, and for no more than a tenth of the time.
 const LIST_INTERVAL: Duration = Duration::from_secs(4);
@@ -36,22 +37,26 @@ pub struct FileSettings {
     pub format: FileFormat,
     pub table: Storage,
     pub writer_id: String,
+    pub memory: Memory,
 }
 
 pub struct FileSource {
     folder: Storage,
     pattern: GlobMatcher,
     format: FileFormat,
+    memory: Memory,
     journal: Arc<Journal>,
     next_listing: Mutex<Instant>,
 }
 
 impl FileSource {
-    pub fn new(FileSettings { folder, pattern, format, table, writer_id }: FileSettings, host: Host) -> Result<Self> {
+    pub fn new(settings: FileSettings, host: Host) -> Result<Self> {
+        let FileSettings { folder, pattern, format, table, writer_id, memory } = settings;
         let glob = GlobBuilder::new(&pattern).literal_separator(true).build();
         let glob = glob.map_err(|error| Reason::InvalidSpec.because(format_args!("source.files.pattern: {error}")))?;
         let journal = Arc::new(Journal::new(table, &writer_id, folder.location(), host));
-        Ok(Self { folder, pattern: glob.compile_matcher(), format, journal, next_listing: Mutex::new(Instant::now()) })
+        let (pattern, next_listing) = (glob.compile_matcher(), Mutex::new(Instant::now()));
+        Ok(Self { folder, pattern, format, memory, journal, next_listing })
     }
 
     /// Numbers the files that are new, oldest first.
@@ -87,7 +92,7 @@ impl Source for FileSource {
 
     async fn open(&self, positions: &[(TopicPartition, i64)]) -> Result<Box<dyn Reader>> {
         let offset = positions.first().map_or(0, |(_, offset)| *offset);
-        Ok(Box::new(reader::start(self.folder.clone(), self.format, Arc::clone(&self.journal), offset)))
+        Ok(Box::new(reader::start(self.folder.clone(), self.format, self.memory, Arc::clone(&self.journal), offset)))
     }
 }
 

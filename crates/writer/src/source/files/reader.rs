@@ -8,12 +8,12 @@ use futures::{StreamExt, TryStreamExt, stream};
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 use tributary_commit::{Problem, ROWS_PER_FILE, Reason, Result};
-use tributary_hudi::file::ParquetFile;
+use tributary_hudi::file::{BATCH_ROWS, ParquetFile};
 use tributary_hudi::{Error, Storage};
 
 use super::FileFormat;
 use super::journal::Journal;
-use crate::decode::MAX_MESSAGE_BYTES;
+use crate::memory::{HOW_TO_RAISE, Memory};
 use crate::source::{Chunk, Message, Reader};
 
 const FILES_AHEAD: usize = 8;
@@ -32,11 +32,17 @@ impl Reader for FileReader {
     }
 }
 
-pub(super) fn start(folder: Storage, format: FileFormat, journal: Arc<Journal>, offset: i64) -> FileReader {
-    let (sender, chunks) = mpsc::channel(2);
+pub(super) fn start(
+    folder: Storage,
+    format: FileFormat,
+    memory: Memory,
+    journal: Arc<Journal>,
+    offset: i64,
+) -> FileReader {
+    let (sender, chunks) = mpsc::channel(1);
     let task = tokio::spawn(async move {
         let mut feed =
-            Feed { folder, sender, wanted: offset, next: offset - offset % ROWS_PER_FILE, path: String::new() };
+            Feed { folder, memory, sender, wanted: offset, next: offset - offset % ROWS_PER_FILE, path: String::new() };
         if let Err(problem) = feed.run(format, &journal).await {
             _ = feed.sender.send(Err(problem)).await;
         }
@@ -52,6 +58,7 @@ enum Opened {
 
 struct Feed {
     folder: Storage,
+    memory: Memory,
     sender: mpsc::Sender<Result<Chunk>>,
     /// The first offset to hand over.
     wanted: i64,
@@ -89,18 +96,16 @@ impl Feed {
             let is_last = fetched >= size;
             let whole =
                 if is_last { text.len() } else { text.iter().rposition(|byte| *byte == b'\n').map_or(0, |at| at + 1) };
-            let partial = text.split_off(whole);
-            let (mut messages, mut start) = (Vec::new(), 0);
-            for line in text.split_inclusive(|byte| *byte == b'\n') {
-                let message = self.next_message(start..start + line.len())?;
-                messages.extend(message.filter(|_| !line.trim_ascii().is_empty()));
-                start += line.len();
-            }
-            self.send(Chunk { bytes: text, messages, ..Chunk::default() }).await;
+            let partial = if whole == 0 { std::mem::take(&mut text) } else { text.split_off(whole) };
+            self.send_lines(text).await?;
             if is_last {
                 return Ok(());
-            } else if partial.len() > MAX_MESSAGE_BYTES {
-                return Err(Error::damaged(&self.path, "it has a line that is longer than the limit of 128 MiB"));
+            } else if partial.len() > self.memory.record_bytes() {
+                let (row, mib) = (self.next % ROWS_PER_FILE + 1, self.memory.record_bytes() >> 20);
+                return Err(Error::invalid(format!(
+                    "{} row {row}: it is larger than the limit of {mib} MiB",
+                    self.path
+                )));
             }
             let more = self.folder.get_range(&self.path, fetched..size.min(fetched + RANGE_BYTES)).await?;
             fetched += RANGE_BYTES;
@@ -109,8 +114,26 @@ impl Feed {
         }
     }
 
+    /// A chunk has few enough lines, since each takes a hundred bytes however short it is.
+    async fn send_lines(&mut self, mut text: Vec<u8>) -> tributary_hudi::Result<()> {
+        let (mut messages, mut first, mut start) = (Vec::new(), 0, 0);
+        for line in text.split_inclusive(|byte| *byte == b'\n') {
+            if messages.len() == BATCH_ROWS {
+                let (bytes, messages) = (text[first..start].to_vec(), std::mem::take(&mut messages));
+                self.send(Chunk { bytes, messages, ..Chunk::default() }).await;
+                first = start;
+            }
+            let message = self.next_message(start - first..start - first + line.len())?;
+            messages.extend(message.filter(|_| !line.trim_ascii().is_empty()));
+            start += line.len();
+        }
+        text.drain(..first);
+        self.send(Chunk { bytes: text, messages, ..Chunk::default() }).await;
+        Ok(())
+    }
+
     async fn read_rows(&mut self, file: ParquetFile) -> tributary_hudi::Result<()> {
-        let mut batches = file.read_as_stored()?;
+        let mut batches = file.read_as_stored(self.memory.read_limits())?;
         while let Some(rows) = batches.try_next().await? {
             let messages = (0..rows.num_rows()).filter_map(|_| self.next_message(0..0).transpose());
             let messages: Vec<Message> = messages.collect::<Result<_, _>>()?;
@@ -155,6 +178,7 @@ async fn open(folder: Storage, path: String, format: FileFormat) -> Result<(Stri
 fn unreadable(error: Error) -> Problem {
     match error {
         Error::Damaged { .. } => Reason::BadRecord.because(error),
+        Error::Invalid(_) => Reason::BadRecord.because(format_args!("{error}; {HOW_TO_RAISE}")),
         other => other.into(),
     }
 }

@@ -7,7 +7,7 @@ use arrow::compute::{filter_record_batch, interleave, nullif, take};
 use futures::TryStreamExt;
 use tributary_commit::Result;
 use tributary_hudi::compute;
-use tributary_hudi::file::{ParquetFile, Stamp};
+use tributary_hudi::file::{BATCH_BYTES, ParquetFile, ROW_GROUP_BYTES, Stamp};
 use tributary_hudi::metadata::WriteStat;
 use tributary_hudi::schema::META_COLUMNS;
 
@@ -27,6 +27,7 @@ pub(super) async fn write_file(
         Some(stored) => Some(stored.open(job.draft.write.storage()).await?),
         None => None,
     };
+    let _memory = job.file_memory.reserve(memory_for(job, planned, previous.as_ref())).await;
     let rows = previous.as_ref().map_or(0, ParquetFile::rows) as usize + inserts.len();
     let mut file = BaseFile::new(job, target, task, rows)?;
 
@@ -44,7 +45,7 @@ pub(super) async fn write_file(
     if plan.place_of_moved.is_empty() && plan.fills.is_empty() {
         file.push_new(job, inserts).await?;
     } else {
-        for rows in inserts.chunks(job.batch.step_rows()) {
+        for rows in job.batch.steps(inserts, BATCH_BYTES) {
             let places = rows.iter().map(|row| plan.place_of_moved.get(row).copied()).collect();
             let columns = compute(|| over_stored(job, plan, rows, plan.moved.columns(), &places))?;
             let rows = file.stamp.new_rows(columns.keys, columns.columns)?;
@@ -55,6 +56,18 @@ pub(super) async fn write_file(
     let num_deletes = edits.iter().filter(|(_, edit)| *edit == Edit::Remove).count() as u64;
     let (num_inserts, num_update_writes) = (inserts.len() as u64, edits.len() as u64 - num_deletes);
     Ok(WriteStat { num_inserts, num_update_writes, num_deletes, ..file.finish().await? })
+}
+
+/// A rewrite holds a row group as it is fetched, encoded and sent, and a batch of rows in several forms.
+fn memory_for(job: &Job<'_>, planned: &FilePlan<'_>, previous: Option<&ParquetFile>) -> usize {
+    const COPIES: usize = 4;
+    let updates = planned.edits.iter().filter_map(|(_, edit)| match edit {
+        Edit::Update(row) | Edit::Blank(row) | Edit::Renew(row) => Some(row),
+        Edit::Remove => None,
+    });
+    let new_bytes: usize = updates.chain(&planned.inserts).map(|row| job.batch.row_bytes(*row)).sum();
+    let stored_bytes = previous.map_or(0, |file| file.fetched_bytes() + file.batch_bytes());
+    COPIES * (stored_bytes + new_bytes.min(ROW_GROUP_BYTES))
 }
 
 /// The untouched rows of `stored`, which starts at position `first`; then its updated rows.

@@ -1,0 +1,43 @@
+//! The memory in which a process rewrites files. Its keepers and workers take turns at it, so that it is set aside
+//! once, however many of them the process runs.
+
+use std::sync::Arc;
+
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+const MIB: usize = 1 << 20;
+
+#[derive(Clone)]
+pub struct FileMemory {
+    free_mib: Arc<Semaphore>,
+    total_mib: u32,
+}
+
+/// Gives its bytes back when it is dropped.
+#[must_use]
+pub struct Reservation {
+    _permit: Option<OwnedSemaphorePermit>,
+}
+
+impl FileMemory {
+    /// What reading, encoding and uploading one large file may hold at once.
+    pub const ONE_FILE_BYTES: usize = 176 * MIB;
+
+    pub fn new(bytes: usize) -> Self {
+        let total_mib = u32::try_from(bytes.div_ceil(MIB)).unwrap_or(u32::MAX);
+        Self { free_mib: Arc::new(Semaphore::new(total_mib as usize)), total_mib }
+    }
+
+    /// Waits its turn. Work that needs more than there is runs alone. The holder must not wait for a claim or for
+    /// another reservation.
+    pub async fn reserve(&self, bytes: usize) -> Reservation {
+        let mib = bytes.div_ceil(MIB).min(self.total_mib as usize) as u32;
+        Reservation { _permit: Arc::clone(&self.free_mib).acquire_many_owned(mib).await.ok() }
+    }
+}
+
+impl Default for FileMemory {
+    fn default() -> Self {
+        Self::new(Self::ONE_FILE_BYTES)
+    }
+}

@@ -1,0 +1,96 @@
+//! Decodes a Parquet file in batches of bounded size, whoever wrote it and whatever it holds.
+//!
+//! A footer cannot say how many rows make a batch: it gives encoded sizes, and for whole row groups. Our own files
+//! record their widest row. In any other, the columns whose values vary in size are measured before they are decoded.
+
+mod group;
+mod measure;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
+use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
+use parquet::arrow::{FieldLevels, ProjectionMask, parquet_to_arrow_field_levels};
+
+use self::group::Group;
+use super::{BATCH_BYTES, BATCH_ROWS, ParquetFile};
+use crate::schema::conform;
+use crate::sizes::{RowSizes, copy_of_rows};
+use crate::{Error, Result, compute};
+
+pub(super) use self::group::MAX_FETCHED_BYTES;
+
+/// If a file's widest row allows fewer rows in a batch, measuring costs less than the small batches would.
+const FEWEST_UNMEASURED_ROWS: usize = 256;
+
+type Batches = BoxStream<'static, Result<RecordBatch>>;
+
+/// A file that needs more memory than this is refused.
+#[derive(Clone, Copy, Debug)]
+pub struct ReadLimits {
+    /// For one row of one column.
+    pub row_bytes: usize,
+    /// For the pages that are open at once: a data page and a dictionary of each column, uncompressed.
+    pub page_bytes: usize,
+}
+
+impl ReadLimits {
+    /// What a table has committed must be read, whatever it takes.
+    pub(super) const NONE: Self = Self { row_bytes: usize::MAX, page_bytes: usize::MAX };
+}
+
+struct Decoder {
+    file: ParquetFile,
+    /// The leaf columns that are read.
+    leaves: Vec<usize>,
+    levels: FieldLevels,
+    limits: ReadLimits,
+}
+
+/// The rows of the columns in `projection`, in their stored types.
+pub(super) fn batches(file: ParquetFile, projection: ProjectionMask, limits: ReadLimits) -> Result<Batches> {
+    let columns = file.footer.file_metadata().schema_descr();
+    let leaves = (0..columns.num_columns()).filter(|leaf| projection.leaf_included(*leaf)).collect();
+    let levels = parquet_to_arrow_field_levels(columns, projection, None);
+    let levels = levels.map_err(|error| Error::damaged(&file.path, error))?;
+    let groups = 0..file.footer.num_row_groups();
+    let decoder = Arc::new(Decoder { file, leaves, levels, limits });
+    Ok(stream::iter(groups).then(move |index| Arc::clone(&decoder).batches_of_group(index)).try_flatten().boxed())
+}
+
+/// Brings the batches into `schema`, in smaller ones if the columns that it adds call for that.
+pub(super) fn conformed(batches: Batches, path: String, schema: SchemaRef) -> Batches {
+    let in_steps = move |batch: RecordBatch| {
+        let steps = RowSizes::once_conformed(&batch, schema.fields()).steps(batch.num_rows(), 2 * BATCH_BYTES);
+        let (path, schema) = (path.clone(), Arc::clone(&schema));
+        stream::iter(steps).map(move |step| {
+            compute(|| conform(&copy_of_rows(&batch, step)?, &schema).map_err(|error| Error::damaged(&path, error)))
+        })
+    };
+    batches.map_ok(in_steps).try_flatten().boxed()
+}
+
+impl Decoder {
+    async fn batches_of_group(self: Arc<Self>, index: usize) -> Result<Batches> {
+        let group = Group::open(self.file.clone(), index, &self.leaves, self.limits).await?;
+        let start = move |group: &Group| {
+            let by_footer = self.file.widest_row().map(|widest| BATCH_BYTES / widest.max(1));
+            let rows = match by_footer.filter(|rows| *rows >= FEWEST_UNMEASURED_ROWS) {
+                Some(rows) => rows,
+                None => measure::batch_rows(group, &self.leaves)?,
+            };
+            let rows = rows.min(BATCH_ROWS).min(group.rows()).max(1);
+            ParquetRecordBatchReader::try_new_with_row_groups(&self.levels, group, rows, None)
+        };
+        let reader = group.run(start).await?;
+        let batches = stream::try_unfold((group, reader), async |(group, mut reader)| {
+            let (batch, reader) = group.run(move |_| Ok((reader.next().transpose()?, reader))).await?;
+            Ok(batch.map(|batch| (batch, (group, reader))))
+        });
+        Ok(batches.boxed())
+    }
+}
