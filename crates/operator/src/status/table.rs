@@ -153,9 +153,8 @@ impl Status for HudiTableStatus {
 
     fn change_from(&self, before: &Self) -> Change {
         let same_writers = self.writers.iter().map(|it| &it.name).eq(before.writers.iter().map(|it| &it.name));
-        // The API server judges edits by the settings.
-        let same_table = self.table_id == before.table_id && self.settings == before.settings;
-        if conditions_differ(&self.conditions, &before.conditions) || !same_table || !same_writers {
+        if conditions_differ(&self.conditions, &before.conditions) || self.table_id != before.table_id || !same_writers
+        {
             Change::Urgent
         } else if messages_differ(&self.conditions, &before.conditions) {
             Change::Reworded
