@@ -156,6 +156,11 @@ def test_the_ledger_is_upgraded_last_and_until_then_a_rollback_works(kube, kafka
         assert (status["ledgerVersion"], set(status["ledgerFeatures"])) == (2, set(lake.stored_format()[1]))
         assert lake.stored_format() != earlier and lake.keeper() == keeper
         wait_until_equal(lake.permit, None)
+        # The pods that ran before the step now remember deletes.
+        kafka.produce(lake.topics["web"], [{"id": "late", "ts": 50, "_hoodie_is_deleted": True}])
+        for _ in range(2):
+            lake.wait_for_progress()
+        kafka.produce(lake.topics["mobile"], [{"id": "late", "ts": 20}])
         lake.wait_for_progress()
     lake.assert_exact(spark)
 
