@@ -125,6 +125,14 @@ pub enum Command {
         #[arg(short, long)]
         yes: bool,
     },
+    /// Show the committed files that are missing, and with --apply let the table go on without their rows
+    WriteOff {
+        #[command(flatten)]
+        table: Table,
+        /// Give the files up
+        #[arg(long)]
+        apply: bool,
+    },
     /// Print manifests for a table that Hudi Streamer feeds, and each setting that they do not carry over
     Import {
         /// An s3://, gs://, abfss:// or file:// URL, or a folder

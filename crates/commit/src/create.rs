@@ -3,20 +3,23 @@
 use std::collections::BTreeMap;
 
 use object_store::PutMode;
-use tributary_hudi::Storage;
 use tributary_hudi::metadata::CommitMetadata;
 use tributary_hudi::properties::{self, Properties};
 use tributary_hudi::timeline::{Action, Instant, InstantTime, State, Timeline};
+use tributary_hudi::{Error, Storage, markers};
 
 use crate::adopt::{Adoptable, examine};
-use crate::history::{OwnCommit, latest_commit};
-use crate::ledger::CommitSummary;
+use crate::history::{OwnCommit, latest_archived_commit, latest_commit};
+use crate::ledger::{Aborted, CommitSummary};
+use crate::ledger_file::Stored;
 use crate::publication::Publication;
 use crate::table::write_without_metadata_table;
 use crate::{
-    Definition, Deletes, FORMAT_VERSION, Feature, Host, Ledger, Maintenance, Outside, Reason, Result, TableSpec,
-    carried, ledger_file, probe, surviving,
+    Definition, Deletes, FORMAT_VERSION, Feature, Host, LEDGER_PATH, Ledger, Maintenance, Outside, Reason, Result,
+    TableSpec, carried, has_our_heartbeat, ledger_file, probe, surviving,
 };
+
+const OWN_FOLDER: &str = ".hoodie/.aux/tributary";
 
 /// Does nothing where there is a ledger, and writes nothing where there is somebody else's data.
 pub async fn ensure_ledger(storage: &Storage, spec: &TableSpec, host: &Host) -> Result<()> {
@@ -31,15 +34,47 @@ pub async fn ensure_ledger(storage: &Storage, spec: &TableSpec, host: &Host) -> 
         (None, None) => require_empty(storage).await.and_then(|()| new_table(spec, host)).map(|ledger| (ledger, None)),
     };
     // What was found may be the work of another keeper, which always writes the ledger first.
-    if ledger_file::read(storage).await?.is_none() {
-        let (ledger, properties) = first?;
-        probe::probe(storage, host).await?;
-        if let Some(properties) = properties {
-            write_without_metadata_table(storage, &properties).await?;
-        }
-        ledger_file::write(storage, &ledger, PutMode::Create).await?;
+    let condition = match ledger_file::find(storage).await? {
+        Stored::Whole(..) => return Ok(()),
+        Stored::CutShort(version) => PutMode::Update(version),
+        Stored::Missing => PutMode::Create,
+    };
+    let (ledger, properties) = first?;
+    probe::probe(storage, host).await?;
+    if let Some(properties) = properties {
+        write_without_metadata_table(storage, &properties).await?;
     }
-    Ok(())
+    ledger_file::write(storage, &ledger, condition).await.map(drop)
+}
+
+/// The ledger to replace an earlier copy with. It is rebuilt as a lost one is, and keeps from the copy only what no
+/// commit carries. `seen` is the last ledger that this process has read.
+pub(crate) async fn in_place_of(storage: &Storage, stale: &Ledger, seen: &Ledger, host: &Host) -> Result<Ledger> {
+    let timeline = Timeline::load(storage, stale.definition.config.version).await?;
+    let latest = match latest_commit(storage, &timeline).await? {
+        None => latest_archived_commit(storage, timeline.version()).await?,
+        latest => latest,
+    };
+    let unknown =
+        || Error::damaged(LEDGER_PATH, "it is an earlier copy, and no commit of ours is left to rebuild it from");
+    let mut ledger = rebuilt(storage, &timeline, latest.ok_or_else(unknown)?, &stale.owner, host).await?;
+
+    let known = if seen.sequence > stale.sequence { seen } else { stale };
+    ledger.last_time = ledger.last_time.max(known.last_time);
+    let at = ledger.hand_out_time(host.clock.now_millis());
+    let pending = known.pending.iter().map(|(time, pending)| (*time, Aborted { action: pending.action, at }));
+    let unfinished = pending.chain(known.aborted.clone());
+    ledger.aborted.extend(unfinished.filter(|(time, _)| timeline.visible_since(*time).is_none()));
+    // The upgrade may be later than the last commit.
+    if !known.needs_upgrade() {
+        ledger.upgrade(at);
+    }
+    let Maintenance { policy, last_completed, archival_rounds, .. } = known.maintenance.clone();
+    ledger.maintenance = Maintenance { last_completed, archival_rounds, ..ledger.maintenance };
+    ledger.maintenance.policy = policy.storable_in(&ledger);
+    ledger.outside.absorb(&known.outside);
+    ledger.outside.streamer.take_if(|checkpoint| timeline.visible_since(checkpoint.instant).is_none());
+    Ok(ledger)
 }
 
 /// For an adoption, also the properties that the table is to have.
@@ -51,8 +86,13 @@ async fn of_existing(
 ) -> Result<(Ledger, Option<Properties>)> {
     if let Ok(version) = properties.version() {
         let timeline = Timeline::load(storage, version).await?;
-        if let Some(latest) = latest_commit(storage, &timeline).await? {
-            return Ok((rebuilt(storage, &timeline, latest, spec, host).await?, None));
+        let latest = match latest_commit(storage, &timeline).await? {
+            // Another engine may have archived them all. The archive of a table that was never ours is not read.
+            None if !storage.list_all(OWN_FOLDER).await?.is_empty() => latest_archived_commit(storage, version).await?,
+            latest => latest,
+        };
+        if let Some(latest) = latest {
+            return Ok((rebuilt(storage, &timeline, latest, &spec.owner, host).await?, None));
         }
     }
     let location = storage.location();
@@ -96,7 +136,7 @@ fn with_first_commit(
     let now = definition.config.timeline_zone().instant_at(host.clock.now_millis());
     let instant = after.map_or(now, |after| now.max(after.next()));
     let first = CommitSummary { instant, completed: instant.next(), revision: 0 };
-    let mut ledger = blank(definition, first, spec, host);
+    let mut ledger = blank(definition, first, &spec.owner, host);
     #[cfg(feature = "sabotage")]
     if crate::sabotage::Sabotage::CreatesFormat1.is_active() {
         (ledger.format_version, ledger.features) = (1, Default::default());
@@ -123,10 +163,11 @@ async fn rebuilt(
     storage: &Storage,
     timeline: &Timeline,
     latest: OwnCommit,
-    spec: &TableSpec,
+    owner: &str,
     host: &Host,
 ) -> Result<Ledger> {
-    let OwnCommit { instant, metadata, carried } = latest;
+    let OwnCommit { instant, metadata, carried, newest } = latest;
+    require_no_emptied_commit(storage, timeline, &instant).await?;
     let definition = carried::definition(&instant.path(timeline.version()), &metadata)?;
 
     let completed = instant.completed().unwrap_or(instant.time);
@@ -135,26 +176,58 @@ async fn rebuilt(
     let restores = timeline.instants().filter(|instant| instant.action == Action::Restore);
     // A plan that is on the timeline is as good as decided.
     let planned = timeline.pending().filter(|instant| matches!(instant.action, Action::Compaction | Action::Clean));
-    let planned = planned.map(|instant| (instant.time, instant.action)).collect();
-    Ok(Ledger {
+    let start = timeline.commits().next().map(|first| first.time);
+    let planned = planned.filter(|instant| Some(instant.time) > start).map(|instant| (instant.time, instant.action));
+    let mut ledger = Ledger {
+        newest_commit: newest,
         format_version: carried.format_version,
         features: carried.features,
-        maintenance: Maintenance { planned, ..Maintenance::default() },
+        maintenance: Maintenance { planned: planned.collect(), archived_before: start, ..Maintenance::default() },
         outside: Outside { restored_at: restores.map(|instant| instant.time).max(), ..Outside::default() },
         sequence: carried.sequence + 1,
         last_time: times.max().unwrap_or(completed),
         deletes: surviving::deletes(timeline, carried.deletes),
         checkpoints: surviving::checkpoints(storage, timeline, carried.writers).await?,
-        ..blank(definition, last, spec, host)
-    })
+        ..blank(definition, last, owner, host)
+    };
+    abort_unfinished(storage, timeline, &mut ledger, host).await?;
+    Ok(ledger)
 }
 
-fn blank(definition: Definition, last_commit: CommitSummary, spec: &TableSpec, host: &Host) -> Ledger {
+/// Hudi takes an empty file for a commit of nothing. If it was our last, its records would be read again.
+async fn require_no_emptied_commit(storage: &Storage, timeline: &Timeline, latest: &Instant) -> Result<()> {
+    let later = timeline.commits().filter(|commit| commit.completed() > latest.completed());
+    for path in later.map(|commit| commit.path(timeline.version())).collect::<Vec<_>>() {
+        if storage.head_if_present(&path).await?.is_some_and(|object| object.size == 0) {
+            return Err(Error::damaged(path, "it is empty").into());
+        }
+    }
+    Ok(())
+}
+
+/// Lists the writes that were under way as aborted, so that they are swept before archival can make them visible.
+async fn abort_unfinished(storage: &Storage, timeline: &Timeline, ledger: &mut Ledger, host: &Host) -> Result<()> {
+    let mut unfinished = Vec::new();
+    for time in markers::heartbeats(storage).await? {
+        if timeline.visible_since(time).is_none() && has_our_heartbeat(storage, time).await? {
+            unfinished.push(time);
+        }
+    }
+    ledger.last_time = unfinished.iter().copied().fold(ledger.last_time, InstantTime::max);
+    let (at, usual) =
+        (ledger.hand_out_time(host.clock.now_millis()), Action::for_writes(ledger.definition.config.table_type));
+    for time in unfinished {
+        ledger.aborted.insert(time, Aborted { action: timeline.get(time).map_or(usual, |instant| instant.action), at });
+    }
+    Ok(())
+}
+
+fn blank(definition: Definition, last_commit: CommitSummary, owner: &str, host: &Host) -> Ledger {
     Ledger {
         format_version: FORMAT_VERSION,
         features: Feature::ALL.iter().copied().collect(),
         table_id: host.unique_id(),
-        owner: spec.owner.clone(),
+        owner: owner.to_owned(),
         definition,
         sequence: 1,
         last_time: last_commit.completed,

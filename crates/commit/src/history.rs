@@ -1,13 +1,14 @@
 //! Reads what is published, and writes nothing.
 
 use futures::{StreamExt, TryStreamExt, stream};
+use tributary_hudi::config::TableVersion;
 use tributary_hudi::metadata::CommitMetadata;
 use tributary_hudi::properties::Properties;
-use tributary_hudi::timeline::{Instant, InstantTime, Timeline};
+use tributary_hudi::timeline::{Action, Instant, InstantTime, State, Timeline};
 use tributary_hudi::{CONCURRENT_REQUESTS, Storage, archive};
 
-use crate::carried::Carried;
-use crate::{BatchRecord, Checkpoints, Ledger, Result, ledger_file, surviving};
+use crate::carried::{self, Carried};
+use crate::{BatchRecord, Checkpoints, CommitSummary, Ledger, Result, ledger_file, overtaking_commit, surviving};
 
 #[derive(Clone, Debug)]
 pub struct HistoryEntry {
@@ -60,9 +61,12 @@ pub async fn read_ledger(storage: &Storage) -> Result<Option<Ledger>> {
 pub async fn read_checkpoints(storage: &Storage) -> Result<Checkpoints> {
     let ledger = read_ledger(storage).await?;
     let timeline = load_timeline(storage).await?;
+    // A commit that is ahead of the ledger has the later checkpoints, whether it is new or the ledger an earlier copy.
     let latest = match ledger {
-        Some(ledger) => ledger.checkpoints,
-        None => latest_commit(storage, &timeline).await?.map(|latest| latest.carried.writers).unwrap_or_default(),
+        Some(ledger) if overtaking_commit(storage, &timeline, &ledger, &mut <_>::default()).await?.is_none() => {
+            ledger.checkpoints
+        }
+        _ => latest_commit(storage, &timeline).await?.map(|latest| latest.carried.writers).unwrap_or_default(),
     };
     let mut shown = surviving::checkpoints(storage, &timeline, latest).await?;
     // A commit that is decided and not yet published has not moved its checkpoint, in any of its fields.
@@ -127,19 +131,54 @@ pub(crate) struct OwnCommit {
     pub(crate) instant: Instant,
     pub(crate) metadata: CommitMetadata,
     pub(crate) carried: Carried,
+    /// Our commit that began last, which may be another.
+    pub(crate) newest: CommitSummary,
 }
 
-/// Our commit with the highest ledger sequence.
+/// Our commit with the highest ledger sequence on the active timeline.
 pub(crate) async fn latest_commit(storage: &Storage, timeline: &Timeline) -> Result<Option<OwnCommit>> {
-    let mut latest: Option<OwnCommit> = None;
-    for instant in timeline.commits().copied().collect::<Vec<_>>() {
-        if let (metadata, Some(carried)) = read_commit(storage, timeline, instant).await?
-            && latest.as_ref().is_none_or(|latest| carried.sequence > latest.carried.sequence)
-        {
-            latest = Some(OwnCommit { instant, metadata, carried });
-        }
+    let instants: Vec<Instant> = timeline.commits().copied().collect();
+    let reads: Vec<_> =
+        instants.iter().map(|commit| CommitMetadata::read(storage, timeline.version(), commit)).collect();
+    let (mut commits, mut latest) = (stream::iter(reads).buffered(CONCURRENT_REQUESTS), None);
+    for instant in &instants {
+        let Some(metadata) = commits.try_next().await? else { break };
+        keep_latest(&mut latest, *instant, &instant.path(timeline.version()), metadata)?;
     }
     Ok(latest)
+}
+
+/// The same in the archive, which does not tell a commit's action, nor always when it completed.
+pub(crate) async fn latest_archived_commit(storage: &Storage, version: TableVersion) -> Result<Option<OwnCommit>> {
+    let (mut latest, mut outcome) = (None, Ok(()));
+    let mut visit = |time: InstantTime, metadata| {
+        let instant = Instant { time, action: Action::Commit, state: State::Completed(time) };
+        if outcome.is_ok() {
+            outcome = keep_latest(&mut latest, instant, &time.to_string(), metadata);
+        }
+    };
+    archive::visit_commits(storage, version, &mut visit).await?;
+    if let Some(OwnCommit { instant, carried, .. }) = &mut latest {
+        instant.state = State::Completed(carried.last_completion().unwrap_or(instant.time).max(instant.time));
+    }
+    outcome.map(|()| latest)
+}
+
+fn keep_latest(latest: &mut Option<OwnCommit>, instant: Instant, file: &str, metadata: CommitMetadata) -> Result<()> {
+    let Some(carried) = Carried::of(file, &metadata)? else { return Ok(()) };
+    let newest = match latest.as_ref().filter(|latest| latest.newest.instant > instant.time) {
+        Some(latest) => latest.newest,
+        None => CommitSummary {
+            instant: instant.time,
+            completed: instant.completed().unwrap_or(instant.time),
+            revision: carried::definition(file, &metadata)?.revision,
+        },
+    };
+    match latest {
+        Some(latest) if latest.carried.sequence >= carried.sequence => latest.newest = newest,
+        _ => *latest = Some(OwnCommit { instant, metadata, carried, newest }),
+    }
+    Ok(())
 }
 
 async fn load_timeline(storage: &Storage) -> Result<Timeline> {

@@ -4,7 +4,12 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use tributary_hudi::Terms;
+
 use crate::FileMemory;
+
+/// How long after its check a request may be sent. It leaves time for the last part of an upload on a slow link.
+const CHECK_LASTS: Duration = Duration::from_mins(5);
 
 pub trait Clock: Send + Sync {
     /// Milliseconds since the epoch. Intervals are timed on tokio's monotonic clock instead.
@@ -46,6 +51,15 @@ impl Host {
 
     pub fn unique_id(&self) -> String {
         uuid::Builder::from_random_bytes(self.random().to_be_bytes()).into_uuid().to_string()
+    }
+
+    /// The terms for a request that a check which begins now is to clear.
+    pub(crate) fn prompt_terms(&self) -> Terms {
+        #[cfg(feature = "sabotage")]
+        if crate::sabotage::Sabotage::NoRequestDeadline.is_active() {
+            return Terms::default();
+        }
+        Terms { not_after: Some(self.clock.now_millis() + CHECK_LASTS.as_millis() as i64), ..Terms::default() }
     }
 
     /// A pause that doubles from `first` with each attempt, up to `longest`, and is cut at random by up to half.

@@ -2,12 +2,13 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use tributary_hudi::config::TableVersion;
 use tributary_hudi::timeline::{self, Instant, Timeline};
-use tributary_hudi::{Error, Storage};
+use tributary_hudi::{Error, Storage, metadata};
 
-use crate::{LEDGER_PATH, Result};
+use crate::{LEDGER_PATH, Problem, Result};
 
 /// Larger contents are staged beside the ledger, which every step reads and writes whole.
 pub(crate) const MAX_INLINE_BYTES: usize = 64 << 10;
@@ -36,16 +37,40 @@ impl Publication {
         Self { path, content: Content::Staged(staged_at) }
     }
 
-    pub(crate) async fn is_published(&self, storage: &Storage) -> Result<bool> {
-        Ok(storage.head_if_present(&self.path).await?.is_some())
+    /// Publishes the file if it has yet to appear, or mends it if it is cut short.
+    pub(crate) async fn publish_if_due(&self, storage: &Storage, version: TableVersion) -> Result<()> {
+        match (storage.head_if_present(&self.path).await?, &self.content) {
+            (Some(stored), Content::Base64(text)) if is_shorter(stored.size, text) && self.is_instant() => {
+                Ok(storage.replace(&self.path, decode(text)?).await?)
+            }
+            (None, _) if self.is_due(storage, version).await? => {
+                let Some(bytes) = self.bytes(storage).await? else { return Ok(()) };
+                if let Content::Staged(path) = &self.content {
+                    metadata::require_whole(path, &bytes).map_err(|_| lost_staging(path, "cut short"))?;
+                }
+                Ok(storage.put_if_absent(&self.path, bytes).await?)
+            }
+            _ => Ok(()),
+        }
     }
 
-    /// Whether the file has yet to appear. One that another engine has archived or undone must not come back.
-    pub(crate) async fn is_due(&self, storage: &Storage, version: TableVersion) -> Result<bool> {
-        if self.is_published(storage).await? {
-            return Ok(false);
-        }
-        let Some(instant) = self.path.rsplit('/').next().and_then(Instant::parse) else { return Ok(true) };
+    pub(crate) async fn publish(&self, storage: &Storage) -> Result<()> {
+        let Some(bytes) = self.bytes(storage).await? else { return Ok(()) };
+        Ok(storage.put_if_absent(&self.path, bytes).await?)
+    }
+
+    fn instant(&self) -> Option<Instant> {
+        self.path.rsplit('/').next().and_then(Instant::parse)
+    }
+
+    /// The table's properties are not, and another engine may shorten those.
+    fn is_instant(&self) -> bool {
+        self.instant().is_some()
+    }
+
+    /// Of a file that is not there. One that another engine has archived or undone must not come back.
+    async fn is_due(&self, storage: &Storage, version: TableVersion) -> Result<bool> {
+        let Some(instant) = self.instant() else { return Ok(true) };
         if instant.completed().is_none() {
             return Ok(!Timeline::load(storage, version).await?.has_archived(instant.time));
         }
@@ -54,15 +79,28 @@ impl Publication {
         Ok(!storage.list_between(folder, &time.to_string(), &format!("{time}~")).await?.is_empty())
     }
 
-    pub(crate) async fn publish(&self, storage: &Storage) -> Result<()> {
-        let bytes = match &self.content {
-            Content::Base64(text) => STANDARD.decode(text).map_err(|error| Error::damaged(LEDGER_PATH, error))?.into(),
+    /// `None` if the file is published, and its staged contents have been removed.
+    async fn bytes(&self, storage: &Storage) -> Result<Option<Bytes>> {
+        match &self.content {
+            Content::Base64(text) => decode(text).map(Some),
             Content::Staged(path) => match storage.get_if_present(path).await? {
-                Some(bytes) => bytes,
-                None if self.is_published(storage).await? => return Ok(()),
-                None => return Err(Error::damaged(path, "it is missing, and its commit is not published").into()),
+                None if storage.head_if_present(&self.path).await?.is_none() => Err(lost_staging(path, "missing")),
+                bytes => Ok(bytes),
             },
-        };
-        Ok(storage.put_if_absent(&self.path, bytes).await?)
+        }
     }
+}
+
+fn decode(text: &str) -> Result<Bytes> {
+    Ok(STANDARD.decode(text).map_err(|error| Error::damaged(LEDGER_PATH, error))?.into())
+}
+
+fn is_shorter(size: u64, base64: &str) -> bool {
+    size < base64.trim_end_matches('=').len() as u64 * 3 / 4
+}
+
+/// Undoing the decision is left to a person, since a frozen process may still hold the bytes and publish them.
+fn lost_staging(path: &str, harm: &str) -> Problem {
+    let remedy = format!("Put it back, or stop the pods and delete {LEDGER_PATH}, so that the work is done again");
+    Error::damaged(path, format_args!("it is {harm}, and its instant is not published. {remedy}")).into()
 }

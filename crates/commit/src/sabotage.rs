@@ -6,6 +6,13 @@ use std::cell::RefCell;
 pub enum Sabotage {
     NoOffsetCheck,
     NoRollForward,
+    /// A ledger that is an earlier copy is taken as it is.
+    NoLedgerMending,
+    /// Writers take a partition's listing for the truth.
+    NoRecordedFiles,
+    NoInventory,
+    /// A request is sent however long its process has stood still since its last check.
+    NoRequestDeadline,
     NoRowConservation,
     /// Writers do not read the lists of deleted keys.
     NoDeleteRecall,

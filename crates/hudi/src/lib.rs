@@ -8,6 +8,7 @@ pub mod config;
 mod error;
 pub mod file;
 pub mod foreign;
+pub mod inventory;
 pub mod keygen;
 pub mod log;
 pub mod markers;
@@ -22,12 +23,14 @@ pub mod sizes;
 pub mod slice;
 mod storage;
 pub mod streamer;
+mod terms;
 pub mod timeline;
 pub mod view;
 
 pub use error::{Error, Result};
 pub use scan::{committed_schema, scan};
 pub use storage::Storage;
+pub use terms::Terms;
 use tokio::runtime::{Handle, RuntimeFlavor};
 
 /// How many small requests are sent to the store at once.

@@ -3,11 +3,17 @@
 use crate::timeline::InstantTime;
 use crate::{Result, Storage};
 
-pub const HEARTBEAT_FOLDER: &str = ".hoodie/.heartbeat";
+const HEARTBEAT_FOLDER: &str = ".hoodie/.heartbeat";
 const MARKER_FOLDER: &str = ".hoodie/.temp";
 
 pub fn heartbeat_path(time: InstantTime) -> String {
     format!("{HEARTBEAT_FOLDER}/{time}")
+}
+
+/// The times of the writes that have a heartbeat, ours and other engines'.
+pub async fn heartbeats(storage: &Storage) -> Result<Vec<InstantTime>> {
+    let objects = storage.list_folder(HEARTBEAT_FOLDER).await?.objects;
+    Ok(objects.iter().filter_map(|object| object.location.filename()?.parse().ok()).collect())
 }
 
 /// Holds the write's markers, and anything else that must last as long as they do.
@@ -53,6 +59,12 @@ pub async fn marked_files(storage: &Storage, time: InstantTime) -> Result<Vec<St
         }
     }
     Ok(files)
+}
+
+/// Whether the write at `time`, ours or another engine's, has a heartbeat or markers.
+pub async fn has_traces(storage: &Storage, time: InstantTime) -> Result<bool> {
+    Ok(storage.head_if_present(&heartbeat_path(time)).await?.is_some()
+        || !storage.list_all(&folder(time)).await?.is_empty())
 }
 
 /// Removes a write's markers, and last its heartbeat, by which leftovers are found.

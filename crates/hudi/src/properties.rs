@@ -58,7 +58,7 @@ impl Properties {
         self.set("hoodie.table.checksum", crc32fast::hash(format!(".{}", config.name).as_bytes()));
         self.set(TYPE, if config.table_type == TableType::CopyOnWrite { "COPY_ON_WRITE" } else { "MERGE_ON_READ" });
         self.set(VERSION, version);
-        self.set("hoodie.timeline.layout.version", if config.version == TableVersion::V6 { 1 } else { 2 });
+        timeline_layout(config.version).iter().for_each(|(key, value)| self.set(key, value));
         self.set("hoodie.archivelog.folder", "archived");
         self.set("hoodie.table.timeline.timezone", "UTC");
         self.set("hoodie.table.base.file.format", "PARQUET");
@@ -67,8 +67,6 @@ impl Properties {
         self.set("hoodie.table.create.schema", schema.stored_avro(&config.name, false));
         if config.version >= TableVersion::V8 {
             self.set("hoodie.table.initial.version", version);
-            self.set("hoodie.timeline.path", "timeline");
-            self.set("hoodie.timeline.history.path", "history");
         }
         if config.version >= TableVersion::V9 {
             self.set("hoodie.table.format", "native");
@@ -133,6 +131,17 @@ impl Properties {
         let provider = if shares_storage_lock { "StorageBased" } else { "InProcess" };
         self.set(MODE, format!("{mode}_CONCURRENCY_CONTROL"));
         self.set(PROVIDER, format!("org.apache.hudi.client.transaction.lock.{provider}LockProvider"));
+    }
+
+    /// Whether the file lacks its version or, if we made the table in the version `made_as`, the keys that follow.
+    pub fn is_cut_short(&self, made_as: Option<TableVersion>) -> bool {
+        match self.version() {
+            Ok(version) if made_as == Some(version) => {
+                timeline_layout(version).iter().any(|(key, value)| self.get(key) != Some(value))
+            }
+            Ok(_) => false,
+            Err(_) => self.get(VERSION).is_none(),
+        }
     }
 
     /// Readies another tool's table for our commits: no metadata table, and the settings that restrain Spark.
@@ -244,6 +253,17 @@ impl Properties {
 
     pub fn to_text(&self) -> String {
         self.0.iter().map(|(key, value)| format!("{}={}\n", escape(key), escape(value))).collect()
+    }
+}
+
+fn timeline_layout(version: TableVersion) -> &'static [(&'static str, &'static str)] {
+    match version {
+        TableVersion::V6 => &[("hoodie.timeline.layout.version", "1")],
+        TableVersion::V8 | TableVersion::V9 => &[
+            ("hoodie.timeline.layout.version", "2"),
+            ("hoodie.timeline.path", "timeline"),
+            ("hoodie.timeline.history.path", "history"),
+        ],
     }
 }
 

@@ -88,6 +88,21 @@ impl Partition {
         }
     }
 
+    /// `replaced` is the replacecommit that hides the file's group, if any does.
+    pub(crate) fn add_unless_replaced(&mut self, file: DataFile, replaced: Option<InstantTime>, detail: Detail) {
+        let replaced = replaced.map(|by| (file.name.file_id.clone(), by));
+        self.add(file, detail);
+        if let Some((file_id, by)) = replaced {
+            self.replace(&file_id, by, detail);
+        }
+    }
+
+    pub(crate) fn resize_base(&mut self, file_id: &str, size: u64) {
+        if let Some(base) = self.slices.get_mut(file_id).and_then(|slice| slice.base.as_mut()) {
+            base.size = size;
+        }
+    }
+
     /// Hides a file group, as the replacecommit at `by` does.
     pub(crate) fn replace(&mut self, file_id: &str, by: InstantTime, detail: Detail) {
         if let Some(FileSlice { base, logs }) = self.slices.remove(file_id) {
@@ -112,6 +127,13 @@ impl Partition {
     /// Every file that a snapshot reads.
     pub fn live_files(&self) -> impl Iterator<Item = &DataFile> {
         self.slices.values().flat_map(FileSlice::files)
+    }
+
+    pub fn is_live(&self, name: &FileName) -> bool {
+        self.slices.get(&name.file_id).is_some_and(|slice| {
+            slice.base.as_ref().is_some_and(|base| base.name == *name)
+                || slice.logs.binary_search_by(|log| log.name.cmp(name)).is_ok()
+        })
     }
 
     /// By file id.

@@ -58,11 +58,33 @@ impl Storage {
         if range.is_empty() {
             return Ok(Bytes::new());
         }
-        self.store.get_range(&self.path(relative)?, range).await.map_err(|error| missing_is_damage(relative, error))
+        match self.store.get_range(&self.path(relative)?, range.clone()).await {
+            Ok(bytes) if bytes.len() as u64 == range.end - range.start => Ok(bytes),
+            Ok(_) => Err(cut_short(relative)),
+            Err(error) => Err(self.explain(relative, range.end, error).await),
+        }
     }
 
     pub async fn get_ranges(&self, relative: &str, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
-        self.store.get_ranges(&self.path(relative)?, ranges).await.map_err(|error| missing_is_damage(relative, error))
+        let is_whole = |(part, range): (&Bytes, &Range<u64>)| part.len() as u64 == range.end - range.start;
+        let end = ranges.iter().map(|range| range.end).max().unwrap_or_default();
+        match self.store.get_ranges(&self.path(relative)?, ranges).await {
+            Ok(parts) if parts.iter().zip(ranges).all(is_whole) => Ok(parts),
+            Ok(_) => Err(cut_short(relative)),
+            Err(error) => Err(self.explain(relative, end, error).await),
+        }
+    }
+
+    /// Ranges are read only from files that the table says it has, and up to an `end` that it says they reach. Stores
+    /// answer a range that lies beyond a file with an error like any other.
+    async fn explain(&self, relative: &str, end: u64, error: object_store::Error) -> Error {
+        if let object_store::Error::NotFound { .. } = error {
+            return Error::damaged(relative, "it is missing");
+        }
+        match self.head_if_present(relative).await {
+            Ok(Some(object)) if object.size < end => cut_short(relative),
+            _ => error.into(),
+        }
     }
 
     pub async fn head_if_present(&self, relative: &str) -> Result<Option<ObjectMeta>> {
@@ -76,6 +98,16 @@ impl Storage {
 
     pub async fn copy(&self, from: &str, to: &str) -> Result<()> {
         Ok(self.store.copy(&self.path(from)?, &self.path(to)?).await?)
+    }
+
+    /// Copies the object unless there is one at `to`, which is not an error.
+    pub(crate) async fn copy_if_absent(&self, from: &str, to: &str) -> Result<()> {
+        match self.store.copy_if_not_exists(&self.path(from)?, &self.path(to)?).await {
+            Ok(()) | Err(object_store::Error::Precondition { .. } | object_store::Error::AlreadyExists { .. }) => {
+                Ok(())
+            }
+            Err(error) => Err(error.into()),
+        }
     }
 
     /// Overwrites a file that Java may have written. On local disk it keeps a checksum beside it, which must go too.
@@ -182,12 +214,8 @@ impl PartialEq for Storage {
 
 impl Eq for Storage {}
 
-/// Ranges are read only from files that the table says it has.
-fn missing_is_damage(relative: &str, error: object_store::Error) -> Error {
-    match error {
-        object_store::Error::NotFound { .. } => Error::damaged(relative, "it is missing"),
-        other => other.into(),
-    }
+fn cut_short(relative: &str) -> Error {
+    Error::damaged(relative, "it is cut short")
 }
 
 fn if_present<T>(result: Result<T>) -> Result<Option<T>> {

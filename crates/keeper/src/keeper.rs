@@ -5,12 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::watch;
+use tokio::task::JoinError;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use tributary_commit::{
     Author, Claims, Definition, Host, Ledger, Lock, Policy, Problem, Proposal, Reason, Result, Service, Table,
-    TableSpec, ensure_ledger,
+    TableSpec, catch_panic, ensure_ledger,
 };
 use tributary_hudi::Storage;
 
@@ -79,31 +80,35 @@ impl Keeper {
             host: self.host.clone(),
             status: self.status.clone(),
         };
-        let maintaining = AbortOnDropHandle::new(tokio::spawn(maintainer.run(shutdown.clone())));
+        let mut maintaining = AbortOnDropHandle::new(tokio::spawn(maintainer.run(shutdown.clone())));
         let mut table = None;
         let is_healthy = loop {
             let is_healthy = self.reported_round(&mut table).await;
             // Examining a table that is refused lists all of it.
             let is_refused = self.status.borrow().problem.as_ref().is_some_and(|it| it.reason == Reason::ForeignTable);
             let pause = if is_refused && self.spec.adoption.is_some() { SURVEY_INTERVAL } else { ROUND_INTERVAL };
-            if shutdown.run_until_cancelled(sleep(pause)).await.is_none() {
-                break is_healthy;
+            tokio::select! {
+                biased;
+                () = shutdown.cancelled() => break is_healthy,
+                // Each service reports its own panics. Any other ends the keeper, and is reported by whoever runs it.
+                ended = &mut maintaining => return resume_panic(ended),
+                () = sleep(pause) => {}
             }
         };
         if is_healthy {
-            _ = maintaining.await;
+            resume_panic(maintaining.await);
             self.reported_round(&mut table).await;
         }
     }
 
     /// Returns whether it went well.
     async fn reported_round(&mut self, table: &mut Option<Table>) -> bool {
-        let problem = self.round(table).await.err();
+        let problem = catch_panic(self.round(table)).await.err();
         if let Some(table) = table.as_mut().filter(|_| problem.is_some()) {
             _ = table.abort(|_, pending| pending.author == self.author).await;
         }
         let ledger = table.as_ref().map(|table| Arc::clone(table.ledger()));
-        if problem.as_ref().is_some_and(|problem| problem.reason == Reason::TableNotReady) {
+        if problem.as_ref().is_some_and(|problem| matches!(problem.reason, Reason::TableNotReady | Reason::Internal)) {
             *table = None;
         }
         // Losing a race with another keeper is settled by the next round.
@@ -122,13 +127,14 @@ impl Keeper {
                 let mut opened = Table::open(storage, &self.spec.owner, lock, host).await?;
                 self.upgrade_if_permitted(&mut opened).await?;
                 self.record_policy(&mut opened).await?;
+                self.next_survey = Instant::now();
                 table.insert(opened)
             }
         };
         table.sync().await?;
         self.upgrade_if_permitted(table).await?;
         self.abort_dead_writes(table).await?;
-        self.rollbacks.advance(table, self.policy.grace_period).await?;
+        self.rollbacks.advance(table, &self.policy).await?;
         if table.ledger().outside.is_streamer_behind && table.ledger().pending.is_empty() {
             self.commit_definition(table, None).await?;
         }
@@ -207,5 +213,11 @@ impl Keeper {
             self.abort_dead_writes(table).await?;
         }
         table.commit(write, &proposal).await
+    }
+}
+
+fn resume_panic(ended: Result<(), JoinError>) {
+    if let Some(panic) = ended.err().and_then(|error| error.try_into_panic().ok()) {
+        std::panic::resume_unwind(panic);
     }
 }

@@ -9,8 +9,10 @@ mod maintainer;
 mod rollback;
 mod services;
 mod verify;
+mod write_off;
 
 pub use forget::forget;
 pub use keeper::{Keeper, KeeperStatus};
 pub use services::{Services, Trigger};
 pub use verify::{Audit, Fault, FaultKind, verify};
+pub use write_off::write_off;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
-use tributary_commit::{Host, Ledger, Lock, Policy, Problem, Reason, Result, Service};
+use tributary_commit::{Host, Ledger, Lock, Policy, Problem, Reason, Result, Service, catch_panic};
 use tributary_hudi::Storage;
 
 use crate::KeeperStatus;
@@ -57,7 +57,7 @@ impl Maintainer {
                 if retries.get(&service).is_some_and(|(_, at)| *at > Instant::now()) {
                     continue;
                 }
-                let problem = self.turn(running, &ledger, service).await.err();
+                let problem = catch_panic(self.turn(running, &ledger, service)).await.err();
                 let has_lost_a_race = problem.as_ref().is_some_and(|problem| problem.reason == Reason::Superseded);
                 if problem.is_some() {
                     let failures = retries.get(&service).map_or(0, |(failures, _)| failures + 1);
@@ -67,8 +67,11 @@ impl Maintainer {
                 } else {
                     retries.remove(&service);
                 }
-                if problem.as_ref().is_some_and(|problem| problem.reason == Reason::TableNotReady) {
-                    *running = None;
+                // After a panic the view may be half changed.
+                if problem.as_ref().is_some_and(|it| matches!(it.reason, Reason::TableNotReady | Reason::Internal))
+                    && let Some(Running { mut services, .. }) = running.take()
+                {
+                    _ = services.give_up().await;
                 }
                 // A lost race shows neither that an earlier problem is gone, nor a new one.
                 if !has_lost_a_race {

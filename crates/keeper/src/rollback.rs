@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use tributary_commit::{Result, Table, has_our_heartbeat};
+use tributary_commit::{Policy, Result, Table, has_our_heartbeat};
 use tributary_hudi::file::FileName;
-use tributary_hudi::markers;
 use tributary_hudi::timeline::{Action, Instant, InstantTime};
+use tributary_hudi::{inventory, markers};
 
 /// A thawed pod's last requests land soon after it wakes, so the sweep is repeated during the grace period.
 const SWEEP_INTERVAL: Duration = Duration::from_secs(30);
-/// An aborted write stays listed until archival reaches it. Beyond this many, only for the grace period.
+/// An aborted write stays listed until archival reaches it. Beyond this many, only while its files may land.
 const MAX_LISTED: usize = 256;
 
 #[derive(Default)]
@@ -20,28 +20,40 @@ pub(crate) struct Rollbacks {
     since: Option<tokio::time::Instant>,
     /// Swept after their grace period.
     rested: BTreeSet<InstantTime>,
+    /// Those of the rested that had marked a file.
+    with_files: BTreeSet<InstantTime>,
 }
 
 impl Rollbacks {
-    pub(crate) async fn advance(&mut self, table: &mut Table, grace_period: Duration) -> Result<()> {
+    pub(crate) async fn advance(&mut self, table: &mut Table, policy: &Policy) -> Result<()> {
         if self.since.is_none_or(|since| since.elapsed() >= SWEEP_INTERVAL) {
             (self.swept, self.since) = (BTreeSet::new(), Some(tokio::time::Instant::now()));
         }
+        let is_due = |time: &InstantTime| !self.swept.contains(time) && !self.rested.contains(time);
+        let due: Vec<InstantTime> = table.ledger().aborted.keys().copied().filter(is_due).collect();
+        if !due.is_empty() {
+            // A ledger that is an earlier copy may list a write that has since committed.
+            table.require_current_ledger().await?;
+        }
         let listed = table.ledger().aborted.clone();
         self.rested.retain(|time| listed.contains_key(time));
-        for (&time, aborted) in &listed {
-            if !self.swept.contains(&time) && !self.rested.contains(&time) {
-                let is_past_grace = table.age_of(aborted.at) >= grace_period;
-                sweep(table, time, aborted.action).await?;
-                if is_past_grace {
-                    self.rested.insert(time)
-                } else {
-                    self.swept.insert(time)
-                };
+        self.with_files.retain(|time| listed.contains_key(time));
+        for (&time, aborted) in listed.iter().filter(|(time, _)| due.contains(time)) {
+            let is_past_grace = table.age_of(aborted.at) >= policy.grace_period;
+            let files = sweep(table, time, aborted.action).await?;
+            if is_past_grace {
+                self.rested.insert(time);
+                self.with_files.extend((!files.is_empty()).then_some(time));
+            } else {
+                self.swept.insert(time);
             }
         }
-        let excess: Vec<InstantTime> =
-            self.rested.iter().take(listed.len().saturating_sub(MAX_LISTED)).copied().collect();
+        // A write with files stays for as long as archival would wait for it.
+        let is_over = |time: &&InstantTime| {
+            !self.with_files.contains(time) || table.age_of(listed[time].at) >= policy.retention + policy.grace_period
+        };
+        let excess = self.rested.iter().filter(is_over).take(listed.len().saturating_sub(MAX_LISTED));
+        let excess: Vec<InstantTime> = excess.copied().collect();
         sweep_for_good(table, &excess).await
     }
 }
@@ -49,33 +61,41 @@ impl Rollbacks {
 /// The last sweep of aborted writes, after which their markers and their entries in the ledger go.
 pub(crate) async fn sweep_for_good(table: &mut Table, times: &[InstantTime]) -> Result<()> {
     for (&time, aborted) in table.ledger().aborted.iter().filter(|(time, _)| times.contains(time)) {
-        sweep(table, time, aborted.action).await?;
+        let files = sweep(table, time, aborted.action).await?;
+        if !files.is_empty() {
+            inventory::note_abandoned(table.storage(), time, &files).await?;
+        }
         markers::clear(table.storage(), time).await?;
     }
     if times.is_empty() { Ok(()) } else { table.forget_aborted(times).await }
 }
 
-async fn sweep(table: &Table, time: InstantTime, action: Action) -> Result<()> {
+/// Returns the paths of the files that the write had marked.
+async fn sweep(table: &Table, time: InstantTime, action: Action) -> Result<Vec<String>> {
     let storage = table.storage();
     let mut files = markers::marked_files(storage, time).await?;
     // Whatever a marker says, a file of another instant is not this write's to lose.
     files.retain(|path| FileName::of_path(path).is_some_and(|name| name.instant == time));
-    storage.delete(files).await?;
+    storage.delete(&files).await?;
     // Time travel fails from the earliest pending instant on, so these do not wait for the grace period.
     for path in Instant::pending_paths(time, action, table.ledger().definition.config.version).iter().rev() {
         storage.delete([path]).await?;
     }
-    Ok(())
+    Ok(files)
 }
 
 /// Finds, by their heartbeats, writes of ours that the ledger no longer lists and that left files.
 pub(crate) async fn clear_leftovers(table: &mut Table) -> Result<()> {
     let storage = table.storage().clone();
-    for heartbeat in storage.list_folder(markers::HEARTBEAT_FOLDER).await?.objects {
-        let Some(time) = heartbeat.location.filename().and_then(|name| name.parse().ok()) else { continue };
+    for time in markers::heartbeats(&storage).await? {
         let is_listed = table.ledger().pending.contains_key(&time) || table.ledger().aborted.contains_key(&time);
-        if !is_listed && has_our_heartbeat(&storage, time).await? && table.account_for(time).await? {
-            markers::clear(&storage, time).await?;
+        if !is_listed && has_our_heartbeat(&storage, time).await? {
+            // A process that thaws after the last sweep beats again. One of an earlier release cannot read the
+            // upgraded ledger, and so does not delete the files that it then stores.
+            storage.delete(inventory::abandoned_files(&storage, time).await?).await?;
+            if table.account_for(time).await? {
+                markers::clear(&storage, time).await?;
+            }
         }
     }
     Ok(())

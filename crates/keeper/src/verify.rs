@@ -7,13 +7,16 @@ use std::hash::BuildHasher;
 use futures::TryStreamExt;
 use serde::Serialize;
 use tributary_commit::{
-    BatchRecord, Ledger, ListReader, MoveKind, Problem, Reason, Result, TopicPartition, history, read_ledger,
+    BatchRecord, LEDGER_PATH, Ledger, ListReader, MoveKind, Problem, Reason, Result, TopicPartition, history,
+    lost_commit, overtaking_commit, read_ledger,
 };
 use tributary_hudi::file::{FileName, join, record_keys};
 use tributary_hudi::merge::Merger;
+use tributary_hudi::properties::{self, Properties};
 use tributary_hudi::slice::{Detail, FileSlice};
-use tributary_hudi::view::TableView;
-use tributary_hudi::{Error, Storage, compute};
+use tributary_hudi::timeline::{InstantTime, Timeline};
+use tributary_hudi::view::{FlawKind, TableView};
+use tributary_hudi::{Error, Storage, archive, compute};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Audit {
@@ -42,21 +45,41 @@ impl Audit {
     fn found(&mut self, kind: FaultKind, message: impl Display) {
         self.faults.push(Fault { kind, message: message.to_string() });
     }
+
+    /// Whether a check went well. Damage is a finding, and any other problem ends the audit.
+    fn passes(&mut self, outcome: Result<()>) -> Result<bool> {
+        match outcome {
+            Err(Problem { reason: Reason::TableDamaged, message }) => self.found(FaultKind::DamagedFile, message),
+            outcome => return outcome.map(|()| true),
+        }
+        Ok(false)
+    }
 }
 
 /// Safe beside running writers. `on_progress` is told how many of how many file groups are read.
 pub async fn verify(storage: &Storage, on_progress: &(dyn Fn(usize, usize) + Sync)) -> Result<Audit> {
-    let missing = || Reason::ForeignTable.because(format_args!("{} is not a Tributary table", storage.location()));
+    let location = storage.location();
+    let missing =
+        || format!("{location} is not a Tributary table, or has lost {LEDGER_PATH}, which its keeper rebuilds");
+    let missing = || Reason::ForeignTable.because(missing());
     let ledger = read_ledger(storage).await?.ok_or_else(missing)?;
     let mut audit = Audit::default();
-    check_offsets(storage, &ledger, &mut audit).await?;
-
     let mut view = TableView::new(storage.clone(), ledger.definition.config.version, Detail::History);
+    // Without a readable timeline there is no telling which files count.
+    let outcome = check_offsets(storage, &ledger, &mut audit).await;
+    if !audit.passes(outcome)? {
+        return Ok(audit);
+    }
     view.refresh(None).await?;
-    view.load_all().await?;
+    let outcome = view.load_all().await.map_err(Problem::from);
+    if !audit.passes(outcome)? {
+        return Ok(audit);
+    }
+    check_metadata(storage, view.timeline(), &ledger, &mut audit).await?;
     let stored = storage.list_data_files().await?;
     let stored: BTreeMap<&str, u64> = stored.iter().map(|file| (storage.relative(&file.location), file.size)).collect();
     check_strays(&view, &ledger, &stored, &mut audit);
+    check_flaws(&view, &mut audit);
     check_rows(storage, &view, &ledger, &stored, on_progress, &mut audit).await?;
     check_delete_lists(storage, &ledger, &mut audit).await?;
     Ok(audit)
@@ -81,6 +104,43 @@ async fn check_delete_lists(storage: &Storage, ledger: &Ledger, audit: &mut Audi
         }
     }
     Ok(())
+}
+
+/// The ledger, the timeline, the properties and the archive. `ledger` was read before the timeline.
+async fn check_metadata(storage: &Storage, timeline: &Timeline, ledger: &Ledger, audit: &mut Audit) -> Result<()> {
+    let lost = lost_commit(storage, timeline, ledger).await?;
+    if let Some(later) = read_ledger(storage).await? {
+        let overtaking = overtaking_commit(storage, timeline, &later, &mut BTreeSet::new()).await;
+        if let Ok(Some(time)) = overtaking {
+            audit.found(FaultKind::DamagedFile, format_args!("{LEDGER_PATH} is an earlier copy, from before {time}"));
+        }
+        audit.passes(overtaking.map(drop))?;
+        // The latest commit may be decided and not yet published.
+        let is_unpublished = |time| time == ledger.last_commit.instant && !ledger.publications.is_empty();
+        let is_lost = |time: &InstantTime| later.sequence == ledger.sequence && !is_unpublished(*time);
+        if let Some(time) = lost.filter(is_lost) {
+            audit.found(FaultKind::MissingFile, format_args!("commit {time} is gone from the timeline"));
+        }
+    }
+    let config = &ledger.definition.config;
+    if Properties::require(storage).await?.is_cut_short(config.inherited.is_none().then_some(config.version)) {
+        audit.found(FaultKind::DamagedFile, Error::damaged(properties::PATH, "it is cut short"));
+    }
+    audit.passes(archive::require_whole(storage, config.version).await.map_err(Problem::from)).map(drop)
+}
+
+/// What the inventory and the commits tell beyond the rows.
+fn check_flaws(view: &TableView, audit: &mut Audit) {
+    for (_, flaw) in view.flaws() {
+        let kind = match flaw.kind {
+            FlawKind::Undescribed => FaultKind::MissingFile,
+            FlawKind::Orphan(time) if view.timeline().get(time).is_some() => FaultKind::MissingFile,
+            FlawKind::Stray => FaultKind::StrayFile,
+            // The checks of strays and of rows find these.
+            FlawKind::Orphan(_) | FlawKind::Missing | FlawKind::WrongSize { .. } => continue,
+        };
+        audit.found(kind, Error::from(flaw));
+    }
 }
 
 /// On the active timeline, each batch starts where its writer's last one ended, and the last ends at the checkpoint.

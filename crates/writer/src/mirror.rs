@@ -6,6 +6,7 @@ use std::time::Duration;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
+use tributary_commit::catch_panic;
 
 use crate::WorkerStatus;
 use crate::session::Context;
@@ -44,7 +45,7 @@ async fn follow(context: Arc<Context>, stop: CancellationToken) {
             return;
         }
         sent = latest;
-        let problem = if sent.is_empty() { None } else { context.source.mirror(&sent).await.err() };
+        let problem = if sent.is_empty() { None } else { catch_panic(context.source.mirror(&sent)).await.err() };
         pause = if problem.is_some() { RETRY_INTERVAL } else { REFRESH_INTERVAL };
         context.reporter.update(|status| {
             if let Some(problem) = problem.as_ref().filter(|_| status.mirror_problem.is_none()) {

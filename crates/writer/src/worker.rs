@@ -7,7 +7,9 @@ use tokio::sync::watch;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
-use tributary_commit::{Author, Host, Lock, Pending, Problem, Reason, Result, Table, ensure_ledger, read_ledger};
+use tributary_commit::{
+    Author, Host, Lock, Pending, Problem, Reason, Result, Table, catch_panic, ensure_ledger, read_ledger,
+};
 use tributary_hudi::Storage;
 
 use crate::mirror::Mirror;
@@ -163,7 +165,7 @@ fn survey_regularly(context: Arc<Context>) -> (Surveys, AbortOnDropHandle<()>) {
     let task = tokio::spawn(async move {
         loop {
             sleep(SURVEY_INTERVAL).await;
-            sender.send_replace(Some(context.survey().await));
+            sender.send_replace(Some(catch_panic(context.survey()).await));
         }
     });
     (surveys, AbortOnDropHandle::new(task))

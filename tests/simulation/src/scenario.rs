@@ -12,7 +12,7 @@ use crate::fault::random_freeze;
 use crate::plan::Plan;
 use crate::record::Entry;
 use crate::shape::GROUP;
-use crate::{Auditor, OLD, Outcome, Pod, Record, Setup, Shape, World, millis, seconds};
+use crate::{Auditor, Mishap, OLD, Outcome, Pod, Record, Setup, Shape, World, millis, seconds};
 
 /// Few keys and ordering values, so that writers meet and tie.
 const KEYS: u32 = 6;
@@ -28,6 +28,7 @@ pub struct Scenario {
     pub steps: u32,
     pub longest_burst: u32,
     pub longest_pause: Duration,
+    pub mishap: Option<Mishap>,
 }
 
 impl Scenario {
@@ -58,7 +59,8 @@ impl Scenario {
         let longest_pause = seconds([1, 6, 36][random.usize(..3)]);
         let steps = random.u32(4..10);
         setup.starts_in_format_1 = random.u32(..6) == 0;
-        Self { setup, fault_rate, steps, longest_burst: 4, longest_pause }
+        let mishap = Mishap::for_seed(&mut setup);
+        Self { setup, mishap, fault_rate, steps, longest_burst: 4, longest_pause }
     }
 
     pub fn traced(mut self) -> Self {
@@ -71,6 +73,7 @@ impl Scenario {
             world.note("scenario", format_args!("{self:?}"));
             world.state().fault_rate = self.fault_rate;
             let mut fleet = Fleet::start(world, Rng::with_seed(world.random(|random| random.u64(..))));
+            let mishaps = self.mishap.map(|mishap| mishap.start(world));
             for _ in 0..self.steps {
                 fleet.produce(self.longest_burst);
                 let pause = fleet.random.u64(..=self.longest_pause.as_millis() as u64);
@@ -82,6 +85,7 @@ impl Scenario {
             }
             world.note("scenario", format_args!("faults stop"));
             world.state().fault_rate = 0.0;
+            drop(mishaps);
             fleet.heal().await
         })
     }

@@ -14,10 +14,13 @@ use object_store::{
     PutMode, PutMultipartOptions, PutOptions, PutPayload, PutResult, Result,
 };
 use tokio::time::sleep;
-use tributary_hudi::Storage;
+use tributary_hudi::{Storage, Terms};
 
 use crate::process::Process;
 use crate::{Call, Fault, Verb, World, releases};
+
+/// As on S3.
+const SIGNATURE_LASTS_MILLIS: i64 = 15 * 60_000;
 
 #[derive(Clone)]
 struct Store(Process);
@@ -36,6 +39,15 @@ pub(crate) fn letter_folder(process: &Process, location: &str) -> Storage {
 
 fn failure(why: &'static str) -> Error {
     Error::Generic { store: "simulated", source: why.into() }
+}
+
+/// At the worst, a request is signed just before its deadline.
+fn in_time<T>(request: impl Fn(&World) -> Result<T>) -> impl Fn(&World) -> Result<T> {
+    let terms = Terms::current();
+    move |world| match terms.is_overdue(world.now_millis() - SIGNATURE_LASTS_MILLIS) {
+        true => Err(failure("the signature has expired")),
+        false => request(world),
+    }
 }
 
 impl Store {
@@ -116,7 +128,7 @@ fn folder(prefix: Option<&Path>) -> String {
 impl ObjectStore for Store {
     async fn put_opts(&self, location: &Path, payload: PutPayload, options: PutOptions) -> Result<PutResult> {
         let (target, bytes) = (location.clone(), Bytes::from(payload));
-        let put = move |world: &World| world.put(&target, bytes.clone(), &options.mode);
+        let put = in_time(move |world| world.put(&target, bytes.clone(), &options.mode));
         let (e_tag, _) = self.call(Verb::Put, location.as_ref(), put).await?;
         Ok(PutResult { e_tag: Some(e_tag), version: None, extensions: Default::default() })
     }
@@ -180,7 +192,7 @@ impl ObjectStore for Store {
             let (_, bytes) = world.state().objects.get(source.as_ref())?;
             world.put(&target, bytes, &PutMode::Overwrite)
         };
-        self.call(Verb::Put, to.as_ref(), copy).await.map(drop)
+        self.call(Verb::Put, to.as_ref(), in_time(copy)).await.map(drop)
     }
 }
 

@@ -1,4 +1,4 @@
-//! `tributary maintain` and `tributary verify`
+//! `tributary maintain`, `tributary verify` and `tributary write-off`
 
 use anyhow::{Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
@@ -72,6 +72,21 @@ pub async fn verify(storage: &Storage, format: Format) -> Result<()> {
         bail!("TableDamaged: found {} faults", audit.faults.len());
     }
     Ok(())
+}
+
+pub async fn write_off(storage: &Storage, is_applied: bool, format: Format) -> Result<()> {
+    let paths = tributary_keeper::write_off(storage, is_applied).await?;
+    let summary = match (paths.len(), is_applied) {
+        (0, _) => "No committed file is missing".to_owned(),
+        (count, true) => format!("Wrote off {count} missing files"),
+        (count, false) => format!("With --apply, the rows of these {count} missing files are given up"),
+    };
+    match format {
+        Format::Text => {
+            Ok(output::print(&paths.iter().chain([&summary]).map(|line| format!("{line}\n")).collect::<String>())?)
+        }
+        Format::Json => output::print_json(&json!({"missing": paths, "applied": is_applied})),
+    }
 }
 
 /// Drawn on standard error, and only if that is a terminal.

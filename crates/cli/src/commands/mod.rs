@@ -19,7 +19,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
-use tributary_commit::Problem;
+use tributary_commit::{LEDGER_PATH, Problem};
 use tributary_hudi::Storage;
 use tributary_runtime::manifests::Manifests;
 use tributary_runtime::pod::{Pod, Role};
@@ -55,6 +55,7 @@ pub async fn execute(Arguments { command, output: format, kubectl }: Arguments) 
         Command::Timeline { table, writer } => timeline::print(&open(&table).await?, writer.as_deref(), format).await,
         Command::Maintain { table, task } => maintain::maintain(&table, task, format).await,
         Command::Verify { table } => maintain::verify(&open(&table).await?, format).await,
+        Command::WriteOff { table, apply } => maintain::write_off(&open(&table).await?, apply, format).await,
         Command::Reset(arguments) => reset::execute(arguments, &kubectl, format).await,
         Command::Forget { table, writer_id, yes } => forget::here(open(&table).await?, &writer_id, yes, format).await,
         Command::Import { location, access, props, timeline_time_zone } => {
@@ -97,6 +98,7 @@ fn table_on_cluster<'a>(command: &'a Command, kubectl: &Kubectl) -> Option<&'a s
         | Command::Timeline { table, .. }
         | Command::Maintain { table, .. }
         | Command::Verify { table }
+        | Command::WriteOff { table, .. }
         | Command::Forget { table, .. } => (&table.table, &table.access),
         _ => return None,
     };
@@ -126,7 +128,12 @@ async fn open(Table { table, access }: &Table) -> Result<Storage> {
     let storage = if access.in_pod { tributary_runtime::pod::own_table()? } else { open_location(table, *access)? };
     if storage.get_if_present(".hoodie/hoodie.properties").await.map_err(Problem::from)?.is_none() {
         // A missing bucket looks like a missing file, until it is listed.
-        storage.list_folder(".hoodie").await.map_err(Problem::from)?;
+        let listing = storage.list_folder(".hoodie").await.map_err(Problem::from)?;
+        if !listing.common_prefixes.is_empty()
+            && storage.head_if_present(LEDGER_PATH).await.map_err(Problem::from)?.is_some()
+        {
+            bail!("TableDamaged: .hoodie/hoodie.properties is missing, or the keeper has yet to write it");
+        }
         bail!("TableNotReady: there is no Hudi table at {}", storage.location());
     }
     Ok(storage)

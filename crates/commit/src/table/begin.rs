@@ -8,6 +8,7 @@ use tributary_hudi::timeline::{Action, InstantTime};
 use super::{Attempts, NOTABLE_WAIT, Table, Wait};
 use crate::ledger::Pending;
 use crate::probe::probe;
+use crate::write::Sighting;
 use crate::{Author, Claims, Ledger, Reason, Result, Write};
 
 impl Table {
@@ -57,16 +58,16 @@ impl Table {
         let registered = self.register(pending).await;
         self.storage_lock.release(&self.storage).await;
         let (time, confirmed) = registered?;
-        let write = Write::start(self.storage.clone(), time, action, confirmed).await?;
+        let write = Write::start(self.storage.clone(), self.host.clone(), time, action, confirmed).await?;
         write.announce(self.ledger.definition.config.version, plan).await?;
         Ok(write)
     }
 
     /// Returns the instant, and a moment at which it was pending.
-    async fn register(&mut self, pending: Pending) -> Result<(InstantTime, Instant)> {
+    async fn register(&mut self, pending: Pending) -> Result<(InstantTime, Sighting)> {
         let mut attempts = Attempts::default();
         loop {
-            let asked = Instant::now();
+            let asked = Sighting::now(&self.host);
             self.sync().await?;
             if let Some((time, _)) = self.ledger.pending.iter().find(|(_, other)| other.token == pending.token) {
                 return Ok((*time, asked));

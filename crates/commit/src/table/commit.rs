@@ -52,6 +52,8 @@ impl Table {
     /// A write that was aborted while it stood still finds files gone or changed, and that is no fault of the table.
     pub async fn unless_aborted<T>(&mut self, write: InstantTime, outcome: Result<T>) -> Result<T> {
         if outcome.as_ref().is_err_and(|it| matches!(it.reason, Reason::TableDamaged | Reason::CommitRefused)) {
+            // The file may be put back or written off, which only a new listing shows.
+            self.view.forget_everything();
             self.sync().await?;
             self.ledger.require_pending(write)?;
         }

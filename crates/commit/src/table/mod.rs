@@ -10,6 +10,7 @@ mod begin;
 mod commit;
 mod deletes;
 mod locking;
+mod mending;
 mod notes;
 mod outsiders;
 mod restore;
@@ -22,6 +23,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use commit::Proposal;
+pub use mending::{lost_commit, overtaking_commit};
 use object_store::{PutMode, UpdateVersion};
 pub(crate) use outsiders::write_without_metadata_table;
 pub use services::Completion;
@@ -30,10 +32,11 @@ use tributary_hudi::slice::Detail;
 use tributary_hudi::timeline::InstantTime;
 use tributary_hudi::view::TableView;
 
+use crate::ledger_file::Stored;
 use crate::probe::{Probed, probe};
 use crate::publication::{MAX_INLINE_BYTES, Publication};
 use crate::storage_lock::StorageLock;
-use crate::{Author, Host, Ledger, Lock, Outside, Reason, Result, ledger_file};
+use crate::{Author, Host, LEDGER_PATH, Ledger, Lock, Outside, Reason, Result, ledger_file};
 
 /// A wait is reported once it has lasted this long. Shorter ones are ordinary queueing.
 const NOTABLE_WAIT: Duration = Duration::from_secs(2);
@@ -65,6 +68,10 @@ pub struct Table {
     seen: Outside,
     /// The commits since our last that have been read for that.
     examined: BTreeSet<InstantTime>,
+    /// The commits that the ledger does not account for, and that are not ours.
+    cleared: BTreeSet<InstantTime>,
+    /// The ledger that the view was last refreshed under.
+    refreshed_under: Arc<Ledger>,
     on_wait: Box<dyn Fn(Option<Wait>) + Send + Sync>,
 }
 
@@ -78,14 +85,30 @@ struct Attempts {
 impl Table {
     /// Opens the table that belongs to the resource `owner`, and finishes what a crashed process left decided.
     pub async fn open(storage: Storage, owner: &str, lock: Arc<dyn Lock>, host: Host) -> Result<Self> {
+        let mut table = Self::read(storage, owner, lock, host).await?;
+        table.refresh_view().await?;
+        match table.require_no_commit_ahead().await {
+            Err(problem) if problem.reason == Reason::TableNotReady => {
+                table = Self::read(table.storage, owner, table.lock, table.host).await?;
+                table.require_current_ledger().await?;
+            }
+            outcome => outcome?,
+        }
+        Ok(table)
+    }
+
+    async fn read(storage: Storage, owner: &str, lock: Arc<dyn Lock>, host: Host) -> Result<Self> {
         let (ledger, version) = read_ledger(&storage).await?;
         if ledger.owner != owner {
             let (location, other) = (storage.location(), &ledger.owner);
             return Err(Reason::LocationInUse.because(format_args!("{location} belongs to the HudiTable {other}")));
         }
         let probed = probe(&storage, &host).await?;
-        roll_forward(&storage, &ledger).await?;
-        let view = TableView::new(storage.clone(), ledger.definition.config.version, Detail::Groups);
+        roll_forward(&storage, &ledger, &host).await?;
+        let detail = Detail::Groups;
+        #[cfg(feature = "sabotage")]
+        let detail = if crate::sabotage::Sabotage::NoRecordedFiles.is_active() { Detail::Slices } else { detail };
+        let view = TableView::new(storage.clone(), ledger.definition.config.version, detail);
         let (ledger, on_wait) = (Arc::new(ledger), Box::new(|_| {}));
         let (storage_lock, (relist_from, seen, examined)) = (StorageLock::new(host.unique_id()), Default::default());
         Ok(Self {
@@ -93,6 +116,8 @@ impl Table {
             lock,
             host,
             probed,
+            cleared: BTreeSet::new(),
+            refreshed_under: Arc::clone(&ledger),
             ledger,
             version,
             view,
@@ -141,13 +166,24 @@ impl Table {
     /// Reads the ledger, and publishes its latest change if need be.
     pub async fn sync(&mut self) -> Result<()> {
         let (ledger, version) = read_ledger(&self.storage).await?;
-        if ledger.table_id != self.ledger.table_id {
-            return Err(Reason::TableNotReady.because("the table was replaced, and must be opened again"));
+        self.require_same_table(&ledger)?;
+        let has_gone_back = ledger.sequence < self.ledger.sequence;
+        #[cfg(feature = "sabotage")]
+        let has_gone_back = has_gone_back && !crate::sabotage::Sabotage::NoLedgerMending.is_active();
+        if has_gone_back {
+            return self.mend(&ledger, version).await;
         }
         if ledger.sequence != self.ledger.sequence {
-            roll_forward(&self.storage, &ledger).await?;
+            roll_forward(&self.storage, &ledger, &self.host).await?;
         }
         (self.ledger, self.version) = (Arc::new(ledger), version);
+        Ok(())
+    }
+
+    fn require_same_table(&self, stored: &Ledger) -> Result<()> {
+        if stored.table_id != self.ledger.table_id {
+            return Err(Reason::TableNotReady.because("the table was replaced, and must be opened again"));
+        }
         Ok(())
     }
 
@@ -156,6 +192,11 @@ impl Table {
             self.view.archived_before(time);
         }
         self.view.refresh(self.relist_from).await?;
+        // A commit that was lost before we heard of it shows only in a new listing, by the files that it left.
+        if mending::lacks_writes(self.view.timeline(), &self.refreshed_under, &self.ledger) {
+            self.view.forget_files();
+        }
+        self.refreshed_under = Arc::clone(&self.ledger);
         self.relist_from = Some(self.ledger.settled_before());
         Ok(())
     }
@@ -191,10 +232,11 @@ impl Table {
         if !next.publications.is_empty() {
             self.storage_lock.require_time_left()?;
         }
+        let terms = self.host.prompt_terms();
         match ledger_file::write(&self.storage, &next, PutMode::Update(self.version.clone())).await {
             Ok(Some(version)) => {
                 for publication in &next.publications {
-                    publication.publish(&self.storage).await?;
+                    terms.apply(publication.publish(&self.storage)).await?;
                 }
                 (self.ledger, self.version) = (Arc::new(next), version);
                 return Ok(true);
@@ -211,18 +253,22 @@ impl Table {
 
 async fn read_ledger(storage: &Storage) -> Result<(Ledger, UpdateVersion)> {
     let missing = || Reason::TableNotReady.because(format_args!("there is no table at {} yet", storage.location()));
-    ledger_file::read(storage).await?.ok_or_else(missing)
+    match ledger_file::find(storage).await? {
+        Stored::Whole(ledger, version) => Ok((*ledger, version)),
+        Stored::Missing => Err(missing()),
+        Stored::CutShort(_) => {
+            Err(Reason::TableNotReady.because(format_args!("{LEDGER_PATH} is cut short, until the keeper rebuilds it")))
+        }
+    }
 }
 
-async fn roll_forward(storage: &Storage, ledger: &Ledger) -> Result<()> {
+async fn roll_forward(storage: &Storage, ledger: &Ledger, host: &Host) -> Result<()> {
     #[cfg(feature = "sabotage")]
     if crate::sabotage::Sabotage::NoRollForward.is_active() && ledger.sequence > 1 {
         return Ok(());
     }
     for publication in &ledger.publications {
-        if publication.is_due(storage, ledger.definition.config.version).await? {
-            publication.publish(storage).await?;
-        }
+        host.prompt_terms().apply(publication.publish_if_due(storage, ledger.definition.config.version)).await?;
     }
     Ok(())
 }

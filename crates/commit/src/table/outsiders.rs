@@ -47,20 +47,23 @@ impl Table {
         self.sync().await?;
         loop {
             self.refresh_view().await?;
-            let (stranger, undone) = (self.pending_stranger().await?, self.undone_commit());
-            if stranger.is_none() && undone.is_none() {
+            self.require_no_commit_ahead().await?;
+            let (stranger, undone, lost) =
+                (self.pending_stranger().await?, self.undone_commit(), self.lost_commit().await?);
+            if stranger.is_none() && undone.is_none() && lost.is_none() {
                 return Ok(());
             }
-            // Either may be our own doing, from after the ledger was read.
+            // Each may be our own doing, from after the ledger was read.
             let sequence = self.ledger.sequence;
             self.sync().await?;
-            match (stranger, undone) {
+            match (stranger, undone, lost) {
                 _ if self.ledger.sequence != sequence => {}
-                (Some(Instant { time, action, .. }), _) => {
+                (_, None, Some(lost)) => self.recover_commit(lost).await?,
+                (Some(Instant { time, action, .. }), ..) => {
                     return Err(outsider(format_args!("another engine's {action} {time} is unfinished")));
                 }
-                (None, Some(undone)) => self.recover_from_restore(undone).await?,
-                (None, None) => {}
+                (None, Some(undone), _) => self.recover_from_restore(undone).await?,
+                (None, None, None) => {}
             }
         }
     }
@@ -78,7 +81,8 @@ impl Table {
     /// Puts back the settings that restrain other engines, which some releases strip. A metadata table that one of
     /// them has built is removed if `may_disable`, and otherwise left to stall us.
     pub async fn restrain_others(&mut self, may_disable: bool) -> Result<()> {
-        let (stored, config) = (Properties::require(&self.storage).await?, &self.ledger.definition.config);
+        self.mend_properties().await?;
+        let (stored, config) = (self.stored_properties().await?, &self.ledger.definition.config);
         let mut wanted = stored.clone();
         wanted.take_over(config);
         wanted.choose_lock(config, self.ledger.maintenance.policy.shares_storage_lock);
@@ -136,9 +140,34 @@ impl Table {
         Ok(None)
     }
 
+    /// The properties that we made the table with. Those of an adopted table are not all known.
+    fn own_properties(&self) -> Option<Properties> {
+        let Definition { config, schema, .. } = &self.ledger.definition;
+        config.inherited.is_none().then(|| Properties::for_new_table(config, schema))
+    }
+
+    async fn stored_properties(&self) -> Result<Properties> {
+        let damaged = |detail| Problem::from(tributary_hudi::Error::damaged(properties::PATH, detail));
+        let stored = Properties::read(&self.storage).await?.ok_or_else(|| damaged("it is missing"))?;
+        let config = &self.ledger.definition.config;
+        if stored.is_cut_short(config.inherited.is_none().then_some(config.version)) {
+            return Err(damaged("it is cut short"));
+        }
+        Ok(stored)
+    }
+
+    async fn mend_properties(&self) -> Result<()> {
+        match (self.stored_properties().await, self.own_properties()) {
+            (Err(problem), Some(own)) if problem.reason == Reason::TableDamaged => {
+                tracing::warn!(%problem, "writing the table's properties again");
+                Ok(own.write(&self.storage).await?)
+            }
+            (stored, _) => stored.map(drop),
+        }
+    }
+
     async fn check_properties(&self) -> Result<()> {
-        let missing = || tributary_hudi::Error::damaged(properties::PATH, "it is missing");
-        let properties = Properties::read(&self.storage).await?.ok_or_else(missing)?;
+        let properties = self.stored_properties().await?;
         if properties.version().ok() != Some(self.ledger.definition.config.version) {
             return Err(outsider("another engine changed the table's version"));
         }

@@ -1,5 +1,7 @@
 //! The ledger steps of table services.
 
+use std::collections::BTreeSet;
+
 use tributary_hudi::file::FileName;
 use tributary_hudi::metadata::{CleanPlan, CommitMetadata, WriteStat};
 use tributary_hudi::slice::Detail;
@@ -37,6 +39,29 @@ impl Table {
         self.load_all().await
     }
 
+    /// Lists these partitions again, so that the view's flaws are those that they have now.
+    pub async fn inspect(&mut self, partitions: &BTreeSet<String>) -> Result<()> {
+        Ok(self.view.inspect(partitions).await?)
+    }
+
+    /// Records the files of the partitions that have changed, so that their loss shows after their commits are archived.
+    pub async fn take_inventory(&mut self) -> Result<()> {
+        #[cfg(feature = "sabotage")]
+        if crate::sabotage::Sabotage::NoInventory.is_active() {
+            return Ok(());
+        }
+        self.load_all().await?;
+        let is_alive = |time: &InstantTime| !self.ledger.aborted.contains_key(time);
+        let pending = self.view.timeline().pending().map(|instant| instant.time).find(is_alive);
+        let settled = self.ledger.settled_before().min(self.ledger.last_commit.completed);
+        Ok(self.view.take_inventory(pending.map_or(settled, |pending| pending.min(settled))).await?)
+    }
+
+    /// A new folder for intermediate files. The next service to complete removes what a crash leaves in it.
+    pub fn scratch_folder(&self) -> String {
+        format!("{STAGING_FOLDER}/{}/{}", self.ledger.last_time, self.host.unique_id())
+    }
+
     pub fn forget_retired(&mut self, partition: &str, name: &FileName) {
         self.view.forget_retired(partition, name);
     }
@@ -67,6 +92,7 @@ impl Table {
                 return Ok(Some(time));
             }
             self.view.load_all().await?;
+            self.view.require_no_orphan()?;
             let Some(plan) = make(&self.view, &self.ledger)? else { return Ok(None) };
             let mut next = self.draft();
             let time = self.next_time(&mut next);

@@ -10,12 +10,15 @@ use object_store::PutMode;
 use serde::{Deserialize, Serialize};
 
 use super::{Archived, Entry, Visitor, read_entries};
+use crate::config::TableVersion;
 use crate::file::{ParquetEncoder, ParquetFile, Upload};
 use crate::metadata::CommitMetadata;
 use crate::timeline::InstantTime;
 use crate::{Error, Result, Storage, compute};
 
 const FOLDER: &str = ".hoodie/timeline/history";
+/// Holds the number of the latest manifest.
+const VERSION_PATH: &str = ".hoodie/timeline/history/_version_";
 /// This many files of one level are merged into one of the next.
 const FILES_PER_MERGE: usize = 10;
 /// Files that would merge into more than this stay apart, so that no round takes long.
@@ -66,15 +69,17 @@ impl HistoryFile {
 
 struct History<'a> {
     storage: &'a Storage,
+    /// A folder of this process's own.
+    scratch: &'a str,
     /// Of the manifests that exist, rising.
     numbers: Vec<u64>,
     latest: Manifest,
 }
 
 /// Returns once a manifest lists every one of `entries`.
-pub(super) async fn append(storage: &Storage, entries: Vec<Entry>) -> Result<()> {
+pub(super) async fn append(storage: &Storage, entries: Vec<Entry>, scratch: &str) -> Result<()> {
     let mut history = loop {
-        let mut history = History::load(storage).await?;
+        let mut history = History::load(storage, scratch).await?;
         if history.add(entries.clone()).await? {
             break history;
         }
@@ -84,7 +89,7 @@ pub(super) async fn append(storage: &Storage, entries: Vec<Entry>) -> Result<()>
 }
 
 pub(super) async fn visit_commits(storage: &Storage, visit: &mut Visitor<'_>) -> Result<()> {
-    for file in History::load(storage).await?.latest.files {
+    for file in read_index(storage).await?.1.files {
         let (path, columns) = (file.path(), Arc::new(SCHEMA.project(&[0, 2, 3])?));
         let mut batches = read(storage.clone(), file, columns).await?;
         while let Some(batch) = batches.try_next().await? {
@@ -101,17 +106,44 @@ pub(super) async fn visit_commits(storage: &Storage, visit: &mut Visitor<'_>) ->
     Ok(())
 }
 
+/// Fails at the first file that the latest manifest lists, and that is missing or has another length.
+pub(super) async fn require_whole(storage: &Storage) -> Result<()> {
+    for file in read_index(storage).await?.1.files {
+        match storage.head_if_present(&file.path()).await? {
+            None => return Err(Error::damaged(file.path(), "it is missing")),
+            Some(object) if object.size < file.file_len => return Err(Error::damaged(file.path(), "it is cut short")),
+            Some(_) => {}
+        }
+    }
+    Ok(())
+}
+
+/// The numbers of the manifests that exist, rising, and the last of those.
+async fn read_index(storage: &Storage) -> Result<(Vec<u64>, Manifest)> {
+    // The version is written after its manifest, so it is read first.
+    let version = storage.get_if_present(VERSION_PATH).await?;
+    let version: Option<u64> = version.and_then(|text| str::from_utf8(&text).ok()?.parse().ok());
+    let objects = storage.list_folder(FOLDER).await?.objects;
+    let names = objects.iter().filter_map(|object| object.location.filename()?.strip_prefix("manifest_"));
+    let mut numbers: Vec<u64> = names.filter_map(|number| number.parse().ok()).collect();
+    numbers.sort_unstable();
+    // Going on from an earlier manifest would drop the instants that only the lost one leads to.
+    if let Some(lost) = version.filter(|version| Some(version) > numbers.last())
+        && storage.head_if_present(&manifest_path(lost)).await?.is_none()
+    {
+        return Err(Error::damaged(manifest_path(lost), "it is missing"));
+    }
+    let latest = match numbers.last() {
+        Some(number) => read_manifest(storage, *number).await?,
+        None => Manifest::default(),
+    };
+    Ok((numbers, latest))
+}
+
 impl<'a> History<'a> {
-    async fn load(storage: &'a Storage) -> Result<Self> {
-        let objects = storage.list_folder(FOLDER).await?.objects;
-        let names = objects.iter().filter_map(|object| object.location.filename()?.strip_prefix("manifest_"));
-        let mut numbers: Vec<u64> = names.filter_map(|number| number.parse().ok()).collect();
-        numbers.sort_unstable();
-        let latest = match numbers.last() {
-            Some(number) => read_manifest(storage, *number).await?,
-            None => Manifest::default(),
-        };
-        Ok(Self { storage, numbers, latest })
+    async fn load(storage: &'a Storage, scratch: &'a str) -> Result<Self> {
+        let (numbers, latest) = read_index(storage).await?;
+        Ok(Self { storage, scratch, numbers, latest })
     }
 
     /// False if another process wrote the next manifest first.
@@ -159,18 +191,18 @@ impl<'a> History<'a> {
         self.publish(&inputs, merged).await
     }
 
+    /// A file that is there already stays, since a manifest may have its length.
     async fn write(&self, span: Span, mut rows: BoxStream<'_, Result<RecordBatch>>) -> Result<HistoryFile> {
         let file_name = format!("{}_{}_{}.parquet", span.first, span.last, span.level);
-        let mut upload = Upload::new(self.storage, format!("{FOLDER}/{file_name}"));
+        let (path, detour) = (format!("{FOLDER}/{file_name}"), format!("{}/{file_name}", self.scratch));
+        let mut upload = Upload::exclusive(self.storage, path, detour);
         let mut encoder = ParquetEncoder::plain(Arc::clone(&SCHEMA))?;
         while let Some(batch) = rows.try_next().await? {
             compute(|| encoder.write(&batch))?;
             upload.append(encoder.drain()).await?;
         }
         upload.append(compute(|| encoder.finish())?.bytes).await?;
-        let file_len = upload.size();
-        upload.complete().await?;
-        Ok(HistoryFile { file_name, file_len })
+        Ok(HistoryFile { file_name, file_len: upload.create().await? })
     }
 
     /// Writes the next manifest. False if it exists.
@@ -190,9 +222,9 @@ impl<'a> History<'a> {
 
     /// Points readers at the latest manifest, and deletes old manifests with the files that only they list.
     async fn tidy(self) -> Result<()> {
-        let History { storage, numbers, .. } = Self::load(self.storage).await?;
+        let (storage, (numbers, _)) = (self.storage, read_index(self.storage).await?);
         let Some(latest) = numbers.last() else { return Ok(()) };
-        storage.replace(&format!("{FOLDER}/_version_"), latest.to_string()).await?;
+        storage.replace(VERSION_PATH, latest.to_string()).await?;
 
         let (old, kept) = numbers.split_at(numbers.len().saturating_sub(MANIFESTS_KEPT));
         let mut in_use = BTreeSet::new();
@@ -228,6 +260,10 @@ async fn read(
 }
 
 fn row(Archived { instant, metadata, plan }: &Archived) -> Result<RecordBatch> {
+    // A damaged commit can be put back while it is on the timeline, but not once it is in a history file.
+    if instant.action.writes_data() {
+        compute(|| CommitMetadata::decode(&instant.path(TableVersion::V9), metadata))?;
+    }
     let text = |text: String| Arc::new(StringArray::from(vec![text])) as ArrayRef;
     let bytes = |bytes: Option<&[u8]>| Arc::new(BinaryArray::from(vec![bytes])) as ArrayRef;
     let columns = vec![

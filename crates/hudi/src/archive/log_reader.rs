@@ -15,19 +15,30 @@ use crate::{Error, Result, Storage, compute};
 type Outcome<T> = Result<T, Box<dyn StdError>>;
 
 pub(super) async fn visit_commits(storage: &Storage, visit: &mut Visitor<'_>) -> Result<()> {
-    for file in storage.list_folder(FOLDER).await?.objects {
-        if !file.location.filename().is_some_and(|name| name.starts_with(".commits_.archive.")) {
-            continue;
-        }
-        let path = storage.relative(&file.location);
-        for block in read_blocks(storage, path, file.size).await? {
+    for (path, size) in list_logs(storage).await? {
+        for block in read_blocks(storage, &path, size).await? {
             if let (BlockKind::AvroData, Some(schema)) = (block.kind, &block.schema) {
-                let content = storage.get_range(path, block.content).await?;
-                compute(|| visit_block(schema, &content, visit).map_err(|error| Error::damaged(path, error)))?;
+                let content = storage.get_range(&path, block.content).await?;
+                compute(|| visit_block(schema, &content, visit).map_err(|error| Error::damaged(&path, error)))?;
             }
         }
     }
     Ok(())
+}
+
+/// Nothing lists these logs, so one that is missing goes unnoticed.
+pub(super) async fn require_whole(storage: &Storage) -> Result<()> {
+    for (path, size) in list_logs(storage).await? {
+        read_blocks(storage, &path, size).await?;
+    }
+    Ok(())
+}
+
+/// Their paths and sizes.
+async fn list_logs(storage: &Storage) -> Result<Vec<(String, u64)>> {
+    let mut files = storage.list_folder(FOLDER).await?.objects;
+    files.retain(|file| file.location.filename().is_some_and(|name| name.starts_with(".commits_.archive.")));
+    Ok(files.iter().map(|file| (storage.relative(&file.location).to_owned(), file.size)).collect())
 }
 
 fn visit_block(schema: &str, mut content: &[u8], visit: &mut Visitor<'_>) -> Outcome<()> {

@@ -34,8 +34,15 @@ struct Entry {
 }
 
 /// Archives every instant that began before `before`, and returns how many completed ones left the timeline.
-/// `round` counts the table's archivals, and is the same for every attempt at one.
-pub async fn archive(storage: &Storage, version: TableVersion, before: InstantTime, round: u64) -> Result<usize> {
+/// `round` counts the table's archivals, and is the same for every attempt at one. `scratch` is a folder that no
+/// other attempt uses.
+pub async fn archive(
+    storage: &Storage,
+    version: TableVersion,
+    before: InstantTime,
+    round: u64,
+    scratch: &str,
+) -> Result<usize> {
     let mut files = timeline::list_files(storage, version, None).await?;
     files.retain(|file| file.instant.time < before && file.instant.action != Action::Savepoint);
     files.sort_by_key(|file| file.instant.time);
@@ -51,7 +58,7 @@ pub async fn archive(storage: &Storage, version: TableVersion, before: InstantTi
     match version {
         _ if entries.is_empty() => {}
         TableVersion::V6 => log::append(storage, entries, before, round).await?,
-        TableVersion::V8 | TableVersion::V9 => history::append(storage, entries).await?,
+        TableVersion::V8 | TableVersion::V9 => history::append(storage, entries, scratch).await?,
     }
 
     storage.delete(pending.iter().map(|file| &file.path)).await?;
@@ -70,6 +77,14 @@ pub async fn visit_commits(storage: &Storage, version: TableVersion, visit: &mut
     match version {
         TableVersion::V6 => log_reader::visit_commits(storage, visit).await,
         TableVersion::V8 | TableVersion::V9 => history::visit_commits(storage, visit).await,
+    }
+}
+
+/// Fails at the first file of the archive that is known to be missing or cut short.
+pub async fn require_whole(storage: &Storage, version: TableVersion) -> Result<()> {
+    match version {
+        TableVersion::V6 => log_reader::require_whole(storage).await,
+        TableVersion::V8 | TableVersion::V9 => history::require_whole(storage).await,
     }
 }
 

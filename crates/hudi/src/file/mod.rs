@@ -25,6 +25,9 @@ pub const BATCH_ROWS: usize = 8192;
 /// About what a batch takes once it is decoded, unless one of its rows is larger.
 pub const BATCH_BYTES: usize = 4 << 20;
 
+/// Hudi may add the extension of the base files' format.
+pub(crate) const PARTITION_METADATA: &str = ".hoodie_partition_metadata";
+
 const MIN_KEY: &str = "hoodie_min_record_key";
 const MAX_KEY: &str = "hoodie_max_record_key";
 const BLOOM_FILTER: &str = "org.apache.hudi.bloomfilter";
@@ -34,7 +37,7 @@ const WIDEST_ROW: &str = "tributary.widest_row";
 /// The path and contents of the file without which Spark sees no partition.
 pub fn partition_metadata(partition: &str, created: InstantTime) -> (String, String) {
     let depth = if partition.is_empty() { 0 } else { partition.split('/').count() };
-    (join(partition, ".hoodie_partition_metadata"), format!("commitTime={created}\npartitionDepth={depth}\n"))
+    (join(partition, PARTITION_METADATA), format!("commitTime={created}\npartitionDepth={depth}\n"))
 }
 
 /// Orders keys as Java orders strings: by UTF-16 code unit.

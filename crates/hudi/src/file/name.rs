@@ -31,6 +31,11 @@ impl FileName {
         Self { kind: FileKind::Log { version: 1 }, ..Self::base(file_id, instant) }
     }
 
+    /// Whether it has our write token. Spark's always name a stage and a task attempt.
+    pub(crate) fn is_ours(&self) -> bool {
+        self.write_token == WRITE_TOKEN
+    }
+
     pub fn of_path(path: &str) -> Option<Self> {
         Self::parse(path.rsplit('/').next()?)
     }

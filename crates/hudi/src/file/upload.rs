@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use object_store::{ObjectStoreExt, PutPayload, WriteMultipart};
 
-use crate::{Result, Storage};
+use crate::{Result, Storage, Terms};
 
 /// A smaller file is sent in one request.
 const PART_BYTES: usize = 16 << 20;
@@ -12,6 +12,8 @@ const PARTS_IN_FLIGHT: usize = 2;
 pub struct Upload {
     storage: Storage,
     path: String,
+    /// Where the parts go instead, if the object is then to be copied into its place.
+    detour: Option<String>,
     held: Vec<Bytes>,
     multipart: Option<WriteMultipart>,
     size: usize,
@@ -19,7 +21,13 @@ pub struct Upload {
 
 impl Upload {
     pub fn new(storage: &Storage, path: String) -> Self {
-        Self { storage: storage.clone(), path, held: Vec::new(), multipart: None, size: 0 }
+        Self { storage: storage.clone(), path, detour: None, held: Vec::new(), multipart: None, size: 0 }
+    }
+
+    /// For a file that another process may store too, and that [`Self::create`] is to complete. Only S3 takes a
+    /// condition on a multipart upload, so elsewhere a large file is stored at `detour` first, which must be unique.
+    pub fn exclusive(storage: &Storage, path: String, detour: String) -> Self {
+        Self { detour: (!storage.location().starts_with("s3")).then_some(detour), ..Self::new(storage, path) }
     }
 
     pub async fn append(&mut self, bytes: Bytes) -> Result<()> {
@@ -29,7 +37,8 @@ impl Upload {
         self.size += bytes.len();
         self.held.push(bytes);
         if self.multipart.is_none() && self.size > PART_BYTES {
-            let upload = self.storage.store().put_multipart(&self.storage.path(&self.path)?).await?;
+            let target = self.storage.path(self.detour.as_ref().unwrap_or(&self.path))?;
+            let upload = self.storage.store().put_multipart(&target).await?;
             self.multipart = Some(WriteMultipart::new_with_chunk_size(upload, PART_BYTES));
         }
         if let Some(multipart) = &mut self.multipart {
@@ -41,6 +50,41 @@ impl Upload {
 
     pub fn size(&self) -> u64 {
         self.size as u64
+    }
+
+    /// Waits for the parts that are on their way, so that completing the upload takes little time.
+    pub async fn flush(&mut self) -> Result<()> {
+        if let Some(multipart) = &mut self.multipart {
+            multipart.wait_for_capacity(0).await?;
+        }
+        Ok(())
+    }
+
+    /// Completes the upload unless the file exists. Returns the size of the file that is there afterwards.
+    pub async fn create(self) -> Result<u64> {
+        let Self { storage, path, detour, held, multipart, size } = self;
+        let outcome = match (multipart, detour) {
+            (None, _) => storage.put_if_absent(&path, PutPayload::from_iter(held)).await,
+            (Some(multipart), None) => {
+                match (Terms { only_if_absent: true, ..Terms::current() }).apply(multipart.finish()).await {
+                    Ok(_) => return Ok(size as u64),
+                    Err(error) => Err(error.into()),
+                }
+            }
+            (Some(multipart), Some(detour)) => {
+                multipart.finish().await?;
+                let copied = storage.copy_if_absent(&detour, &path).await;
+                copied.and(storage.delete([detour]).await)
+            }
+        };
+        // A refusal and a lost reply end alike, with a whole file that this or another process stored.
+        match storage.head_if_present(&path).await? {
+            Some(object) => Ok(object.size),
+            None => {
+                let source = "another process has removed it".into();
+                outcome.and(Err(object_store::Error::NotFound { path, source }.into()))
+            }
+        }
     }
 
     pub async fn complete(self) -> Result<()> {

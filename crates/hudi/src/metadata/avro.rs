@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use apache_avro::types::Value;
 use apache_avro::{Reader, Schema, Writer};
 use serde::Serialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 
 use crate::{Error, Result};
 
@@ -22,7 +22,7 @@ impl Container {
         Self { text, schema: OnceLock::new() }
     }
 
-    fn schema(&self) -> &Schema {
+    pub(super) fn schema(&self) -> &Schema {
         self.schema.get_or_init(|| Schema::parse_str(&(self.text)()).expect("an embedded schema is valid"))
     }
 
@@ -43,6 +43,16 @@ pub(crate) fn read(file: &str, bytes: &[u8]) -> Result<(Schema, Value)> {
     let mut reader = Reader::new(bytes).map_err(|error| Error::damaged(file, error))?;
     let record = reader.next().ok_or_else(|| Error::damaged(file, "it holds no record"))?;
     Ok((reader.writer_schema().clone(), record.map_err(|error| Error::damaged(file, error))?))
+}
+
+/// Fails for a timeline file that is cut short, whatever it holds.
+pub fn require_whole(file: &str, bytes: &[u8]) -> Result<()> {
+    match bytes.first() {
+        Some(b'{') => {
+            serde_json::from_slice::<IgnoredAny>(bytes).map(drop).map_err(|error| Error::damaged(file, error))
+        }
+        _ => read(file, bytes).map(drop),
+    }
 }
 
 pub(super) fn decode<T: DeserializeOwned>(file: &str, bytes: &[u8]) -> Result<T> {

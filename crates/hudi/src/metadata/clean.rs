@@ -41,6 +41,11 @@ impl CleanPlan {
         }))
     }
 
+    /// Whether we wrote the plan. Hudi's schema has more fields than ours.
+    pub fn is_ours(bytes: &[u8]) -> bool {
+        avro::read("", bytes).is_ok_and(|(schema, _)| schema == *PLAN.schema())
+    }
+
     /// Takes only the files' names from their URLs, so that a copied table's plan deletes nothing of the original.
     pub fn decode(file: &str, bytes: &[u8]) -> Result<Self> {
         #[derive(Deserialize)]

@@ -115,7 +115,12 @@ impl WriteStat {
 impl CommitMetadata {
     pub async fn read(storage: &Storage, version: TableVersion, instant: &Instant) -> Result<Self> {
         let path = instant.path(version);
-        Self::decode(&path, &storage.get(&path).await?)
+        let bytes = storage.get(&path).await?;
+        // Hudi takes an empty file for a commit of nothing, and would then show the replaced rows beside their copies.
+        if bytes.is_empty() && instant.action == Action::ReplaceCommit {
+            return Err(Error::damaged(path, "it is empty"));
+        }
+        Self::decode(&path, &bytes)
     }
 
     pub fn decode(file: &str, bytes: &[u8]) -> Result<Self> {

@@ -64,6 +64,11 @@ impl CompactionPlan {
         PLAN.encode(self)
     }
 
+    /// Whether we wrote the plan.
+    pub fn is_ours(bytes: &[u8]) -> bool {
+        Self::decode("", bytes).is_ok_and(|plan| plan.extra_metadata.keys().any(|key| key.starts_with("tributary.")))
+    }
+
     pub fn decode(file: &str, bytes: &[u8]) -> Result<Self> {
         avro::decode(file, bytes)
     }

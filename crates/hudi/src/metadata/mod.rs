@@ -6,6 +6,7 @@ mod clustering;
 mod commit;
 mod compaction;
 
+pub use avro::require_whole;
 pub use clean::CleanPlan;
 pub use clustering::{ClusteringGroup, encode_clustering_plan};
 pub use commit::{CommitMetadata, SCHEMA_KEY, WriteStat};

@@ -3,6 +3,7 @@
 //! Hudi's readers take any file older than the active timeline as committed, and a late publish would move that
 //! timeline's start back. So archival goes in order: record a watermark, wait the grace period, sweep, and then delete.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use tokio::time::sleep;
@@ -73,6 +74,12 @@ impl Services {
             unsettled.map(|instant| instant.time),
             timeline.instants().nth(MAX_INSTANTS).map(|instant| instant.time),
             self.first_needed_by_files(),
+            // The store may yet take a request that the write's process has signed, however long it then stood still.
+            ledger
+                .aborted
+                .iter()
+                .find(|(_, it)| !self.is_older_than(it.at, self.policy.retention))
+                .map(|(time, _)| *time),
         ];
         let limit = limit.into_iter().flatten().min()?;
         let before = timeline.commits().take_while(|commit| commit.time <= limit).last()?.time;
@@ -110,6 +117,9 @@ impl Services {
         let aborted: Vec<InstantTime> =
             self.table.ledger().aborted.range(..watermark.before).map(|(time, _)| *time).collect();
         sweep_for_good(&mut self.table, &aborted).await?;
+        // From here on, only the inventory knows the files of these commits, and an orphan would look committed.
+        self.table.take_inventory().await?;
+        self.require_intact(&BTreeSet::new()).await?;
         // Somebody may have made a savepoint during the grace period.
         let mut earlier = self.table.view().timeline().instants().take_while(|instant| instant.time < watermark.before);
         let is_saved = earlier.any(|instant| instant.action == Action::Savepoint);
@@ -130,7 +140,8 @@ impl Services {
         let (before, round) = (maintenance.archived_before, maintenance.archival_rounds);
         let mut archived = 0;
         if let Some(before) = before.filter(|_| self.archived_round != Some(round)) {
-            archived = archive(self.table.storage(), self.table.view().timeline().version(), before, round).await?;
+            let (version, scratch) = (self.table.view().timeline().version(), self.table.scratch_folder());
+            archived = archive(self.table.storage(), version, before, round, &scratch).await?;
             self.table.load_all().await?;
             if self.table.ledger().remembers_deletes() {
                 self.table.sweep_lists().await?;
@@ -138,11 +149,5 @@ impl Services {
         }
         self.archived_round = Some(round);
         Ok(archived)
-    }
-
-    /// Lists the whole timeline, and makes the next archival look for what a thawed process put back before its start.
-    pub(crate) async fn survey(&mut self) -> Result<()> {
-        self.archived_round = None;
-        self.table.reload_timeline().await
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use tributary_commit::{Completion, Result, Service};
+use tributary_commit::{Completion, Reason, Result, Service};
 use tributary_hudi::file::{FileName, ParquetFile, join};
 use tributary_hudi::metadata::CleanPlan;
 use tributary_hudi::slice::Retired;
@@ -23,14 +23,23 @@ impl Services {
     }
 
     async fn clean_data_files(&mut self, trigger: Trigger) -> Result<usize> {
+        let is_resumed = self.table.ledger().maintenance.planned(Action::Clean).is_some();
         let planned = match self.table.ledger().maintenance.planned(Action::Clean) {
             None => self.plan_clean(trigger).await?,
             planned => planned,
         };
         let Some(time) = planned else { return Ok(0) };
 
-        let [path, _] = Instant::pending_paths(time, Action::Clean, self.table.view().timeline().version());
-        let plan = CleanPlan::decode(&path, &self.table.storage().get(&path).await?)?;
+        let mut plan = self.clean_plan(time).await?;
+        // The files that hold the rows now may have gone missing since another keeper made the plan.
+        if is_resumed {
+            self.table.load_all().await?;
+            self.require_intact(&plan.files.keys().cloned().collect()).await?;
+        }
+        // If one of those was written off, an old file has taken its place.
+        for (path, names) in &mut plan.files {
+            names.retain(|name| !self.table.view().partition(path).is_some_and(|partition| partition.is_live(name)));
+        }
         let paths: Vec<String> = plan.paths().collect();
         for (step, some) in paths.chunks(DELETES_AT_ONCE).enumerate() {
             (self.on_progress)(step * DELETES_AT_ONCE, paths.len());
@@ -39,6 +48,40 @@ impl Services {
         self.table.complete(time, &Completion::Clean(&plan)).await?;
         self.forget(&plan.files);
         Ok(paths.len())
+    }
+
+    /// Both of the clean's files hold its plan. Where neither does, it becomes a clean of nothing.
+    async fn clean_plan(&mut self, time: InstantTime) -> Result<CleanPlan> {
+        let paths = Instant::pending_paths(time, Action::Clean, self.table.view().timeline().version());
+        let mut stored = Vec::new();
+        for path in &paths {
+            let bytes = self.table.storage().get_if_present(path).await?.unwrap_or_default();
+            stored.push(CleanPlan::decode(path, &bytes).ok().map(|plan| (plan, bytes.to_vec())));
+        }
+        let is_whole = stored.iter().all(Option::is_some);
+        if !is_whole {
+            // A restore removes a plan on purpose.
+            self.table.check_outsiders().await?;
+            self.require_planned(time).await?;
+        }
+        let (plan, bytes) = match stored.into_iter().flatten().next() {
+            Some(found) => found,
+            None => self.empty_clean_plan(time)?,
+        };
+        for path in paths.iter().filter(|_| !is_whole) {
+            tracing::warn!(path, "writing a clean's plan again");
+            self.table.storage().replace(path, bytes.clone()).await?;
+        }
+        Ok(plan)
+    }
+
+    /// The lost plan may have been carried out in part, so this one promises no snapshot from before the clean.
+    fn empty_clean_plan(&self, time: InstantTime) -> Result<(CleanPlan, Vec<u8>)> {
+        let retained = self.table.view().timeline().commits().rfind(|commit| commit.time < time);
+        let retained = retained.ok_or_else(|| Reason::Superseded.because("the timeline has changed"))?;
+        let plan = CleanPlan { retain_from: retained.time, last_commit: retained.time, files: BTreeMap::new() };
+        let bytes = plan.encode(retained, self.table.storage().location())?;
+        Ok((plan, bytes))
     }
 
     /// The earliest commit whose snapshot must stay whole: the last that readers could see, with all before it, one
@@ -90,16 +133,11 @@ impl Services {
         }
         self.table.reload_timeline().await?;
         let Some(retained) = self.retained_commit() else { return Ok(None) };
+        // The listing also drops the expired files that are gone already.
+        let partitions = self.expired(retained.time).into_keys().collect();
+        self.require_intact(&partitions).await?;
         let mut files = self.expired(retained.time);
-
-        let stored = self.require_intact(&files.keys().cloned().collect()).await?;
-        let mut gone = BTreeMap::new();
-        for (partition, names) in &mut files {
-            let absent = names.extract_if(.., |name| !stored.contains(&join(partition, &*name)));
-            gone.insert(partition.clone(), absent.collect());
-        }
-        self.forget(&gone);
-        files.retain(|_, names| !names.is_empty());
+        files.retain(|partition, _| partitions.contains(partition));
         if files.is_empty() {
             return Ok(None);
         }

@@ -6,7 +6,7 @@ use arrow::array::RecordBatch;
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use tributary_commit::{Proposal, Result, Service, Write};
 use tributary_hudi::Storage;
-use tributary_hudi::file::{FileName, ParquetFile, join, new_file_id};
+use tributary_hudi::file::{FileName, ParquetFile, Upload, join, new_file_id};
 use tributary_hudi::markers::Marker;
 use tributary_hudi::metadata::{ClusteringGroup, WriteStat, encode_clustering_plan};
 use tributary_hudi::schema::TableSchema;
@@ -92,7 +92,8 @@ impl Services {
             [] => read(),
             fields => sorting::sorted(&read, fields, self.working_memory()),
         };
-        let (upload, rows) = self.copy_rows(rows, shape, &group.partition, name).await?;
+        let upload = Upload::new(write.storage(), join(&group.partition, name));
+        let (upload, rows) = self.copy_rows(rows, shape, &group.partition, name, upload).await?;
         let stat = WriteStat::new(&group.partition, name, write.store(upload).await?, None);
         Ok(WriteStat { num_writes: rows, num_inserts: rows, ..stat })
     }

@@ -1,18 +1,18 @@
 //! Merges the logs of merge-on-read file groups into new base files.
 //!
 //! Writers go on meanwhile: a log that completes after the plan joins the new slice. The plan fixes each file's name
-//! and bytes and nothing is deleted, so any keeper may resume it, and two may run it at once.
+//! and rows, and no file is replaced or deleted, so any keeper may resume it, and two may run it at once.
 
 use std::collections::BTreeSet;
 
 use tributary_commit::{Completion, Ledger, Pending, Reason, Result, Service};
-use tributary_hudi::Error;
-use tributary_hudi::file::{FileName, ParquetFile, join};
+use tributary_hudi::file::{FileName, ParquetFile, Upload, join};
 use tributary_hudi::merge::{Counts, Merger};
 use tributary_hudi::metadata::{CompactionOperation, CompactionPlan, WriteStat};
 use tributary_hudi::slice::FileSlice;
 use tributary_hudi::timeline::{Action, Instant, InstantTime};
 use tributary_hudi::view::TableView;
+use tributary_hudi::{Error, inventory};
 
 use super::{Services, Shape, Trigger};
 
@@ -32,8 +32,20 @@ fn awaited_write(ledger: &Ledger, due_since: Option<InstantTime>) -> Option<&Pen
     at_risk.find(|(time, pending)| !pending.has_deadline || Some(**time) <= due_since).map(|(_, pending)| pending)
 }
 
+fn plan_of(operations: Vec<CompactionOperation>, shape: &Shape) -> Result<CompactionPlan> {
+    let shape = serde_json::to_string(shape).map_err(Error::encoding)?;
+    Ok(CompactionPlan { operations, extra_metadata: [(SHAPE_KEY.into(), shape)].into() })
+}
+
+/// The slice without the logs that completed after a compaction began at `time`.
+fn as_of(slice: &FileSlice, time: InstantTime) -> FileSlice {
+    let logs = slice.logs.iter().filter(|log| log.visible_since < time).cloned().collect();
+    FileSlice { base: slice.base.clone(), logs }
+}
+
 impl Services {
     pub(super) async fn compact(&mut self, trigger: Trigger) -> Result<usize> {
+        let is_resumed = self.table.ledger().maintenance.planned(Action::Compaction).is_some();
         let planned = match self.table.ledger().maintenance.planned(Action::Compaction) {
             None => self.plan_compaction(trigger).await?,
             planned => planned,
@@ -43,8 +55,12 @@ impl Services {
         self.table.load_all().await?;
         let [path, _] = Instant::pending_paths(time, Action::Compaction, self.table.view().timeline().version());
         let mut stats = Vec::new();
-        if self.table.view().timeline().get(time).is_some_and(|instant| instant.completed().is_none()) {
-            let plan = CompactionPlan::decode(&path, &self.table.storage().get(&path).await?)?;
+        if self.table.view().timeline().visible_since(time).is_none() {
+            let plan = self.compaction_plan(time).await?;
+            // Its files may have gone missing since it was made, or have been written off.
+            if is_resumed {
+                self.require_intact(&plan.operations.iter().map(|it| it.partition_path.clone()).collect()).await?;
+            }
             let shape = match plan.extra_metadata.get(SHAPE_KEY) {
                 Some(json) => serde_json::from_str(json).map_err(|error| Error::damaged(&path, error))?,
                 None => self.shape(self.table.ledger()),
@@ -95,15 +111,34 @@ impl Services {
                 return Ok(None);
             }
             let groups = with_logs(view, min_bytes).map(|(path, id, slice)| CompactionOperation::of(path, id, slice));
-            let shape = Shape { schema: ledger.definition.schema.clone(), compression };
-            let shape = serde_json::to_string(&shape).map_err(Error::encoding)?;
-            let plan =
-                CompactionPlan { operations: groups.collect(), extra_metadata: [(SHAPE_KEY.into(), shape)].into() };
+            let plan = plan_of(groups.collect(), &Shape { schema: ledger.definition.schema.clone(), compression })?;
             Ok(if plan.operations.is_empty() { None } else { Some(plan.encode()?) })
         };
         let planned = self.table.plan(Action::Compaction, make).await?;
         self.compaction_due_since.take_if(|_| planned.is_some());
         Ok(planned)
+    }
+
+    /// A plan that is lost or cut short is made again. Its time decides which logs it takes.
+    async fn compaction_plan(&mut self, time: InstantTime) -> Result<CompactionPlan> {
+        let [requested, inflight] =
+            Instant::pending_paths(time, Action::Compaction, self.table.view().timeline().version());
+        let stored = self.table.storage().get_if_present(&requested).await?;
+        if let Ok(plan) = CompactionPlan::decode(&requested, &stored.unwrap_or_default()) {
+            return Ok(plan);
+        }
+        // A restore removes a plan on purpose.
+        self.table.check_outsiders().await?;
+        self.table.load_all().await?;
+        let slices = with_logs(self.table.view(), 0).map(|(path, id, slice)| (path, id, as_of(slice, time)));
+        let groups = slices.filter(|(.., slice)| !slice.logs.is_empty());
+        let operations = groups.map(|(path, id, slice)| CompactionOperation::of(path, id, &slice)).collect();
+        let plan = plan_of(operations, &self.shape(self.table.ledger()))?;
+        self.require_planned(time).await?;
+        tracing::warn!(path = requested, "making a compaction's plan again");
+        self.table.storage().replace(&requested, plan.encode()?).await?;
+        self.table.storage().put_if_absent(&inflight, Vec::new()).await?;
+        Ok(plan)
     }
 
     /// `None` for a group that has been dropped since the plan.
@@ -117,7 +152,7 @@ impl Services {
         if self.table.view().is_replaced(partition, file_id) {
             return Ok(None);
         }
-        let slice = self.planned_slice(operation)?;
+        let slice = self.planned_slice(time, operation).await?;
         let storage = self.table.storage().clone();
         let ordering_fields = self.table.ledger().definition.config.ordering_fields.clone();
         let merger = Merger::new(storage.clone(), shape.schema.clone(), ordering_fields, self.working_memory());
@@ -127,15 +162,23 @@ impl Services {
 
         let name = FileName::base(file_id, time);
         let path = join(partition, &name);
-        let (size, rows) = match storage.head_if_present(&path).await? {
-            Some(done) => (done.size, ParquetFile::open(&storage, &path, 0..done.size).await?.rows()),
+        let size = match storage.head_if_present(&path).await? {
+            Some(done) => done.size,
             None => {
-                let (upload, rows) = self.copy_rows(merged.rows(), shape, partition, &name).await?;
-                let size = upload.size();
+                // Another keeper may store the file meanwhile and commit its size, so it is never replaced.
+                let upload =
+                    Upload::exclusive(&storage, path.clone(), format!("{}/{name}", self.table.scratch_folder()));
+                let (upload, _) = self.copy_rows(merged.rows(), shape, partition, &name, upload).await?;
                 self.require_planned(time).await?;
-                upload.complete().await?;
-                (size, rows)
+                upload.create().await?
             }
+        };
+        let rows = match ParquetFile::open(&storage, &path, 0..size).await {
+            Ok(file) => file.rows(),
+            Err(Error::Damaged { detail, .. }) => {
+                return Err(Error::damaged(path, format_args!("{detail}. Delete it, and it is made again")).into());
+            }
+            Err(error) => return Err(error.into()),
         };
         if rows != kept + updates + inserts {
             let why = format!("{path} has {rows} rows, after {kept} kept, {updates} updated and {inserts} inserted");
@@ -151,20 +194,20 @@ impl Services {
         }))
     }
 
-    /// The plan's files, with their sizes.
-    fn planned_slice(&self, operation: &CompactionOperation) -> Result<FileSlice> {
+    /// The plan's files, with their sizes. If one of them was written off, it is what the group has instead.
+    async fn planned_slice(&self, time: InstantTime, operation: &CompactionOperation) -> Result<FileSlice> {
         let partition = &operation.partition_path;
         let live = self.table.view().partition(partition).and_then(|files| files.slice(&operation.file_id));
-        let live: std::collections::BTreeMap<String, _> =
-            live.into_iter().flat_map(FileSlice::files).map(|file| (file.name.to_string(), file)).collect();
-        let find = |name: &String| {
-            live.get(name)
-                .map(|file| (*file).clone())
-                .ok_or_else(|| Error::damaged(join(partition, name), "it is missing"))
-        };
-        let mut logs = operation.delta_file_paths.iter().map(find).collect::<Result<Vec<_>, _>>()?;
-        logs.sort_by(|left, right| left.name.cmp(&right.name));
-        Ok(FileSlice { base: operation.data_file_path.as_ref().map(find).transpose()?, logs })
+        let slice = live.map(|live| as_of(live, time)).unwrap_or_default();
+        let names: BTreeSet<String> = slice.files().map(|file| file.name.to_string()).collect();
+        let planned = operation.data_file_path.iter().chain(&operation.delta_file_paths);
+        for path in planned.filter(|name| !names.contains(*name)).map(|name| join(partition, name)).collect::<Vec<_>>()
+        {
+            if !inventory::written_off(self.table.storage()).await?.contains(&path) {
+                return Err(Error::damaged(path, "it is missing, or its commit is").into());
+            }
+        }
+        Ok(slice)
     }
 
     pub(super) async fn require_planned(&mut self, time: InstantTime) -> Result<()> {

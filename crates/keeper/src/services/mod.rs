@@ -7,8 +7,8 @@ mod compaction;
 mod delete_lists;
 mod sorting;
 mod unlisted_deletes;
+mod upkeep;
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,10 +18,10 @@ use futures::stream::BoxStream;
 use tributary_commit::{
     Author, FileMemory, Host, Lock, Policy, ProcessLock, Reason, Reservation, Result, Service, Table, read_ledger,
 };
-use tributary_hudi::file::{FileName, ParquetEncoder, Stamp, Upload, join};
+use tributary_hudi::file::{FileName, ParquetEncoder, Stamp, Upload};
 use tributary_hudi::slice::Partition;
 use tributary_hudi::timeline::{Action, InstantTime};
-use tributary_hudi::{Error, Storage, compute};
+use tributary_hudi::{Storage, compute};
 
 /// Whether a service waits until it is due.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,6 +39,8 @@ pub struct Services {
     archived_round: Option<u64>,
     /// The ledger's time when the compaction that is now waiting fell due.
     compaction_due_since: Option<InstantTime>,
+    /// The last partition that a survey listed, unless the next survey starts at the first.
+    patrolled: Option<String>,
 }
 
 impl Services {
@@ -53,14 +55,18 @@ impl Services {
         let mut table = Table::open(storage, owner, lock, host).await?;
         table.keep_history();
         table.load_all().await?;
-        Ok(Self {
+        let on_progress = Box::new(|_, _| {});
+        let mut services = Self {
             table,
             policy,
             author,
-            on_progress: Box::new(|_, _| {}),
+            on_progress,
             archived_round: None,
             compaction_due_since: None,
-        })
+            patrolled: None,
+        };
+        services.tend().await?;
+        Ok(services)
     }
 
     /// For running a service by hand, beside the table's keeper and under the policy that it recorded.
@@ -93,6 +99,10 @@ impl Services {
             Service::Cleaning => self.clean(trigger).await,
             Service::Archival => self.archive(trigger).await,
         };
+        // Damage that no service has met yet is reported as cleaning's, since that runs on every table.
+        if let (Service::Cleaning, Ok(count)) = (service, &outcome) {
+            outcome = self.require_no_damage().await.map(|()| *count);
+        }
         match &outcome {
             Ok(0) => {}
             Ok(count) => tracing::info!(%service, count, "ran a table service"),
@@ -159,27 +169,6 @@ impl Services {
         self.table.host().file_memory.reserve(self.policy.memory_budget).await
     }
 
-    /// Lists the partitions, and fails at a file that a snapshot needs but that is gone or cut short. Returns the
-    /// paths of all that they hold.
-    async fn require_intact(&self, partitions: &BTreeSet<String>) -> Result<BTreeSet<String>> {
-        let (storage, mut stored) = (self.table.storage(), BTreeSet::new());
-        for partition in partitions {
-            let objects = storage.list_folder(partition).await?.objects;
-            let sizes: BTreeMap<&str, u64> =
-                objects.iter().map(|object| (storage.relative(&object.location), object.size)).collect();
-            for file in self.table.view().partition(partition).into_iter().flat_map(|files| files.live_files()) {
-                let path = join(partition, &file.name);
-                match sizes.get(path.as_str()) {
-                    None => return Err(Error::damaged(path, "it is missing").into()),
-                    Some(size) if *size < file.size => return Err(Error::damaged(path, "it is cut short").into()),
-                    Some(_) => {}
-                }
-            }
-            stored.extend(sizes.into_keys().map(str::to_owned));
-        }
-        Ok(stored)
-    }
-
     /// Encodes stored rows as a base file, which is not visible until the upload completes. Also counts them.
     async fn copy_rows(
         &self,
@@ -187,10 +176,10 @@ impl Services {
         shape: &Shape,
         partition: &str,
         name: &FileName,
+        mut upload: Upload,
     ) -> Result<(Upload, u64)> {
         let mut stamp = Stamp::new(&shape.schema, partition, name, 0);
         let mut encoder = ParquetEncoder::new(&shape.schema, shape.compression)?;
-        let mut upload = Upload::new(self.table.storage(), join(partition, name));
         while let Some(batch) = rows.try_next().await? {
             compute(|| encoder.write(&stamp.copied_rows(&batch)?))?;
             upload.append(encoder.drain()).await?;

@@ -5,11 +5,13 @@ mod permit;
 mod report;
 mod settings;
 
+use std::future::pending;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::FutureExt;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
@@ -104,10 +106,15 @@ impl Pod {
         let listener = listener.map_err(|error| Reason::Internal.because(format!("{}: {error}", self.address)))?;
         let (reporter, reports) = watch::channel(Reporter::Starting(self.role, None));
         let timings = Timings::default();
-        let _server = AbortOnDropHandle::new(tokio::spawn(report::serve(listener, reports, timings.clone())));
+        let mut server = AbortOnDropHandle::new(tokio::spawn(report::serve(listener, reports, timings.clone())));
 
         while !shutdown.is_cancelled() {
-            match self.run_until_changed(&reporter, &timings, shutdown).await {
+            let outcome = tokio::select! {
+                outcome = self.run_until_changed(&reporter, &timings, shutdown) => outcome,
+                // A pod that cannot report ends, so that it is started again.
+                _ = &mut server => return Err(Reason::Internal.because("the server of reports has stopped")),
+            };
+            match outcome {
                 Ok(()) => {}
                 Err(problem) if shutdown.is_cancelled() => return Err(problem),
                 Err(problem) => {
@@ -175,8 +182,11 @@ impl Pod {
                 reporter.send_replace(Reporter::Keeper(keeper.status(), catalogs.status()));
                 let logger = problems::log_changes(self.label().into(), keeper.status());
                 let task = tokio::spawn(async move {
-                    let _following = AbortOnDropHandle::new(tokio::spawn(following));
-                    catalogs.run_beside(keeper, stop).await;
+                    // Both run in this task, so that a panic in either is reported.
+                    tokio::select! {
+                        () = catalogs.run_beside(keeper, stop) => {}
+                        () = following.then(|()| pending()) => {}
+                    }
                     Ok(())
                 });
                 (task, logger)

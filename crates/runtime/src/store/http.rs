@@ -6,7 +6,10 @@ use async_trait::async_trait;
 use object_store::client::{
     HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpService, ReqwestConnector,
 };
-use object_store::{BackoffConfig, ClientOptions, RetryConfig};
+use object_store::{BackoffConfig, ClientOptions, HeaderValue, RetryConfig};
+use tributary_hudi::Terms;
+
+use super::require_in_time;
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(4);
 /// No retry starts later than this after the first attempt.
@@ -49,7 +52,15 @@ struct BySize {
 
 #[async_trait]
 impl HttpService for BySize {
-    async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
+    async fn call(&self, mut request: HttpRequest) -> Result<HttpResponse, HttpError> {
+        // The request is signed by now, so the store refuses it if it is held up for long after this check.
+        let terms = Terms::current();
+        require_in_time(terms).map_err(|error| HttpError::new(HttpErrorKind::Unknown, error))?;
+        let completes_upload =
+            request.method() == "POST" && request.uri().query().is_some_and(|it| it.contains("uploadId="));
+        if terms.only_if_absent && completes_upload {
+            request.headers_mut().insert("if-none-match", HeaderValue::from_static("*"));
+        }
         let client = if request.body().content_length() < LARGE_UPLOAD_BYTES { &self.small } else { &self.large };
         // A store that refuses a condition may close the connection, and only the next request finds that out. The
         // library would not send a conditional write again, though every one of ours is safe to repeat.
@@ -68,6 +79,18 @@ mod tests {
     use std::io::{Read, Write};
 
     use super::*;
+
+    #[tokio::test]
+    async fn a_request_that_is_signed_after_its_deadline_is_not_sent() {
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        listener.set_nonblocking(true).unwrap();
+        let url = format!("http://{}/", listener.local_addr().unwrap());
+        let mut request = HttpRequest::new(String::new().into());
+        (*request.method_mut(), *request.uri_mut()) = ("PUT".parse().unwrap(), url.parse().unwrap());
+        let client = Connector.connect(&client_options(Some(&url))).unwrap();
+        let error = Terms { not_after: Some(0), ..Terms::default() }.apply(client.execute(request)).await.unwrap_err();
+        assert!(error.to_string().contains("stood still") && listener.accept().is_err(), "{error}");
+    }
 
     #[tokio::test]
     async fn a_request_whose_connection_is_reset_is_sent_again() {

@@ -19,6 +19,9 @@ use object_store::{
     CopyOptions, Error, GetOptions, GetResult, ListResult, MultipartUpload, ObjectMeta, ObjectStore, PutMode,
     PutMultipartOptions, PutOptions, PutPayload, PutResult, RenameOptions, Result,
 };
+use tributary_hudi::Terms;
+
+use super::require_in_time;
 
 /// One for each folder, never deleted. It is a file because NFS locks only what is open for writing.
 const LOCK_NAME: &str = ".lock#0";
@@ -47,7 +50,22 @@ impl Display for LocalStore {
 impl ObjectStore for LocalStore {
     async fn put_opts(&self, location: &Path, payload: PutPayload, options: PutOptions) -> Result<PutResult> {
         let PutMode::Update(version) = &options.mode else {
-            return self.files.put_opts(location, payload, options).await;
+            let terms = Terms::current();
+            if terms.not_after.is_none() {
+                return self.files.put_opts(location, payload, options).await;
+            }
+            let file = self.files.path_to_filesystem(location)?;
+            let put = move || put_in_time(&file, &payload, options.mode == PutMode::Create, terms);
+            return match tokio::task::spawn_blocking(put).await? {
+                Ok(e_tag) => Ok(PutResult { e_tag: Some(e_tag), version: None, extensions: Default::default() }),
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+                    Err(Error::AlreadyExists { path: location.to_string(), source: error.into() })
+                }
+                Err(error) => {
+                    let source = io::Error::new(error.kind(), format!("cannot write /{location}: {error}"));
+                    Err(Error::Generic { store: "LocalFileSystem", source: source.into() })
+                }
+            };
         };
         let (file, lock_wait) = (self.files.path_to_filesystem(location)?, self.lock_wait);
         let expected = version.e_tag.clone().unwrap_or_default();
@@ -126,6 +144,27 @@ fn remove(path: &FilePath) -> io::Result<()> {
     let is_of_a_write = |folder: &&FilePath| folder.ancestors().skip(1).any(|parent| parent.ends_with(".hoodie/.temp"));
     _ = path.ancestors().skip(1).take_while(is_of_a_write).try_for_each(fs::remove_dir);
     Ok(())
+}
+
+/// The deadline is checked once the staged file exists. Whoever deletes the name later removes that too, so a process
+/// that stands still after the check has nothing left to rename. Returns the ETag.
+fn put_in_time(path: &FilePath, payload: &PutPayload, only_if_absent: bool, terms: Terms) -> io::Result<String> {
+    let folders: Vec<&FilePath> = path.ancestors().skip(1).collect();
+    let new_folders = folders.iter().take_while(|folder| !folder.exists()).count();
+    folders.first().filter(|_| new_folders > 0).map(fs::create_dir_all).transpose()?;
+    let mut staged = Staged::create(path)?;
+    require_in_time(terms)?;
+    payload.iter().try_for_each(|bytes| staged.file.write_all(bytes))?;
+    staged.file.sync_all()?;
+    let e_tag = e_tag(&staged.file.metadata()?);
+    if only_if_absent {
+        staged.path.iter().try_for_each(|staged| fs::hard_link(staged, path))?;
+    } else {
+        staged.rename(path)?;
+    }
+    drop(staged);
+    folders.iter().take(new_folders + 1).try_for_each(|folder| File::open(folder)?.sync_all())?;
+    Ok(e_tag)
 }
 
 /// Returns the new ETag, or `None` if the file is not the expected one.
@@ -297,6 +336,29 @@ mod tests {
         futures::future::try_join_all((0..6).map(|_| tokio::spawn(add_ten(path.clone())))).await.unwrap();
         assert_eq!(fs::read(folder.path().join("counter")).unwrap(), b"60");
         assert_eq!(folder.path().read_dir().unwrap().count(), 2, "only the counter and the lock remain");
+    }
+
+    #[tokio::test]
+    async fn a_write_with_a_deadline_lands_only_in_time() {
+        let (folder, store, existing) = counter().await;
+        let path = Path::from_absolute_path(folder.path().join("new/partition/file")).unwrap();
+        let until = |not_after| Terms { not_after: Some(not_after), ..Terms::default() };
+        assert!(until(0).apply(store.put(&path, "late".into())).await.is_err());
+        assert_eq!(folder.path().join("new/partition").read_dir().unwrap().count(), 0);
+
+        let written = until(i64::MAX).apply(store.put(&path, "prompt".into())).await.unwrap();
+        assert_eq!(store.head(&path).await.unwrap().e_tag, written.e_tag);
+        let again = until(i64::MAX).apply(store.put_opts(&existing, "1".into(), PutMode::Create.into())).await;
+        assert!(matches!(again, Err(Error::AlreadyExists { .. })));
+    }
+
+    #[test]
+    fn deleting_a_name_takes_the_staged_file_from_a_frozen_writer() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("file");
+        let mut staged = Staged::create(&path).unwrap();
+        remove(&path).unwrap();
+        assert!(staged.rename(&path).is_err() && !path.exists());
     }
 
     #[tokio::test]

@@ -140,6 +140,13 @@ fn invalid(message: impl std::fmt::Display) -> Problem {
     Reason::InvalidSpec.because(message)
 }
 
+fn require_in_time(terms: tributary_hudi::Terms) -> std::io::Result<()> {
+    if terms.is_overdue(chrono::Utc::now().timestamp_millis()) {
+        return Err(std::io::Error::other("the request was not sent, since this process stood still for too long"));
+    }
+    Ok(())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

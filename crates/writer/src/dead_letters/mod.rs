@@ -11,9 +11,9 @@ use std::fmt::{self, Debug};
 use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
-use tributary_commit::{Feature, Ledger, Result, Table};
+use tributary_commit::{Feature, Ledger, Problem, Reason, Result, Table};
 use tributary_hudi::timeline::InstantTime;
-use tributary_hudi::{Storage, compute};
+use tributary_hudi::{Error, Storage, compute};
 
 pub(crate) use self::budget::Budget;
 pub use self::letter::Letter;
@@ -57,15 +57,21 @@ pub(crate) async fn publish_committed(config: &WorkerConfig, table: &mut Table) 
         #[cfg(feature = "sabotage")]
         let location = location.filter(|_| !tributary_commit::sabotage::Sabotage::NoLetterLocation.is_active());
         let earlier = location.filter(|location| current.is_none_or(|folder| folder.location() != *location));
-        match (earlier, current) {
-            (Some(location), _) => match publish_in(location, name, config, table.storage()).await {
-                Err(problem) if has_reset && problem.reason.stalls() => {
-                    tracing::warn!(%problem, "the reset gives up a file of dead letters");
-                }
-                outcome => outcome?,
-            },
-            (None, Some(folder)) => Mailbox::new(folder, table.storage(), &config.writer_id).publish(name).await?,
+        let outcome = match (earlier, current) {
+            (Some(location), _) => publish_in(location, name, config, table.storage()).await,
+            (None, Some(folder)) => {
+                Mailbox::new(folder, table.storage(), &config.writer_id).publish(name, location.is_some()).await
+            }
             (None, None) => continue,
+        };
+        let is_given_up = |problem: &Problem| {
+            has_reset && (problem.reason == Reason::TableDamaged || (earlier.is_some() && problem.reason.stalls()))
+        };
+        match outcome {
+            Err(problem) if is_given_up(&problem) => {
+                tracing::warn!(%problem, "the reset gives up a file of dead letters")
+            }
+            outcome => outcome?,
         }
         done.push(name.clone());
     }
@@ -75,7 +81,7 @@ pub(crate) async fn publish_committed(config: &WorkerConfig, table: &mut Table) 
 async fn publish_in(location: &str, name: &str, config: &WorkerConfig, table: &Storage) -> Result<()> {
     let publish = async {
         let folder = (config.open_folder.0)(location)?;
-        Mailbox::new(&folder, table, &config.writer_id).publish(name).await
+        Mailbox::new(&folder, table, &config.writer_id).publish(name, true).await
     };
     publish.await.map_err(|problem| {
         problem.reason.because(format_args!(
@@ -115,10 +121,21 @@ impl<'a> Mailbox<'a> {
         ledger.has(Feature::LetterLocations).then(|| self.folder.location().to_owned())
     }
 
-    async fn publish(&self, name: &str) -> Result<()> {
-        let staged = format!("{}/{name}", self.staging());
-        let Some(bytes) = self.folder.get_if_present(&staged).await? else { return Ok(()) };
-        self.folder.put(&format!("writer={}/{name}", self.writer_id), bytes).await?;
+    /// A file that `was_staged_here` and is in neither place is lost. Otherwise it may be in a folder that nobody recorded.
+    async fn publish(&self, name: &str, was_staged_here: bool) -> Result<()> {
+        let (staged, published) = (format!("{}/{name}", self.staging()), format!("writer={}/{name}", self.writer_id));
+        let lost = |harm| {
+            let detail = format!("it is {harm}. Put it back, or reset the writer to give its dead letters up");
+            Problem::from(Error::damaged(format_args!("{}/{staged}", self.folder.location()), detail))
+        };
+        let Some(bytes) = self.folder.get_if_present(&staged).await? else {
+            let is_lost = was_staged_here && self.folder.head_if_present(&published).await?.is_none();
+            return if is_lost { Err(lost("missing")) } else { Ok(()) };
+        };
+        if !bytes.ends_with(b"PAR1") {
+            return Err(lost("cut short"));
+        }
+        self.folder.put(&published, bytes).await?;
         Ok(self.folder.delete([staged]).await?)
     }
 
@@ -127,7 +144,7 @@ impl<'a> Mailbox<'a> {
         let found = self.folder.list_all(&self.staging()).await?;
         if !found.is_empty() {
             // Read after the listing, the ledger knows every write that has staged one of these.
-            table.sync().await?;
+            table.require_current_ledger().await?;
         }
         let ledger = table.ledger();
         let letters = ledger.checkpoints.get(self.writer_id).and_then(|checkpoint| checkpoint.dead_letters.as_ref());

@@ -1,6 +1,7 @@
 //! Each bad record is a letter once, whatever befalls its worker and its folder.
 
 use anyhow::ensure;
+use tributary_commit::Reason;
 use tributary_commit::sabotage::Sabotage;
 use tributary_simulation::{Call, Fault, Outcome, Pod, Setup, Shape, Verb, World, dead_letters_in};
 use tributary_writer::WorkerConfig;
@@ -61,4 +62,23 @@ fn without_its_location_a_staged_letter_is_lost() {
     move_after_a_crash(Some(1), Vec::new()).assert_sound();
     let violation = move_after_a_crash(Some(1), vec![Sabotage::NoLetterLocation]).violation;
     assert!(violation.as_ref().is_some_and(|violation| violation.contains("is in no folder")), "{violation:?}");
+}
+
+#[test]
+fn a_staged_letter_that_is_missing_or_cut_short_stalls_its_writer_until_it_is_back() {
+    for kept in [None, Some(100)] {
+        let setup = Setup { expected_stalls: vec![Reason::TableDamaged], ..Setup::new(Shape::append()) };
+        let outcome = setup.run(async |world| {
+            let _keeper = die_with_a_letter(world, 0, publishes_letters).await?;
+            let staged = world.paths("letters/").remove(0);
+            let (whole, hidden) = (world.read(&staged), world.hide(&staged));
+            world.tamper(&staged, whole.zip(kept).map(|(whole, kept)| whole.slice(..kept)))?;
+            let _second = world.worker("second", config(world, Some(0)));
+            stall(world, "second", &staged).await?;
+            drop(hidden);
+            world.until(AMPLE, "the letter", || !world.paths("letters/0/writer=").is_empty()).await?;
+            heal(world).await
+        });
+        outcome.assert_sound();
+    }
 }

@@ -125,3 +125,15 @@ pub fn reads(world: &World, writer: &str) -> Vec<Commit> {
     let is_read = |commit: &&Commit| commit.batch.as_ref().is_some_and(|it| it.writer == writer && it.kind == "read");
     world.audited(|auditor| auditor.commits().iter().filter(is_read).cloned().collect())
 }
+
+/// Waits until the pod reports a problem that needs a person, and whose message has these words.
+pub async fn stall(world: &World, pod: &str, words: &str) -> Result<()> {
+    let is_named = || world.problem(pod).is_some_and(|it| it.reason.stalls() && it.message.contains(words));
+    world.until(AMPLE, &format!("{pod} to name {words}"), is_named).await.map(drop)
+}
+
+/// What `verify` finds.
+pub async fn faults(world: &World) -> Result<Vec<String>> {
+    let audit = tributary_keeper::verify(&world.storage(), &|_, _| {}).await?;
+    Ok(audit.faults.into_iter().map(|fault| fault.message).collect())
+}

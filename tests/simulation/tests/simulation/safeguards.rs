@@ -23,7 +23,10 @@ fn is_caught(symptom: &str, weaken: impl Fn(&mut Setup)) {
 
 #[test]
 fn without_the_fence_a_batch_is_committed_over_another() {
-    is_caught("is next", |setup| setup.has_fence = false);
+    is_caught("is next", |setup| {
+        // Mending takes most ledgers that were overwritten for earlier copies.
+        (setup.has_fence, setup.sabotage) = (false, vec![Sabotage::NoLedgerMending]);
+    });
 }
 
 #[test]
@@ -34,6 +37,16 @@ fn without_the_offset_check_records_are_applied_twice() {
 #[test]
 fn without_rolling_forward_a_decided_batch_is_lost() {
     is_caught("is next", |setup| setup.sabotage = vec![Sabotage::NoRollForward]);
+}
+
+#[test]
+fn without_mending_the_ledger_a_batch_is_committed_again() {
+    is_caught("is next", |setup| setup.sabotage = vec![Sabotage::NoLedgerMending]);
+}
+
+#[test]
+fn without_the_records_of_files_a_missing_file_hides_rows() {
+    is_caught("query", |setup| setup.sabotage = vec![Sabotage::NoRecordedFiles]);
 }
 
 #[test]

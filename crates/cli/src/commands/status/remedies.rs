@@ -70,7 +70,10 @@ const REMEDIES: [(&str, &str); 40] = [
     ),
     ("ClockSkew", "Correct the node's clock"),
     ("FormatTooNew", "Upgrade to the release that wrote the table. Nothing was changed"),
-    ("TableDamaged", "Restore the file that the message names. To find others: {cli} verify {table}"),
+    (
+        "TableDamaged",
+        "Put back the file that the message names. To find others: {cli} verify {table}. If data files are gone for good: {cli} write-off {table}",
+    ),
     ("CommitRefused", "Nothing was lost. Run {cli} verify {table}, and report this as a bug"),
     ("Internal", "Report this as a bug, with the log: kubectl logs {pods}"),
     ("", "This release does not know the reason. Read the log: kubectl logs {pods}"),

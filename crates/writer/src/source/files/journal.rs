@@ -10,7 +10,7 @@ use object_store::PutMode;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tokio::sync::{Mutex, watch};
-use tributary_commit::{Host, Reason, Result, from_versioned_json};
+use tributary_commit::{Host, ROWS_PER_FILE, Reason, Result, from_versioned_json, read_ledger};
 use tributary_hudi::{Error, Storage};
 
 const FORMAT_VERSION: u32 = 1;
@@ -36,6 +36,7 @@ struct Known {
 
 pub(super) struct Journal {
     table: Storage,
+    writer_id: String,
     folder: String,
     host: Host,
     known: Mutex<Known>,
@@ -49,7 +50,14 @@ fn hash(text: &str) -> u128 {
 impl Journal {
     pub(super) fn new(table: Storage, writer_id: &str, location: &str, host: Host) -> Self {
         let folder = format!(".hoodie/.aux/tributary/files/{:032x}", hash(&format!("{writer_id} {location}")));
-        Self { table, folder, host, known: Mutex::default(), files: watch::Sender::default() }
+        Self {
+            table,
+            writer_id: writer_id.to_owned(),
+            folder,
+            host,
+            known: Mutex::default(),
+            files: watch::Sender::default(),
+        }
     }
 
     /// Its id, and how many files it has.
@@ -65,13 +73,33 @@ impl Journal {
     pub(super) async fn catch_up(&self) -> Result<()> {
         let known = &mut *self.known.lock().await;
         if known.ends.is_empty() {
-            *known = self.read_summary().await?;
+            *known = self.read_all().await?;
         }
         self.read_new_pages(known).await?;
         if known.ends.is_empty() {
             self.add_page(known, self.host.unique_id(), Vec::new()).await?;
         }
         Ok(())
+    }
+
+    /// Fails if a page is missing. Its files would otherwise be numbered again, and be skipped or read twice.
+    async fn read_all(&self) -> Result<Known> {
+        // Both of these name only pages that exist by the time they are read.
+        let checkpoint = read_ledger(&self.table).await?.and_then(|mut it| it.checkpoints.remove(&self.writer_id));
+        let mut known = self.read_summary().await?;
+        let from = format!("{:012}", known.ends.len());
+        let pages = self.table.list_between(&self.folder, &from, ":").await?;
+        self.read_new_pages(&mut known).await?;
+
+        let next = self.page_path(known.ends.len());
+        let has_later_page = pages.iter().any(|page| self.table.relative(&page.location) > next.as_str());
+        let end = known.ends.last().copied().unwrap_or_default().cast_signed() * ROWS_PER_FILE;
+        let read = checkpoint.iter().flat_map(|checkpoint| checkpoint.log().topics.values());
+        let mut positions = read.filter(|topic| topic.id == known.id).flat_map(|topic| topic.partitions.values());
+        if has_later_page || positions.any(|position| position.offset > end) {
+            return Err(Error::damaged(next, "it is missing").into());
+        }
+        Ok(known)
     }
 
     pub(super) async fn append(&self, mut paths: Vec<String>) -> Result<()> {

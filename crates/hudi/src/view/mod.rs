@@ -1,19 +1,29 @@
 //! The table's committed files. A partition is listed once, and then kept current from the commits.
 
+mod census;
+mod flaw;
+mod judging;
+mod loading;
+
 use std::collections::{BTreeMap, BTreeSet};
 
-use futures::{StreamExt, TryStreamExt, stream};
-use object_store::ObjectMeta;
+pub use flaw::{Flaw, FlawKind};
 
 use crate::config::TableVersion;
 use crate::file::{FileKind, FileName};
-use crate::metadata::CommitMetadata;
+use crate::metadata::{CommitMetadata, WriteStat};
 use crate::slice::{DataFile, Detail, Partition};
 use crate::timeline::{Action, Instant, InstantTime, Timeline};
-use crate::{CONCURRENT_REQUESTS, Error, Result, Storage};
+use crate::{CONCURRENT_REQUESTS, Error, Result, Storage, inventory};
 
 /// With more unread commits than this, a writer lists its partitions again rather than read them.
 const MAX_BACKLOG: usize = 256;
+/// How many commits, and how many of their files, a writer remembers for partitions that it may load later.
+const MAX_HEARD_COMMITS: usize = 1024;
+const MAX_HEARD_FILES: usize = 20_000;
+
+/// A commit's files, each with its partition.
+type Written = Vec<(String, DataFile)>;
 
 pub struct TableView {
     storage: Storage,
@@ -21,6 +31,9 @@ pub struct TableView {
     timeline: Timeline,
     /// Where the last listing of the timeline started; `None` for its beginning.
     listed_from: Option<InstantTime>,
+    /// Whether the next listing must start at the beginning all the same.
+    must_list_all: bool,
+    /// They have the files that were committed, also those that the store has lost.
     partitions: BTreeMap<String, Partition>,
     /// Whether `partitions` has every partition of the table.
     is_whole: bool,
@@ -28,14 +41,34 @@ pub struct TableView {
     backlog: Vec<Instant>,
     /// By partition and id, the file groups that a replacecommit hides, with its time.
     replaced: BTreeMap<(String, String), InstantTime>,
+    /// By commit, the base files that it wrote to partitions which are not loaded.
+    heard: BTreeMap<InstantTime, Written>,
+    /// By partition, as of its last listing. Only a view with history looks for them.
+    flaws: BTreeMap<String, Vec<Flaw>>,
+    /// The partitions whose inventory may be out of date.
+    changed: BTreeSet<String>,
+    /// The paths of doubted files that the archive has confirmed, so that it is not read again for them.
+    upheld: BTreeSet<String>,
 }
 
 impl TableView {
     /// Knows nothing until it is refreshed.
     pub fn new(storage: Storage, version: TableVersion, detail: Detail) -> Self {
-        let (listed_from, partitions, is_whole, backlog, replaced) = Default::default();
-        let timeline = Timeline::empty(version);
-        Self { storage, detail, timeline, listed_from, partitions, is_whole, backlog, replaced }
+        Self {
+            storage,
+            detail,
+            timeline: Timeline::empty(version),
+            listed_from: None,
+            must_list_all: false,
+            partitions: BTreeMap::new(),
+            is_whole: false,
+            backlog: Vec::new(),
+            replaced: BTreeMap::new(),
+            heard: BTreeMap::new(),
+            flaws: BTreeMap::new(),
+            changed: BTreeSet::new(),
+            upheld: BTreeSet::new(),
+        }
     }
 
     /// Notes that every instant which began before `time` is committed, and is leaving the timeline.
@@ -58,7 +91,7 @@ impl TableView {
     pub async fn refresh(&mut self, from: Option<InstantTime>) -> Result<()> {
         // The listing includes a commit that we know, so that its absence shows another engine's archival or restore.
         let known = self.timeline.commits().next_back().into_iter().chain(self.timeline.pending().next());
-        let mut from = from.min(known.map(|instant| instant.time).min());
+        let mut from = from.min(known.map(|instant| instant.time).min()).filter(|_| !self.must_list_all);
         let mut listing = self.timeline.list(&self.storage, from).await?;
         if self.timeline.has_lost_commits(&listing) {
             self.forget_everything();
@@ -71,7 +104,7 @@ impl TableView {
             self.hide_replaced(instant.time, &metadata);
         }
         self.timeline.update(listing);
-        self.listed_from = from;
+        (self.listed_from, self.must_list_all) = (from, false);
 
         if self.is_whole || !self.partitions.is_empty() {
             self.backlog.extend(news.iter().filter(|instant| instant.action.writes_data()));
@@ -82,8 +115,9 @@ impl TableView {
         Ok(())
     }
 
-    fn forget_files(&mut self) {
-        (self.partitions, self.is_whole, self.backlog) = Default::default();
+    /// Keeps the timeline, and lists each partition again when it is next loaded.
+    pub fn forget_files(&mut self) {
+        (self.partitions, self.is_whole, self.backlog, self.heard, self.flaws) = Default::default();
     }
 
     /// Knows nothing until it is refreshed again.
@@ -97,34 +131,6 @@ impl TableView {
         &self.timeline
     }
 
-    /// Brings these partitions up to the last refresh.
-    pub async fn load(&mut self, paths: &[&str]) -> Result<()> {
-        self.read_backlog().await?;
-        let unknown = paths.iter().filter(|path| !self.is_whole && !self.partitions.contains_key(**path));
-        let unknown: BTreeSet<String> = unknown.map(|path| (*path).to_owned()).collect();
-        let listings: Vec<_> = unknown.iter().map(|path| self.storage.list_folder(path)).collect();
-        let listings: Vec<_> = stream::iter(listings).buffered(CONCURRENT_REQUESTS).try_collect().await?;
-        self.partitions.extend(unknown.into_iter().map(|path| (path, Partition::default())));
-        self.add_listed(listings.iter().flat_map(|listing| &listing.objects));
-        Ok(())
-    }
-
-    /// Brings every partition up to the last refresh.
-    pub async fn load_all(&mut self) -> Result<()> {
-        self.read_backlog().await?;
-        if !self.is_whole {
-            let objects = self.storage.list_data_files().await?;
-            self.add_listed(objects.iter());
-            self.is_whole = true;
-            // A listing cannot show that a file has gone missing. Whoever deletes must also hear the commits.
-            if self.detail == Detail::History {
-                self.backlog = self.timeline.commits().copied().collect();
-                self.read_backlog().await?;
-            }
-        }
-        Ok(())
-    }
-
     /// A partition as of the last load; `None` if it was never loaded, or may as well be empty.
     pub fn partition(&self, path: &str) -> Option<&Partition> {
         self.partitions.get(path)
@@ -132,6 +138,26 @@ impl TableView {
 
     pub fn partitions(&self) -> impl Iterator<Item = (&str, &Partition)> {
         self.partitions.iter().map(|(path, partition)| (path.as_str(), partition))
+    }
+
+    /// Each with its partition.
+    pub fn flaws(&self) -> impl Iterator<Item = (&str, &Flaw)> {
+        self.flaws.iter().flat_map(|(partition, flaws)| flaws.iter().map(move |flaw| (partition.as_str(), flaw)))
+    }
+
+    /// Fails if a commit seems to be lost. A plan that left its files out would supersede them.
+    pub fn require_no_orphan(&self) -> Result<()> {
+        let orphan = self.flaws().find(|(_, flaw)| matches!(flaw.kind, FlawKind::Orphan(_)));
+        orphan.map_or(Ok(()), |(_, flaw)| Err(flaw.into()))
+    }
+
+    /// Records the files of the whole table, which has every commit that began before `complete_before`.
+    pub async fn take_inventory(&mut self, complete_before: InstantTime) -> Result<()> {
+        self.load_all().await?;
+        let changed = self.changed.iter().filter_map(|path| Some((path.as_str(), self.partitions.get(path)?)));
+        inventory::write(&self.storage, changed.collect(), complete_before).await?;
+        self.changed.clear();
+        Ok(())
     }
 
     /// Whether readers ignore this file group, so that anything written to it would vanish.
@@ -146,7 +172,7 @@ impl TableView {
     /// Takes in a commit that the caller made, which saves reading it back.
     pub fn record(&mut self, instant: Instant, metadata: &CommitMetadata) {
         self.hide_replaced(instant.time, metadata);
-        self.add_written(instant, metadata);
+        self.add_written(instant.time, written(&instant, metadata));
         self.timeline.insert(instant);
     }
 
@@ -160,65 +186,69 @@ impl TableView {
     async fn read_backlog(&mut self) -> Result<()> {
         while !self.backlog.is_empty() {
             let instants = self.backlog[..self.backlog.len().min(CONCURRENT_REQUESTS)].to_vec();
-            let reads =
-                instants.iter().map(|instant| CommitMetadata::read(&self.storage, self.timeline.version(), instant));
-            let commits = match futures::future::try_join_all(reads).await {
-                Err(error @ Error::Storage(object_store::Error::NotFound { .. })) => {
-                    self.forget_everything();
-                    return Err(error);
-                }
-                other => other?,
-            };
+            let commits = self.read_commits(&instants).await?;
             self.backlog.drain(..instants.len());
-            instants.into_iter().zip(commits).for_each(|(instant, metadata)| self.add_written(instant, &metadata));
+            instants.iter().zip(commits).for_each(|(instant, files)| self.add_written(instant.time, files));
         }
         Ok(())
     }
 
-    fn add_written(&mut self, instant: Instant, metadata: &CommitMetadata) {
-        let visible_since = instant.completed().unwrap_or(instant.time);
-        for (partition, stats) in &metadata.partition_to_write_stats {
-            if self.is_whole || self.partitions.contains_key(partition) {
-                for (name, size) in stats.iter().filter_map(|stat| Some((stat.file_name()?, stat.file_size_in_bytes))) {
-                    self.add(partition, DataFile { name, size, visible_since });
-                }
-            }
+    async fn read_commits(&mut self, instants: &[Instant]) -> Result<Vec<Written>> {
+        let reads =
+            instants.iter().map(|instant| CommitMetadata::read(&self.storage, self.timeline.version(), instant));
+        let commits = futures::future::try_join_all(reads).await;
+        if let Err(Error::Storage(object_store::Error::NotFound { .. })) = &commits {
+            self.forget_everything();
+        }
+        Ok(instants.iter().zip(commits?).map(|(instant, metadata)| written(instant, &metadata)).collect())
+    }
+
+    fn add_written(&mut self, time: InstantTime, files: Written) {
+        let is_loaded = |(path, _): &(String, DataFile)| self.is_whole || self.partitions.contains_key(path);
+        let (loaded, others): (Written, Written) = files.into_iter().partition(is_loaded);
+        if !self.is_whole && !self.partitions.is_empty() {
+            self.remember(time, others);
+        }
+        for (path, file) in loaded {
+            let replaced = self.replaced_by(&path, &file.name.file_id);
+            self.note_change(&path);
+            self.partitions.entry(path).or_default().add_unless_replaced(file, replaced, self.detail);
         }
     }
 
-    fn add_listed<'a>(&mut self, objects: impl Iterator<Item = &'a ObjectMeta>) {
-        let committed = |object: &'a ObjectMeta| {
-            let path = self.storage.relative(&object.location);
-            let (partition, name) = path.rsplit_once('/').unwrap_or(("", path));
-            let name = FileName::parse(name)?;
-            let is_of_slice = name.kind != FileKind::Base && self.timeline.version().names_logs_by_slice();
-            let visible_since = if is_of_slice { name.instant } else { self.timeline.visible_since(name.instant)? };
-            Some((partition, DataFile { name, size: object.size, visible_since }))
-        };
-        let mut files: Vec<(&str, DataFile)> = objects.filter_map(committed).collect();
-        // In this order each file is retired by the very commit that superseded it.
-        files.sort_by_key(|(_, file)| match file.name.kind {
-            FileKind::Base => (file.name.instant, false),
-            FileKind::Log { .. } => (file.visible_since, true),
-        });
-        files.into_iter().for_each(|(partition, file)| self.add(partition, file));
+    /// Saves reading the commit again for each partition that is loaded later.
+    fn remember(&mut self, time: InstantTime, mut files: Written) {
+        files.retain(|(_, file)| file.name.kind == FileKind::Base);
+        files.shrink_to_fit();
+        self.heard.insert(time, files);
+        let mut count: usize = self.heard.values().map(Vec::len).sum();
+        while count > MAX_HEARD_FILES || self.heard.len() > MAX_HEARD_COMMITS {
+            count -= self.heard.pop_first().map_or(0, |(_, files)| files.len());
+        }
     }
 
-    fn add(&mut self, path: &str, file: DataFile) {
-        let replaced = self.replaced_by(path, &file.name.file_id).map(|by| (file.name.file_id.clone(), by));
-        let partition = self.partitions.entry(path.to_owned()).or_default();
-        partition.add(file, self.detail);
-        if let Some((file_id, by)) = replaced {
-            partition.replace(&file_id, by, self.detail);
+    fn note_change(&mut self, path: &str) {
+        if self.detail == Detail::History {
+            self.changed.insert(path.to_owned());
         }
     }
 
     fn hide_replaced(&mut self, by: InstantTime, metadata: &CommitMetadata) {
         for (path, ids) in &metadata.partition_to_replace_file_ids {
             self.replaced.extend(ids.iter().map(|id| ((path.clone(), id.clone()), by)));
+            self.note_change(path);
             if let Some(partition) = self.partitions.get_mut(path) {
                 ids.iter().for_each(|id| partition.replace(id, by, self.detail));
             }
         }
     }
+}
+
+fn written(instant: &Instant, metadata: &CommitMetadata) -> Written {
+    let visible_since = instant.completed().unwrap_or(instant.time);
+    let stats =
+        metadata.partition_to_write_stats.iter().flat_map(|(path, stats)| stats.iter().map(move |it| (path, it)));
+    let file =
+        |stat: &WriteStat| Some(DataFile { name: stat.file_name()?, size: stat.file_size_in_bytes, visible_since });
+    stats.filter_map(|(path, stat)| Some((path.clone(), file(stat)?))).collect()
 }

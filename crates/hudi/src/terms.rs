@@ -1,0 +1,30 @@
+//! Terms for a write that `object_store` has no options for. The stores that the runtime builds read them from the task
+//! that makes the request.
+
+tokio::task_local! {
+    static TERMS: Terms;
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Terms {
+    /// In milliseconds since the epoch. A request that is signed later must not be sent. A store refuses a signature
+    /// that has grown old, so this bounds how late the request can land, however long its process stands still.
+    pub not_after: Option<i64>,
+    /// A multipart upload to S3 must fail where the object exists.
+    pub only_if_absent: bool,
+}
+
+impl Terms {
+    pub fn current() -> Self {
+        TERMS.try_with(|terms| *terms).unwrap_or_default()
+    }
+
+    /// Holds the requests that `work` makes to these terms.
+    pub async fn apply<T>(self, work: impl Future<Output = T>) -> T {
+        TERMS.scope(self, work).await
+    }
+
+    pub fn is_overdue(&self, now_millis: i64) -> bool {
+        self.not_after.is_some_and(|not_after| now_millis > not_after)
+    }
+}

@@ -1,0 +1,90 @@
+//! What the store and the records each say of one partition's files.
+
+use std::collections::BTreeMap;
+
+use object_store::ObjectMeta;
+
+use crate::file::{FileKind, FileName, PARTITION_METADATA};
+use crate::slice::{DataFile, Detail, Partition};
+use crate::timeline::{InstantTime, Timeline};
+
+#[derive(Default)]
+pub(super) struct Census {
+    pub(super) committed: BTreeMap<FileName, Entry>,
+    /// Stored files whose instant has not completed.
+    pub(super) uncommitted: Vec<FileName>,
+    /// Stored files that look committed, and are not.
+    pub(super) strays: Vec<FileName>,
+    pub(super) has_metadata: bool,
+}
+
+pub(super) struct Entry {
+    /// Its size in the listing.
+    pub(super) stored: Option<u64>,
+    /// Its size in its commit or the inventory.
+    pub(super) recorded: Option<u64>,
+    visible_since: InstantTime,
+}
+
+/// By partition.
+pub(super) type Censuses = BTreeMap<String, Census>;
+
+impl Census {
+    pub(super) fn add_listed(&mut self, name: &str, object: &ObjectMeta, timeline: &Timeline) {
+        self.has_metadata |= name.starts_with(PARTITION_METADATA) && object.size > 0;
+        let Some(name) = FileName::parse(name) else { return };
+        let is_of_slice = name.kind != FileKind::Base && timeline.version().names_logs_by_slice();
+        match if is_of_slice { Some(name.instant) } else { timeline.visible_since(name.instant) } {
+            Some(visible_since) => self.entry(name, visible_since).stored = Some(object.size),
+            None => self.uncommitted.push(name),
+        }
+    }
+
+    pub(super) fn add_recorded(&mut self, DataFile { name, size, visible_since }: DataFile) {
+        let entry = self.entry(name, visible_since);
+        (entry.recorded, entry.visible_since) = (Some(size), visible_since);
+    }
+
+    fn entry(&mut self, name: FileName, visible_since: InstantTime) -> &mut Entry {
+        self.committed.entry(name).or_insert(Entry { stored: None, recorded: None, visible_since })
+    }
+
+    /// The partition as it should be, with the files that are missing. Superseded files that are gone are dropped,
+    /// here too. `replaced_by` gives the replacecommit that hides a file group.
+    pub(super) fn assemble(&mut self, detail: Detail, replaced_by: impl Fn(&str) -> Option<InstantTime>) -> Partition {
+        let file = |(name, entry): (&FileName, &Entry)| DataFile {
+            name: name.clone(),
+            size: entry.size(name),
+            visible_since: entry.visible_since,
+        };
+        let mut files: Vec<DataFile> = self.committed.iter().map(file).collect();
+        // In this order each file is retired by the very commit that superseded it.
+        files.sort_by_key(|file| match file.name.kind {
+            FileKind::Base => (file.name.instant, false),
+            FileKind::Log { .. } => (file.visible_since, true),
+        });
+        let mut partition = Partition::default();
+        for file in files {
+            let replaced = replaced_by(&file.name.file_id);
+            partition.add_unless_replaced(file, replaced, detail);
+        }
+        self.committed.retain(|name, entry| {
+            let is_kept = entry.stored.is_some() || partition.is_live(name);
+            if !is_kept {
+                partition.forget_retired(name);
+            }
+            is_kept
+        });
+        partition
+    }
+}
+
+impl Entry {
+    /// The size that it is read with. Hudi may append to a log, and its commits' sizes are not always exact.
+    fn size(&self, name: &FileName) -> u64 {
+        match (self.stored, self.recorded) {
+            (_, Some(recorded)) if name.is_ours() && name.kind == FileKind::Base && recorded > 0 => recorded,
+            (stored, recorded) => stored.max(recorded).unwrap_or_default(),
+        }
+    }
+}

@@ -1,0 +1,180 @@
+"""A file is lost, cut short or put back from an earlier time. The simulation goes through more kinds."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from e2e.table import BY_CITY, LEDGER, ONE_BUCKET, events, padded
+from e2e.test_services import BY_HAND, commit_one_by_one, faults, maintain
+from harness.rows import assert_rows
+from harness.storage import Location
+from harness.wait import wait_for
+
+OWN = ".hoodie/.aux/tributary"
+
+
+def newest_base_file(table):
+    return max(Path(table.location.path).glob("*.parquet"), key=lambda file: file.name.split("_")[-1])
+
+
+@pytest.mark.parametrize("kind", ["simple", "bucket"])
+def test_a_missing_base_file_stalls_a_starting_writer_until_it_is_back(on_disk, kind):
+    table = on_disk(kind, **({"index": ONE_BUCKET} if kind == "bucket" else {}))
+    writer = table.writer()
+    for start in (0, 100, 200):
+        writer.ingest(events(start, start + 100))
+    file = newest_base_file(table)
+    content = file.read_bytes()
+    file.unlink()
+
+    writer.send(events(300, 400))
+    assert f"{file.name} is damaged: it is missing" in table.stall("TableDamaged", writer)
+    assert faults(table) == [("MissingFile", f"{file.name} is committed, but gone")]
+    file.write_bytes(content[:100])
+    assert f"{file.name} is damaged: it is cut short" in table.stall("TableDamaged", writer)
+
+    file.write_bytes(content)
+    table.catch_up(writer)
+    table.assert_holds(events(0, 400))
+    assert faults(table) == []
+
+
+def test_a_file_of_an_archived_commit_is_missed_until_it_is_written_off(on_disk):
+    table = on_disk("bucket", index=ONE_BUCKET, partitionBy=BY_CITY, maintenance=BY_HAND)
+    writer = table.writer()
+    commit_one_by_one(table, writer, events(0, 1, city="lima") + events(1, 4, city="osaka"))
+    assert maintain(table, "clean", "archive")["archive"] > 0
+    [lost] = [name for name in table.location.data_files() if "lima" in name]
+    shutil.rmtree(Path(table.location.path, lost).parent)
+
+    writer.send(events(4, 5, city="lima"))
+    assert lost in table.stall("TableDamaged", writer)
+    assert table.command("write-off") == {"missing": [lost], "applied": False}
+    assert faults(table) == [("MissingFile", f"{lost} is committed, but gone")]
+    assert table.command("write-off", "--apply") == {"missing": [lost], "applied": True}
+    table.catch_up(writer)
+    table.assert_holds(events(1, 4, city="osaka") + events(4, 5, city="lima"))
+    assert faults(table) == []
+
+
+@pytest.mark.parametrize("is_running", [False, True], ids=["starting", "running"])
+def test_an_earlier_ledger_has_nothing_written_twice(on_s3, is_running):
+    table = on_s3("append")
+    writer = table.writer()
+    writer.ingest(events(0, 100))
+    copy = json.dumps(table.location.read_json(LEDGER)).encode()
+    process = table.start(writer)
+    for start in (100, 200):
+        writer.send(events(start, start + 100))
+        writer.wait_until_caught_up()
+    if not is_running:
+        process.stop()
+
+    table.location.write(LEDGER, copy)
+    process = process if is_running else table.start(writer)
+    writer.send(events(300, 400))
+    writer.wait_until_caught_up()
+    process.stop()
+    table.assert_holds(events(0, 400))
+    assert faults(table) == []
+
+
+def test_spark_reads_a_table_whose_metadata_the_keeper_has_written_again(on_disk, spark):
+    table = on_disk("simple", partitionBy=BY_CITY)
+    rows = events(0, 2, city="lima") + events(2, 4, city="osaka")
+    table.writer().ingest(rows)
+    root = Path(table.location.path)
+    lost = [root / ".hoodie/hoodie.properties", next(root.glob("*lima/.hoodie_partition_metadata"))]
+    for file in lost:
+        file.unlink()
+
+    process = table.start()
+    wait_for(lambda: all(file.exists() for file in lost), "the keeper to mend the table")
+    process.stop()
+    assert_rows(spark.read(table.location), rows)
+
+
+@pytest.mark.parametrize("page", [1, 2], ids=["middle", "last"])
+def test_a_missing_page_of_the_files_journal_stalls_until_it_is_back(on_disk, tmp_path, page):
+    table, folder = on_disk("append"), tmp_path / "raw"
+    folder.mkdir()
+    writer = table.file_writer("load", Location.local(folder))
+    for row in events(0, 2):
+        (folder / f"{row['id']}.json").write_text(json.dumps(row))
+        table.catch_up(writer)
+    [file] = Path(table.location.path, OWN, "files").glob(f"*/{page:012}.json")
+    content = file.read_bytes()
+    file.unlink()
+
+    (folder / "k2.json").write_text(json.dumps(events(2, 3)[0]))
+    assert f"{file.name} is damaged: it is missing" in table.stall("TableDamaged", writer)
+    file.write_bytes(content)
+    table.catch_up(writer)
+    table.assert_holds(events(0, 3))
+
+
+def test_deleting_the_ledger_undoes_a_commit_whose_staged_file_is_lost(on_s3, proxy):
+    table = on_s3("append", partitionBy=BY_CITY)
+    writer = table.writer()
+    writer.ingest(events(0, 1, city="lima"))
+    # A commit of this many files is too large for the ledger.
+    rows = [row | {"city": f"{row['id']}-{'x' * 200}"} for row in events(1, 120)]
+    writer.send(rows)
+    held = proxy.hold(lambda request: request.method == "PUT" and request.path.endswith(".commit"))
+    process = table.start(writer, via=proxy)
+    held.wait_until_caught()
+    process.kill()
+    staged = table.location.read_json(LEDGER)["publications"][0]["content"]["staged"]
+    table.location.delete(staged)
+
+    message = table.stall("TableDamaged", writer)
+    assert staged in message and f"delete {LEDGER}" in message
+    table.location.delete(LEDGER)
+    table.catch_up(writer)
+    assert_rows(table.tributary.scan(table.location), events(0, 1, city="lima") + rows)
+    assert faults(table) == [] and len(table.location.data_files()) == 120
+
+
+def test_a_thawed_keepers_multipart_upload_does_not_replace_a_compactions_file(on_s3, proxy):
+    table = on_s3("mor", index=ONE_BUCKET, maintenance=BY_HAND)
+    table.writer().ingest(padded(events(0, 180), 100_000))
+    table.spec["maintenance"] = BY_HAND | {"compaction": {"interval": "1s"}}
+    held = proxy.hold(lambda request: request.method == "POST" and "uploadId=" in request.path)
+    keeper = table.start(via=proxy)
+    held.wait_until_caught()
+    # The other keeper's file stands for one in another encoding.
+    plan = table.pending()[0]["instant"]
+    theirs = f"00000000-0000-0000-0000-000000000000-0_0-0-0_{plan}.parquet"
+    table.location.write(theirs, b"theirs")
+    held.lift()
+    keeper.wait_for_log("Delete it, and it is made again")
+    assert table.location.read(theirs) == b"theirs"
+
+    table.location.delete(theirs)
+    wait_for(lambda: not table.pending(), "the compaction")
+    keeper.stop()
+    assert table.command("verify")["rows"] == 180
+
+
+def test_without_a_copy_the_files_journal_and_the_history_can_be_deleted(on_disk, tmp_path):
+    table, folder = on_disk("simple", maintenance=BY_HAND), tmp_path / "raw"
+    folder.mkdir()
+    writer = table.file_writer("load", Location.local(folder))
+    for row in events(0, 4):
+        (folder / f"{row['id']}.json").write_text(json.dumps(row))
+        table.catch_up(writer)
+    assert maintain(table, "clean", "archive")["archive"] > 0
+    root = Path(table.location.path)
+    next(root.glob(".hoodie/timeline/history/*.parquet")).unlink()
+    assert [kind for kind, _ in faults(table)] == ["DamagedFile"]
+
+    shutil.rmtree(root / ".hoodie/timeline/history")
+    shutil.rmtree(root / OWN / "files")
+    table.stall("SourceChanged", writer)
+    writer.spec["reset"] = {"sequence": 1, "to": {"type": "Earliest"}}
+    table.catch_up(writer)
+    assert maintain(table, "clean", "archive")["archive"] > 0
+    table.assert_holds(events(0, 4))
+    assert faults(table) == []

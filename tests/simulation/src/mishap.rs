@@ -1,0 +1,117 @@
+//! What people and disks do to a table while its pods run: an earlier ledger is put back, or a file goes missing for a
+//! while. The auditor is not told, so the table must end up as if nothing had happened.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use fastrand::Rng;
+use tokio::sync::Notify;
+use tokio::time::{sleep, timeout};
+use tokio_util::task::AbortOnDropHandle;
+use tributary_commit::{LEDGER_PATH, Ledger, Reason};
+use tributary_hudi::Storage;
+
+use crate::process::Process;
+use crate::releases::is_format_1;
+use crate::store::storage;
+use crate::{Setup, World, millis};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mishap {
+    EarlierLedger,
+    MissingFile,
+}
+
+impl Mishap {
+    /// Picks one for two seeds in five, and allows the stall that it causes.
+    pub(crate) fn for_seed(setup: &mut Setup) -> Option<Self> {
+        match Rng::with_seed(setup.seed.rotate_left(17) ^ 0x5eed).u32(..5) {
+            0 => Some(Self::EarlierLedger),
+            1 => {
+                setup.expected_stalls.push(Reason::TableDamaged);
+                Some(Self::MissingFile)
+            }
+            _ => None,
+        }
+    }
+
+    /// It happens again and again, until the handle is dropped.
+    pub(crate) fn start(self, world: &World) -> AbortOnDropHandle<()> {
+        let (world, random) = (world.clone(), Rng::with_seed(world.setup().seed));
+        AbortOnDropHandle::new(match self {
+            Self::EarlierLedger => tokio::spawn(put_ledgers_back(world, random)),
+            Self::MissingFile => tokio::spawn(hide_files(world, random)),
+        })
+    }
+}
+
+async fn put_ledgers_back(world: World, mut random: Rng) {
+    let mut copies: Vec<Bytes> = Vec::new();
+    loop {
+        sleep(millis(random.u64(..4000) >> random.u32(..6))).await;
+        let Some(current) = world.read(LEDGER_PATH) else { continue };
+        // An upgrade that no commit carries yet is undone with the ledger, which the model does not allow for.
+        copies.retain(|copy| is_format_1(copy) == is_format_1(&current));
+        if copies.last() != Some(&current) {
+            copies.push(current.clone());
+        }
+        if random.u32(..16) == 0 && is_published(&world, &current) {
+            // Recent copies are the hardest to tell from the current one.
+            let age = random.usize(..copies.len()) >> random.u32(..3);
+            world.note("mishap", format_args!("the ledger of {age} copies ago is put back"));
+            _ = world.tamper(LEDGER_PATH, Some(copies[copies.len() - 1 - age].clone()));
+        }
+    }
+}
+
+/// A decision that only the ledger holds is lost with it, and nothing stops its process from publishing it later.
+fn is_published(world: &World, ledger: &[u8]) -> bool {
+    let ledger = serde_json::from_slice::<Ledger>(ledger);
+    ledger.is_ok_and(|ledger| ledger.publications.iter().all(|file| world.read(&file.path).is_some()))
+}
+
+async fn hide_files(world: World, mut random: Rng) {
+    loop {
+        sleep(millis(random.u64(..12_000))).await;
+        let live: Vec<String> = world.audited(|auditor| auditor.live_files().map(str::to_owned).collect());
+        let Some(hidden) = random.choice(live).and_then(|path| world.hide(&path)) else { continue };
+        // A write that had read the file may supersede it, and the auditor must then see it cleaned.
+        let (superseded, path) = (Arc::new(Notify::new()), hidden.path.clone());
+        let watcher = Arc::downgrade(&superseded);
+        world.trap(move |_, auditor| {
+            watcher.upgrade().filter(|_| auditor.live_files().all(|live| live != path)).inspect(|it| it.notify_one());
+            None
+        });
+        _ = timeout(millis(random.u64(..40_000)), superseded.notified()).await;
+    }
+}
+
+/// Dropping it puts the file back.
+#[must_use]
+pub struct Hidden {
+    world: World,
+    path: String,
+    bytes: Bytes,
+}
+
+impl Drop for Hidden {
+    fn drop(&mut self) {
+        self.world.note("mishap", format_args!("{} is put back", self.path));
+        _ = self.world.tamper(&self.path, Some(self.bytes.clone()));
+    }
+}
+
+impl World {
+    /// Removes a file behind the auditor's back. `None` if there is no such file.
+    pub fn hide(&self, path: &str) -> Option<Hidden> {
+        let bytes = self.read(path)?;
+        self.note("mishap", format_args!("{path} goes missing"));
+        self.tamper(path, None).ok()?;
+        Some(Hidden { world: self.clone(), path: path.to_owned(), bytes })
+    }
+
+    /// The store, as a command reaches it.
+    pub fn storage(&self) -> Storage {
+        storage(&Process::new(self, "command"))
+    }
+}
