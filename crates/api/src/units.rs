@@ -61,15 +61,16 @@ fn go_duration(text: &str) -> Option<Duration> {
     (!parsed.is_negative()).then(|| parsed.into())
 }
 
-/// CEL's durations have no days, so those are first spelled as hours.
+/// CEL's durations have no days, so those become the time between two timestamps. Spelling them as hours would take a
+/// string of unknown length, which the API server refuses as too costly.
 #[rustfmt::skip]
 macro_rules! is_duration {
     ($path:literal, $longest:literal) => {
         concat!(
             "(", $path, ".matches('^([0-9]{1,4}d|([+]|[0-9]{1,4}d)?(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') && ",
-            "[", $path, ".contains('d') ? ",
-            "duration(string(int(", $path, ".split('d')[0]) * 24) + 'h') + duration('0s' + ", $path, ".split('d')[1]) : ",
-            "duration(", $path, ")].all(time, time >= duration('1ms') && time <= duration('", $longest, "')))"
+            "[timestamp(", $path, ".contains('d') ? int(", $path, ".split('d')[0]) * 86400 : 0) - timestamp(0) + ",
+            "(", $path, ".endsWith('d') ? duration('0s') : duration(", $path, ".substring(", $path, ".indexOf('d') + 1)))]",
+            ".all(time, time >= duration('1ms') && time <= duration('", $longest, "')))"
         )
     };
 }

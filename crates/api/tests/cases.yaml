@@ -233,7 +233,8 @@ StreamWriter:
     - spec: {}
     - spec: {writerId: Web_1.a, replicas: 0, suspend: true, commit: {interval: 1m30s, maxBytes: 64Mi}}
     - spec: {progressDeadline: 1h30m}
-    - {spec: {progressDeadline: 1d}, refused: progressDeadline must be}
+    - spec: {progressDeadline: 1d}
+    - {spec: {progressDeadline: 1d1s}, refused: progressDeadline must be}
     - spec: {commit: {interval: 0.5s, maxBytes: 1000}, startFrom: {type: Latest}}
     - spec: {source: {kafka: {bootstrapServers: k, topics: [a, b], onDataLoss: Skip, config: {client.rack: a}}}}
     - spec: {reset: {sequence: 1, to: {type: Offsets, offsets: [{topic: rides, partition: 0, offset: 7}]}}}

@@ -66,7 +66,7 @@ fn names_what_is_wrong_with_a_resource() {
     assert_refused(&[&format!("{TABLE}  recordKeys: [id]\n")], "HudiTable trips: spec.recordKeys: unknown field");
     assert_refused(&[TABLE, &WRITER.replace("topics", "topic")], "spec.source.kafka.topic: unknown field");
     assert_refused(&[TABLE, &format!("{WRITER}replicas: 2\n")], "unknown field `replicas`");
-    assert_refused(&[TABLE, &format!("{WRITER}  commit: {{interval: 1d}}\n")], "commit.interval");
+    assert_refused(&[TABLE, &format!("{WRITER}  commit: {{interval: 2d}}\n")], "commit.interval");
     assert_refused(&[&TABLE.replace("{name: trips}", "{name: trips, namespac: a}")], "`metadata.namespac`");
     assert_refused(&[&TABLE.replace("{name: trips}", "{name: My/Trips}")], "metadata.name must be");
     assert_refused(&[&TABLE.replace("HudiTable", "HoodieTable")], "unknown kind HoodieTable");
