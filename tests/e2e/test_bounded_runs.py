@@ -1,11 +1,13 @@
 """`stopAt`, and runs that are published in one commit."""
 
+import uuid
+
 import pytest
 
 from e2e.faults import DATA_FILE, from_the_nth
 from e2e.table import BY_CITY, KINDS, deletion, events
 from harness.rows import assert_rows
-from harness.wait import wait_for
+from harness.wait import wait_for, wait_until_equal
 
 LATEST = {"type": "Latest"}
 # Every chunk of messages fills a batch.
@@ -45,6 +47,35 @@ def test_offsets_stop_short_of_the_end_or_wait_for_it(on_disk):
 
     stop_at(writer, 1, 1, 1, 1)
     assert f"{writer.topic}/3" in table.stall("InvalidSpec", writer)
+
+
+def test_replicas_that_start_apart_reach_the_stop_though_the_pattern_matches_more_topics(on_s3, kafka, proxy):
+    table, prefix = on_s3("append"), uuid.uuid4().hex
+    writer = table.writer(topic=kafka.create_topic(f"{prefix}-m", partitions=2), replicas=2)
+    writer.spec |= {"kafka": {"topics": None, "topicPattern": f"{prefix}-.*"}, "stopAt": writer.position(1, 2)}
+    writer.send(events(0, 2))
+    process = table.start(writer, via=proxy)
+    wait_until_equal(writer.offsets, {0: 1, 1: 1})
+
+    # The first shard has ended. The second starts a new session, and finds a topic that sorts before its own.
+    kafka.create_topic(f"{prefix}-a")
+    failure = proxy.fail(DATA_FILE, 403, "AccessDenied")
+    writer.send(events(2, 3), partition=1)
+    process.wait_for_log("StorageDenied")
+    failure.lift()
+    assert process.wait() == 0, process.log
+    table.assert_holds(events(0, 3))
+
+
+def test_a_topic_that_is_deleted_before_its_stop_is_named(on_disk, kafka):
+    table, prefix = on_disk("append"), uuid.uuid4().hex
+    writer = table.writer(topic=kafka.create_topic(f"{prefix}-a"), replicas=2)
+    kafka.create_topic(f"{prefix}-b")
+    writer.spec |= {"kafka": {"topics": None, "topicPattern": f"{prefix}-.*"}, "stopAt": writer.position(2)}
+    writer.send(events(0, 1))
+    table.catch_up(writer)
+    kafka.delete_topic(writer.topic)
+    assert f"{writer.topic}/0" in table.stall("TopicNotFound", writer)
 
 
 @pytest.mark.parametrize("kind", KINDS)

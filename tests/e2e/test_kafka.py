@@ -20,13 +20,28 @@ def test_expired_offsets_stall_until_skipping_is_allowed(on_disk, kafka):
 
     message = table.stall("OffsetsExpired", writer)
     assert f"{writer.topic}/0" in message and "100 to 149" in message
-    assert writer.offsets()[0] == 100
+    assert writer.offsets() == {0: 100, 1: 200}
 
     writer.spec["kafka"] = {"onDataLoss": "Skip"}
     table.catch_up(writer)
     table.assert_holds(events(0, 100, "a") + events(150, 200, "a") + events(0, 200, "b"))
     gaps = [gap for entry in table.timeline() for gap in entry.get("skipped") or []]
     assert gaps == [{"topic": writer.topic, "partition": 0, "from": 100, "to": 150}]
+
+
+def test_a_reset_past_the_end_stays_refused_when_the_topic_gets_there(on_disk):
+    table = on_disk("append")
+    writer = table.writer()
+    writer.ingest(events(0, 5))
+    writer.spec["reset"] = {"sequence": 1, "to": writer.position(20)}
+    assert "only from 0 to 5" in table.stall("InvalidSpec", writer)
+    writer.send(events(5, 30))
+    assert "stays refused" in table.stall("InvalidSpec", writer)
+    assert writer.offsets() == {0: 5}
+
+    writer.spec["reset"]["sequence"] = 2
+    table.catch_up(writer)
+    table.assert_holds(events(0, 5) + events(20, 30))
 
 
 @pytest.mark.parametrize("records", [30, 130])

@@ -25,12 +25,29 @@ class Kafka:
         self._admin = AdminClient({"bootstrap.servers": address, "log_level": 0})
         self._producers: dict[str, Producer] = {}
 
-    def create_topic(self, name: str | None = None, partitions: int = 1, config: dict[str, str] | None = None) -> str:
-        """Returns the topic's name, a new one unless given."""
+    def create_topic(
+        self,
+        name: str | None = None,
+        partitions: int = 1,
+        config: dict[str, str] | None = None,
+        replicas: list[list[int]] | None = None,
+    ) -> str:
+        """Returns the topic's name, a new one unless given. `replicas` has each partition's brokers, leader first."""
         name = name or f"topic-{uuid.uuid4().hex[:8]}"
-        self._admin.create_topics([NewTopic(name, partitions, config=config or {})])[name].result()
+        partitions = len(replicas) if replicas else partitions
+        placement: dict[str, Any] = {"replica_assignment": replicas} if replicas else {}
+        self._admin.create_topics([NewTopic(name, partitions, config=config or {}, **placement)])[name].result()
         self._await_partitions(name, partitions)
         return name
+
+    def wait_for_leader(self, topic: str, broker: int, partition: int = 0) -> None:
+        def leads() -> bool:
+            try:
+                return self._admin.list_topics(topic, timeout=5).topics[topic].partitions[partition].leader == broker
+            except (KafkaException, KeyError):
+                return False
+
+        wait_for(leads, f"broker {broker} to lead {topic}/{partition}")
 
     def delete_topic(self, topic: str) -> None:
         self._producers.pop(topic, None)
@@ -55,6 +72,10 @@ class Kafka:
         producer = self.producer()
         producer.produce(topic, _to_json(value).encode() if isinstance(value, dict) else value, key, 0, headers=headers)
         assert producer.flush(PATIENCE) == 0
+
+    def forget_producers(self) -> None:
+        """A producer cannot go on in a log that has lost its last records."""
+        self._producers.clear()
 
     def producer(self, **config: Any) -> Producer:
         defaults = {"bootstrap.servers": self.address, "enable.idempotence": True, "log_level": 0}

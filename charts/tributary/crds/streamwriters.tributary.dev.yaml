@@ -920,7 +920,7 @@ spec:
                         minLength: 1
                         type: string
                       onDataLoss:
-                        description: 'When unread offsets have expired: Stop (the default), or Skip, which records the gap in the commit.'
+                        description: 'When offsets have expired or a log was truncated: Stop (the default), or Skip, which records that in a commit.'
                         enum:
                         - Stop
                         - Skip

@@ -139,7 +139,7 @@ pub struct KafkaSource {
     #[schemars(length(min = 1, max = 255))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub group_id: Option<String>,
-    /// When unread offsets have expired: Stop (the default), or Skip, which records the gap in the commit.
+    /// When offsets have expired or a log was truncated: Stop (the default), or Skip, which records that in a commit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub on_data_loss: Option<OnDataLoss>,
     /// librdkafka tuning properties, from an allow-list. Values are strings.

@@ -76,6 +76,17 @@ impl Stop {
         })
     }
 
+    /// Takes the other's offset wherever that is lower.
+    pub(crate) fn shortened_to(&self, other: &Self) -> Self {
+        let mut shorter = self.clone();
+        for (at, limit) in other.listed() {
+            if let Some(offset) = shorter.offsets.get_mut(&at.topic).and_then(|topic| topic.get_mut(&at.partition)) {
+                *offset = limit.min(*offset);
+            }
+        }
+        shorter
+    }
+
     /// Whether both come from the same `stopAt`, whenever each was resolved.
     pub fn is_asked_as(&self, other: &Self) -> bool {
         self.kind == other.kind && (self.kind != StopKind::Offsets || self.offsets == other.offsets)
@@ -133,6 +144,36 @@ pub struct PartitionPosition {
     pub instant: InstantTime,
     /// Its first offset, to which a restore that removes all of its commits returns it.
     pub origin: i64,
+    /// Tells the log that was read from another that has the same offsets.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub leader_epoch: Option<LeaderEpoch>,
+    /// Where Kafka's log was found to part from the one that was read. Only a reset or a skip clears it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parted_at: Option<i64>,
+}
+
+/// What is known of a partition's log: up to `to`, it is the log of the leader that had this epoch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct LeaderEpoch {
+    pub number: i32,
+    /// The first record that was read of those which this leader wrote. It equals `to` if none was.
+    pub from: i64,
+    /// The offset after the last such record. Between here and the checkpoint, no offset showed a record.
+    pub to: i64,
+}
+
+impl LeaderEpoch {
+    /// For an offset that was not reached by reading, in the log of the current leader.
+    pub fn observed(number: i32, offset: i64) -> Self {
+        Self { number, from: offset, to: offset }
+    }
+
+    /// What is known once a record of epoch `number` has been read at `offset`.
+    pub fn after_record(known: Option<Self>, number: i32, offset: i64) -> Self {
+        let from = known.filter(|known| known.number == number).map_or(offset, |known| known.from);
+        Self { number, from, to: offset + 1 }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -170,12 +211,28 @@ impl Checkpoint {
     }
 
     /// Notes that the commit at `instant` moved a partition that it already has.
-    pub fn advance(&mut self, partition: &TopicPartition, offset: i64, instant: InstantTime) {
-        let (SourcePosition::Kafka(log) | SourcePosition::Files(log)) = &mut self.position;
-        let topic = log.topics.get_mut(&partition.topic);
-        if let Some(position) = topic.and_then(|topic| topic.partitions.get_mut(&partition.partition)) {
-            (position.offset, position.instant) = (offset, instant);
+    pub fn advance(
+        &mut self,
+        partition: &TopicPartition,
+        offset: i64,
+        instant: InstantTime,
+        leader_epoch: Option<LeaderEpoch>,
+    ) {
+        if let Some(position) = self.position_mut(partition) {
+            *position = PartitionPosition { offset, instant, origin: position.origin, leader_epoch, parted_at: None };
         }
+    }
+
+    pub fn position_mut(&mut self, partition: &TopicPartition) -> Option<&mut PartitionPosition> {
+        let (SourcePosition::Kafka(log) | SourcePosition::Files(log)) = &mut self.position;
+        log.topics.get_mut(&partition.topic)?.partitions.get_mut(&partition.partition)
+    }
+}
+
+impl PartitionPosition {
+    /// Whether one commit set both, whatever has been noted on either since.
+    pub fn is_same_place(&self, other: &Self) -> bool {
+        (self.offset, self.instant) == (other.offset, other.instant)
     }
 }
 

@@ -235,6 +235,7 @@ fn blank(definition: Definition, last_commit: CommitSummary, owner: &str, host: 
         aborted: BTreeMap::new(),
         checkpoints: BTreeMap::new(),
         deletes: Deletes::default(),
+        refusals: BTreeMap::new(),
         last_commit,
         newest_commit: last_commit,
         maintenance: Maintenance::default(),

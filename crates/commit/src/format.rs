@@ -22,10 +22,15 @@ pub enum Feature {
     RememberedDeletes,
     /// A checkpoint says in which folder each file of dead letters is staged.
     LetterLocations,
+    /// A checkpoint holds each partition's leader epoch, and the offset where its log was found to part.
+    LeaderEpochs,
+    /// The ledger lists the starts and resets that were refused for lying ahead of their source.
+    RefusedPositions,
 }
 
 impl Feature {
-    pub const ALL: &[Self] = &[Self::RememberedDeletes, Self::LetterLocations];
+    pub const ALL: &[Self] =
+        &[Self::RememberedDeletes, Self::LetterLocations, Self::LeaderEpochs, Self::RefusedPositions];
 
     fn is_known(name: &str) -> bool {
         Self::deserialize(StrDeserializer::<NameError>::new(name)).is_ok()

@@ -32,6 +32,9 @@ pub struct Ledger {
     pub checkpoints: Checkpoints,
     #[serde(default, skip_serializing_if = "Deletes::is_empty")]
     pub deletes: Deletes,
+    /// By writer id.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub refusals: BTreeMap<String, Refusal>,
     /// The commit that completed last.
     pub last_commit: CommitSummary,
     /// The commit that began last. Hudi's readers take the schema from it.
@@ -63,6 +66,16 @@ pub struct Author {
     pub pod: String,
     /// Random for each start of a worker or keeper.
     pub incarnation: String,
+}
+
+/// A start or a reset to a place that the source had not reached. It stays refused, since it would otherwise take effect
+/// by itself some day, and skip all that arrived until then.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Refusal {
+    /// A digest of what the spec asked for.
+    pub asked: String,
+    pub why: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

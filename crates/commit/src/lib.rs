@@ -36,8 +36,8 @@ mod write;
 pub use adopt::{Adoptable, Adoption, examine, refusal};
 pub use carried::BatchRecord;
 pub use checkpoint::{
-    Checkpoint, Checkpoints, LogPosition, PartitionPosition, ROWS_PER_FILE, SourceKind, SourcePosition, Stop, StopKind,
-    TopicPartition, TopicPosition,
+    Checkpoint, Checkpoints, LeaderEpoch, LogPosition, PartitionPosition, ROWS_PER_FILE, SourceKind, SourcePosition,
+    Stop, StopKind, TopicPartition, TopicPosition,
 };
 pub use claims::Claims;
 pub use create::ensure_ledger;
@@ -50,7 +50,7 @@ pub use file_memory::{FileMemory, Reservation};
 pub use format::{FORMAT_VERSION, Feature, Features, from_versioned_json};
 pub use history::{HistoryEntry, checkpoints_at, history, read_checkpoints, read_ledger};
 pub use host::{Clock, Host};
-pub use ledger::{Aborted, Author, CommitSummary, LEDGER_PATH, Ledger, Pending};
+pub use ledger::{Aborted, Author, CommitSummary, LEDGER_PATH, Ledger, Pending, Refusal};
 pub use lock::{Lock, LockGuard, ProcessLock};
 pub use maintenance::{Maintenance, Policy, Service, Watermark};
 pub use outside::{Outside, require_sole_streamer_writer};

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use tributary_hudi::timeline::InstantTime;
 
 use crate::checkpoint::{Checkpoint, LogPosition, PartitionPosition, SourceKind, Stop, TopicPartition, TopicPosition};
-use crate::{Reason, Result, SetAside};
+use crate::{Feature, LeaderEpoch, Ledger, Reason, Result, SetAside};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Progress {
@@ -21,8 +21,12 @@ pub struct Progress {
     pub cluster_id: String,
     pub topic_ids: BTreeMap<String, String>,
     pub moves: Vec<Move>,
+    /// What is known of each moved partition's log, at its new offset.
+    pub leader_epochs: BTreeMap<TopicPartition, LeaderEpoch>,
     /// With [`MoveKind::Bound`], the stop from now on.
     pub stop: Option<Stop>,
+    /// Whether `stop` lowers the stop that is in force, because a log no longer reaches it.
+    pub shortens_stop: bool,
     pub streamer_topic: Option<String>,
     pub last_path: Option<String>,
     pub set_aside: Option<SetAside>,
@@ -35,7 +39,7 @@ pub enum MoveKind {
     Start,
     /// The records in between are in this commit.
     Read,
-    /// The records in between were gone from the source.
+    /// The records in between were gone from the source. It goes backwards where Kafka has truncated a log.
     Skip,
     Reset,
     /// No offset moves; the stop is set or lifted.
@@ -54,13 +58,9 @@ pub struct Move {
 }
 
 impl Progress {
-    /// The checkpoint after this progress, provided that it continues exactly where `committed` ends.
-    pub(crate) fn apply(
-        &self,
-        committed: Option<&Checkpoint>,
-        instant: InstantTime,
-        completed: InstantTime,
-    ) -> Result<Checkpoint> {
+    /// The checkpoint after this progress, provided that it continues exactly where the ledger's ends.
+    pub(crate) fn apply(&self, ledger: &Ledger, instant: InstantTime, completed: InstantTime) -> Result<Checkpoint> {
+        let committed = ledger.checkpoints.get(&self.writer_id);
         if committed.map(|checkpoint| checkpoint.epoch) != self.sought_in {
             return Err(Reason::Superseded.because("the checkpoint was started or reset meanwhile"));
         }
@@ -74,6 +74,9 @@ impl Progress {
             if current.map(|current| current.offset) != *from {
                 return Err(Reason::Superseded.because(format_args!("another process moved {partition} meanwhile")));
             }
+            if self.kind == MoveKind::Read && current.is_some_and(|current| current.parted_at.is_some()) {
+                return Err(Reason::Superseded.because(format_args!("{partition} was found truncated meanwhile")));
+            }
             // Logs replay in the order their commits began, which must therefore be the source's order.
             if current.is_some_and(|current| current.instant >= instant) {
                 return Err(Reason::Superseded.because(format_args!("a later commit has written {partition}")));
@@ -82,7 +85,9 @@ impl Progress {
             let topic = position.topics.entry(partition.topic.clone()).or_default();
             topic.id = id;
             let origin = current.map_or(*to, |current| current.origin);
-            topic.partitions.insert(partition.partition, PartitionPosition { offset: *to, instant, origin });
+            let leader_epoch = self.leader_epochs.get(partition).copied().filter(|_| ledger.has(Feature::LeaderEpochs));
+            let moved = PartitionPosition { offset: *to, instant, origin, leader_epoch, parted_at: None };
+            topic.partitions.insert(partition.partition, moved);
         }
         let earlier_reset = committed.and_then(|checkpoint| checkpoint.reset_at);
         let mut dead_letters = committed.and_then(|checkpoint| checkpoint.dead_letters.clone());
@@ -114,6 +119,10 @@ impl Progress {
         match self.kind {
             #[cfg(feature = "sabotage")]
             MoveKind::Read if crate::sabotage::Sabotage::NoStopCheck.is_active() => Ok(stop.cloned()),
+            MoveKind::Bound if self.shortens_stop => match stop.zip(self.stop.as_ref()) {
+                Some((old, new)) if old.kind == new.kind => Ok(Some(old.shortened_to(new))),
+                _ => Err(Reason::Superseded.because("stopAt changed meanwhile")),
+            },
             MoveKind::Bound if stop.zip(self.stop.as_ref()).is_some_and(|(old, new)| old.is_asked_as(new)) => {
                 Err(Reason::Superseded.because("another shard has resolved stopAt"))
             }

@@ -34,6 +34,14 @@ pub enum Sabotage {
     NoStopCheck,
     /// An atomic run that is interrupted commits what it has.
     NoAtomicity,
+    /// A session starts without comparing its checkpoint's leader epochs with the source.
+    NoEpochCheckAtStart,
+    /// A session reads on whatever becomes of the leader epochs.
+    NoEpochCheckWhileReading,
+    /// A checkpoint that has no leader epoch gets none until a record is read.
+    NoObservedEpoch,
+    /// Where a log was found to part is not stored.
+    NoLastingStall,
 }
 
 thread_local! {

@@ -8,6 +8,11 @@ use tributary_writer::WorkerStatus;
 
 pub(crate) trait HasProblem: Send + Sync + 'static {
     fn problem(&self) -> Option<&Problem>;
+
+    /// Rises as it does useful work in spite of its problem.
+    fn progress(&self) -> u64 {
+        0
+    }
 }
 
 impl HasProblem for KeeperStatus {
@@ -17,6 +22,10 @@ impl HasProblem for KeeperStatus {
 }
 
 impl HasProblem for WorkerStatus {
+    fn progress(&self) -> u64 {
+        self.counters.commits
+    }
+
     fn problem(&self) -> Option<&Problem> {
         self.problem.as_ref()
     }

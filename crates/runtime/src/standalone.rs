@@ -195,12 +195,15 @@ async fn run_worker(label: String, worker: Worker, until_caught_up: bool, shutdo
     outcome.map_err(|problem| about(&label, problem))
 }
 
-/// Resolves when problems have lasted for [`PATIENCE`] without a break, or with `at_a_stall` as soon as one stalls.
+/// Resolves when problems have lasted for [`PATIENCE`] without a commit, or with `at_a_stall` as soon as one stalls.
 /// Waiting for another writer's claim is no failure, however long it takes.
 async fn hopeless(mut status: watch::Receiver<impl HasProblem>, at_a_stall: bool) -> Problem {
-    let mut since = None;
+    let (mut since, mut progress) = (None, 0);
     loop {
         let problem = status.borrow_and_update().problem().cloned();
+        // The healthy partitions go on beside a sick one.
+        let earlier = std::mem::replace(&mut progress, status.borrow().progress());
+        since = since.filter(|_| progress == earlier);
         let changed = match problem.filter(|problem| problem.reason != Reason::WaitingForClaim) {
             Some(problem) if at_a_stall && problem.reason.stalls() => return problem,
             Some(problem) => {

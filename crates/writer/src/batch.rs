@@ -57,8 +57,8 @@ pub(crate) struct Part {
 #[derive(Default)]
 pub(crate) struct Origins {
     pub(crate) partitions: Arc<[TopicPartition]>,
-    /// For each row, its place in `partitions` and its offset.
-    pub(crate) rows: Vec<(usize, i64)>,
+    /// For each row, its place in `partitions`, its leader epoch or -1, and its offset.
+    pub(crate) rows: Vec<(u32, i32, i64)>,
 }
 
 /// Rows ready to be stamped and encoded.
@@ -179,8 +179,14 @@ impl Batch {
     /// The source partition and the offset of a row of an upsert table.
     pub(crate) fn origin(&self, (part, row): Row) -> (&TopicPartition, i64) {
         let Origins { partitions, rows } = &self.parts[part as usize].origins;
-        let (partition, offset) = rows[row as usize];
-        (&partitions[partition], offset)
+        let (partition, _, offset) = rows[row as usize];
+        (&partitions[partition as usize], offset)
+    }
+
+    /// Of a row of an upsert table; -1 if its source has none.
+    pub(crate) fn leader_epoch(&self, (part, row): Row) -> i32 {
+        let (_, leader_epoch, _) = self.parts[part as usize].origins.rows[row as usize];
+        leader_epoch
     }
 
     pub(crate) fn row_bytes(&self, (part, row): Row) -> usize {

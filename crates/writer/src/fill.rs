@@ -4,18 +4,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
-use tributary_commit::{Definition, Move, Problem, ROWS_PER_FILE, Reason, TopicPartition};
+use tributary_commit::{Definition, LeaderEpoch, Move, Problem, ROWS_PER_FILE, Reason, TopicPartition};
 use tributary_hudi::compute;
 
 use crate::Activity;
 use crate::batch::Batch;
+use crate::continuity::Tail;
 use crate::dead_letters::Budget;
 use crate::decode::DecodeError;
 use crate::intake::Intake;
 use crate::memory::BatchLimit;
 use crate::pack::Packing;
+use crate::patience::{Patience, RETRY_INTERVAL};
 use crate::records::Halt;
 use crate::source::{Chunk, Message, Reader};
 use crate::status::Reporter;
@@ -30,20 +32,24 @@ pub(crate) struct Cursor {
     backlog_end: i64,
     /// The first offset not to read.
     stop: i64,
+    /// What is known of the log up to `next`.
+    epoch: Option<LeaderEpoch>,
     /// Whether the batch being filled has a message of it.
     is_held: bool,
 }
 
 impl Cursor {
-    pub(crate) fn new(partition: TopicPartition, committed: i64, backlog_end: i64, stop: Option<i64>) -> Self {
+    pub(crate) fn new(Tail { partition, next, epoch }: Tail, backlog_end: i64, stop: Option<i64>) -> Self {
         let stop = stop.unwrap_or(i64::MAX);
-        Self { partition, from: committed, next: committed, backlog_end: backlog_end.min(stop), stop, is_held: false }
+        Self { partition, from: next, next, backlog_end: backlog_end.min(stop), stop, epoch, is_held: false }
     }
 }
 
 pub(crate) struct Sealed {
     pub(crate) batch: Batch,
     pub(crate) moves: Vec<Move>,
+    /// Of the partitions that it moves.
+    pub(crate) leader_epochs: Vec<(TopicPartition, LeaderEpoch)>,
     /// The partitions that it has messages of.
     pub(crate) held: Vec<TopicPartition>,
     /// Of a files source, the file read last.
@@ -78,6 +84,8 @@ pub(crate) struct Filler {
     /// Set on an append table.
     pub(crate) packing: Option<Packing>,
     pub(crate) until_caught_up: bool,
+    /// Set in an atomic run, which waits for the schema registry until this is cancelled.
+    pub(crate) patience: Option<(Patience, CancellationToken)>,
     pub(crate) reporter: Reporter,
     pub(crate) last_path: Option<String>,
 }
@@ -134,7 +142,7 @@ impl Filler {
         // A message at or past the stop shows that everything before the stop has been read.
         let beyond = chunk.messages.extract_if(.., |message| message.offset >= self.cursors[message.partition].stop);
         chunk.ends.extend(beyond.map(|message| (message.partition, message.offset)));
-        self.intake.prepare(&chunk).await?;
+        self.fetch_schemas(&chunk).await?;
         let halt = compute(|| self.intake.take(&chunk, batch))?;
         if let Some(packing) = &self.packing {
             packing.keep_up(batch).await;
@@ -147,6 +155,9 @@ impl Filler {
         for message in &chunk.messages[..taken] {
             let cursor = &mut self.cursors[message.partition];
             cursor.next = message.offset + 1;
+            if let Some(number) = message.leader_epoch {
+                cursor.epoch = Some(LeaderEpoch::after_record(cursor.epoch, number, message.offset));
+            }
             if !std::mem::replace(&mut cursor.is_held, true) {
                 firsts.push(message);
             }
@@ -198,17 +209,36 @@ impl Filler {
         Some(End::BadRecord { partition, offset, problem })
     }
 
+    async fn fetch_schemas(&mut self, chunk: &Chunk) -> Result<(), Problem> {
+        let mut patience = self.patience.clone();
+        let mut has_failed = false;
+        while let Err(problem) = self.intake.prepare(chunk).await {
+            let Some((patience, stop)) = patience.as_mut().filter(|(_, stop)| !stop.is_cancelled()) else {
+                return Err(problem);
+            };
+            patience.bear(problem.clone())?;
+            self.reporter.problem(Some(problem));
+            has_failed = true;
+            stop.run_until_cancelled(sleep(RETRY_INTERVAL)).await;
+        }
+        if has_failed {
+            self.reporter.problem(None);
+        }
+        Ok(())
+    }
+
     fn seal(&mut self, batch: Batch, turn: OwnedSemaphorePermit) -> Sealed {
-        let (mut moves, mut held) = (Vec::new(), Vec::new());
+        let (mut moves, mut leader_epochs, mut held) = (Vec::new(), Vec::new(), Vec::new());
         for cursor in self.cursors.iter_mut().filter(|cursor| cursor.next > cursor.from) {
             moves.push(Move { partition: cursor.partition.clone(), from: Some(cursor.from), to: cursor.next });
+            leader_epochs.extend(cursor.epoch.map(|epoch| (cursor.partition.clone(), epoch)));
             cursor.from = cursor.next;
             if std::mem::take(&mut cursor.is_held) {
                 held.push(cursor.partition.clone());
             }
         }
         let recent_bad = self.intake.budget.as_ref().map_or(0, Budget::recent);
-        Sealed { batch, moves, held, last_path: self.last_path.take(), recent_bad, _turn: turn }
+        Sealed { batch, moves, leader_epochs, held, last_path: self.last_path.take(), recent_bad, _turn: turn }
     }
 }
 

@@ -129,7 +129,7 @@ impl Intake {
             return Origins::default();
         }
         let messages = places.iter().map(|&place| &chunk.messages[place]);
-        let rows = messages.map(|message| (message.partition, message.offset)).collect();
+        let rows = messages.map(|it| (it.partition as u32, it.leader_epoch.unwrap_or(-1), it.offset)).collect();
         Origins { partitions: Arc::clone(&self.partitions), rows }
     }
 

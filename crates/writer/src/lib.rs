@@ -6,13 +6,16 @@
 mod batch;
 mod config;
 pub mod connect_files;
+mod continuity;
 pub mod dead_letters;
 pub mod decode;
 mod fill;
 mod intake;
+mod losses;
 mod memory;
 mod mirror;
 mod pack;
+mod patience;
 mod places;
 mod positions;
 pub mod preview;

@@ -2,16 +2,18 @@
 
 use std::ops::Range;
 
-use tributary_commit::{LogPosition, Move, Reason, Result, Stop, StopKind, TopicPartition};
+use tributary_commit::{LogPosition, Move, PartitionPosition, Reason, Result, Stop, StopKind, TopicPartition};
 use tributary_hudi::Storage;
 use tributary_hudi::properties::Properties;
 use tributary_hudi::streamer::{KafkaOffsets, StreamerCheckpoint};
 use tributary_hudi::timeline::Timeline;
 
 use crate::connect_files::ConnectFiles;
-use crate::positions::{is_of_topic, of_shard};
+use crate::positions::is_of_topic;
 use crate::source::{Offsets, Source, SourceState};
 use crate::{Position, Reset};
+
+const IN_THE_FUTURE: &str = "the position's timestamp is in the future, and has no offsets yet";
 
 pub struct Resolver<'a> {
     pub source: &'a dyn Source,
@@ -21,71 +23,125 @@ pub struct Resolver<'a> {
     pub now_millis: i64,
 }
 
+pub(crate) enum Placement {
+    Moves {
+        moves: Vec<Move>,
+        /// The partitions that the position leaves where they are, with all that is known of their logs.
+        stays: Vec<Move>,
+    },
+    /// The source has yet to reach the position, for this reason.
+    Premature(String),
+}
+
 impl Resolver<'_> {
-    /// Where each partition starts.
-    pub(crate) async fn start(&self, position: &Position) -> Result<Vec<Move>> {
-        self.moves(position, |_| None).await
+    /// Where each partition starts. One that does not answer is left out if it starts at its beginning anyway, as an
+    /// added partition does.
+    pub(crate) async fn start(&self, position: &Position) -> Result<Placement> {
+        let unlisted = Position::Offsets(Offsets::new());
+        self.place(if *position == Position::Earliest { &unlisted } else { position }, |_| None).await
     }
 
+    /// What a reset would do to each partition.
     pub async fn reset(&self, reset: &Reset, committed: &LogPosition, is_append: bool) -> Result<Vec<Move>> {
-        let current =
-            |at: &TopicPartition| committed.offset(at).filter(|_| is_of_topic(committed, self.state, &at.topic));
-        let moves = self.moves(&reset.to, current).await?;
-        match moves.iter().find(|step| step.from > Some(step.to)) {
-            Some(Move { partition, .. }) if is_append && !reset.allow_duplicates => {
-                Err(Reason::InvalidSpec.because(format_args!(
-                    "the reset moves {partition} backwards, which doubles rows of an append table: set allowDuplicates"
-                )))
+        match self.place_reset(reset, committed, is_append).await? {
+            Placement::Moves { mut moves, stays } => {
+                moves.extend(stays);
+                moves.sort_by(|left, right| left.partition.cmp(&right.partition));
+                Ok(moves)
             }
-            _ => Ok(moves),
+            Placement::Premature(why) => Err(Reason::InvalidSpec.because(why)),
         }
+    }
+
+    pub(crate) async fn place_reset(
+        &self,
+        reset: &Reset,
+        committed: &LogPosition,
+        is_append: bool,
+    ) -> Result<Placement> {
+        let current = |at: &TopicPartition| committed.get(at).filter(|_| is_of_topic(committed, self.state, &at.topic));
+        let placement = self.place(&reset.to, current).await?;
+        // After the offset where a log has parted, none of its records is in the table.
+        let doubles =
+            |step: &&Move| current(&step.partition).is_some_and(|at| at.parted_at.unwrap_or(at.offset) > step.to);
+        if let Placement::Moves { moves, .. } = &placement
+            && let Some(Move { partition, .. }) = moves.iter().find(doubles)
+            && is_append
+            && !reset.allow_duplicates
+        {
+            return Err(Reason::InvalidSpec.because(format_args!(
+                "the reset moves {partition} backwards, which doubles rows of an append table: set allowDuplicates"
+            )));
+        }
+        Ok(placement)
     }
 
     pub(crate) async fn stop(&self, position: &Position) -> Result<Stop> {
-        let listed = if *position == Position::Earliest { Offsets::new() } else { self.offsets(position).await? };
+        let listed = match position {
+            Position::Earliest => Offsets::new(),
+            _ if self.is_in_future(position) => return Err(Reason::InvalidSpec.because(IN_THE_FUTURE)),
+            _ => self.offsets(position).await?,
+        };
         Ok(stop_of(position, listed))
     }
 
+    fn is_in_future(&self, position: &Position) -> bool {
+        matches!(position, Position::Timestamp(millis) if *millis > self.now_millis)
+    }
+
     /// A partition that the position leaves out stays where it is, or starts at its beginning.
-    async fn moves(&self, to: &Position, current: impl Fn(&TopicPartition) -> Option<i64>) -> Result<Vec<Move>> {
-        let listed = self.offsets(to).await?;
-        let mut moves = Vec::new();
-        for (partition, Range { start, end }) in of_shard(self.state, 0, 1) {
-            let from = current(&partition);
-            // An offset that another pipeline left, and that has expired, is a loss for onDataLoss to judge.
-            let (least, unlisted) = match to {
-                Position::Offsets(_) => (start, start),
-                Position::ConnectFiles { .. } => (0, 0),
-                _ => (0, start),
-            };
-            let offset = listed.get(&partition).copied();
-            if let Some(offset) = offset.filter(|offset| !(least..=end).contains(offset)) {
-                let why = format!("{partition} cannot be read from offset {offset}, only from {start} to {end}");
-                return Err(Reason::InvalidSpec.because(why));
-            }
-            if offset.or(from).is_none() && matches!(to, Position::ConnectFiles { .. }) {
-                tracing::warn!("{partition} has no Connect file, and is read from offset 0");
-            }
-            moves.push(Move { partition, from, to: offset.or(from).unwrap_or(unlisted) });
+    async fn place(
+        &self,
+        to: &Position,
+        current: impl Fn(&TopicPartition) -> Option<PartitionPosition>,
+    ) -> Result<Placement> {
+        if self.is_in_future(to) {
+            return Ok(Placement::Premature(IN_THE_FUTURE.into()));
         }
-        Ok(moves)
+        let listed = self.offsets(to).await?;
+        let (mut moves, mut stays) = (Vec::new(), Vec::new());
+        for partition in self.state.partitions() {
+            let (from, readable) = (current(&partition).map(|at| at.offset), self.state.readable(&partition));
+            match (listed.get(&partition).copied(), from, readable) {
+                (Some(offset), _, Some(&Range { start, end })) => {
+                    let why = || format!("{partition} cannot be read from offset {offset}, only from {start} to {end}");
+                    // An offset that another pipeline left, and that has expired, is a loss for onDataLoss to judge.
+                    let least = if matches!(to, Position::Offsets(_)) { start } else { 0 };
+                    if offset > end {
+                        return Ok(Placement::Premature(why()));
+                    } else if offset < least {
+                        return Err(Reason::InvalidSpec.because(why()));
+                    }
+                    moves.push(Move { partition, from, to: offset });
+                }
+                // It is checked as any checkpoint is, once the partition answers.
+                (Some(offset), _, None) => moves.push(Move { partition, from, to: offset }),
+                (None, Some(offset), _) => stays.push(Move { partition, from, to: offset }),
+                (None, None, _) if matches!(to, Position::ConnectFiles { .. }) => {
+                    tracing::warn!("{partition} has no Connect file, and is read from offset 0");
+                    moves.push(Move { partition, from, to: 0 });
+                }
+                (None, None, Some(readable)) => moves.push(Move { partition, from, to: readable.start }),
+                (None, None, None) => {}
+            }
+        }
+        Ok(Placement::Moves { moves, stays })
     }
 
     async fn offsets(&self, position: &Position) -> Result<Offsets> {
-        let readable = of_shard(self.state, 0, 1);
-        let partitions: Vec<TopicPartition> = readable.iter().map(|(at, _)| at.clone()).collect();
+        let partitions: Vec<TopicPartition> = self.state.partitions().collect();
+        if matches!(position, Position::Earliest | Position::Latest | Position::Timestamp(_))
+            && let Some(outage) = partitions.iter().find_map(|at| self.state.outage(at))
+        {
+            return Err(outage.reason.because(format_args!("the position needs every partition: {}", outage.message)));
+        }
         let each = |offset: &dyn Fn(&TopicPartition, &Range<i64>) -> i64| -> Offsets {
-            readable.iter().map(|(at, offsets)| (at.clone(), offset(at, offsets))).collect()
+            self.state.all_readable().map(|(at, offsets)| (at.clone(), offset(&at, &offsets))).collect()
         };
         let offsets = match position {
             Position::Earliest => each(&|_, offsets| offsets.start),
             Position::Latest => each(&|_, offsets| offsets.end),
             Position::Offsets(listed) => listed.clone(),
-            Position::Timestamp(millis) if *millis > self.now_millis => {
-                return Err(
-                    Reason::InvalidSpec.because("the position's timestamp is in the future, and has no offsets yet")
-                );
-            }
             Position::Timestamp(millis) => {
                 let found = self.source.offsets_at(*millis, &partitions).await?;
                 each(&|at, offsets| found.get(at).map_or(offsets.end, |offset| offsets.end.min(*offset)))
@@ -103,7 +159,7 @@ impl Resolver<'_> {
                 ConnectFiles::scan(storage).await?.for_topics(location, is_read)?.offsets
             }
         };
-        match offsets.keys().find(|at| self.state.readable(at).is_none()) {
+        match offsets.keys().find(|at| partitions.binary_search(at).is_err()) {
             Some(at) => {
                 Err(Reason::InvalidSpec.because(format_args!("{at} is not a partition of the writer's topics")))
             }

@@ -1,47 +1,49 @@
-//! Decides where a worker reads from: compares its checkpoint with the source, and never skips in silence.
+//! Decides where a worker reads from: which partitions are its own, and how its spec moves the checkpoint.
 
-use std::ops::Range;
+use std::collections::{BTreeMap, BTreeSet};
 
+use sha2::{Digest, Sha256};
 use tributary_commit::{
-    Checkpoint, LogPosition, Move, MoveKind, Progress, Reason, Result, SourceKind, Table, TopicPartition,
-    require_sole_streamer_writer,
+    Checkpoint, LogPosition, Move, MoveKind, Progress, Reason, Refusal, Result, SourceKind, Stop, Table,
+    TopicPartition, require_sole_streamer_writer,
 };
 
-use crate::places::{Resolver, stop_as_asked};
+use crate::places::{Placement, Resolver, stop_as_asked};
 use crate::source::SourceState;
-use crate::{Position, WorkerConfig};
-
-/// A partition, and its readable offsets.
-type Readable = (TopicPartition, Range<i64>);
+use crate::{Position, WorkerConfig, losses};
 
 /// The partitions of a shard. Adding partitions to a topic moves none of the others.
-pub(crate) fn of_shard(source: &SourceState, shard: u32, shards: u32) -> Vec<Readable> {
-    let mut owned = Vec::new();
-    for (place, (topic, state)) in source.topics.iter().enumerate() {
-        for (&partition, offsets) in &state.partitions {
-            if (place as u32 + partition.unsigned_abs()) % shards.max(1) == shard {
-                owned.push((TopicPartition { topic: topic.clone(), partition }, offsets.clone()));
-            }
-        }
-    }
-    owned
+///
+/// Adding a topic can move them all. Shards of a bounded run start and end at different times, and must agree all the
+/// same, so they number the topics as the stop lists them.
+pub(crate) fn of_shard(config: &WorkerConfig, source: &SourceState, stop: Option<&Stop>) -> Vec<TopicPartition> {
+    let mut places: BTreeMap<&String, u32> = source.topics.keys().zip(0..).collect();
+    places.extend(stop.iter().flat_map(|stop| stop.offsets.keys().zip(0..)));
+    let listed = stop.into_iter().flat_map(Stop::listed).map(|(partition, _)| partition);
+    let all: BTreeSet<TopicPartition> = source.partitions().chain(listed).collect();
+    let shard_of = |at: &TopicPartition| (places[&at.topic] + at.partition.unsigned_abs()) % config.shards.max(1);
+    all.into_iter().filter(|at| shard_of(at) == config.shard).collect()
 }
 
 /// The change that must be committed before reading can begin, if any. The resolver's state is no older than the
 /// ledger. Only a worker that `is_first` applies its spec's stop, so an outgoing pod never undoes that of a newer spec.
 pub(crate) async fn adjustment(
     config: &WorkerConfig,
-    table: &Table,
+    table: &mut Table,
     resolver: &Resolver<'_>,
     is_first: bool,
 ) -> Result<Option<Progress>> {
-    let (ledger, source) = (table.ledger(), resolver.state);
+    let (ledger, source) = (table.ledger().clone(), resolver.state);
     if config.streamer_topic.is_some() {
         require_sole_streamer_writer(&ledger.checkpoints, &config.writer_id)?;
     }
     let Some(checkpoint) = ledger.checkpoints.get(&config.writer_id) else {
         require_fresh_start(config, table, source, is_first)?;
-        let moves = resolver.start(config.start_from.as_ref().unwrap_or(&Position::Earliest)).await?;
+        let position = config.start_from.as_ref().unwrap_or(&Position::Earliest);
+        let moves = unless_refused(config, table, position, resolver.start(position)).await?;
+        if let Some(outage) = source.partitions().find_map(|at| source.outage(&at)).filter(|_| moves.is_empty()) {
+            return Err(outage);
+        }
         let epoch = config.reset.as_ref().map_or(0, |reset| reset.sequence);
         return Ok(Some(Progress { epoch, ..progress(config, None, source, MoveKind::Start, moves) }));
     };
@@ -51,7 +53,8 @@ pub(crate) async fn adjustment(
     }
     let planned = |kind, moves| progress(config, Some(checkpoint), source, kind, moves);
     if let Some(reset) = config.reset.as_ref().filter(|reset| reset.sequence > checkpoint.epoch) {
-        let moves = resolver.reset(reset, checkpoint.log(), ledger.definition.config.is_append()).await?;
+        let placing = resolver.place_reset(reset, checkpoint.log(), ledger.definition.config.is_append());
+        let moves = unless_refused(config, table, &reset.to, placing).await?;
         return Ok(Some(Progress { epoch: reset.sequence, ..planned(MoveKind::Reset, moves) }));
     }
 
@@ -75,10 +78,34 @@ pub(crate) async fn adjustment(
         }
         _ => {}
     }
-    let lost = lost_offsets(config, checkpoint, source)?;
-    Ok((!lost.is_empty()).then(|| planned(MoveKind::Skip, lost)))
+    Ok(None)
 }
 
+/// A position that the source has yet to reach is refused in the ledger, so that it stays refused when the source gets
+/// there.
+async fn unless_refused(
+    config: &WorkerConfig,
+    table: &mut Table,
+    position: &Position,
+    placing: impl Future<Output = Result<Placement>>,
+) -> Result<Vec<Move>> {
+    let sequence = config.reset.as_ref().map_or(0, |reset| reset.sequence);
+    let asked = serde_json::to_vec(&(sequence, stop_as_asked(position))).map_err(|it| Reason::Internal.because(it))?;
+    let asked = format!("{:.16x}", Sha256::digest(asked));
+    let why = match table.ledger().refusals.get(&config.writer_id).filter(|refusal| refusal.asked == asked) {
+        Some(refusal) => refusal.why.clone(),
+        None => match placing.await? {
+            Placement::Moves { moves, .. } => return Ok(moves),
+            Placement::Premature(why) => {
+                table.note_refusal(&config.writer_id, &Refusal { asked, why: why.clone() }).await?;
+                why
+            }
+        },
+    };
+    Err(Reason::InvalidSpec.because(format_args!("{why}; it stays refused until it or reset.sequence changes")))
+}
+
+/// The moved partitions get the epochs of their current leaders. A commit of records replaces those with its own.
 pub(crate) fn progress(
     config: &WorkerConfig,
     checkpoint: Option<&Checkpoint>,
@@ -87,6 +114,7 @@ pub(crate) fn progress(
     moves: Vec<Move>,
 ) -> Progress {
     let epoch = checkpoint.map(|checkpoint| checkpoint.epoch);
+    let observed = |step: &Move| Some((step.partition.clone(), losses::observed(source, &step.partition, step.to)?));
     Progress {
         writer_id: config.writer_id.clone(),
         owner: config.owner.clone(),
@@ -96,8 +124,10 @@ pub(crate) fn progress(
         source: source.kind,
         cluster_id: source.cluster_id.clone(),
         topic_ids: source.topics.iter().map(|(name, topic)| (name.clone(), topic.id.clone())).collect(),
+        leader_epochs: moves.iter().filter_map(observed).collect(),
         moves,
         stop: None,
+        shortens_stop: false,
         streamer_topic: config.streamer_topic.clone(),
         last_path: None,
         set_aside: None,
@@ -119,7 +149,7 @@ pub(crate) fn require_same_source(committed: &LogPosition, source: &SourceState)
 }
 
 pub(crate) fn added_partitions(committed: &LogPosition, source: &SourceState) -> Vec<Move> {
-    let added = of_shard(source, 0, 1).into_iter().filter(|(partition, _)| committed.get(partition).is_none());
+    let added = source.all_readable().filter(|(partition, _)| committed.get(partition).is_none());
     added.map(|(partition, offsets)| Move { partition, from: None, to: offsets.start }).collect()
 }
 
@@ -159,26 +189,4 @@ fn require_fresh_start(config: &WorkerConfig, table: &Table, source: &SourceStat
 pub(crate) fn is_of_topic(committed: &LogPosition, source: &SourceState, name: &str) -> bool {
     let topics = committed.topics.get(name).zip(source.topics.get(name));
     committed.cluster_id == source.cluster_id && topics.is_some_and(|(known, topic)| known.is(&topic.id))
-}
-
-fn lost_offsets(config: &WorkerConfig, checkpoint: &Checkpoint, source: &SourceState) -> Result<Vec<Move>> {
-    let mut lost = Vec::new();
-    for (partition, Range { start, end }) in of_shard(source, config.shard, config.shards) {
-        let Some(offset) = checkpoint.log().offset(&partition) else { continue };
-        if checkpoint.stop.as_ref().is_some_and(|stop| offset >= stop.offset(&partition)) {
-            continue;
-        } else if offset > end {
-            return Err(Reason::SourceChanged.because(format_args!(
-                "{partition} ends at offset {end}, before the checkpoint's {offset}; a reset lets it go on"
-            )));
-        } else if offset < start && !config.skip_lost_offsets {
-            return Err(Reason::OffsetsExpired.because(format_args!(
-                "{partition}: offsets {offset} to {} are gone; reset it, or set onDataLoss to Skip",
-                start - 1
-            )));
-        } else if offset < start {
-            lost.push(Move { partition, from: Some(offset), to: start });
-        }
-    }
-    Ok(lost)
 }

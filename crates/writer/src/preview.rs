@@ -5,12 +5,12 @@ use std::time::Duration;
 use tokio::time::timeout;
 use tributary_commit::{Definition, Reason, Result, TableSpec, TopicPartition};
 
+use crate::WorkerConfig;
 use crate::batch::Batch;
 use crate::dead_letters::{Budget, Letter};
 use crate::intake::Intake;
 use crate::records::{Halt, Ownership, debezium, first_schema, with_assigned_columns};
 use crate::source::{Chunk, Reader, Source};
-use crate::{WorkerConfig, positions};
 
 const READ_LIMIT: Duration = Duration::from_secs(20);
 
@@ -24,7 +24,7 @@ struct Preview {
 
 impl Preview {
     async fn open(source: &dyn Source) -> Result<Self> {
-        let mut readable = positions::of_shard(&source.describe().await?, 0, 1);
+        let mut readable: Vec<_> = source.describe().await?.all_readable().collect();
         readable.retain(|(_, offsets)| !offsets.is_empty());
         let starts: Vec<_> = readable.iter().map(|(at, offsets)| (at.clone(), offsets.start)).collect();
         let reader = if starts.is_empty() { None } else { Some(source.open(&starts).await?) };

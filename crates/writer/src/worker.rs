@@ -37,8 +37,9 @@ pub struct Worker {
     started_on: Option<String>,
     /// Sessions that have failed since the last commit.
     failures: u32,
-    /// Whether the reported problem arose while writing, so that a clean start does not show it to be gone.
-    failed_writing: bool,
+    /// The reason of the reported problem if it arose after a session's start, so that a clean start does not show it
+    /// to be gone.
+    failed_writing: Option<Reason>,
 }
 
 impl Worker {
@@ -52,9 +53,9 @@ impl Worker {
         let (writer_id, pod) = (Some(config.writer_id.clone()), host.pod.clone());
         let author = Author { writer_id, shard: config.shard, pod, incarnation: host.unique_id() };
         let writer = BatchWriter::new(&config);
-        let (clock, (reporter, on_commit)) = (Arc::clone(&host.clock), Default::default());
-        let context = Arc::new(Context { config, source, author, reporter, clock, on_commit });
-        Self { context, storage, lock, host, table: None, writer, started_on: None, failures: 0, failed_writing: false }
+        let (clock, (reporter, on_commit, recalled)) = (Arc::clone(&host.clock), Default::default());
+        let context = Arc::new(Context { config, source, author, reporter, clock, on_commit, recalled });
+        Self { context, storage, lock, host, table: None, writer, started_on: None, failures: 0, failed_writing: None }
     }
 
     pub fn status(&self) -> watch::Receiver<WorkerStatus> {
@@ -99,7 +100,7 @@ impl Worker {
     }
 
     async fn run_session(&mut self, surveys: &mut Surveys, shutdown: &CancellationToken) -> Result<Outcome> {
-        let context = &*self.context;
+        let context = &self.context;
         let table = match &mut self.table {
             Some(table) => table,
             empty => empty.insert(open_table(context, &self.storage, &self.lock, &self.host).await?),
@@ -108,7 +109,7 @@ impl Worker {
         let table_id = Some(table.ledger().table_id.clone());
         let mut session = Session::start(context, table, self.started_on != table_id).await?;
         self.started_on = table_id;
-        if !self.failed_writing || !session.has_backlog() {
+        if self.failed_writing.is_none_or(|reason| !reason.stalls() && !session.has_backlog()) {
             context.reporter.problem(None);
         }
 
@@ -116,7 +117,8 @@ impl Worker {
         if session.commits > 0 {
             self.failures = 0;
         }
-        self.failed_writing = outcome.as_ref().is_err_and(|problem| problem.reason != Reason::SourceUnreachable);
+        self.failed_writing = outcome.as_ref().err().map(|problem| problem.reason);
+        self.failed_writing.take_if(|reason| *reason == Reason::SourceUnreachable);
         outcome
     }
 

@@ -5,6 +5,7 @@
 
 mod audit;
 mod fault;
+mod leaders;
 mod letters;
 mod lock;
 mod mishap;

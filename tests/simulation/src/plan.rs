@@ -1,10 +1,12 @@
-//! The parts of a writer's spec that a story edits as it goes: where bad records go, and where the writer stops.
+//! The parts of a writer's spec that a story edits as it goes: where bad records go, where the writer stops, and
+//! what it does about lost records.
 
 use fastrand::Rng;
 use tributary_commit::TopicPartition;
 use tributary_writer::{Position, WorkerConfig};
 
-use crate::{Setup, World, dead_letters_in};
+use crate::record::Entry;
+use crate::{Setup, World, dead_letters_in, millis};
 
 const LETTER_FOLDERS: u32 = 3;
 
@@ -16,12 +18,14 @@ pub(crate) struct Plan {
     is_atomic: bool,
     /// Whether each chunk of messages fills a batch.
     has_small_batches: bool,
-    was_ever_bounded: bool,
+    skips_losses: bool,
+    /// Whether it has had a stop or a truncation, which the story must see to before it can end.
+    needs_attention: bool,
 }
 
 impl Plan {
     pub(crate) fn new(random: &mut Rng) -> Self {
-        Self { letter_folder: random.bool().then_some(0), ..Self::default() }
+        Self { letter_folder: random.bool().then_some(0), skips_losses: random.bool(), ..Self::default() }
     }
 
     pub(crate) fn takes_bad_records(&self) -> bool {
@@ -32,8 +36,8 @@ impl Plan {
         self.stop_at.is_some()
     }
 
-    pub(crate) fn was_ever_bounded(&self) -> bool {
-        self.was_ever_bounded
+    pub(crate) fn needs_attention(&self) -> bool {
+        self.needs_attention
     }
 
     /// An atomic run has one replica.
@@ -44,6 +48,7 @@ impl Plan {
     pub(crate) fn apply(&self, config: &mut WorkerConfig) {
         config.dead_letters = self.letter_folder.and_then(dead_letters_in);
         (config.stop_at, config.is_atomic) = (self.stop_at.clone(), self.is_atomic);
+        config.skip_lost_offsets = self.skips_losses;
         if self.has_small_batches {
             config.max_batch_bytes = 1;
         }
@@ -67,7 +72,28 @@ impl Plan {
         self.stop_at = Some(if random.bool() { Position::Latest } else { listed });
         self.is_atomic = random.u32(..3) > 0;
         self.has_small_batches = !self.is_atomic || may_split_runs(world.setup());
-        self.was_ever_bounded = true;
+        self.needs_attention = true;
+    }
+
+    /// One of the writer's partitions goes down for a time, or gets a new leader that may lack its last entries.
+    pub(crate) fn upset_a_partition(&mut self, world: &World, writer: &str, random: &mut Rng) {
+        let partition = random.usize(..world.state().topics[writer].len());
+        if random.u32(..3) == 0 {
+            world.take_down(writer, partition, millis(random.u64(..20_000)));
+        }
+        let lost = if world.can_detect_truncation(writer, partition) { random.usize(..4) } else { 0 };
+        world.elect(writer, partition, lost);
+        self.needs_attention |= lost > 0;
+    }
+
+    /// Does what a person would about a truncation, and lets each log reach the offsets that the stop lists.
+    pub(crate) fn accept_losses(&mut self, world: &World, writer: &str) {
+        self.skips_losses = true;
+        let Some(Position::Offsets(listed)) = &self.stop_at else { return };
+        for (at, offset) in listed {
+            let length = world.state().topics[writer][at.partition as usize].len();
+            (length..*offset as usize).for_each(|_| _ = world.append(writer, at.partition as usize, |_| Entry::Gap));
+        }
     }
 
     pub(crate) fn lift_stop(&mut self) {

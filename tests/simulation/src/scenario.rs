@@ -255,23 +255,33 @@ impl<'a> Fleet<'a> {
                 writer.plan.change_stop(self.world, writer.id, &mut self.random);
                 self.deploy(place);
             }
+            11..=14 => {
+                writer.plan.upset_a_partition(self.world, writer.id, &mut self.random);
+                // The log may grow past the checkpoint again before anybody looks.
+                if self.random.bool() {
+                    self.produce(8);
+                }
+            }
             _ => {}
         }
     }
 
+    /// Accepts lost records, and lets bounded runs end before their stops are lifted.
     /// An outgoing pod that starts again applies its own stop, so each run gets a fresh start once those are gone.
-    async fn finish_bounded_runs(&mut self) -> Result<()> {
+    async fn attend_to_writers(&mut self) -> Result<()> {
         let world = self.world;
-        let bounded: Vec<usize> =
-            (0..self.writers.len()).filter(|&place| self.writers[place].plan.was_ever_bounded()).collect();
-        if bounded.is_empty() {
+        let needy: Vec<usize> =
+            (0..self.writers.len()).filter(|&place| self.writers[place].plan.needs_attention()).collect();
+        if needy.is_empty() {
             return Ok(());
         }
-        bounded.iter().for_each(|&place| self.lingering.append(&mut self.writers[place].pods));
+        needy.iter().for_each(|&place| self.lingering.append(&mut self.writers[place].pods));
         self.lingering.iter().for_each(Pod::terminate);
         world.until(HEALING, "replaced pods to end", || self.lingering.iter().all(Pod::has_ended)).await?;
-        for place in bounded {
-            if self.writers[place].plan.is_bounded() {
+        for place in needy {
+            let Writer { id, plan, .. } = &mut self.writers[place];
+            plan.accept_losses(world, id);
+            if plan.is_bounded() {
                 self.deploy(place);
                 let Writer { id, pods, plan, .. } = &mut self.writers[place];
                 world.until(HEALING, "a bounded run to end", || pods.iter().all(Pod::has_ended)).await?;
@@ -287,7 +297,7 @@ impl<'a> Fleet<'a> {
         let world = self.world;
         self.finish_roll_out();
         world.until(HEALING, "the upgrade", || world.is_upgraded()).await?;
-        self.finish_bounded_runs().await?;
+        self.attend_to_writers().await?;
         self.lingering.iter().for_each(Pod::terminate);
         world.caught_up(HEALING).await?;
         world.until(HEALING, "replaced pods to end", || self.lingering.iter().all(Pod::has_ended)).await?;

@@ -1,12 +1,16 @@
 //! One topic, as one process reaches it.
 
-use async_trait::async_trait;
-use tributary_commit::{Reason, Result, TopicPartition};
-use tributary_writer::source::{Chunk, Message, Reader, Source, SourceState, TopicState};
+use std::time::Duration;
 
-use crate::World;
+use async_trait::async_trait;
+use tokio::time::timeout;
+use tributary_commit::{Reason, Result, TopicPartition};
+use tributary_writer::source::{Chunk, EpochEnd, Message, Reader, Source, SourceState, TopicState};
+
+use crate::leaders::epoch_at;
 use crate::process::Process;
 use crate::record::{Entry, bad_value};
+use crate::{Record, World};
 
 #[derive(Clone)]
 pub(crate) struct Topic {
@@ -21,6 +25,17 @@ struct TopicReader {
 }
 
 impl World {
+    /// Adds an entry to a topic's partition: a record, or else an offset that shows none.
+    pub fn produce_to(&self, topic: &str, partition: usize, record: Option<Record>) {
+        self.append(topic, partition, |serial| record.map_or(Entry::Gap, |record| Entry::Message(record, serial)));
+    }
+
+    /// Every call to a source fails for this reason, or none does.
+    pub fn fail_sources(&self, reason: Option<Reason>) {
+        self.state().source_failure = reason;
+        self.produced().notify_waiters();
+    }
+
     /// Makes each message a chunk of its own.
     pub fn deliver_one_by_one(&self) {
         self.state().longest_chunk = 1;
@@ -30,6 +45,9 @@ impl World {
 impl Topic {
     async fn reach(&self) -> Result<()> {
         self.process.running().await;
+        if let Some(reason) = self.process.world().state().source_failure {
+            return Err(reason.because("the source is cut off"));
+        }
         if self.process.world().strikes() { Err(Reason::SourceUnreachable.because("no answer")) } else { Ok(()) }
     }
 }
@@ -38,15 +56,37 @@ impl Topic {
 impl Source for Topic {
     async fn describe(&self) -> Result<SourceState> {
         self.reach().await?;
-        let state = self.process.world().state();
+        let (world, mut topic) = (self.process.world(), TopicState::default());
+        let state = world.state();
         let partitions = state.topics.get(&self.name).ok_or_else(|| Reason::TopicNotFound.because(&self.name))?;
-        let partitions = (0..).zip(partitions).map(|(number, entries)| (number, 0..entries.len() as i64)).collect();
-        let topic = TopicState { id: format!("id-{}", self.name), partitions };
+        topic.id = format!("id-{}", self.name);
+        for (number, entries) in (0..).zip(partitions) {
+            let leadership = state.leaders.of(&self.name, number as usize);
+            if world.elapsed() < leadership.down_until {
+                topic.unavailable.insert(number, "it has no leader".into());
+            } else {
+                topic.partitions.insert(number, 0..entries.len() as i64);
+                topic.leader_epochs.insert(number, leadership.takeovers.len() as i32);
+            }
+        }
         Ok(SourceState {
             cluster_id: "cluster".into(),
             topics: [(self.name.clone(), topic)].into(),
             ..SourceState::default()
         })
+    }
+
+    async fn epoch_ends(&self, epochs: &[(TopicPartition, i32)]) -> Result<Vec<EpochEnd>> {
+        self.reach().await?;
+        let world = self.process.world();
+        let state = world.state();
+        let answer = |(at, epoch): &(TopicPartition, i32)| {
+            let leadership = state.leaders.of(&self.name, at.partition as usize);
+            let length = state.topics[&self.name][at.partition as usize].len();
+            let is_down = world.elapsed() < leadership.down_until;
+            if is_down { EpochEnd::NoAnswer } else { leadership.end_of(*epoch as usize, length) }
+        };
+        Ok(epochs.iter().map(answer).collect())
     }
 
     async fn open(&self, positions: &[(TopicPartition, i64)]) -> Result<Box<dyn Reader>> {
@@ -63,24 +103,44 @@ impl Reader for TopicReader {
         loop {
             let produced = world.produced().notified();
             self.topic.reach().await?;
-            let chunk = self.take();
+            let chunk = self.take()?;
             if !chunk.messages.is_empty() || !chunk.ends.is_empty() {
                 return Ok(chunk);
             }
-            produced.await;
+            match self.next_return() {
+                Some(wait) => _ = timeout(wait, produced).await,
+                None => produced.await,
+            }
         }
     }
 }
 
 impl TopicReader {
-    /// Under faults, a random share of what is unread, so that batches end anywhere.
-    fn take(&mut self) -> Chunk {
+    /// How long it is until the first of its partitions that are down is back.
+    fn next_return(&self) -> Option<Duration> {
+        let world = self.topic.process.world();
+        let down_until =
+            |(partition, _): &(usize, usize)| world.state().leaders.of(&self.topic.name, *partition).down_until;
+        self.cursors
+            .iter()
+            .map(down_until)
+            .filter(|until| *until > world.elapsed())
+            .min()
+            .map(|until| until - world.elapsed())
+    }
+
+    /// Under faults, a random share of what is unread, so that batches end anywhere. It never checks a leader epoch.
+    fn take(&mut self) -> Result<Chunk> {
+        let now = self.topic.process.world().elapsed();
         let state = &mut *self.topic.process.world().state();
         let mut chunk = Chunk::default();
         for (place, (partition, next)) in self.cursors.iter_mut().enumerate() {
             let entries = &state.topics[&self.topic.name][*partition];
-            if *next >= entries.len() {
+            let leadership = state.leaders.of(&self.topic.name, *partition);
+            if now < leadership.down_until || *next == entries.len() {
                 continue;
+            } else if *next > entries.len() {
+                return Err(Reason::OffsetsExpired.because(format_args!("there is no offset {next}")));
             }
             let is_whole = state.fault_rate == 0.0 || state.random.bool();
             let end = if is_whole { entries.len() } else { state.random.usize(*next + 1..=entries.len()) };
@@ -99,13 +159,20 @@ impl TopicReader {
                         Some(start..chunk.bytes.len())
                     }
                 };
-                chunk.messages.push(Message { partition: place, offset: offset as i64, value, ..Message::default() });
+                let leader_epoch = Some(epoch_at(&leadership.takeovers, offset) as i32);
+                chunk.messages.push(Message {
+                    partition: place,
+                    offset: offset as i64,
+                    leader_epoch,
+                    value,
+                    ..Message::default()
+                });
             }
             if end == entries.len() || matches!(entries[end - 1], Entry::Gap) {
                 chunk.ends.push((place, end as i64));
             }
             *next = end;
         }
-        chunk
+        Ok(chunk)
     }
 }

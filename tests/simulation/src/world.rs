@@ -16,6 +16,7 @@ use tokio_util::sync::CancellationToken;
 use tributary_commit::sabotage::{self, Sabotage};
 use tributary_commit::{LEDGER_PATH, Policy, Problem, Reason};
 
+use crate::leaders::Leaders;
 use crate::objects::Objects;
 use crate::record::{Entry, Topics};
 use crate::{Auditor, Call, Fault, OLD, Record, Shape, millis};
@@ -72,6 +73,8 @@ pub(crate) struct State {
     pub(crate) random: Rng,
     pub(crate) objects: Objects,
     pub(crate) topics: Topics,
+    pub(crate) leaders: Leaders,
+    pub(crate) source_failure: Option<Reason>,
     pub(crate) auditor: Auditor,
     /// The chance that a call meets a random fault.
     pub(crate) fault_rate: f64,
@@ -236,6 +239,8 @@ impl World {
             random,
             objects,
             topics,
+            leaders: Leaders::default(),
+            source_failure: None,
             auditor,
             fault_rate,
             longest_chunk,
@@ -360,7 +365,8 @@ impl World {
             self.note(pod, format_args!("reports {problem}"));
         }
         let is_outdated = pod.starts_with(OLD) && problem.reason == Reason::FormatTooNew;
-        if problem.reason.stalls() && !is_outdated && !self.0.setup.expected_stalls.contains(&problem.reason) {
+        let is_true = is_outdated || self.audited(|auditor| auditor.names_a_truncation(problem));
+        if problem.reason.stalls() && !is_true && !self.0.setup.expected_stalls.contains(&problem.reason) {
             self.violate(format!("{pod} raised a false alarm: {problem}"));
         }
     }

@@ -16,6 +16,8 @@ pub struct Removal {
     pub ordering: OrderingValue,
     /// Names the source partition of the delete. Of several deletes, that of the last.
     pub source: String,
+    /// -1 if the source has none.
+    pub leader_epoch: i32,
     pub offset: i64,
 }
 
@@ -52,7 +54,7 @@ mod tests {
     use super::*;
 
     fn removal(ordering: i64, source: &str) -> Deletion {
-        let removal = Removal { ordering: Integer(ordering), source: source.into(), offset: 0 };
+        let removal = Removal { ordering: Integer(ordering), source: source.into(), leader_epoch: 0, offset: 0 };
         Deletion { ordered: None, removal: Some(removal.into()) }
     }
 

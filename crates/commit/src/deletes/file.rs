@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock};
 
-use arrow::array::{Array, ArrayBuilder, ArrayRef, AsArray, Int64Builder, RecordBatch, StringBuilder};
-use arrow::datatypes::{DataType, Field, Int64Type, Schema, SchemaRef};
+use arrow::array::{Array, ArrayBuilder, ArrayRef, AsArray, Int32Builder, Int64Builder, RecordBatch, StringBuilder};
+use arrow::datatypes::{DataType, Field, Int32Type, Int64Type, Schema, SchemaRef};
 use futures::TryStreamExt;
 use futures::stream::BoxStream;
 use tributary_hudi::file::{BATCH_ROWS, ParquetEncoder, ParquetFile, Upload};
@@ -33,6 +33,7 @@ static SCHEMA: LazyLock<SchemaRef> = LazyLock::new(|| {
         Field::new("removed_ordering", DataType::Utf8, true),
         Field::new("removal_source", DataType::Utf8, true),
         Field::new("removal_offset", DataType::Int64, true),
+        Field::new("removal_leader_epoch", DataType::Int32, true),
     ]))
 });
 
@@ -55,6 +56,7 @@ struct Columns {
     removed_ordering: StringBuilder,
     removal_source: StringBuilder,
     removal_offset: Int64Builder,
+    removal_leader_epoch: Int32Builder,
 }
 
 pub struct ListWriter {
@@ -111,6 +113,7 @@ impl ListWriter {
         columns.removed_ordering.append_option(removal.as_ref().map(|it| to_json(&it.ordering)).transpose()?);
         columns.removal_source.append_option(removal.as_ref().map(|it| &it.source));
         columns.removal_offset.append_option(removal.as_ref().map(|it| it.offset));
+        columns.removal_leader_epoch.append_option(removal.as_ref().map(|it| it.leader_epoch));
 
         list.keys += 1;
         list.has_removals |= removal.is_some();
@@ -139,6 +142,7 @@ impl ListWriter {
             Arc::new(columns.removed_ordering.finish()),
             Arc::new(columns.removal_source.finish()),
             Arc::new(columns.removal_offset.finish()),
+            Arc::new(columns.removal_leader_epoch.finish()),
         ];
         compute(|| self.encoder.write(&RecordBatch::try_new(Arc::clone(&SCHEMA), arrays)?))
     }
@@ -200,12 +204,18 @@ fn decode(step: &RecordBatch, is_wanted: impl Fn(&str, &str) -> bool) -> serde_j
     let [partition, key, ordering, removed, source] =
         [0, 1, 3, 4, 5].map(|place| step.column(place).as_string::<i32>());
     let [written_millis, offset] = [2, 6].map(|place| step.column(place).as_primitive::<Int64Type>());
+    let leader_epoch = step.column(7).as_primitive::<Int32Type>();
     let mut keys = Vec::new();
     for row in (0..step.num_rows()).filter(|&row| is_wanted(partition.value(row), key.value(row))) {
         let [ordered, removed] = [ordering, removed].map(|column| {
             column.is_valid(row).then(|| serde_json::from_str::<OrderingValue>(column.value(row))).transpose()
         });
-        let removal = |ordering| Removal { ordering, source: source.value(row).to_owned(), offset: offset.value(row) };
+        let removal = |ordering| Removal {
+            ordering,
+            source: source.value(row).to_owned(),
+            leader_epoch: leader_epoch.value(row),
+            offset: offset.value(row),
+        };
         keys.push(DeletedKey {
             partition: partition.value(row).to_owned(),
             key: key.value(row).to_owned(),
@@ -251,7 +261,8 @@ mod tests {
         let several = Several([Integer(i64::MIN), Text("é\"".into())].into());
         for value in [Integer(i64::MAX), Float(0.1 + 0.2), Float(f64::NEG_INFINITY), Decimal(-1, u64::MAX), several] {
             let (storage, mut key) = (storage(), deleted("", "k", value.clone()));
-            key.deletion.removal = Some(Removal { ordering: value.clone(), source: "s".into(), offset: 3 }.into());
+            key.deletion.removal =
+                Some(Removal { ordering: value.clone(), source: "s".into(), leader_epoch: 1, offset: 3 }.into());
             let list = store(&storage, vec![key.clone()]).await;
             let stored: DeleteList = serde_json::from_str(&to_json(&list).unwrap()).unwrap();
             assert_eq!((stored.highest, stored.has_removals), (Some(value), true));

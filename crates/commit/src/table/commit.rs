@@ -120,7 +120,10 @@ impl Table {
                 outside::require_sole_streamer_writer(&next.checkpoints, &progress.writer_id)?;
                 next.outside.is_streamer_behind = true;
             }
-            let checkpoint = progress.apply(committed, time, completed)?;
+            let checkpoint = progress.apply(&next, time, completed)?;
+            if progress.kind == MoveKind::Reset || progress.sought_in.is_none() {
+                next.refusals.remove(&progress.writer_id);
+            }
             next.checkpoints.insert(progress.writer_id.clone(), checkpoint);
         }
         let lists = proposal.deletes.lists.iter().cloned();
@@ -130,6 +133,7 @@ impl Table {
         }
         if let Some(writer_id) = &proposal.forgets {
             next.checkpoints.remove(writer_id);
+            next.refusals.remove(writer_id);
         }
         if let Some(definition) = &proposal.definition {
             next.definition = definition.clone();

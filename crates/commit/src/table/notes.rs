@@ -1,9 +1,36 @@
 //! Ledger steps in which a writer notes what it has learned. They move no offset, so they need no commit.
 
 use super::Table;
-use crate::Result;
+use crate::{Feature, PartitionPosition, Refusal, Result, TopicPartition};
 
 impl Table {
+    /// Stores what was found of these partitions' logs, for each whose checkpoint has not moved meanwhile.
+    pub async fn note_logs(&mut self, writer_id: &str, found: &[(TopicPartition, PartitionPosition)]) -> Result<()> {
+        self.amend(|ledger, _| {
+            let has_feature = ledger.has(Feature::LeaderEpochs);
+            let Some(checkpoint) = ledger.checkpoints.get_mut(writer_id).filter(|_| has_feature) else { return false };
+            let mut has_changed = false;
+            for (partition, found) in found {
+                if let Some(stored) = checkpoint.position_mut(partition).filter(|stored| stored.is_same_place(found)) {
+                    let before = *stored;
+                    stored.leader_epoch = stored.leader_epoch.or(found.leader_epoch);
+                    stored.parted_at = stored.parted_at.into_iter().chain(found.parted_at).min();
+                    has_changed |= *stored != before;
+                }
+            }
+            has_changed
+        })
+        .await
+    }
+
+    pub async fn note_refusal(&mut self, writer_id: &str, refusal: &Refusal) -> Result<()> {
+        self.amend(|ledger, _| {
+            ledger.has(Feature::RefusedPositions)
+                && ledger.refusals.insert(writer_id.to_owned(), refusal.clone()).as_ref() != Some(refusal)
+        })
+        .await
+    }
+
     /// Drops files of dead letters from the checkpoint, once nothing more is to be done about them.
     pub async fn forget_staged_letters(&mut self, writer_id: &str, names: &[String]) -> Result<()> {
         self.amend(|ledger, _| {

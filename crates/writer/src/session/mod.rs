@@ -1,44 +1,33 @@
 //! One run of reading and committing, from the checkpoint as it was found until the first doubt.
 
+mod context;
+mod start;
 mod storing;
 
-use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use tokio::sync::{mpsc, watch};
+use tokio::sync::mpsc;
+use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use tributary_commit::{
-    Author, Checkpoint, Claims, Clock, Definition, MoveKind, Proposal, Reason, Result, SourceKind, Table,
-    TopicPartition,
+    Checkpoint, Definition, Feature, Problem, Proposal, Reason, Result, SourceKind, Table, TopicPartition,
 };
 
+pub(crate) use self::context::{Context, SURVEY_INTERVAL, Surveys};
 use self::storing::Uncommitted;
+use crate::continuity::{CheckedReader, Tail};
 use crate::dead_letters::{self, Budget, Mailbox};
 use crate::fill::{Cursor, End, Filler, Sealed};
 use crate::intake::Intake;
 use crate::pack::Packing;
-use crate::records::{Ownership, with_assigned_columns};
-use crate::source::{Source, SourceState};
-use crate::status::Reporter;
+use crate::patience::{Patience, RETRY_INTERVAL};
+use crate::records::Ownership;
+use crate::source::SourceState;
+use crate::status::summary;
 use crate::write::{BatchWriter, Orphans};
-use crate::{Activity, Resolver, WorkerConfig, WorkerStatus, positions};
-
-/// How often the source is asked for its partitions and their ends.
-pub(crate) const SURVEY_INTERVAL: Duration = Duration::from_secs(5);
-
-/// The source's latest answer.
-pub(crate) type Surveys = watch::Receiver<Option<Result<SourceState>>>;
-
-/// What all of a worker's sessions share.
-pub(crate) struct Context {
-    pub(crate) config: WorkerConfig,
-    pub(crate) source: Arc<dyn Source>,
-    pub(crate) author: Author,
-    pub(crate) reporter: Reporter,
-    pub(crate) clock: Arc<dyn Clock>,
-    pub(crate) on_commit: OnceLock<Box<dyn Fn(Duration) + Send + Sync>>,
-}
+use crate::{Activity, WorkerStatus, losses, positions};
 
 pub(crate) enum Outcome {
     /// Shut down or caught up, with everything committed.
@@ -48,98 +37,34 @@ pub(crate) enum Outcome {
 }
 
 pub(crate) struct Session<'a> {
-    context: &'a Context,
+    context: &'a Arc<Context>,
     table: &'a mut Table,
     /// As found at the start.
     source: SourceState,
     /// As this session last left it.
     checkpoint: Checkpoint,
+    /// The partitions that it reads.
+    assigned: Vec<TopicPartition>,
+    /// The shard's other partitions that have not reached the stop, each with the reason that it cannot be read.
+    held: BTreeMap<TopicPartition, Problem>,
+    /// Whether the table could store leader epochs at the start.
+    stores_epochs: bool,
     /// The one that the records are decoded under. The commit fails if the table has another by then.
     definition: Definition,
     ownership: Ownership,
     uncommitted: Option<Uncommitted>,
     mailbox: Option<Mailbox<'a>>,
+    patience: Patience,
     pub(crate) commits: u64,
 }
 
-impl Context {
-    /// Asks the source what it holds, and shows the shard's end offsets in status.
-    pub(crate) async fn survey(&self) -> Result<SourceState> {
-        let state = self.source.describe().await;
-        self.reporter.update(|status| {
-            status.partitions.values_mut().for_each(|partition| partition.end_offset = None);
-            status.partitions.retain(|at, _| state.iter().all(|state| state.topics.contains_key(&at.topic)));
-            let owned =
-                state.iter().flat_map(|state| positions::of_shard(state, self.config.shard, self.config.shards));
-            for (partition, offsets) in owned {
-                status.partitions.entry(partition).or_default().end_offset = Some(offsets.end);
-            }
-            status.note_waiting(self.clock.now_millis(), false);
-        });
-        state
-    }
-}
-
-impl<'a> Session<'a> {
-    /// Settles the checkpoint: starts, resets or extends it as need be.
-    pub(crate) async fn start(context: &'a Context, table: &'a mut Table, is_first: bool) -> Result<Self> {
-        let config = &context.config;
-        let mailbox =
-            config.dead_letters.as_ref().map(|it| Mailbox::new(&it.folder, table.storage(), &config.writer_id));
-        if let Some(mailbox) = &mailbox {
-            mailbox.sweep(table).await?;
-        }
-        loop {
-            table.check_outsiders().await?;
-            dead_letters::publish_committed(config, table).await?;
-            let ledger = Arc::clone(table.ledger());
-            let definition = &ledger.definition;
-            if config.table.extend(definition)?.is_some() {
-                return Err(Reason::TableNotReady.because("the keeper has yet to add the new columns or column groups"));
-            }
-            let ownership = Ownership::new(definition, config.column_group.as_deref())?;
-            if let Some(grown) = with_assigned_columns(definition, &config.records)? {
-                table
-                    .commit_empty(&context.author, Proposal { definition: Some(grown), ..Proposal::default() })
-                    .await?;
-                continue;
-            }
-            // A spec that the table cannot honour must not start a checkpoint.
-            Intake::new(definition, &ownership, &config.records, Vec::new())?;
-            let source = context.survey().await?;
-            let revision = definition.revision;
-            let now_millis = table.host().clock.now_millis();
-            let resolver = Resolver { source: &*context.source, state: &source, table: table.storage(), now_millis };
-            let progress = positions::adjustment(config, table, &resolver, is_first).await?;
-            if let (None, Some(checkpoint)) = (&progress, ledger.checkpoints.get(&config.writer_id).cloned()) {
-                return Ok(Self {
-                    context,
-                    table,
-                    source,
-                    checkpoint,
-                    definition: definition.clone(),
-                    ownership,
-                    uncommitted: None,
-                    mailbox,
-                    commits: 0,
-                });
-            }
-            if let Some(skip) = progress.as_ref().filter(|progress| progress.kind == MoveKind::Skip) {
-                tracing::warn!(writer = config.writer_id, gaps = ?skip.moves, "skipping offsets that the source lost");
-            }
-            let write = table.begin(&context.author, Claims::Nothing).await?;
-            table.commit(write, &Proposal { revision, progress, ..Proposal::default() }).await?;
-        }
-    }
-
-    /// The shard's partitions that have not reached the stop, each with its committed offset and its end at the start.
+impl Session<'_> {
+    /// Those of its partitions that have not reached the stop, each with its committed offset and its end at the start.
     fn owned(&self) -> Vec<(TopicPartition, i64, i64)> {
-        let WorkerConfig { shard, shards, .. } = self.context.config;
-        let owned = positions::of_shard(&self.source, shard, shards).into_iter();
-        owned
-            .filter_map(|(at, offsets)| self.checkpoint.log().offset(&at).map(|offset| (at, offset, offsets.end)))
-            .filter(|(at, offset, _)| self.stop_of(at).is_none_or(|stop| *offset < stop))
-            .collect()
+        let with_offsets =
+            |at: &TopicPartition| Some((at.clone(), self.checkpoint.log().offset(at)?, self.source.readable(at)?.end));
+        let owned = self.assigned.iter().filter_map(with_offsets);
+        owned.filter(|(at, offset, _)| self.stop_of(at).is_none_or(|stop| *offset < stop)).collect()
     }
 
     fn stop_of(&self, partition: &TopicPartition) -> Option<i64> {
@@ -163,26 +88,38 @@ impl<'a> Session<'a> {
         surveys: &mut Surveys,
         shutdown: &CancellationToken,
     ) -> Result<Outcome> {
-        let Context { config, reporter, .. } = self.context;
+        let Context { config, reporter, .. } = &**self.context;
         reporter.update(|status| {
             status.activity = if self.has_backlog() { Activity::Committing } else { Activity::Idle };
             status.partitions.values_mut().for_each(|partition| partition.held.clear());
             self.show_checkpoint(status, false);
         });
+        if config.is_atomic {
+            self.require_none_held()?;
+        }
         surveys.mark_unchanged();
+        let mut is_idle = !self.has_backlog();
         let stop = shutdown.child_token();
         let (sender, mut batches) = mpsc::channel(1);
-        let filling = self.start_filling(sender, writer.orphans.clone(), stop.clone()).await?;
+        let filling = self.start_filling(sender, writer.orphans.clone(), surveys.clone(), stop.clone())?;
         loop {
             tokio::select! {
                 biased;
                 Ok(()) = surveys.changed(), if !stop.is_cancelled() => {
-                    if self.review(surveys).await? {
-                        stop.cancel();
+                    match self.review(surveys).await {
+                        Ok(true) => stop.cancel(),
+                        Ok(false) => {
+                            self.patience.note_success();
+                            // With nothing to commit, only time shows that the last session's problem is gone.
+                            if std::mem::take(&mut is_idle) {
+                                reporter.problem(None);
+                            }
+                        }
+                        Err(problem) => self.patience.bear(problem)?,
                     }
                 }
                 sealed = batches.recv() => match sealed {
-                    Some(sealed) => self.take(writer, sealed).await?,
+                    Some(sealed) => self.take(writer, sealed, shutdown).await?,
                     None => break,
                 },
             }
@@ -193,7 +130,7 @@ impl<'a> Session<'a> {
         #[cfg(feature = "sabotage")]
         let is_whole = is_whole || tributary_commit::sabotage::Sabotage::NoAtomicity.is_active();
         if is_whole {
-            self.commit(writer).await?;
+            self.commit_run(writer, shutdown).await?;
         } else if self.uncommitted.take().is_some() {
             self.table.abort(|_, pending| pending.author == self.context.author).await?;
         }
@@ -204,7 +141,11 @@ impl<'a> Session<'a> {
         match end {
             End::Evolve(grown) => self.evolve(*grown).await.map(|()| Outcome::Again),
             End::Stopped if !shutdown.is_cancelled() => Ok(Outcome::Again),
-            End::Stopped | End::CaughtUp => self.settle_for_streamer().await.map(|()| Outcome::Finished),
+            End::Stopped => self.settle_for_streamer().await.map(|()| Outcome::Finished),
+            End::CaughtUp => {
+                self.settle_for_streamer().await?;
+                self.require_none_held().map(|()| Outcome::Finished)
+            }
             // The next start compares the checkpoint with the source, and names the gap or skips it.
             End::Failed(problem) if problem.reason == Reason::OffsetsExpired => {
                 Err(Reason::Superseded.because(problem.message))
@@ -216,9 +157,25 @@ impl<'a> Session<'a> {
             }
             End::BadRecord { partition, offset, problem } => {
                 reporter.problem(Some(problem.clone()));
-                shutdown.run_until_cancelled(self.stay_at(&partition, offset, surveys)).await.ok_or(problem)?;
-                Ok(Outcome::Again)
+                shutdown.run_until_cancelled(self.stay_at(&partition, offset, surveys)).await;
+                Err(problem)
             }
+        }
+    }
+
+    fn require_none_held(&self) -> Result<()> {
+        summary(&self.held).map_or(Ok(()), Err)
+    }
+
+    /// The records are the checkpoint's topic's only if it is still the same topic after they were read.
+    async fn confirm_source(&mut self, shutdown: &CancellationToken) -> Result<()> {
+        loop {
+            match self.context.survey().await {
+                Ok(source) => return positions::require_same_source(self.checkpoint.log(), &source),
+                Err(problem) if shutdown.is_cancelled() => return Err(problem),
+                Err(problem) => self.patience.bear(problem)?,
+            }
+            shutdown.run_until_cancelled(sleep(RETRY_INTERVAL)).await;
         }
     }
 
@@ -240,13 +197,14 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
-    async fn start_filling(
+    fn start_filling(
         &self,
         batches: mpsc::Sender<Sealed>,
         orphans: Orphans,
+        surveys: Surveys,
         stop: CancellationToken,
     ) -> Result<AbortOnDropHandle<End>> {
-        let Context { config, source, reporter, .. } = self.context;
+        let Context { config, reporter, .. } = &**self.context;
         let owned = self.owned();
         if owned.is_empty() {
             // With more shards than partitions, this one waits for the topic to grow.
@@ -260,10 +218,13 @@ impl<'a> Session<'a> {
                 End::Stopped
             })));
         }
-        let positions: Vec<_> = owned.iter().map(|(partition, offset, _)| (partition.clone(), *offset)).collect();
-        let cursor = |(partition, offset, end): (TopicPartition, _, _)| {
-            Cursor::new(partition.clone(), offset, end, self.stop_of(&partition))
-        };
+        let (mut tails, mut cursors) = (Vec::new(), Vec::new());
+        for (partition, next, end) in &owned {
+            let epoch = self.checkpoint.log().get(partition).and_then(|position| position.leader_epoch);
+            let tail = Tail { partition: partition.clone(), next: *next, epoch };
+            cursors.push(Cursor::new(tail.clone(), *end, self.stop_of(partition)));
+            tails.push(tail);
+        }
         let partitions = owned.iter().map(|(partition, ..)| partition.clone()).collect();
         let mut intake = Intake::new(&self.definition, &self.ownership, &config.records, partitions)?;
         let recent = self.checkpoint.dead_letters.as_ref().and_then(|letters| letters.recent.get(&config.shard));
@@ -279,19 +240,20 @@ impl<'a> Session<'a> {
         }
         let filler = Filler {
             intake,
-            reader: source.open(&positions).await?,
-            cursors: owned.into_iter().map(cursor).collect(),
+            reader: Box::new(CheckedReader::new(Arc::clone(self.context), surveys, &self.source, tails)),
+            cursors,
             interval: (!config.is_atomic).then_some(config.commit_interval),
             limit,
             packing,
             until_caught_up: config.until_caught_up && !config.is_atomic,
+            patience: config.is_atomic.then(|| (Patience::new(config), stop.clone())),
             reporter: reporter.clone(),
             last_path: None,
         };
         Ok(AbortOnDropHandle::new(tokio::spawn(filler.run(batches, stop))))
     }
 
-    /// Looks at the latest survey and the ledger. Returns whether the source's topics or partitions have changed.
+    /// Looks at the latest survey and the ledger. Returns whether a new session would read something else.
     async fn review(&mut self, surveys: &mut Surveys) -> Result<bool> {
         let Some(source) = surveys.borrow_and_update().clone().transpose()? else { return Ok(false) };
         positions::require_same_source(self.checkpoint.log(), &source)?;
@@ -299,16 +261,38 @@ impl<'a> Session<'a> {
         self.require_current()?;
         // An outgoing pod may have died between its commit and publishing.
         dead_letters::publish_committed(&self.context.config, self.table).await?;
-        let has_grown = !positions::added_partitions(self.checkpoint.log(), &source).is_empty();
-        Ok(self.checkpoint.stop.is_none() && (has_grown || source.topics.keys().ne(self.source.topics.keys())))
+
+        let owned = self.owned();
+        let mut owned = owned.iter().map(|(partition, ..)| partition);
+        // A survey that shows the same leader may be older than the stop.
+        let reelected = owned.clone().filter(|at| source.leader_epoch(at) > self.source.leader_epoch(at));
+        let stop = self.checkpoint.stop.as_ref();
+        if stop.is_some_and(|stop| losses::shortened(stop, &source, reelected).is_some()) {
+            return Ok(true);
+        }
+        if self.context.config.is_atomic {
+            let deleted = owned.find(|at| !source.topics.contains_key(&at.topic));
+            return deleted.map_or(Ok(false), |at| Err(losses::absence(&source, at)));
+        }
+        let has_fallen_silent = owned.any(|at| source.readable(at).is_none());
+        let is_back = |(at, problem): (_, &Problem)| {
+            !matches!(problem.reason, Reason::SourceChanged | Reason::OffsetsExpired) && source.readable(at).is_some()
+        };
+        let has_grown = !positions::added_partitions(self.checkpoint.log(), &source).is_empty()
+            || source.topics.keys().ne(self.source.topics.keys());
+        let was_upgraded = !self.stores_epochs && self.table.ledger().has(Feature::LeaderEpochs);
+        Ok(was_upgraded || has_fallen_silent || self.held.iter().any(is_back) || (stop.is_none() && has_grown))
     }
 
     /// Fails early where the commit would: if anybody else has moved this shard's offsets or changed the schema.
     fn require_current(&self) -> Result<()> {
         let ledger = self.table.ledger();
+        // A stall that another process has lifted, as one with `onDataLoss: Skip` does, is over here too.
+        let is_still_held = |stored: &Checkpoint, at| stored.log().offset(at) == self.checkpoint.log().offset(at);
         let is_ours = |stored: &Checkpoint| {
             (stored.epoch, &stored.stop) == (self.checkpoint.epoch, &self.checkpoint.stop)
                 && self.owned().iter().all(|(partition, offset, _)| stored.log().offset(partition) == Some(*offset))
+                && self.held.keys().all(|at| is_still_held(stored, at))
         };
         if ledger.definition.revision != self.definition.revision {
             Err(Reason::Superseded.because("the table's schema or column groups changed"))
@@ -319,12 +303,16 @@ impl<'a> Session<'a> {
         }
     }
 
-    /// Stays stopped at a bad record until something could change the outcome: a reset, a schema, or its expiry.
+    /// Stays stopped at a bad record until something could change the outcome: a reset, a schema, or its loss.
     async fn stay_at(&mut self, partition: &TopicPartition, offset: i64, surveys: &mut Surveys) {
         while surveys.changed().await.is_ok() {
-            let is_gone =
-                |source: &SourceState| source.readable(partition).is_none_or(|readable| readable.start > offset);
-            let expired = matches!(&*surveys.borrow(), Some(Ok(source)) if is_gone(source));
+            // Another leader may not have the record.
+            let may_be_gone = |source: &SourceState| {
+                source.outage(partition).is_none()
+                    && (source.readable(partition).is_none_or(|readable| readable.start > offset)
+                        || source.leader_epoch(partition) != self.source.leader_epoch(partition))
+            };
+            let expired = matches!(&*surveys.borrow(), Some(Ok(source)) if may_be_gone(source));
             let review = self.review(surveys).await;
             if expired
                 || review.is_err_and(|problem| matches!(problem.reason, Reason::Superseded | Reason::SourceChanged))

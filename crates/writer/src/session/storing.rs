@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use tokio::time::Instant;
-use tributary_commit::{Move, MoveKind, Progress, Proposal, Result, SetAside, TopicPartition};
+use tokio_util::sync::CancellationToken;
+use tributary_commit::{LeaderEpoch, Move, MoveKind, Progress, Proposal, Result, SetAside, TopicPartition};
 
 use super::{Context, Session};
 use crate::fill::Sealed;
@@ -21,6 +22,7 @@ pub(super) struct Uncommitted {
 #[derive(Default)]
 struct Contents {
     moves: BTreeMap<TopicPartition, Move>,
+    leader_epochs: BTreeMap<TopicPartition, LeaderEpoch>,
     /// A partition once for each batch that has messages of it.
     held: Vec<TopicPartition>,
     counters: Counters,
@@ -32,10 +34,16 @@ struct Contents {
 
 impl Session<'_> {
     /// Stores a batch's files, and commits them unless the run is atomic. The next batch is sealed only afterwards.
-    pub(super) async fn take(&mut self, writer: &mut BatchWriter, mut sealed: Sealed) -> Result<()> {
-        let (Context { config, author, .. }, began) = (self.context, Instant::now());
-        // The records are the checkpoint's topic's only if it is still the same topic after they were read.
-        positions::require_same_source(self.checkpoint.log(), &self.context.survey().await?)?;
+    pub(super) async fn take(
+        &mut self,
+        writer: &mut BatchWriter,
+        mut sealed: Sealed,
+        shutdown: &CancellationToken,
+    ) -> Result<()> {
+        let (Context { config, author, .. }, began) = (&**self.context, Instant::now());
+        if !config.is_atomic {
+            self.confirm_source(shutdown).await?;
+        }
         self.require_current()?;
 
         let mut batch = std::mem::take(&mut sealed.batch);
@@ -61,6 +69,7 @@ impl Session<'_> {
         contents.last_path = sealed.last_path.take().or(contents.last_path.take());
         contents.recent_bad = sealed.recent_bad;
         contents.held.append(&mut sealed.held);
+        contents.leader_epochs.extend(sealed.leader_epochs.drain(..));
         for step in sealed.moves.drain(..) {
             contents.moves.entry(step.partition.clone()).and_modify(|earlier| earlier.to = step.to).or_insert(step);
         }
@@ -71,10 +80,18 @@ impl Session<'_> {
         self.commit(writer).await
     }
 
-    pub(super) async fn commit(&mut self, writer: &BatchWriter) -> Result<()> {
+    /// Commits an atomic run that has reached its stop. A topic's id never comes back, so one look covers all of it.
+    pub(super) async fn commit_run(&mut self, writer: &BatchWriter, shutdown: &CancellationToken) -> Result<()> {
+        if self.uncommitted.is_some() {
+            self.confirm_source(shutdown).await?;
+        }
+        self.commit(writer).await
+    }
+
+    async fn commit(&mut self, writer: &BatchWriter) -> Result<()> {
         let config = &self.context.config;
         let Some(Uncommitted { began, draft, contents }) = self.uncommitted.take() else { return Ok(()) };
-        let Contents { moves, held, counters, last_path, staged, recent_bad } = contents;
+        let Contents { moves, leader_epochs, held, counters, last_path, staged, recent_bad } = contents;
         let (write, stored) = draft.finish().await?;
         let (instant, files, moves) = (write.time(), stored.stats.len(), moves.into_values().collect());
         let progress = positions::progress(config, Some(&self.checkpoint), &self.source, MoveKind::Read, moves);
@@ -87,14 +104,15 @@ impl Session<'_> {
         });
         let proposal = Proposal {
             revision: self.definition.revision,
-            progress: Some(Progress { last_path, set_aside, ..progress }),
+            progress: Some(Progress { leader_epochs: leader_epochs.clone(), last_path, set_aside, ..progress }),
             ..stored
         };
         self.table.commit(write, &proposal).await?;
 
         for step in proposal.progress.iter().flat_map(|progress| &progress.moves) {
-            self.checkpoint.advance(&step.partition, step.to, instant);
+            self.checkpoint.advance(&step.partition, step.to, instant, leader_epochs.get(&step.partition).copied());
         }
+        self.context.recalled().logs.extend(self.checkpoint.log().partitions());
         self.commits += 1;
         writer.orphans.forget_before(&self.checkpoint);
         let Counters { rows, dead_letters, .. } = counters;
@@ -107,15 +125,16 @@ impl Session<'_> {
     }
 
     fn report_commit(&self, held: &[TopicPartition], counters: Counters) {
+        self.context.reporter.problem(None);
         self.context.reporter.update(|status| {
             for partition in held {
                 status.partitions.get_mut(partition).and_then(|partition| partition.held.pop_front());
             }
             let is_done = |(at, partition): (_, &PartitionStatus)| {
-                partition.held.is_empty() && self.checkpoint.log().offset(at) >= partition.end_offset
+                let has_read_all = self.checkpoint.log().offset(at) >= partition.end_offset;
+                partition.held.is_empty() && (has_read_all || self.held.contains_key(at))
             };
             status.activity = if status.partitions.iter().all(is_done) { Activity::Idle } else { Activity::Committing };
-            status.problem = None;
             status.counters += counters;
             self.show_checkpoint(status, true);
         });

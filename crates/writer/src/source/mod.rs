@@ -4,22 +4,28 @@ pub mod files;
 pub mod kafka;
 mod secret;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use arrow::array::RecordBatch;
 use async_trait::async_trait;
-use tributary_commit::{Reason, Result, SourceKind, TopicPartition};
+use tributary_commit::{Problem, Reason, Result, SourceKind, TopicPartition};
 
 pub use self::secret::{Secret, Tls};
 
 #[async_trait]
 pub trait Source: Send + Sync {
-    /// Asks the source what it holds now. It answers or fails within seconds, and never from a cache.
+    /// Asks the source what it holds now. It answers or fails within seconds, and never from a cache. A partition that
+    /// does not answer is no failure of the whole.
     async fn describe(&self) -> Result<SourceState>;
 
     /// Starts reading each partition at its offset. There is at least one.
     async fn open(&self, positions: &[(TopicPartition, i64)]) -> Result<Box<dyn Reader>>;
+
+    /// Asks each partition's leader where a leader epoch ends in its log. The answers are in the same order.
+    async fn epoch_ends(&self, epochs: &[(TopicPartition, i32)]) -> Result<Vec<EpochEnd>> {
+        Ok(vec![EpochEnd::Unknown; epochs.len()])
+    }
 
     /// For each of these partitions that has a record at or after this time, that record's offset.
     async fn offsets_at(&self, _millis: i64, _partitions: &[TopicPartition]) -> Result<Offsets> {
@@ -38,6 +44,18 @@ pub trait Source: Send + Sync {
 }
 
 pub type Offsets = BTreeMap<TopicPartition, i64>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EpochEnd {
+    /// `epoch` is the log's latest that is no later than the one asked for. The next begins at `offset`.
+    At {
+        epoch: i32,
+        offset: i64,
+    },
+    /// The broker keeps no leader epochs, or none that is so late.
+    Unknown,
+    NoAnswer,
+}
 
 /// Dropping a reader stops it.
 #[async_trait]
@@ -60,6 +78,29 @@ impl SourceState {
     pub(crate) fn readable(&self, at: &TopicPartition) -> Option<&Range<i64>> {
         self.topics.get(&at.topic)?.partitions.get(&at.partition)
     }
+
+    pub(crate) fn leader_epoch(&self, at: &TopicPartition) -> Option<i32> {
+        self.topics.get(&at.topic)?.leader_epochs.get(&at.partition).copied()
+    }
+
+    /// Every partition, whether or not it answered.
+    pub(crate) fn partitions(&self) -> impl Iterator<Item = TopicPartition> {
+        self.topics.iter().flat_map(|(name, topic)| {
+            let numbers: BTreeSet<i32> = topic.partitions.keys().chain(topic.unavailable.keys()).copied().collect();
+            numbers.into_iter().map(|partition| TopicPartition { topic: name.clone(), partition })
+        })
+    }
+
+    /// The partitions that answered, with their readable offsets.
+    pub(crate) fn all_readable(&self) -> impl Iterator<Item = (TopicPartition, Range<i64>)> {
+        self.partitions().filter_map(|at| self.readable(&at).cloned().map(|offsets| (at, offsets)))
+    }
+
+    /// The problem of a partition that exists and did not answer.
+    pub(crate) fn outage(&self, at: &TopicPartition) -> Option<Problem> {
+        let why = self.topics.get(&at.topic)?.unavailable.get(&at.partition)?;
+        Some(Reason::SourceUnreachable.because(format_args!("partition {at} is unavailable: {why}")))
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -68,6 +109,10 @@ pub struct TopicState {
     pub id: String,
     /// Each partition's readable offsets. The end stops short of any open transaction.
     pub partitions: BTreeMap<i32, Range<i64>>,
+    /// The epoch of each of those partitions' current leader, if the broker has leader epochs.
+    pub leader_epochs: BTreeMap<i32, i32>,
+    /// The other partitions, each with the reason that it gave no offsets.
+    pub unavailable: BTreeMap<i32, String>,
 }
 
 /// Messages whose values lie side by side in one buffer. Within a partition, offsets rise.
@@ -122,6 +167,8 @@ pub struct Message {
     /// Index into the positions that the reader was opened with, as in [`Chunk::ends`].
     pub partition: usize,
     pub offset: i64,
+    /// Of the leader that wrote it.
+    pub leader_epoch: Option<i32>,
     /// Milliseconds since the epoch.
     pub timestamp: Option<i64>,
     /// Where the value is in [`Chunk::bytes`]; `None` for a tombstone.

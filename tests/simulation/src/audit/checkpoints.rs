@@ -76,7 +76,7 @@ impl Checkpoints {
             "start" if epoch == published.epoch && moves.iter().all(|step| step.1.is_none()) => {
                 Some(&Position::Earliest)
             }
-            "read" | "bound" if epoch == published.epoch => None,
+            "read" | "bound" | "skip" if epoch == published.epoch => None,
             _ => bail!("it is a {kind} from epoch {} to {epoch}", published.epoch),
         };
         (published.batch, published.epoch) = (*number, epoch);
@@ -88,6 +88,8 @@ impl Checkpoints {
             ensure!(set_by < Some(commit.time), "it began before the commit that holds the records before its own");
             let entries = &topics[writer][partition];
             match jump {
+                // Where it goes is judged by the logs' branches.
+                None if kind == "skip" => {}
                 None => {
                     let range = from.context("it reads from nowhere")? as usize..to as usize;
                     messages.extend(

@@ -4,6 +4,7 @@
 //! and the offset ranges that the commits name. [`checkpoints`] checks that those ranges leave no gap or overlap.
 
 mod archive;
+mod branches;
 mod checkpoints;
 mod decode;
 mod ledger;
@@ -19,6 +20,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use archive::Archive;
+use branches::Branches;
 use bytes::Bytes;
 use checkpoints::Checkpoints;
 pub use decode::Commit;
@@ -29,7 +31,7 @@ use names::{Name, Stage, TimelineName};
 pub(crate) use names::{is_completed_write, is_data_file};
 use reader::{Reader, Slice};
 use runs::Runs;
-use tributary_commit::LEDGER_PATH;
+use tributary_commit::{LEDGER_PATH, Problem, Reason};
 use tributary_hudi::config::{TableType, TableVersion};
 use tributary_writer::WorkerConfig;
 
@@ -57,6 +59,7 @@ pub struct Auditor {
     reader: Reader,
     model: Model,
     checkpoints: Checkpoints,
+    branches: Branches,
     letters: Letters,
     runs: Runs,
     /// In the order they were published.
@@ -85,6 +88,7 @@ impl Auditor {
             reader,
             model,
             checkpoints,
+            branches: Branches::default(),
             letters: Letters::default(),
             runs: Runs::default(),
             commits,
@@ -158,17 +162,27 @@ impl Auditor {
         settled::check(&self.shape, &self.model.applied, &self.rows)
     }
 
+    /// The log is about to be cut to its first `kept` entries.
+    pub(crate) fn on_election(&mut self, topic: &str, partition: usize, log: &[Entry], kept: usize) {
+        self.branches.on_election(topic, partition, log, kept);
+    }
+
+    pub(crate) fn names_a_truncation(&self, problem: &Problem) -> bool {
+        problem.reason == Reason::SourceChanged && self.branches.names_a_truncation(&problem.message)
+    }
+
     pub(crate) fn on_call(&mut self, call: Call) {
         self.runs.on_call(call);
     }
 
     pub(crate) fn expect_writer(&mut self, pod: &str, config: &WorkerConfig) {
         self.runs.expect(pod, config);
+        self.branches.expect(config);
         self.checkpoints.expect(config);
     }
 
     pub(crate) fn has_caught_up(&self, writer: &str, partitions: &[Vec<Entry>]) -> bool {
-        self.checkpoints.has_caught_up(writer, partitions)
+        self.checkpoints.has_caught_up(writer, partitions) && self.branches.has_passed_all(writer, partitions)
     }
 
     pub(crate) fn check_status(&self, shown: &tributary_commit::Checkpoints) -> Result<()> {
@@ -245,7 +259,11 @@ impl Auditor {
         for file in &commit.files {
             ensure!(self.reader.has_file(file), "its file {file} is missing");
         }
+        let as_found = self.branches.follow(&commit, topics);
+        let topics = as_found.as_ref().unwrap_or(topics);
+        // A batch that is out of turn is named as that, though it cannot continue any log either.
         let records = self.checkpoints.advance(&commit, topics)?;
+        let topics = &as_found?;
         self.runs.on_commit(&commit, topics)?;
         self.letters.on_commit(&commit, topics);
         let forgets = self.ledger.is_of_first_release(&commit, is_compaction, bytes)?;

@@ -1,8 +1,10 @@
 //! Runs that end at a stop, and those that are one commit.
 
-use anyhow::ensure;
+use anyhow::{Context, Result, ensure};
+use tokio::time::sleep;
 use tributary_commit::sabotage::Sabotage;
-use tributary_simulation::{Auditor, Fault, Pod, Setup, Shape, Verb, World, dead_letters_in};
+use tributary_commit::{Reason, TopicPartition};
+use tributary_simulation::{Auditor, Fault, Pod, Setup, Shape, Verb, World, dead_letters_in, seconds};
 use tributary_writer::{Position, WorkerConfig};
 
 use crate::rig::*;
@@ -53,4 +55,68 @@ fn without_atomicity_an_interrupted_run_is_committed() {
     interrupted(Vec::new()).assert_sound();
     let violation = interrupted(vec![Sabotage::NoAtomicity]).violation;
     assert!(violation.as_ref().is_some_and(|it| it.contains("part of an atomic run")), "{violation:?}");
+}
+
+/// Starts an atomic run that stops at offset 4, and returns once it has stored the first two records.
+async fn half_a_run(world: &World) -> Result<(Pod, Pod, u64)> {
+    let keeper = world.keeper("keeper");
+    world.produce("a", upserts(0..2, 1));
+    let stop_at = Some(Position::Offsets([(TopicPartition { topic: "a".into(), partition: 0 }, 4)].into()));
+    let config = WorkerConfig { stop_at, is_atomic: true, max_batch_bytes: 1, ..world.shape().worker("a") };
+    let run = world.worker("a", config);
+    world.until(AMPLE, "the first batch", || world.audited(Auditor::files_wasted) > 0).await?;
+    let began = ledger(world)?.pending.keys().next().context("nothing is pending")?.to_string().parse()?;
+    Ok((keeper, run, began))
+}
+
+#[test]
+fn an_atomic_run_outlasts_a_source_that_fails_or_refuses_it_for_a_time() {
+    let cases =
+        [Reason::SourceUnreachable, Reason::AuthenticationFailed, Reason::TopicNotFound].map(|it| (it, 120, true));
+    for (reason, duration, is_kept) in cases.into_iter().chain([(Reason::AuthenticationFailed, 700, false)]) {
+        let outcome = Setup { expected_stalls: vec![reason], ..Setup::new(Shape::append()) }.run(async |world| {
+            let (_keeper, run, began) = half_a_run(world).await?;
+            world.fail_sources(Some(reason));
+            world.produce("a", upserts(2..4, 1));
+            sleep(seconds(duration)).await;
+            ensure!(world.problem("a").is_some_and(|problem| problem.reason == reason));
+            world.fail_sources(None);
+            world.until(AMPLE, "the run to end", || run.has_ended()).await?;
+            ensure!(rows(world) == rows_of(0..4, 1) && (reads(world, "a")[0].time == began) == is_kept);
+            Ok(())
+        });
+        outcome.assert_sound();
+    }
+}
+
+#[test]
+fn an_atomic_run_outlasts_a_new_leader_unless_that_lacks_what_was_read() {
+    for lost in [0, 1] {
+        run(Shape::append(), async |world| {
+            let (_keeper, run, began) = half_a_run(world).await?;
+            world.take_down("a", 0, seconds(30));
+            world.elect("a", 0, lost as usize);
+            world.produce("a", upserts(2 - lost..4, 2));
+            world.until(AMPLE, "the run to end", || run.has_ended()).await?;
+            ensure!(rows(world) == [rows_of(0..2 - lost, 1), rows_of(2 - lost..4, 2)].concat());
+            ensure!((reads(world, "a")[0].time == began) == (lost == 0));
+            Ok(())
+        });
+    }
+}
+
+#[test]
+fn a_stop_at_the_latest_offsets_goes_back_with_a_truncated_log() {
+    run(Shape::append(), async |world| {
+        let _keeper = world.keeper("keeper");
+        world.deliver_one_by_one();
+        world.produce("a", upserts(0..8, 1));
+        let trap = strike_data_file(world, "a", Fault::Slow(seconds(1)));
+        let run = atomic_run(world);
+        trap.wait().await?;
+        world.elect("a", 0, 2);
+        world.until(AMPLE, "the run to end", || run.has_ended()).await?;
+        ensure!(rows(world) == rows_of(0..6, 1) && world.audited(|auditor| auditor.has_stopped("a")));
+        Ok(())
+    });
 }

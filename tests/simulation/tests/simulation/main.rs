@@ -14,5 +14,6 @@ mod safeguards;
 mod seeds;
 mod service_holes;
 mod services;
+mod sick_partitions;
 mod thaws;
 mod upgrade;

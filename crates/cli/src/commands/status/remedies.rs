@@ -58,7 +58,8 @@ const REMEDIES: [(&str, &str); 40] = [
     ),
     (
         "SourceChanged",
-        "Point it back at its cluster, or choose a place in the new topic: {cli} reset {name} --to earliest",
+        "After a truncation, reset it to the offset named above. Otherwise point it back at its cluster, or choose a \
+         place in the new topic: {cli} reset {name} --to earliest",
     ),
     ("StartPositionRequired", "Set spec.startFrom. To see where others stopped: {cli} checkpoints {table}"),
     ("WriterIdInUse", "Delete the other StreamWriter, or recreate this one with a writerId of its own"),

@@ -85,7 +85,8 @@ impl Source for FileSource {
             *next = Instant::now() + LIST_INTERVAL.max(began.elapsed() * 10);
         }
         let (id, files) = self.journal.state().await;
-        let topic = TopicState { id, partitions: [(0, 0..files.cast_signed() * ROWS_PER_FILE)].into() };
+        let partitions = [(0, 0..files.cast_signed() * ROWS_PER_FILE)].into();
+        let topic = TopicState { id, partitions, ..TopicState::default() };
         let topics = [(self.folder.location().to_owned(), topic)].into();
         Ok(SourceState { kind: SourceKind::Files, cluster_id: String::new(), topics })
     }

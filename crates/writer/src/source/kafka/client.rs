@@ -115,8 +115,8 @@ pub(super) fn reason_for(code: RDKafkaErrorCode) -> Reason {
         | Code::TopicAuthorizationFailed
         | Code::GroupAuthorizationFailed
         | Code::ClusterAuthorizationFailed => Reason::AuthenticationFailed,
+        // librdkafka reports a truncation so too. The next session finds out which it is.
         Code::AutoOffsetReset | Code::OffsetOutOfRange => Reason::OffsetsExpired,
-        Code::LogTruncation => Reason::SourceChanged,
         Code::BadCompression | Code::BadMessage | Code::InvalidMessage | Code::NotImplemented => Reason::BadRecord,
         Code::InvalidTopic => Reason::InvalidSpec,
         _ => Reason::SourceUnreachable,

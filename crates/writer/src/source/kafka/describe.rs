@@ -1,6 +1,5 @@
 //! Asks the cluster what it holds, on a client of its own so that no request waits behind a fetch.
 
-use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -13,10 +12,10 @@ use tributary_commit::{Problem, Reason, Result, TopicPartition};
 
 use super::KafkaSettings;
 use super::client::{self, Consumer};
-use super::native::{self, TopicDescription};
+use super::native::{self, ListedOffsets, TopicDescription};
 use crate::source::{Offsets, SourceState, TopicState};
 
-const TIME_LIMIT: Duration = Duration::from_secs(5);
+pub(super) const TIME_LIMIT: Duration = Duration::from_secs(5);
 
 pub(super) struct Describer {
     settings: Arc<KafkaSettings>,
@@ -92,19 +91,47 @@ impl<'a> Call<'a> {
             .map_err(|code| self.failed(code))?;
         topics.iter().try_for_each(|topic| self.check(topic))?;
 
-        let mut starts = self.offsets(&topics, Offset::Beginning)?;
+        // Side by side, so that a leader which does not answer leaves the others time for both.
+        let (starts, ends) = std::thread::scope(|scope| {
+            let starts = scope.spawn(|| self.offsets(&topics, Offset::Beginning));
+            let ends = self.offsets(&topics, Offset::End);
+            (starts.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), ends)
+        });
+        let (mut starts, mut ends) = (starts?, ends?);
         let mut state = SourceState { cluster_id, ..SourceState::default() };
-        for topic in &topics {
-            let id = if topic.id == 0 { String::new() } else { BASE64_URL_SAFE_NO_PAD.encode(topic.id.to_be_bytes()) };
-            state.topics.insert(topic.name.clone(), TopicState { id, partitions: BTreeMap::new() });
-        }
-        // The client reads committed records only, so this end stops at an open transaction.
-        for (key, end) in self.offsets(&topics, Offset::End)? {
-            if let (Some(start), Some(topic)) = (starts.remove(&key), state.topics.get_mut(&key.0)) {
-                topic.partitions.insert(key.1, start..end.max(start));
+        for TopicDescription { name, id, partitions, .. } in topics {
+            let id = if id == 0 { String::new() } else { BASE64_URL_SAFE_NO_PAD.encode(id.to_be_bytes()) };
+            let mut topic = TopicState { id, ..TopicState::default() };
+            for partition in 0..partitions {
+                let at = TopicPartition { topic: name.clone(), partition };
+                let answer = |listed: &mut ListedOffsets| {
+                    listed.remove(&at).unwrap_or(Err(RDKafkaErrorCode::LeaderNotAvailable))
+                };
+                match (answer(&mut starts), answer(&mut ends)) {
+                    (Ok(start), Ok(end)) => {
+                        topic.partitions.insert(partition, start.offset..end.offset.max(start.offset));
+                        topic.leader_epochs.extend(end.leader_epoch.map(|epoch| (partition, epoch)));
+                    }
+                    (_, Err(code)) | (Err(code), _) => _ = topic.unavailable.insert(partition, self.outage(code)?),
+                }
             }
+            state.topics.insert(name, topic);
         }
         Ok(state)
+    }
+
+    /// Says why a partition gave no offsets. A refusal is not that partition's problem alone.
+    fn outage(&self, code: RDKafkaErrorCode) -> Result<String> {
+        match code {
+            _ if client::reason_for(code) == Reason::AuthenticationFailed => Err(self.failed(code)),
+            RDKafkaErrorCode::LeaderNotAvailable => Ok("it has no leader".into()),
+            // A leader that refuses our login shows only as one that does not answer.
+            RDKafkaErrorCode::OperationTimedOut => match self.failed(code) {
+                refusal if refusal.reason == Reason::AuthenticationFailed => Err(refusal),
+                _ => Ok("its leader does not answer".into()),
+            },
+            _ => Ok(code.to_string()),
+        }
     }
 
     /// Left alone, librdkafka would send the requests to the controller, which not every cluster names.
@@ -133,23 +160,19 @@ impl<'a> Call<'a> {
         })
     }
 
-    /// One request to each leader, for all of its partitions.
-    fn offsets(&self, topics: &[TopicDescription], which: Offset) -> Result<BTreeMap<(String, i32), i64>> {
+    /// Only committed records count, so an end stops at an open transaction.
+    fn offsets(&self, topics: &[TopicDescription], which: Offset) -> Result<ListedOffsets> {
         let mut wanted = TopicPartitionList::new();
         for topic in topics {
             for partition in 0..topic.partitions {
                 wanted.add_partition_offset(&topic.name, partition, which).map_err(|e| self.call_failed(&e))?;
             }
         }
-        let found = self.consumer.offsets_for_times(wanted, self.time_left()).map_err(|e| self.call_failed(&e))?;
-        let entries = found.elements().into_iter().map(|entry| match (entry.error(), entry.offset()) {
-            (Ok(()), Offset::Offset(offset)) => Ok(((entry.topic().to_owned(), entry.partition()), offset)),
-            _ => Err(client::unreachable(
-                self.settings,
-                format!("the leader of {}/{} gave no offsets", entry.topic(), entry.partition()),
-            )),
-        });
-        entries.collect()
+        match native::list_offsets(self.consumer, &wanted, self.time_left()) {
+            // No partition has a leader.
+            Err(RDKafkaErrorCode::NoEnt) => Ok(ListedOffsets::new()),
+            listed => listed.map_err(|code| self.failed(code)),
+        }
     }
 
     pub(super) fn time_left(&self) -> Duration {

@@ -3,6 +3,7 @@
 mod client;
 mod describe;
 mod embedded;
+mod epochs;
 mod groups;
 mod msk;
 mod native;
@@ -22,7 +23,7 @@ pub use self::embedded::EmbeddedBroker;
 pub use self::msk::MskIam;
 use self::reader::KafkaReader;
 pub use self::settings::{KafkaSettings, Sasl, TopicPattern};
-use super::{Offsets, Reader, Source, SourceState};
+use super::{EpochEnd, Offsets, Reader, Source, SourceState};
 
 /// A backstop: librdkafka's own time limits do not cover name resolution.
 const DESCRIBE_LIMIT: Duration = Duration::from_secs(12);
@@ -55,6 +56,11 @@ impl Source for KafkaSource {
     async fn describe(&self) -> Result<SourceState> {
         let describer = Arc::clone(&self.describer);
         self.ask(move || describer.describe()).await
+    }
+
+    async fn epoch_ends(&self, asked: &[(TopicPartition, i32)]) -> Result<Vec<EpochEnd>> {
+        let (settings, asked) = (Arc::clone(&self.settings), asked.to_vec());
+        self.ask(move || epochs::ends(&settings, &asked)).await
     }
 
     async fn offsets_at(&self, millis: i64, partitions: &[TopicPartition]) -> Result<Offsets> {

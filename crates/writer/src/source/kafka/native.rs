@@ -1,11 +1,12 @@
 //! The librdkafka calls that the `rdkafka` crate does not wrap, and the only `unsafe` code here.
 //!
 //! Its `poll` costs an event and an allocation for each message, and does not say which topic reached its end, or
-//! at what offset. It has no topic ids either.
+//! at what offset. It has no topic ids and no leader epochs either.
 //!
 //! Every handle is destroyed once, by [`Owned`] or [`Fetched`], and borrows the client, which must outlive it.
 #![allow(unsafe_code)]
 
+use std::collections::BTreeMap;
 use std::ffi::{CStr, CString, c_char, c_int};
 use std::marker::PhantomData;
 use std::ptr::{self, NonNull};
@@ -15,6 +16,8 @@ use std::time::Duration;
 use rdkafka::bindings::{self as sys, rd_kafka_admin_op_t as AdminOp};
 use rdkafka::consumer::Consumer as _;
 use rdkafka::error::RDKafkaErrorCode as Code;
+use rdkafka::{Offset, TopicPartitionList};
+use tributary_commit::TopicPartition;
 
 use super::client::Consumer;
 
@@ -136,6 +139,12 @@ impl Fetched<'_> {
         self.fields().offset
     }
 
+    /// Not for an error.
+    pub(super) fn leader_epoch(&self) -> Option<i32> {
+        // SAFETY: the message is alive.
+        Some(unsafe { sys::rd_kafka_message_leader_epoch(self.0.as_ptr()) }).filter(|epoch| *epoch >= 0)
+    }
+
     pub(super) fn timestamp(&self) -> Option<i64> {
         // SAFETY: the message is alive, and the timestamp's type is an optional output.
         Some(unsafe { sys::rd_kafka_message_timestamp(self.0.as_ptr(), ptr::null_mut()) }).filter(|time| *time != -1)
@@ -250,6 +259,72 @@ pub(super) fn describe_topics(
     }
 }
 
+pub(super) struct ListedOffset {
+    pub offset: i64,
+    /// With the end of a partition, that of its current leader.
+    pub leader_epoch: Option<i32>,
+}
+
+/// By partition, the offset that it was asked for, or why it gave none.
+pub(super) type ListedOffsets = BTreeMap<TopicPartition, Result<ListedOffset, Code>>;
+
+/// One request to each leader. Unlike `offsets_for_times`, it returns what the others say when one of them fails.
+pub(super) fn list_offsets(
+    consumer: &Consumer,
+    wanted: &TopicPartitionList,
+    limit: Duration,
+) -> Result<ListedOffsets, Code> {
+    let event = request(consumer, AdminOp::RD_KAFKA_ADMIN_OP_LISTOFFSETS, None, limit, |client, options, queue| {
+        let committed = sys::rd_kafka_IsolationLevel_t::RD_KAFKA_ISOLATION_LEVEL_READ_COMMITTED;
+        // SAFETY: `request` passes live handles, a valid level yields no error to free, and the call copies the list.
+        unsafe {
+            sys::rd_kafka_AdminOptions_set_isolation_level(options, committed);
+            sys::rd_kafka_ListOffsets(client, wanted.ptr(), options, queue);
+        }
+    })?;
+    // SAFETY: the event answers that request, and owns `count` answers, each with a partition, until they are copied.
+    unsafe {
+        let mut count = 0;
+        let result = sys::rd_kafka_event_ListOffsets_result(event.get());
+        let answers = sys::rd_kafka_ListOffsets_result_infos(result, &mut count);
+        let listed = (0..count).map(|index| {
+            let answer = sys::rd_kafka_ListOffsetsResultInfo_topic_partition(*answers.add(index));
+            let leader_epoch = Some(sys::rd_kafka_topic_partition_get_leader_epoch(answer)).filter(|epoch| *epoch >= 0);
+            let listed = match as_error((*answer).err) {
+                Some(code) => Err(code),
+                // A leader that does not answer leaves its partitions with neither an offset nor an error.
+                None if (*answer).offset < 0 => Err(Code::OperationTimedOut),
+                None => Ok(ListedOffset { offset: (*answer).offset, leader_epoch }),
+            };
+            (TopicPartition { topic: text((*answer).topic), partition: (*answer).partition }, listed)
+        });
+        Ok(listed.collect())
+    }
+}
+
+/// Moves an assigned partition, and has its leader confirm that the epoch reaches the offset.
+pub(super) fn seek(
+    consumer: &Consumer,
+    at: &TopicPartition,
+    offset: i64,
+    leader_epoch: i32,
+    limit: Duration,
+) -> Result<(), Code> {
+    let mut list = TopicPartitionList::new();
+    list.add_partition_offset(&at.topic, at.partition, Offset::Offset(offset)).map_err(|_| Code::InvalidArgument)?;
+    // SAFETY: the client and the list are alive, the list has one element, and an error is ours to free.
+    unsafe {
+        let element = (*list.ptr()).elems;
+        sys::rd_kafka_topic_partition_set_leader_epoch(element, leader_epoch);
+        let error = sys::rd_kafka_seek_partitions(consumer.client().native_ptr(), list.ptr(), millis(limit));
+        let code = match Owned::new(error, sys::rd_kafka_error_destroy) {
+            Ok(error) => sys::rd_kafka_error_code(error.get()),
+            Err(_) => (*element).err,
+        };
+        as_error(code).map_or(Ok(()), Err)
+    }
+}
+
 /// How many members the group has, under either consumer protocol.
 pub(super) fn group_members(consumer: &Consumer, group: &str, limit: Duration) -> Result<usize, Code> {
     let name = CString::new(group).map_err(|_| Code::InvalidGroupId)?;
@@ -279,7 +354,7 @@ fn request(
     operation: AdminOp,
     broker: Option<i32>,
     limit: Duration,
-    send: impl FnOnce(*mut sys::rd_kafka_t, *const sys::rd_kafka_AdminOptions_t, *mut sys::rd_kafka_queue_t),
+    send: impl FnOnce(*mut sys::rd_kafka_t, *mut sys::rd_kafka_AdminOptions_t, *mut sys::rd_kafka_queue_t),
 ) -> Result<Owned<'_, sys::rd_kafka_event_t>, Code> {
     let (client, queue) = (consumer.client().native_ptr(), new_queue(consumer)?);
     let check = |code| as_error(code).map_or(Ok(()), Err);

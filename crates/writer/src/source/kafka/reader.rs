@@ -183,8 +183,9 @@ impl<'a> Chunker<'a> {
             fetched
                 .for_each_header(|name, value| headers.push(Header { name: keep(name), value: value.map(&mut keep) }));
         }
-        let (offset, timestamp) = (fetched.offset(), fetched.timestamp());
-        messages.push(Message { partition, offset, timestamp, value, key, headers: first_header..headers.len() });
+        let (offset, leader_epoch, timestamp) = (fetched.offset(), fetched.leader_epoch(), fetched.timestamp());
+        let headers = first_header..headers.len();
+        messages.push(Message { partition, offset, leader_epoch, timestamp, value, key, headers });
         Ok(())
     }
 

@@ -152,6 +152,51 @@ async fn a_broker_that_is_down_is_unreachable_until_it_is_back() {
 }
 
 #[tokio::test]
+async fn a_partition_without_a_leader_or_whose_leader_is_down_is_the_only_one_unavailable() {
+    let cluster = MockCluster::new(2).unwrap();
+    cluster.create_topic("a", 3, 1).unwrap();
+    for (partition, leader) in [(0, Some(1)), (1, Some(2)), (2, None)] {
+        cluster.partition_leader("a", partition, leader).unwrap();
+    }
+    let source = source(cluster.bootstrap_servers(), &["a"]);
+    cluster.broker_down(2).unwrap();
+    let state = source.describe().await.unwrap();
+    assert_eq!(state.topics["a"].partitions, BTreeMap::from([(0, 0..0)]));
+    assert_eq!(state.topics["a"].unavailable.keys().collect::<Vec<_>>(), [&1, &2]);
+
+    cluster.partition_leader("a", 2, Some(1)).unwrap();
+    cluster.broker_up(2).unwrap();
+    let healed = async { while !source.describe().await.unwrap().topics["a"].unavailable.is_empty() {} };
+    tokio::time::timeout(PATIENCE, healed).await.unwrap();
+}
+
+/// This also pins the words of librdkafka's error, from which the answers are taken.
+#[tokio::test]
+async fn messages_have_their_leader_epochs_and_the_leader_tells_where_each_ends() {
+    let cluster = MockCluster::new(2).unwrap();
+    cluster.create_topic("a", 1, 1).unwrap();
+    for (leader, count) in [(1, 3), (2, 2)] {
+        cluster.partition_leader("a", 0, Some(leader)).unwrap();
+        let producer: BaseProducer =
+            ClientConfig::new().set("bootstrap.servers", cluster.bootstrap_servers()).create().unwrap();
+        (0..count).for_each(|_| producer.send(BaseRecord::<(), _>::to("a").payload("x")).unwrap());
+        producer.flush(PATIENCE).unwrap();
+    }
+    let source = source(cluster.bootstrap_servers(), &["a"]);
+    let chunks = read_to(&mut *source.open(&[at("a", 0, 0)]).await.unwrap(), &[5]).await;
+    let epochs: Vec<i32> = chunks.iter().flat_map(|chunk| &chunk.messages).filter_map(|it| it.leader_epoch).collect();
+    let (first, second) = (epochs[0], epochs[0] + 1);
+    assert_eq!(epochs, [first, first, first, second, second]);
+
+    let asked = [first, second, second + 1].map(|epoch| (at("a", 0, 0).0, epoch));
+    let ends = [EpochEnd::At { epoch: first, offset: 3 }, EpochEnd::At { epoch: second, offset: 5 }, EpochEnd::Unknown];
+    assert_eq!(source.epoch_ends(&asked).await.unwrap(), ends);
+
+    cluster.apiversion(RDKafkaApiKey::OffsetForLeaderEpoch, None, None).unwrap();
+    assert_eq!(source.epoch_ends(&asked[..1]).await.unwrap(), [EpochEnd::Unknown]);
+}
+
+#[tokio::test]
 async fn a_denied_topic_fails_authentication() {
     let cluster = MockCluster::new(1).unwrap();
     cluster.create_topic("a", 1, 1).unwrap();

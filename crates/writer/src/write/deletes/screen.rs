@@ -92,7 +92,8 @@ impl<'a> Screen<'a> {
         if self.reducer.is_unordered_delete(row) {
             let state = state?;
             let (ordering, (source, offset)) = (state.row.take()?, self.job.origin_of(row));
-            let deletion = Deletion { ordered: None, removal: Some(Removal { ordering, source, offset }.into()) };
+            let removal = Removal { ordering, source, leader_epoch: self.job.batch.leader_epoch(row), offset };
+            let deletion = Deletion { ordered: None, removal: Some(removal.into()) };
             state.deletion.absorb(deletion.clone());
             return Some(deletion);
         }
@@ -109,7 +110,9 @@ impl<'a> Screen<'a> {
         let ordering = self.reducer.ordering(row);
         let follows = |removal: &Removal| {
             let (source, offset) = self.job.origin_of(row);
-            source == removal.source && offset > removal.offset
+            // After a truncation, a later leader gives lower offsets to later records.
+            source == removal.source
+                && (self.job.batch.leader_epoch(row), offset) > (removal.leader_epoch, removal.offset)
         };
         let is_admitted = !state.deletion.outranks(&ordering, follows);
         if is_admitted && state.row.as_ref().is_none_or(|stored| ordering.supersedes(stored)) {

@@ -1,0 +1,149 @@
+//! Follows which leader's log each writer is in, so that none reads on in another log as if it were the same.
+//!
+//! A commit may rightly hold records that a later leader has lost. Its leader epoch says in which log to look for them,
+//! and the rows that it wrote must then agree.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+use tributary_writer::WorkerConfig;
+
+use super::Commit;
+use crate::leaders::epoch_at;
+use crate::record::{Entry, Topics};
+
+/// A message's offset, and the epoch that wrote it. No other message of the partition has both.
+type Stamp = (usize, usize);
+
+#[derive(Default)]
+pub(super) struct Branches {
+    /// By topic and partition.
+    partitions: BTreeMap<(String, usize), Partition>,
+    skipping_writers: Vec<String>,
+}
+
+#[derive(Default)]
+struct Partition {
+    /// By epoch, the log as each earlier leader left it.
+    earlier_logs: Vec<Vec<Entry>>,
+    takeovers: Vec<usize>,
+    /// The messages that lie before the writer's checkpoint.
+    passed: Vec<Stamp>,
+}
+
+impl Branches {
+    pub(super) fn expect(&mut self, config: &WorkerConfig) {
+        self.skipping_writers.extend(config.skip_lost_offsets.then(|| config.writer_id.clone()));
+    }
+
+    pub(super) fn on_election(&mut self, topic: &str, partition: usize, log: &[Entry], kept: usize) {
+        let partition = self.partitions.entry((topic.into(), partition)).or_default();
+        partition.earlier_logs.push(log.to_vec());
+        partition.takeovers.push(kept);
+    }
+
+    /// Whether the message names an offset at which a leader cut a log short.
+    pub(super) fn names_a_truncation(&self, message: &str) -> bool {
+        self.partitions.iter().any(|((topic, number), partition)| {
+            let cuts = partition.takeovers.iter().zip(&partition.earlier_logs).filter(|(kept, log)| **kept < log.len());
+            cuts.into_iter()
+                .any(|(kept, _)| message.starts_with(&format!("{topic}/{number} was truncated: from offset {kept} ")))
+        })
+    }
+
+    /// Whether the writer has passed just the messages that its topic now holds.
+    pub(super) fn has_passed_all(&self, writer: &str, logs: &[Vec<Entry>]) -> bool {
+        logs.iter().enumerate().all(|(number, log)| {
+            self.partitions.get(&(writer.into(), number)).is_none_or(|partition| {
+                partition.passed == partition.stamps(partition.takeovers.len(), log, usize::MAX)
+            })
+        })
+    }
+
+    /// Returns the topics as the commit's writer found them.
+    pub(super) fn follow(&mut self, commit: &Commit, topics: &Topics) -> Result<Topics> {
+        let Some(batch) = &commit.batch else { return Ok(Topics::new()) };
+        let (writer, mut found) = (&batch.writer, topics[&batch.writer].clone());
+        for &(number, from, to) in &batch.moves {
+            let partition = self.partitions.entry((writer.clone(), number)).or_default();
+            let position =
+                &commit.writers[writer]["position"]["kafka"]["topics"][writer]["partitions"][number.to_string()];
+            let (known, current) = (&position["leaderEpoch"], &topics[writer][number]);
+            let (from, to) = (from.unwrap_or(to) as usize, to as usize);
+            let followed = match batch.kind.as_str() {
+                "read" => partition.read(current, known, from, to).map(|log| found[number] = log),
+                "skip" => {
+                    ensure!(self.skipping_writers.contains(writer), "nobody lets {writer} skip");
+                    partition.skip(current, known, to)
+                }
+                _ => {
+                    partition.passed = partition.stamps_as_observed(current, known, to);
+                    Ok(())
+                }
+            };
+            followed.with_context(|| format!("it takes {writer}/{number} from {from} to {to}"))?;
+        }
+        // A position may have been taken from a log that was longer.
+        for (number, log) in found.iter_mut().enumerate().filter(|_| batch.kind != "read") {
+            let earlier = self.partitions.get(&(writer.clone(), number)).into_iter().flat_map(|it| &it.earlier_logs);
+            log.resize(earlier.map(Vec::len).fold(log.len(), usize::max), Entry::Gap);
+        }
+        Ok([(writer.clone(), found)].into())
+    }
+}
+
+impl Partition {
+    fn log<'a>(&'a self, epoch: usize, current: &'a [Entry]) -> &'a [Entry] {
+        self.earlier_logs.get(epoch).map_or(current, Vec::as_slice)
+    }
+
+    /// Of the messages before `end` in the log of the leader with this epoch.
+    fn stamps(&self, epoch: usize, current: &[Entry], end: usize) -> Vec<Stamp> {
+        let entries = self.log(epoch, current).iter().enumerate().take(end);
+        let messages = entries.filter(|(_, entry)| !matches!(entry, Entry::Gap));
+        messages.map(|(offset, _)| (offset, epoch_at(&self.takeovers[..epoch], offset))).collect()
+    }
+
+    fn stamps_as_observed(&self, current: &[Entry], known: &Value, end: usize) -> Vec<Stamp> {
+        self.stamps(number(known, "number").unwrap_or(self.takeovers.len()), current, end)
+    }
+
+    /// Returns the log that was read.
+    fn read(&mut self, current: &[Entry], known: &Value, from: usize, to: usize) -> Result<Vec<Entry>> {
+        // The last message is in the log of the leader that wrote it, with all before it.
+        let (epoch, last) = match number(known, "number").zip(number(known, "to")) {
+            Some((epoch, last)) if !self.takeovers.is_empty() => (epoch, last.max(from)),
+            _ => (self.takeovers.len(), to),
+        };
+        let mut log = self.log(epoch, current).to_vec();
+        if last > from {
+            let before = self.stamps(epoch, current, from);
+            ensure!(before == self.passed, "it reads on in another log, of {before:?} and not {:?}", self.passed);
+            self.passed = self.stamps(epoch, current, last);
+        }
+        if last < to {
+            let is_blank = |log: &[Entry]| log.iter().take(to).skip(last).all(|entry| matches!(entry, Entry::Gap));
+            let mut logs = (0..=self.takeovers.len()).map(|epoch| self.log(epoch, current));
+            ensure!(logs.any(|log| log.len() >= to && is_blank(log)), "it passes over messages after {last}");
+            log.truncate(last);
+            log.resize(to, Entry::Gap);
+        }
+        Ok(log)
+    }
+
+    fn skip(&mut self, current: &[Entry], known: &Value, to: usize) -> Result<()> {
+        let shared = self.stamps_as_observed(current, known, usize::MAX);
+        let (shared, before): (Vec<Stamp>, _) = (
+            shared.into_iter().filter(|it| self.passed.contains(it)).collect(),
+            self.stamps_as_observed(current, known, to),
+        );
+        ensure!(before == shared, "it goes on after {before:?}, where the two logs share {shared:?}");
+        self.passed = before;
+        Ok(())
+    }
+}
+
+fn number(json: &Value, field: &str) -> Option<usize> {
+    json[field].as_u64().map(|number| number as usize)
+}
