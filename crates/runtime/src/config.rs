@@ -12,7 +12,7 @@ use tributary_hudi::config::{
 use tributary_hudi::schema::TableSchema;
 use tributary_writer::records::debezium::with_event_ordering;
 
-use crate::store::{Credentials, Location, SecretKeys, StoreConfig, StoreSettings};
+use crate::store::{Credentials, Location, Rotations, SecretKeys, StoreConfig, StoreSettings};
 
 /// A resource's identity, which the ledger records as an owner.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -53,7 +53,7 @@ pub(crate) fn store(spec: &api::HudiTableSpec, secret: impl FnOnce(&str) -> Resu
         kms_key_id: storage.and_then(|storage| storage.kms_key_id.clone()),
         credentials,
     };
-    Ok(Stores { table: StoreConfig::new(location.clone(), settings.clone())?, location, settings })
+    Ok(Stores { table: StoreConfig::new(location.clone(), settings.clone())?, location, settings, rotations: None })
 }
 
 /// A table's store, and the settings with which its writers reach other folders.
@@ -62,11 +62,25 @@ pub(crate) struct Stores {
     table: StoreConfig,
     location: Location,
     settings: StoreSettings,
+    rotations: Option<Rotations>,
 }
 
 impl Stores {
     pub(crate) fn table(&self) -> Result<Storage> {
-        self.table.open()
+        self.open(&self.table)
+    }
+
+    pub(crate) fn credentials(&self) -> Option<Credentials> {
+        self.settings.credentials.clone()
+    }
+
+    /// The same stores, which take up new credentials while they are open.
+    pub(crate) fn following(&self, rotations: Rotations) -> Self {
+        Self { rotations: Some(rotations), ..self.clone() }
+    }
+
+    fn open(&self, store: &StoreConfig) -> Result<Storage> {
+        self.rotations.as_ref().map_or_else(|| store.open(), |rotations| store.open_rotating(rotations))
     }
 
     pub(crate) fn table_config(&self) -> &StoreConfig {
@@ -82,7 +96,7 @@ impl Stores {
             }
             let is_s3 = matches!(location.service(), crate::store::Service::S3 { .. });
             let kms_key_id = self.settings.kms_key_id.clone().filter(|_| is_s3);
-            StoreConfig::new(location, StoreSettings { kms_key_id, ..self.settings.clone() })?.open()
+            self.open(&StoreConfig::new(location, StoreSettings { kms_key_id, ..self.settings.clone() })?)
         };
         open().map_err(|problem| problem.reason.because(format_args!("{field}: {}", problem.message)))
     }

@@ -2,6 +2,7 @@
 
 mod lease;
 mod permit;
+mod renewal;
 mod report;
 mod settings;
 
@@ -27,6 +28,7 @@ use tributary_keeper::catalog::CatalogSync;
 use tributary_writer::Worker;
 
 use self::lease::CommitLease;
+use self::renewal::Renewal;
 use self::report::Reporter;
 use crate::config::{self, Name, Stores, invalid};
 use crate::metrics::Timings;
@@ -58,7 +60,7 @@ pub struct Pod {
     pub address: SocketAddr,
 }
 
-/// All that the files say. A change restarts the keeper or worker.
+/// All that the files say. A change restarts the keeper or worker, unless it is only of an atomic run's Secrets.
 #[derive(PartialEq)]
 pub(crate) struct Inputs {
     pub config: PodConfig,
@@ -137,12 +139,8 @@ impl Pod {
     ) -> Result<()> {
         let inputs = self.read_inputs()?;
         let stop = shutdown.child_token();
-        let (mut task, _logger) = self.start(&inputs, reporter, timings, stop.clone()).await?;
-        let changed = async {
-            while self.read_inputs().is_ok_and(|current| current == inputs) || shutdown.is_cancelled() {
-                sleep(RELOAD_INTERVAL).await;
-            }
-        };
+        let (mut task, _logger, renewal) = self.start(&inputs, reporter, timings, stop.clone()).await?;
+        let changed = self.until_restart(inputs, renewal, shutdown);
         tokio::select! {
             ended = &mut task => ended.map_err(|panic| Reason::Internal.because(panic))?,
             () = changed => {
@@ -155,20 +153,43 @@ impl Pod {
         }
     }
 
+    async fn until_restart(&self, mut inputs: Inputs, renewal: Option<Renewal>, shutdown: &CancellationToken) {
+        loop {
+            sleep(RELOAD_INTERVAL).await;
+            match (self.read_inputs(), &renewal) {
+                _ if shutdown.is_cancelled() => {}
+                (Ok(current), _) if current == inputs => {}
+                (Ok(current), Some(renewal)) if current.config == inputs.config => {
+                    match renewal.renew(&current) {
+                        Ok(()) => tracing::info!("a Secret changed: the atomic run goes on with it"),
+                        Err(problem) => tracing::warn!(%problem, "a Secret changed: the atomic run keeps the earlier"),
+                    }
+                    inputs = current;
+                }
+                // Some rotate a Secret by deleting it and making it anew.
+                (Err(problem), Some(_)) if problem.reason == Reason::StorageDenied => {}
+                _ => return,
+            }
+        }
+    }
+
     fn read_inputs(&self) -> Result<Inputs> {
         Inputs::read(&self.config_file, &self.secret_folder, &self.source_secrets)
     }
 
-    /// Returns the running task, and the one that logs its problems.
+    /// Returns the running task, the one that logs its problems, and for an atomic run the way to renew its Secrets.
     async fn start(
         &self,
         Inputs { config, stores, secrets }: &Inputs,
         reporter: &watch::Sender<Reporter>,
         timings: &Timings,
         stop: CancellationToken,
-    ) -> Result<(Task, AbortOnDropHandle<()>)> {
+    ) -> Result<(Task, AbortOnDropHandle<()>, Option<Renewal>)> {
         let pod = std::env::var(POD_NAME_VARIABLE).unwrap_or_else(|_| crate::process_name());
         let table = Name { namespace: config.namespace.clone(), name: config.table_name.clone() };
+        let is_atomic = config.worker.as_ref().is_some_and(|worker| worker.writer.is_atomic());
+        let (mut renewal, following) = is_atomic.then(|| Renewal::new(stores)).unzip();
+        let stores = following.as_ref().unwrap_or(stores);
         let (task, logger) = match self.role {
             Role::Keeper => {
                 let (settings, storage) = (config::table_spec(&table, &config.table)?, stores.table()?);
@@ -198,7 +219,11 @@ impl Pod {
                 let mut settings = writer.worker(part.shard, part.shard_count)?;
                 // The operator starts pods for only one user of a writer id.
                 settings.take_over = true;
-                let (source, storage) = (writer.source()?, stores.table()?);
+                let source = match &mut renewal {
+                    Some(renewal) => renewal.follow(&writer, settings.records.registry.clone())?,
+                    None => writer.source()?,
+                };
+                let storage = stores.table()?;
                 let lock = Arc::new(CommitLease::connect(config, &pod, timings.lock_wait.clone()).await?);
                 let worker = Worker::new(settings, source, storage, lock, Host::system(pod));
                 let commits = timings.commit.clone();
@@ -214,7 +239,7 @@ impl Pod {
                 (task, logger)
             }
         };
-        Ok((AbortOnDropHandle::new(task), logger))
+        Ok((AbortOnDropHandle::new(task), logger, renewal))
     }
 
     fn label(&self) -> &'static str {

@@ -8,6 +8,7 @@ mod credentials;
 mod http;
 mod local;
 mod location;
+mod rotating;
 
 use std::sync::Arc;
 
@@ -21,6 +22,7 @@ use self::credentials::Identity;
 pub use self::credentials::{Credentials, SecretKeys};
 use self::local::LocalStore;
 pub use self::location::{Location, Service};
+pub(crate) use self::rotating::Rotations;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct StoreSettings {

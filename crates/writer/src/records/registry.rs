@@ -38,9 +38,14 @@ pub(crate) enum Layout {
 
 pub struct Registry {
     url: Url,
+    access: Mutex<Access>,
+    layouts: Mutex<HashMap<u32, Arc<Layout>>>,
+}
+
+#[derive(Clone)]
+struct Access {
     login: Option<(Secret, Secret)>,
     http: reqwest::Client,
-    layouts: Mutex<HashMap<u32, Arc<Layout>>>,
 }
 
 #[derive(Deserialize)]
@@ -83,7 +88,17 @@ impl Registry {
                 builder.identity(identity.map_err(|_| invalid("tls.certificate and tls.key are not a pair in PEM"))?);
         }
         let http = builder.build().map_err(|_| invalid("its TLS settings cannot be used"))?;
-        Ok(Self { url, login, http, layouts: Mutex::default() })
+        Ok(Self { url, access: Mutex::new(Access { login, http }), layouts: Mutex::default() })
+    }
+
+    /// From now on, it logs in as `other` does.
+    pub fn take_credentials_of(&self, other: &Self) {
+        let access = other.access();
+        *self.access.lock().unwrap_or_else(PoisonError::into_inner) = access;
+    }
+
+    fn access(&self) -> Access {
+        self.access.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     /// `None` if the registry says that it has no such schema.
@@ -158,8 +173,9 @@ impl Registry {
         }
         let mut url = self.url.clone();
         _ = url.path_segments_mut().map(|mut segments| _ = segments.pop_if_empty().extend(path));
-        let mut request = self.http.get(url);
-        if let Some((user, password)) = &self.login {
+        let Access { login, http } = self.access();
+        let mut request = http.get(url);
+        if let Some((user, password)) = &login {
             request = request.basic_auth(user.expose(), Some(password.expose()));
         }
         let mut response = request.send().await.map_err(|error| self.failed(&error))?;

@@ -1,0 +1,91 @@
+//! Hands changed Secrets to a worker while it runs. A restart would do for any other, but discards an atomic run.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use tokio::sync::watch;
+use tributary_commit::{Result, TopicPartition};
+use tributary_writer::records::Registry;
+use tributary_writer::source::{EpochEnd, Offsets, Reader, Source, SourceState};
+
+use super::Inputs;
+use crate::config::{Name, Stores, invalid};
+use crate::store::{Credentials, Rotations};
+use crate::writers::Writer;
+
+pub(super) struct Renewal {
+    storage: watch::Sender<Option<Credentials>>,
+    kafka: Option<watch::Sender<Arc<dyn Source>>>,
+    registry: Option<Arc<Registry>>,
+}
+
+impl Renewal {
+    /// Returns the stores that the worker must use.
+    pub(super) fn new(stores: &Stores) -> (Self, Stores) {
+        let (storage, rotations) = watch::channel(stores.credentials());
+        (Self { storage, kafka: None, registry: None }, stores.following(Rotations(rotations)))
+    }
+
+    /// Returns the source that the worker must use. A folder of files is a store, and so follows already.
+    pub(super) fn follow(&mut self, writer: &Writer, registry: Option<Arc<Registry>>) -> Result<Arc<dyn Source>> {
+        self.registry = registry;
+        let source = writer.source()?;
+        if writer.spec.source.kafka.is_none() {
+            return Ok(source);
+        }
+        let (sender, latest) = watch::channel(source);
+        self.kafka = Some(sender);
+        Ok(Arc::new(LatestSource(latest)))
+    }
+
+    /// `inputs` differ from the worker's own in their Secrets only.
+    pub(super) fn renew(&self, Inputs { config, stores, secrets }: &Inputs) -> Result<()> {
+        self.storage.send_replace(stores.credentials());
+        let part = config.worker.as_ref().ok_or_else(|| invalid("the configuration is a keeper's"))?;
+        let name = Name { namespace: config.namespace.clone(), name: part.writer_name.clone() };
+        let writer = Writer { name: &name, spec: &part.writer, table: &config.table, stores, secrets };
+        if let Some(kafka) = &self.kafka {
+            kafka.send_replace(writer.source()?);
+        }
+        if let Some((running, renewed)) = self.registry.as_ref().zip(writer.records()?.registry) {
+            running.take_credentials_of(&renewed);
+        }
+        Ok(())
+    }
+}
+
+/// A reader keeps its connections. If they are refused, the run opens another, which has the new credentials.
+struct LatestSource(watch::Receiver<Arc<dyn Source>>);
+
+impl LatestSource {
+    fn get(&self) -> Arc<dyn Source> {
+        Arc::clone(&self.0.borrow())
+    }
+}
+
+#[async_trait]
+impl Source for LatestSource {
+    async fn describe(&self) -> Result<SourceState> {
+        self.get().describe().await
+    }
+
+    async fn open(&self, positions: &[(TopicPartition, i64)]) -> Result<Box<dyn Reader>> {
+        self.get().open(positions).await
+    }
+
+    async fn epoch_ends(&self, epochs: &[(TopicPartition, i32)]) -> Result<Vec<EpochEnd>> {
+        self.get().epoch_ends(epochs).await
+    }
+
+    async fn offsets_at(&self, millis: i64, partitions: &[TopicPartition]) -> Result<Offsets> {
+        self.get().offsets_at(millis, partitions).await
+    }
+
+    async fn offsets_of_group(&self, group: &str, partitions: &[TopicPartition]) -> Result<Offsets> {
+        self.get().offsets_of_group(group, partitions).await
+    }
+
+    async fn mirror(&self, offsets: &Offsets) -> Result<()> {
+        self.get().mirror(offsets).await
+    }
+}
