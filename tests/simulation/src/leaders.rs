@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use tributary_commit::{Feature, LEDGER_PATH, Ledger, TopicPartition};
+use tributary_commit::{Feature, LEDGER_PATH, LeaderEpoch, Ledger, TopicPartition};
 use tributary_writer::source::EpochEnd;
 
 use crate::World;
@@ -67,12 +67,14 @@ impl World {
         self.produced().notify_waiters();
     }
 
-    /// Nothing can find a truncation under a checkpoint that an earlier release wrote, until it has been given an epoch.
+    /// Nothing can find a truncation under a checkpoint that an earlier release wrote, until it has an epoch.
     pub(crate) fn can_detect_truncation(&self, writer: &str, partition: usize) -> bool {
         let ledger = self.read(LEDGER_PATH).and_then(|json| serde_json::from_slice::<Ledger>(&json).ok());
         let Some(ledger) = ledger.filter(|ledger| ledger.has(Feature::LeaderEpochs)) else { return false };
         let at = TopicPartition { topic: writer.into(), partition: partition as i32 };
         let position = ledger.checkpoints.get(writer).and_then(|checkpoint| checkpoint.log().get(&at));
-        position.is_none_or(|position| position.leader_epoch.is_some()) || !self.setup().sabotage.is_empty()
+        // An epoch that was only noted in the ledger is lost again if an earlier ledger is put back.
+        let has_read_record = |epoch: LeaderEpoch| epoch.from < epoch.to;
+        !self.setup().starts_in_format_1 || position.is_none_or(|it| it.leader_epoch.is_some_and(has_read_record))
     }
 }
