@@ -23,6 +23,7 @@ TYPED = avro_record(
     stops={"type": "array", "items": avro_record("stop", Name="string", minutes="int?")},
     tags={"type": "map", "values": "double"},
 )
+PLAIN_FOLDERS = {"partitionBy": BY_CITY, "partitionPath": {"hiveStyle": False, "urlEncode": False}}
 NOTE = {"name": "note", "type": ["null", "string"], "default": None}
 
 
@@ -66,6 +67,32 @@ def test_trino_finds_a_table_by_name_with_its_new_partition_and_column(on_s3):
         other.spec["catalogs"][0] |= {"table": "logs", "hive": {"uri": metastore, "useS3a": True}}
         other.catch_up()
         assert {"logs", "logs_ro", "logs_rt"} <= {name for [name] in trino_query(trino, "show tables from sales")}
+
+        plain = on_s3("append", tableVersion=6, catalogs=[catalog | {"table": "plain"}], **PLAIN_FOLDERS)
+        writer = plain.writer()
+        for city in ["a/b", "a-b"]:
+            writer.ingest([{"id": city, "ts": 1, "city": city}])
+        assert trino_query(trino, "select id, city from sales.plain order by id") == [["a-b", "a-b"], ["a/b", "a/b"]]
+
+
+@pytest.mark.xdist_group("glue")
+def test_folders_that_differ_only_in_slashes_and_dashes_are_each_registered(on_s3, s3, glue_url):
+    glue, database = glue_client(glue_url, s3), f"db_{uuid.uuid4().hex[:8]}"
+    catalog = {"name": "athena", "glue": {"region": s3.region, "endpoint": glue_url}, "database": database}
+    table = on_s3("append", catalogs=[catalog], **PLAIN_FOLDERS)
+    writer = table.writer()
+
+    def folders_after(*cities):
+        writer.ingest([{"id": "k", "ts": 1, "city": city} for city in cities])
+        found = glue.get_partitions(DatabaseName=database, TableName="events")["Partitions"]
+        root = f"{table.location.url}/"
+        return {each["Values"][0]: each["StorageDescriptor"]["Location"].removeprefix(root) for each in found}
+
+    assert folders_after("a/b/c", "x/y") == {"a-b-c": "a/b/c", "x-y": "x/y"}
+    assert folders_after("a-b/c") == {"a-b-c": "a/b/c", "a-b/c": "a-b/c", "x-y": "x/y"}
+    settled = {name: name for name in ["a-b-c", "a-b/c", "a/b/c"]} | {"x-y": "x/y"}
+    assert folders_after("a-b-c") == settled
+    assert folders_after("a/b/c") == settled
 
 
 @pytest.mark.xdist_group("glue")

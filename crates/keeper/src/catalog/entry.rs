@@ -119,6 +119,12 @@ impl Entry {
     pub(super) fn location_of(&self, partition: &Partition) -> String {
         format!("{}/{}", self.location, partition.path)
     }
+
+    /// The path within the table of a location that the catalog holds.
+    pub(super) fn folder_at<'a>(&self, location: &'a str) -> Option<&'a str> {
+        let ((scheme, root), (their_scheme, path)) = (same_form(&self.location), same_form(location));
+        path.strip_prefix(root)?.strip_prefix('/').filter(|_| scheme == their_scheme)
+    }
 }
 
 fn same_form(location: &str) -> (&str, &str) {
@@ -147,13 +153,17 @@ impl Partition {
         let folders: Vec<&str> = if levels.len() == 1 { vec![path] } else { path.split('/').collect() };
         let values = folders.iter().zip(levels).map(|(folder, level)| {
             let value = if config.hive_style { folder.strip_prefix(&level.field)?.strip_prefix('=')? } else { folder };
-            // As Hudi's own sync has it. Under another value, a folder that both register would be read twice.
-            let value = if config.hive_style { value.to_owned() } else { value.replace('/', "-") };
+            let value = if config.hive_style { value.to_owned() } else { dashed(value) };
             Some(if config.url_encode { unescape(&value) } else { value }).filter(|value| !value.is_empty())
         });
         let values = values.collect::<Option<_>>().filter(|_| folders.len() == levels.len())?;
         Some(Self { path: path.to_owned(), values })
     }
+}
+
+/// The value that Hudi's own sync gives a folder of several levels.
+pub(super) fn dashed(folder: &str) -> String {
+    folder.replace('/', "-")
 }
 
 /// Undoes Hive's escaping, of which each `%XX` is one character.

@@ -1,6 +1,6 @@
 //! AWS Glue's Data Catalog, through the store client's own HTTP and request signing.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use async_trait::async_trait;
 use futures::TryStreamExt;
@@ -171,14 +171,17 @@ impl Catalog for Glue {
     }
 
     async fn partitions(&self, entry: &Entry) -> Result<BTreeSet<Vec<String>>> {
-        let values = |partition: &Value| items(&partition["Values"]).iter().map(|value| text(value).into()).collect();
-        Ok(self.stored_partitions(entry).await?.iter().map(values).collect())
+        Ok(self.stored_partitions(entry).await?.iter().map(values_of).collect())
+    }
+
+    async fn locations(&self, entry: &Entry, wanted: &BTreeSet<Vec<String>>) -> Result<BTreeMap<Vec<String>, String>> {
+        let located = |it: &Value| (values_of(it), text(&it["StorageDescriptor"]["Location"]).to_owned());
+        let stored = self.stored_partitions(entry).await?;
+        Ok(stored.iter().map(located).filter(|(values, _)| wanted.contains(values)).collect())
     }
 
     async fn add_partitions(&self, entry: &Entry, partitions: &[Partition]) -> Result<()> {
-        let inputs = partitions.iter().map(|partition| {
-            json!({"Values": partition.values, "StorageDescriptor": storage(entry, &entry.location_of(partition))})
-        });
+        let inputs = partitions.iter().map(|partition| partition_input(entry, partition));
         self.call_for_each(
             "BatchCreatePartition",
             of_table(entry, "PartitionInputList", inputs.collect()),
@@ -186,6 +189,20 @@ impl Catalog for Glue {
         )
         .await
     }
+
+    async fn move_partition(&self, entry: &Entry, partition: &Partition) -> Result<()> {
+        let mut request = of_table(entry, "PartitionValueList", json!(partition.values));
+        request["PartitionInput"] = partition_input(entry, partition);
+        self.call("UpdatePartition", request, "").await.map(drop)
+    }
+}
+
+fn values_of(partition: &Value) -> Vec<String> {
+    items(&partition["Values"]).iter().map(|value| text(value).into()).collect()
+}
+
+fn partition_input(entry: &Entry, partition: &Partition) -> Value {
+    json!({"Values": partition.values, "StorageDescriptor": storage(entry, &entry.location_of(partition))})
 }
 
 fn of_table(entry: &Entry, field: &str, value: Value) -> Value {

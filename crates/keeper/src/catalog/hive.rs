@@ -1,6 +1,6 @@
 //! A Hive metastore, of release 2.3 or later. The numbers are the field ids of its Thrift definition.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, BufReader, Write};
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use tributary_commit::{Problem, Reason, Result};
 
 use super::entry::{OUTPUT_FORMAT, SERDE, TABLE_TYPE, unescape};
 use super::thrift::{self, Value};
-use super::{Catalog, Column, Entry, Found, Partition};
+use super::{Catalog, Column, Entry, Found, PARTITIONS_AT_ONCE, Partition};
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(5);
 /// Changing the columns of every partition can take long.
@@ -19,6 +19,8 @@ const SILENCE_LIMIT: Duration = Duration::from_secs(200);
 const TABLE_STORAGE: i16 = 7;
 const TABLE_PARTITION_KEYS: i16 = 8;
 const TABLE_PROPERTIES: i16 = 9;
+const PARTITION_VALUES: i16 = 1;
+const PARTITION_STORAGE: i16 = 6;
 const STORAGE_COLUMNS: i16 = 1;
 const STORAGE_LOCATION: i16 = 2;
 
@@ -68,6 +70,22 @@ impl HiveMetastore {
         const NO_SUCH_OBJECT: i16 = 2;
         let found = self.call("get_table_req", Value::of([(1, names(entry))]), Some(NO_SUCH_OBJECT)).await?;
         Ok(found.map(|result| result.field(1).clone()))
+    }
+
+    async fn partition_names(&self, entry: &Entry) -> Result<Vec<String>> {
+        let listed = self.call("get_partition_names", names(entry).with(3, Value::short(-1)), None).await?;
+        Ok(listed.iter().flat_map(Value::items).map(Value::text).collect())
+    }
+
+    /// Those of the `wanted` that exist. The metastore is asked for them by its own spelling of their names.
+    async fn stored_partitions(&self, entry: &Entry, wanted: &BTreeSet<Vec<String>>) -> Result<Vec<Value>> {
+        let (mut existing, mut partitions) = (self.partition_names(entry).await?, Vec::new());
+        existing.retain(|name| wanted.contains(&values_in(name)));
+        for some in existing.chunks(PARTITIONS_AT_ONCE) {
+            let found = self.call("get_partitions_by_names", names(entry).with(3, Value::texts(some)), None).await?;
+            partitions.extend(found.iter().flat_map(Value::items).cloned());
+        }
+        Ok(partitions)
     }
 }
 
@@ -120,19 +138,24 @@ impl Catalog for HiveMetastore {
     }
 
     async fn partitions(&self, entry: &Entry) -> Result<BTreeSet<Vec<String>>> {
-        let listed = self.call("get_partition_names", names(entry).with(3, Value::short(-1)), None).await?;
-        let values =
-            |name: &Value| name.text().split('/').filter_map(|it| Some(unescape(it.split_once('=')?.1))).collect();
-        Ok(listed.iter().flat_map(Value::items).map(values).collect())
+        Ok(self.partition_names(entry).await?.iter().map(|name| values_in(name)).collect())
+    }
+
+    async fn locations(&self, entry: &Entry, wanted: &BTreeSet<Vec<String>>) -> Result<BTreeMap<Vec<String>, String>> {
+        let located = |partition: &Value| {
+            let values = partition.field(PARTITION_VALUES).items().iter().map(Value::text).collect();
+            (values, partition.field(PARTITION_STORAGE).field(STORAGE_LOCATION).text())
+        };
+        Ok(self.stored_partitions(entry, wanted).await?.iter().map(located).collect())
     }
 
     async fn add_partitions(&self, entry: &Entry, partitions: &[Partition]) -> Result<()> {
         let described = partitions.iter().map(|partition| {
             Value::of([
-                (1, Value::texts(&partition.values)),
+                (PARTITION_VALUES, Value::texts(&partition.values)),
                 (2, entry.database.as_str().into()),
                 (3, entry.name.as_str().into()),
-                (6, storage(entry, &entry.location_of(partition))),
+                (PARTITION_STORAGE, storage(entry, &entry.location_of(partition))),
                 (7, Value::text_map(&Default::default())),
             ])
         });
@@ -140,6 +163,19 @@ impl Catalog for HiveMetastore {
         let request = names(entry).with(3, Value::structs(described)).with(4, if_not_exists).with(5, need_result);
         self.call("add_partitions_req", Value::of([(1, request)]), None).await.map(drop)
     }
+
+    async fn move_partition(&self, entry: &Entry, partition: &Partition) -> Result<()> {
+        for stored in self.stored_partitions(entry, &[partition.values.clone()].into()).await? {
+            let location = entry.location_of(partition);
+            let storage = stored.field(PARTITION_STORAGE).clone().with(STORAGE_LOCATION, location.as_str().into());
+            self.call("alter_partition", names(entry).with(3, stored.with(PARTITION_STORAGE, storage)), None).await?;
+        }
+        Ok(())
+    }
+}
+
+fn values_in(partition_name: &str) -> Vec<String> {
+    partition_name.split('/').filter_map(|level| Some(unescape(level.split_once('=')?.1))).collect()
 }
 
 /// Most requests start with these.

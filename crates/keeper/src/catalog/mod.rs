@@ -2,6 +2,7 @@
 //!
 //! It runs beside the keeper and takes no lock, so a catalog that fails or hangs delays nothing but itself.
 
+mod collisions;
 mod entry;
 mod glue;
 mod hive;
@@ -46,7 +47,13 @@ pub trait Catalog: Send + Sync {
     /// Each partition's values.
     async fn partitions(&self, entry: &Entry) -> Result<BTreeSet<Vec<String>>>;
 
+    /// By its values, the location of each of the `wanted` partitions that exists.
+    async fn locations(&self, entry: &Entry, wanted: &BTreeSet<Vec<String>>) -> Result<BTreeMap<Vec<String>, String>>;
+
     async fn add_partitions(&self, entry: &Entry, partitions: &[Partition]) -> Result<()>;
+
+    /// Points the partition with these values, which exists, at this folder.
+    async fn move_partition(&self, entry: &Entry, partition: &Partition) -> Result<()>;
 }
 
 /// One of a table's `catalogs`.
@@ -186,8 +193,9 @@ impl CatalogSync {
 async fn sync(target: &Target, snapshot: &Snapshot, synced: Option<&Snapshot>) -> Result<usize> {
     let (catalog, mut added) = (target.catalog.as_ref().map_err(Problem::clone)?, 0);
     let unseen = snapshot.partitions.iter().filter(|path| synced.is_none_or(|it| !it.partitions.contains(*path)));
-    let partitions: Vec<Partition> =
-        unseen.filter_map(|path| Partition::of(path, &snapshot.definition.config)).collect();
+    let config = &snapshot.definition.config;
+    let (contested, partitions): (Vec<_>, Vec<_>) =
+        unseen.filter_map(|path| Partition::of(path, config)).partition(|it| collisions::can_collide(it, config));
     // If one of the names is somebody else's, none is written.
     let mut entries = Vec::new();
     for mut entry in Entry::all(target, &snapshot.definition) {
@@ -216,7 +224,7 @@ async fn sync(target: &Target, snapshot: &Snapshot, synced: Option<&Snapshot>) -
         for some in lacking.chunks(PARTITIONS_AT_ONCE) {
             catalog.add_partitions(&entry, some).await?;
         }
-        added = added.max(lacking.len());
+        added = added.max(lacking.len() + collisions::register(&**catalog, &entry, &contested).await?);
     }
     Ok(added)
 }
