@@ -67,6 +67,20 @@ def test_the_log_format_and_the_schema_change_within_one_slice(on_disk, spark_fo
     table.assert_holds(expected)
 
 
+@pytest.mark.parametrize("log_format", ["Avro", pytest.param("Parquet", marks=pytest.mark.full)])
+def test_a_widened_float_reads_the_same_after_compaction(on_disk, spark, log_format):
+    narrow, wide = (avro_record("event", id="string", ts="long", share=kind) for kind in ["float", "double"])
+    table = on_disk("mor", schema=narrow, index=ONE_BUCKET, files={"logFormat": log_format})
+    writer = table.writer()
+    writer.ingest(events(0, 1, share=0.1))
+    table.command("maintain", "compact")
+    writer.ingest(events(1, 2, share=0.1))
+    table.schema = wide
+    writer.ingest(events(2, 3, share=0.1))
+    table.assert_holds(events(0, 3, share=0.1))
+    table.assert_hudi_reads(spark, events(0, 3, share=0.1))
+
+
 def test_a_large_log_has_several_blocks(on_disk, spark):
     table = on_disk("mor", index=ONE_BUCKET)
     rows = padded(events(0, 40), 256 << 10)

@@ -6,7 +6,9 @@ use arrow::array::{
     Array, ArrayRef, AsArray, ListArray, MapArray, RecordBatch, RecordBatchOptions, StructArray, new_null_array,
 };
 use arrow::compute::{CastOptions, cast_with_options};
-use arrow::datatypes::{DataType, Fields, Int64Type, SchemaRef, TimeUnit, TimestampMicrosecondType};
+use arrow::datatypes::{
+    DataType, Fields, Float32Type, Float64Type, Int64Type, SchemaRef, TimeUnit, TimestampMicrosecondType,
+};
 use arrow::error::ArrowError;
 
 use super::{child_path, field_error};
@@ -84,6 +86,11 @@ fn conform_array(array: &ArrayRef, target: &DataType, path: &str) -> Result<Arra
                 .map_err(|()| field_error(path, "has a stored timestamp that microseconds cannot hold"))?;
             Arc::new(micros.with_timezone_opt(zone.clone()))
         }
+        // Hudi's readers widen a float through its digits, so a rewrite that did not would change what they return.
+        (DataType::Float32, DataType::Float64) => {
+            let widen = |float: f32| float.to_string().parse().unwrap_or(f64::from(float));
+            Arc::new(array.as_primitive::<Float32Type>().unary::<_, Float64Type>(widen))
+        }
         (source, _) if casts_exactly(source, target) => cast(target)?,
         (source, _) => return Err(field_error(path, format!("is stored as {source}, which does not fit {target}"))),
     })
@@ -103,7 +110,6 @@ fn casts_exactly(source: &DataType, target: &DataType) -> bool {
     use DataType::*;
     match (source, target) {
         (Int8 | Int16 | Int32 | UInt8 | UInt16, Int32 | Int64 | Float64)
-        | (Float32, Float64)
         | (Time32(TimeUnit::Millisecond), Int32)
         | (Time64(TimeUnit::Microsecond) | Timestamp(TimeUnit::Nanosecond, _), Int64)
         | (Utf8 | LargeUtf8 | Utf8View | Binary | LargeBinary | BinaryView, Utf8 | Binary)
