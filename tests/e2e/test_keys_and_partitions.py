@@ -1,5 +1,8 @@
 """Keys and partition paths are spelled as Hudi spells them, so its own upserts find our rows."""
 
+import base64
+import json
+import shutil
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -87,6 +90,53 @@ def test_a_value_that_cannot_name_a_folder_is_a_bad_record(on_disk, city):
     writer.send([{"id": "good", "ts": 1, "city": "lima"}, {"id": "bad", "ts": 1, "city": city}])
     assert "city" in table.stall("BadRecord", writer)
     table.assert_holds([{"id": "good", "ts": 1, "city": "lima"}])
+
+
+@pytest.mark.parametrize(
+    ("kind", "first", "second"), [("append", "a", "a/b"), ("simple", "a/b/c", "a"), ("mor", "a/b", "a/b/c")]
+)
+def test_a_partition_never_hides_another(on_disk, spark, tmp_path, kind, first, second):
+    table = on_disk(kind, partitionBy=BY_CITY, partitionPath={"urlEncode": False})
+    writer = table.writer()
+
+    def rows(*cities):
+        return [{"id": city, "ts": 1, "city": city} for city in cities]
+
+    writer.ingest(rows(first))
+    # The table is now as another engine would have left it.
+    shutil.rmtree(Path(table.location.path, ".hoodie/.aux/tributary/folders"), ignore_errors=True)
+    writer.send(rows("before", second, "x", "x/y", "ab/c"))
+    assert "city" in table.stall("BadRecord", writer)
+    writer.spec["badRecords"] = {"policy": "DeadLetter", "location": f"file://{tmp_path}/bad"}
+    table.catch_up(writer)
+    assert [json.loads(base64.b64decode(letter["value"])) for letter in writer.dead_letters()] == rows(second, "x/y")
+    assert_rows(spark.read(table.location), rows(first, "before", "x", "ab/c"))
+    assert table.command("verify")["faults"] == []
+
+
+def test_verify_names_a_partition_that_another_engine_has_hidden(on_disk, tributary, spark):
+    table = on_disk("simple", partitionBy=BY_CITY, partitionPath={"urlEncode": False})
+    writer = table.writer()
+    writer.ingest([{"id": "inner", "ts": 1, "city": "a/b"}])
+    spark.upsert(table.location, [{"id": "outer", "ts": 1, "city": "a"}])
+    assert [row["id"] for row in spark.read(table.location)] == ["outer"]
+    [fault] = json.loads(tributary.command("verify", table.location.url, "-o", "json").stdout)["faults"]
+    assert fault == {"kind": "HiddenPartition", "message": '"city=a/b" lies in the partition "city=a"'}
+    assert sorted(row["id"] for row in tributary.scan(table.location)) == ["inner", "outer"]
+
+    writer.send([{"id": "visible", "ts": 1, "city": "a"}, {"id": "hidden", "ts": 1, "city": "a/b"}])
+    assert "offset 2" in table.stall("BadRecord", writer)
+
+
+def test_two_keys_never_share_a_spelling(on_disk, tmp_path):
+    table = on_disk("simple", schema=avro_record("event", a="string?", b="string", ts="long"), recordKey=["a", "b"])
+    writer = table.writer(badRecords={"policy": "DeadLetter", "location": f"file://{tmp_path}/bad"})
+    good = [{"a": a, "b": b, "ts": 1} for a, b in [("1", "2,b:3"), (None, "x"), ("", "x")]]
+    writer.ingest(
+        good + [{"a": a, "b": b, "ts": 2} for a, b in [("1,b:2", "3"), ("__null__", "x"), ("__empty__", "x")]]
+    )
+    assert [letter["field"] for letter in writer.dead_letters()] == ["a"] * 3
+    table.assert_holds(good)
 
 
 def test_two_partition_fields_without_hive_style(on_disk, spark):

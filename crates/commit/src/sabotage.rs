@@ -5,6 +5,8 @@ use std::cell::RefCell;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Sabotage {
     NoOffsetCheck,
+    /// Writers look for nested partitions, but do not settle a race.
+    NoFolderRoles,
     NoRollForward,
     /// A ledger that is an earlier copy is taken as it is.
     NoLedgerMending,

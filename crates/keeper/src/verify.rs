@@ -10,7 +10,7 @@ use tributary_commit::{
     BatchRecord, LEDGER_PATH, Ledger, ListReader, MoveKind, Problem, Reason, Result, TopicPartition, history,
     lost_commit, overtaking_commit, read_ledger,
 };
-use tributary_hudi::file::{FileName, join, record_keys};
+use tributary_hudi::file::{FileName, PARTITION_METADATA, join, parent_folders, record_keys};
 use tributary_hudi::merge::Merger;
 use tributary_hudi::properties::{self, Properties};
 use tributary_hudi::slice::{Detail, FileSlice};
@@ -39,6 +39,7 @@ pub enum FaultKind {
     MissingFile,
     DamagedFile,
     StrayFile,
+    HiddenPartition,
 }
 
 impl Audit {
@@ -82,6 +83,7 @@ pub async fn verify(storage: &Storage, on_progress: &(dyn Fn(usize, usize) + Syn
     check_flaws(&view, &mut audit);
     check_rows(storage, &view, &ledger, &stored, on_progress, &mut audit).await?;
     check_delete_lists(storage, &ledger, &mut audit).await?;
+    check_nesting(&view, &stored, &mut audit);
     Ok(audit)
 }
 
@@ -203,6 +205,16 @@ fn check_strays(view: &TableView, ledger: &Ledger, stored: &BTreeMap<&str, u64>,
         let is_known = view.timeline().get(instant).is_some() || view.timeline().visible_since(instant).is_some();
         if !is_under_way && !is_known && !ledger.aborted.contains_key(&instant) {
             audit.found(FaultKind::StrayFile, format_args!("{path} belongs to no commit"));
+        }
+    }
+}
+
+/// Hudi's readers do not look for partitions inside a partition, which other engines may still have written.
+fn check_nesting(view: &TableView, stored: &BTreeMap<&str, u64>, audit: &mut Audit) {
+    let is_partition = |folder: &&str| stored.contains_key(join(folder, PARTITION_METADATA).as_str());
+    for (inner, _) in view.partitions().filter(|(_, files)| files.live_files().next().is_some()) {
+        if let Some(outer) = parent_folders(inner).find(is_partition) {
+            audit.found(FaultKind::HiddenPartition, format_args!("{inner:?} lies in the partition {outer:?}"));
         }
     }
 }

@@ -25,7 +25,7 @@ const RETRY_ROWS: usize = 256;
 
 pub(crate) struct Intake {
     parser: Parser,
-    keys: KeyGenerator,
+    pub(crate) keys: KeyGenerator,
     /// Those that the reader was opened with.
     partitions: Arc<[TopicPartition]>,
     /// Set where bad records are set aside.

@@ -22,6 +22,7 @@ pub(crate) enum Entry {
 #[derive(Clone, Copy, Debug)]
 pub struct Record {
     pub key: u32,
+    /// 1 is the partition `p1`, and 12 is `p1/2`.
     pub part: u8,
     /// Only a delete may lack it, and then removes the row whatever that row's is.
     pub ts: Option<i64>,
@@ -39,6 +40,7 @@ impl Record {
 
     pub(crate) fn to_json(self, topic: &str, serial: i64) -> String {
         let Self { key, part, ts, is_delete } = self;
+        let part = if part < 10 { part.to_string() } else { format!("{}/{}", part / 10, part % 10) };
         let side = if topic == GROUP { "side_" } else { "" };
         let ts = ts.map(|ts| format!(r#","{side}ts":{ts}"#)).unwrap_or_default();
         format!(r#"{{"id":"k{key}","part":"p{part}","{side}serial":{serial}{ts},"_hoodie_is_deleted":{is_delete}}}"#)

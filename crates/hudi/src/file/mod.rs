@@ -25,19 +25,25 @@ pub const BATCH_ROWS: usize = 8192;
 /// About what a batch takes once it is decoded, unless one of its rows is larger.
 pub const BATCH_BYTES: usize = 4 << 20;
 
-/// Hudi may add the extension of the base files' format.
-pub(crate) const PARTITION_METADATA: &str = ".hoodie_partition_metadata";
-
 const MIN_KEY: &str = "hoodie_min_record_key";
 const MAX_KEY: &str = "hoodie_max_record_key";
 const BLOOM_FILTER: &str = "org.apache.hudi.bloomfilter";
 /// The most that one of the file's rows decodes to, in bytes.
 const WIDEST_ROW: &str = "tributary.widest_row";
 
-/// The path and contents of the file without which Spark sees no partition.
+/// The file without which Spark sees no partition, and below which it looks for no other. Hudi may add the
+/// extension of the base files' format.
+pub const PARTITION_METADATA: &str = ".hoodie_partition_metadata";
+
+/// The path and contents of a partition's [`PARTITION_METADATA`].
 pub fn partition_metadata(partition: &str, created: InstantTime) -> (String, String) {
     let depth = if partition.is_empty() { 0 } else { partition.split('/').count() };
     (join(partition, PARTITION_METADATA), format!("commitTime={created}\npartitionDepth={depth}\n"))
+}
+
+/// The folders that a partition lies in, from the top, without the table's own.
+pub fn parent_folders(partition: &str) -> impl Iterator<Item = &str> {
+    partition.match_indices('/').map(|(end, _)| &partition[..end])
 }
 
 /// Orders keys as Java orders strings: by UTF-16 code unit.

@@ -19,7 +19,15 @@ enum Generator {
 
 fn generator(properties: &Properties) -> Result<Generator> {
     let class = properties.get("hoodie.table.keygenerator.class");
-    let named = class.or(properties.get("hoodie.table.keygenerator.type")).unwrap_or("SIMPLE");
+    generator_named(class.or(properties.get("hoodie.table.keygenerator.type")).unwrap_or("SIMPLE"))
+}
+
+/// `name` is a key generator's class, or its type.
+pub fn is_known_generator(name: &str) -> bool {
+    generator_named(name).is_ok()
+}
+
+fn generator_named(named: &str) -> Result<Generator> {
     let kind = named.strip_prefix("org.apache.hudi.keygen.").unwrap_or(named).to_uppercase().replace('_', "");
     match kind.trim_end_matches("KEYGENERATOR").trim_end_matches("AVRO") {
         "NONPARTITIONED" | "NONPARTITION" => Ok(Generator::NonPartitioned),

@@ -4,8 +4,9 @@ mod layout;
 mod rows;
 mod types;
 
-pub use self::layout::{TIMESTAMP_PREFIXES, partition_fields};
+pub use self::layout::{TIMESTAMP_PREFIXES, is_known_generator, partition_fields};
 use crate::config::{Index, Inherited, TableConfig};
+use crate::file::parent_folders;
 use crate::properties::{META_FIELDS, Properties};
 use crate::schema::TableSchema;
 use crate::slice::Detail;
@@ -91,6 +92,14 @@ impl ForeignTable {
     /// Holds `config` to the stored rows: we must give them the keys, paths and buckets that they have. Returns it
     /// with the spelling of keys that the rows show.
     pub async fn confirm(&self, config: TableConfig, schema: &TableSchema) -> Result<TableConfig> {
+        let is_partition = |folder: &&str| self.view.partition(folder).is_some_and(|it| it.slices().next().is_some());
+        for (inner, _) in self.view.partitions().filter(|(path, _)| is_partition(path)) {
+            if let Some(outer) = parent_folders(inner).find(is_partition) {
+                return Err(Error::invalid(format!(
+                    "its partition {inner:?} lies in the partition {outer:?}, where only a metadata table finds it"
+                )));
+            }
+        }
         match &config.index {
             Some(Index::Bucket { buckets, .. }) => rows::require_buckets(&self.view, *buckets)?,
             _ if self.has_buckets() => {

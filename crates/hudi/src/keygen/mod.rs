@@ -10,7 +10,7 @@ mod record_key;
 mod tests;
 mod text;
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fmt::Display;
 
 use arrow::array::{RecordBatch, StringArray};
@@ -94,6 +94,11 @@ impl KeyGenerator {
             Some(Index::Simple { .. }) | None => None,
         };
         Ok(Self { record_key, partitioner, buckets })
+    }
+
+    /// Refuses the rows of these partitions, which would hide another or be hidden by one.
+    pub fn refuse_nested(&mut self, partitions: BTreeSet<String>) {
+        self.partitioner.nested = partitions;
     }
 
     /// Keys `batch`, which must have the columns of the schema that this generator was made with, the derived ones

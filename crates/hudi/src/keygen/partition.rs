@@ -1,5 +1,6 @@
 //! Partition paths and derived columns. Text is made once for each distinct value in a batch.
 
+use std::collections::BTreeSet;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
@@ -18,10 +19,14 @@ use crate::schema::{TableSchema, Type};
 const MAX_PATH_BYTES: usize = 640;
 const ROLE: &str = "partition";
 const OUT_OF_RANGE: &str = "the partition's date is outside the years 1 to 9999";
+const NESTED: &str = "the partition's folder would hold another partition or lie in one, and Hudi's readers would \
+    see only the outer: without urlEncode, each `/` in a value adds a folder";
 
 #[derive(Clone, Debug)]
 pub(super) struct Partitioner {
     levels: Vec<Level>,
+    /// The paths that would hide another partition, or be hidden by one.
+    pub(super) nested: BTreeSet<String>,
 }
 
 /// One partition field.
@@ -58,7 +63,7 @@ impl Partitioner {
             let problem = "needs `from`: Hudi keeps one date format, time zone and unit for a whole table";
             return Err(setting_error(ROLE, &other.source_name, problem));
         }
-        Ok(Self { levels })
+        Ok(Self { levels, nested: BTreeSet::new() })
     }
 
     /// Reads each partition field's values, and fills the derived columns for at least the rows that are still good.
@@ -94,6 +99,10 @@ impl Partitioner {
                         if text.len() > MAX_PATH_BYTES {
                             let why = format!("the partition path is longer than the limit of {MAX_PATH_BYTES} bytes");
                             good.refuse(row, &level.source_name, why);
+                            break;
+                        }
+                        if self.nested.contains(&text) {
+                            good.refuse(row, &level.source_name, NESTED);
                             break;
                         }
                         *unknown.insert(*by_text.entry(text).or_insert_with_key(|text| {

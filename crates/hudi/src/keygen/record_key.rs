@@ -12,6 +12,8 @@ use crate::schema::TableSchema;
 pub(super) const NULL_PART: &str = "__null__";
 pub(super) const EMPTY_PART: &str = "__empty__";
 const MAX_KEY_BYTES: usize = 16 << 10;
+const AMBIGUOUS: &str = "the record key would be spelled as another is: a value cannot be __null__ or __empty__, or \
+    hold a comma, the next key field's name and a colon";
 const ROLE: &str = "record key";
 
 #[derive(Clone, Debug)]
@@ -62,16 +64,20 @@ impl RecordKey {
         let mut keys = StringBuilder::with_capacity(good.count, 0);
         let mut key = String::new();
         let mut digits = itoa::Buffer::new();
-        for row in 0..good.count {
+        'rows: for row in 0..good.count {
             key.clear();
             let mut is_blank = true;
-            for (name, nulls, values) in &parts {
+            for (place, (name, nulls, values)) in parts.iter().enumerate() {
                 if self.names_fields {
                     key.extend([if key.is_empty() { "" } else { "," }, name, ":"]);
                 }
                 match values.get(row).text(&mut digits) {
                     _ if nulls.is_some_and(|nulls| nulls.is_null(row)) => key.push_str(NULL_PART),
                     "" => key.push_str(EMPTY_PART),
+                    text if matches!(values, Values::Text(_)) && self.is_ambiguous(place, text) => {
+                        good.refuse(row, name, AMBIGUOUS);
+                        break 'rows;
+                    }
                     text => {
                         key.push_str(text);
                         is_blank = false;
@@ -87,6 +93,15 @@ impl RecordKey {
         let mut keys = keys.finish();
         keys.shrink_to_fit();
         keys
+    }
+
+    /// Whether another key could be spelled as one with this text in its part at `place`. Hudi escapes nothing.
+    fn is_ambiguous(&self, place: usize, text: &str) -> bool {
+        let starts_next_part = |(next, _): &(String, usize)| {
+            text.split(',').skip(1).any(|rest| rest.strip_prefix(next).is_some_and(|rest| rest.starts_with(':')))
+        };
+        self.parts.len() > 1
+            && (text == NULL_PART || text == EMPTY_PART || self.parts.get(place + 1).is_some_and(starts_next_part))
     }
 
     fn refuse(&self, row: usize, is_blank: bool, good: &mut GoodRows) {

@@ -26,7 +26,7 @@ use crate::patience::{Patience, RETRY_INTERVAL};
 use crate::records::Ownership;
 use crate::source::SourceState;
 use crate::status::summary;
-use crate::write::{BatchWriter, Orphans};
+use crate::write::BatchWriter;
 use crate::{Activity, WorkerStatus, losses, positions};
 
 pub(crate) enum Outcome {
@@ -101,7 +101,7 @@ impl Session<'_> {
         let mut is_idle = !self.has_backlog();
         let stop = shutdown.child_token();
         let (sender, mut batches) = mpsc::channel(1);
-        let filling = self.start_filling(sender, writer.orphans.clone(), surveys.clone(), stop.clone())?;
+        let filling = self.start_filling(sender, writer, surveys.clone(), stop.clone())?;
         loop {
             tokio::select! {
                 biased;
@@ -200,7 +200,7 @@ impl Session<'_> {
     fn start_filling(
         &self,
         batches: mpsc::Sender<Sealed>,
-        orphans: Orphans,
+        writer: &BatchWriter,
         surveys: Surveys,
         stop: CancellationToken,
     ) -> Result<AbortOnDropHandle<End>> {
@@ -230,7 +230,8 @@ impl Session<'_> {
         let recent = self.checkpoint.dead_letters.as_ref().and_then(|letters| letters.recent.get(&config.shard));
         intake.budget =
             config.dead_letters.as_ref().map(|it| Budget::new(it.max_percent, recent.copied().unwrap_or(0)));
-        intake.orphans = orphans;
+        intake.orphans = writer.orphans.clone();
+        intake.keys.refuse_nested(writer.nested_partitions());
         intake.keep_within(config.memory);
         let table = &self.definition.config;
         let limit = config.memory.for_batches(table, config.max_batch_bytes);

@@ -6,9 +6,12 @@ mod deletes;
 mod draft;
 mod files;
 mod logs;
+mod nesting;
 mod partitions;
 mod patches;
 mod rewrite;
+
+use std::collections::BTreeSet;
 
 pub(crate) use draft::Draft;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -71,9 +74,15 @@ impl BatchWriter {
         }
     }
 
-    /// Refuses a batch that would make too many partitions, before anything of it is stored.
+    /// Refuses a batch that would make too many partitions or nested ones, before anything of it is stored.
     pub(crate) async fn admit(&mut self, table: &Table, batch: &Batch) -> Result<()> {
-        self.partitions.admit(table, &batch.partitions, self.max_new_partitions).await
+        self.partitions.admit(table, &batch.partitions, self.max_new_partitions).await?;
+        self.partitions.reserve(table, &batch.partitions).await
+    }
+
+    /// The partitions whose records are bad, since they would hide another partition or be hidden by one.
+    pub(crate) fn nested_partitions(&self) -> BTreeSet<String> {
+        self.partitions.nested.clone()
     }
 
     /// Begins a write of just this batch, with the claims that it needs.

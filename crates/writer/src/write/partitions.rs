@@ -14,7 +14,7 @@ use tributary_hudi::file::partition_metadata;
 use tributary_hudi::metadata::WriteStat;
 use tributary_hudi::timeline::InstantTime;
 
-use super::run_all;
+use super::{nesting, run_all};
 
 const TALLY_PATH: &str = ".hoodie/.aux/tributary/new-partitions.json";
 const DAY_MILLIS: i64 = 24 * 60 * 60 * 1000;
@@ -27,6 +27,8 @@ pub(super) struct Partitions {
     described: BTreeSet<String>,
     /// That holds in the table with this id, until another engine, which may drop some, has a later commit than this.
     as_of: (String, Option<InstantTime>),
+    /// Those that have turned out to nest with another.
+    pub(super) nested: BTreeSet<String>,
 }
 
 /// No row depends on it. So it is written without a condition, and a lost update only lets a few more partitions pass.
@@ -69,11 +71,32 @@ impl Partitions {
             && let Some((found, partition)) = looks.next().await
         {
             match found? {
+                // One that may be hidden inside another must still be looked at before it is written to.
+                Some(_) if nesting::can_nest(&table.ledger().definition) && partition.contains('/') => {}
                 Some(_) => _ = self.described.insert(partition),
                 None => absent += 1,
             }
         }
         Ok(absent)
+    }
+
+    /// Fails if any of `paths` would nest with another partition. The batch is then read again, and the records of
+    /// those are bad.
+    pub(super) async fn reserve(&mut self, table: &Table, paths: &BTreeSet<String>) -> Result<()> {
+        if !nesting::can_nest(&table.ledger().definition) {
+            return Ok(());
+        }
+        self.forget_if_stale(table);
+        let unknown = paths.iter().filter(|path| !self.described.contains(*path)).map(String::as_str).collect();
+        let refused = nesting::reserve_all(table.storage(), &unknown).await?;
+        if !refused.is_empty() {
+            self.nested.extend(refused);
+            return Err(Reason::Superseded.because("the batch has records whose partition would nest with another"));
+        }
+        if self.nested.len() > MAX_REMEMBERED {
+            self.nested.clear();
+        }
+        Ok(())
     }
 
     /// Gives the partitions that a write has touched the file without which Spark does not see them.
@@ -99,7 +122,7 @@ impl Partitions {
         let outside = table.outside();
         let as_of = (table.ledger().table_id.clone(), outside.last_commit.max(outside.restored_at));
         if self.as_of != as_of || self.described.len() > MAX_REMEMBERED {
-            *self = Self { described: BTreeSet::new(), as_of };
+            (self.described, self.as_of) = (BTreeSet::new(), as_of);
         }
     }
 }

@@ -198,7 +198,7 @@ impl Auditor {
             Name::Other => return Ok(()),
             Name::Letters => return self.letters.on_put(path, bytes),
             Name::Archive(name) => return self.archive.on_change(name, Some(bytes)),
-            Name::PartitionMetadata(partition) => self.reader.add_partition(partition),
+            Name::PartitionMetadata(partition) => self.reader.add_partition(partition)?,
             Name::Data(name) => self.files_stored += usize::from(self.reader.add_file(path, name, bytes)?),
             Name::Timeline(name) => {
                 if let Stage::Completed(completed) = name.stage {

@@ -94,5 +94,5 @@ pub(crate) fn is_completed_write(path: &str) -> bool {
 
 /// The number in a partition's path.
 pub(super) fn partition_number(path: &str) -> u8 {
-    path.trim_start_matches('p').parse().unwrap_or_default()
+    path.replace(['p', '/'], "").parse().unwrap_or_default()
 }

@@ -49,8 +49,14 @@ impl Reader {
         self.timeline.remove(name);
     }
 
-    pub(super) fn add_partition(&mut self, path: &str) {
+    /// Readers do not look for partitions inside a partition.
+    pub(super) fn add_partition(&mut self, path: &str) -> Result<()> {
+        let holds = |outer: &str, inner: &str| inner.strip_prefix(outer).is_some_and(|rest| rest.starts_with('/'));
+        if let Some(other) = self.partitions.iter().find(|other| holds(other, path) || holds(path, other)) {
+            bail!("one of the partitions {other} and {path} hides the other");
+        }
         self.partitions.insert(path.into());
+        Ok(())
     }
 
     pub(super) fn remove_partition(&mut self, path: &str) {

@@ -5,7 +5,7 @@ use tributary_commit::sabotage::Sabotage;
 use tributary_commit::{Author, Claims, Proposal, Reason, Service};
 use tributary_hudi::file::FileName;
 use tributary_hudi::metadata::WriteStat;
-use tributary_simulation::{Fault, GRACE_PERIOD, Scenario, Setup, Shape, seconds};
+use tributary_simulation::{Call, Fault, GRACE_PERIOD, Record, Scenario, Setup, Shape, seconds};
 
 use crate::rig::*;
 
@@ -80,6 +80,38 @@ fn without_the_grace_period_a_late_file_looks_committed() {
     with_grace(GRACE_PERIOD).assert_sound();
     let violation = with_grace(seconds(0)).violation.expect("nothing was noticed");
     assert!(violation.contains("query"), "{violation}");
+}
+
+#[test]
+fn without_folder_roles_a_partition_hides_one_that_raced_it() {
+    // One writer stands still at each of its calls in turn, while the other writes the partition that nests with its.
+    let race = |setup: &Setup, parts: [u8; 2], place: usize| {
+        let mut is_reached = false;
+        let outcome = setup.clone().run(async |world| {
+            let _pods = start(world, ["a", "b"]).await?;
+            let is_of_folder = |call: Call| call.pod == "a" && call.path.contains("p1");
+            let trap = strike(world, Fault::FreezeBefore(LONG_FREEZE), place, is_of_folder);
+            world.produce("a", [Record { part: parts[0], ..Record::upsert(0, 1) }]);
+            world.until(AMPLE, "the freeze", || trap.has() || world.has_caught_up("a")).await?;
+            is_reached = trap.has();
+            world.produce("b", [Record { part: parts[1], ..Record::upsert(1, 1) }]);
+            let is_refused = |writer| world.problem(writer).is_some_and(|it| it.reason == Reason::BadRecord);
+            let wins = |winner, loser| world.has_caught_up(winner) && is_refused(loser);
+            world.until(AMPLE, "one writer to win", || wins("a", "b") || wins("b", "a")).await?;
+            ensure!(rows(world).len() == 1);
+            Ok(())
+        });
+        is_reached.then_some(outcome)
+    };
+    for shape in [Shape::append(), Shape::copy_on_write(), Shape::merge_on_read()] {
+        for parts in [[1, 12], [12, 1]] {
+            let mut setup = Setup { expected_stalls: vec![Reason::BadRecord], ..Setup::new(shape.clone()) };
+            (0..).map_while(|place| race(&setup, parts, place)).for_each(|outcome| outcome.assert_sound());
+            setup.sabotage = vec![Sabotage::NoFolderRoles];
+            let mut violations = (0..).map_while(|place| race(&setup, parts, place)).filter_map(|it| it.violation);
+            assert!(violations.any(|violation| violation.contains("hides the other")));
+        }
+    }
 }
 
 #[test]
