@@ -97,6 +97,33 @@ def test_streamers_checkpoint_is_found_in_the_archive(on_disk, spark_for, releas
     assert_rows(spark.read(table.location), events(0, 6))
 
 
+def test_an_imported_job_that_inserted_gives_an_append_table(on_disk, spark):
+    table, key = on_disk("append"), "deltastreamer.checkpoint.key"
+    carried = {f"{WRITE}commitmeta.key.prefix": "deltastreamer", key: "web,0:1", f"{WRITE}operation": "insert"}
+    spark.write(table.location, events(0, 1), COLUMNS, PLAIN | carried)
+    assert table.command("import")["manifests"][0]["spec"]["writeMode"] == "Append"
+
+
+def test_an_imported_global_index_keeps_one_row_for_a_key_that_changes_partition(on_disk, kafka, spark, tmp_path):
+    table, index = on_disk("append"), {"hoodie.index.type": "GLOBAL_RECORD_LEVEL_INDEX"}
+    record_index = {"hoodie.metadata.global.record.level.index.enable": "true"}
+    spark.write(table.location, events(0, 2, city="lima"), COLUMNS, KEYED | BY_CITY | index | record_index)
+    writer, job, shared = table.writer("events"), tmp_path / "job.properties", tmp_path / "shared.properties"
+    source = f"bootstrap.servers={kafka.address}\nhoodie.streamer.source.kafka.topic={writer.topic}"
+    job.write_text(f"include={shared.name}\n{source}\nauto.offset.reset=earliest")
+
+    def imported(settings):
+        shared.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
+        return table.tributary.command("import", table.location.url, "--props", str(job))
+
+    refused = imported({"hoodie.streamer.transformer.sql": "select 1"})
+    assert refused.returncode != 0 and not refused.stdout
+    assert "hoodie.index.type: " in refused.stderr and "hoodie.streamer.transformer.sql: " in refused.stderr
+    writer.send(moved := events(0, 1, city="osaka", ts=5))
+    table.tributary.catch_up(*yaml.safe_load_all(imported(index).stdout))
+    assert_rows(spark.read(table.location), moved + events(1, 2, city="lima"))
+
+
 def layouts():
     mor = {f"{WRITE}table.type": "MERGE_ON_READ"}
     composite = {f"{WRITE}recordkey.field": "id,city", f"{WRITE}hive_style_partitioning": "true"}
@@ -155,6 +182,14 @@ def test_what_cannot_be_honoured_is_refused_by_name_and_the_table_is_untouched(o
     adopting(table, adopt=adopt, **buckets).writer().ingest(events(19, 22, city="lima", v="ours"))
     assert not [name for name in table.location.files() if name.startswith(".hoodie/metadata/")]
     assert_rows(spark.read(table.location), events(0, 19, city="lima") + events(19, 22, city="lima", v="ours"))
+
+
+def test_a_table_whose_partitions_nest_is_refused(on_disk, spark):
+    table = adopting(on_disk("append"), adopt=ADOPT | {"metadataTable": "Disable"}, **SIMPLE)
+    rows = events(0, 1, city="a") + events(1, 2, city="a/b")
+    spark.write(table.location, rows, COLUMNS, KEYED | BY_CITY)
+    assert '"a/b" lies in the partition "a"' in table.stall("ForeignTable")
+    assert sorted(row["id"] for row in spark.read(table.location)) == ["k0", "k1"]
 
 
 def test_an_unfinished_instant_and_an_empty_place_are_refused(on_disk, spark):

@@ -139,7 +139,7 @@ pub enum Command {
         location: String,
         #[command(flatten)]
         access: Access,
-        /// The job's properties file
+        /// The job's properties file. The files that it includes are read too
         #[arg(long, value_name = "FILE")]
         props: Option<PathBuf>,
         /// The IANA zone of the job's JVM, for a table whose timeline is in local time

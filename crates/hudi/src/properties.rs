@@ -208,9 +208,8 @@ impl Properties {
 
     /// Fails if the table's rows merge by code of Hudi's or of a user's that we do not have.
     pub fn require_plain_merging(&self) -> Result<()> {
-        let is_plain = |payload: &&str| [LATEST_PAYLOAD, ORDERED_PAYLOAD, "EventTimeAvroPayload"].contains(payload);
         let custom = [
-            (PAYLOAD_CLASS, self.payload().filter(|payload| !is_plain(payload))),
+            (PAYLOAD_CLASS, self.payload().filter(|payload| payload_orders(payload).is_none())),
             (MERGE_MODE, self.get(MERGE_MODE).filter(|mode| *mode == "CUSTOM")),
             (PARTIAL_UPDATE_MODE, self.get(PARTIAL_UPDATE_MODE).filter(|mode| *mode != "NONE")),
             (DELETE_FIELD, self.get(DELETE_FIELD)),
@@ -231,6 +230,10 @@ impl Properties {
 
     pub fn has_metadata_table(&self) -> bool {
         METADATA_TABLE_KEYS[..2].iter().any(|key| self.get(key).is_some())
+    }
+
+    pub fn has_record_index(&self) -> bool {
+        self.list(METADATA_TABLE_KEYS[0]).iter().any(|index| index == "record_index")
     }
 
     pub fn parse(text: &str) -> Self {
@@ -264,6 +267,15 @@ fn timeline_layout(version: TableVersion) -> &'static [(&'static str, &'static s
             ("hoodie.timeline.path", "timeline"),
             ("hoodie.timeline.history.path", "history"),
         ],
+    }
+}
+
+/// Whether a payload class weighs a record against the stored row; `None` if it merges in a way that we do not.
+pub fn payload_orders(class: &str) -> Option<bool> {
+    match class.strip_prefix(PAYLOAD_PACKAGE).unwrap_or(class) {
+        LATEST_PAYLOAD => Some(false),
+        ORDERED_PAYLOAD | "EventTimeAvroPayload" => Some(true),
+        _ => None,
     }
 }
 

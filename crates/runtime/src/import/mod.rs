@@ -1,6 +1,11 @@
 //! Manifests for a table that Hudi Streamer feeds, from the table and the job's properties. Nothing is written.
 
+mod deciding;
+mod job;
+mod rows;
 mod settings;
+#[cfg(test)]
+mod tests;
 
 use serde_json::{Value, json};
 use tributary_api::HudiTableSpec;
@@ -8,9 +13,12 @@ use tributary_commit::{Host, Result, examine, refusal};
 use tributary_hudi::Storage;
 use tributary_hudi::config::{PartitionField, TableConfig};
 use tributary_hudi::foreign::{self, ForeignTable};
+use tributary_hudi::metadata::CommitMetadata;
 use tributary_hudi::properties::Properties;
-use tributary_hudi::streamer::KafkaOffsets;
+use tributary_hudi::streamer::{KafkaOffsets, StreamerCheckpoint};
+use tributary_hudi::timeline::Timeline;
 
+pub use self::job::read_job;
 use self::settings::Settings;
 use crate::config::{Name, invalid, table_spec};
 use crate::store::Location;
@@ -22,12 +30,12 @@ pub struct Import {
     pub notes: Vec<String>,
 }
 
-/// `job` is the text of Streamer's properties file. `timeline_zone` is for a table that records none.
-pub async fn import(storage: &Storage, job: &str, timeline_zone: Option<&str>) -> Result<Import> {
+/// `job` is Streamer's properties. `timeline_zone` is for a table that records none.
+pub async fn import(storage: &Storage, job: Properties, timeline_zone: Option<&str>) -> Result<Import> {
     let table = ForeignTable::open(storage).await.map_err(|error| refusal(storage, error))?;
     let zone = timeline_zone.unwrap_or("UTC");
     let config = table.config(zone).map_err(|error| refusal(storage, error))?;
-    let mut settings = Settings::new(Properties::parse(job));
+    let mut settings = Settings::new(job);
     let name = resource_name(&config.name);
 
     let mut spec =
@@ -48,8 +56,12 @@ pub async fn import(storage: &Storage, job: &str, timeline_zone: Option<&str>) -
         spec["adopt"]["metadataTable"] = "Disable".into();
         settings.note("adopt.metadataTable: Hudi's metadata table will be removed, and readers will list the files");
     }
+    let last_operation = last_operation(storage, table.timeline()).await?;
+    settings.assume_operation(last_operation.as_deref());
     describe_rows(&mut spec, &table, &config, zone, &mut settings).map_err(|error| refusal(storage, error))?;
     settings.describe_services(&mut spec);
+    // A refused setting would otherwise show as rows that do not fit the spec.
+    settings.require_same_rows()?;
 
     let parsed: HudiTableSpec = serde_json::from_value(spec.clone()).map_err(invalid)?;
     let wanted = table_spec(&Name { namespace: "default".into(), name: name.clone() }, &parsed);
@@ -62,9 +74,17 @@ pub async fn import(storage: &Storage, job: &str, timeline_zone: Option<&str>) -
 
     let topic = checkpoint.and_then(|it| it.value.parse().ok()).map(|offsets: KafkaOffsets| offsets.topic);
     let writer = settings.describe_writer(&name, topic);
+    settings.require_same_rows()?;
     let resource = |kind: &str, spec| json!({"apiVersion": "tributary.dev/v1alpha1", "kind": kind, "metadata": {"name": name}, "spec": spec});
     let manifests = [resource("HudiTable", spec)].into_iter().chain(writer.map(|spec| resource("StreamWriter", spec)));
     Ok(Import { manifests: manifests.collect(), notes: settings.into_notes() })
+}
+
+/// That of Streamer's latest commit. The job gives its `--op` on the command line, so the properties seldom have it.
+async fn last_operation(storage: &Storage, timeline: &Timeline) -> Result<Option<String>> {
+    let checkpoint = StreamerCheckpoint::latest_active(storage, timeline).await?;
+    let Some(instant) = checkpoint.and_then(|it| timeline.get(it.instant)) else { return Ok(None) };
+    Ok(Some(CommitMetadata::read(storage, timeline.version(), instant).await?.operation_type))
 }
 
 fn bare_spec(spec: &HudiTableSpec) -> HudiTableSpec {
@@ -85,21 +105,23 @@ fn describe_rows(
         spec["partitionBy"] = partition_by.iter().map(partition_field).collect();
     }
     spec["partitionPath"] = json!({"hiveStyle": config.hive_style, "urlEncode": config.url_encode});
-    settings.check_against(config, &table.properties);
+    settings.check_identity(config);
     if config.record_key.is_empty() {
+        settings.operation();
+        settings.pass_over_merging();
         return Ok(());
     }
     spec["recordKey"] = json!(config.record_key);
     if settings.is_append() {
         spec["writeMode"] = "Append".into();
+        settings.pass_over_merging();
         return Ok(());
     }
-    let declared = table.properties.declared_ordering_fields();
-    let is_ordered = settings.orders_against_stored_rows(!config.ordering_fields.is_empty(), &declared);
-    if is_ordered && !declared.is_empty() {
-        spec["orderingFields"] = json!(declared);
+    let ordering_fields = settings.ordering_fields(&table.properties);
+    if !ordering_fields.is_empty() {
+        spec["orderingFields"] = json!(ordering_fields);
     }
-    spec["index"] = settings.index(table);
+    spec["index"] = settings.index(&table.properties, table.has_buckets());
     Ok(())
 }
 

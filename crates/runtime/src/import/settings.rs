@@ -1,18 +1,23 @@
-//! A Streamer job's properties. Each is either taken, or ends up in a note. No value is quoted, as some are secrets.
+//! A Streamer job's properties. Each is taken, refused because it decides rows, or ends up in a note. No value is
+//! quoted, as some are secrets.
 
 use std::collections::BTreeSet;
+use std::fmt::Display;
 
 use serde_json::{Map, Value, json};
 use tributary_api::KAFKA_PROPERTIES;
-use tributary_hudi::config::TableConfig;
-use tributary_hudi::foreign::{ForeignTable, TIMESTAMP_PREFIXES};
+use tributary_commit::Result;
+use tributary_hudi::foreign::TIMESTAMP_PREFIXES;
 use tributary_hudi::properties::Properties;
 
-const WRITE: &str = "hoodie.datasource.write.";
+use super::deciding::objection;
+use crate::config::invalid;
+
+pub(super) const WRITE: &str = "hoodie.datasource.write.";
 
 /// Why settings that hold one of these words are not carried over.
 const REASONS: [(&[&str], &str); 8] = [
-    (&["transformer"], "SQL and Java transformers do not run here"),
+    (&["errortable"], "a bad record stalls the writer, unless badRecords sets it aside"),
     (&["hive_sync", "meta.sync", "meta_sync"], "catalog sync is not carried over"),
     (&["schemaprovider"], "the table's own schema is used; spec.schema.avro adds columns to it"),
     (&["clean"], "cleaning goes by time: set maintenance.cleaning.retention"),
@@ -26,20 +31,51 @@ pub(super) struct Settings {
     job: Properties,
     taken: BTreeSet<String>,
     notes: Vec<String>,
+    /// The settings without which the table would get other rows, each with why.
+    refusals: Vec<String>,
 }
 
 impl Settings {
     pub(super) fn new(job: Properties) -> Self {
-        Self { job, taken: BTreeSet::new(), notes: Vec::new() }
+        Self { job, taken: BTreeSet::new(), notes: Vec::new(), refusals: Vec::new() }
     }
 
     pub(super) fn note(&mut self, text: impl Into<String>) {
         self.notes.push(text.into());
     }
 
-    fn take(&mut self, key: &str) -> Option<String> {
+    pub(super) fn refuse(&mut self, key: &str, why: impl Display) {
+        self.refusals.push(format!("{key}: {why}"));
+    }
+
+    /// Fails with every setting that decides rows and has not been carried over.
+    pub(super) fn require_same_rows(&self) -> Result<()> {
+        let left = self.job.entries().filter(|(key, _)| !self.taken.contains(*key));
+        let objections = left.filter_map(|(key, value)| Some(format!("{key}: {}", objection(key, value.trim())?)));
+        let all: Vec<String> = self.refusals.iter().cloned().chain(objections).collect();
+        if all.is_empty() {
+            return Ok(());
+        }
+        Err(invalid(format_args!(
+            "the table would get other rows than the job gives it. Settle each of these in a copy of the properties, \
+             and import that:\n- {}",
+            all.join("\n- ")
+        )))
+    }
+
+    pub(super) fn take(&mut self, key: &str) -> Option<String> {
         self.taken.insert(key.to_owned());
         self.job.get(key).map(|value| value.trim().to_owned())
+    }
+
+    /// Unless the properties name an operation, it is that of the job's last commit.
+    pub(super) fn assume_operation(&mut self, committed: Option<&str>) {
+        let key = format!("{WRITE}operation");
+        let is_named = |name: &&str| !name.is_empty() && *name != "UNKNOWN";
+        if let Some(name) = committed.filter(is_named).filter(|_| self.job.get(&key).is_none()) {
+            self.job.set(&key, name);
+            self.note(format!("writeMode: it follows Streamer's last commit, whose operation is {name}"));
+        }
     }
 
     /// Takes a setting of Streamer's own, under its old prefix or its new.
@@ -60,76 +96,6 @@ impl Settings {
         merged
     }
 
-    /// Takes the settings that the table records too, and notes where the two differ.
-    pub(super) fn check_against(&mut self, config: &TableConfig, table: &Properties) {
-        let recorded = [
-            ("recordkey.field", config.record_key.join(",")),
-            ("precombine.field", table.declared_ordering_fields().join(",")),
-            ("hive_style_partitioning", config.hive_style.to_string()),
-            ("partitionpath.urlencode", config.url_encode.to_string()),
-        ];
-        for (name, value) in recorded {
-            if self.take(&format!("{WRITE}{name}")).is_some_and(|given| given.replace(' ', "") != value) {
-                self.note(format!("{WRITE}{name}: it differs from the table's own, which is used"));
-            }
-        }
-        // The stored rows have been held to these.
-        for key in ["hoodie.table.name", "hoodie.metadata.enable", "hoodie.datasource.write.keygenerator.class"] {
-            self.take(key);
-        }
-    }
-
-    pub(super) fn is_append(&mut self) -> bool {
-        let operation = self.take(&format!("{WRITE}operation")).map(|name| name.to_lowercase());
-        if operation.is_none() {
-            self.note(
-                "writeMode: Upsert is assumed; if the job runs with --op INSERT or BULK_INSERT, set Append instead",
-            );
-        }
-        matches!(operation.as_deref(), Some("insert" | "bulk_insert"))
-    }
-
-    pub(super) fn orders_against_stored_rows(&mut self, table_says: bool, fields: &[String]) -> bool {
-        let key = format!("{WRITE}payload.class");
-        let payload = self.take(&key);
-        let is_ordered = match payload.as_deref().and_then(|class| class.rsplit('.').next()) {
-            Some("DefaultHoodieRecordPayload" | "EventTimeAvroPayload") => true,
-            Some("OverwriteWithLatestAvroPayload") | None => table_says,
-            Some(_) => {
-                self.note(format!(
-                    "{key}: this payload's way of merging is not supported; whole rows replace each other"
-                ));
-                table_says
-            }
-        };
-        if is_ordered && !fields.is_empty() && payload.is_none_or(|class| class.contains("Overwrite")) {
-            self.note(
-                "orderingFields: they decide against stored rows too, which Streamer 0.x does only within a batch",
-            );
-        }
-        is_ordered
-    }
-
-    pub(super) fn index(&mut self, table: &ForeignTable) -> Value {
-        let mut setting = |key: &str| self.take(key).or(table.properties.get(key).map(str::to_owned));
-        let (kind, buckets) = (setting("hoodie.index.type"), setting("hoodie.bucket.index.num.buckets"));
-        let hashed = setting("hoodie.bucket.index.hash.field");
-        match kind.as_deref() {
-            _ if table.has_buckets() || kind.as_deref() == Some("BUCKET") => {
-                let buckets: u32 = buckets.and_then(|number| number.parse().ok()).unwrap_or(256);
-                let mut index = json!({"type": "Bucket", "buckets": buckets});
-                if let Some(fields) = hashed {
-                    index["hashFields"] = fields.split(',').map(str::trim).collect();
-                }
-                index
-            }
-            Some("GLOBAL_BLOOM" | "GLOBAL_SIMPLE" | "RECORD_INDEX" | "HBASE") => {
-                json!({"type": "Simple", "scope": "Global"})
-            }
-            _ => json!({"type": "Simple"}),
-        }
-    }
-
     pub(super) fn describe_services(&mut self, spec: &mut Value) {
         let number = |text: Option<String>| text.and_then(|text| text.parse::<u64>().ok());
         if let Some(bytes) = number(self.take("hoodie.parquet.max.file.size")) {
@@ -140,6 +106,9 @@ impl Settings {
             Some("gzip") => spec["files"]["compression"] = "Gzip".into(),
             Some("zstd") | None => {}
             Some(_) => self.note("hoodie.parquet.compression.codec: new files get Zstd instead"),
+        }
+        if self.take("hoodie.logfile.data.block.format").is_some_and(|it| it.eq_ignore_ascii_case("parquet")) {
+            spec["files"]["logFormat"] = "Parquet".into();
         }
         if let Some(hours) = number(self.take("hoodie.cleaner.hours.retained")) {
             spec["maintenance"]["cleaning"]["retention"] = format!("{hours}h").into();
@@ -161,22 +130,33 @@ impl Settings {
         if let Some(tuning) = Some(tuning.collect::<Map<_, _>>()).filter(|tuning| !tuning.is_empty()) {
             kafka["config"] = tuning.into();
         }
-        let is_earliest = self.take("auto.offset.reset").is_some_and(|start| start.eq_ignore_ascii_case("earliest"));
-        let start = match checkpointed {
-            Some(theirs) if theirs == topic => "HudiStreamer",
-            _ => {
-                self.note("startFrom: the table has no Streamer checkpoint for this topic, so check where to start");
-                if is_earliest { "Earliest" } else { "Latest" }
-            }
-        };
+        let start = self.start(checkpointed == Some(topic));
         self.note("format: Json is assumed, since the job's --source-class is not among its properties");
         Some(json!({
             "tableRef": {"name": table},
             "source": {"kafka": kafka},
             "format": {"type": "Json"},
-            "startFrom": {"type": start},
+            "startFrom": start,
             "streamerCheckpoint": "Write",
         }))
+    }
+
+    fn start(&mut self, has_checkpoint: bool) -> Value {
+        const RESET: &str = "auto.offset.reset";
+        let reset = self.take(RESET).map(|start| start.to_lowercase());
+        if has_checkpoint {
+            return json!({"type": "HudiStreamer"});
+        }
+        self.note("startFrom: the table has no Streamer checkpoint for this topic, so check where to start");
+        match (reset.as_deref(), self.job.get("group.id")) {
+            (None | Some("latest"), _) => json!({"type": "Latest"}),
+            (Some("earliest"), _) => json!({"type": "Earliest"}),
+            (Some("group"), Some(_)) => json!({"type": "ConsumerGroup", "consumerGroup": self.take("group.id")}),
+            _ => {
+                self.refuse(RESET, "it must be earliest, latest, or group with a group.id");
+                Value::Null
+            }
+        }
     }
 
     pub(super) fn into_notes(mut self) -> Vec<String> {
