@@ -108,3 +108,14 @@ def test_nan_and_negative_zero_that_are_stored_already_keep_their_place_through_
     assert any(struct.pack("<d", -0.0) in log for log in logs)
     writer.ingest([{"id": "nan", "ts": 1, "v": "last"}])
     table.assert_hudi_reads(spark, [{"id": "nan", "v": "hudi"}, {"id": "zero", "v": "first"}], "id, v")
+
+
+def test_a_null_int_that_hudi_has_stored_counts_as_zero(on_disk, spark):
+    table = on_disk("mor", schema=ordered_by("int?"), index=ONE_BUCKET)
+    writer = table.writer()
+    writer.ingest([{"id": "other", "ts": 1}])
+    spark.upsert(table.location, [{"id": key, "ts": None, "v": "hudi"} for key in ["below", "above"]])
+    table.command("maintain", "compact")
+    writer.ingest([{"id": "below", "ts": -1, "v": "ours"}, {"id": "above", "ts": 1, "v": "ours"}])
+    expected = [{"id": "other"}, {"id": "below", "v": "hudi"}, {"id": "above", "v": "ours"}]
+    table.assert_hudi_reads(spark, expected, "id, v")

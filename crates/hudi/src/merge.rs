@@ -204,7 +204,7 @@ impl Merger {
             let mut first_row = 0;
             while let Some(batch) = batches.try_next().await? {
                 marks.resize(marks.len().max(first_row + batch.num_rows()));
-                let ordering = OrderingColumns::of(&batch, &self.ordering_fields)?;
+                let ordering = OrderingColumns::of(&batch, &self.ordering_fields)?.with_null_ints_as_zero();
                 let keys = self.keys(&batch)?;
                 let marker = batch.column_by_name(DELETE_MARKER).and_then(|column| column.as_boolean_opt());
                 let keys = keys.iter().map(Option::unwrap_or_default).enumerate();

@@ -5,7 +5,7 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
+use arrow::array::{Array, ArrayRef, AsArray, Int32Array, RecordBatch};
 use arrow::datatypes::{
     DataType, Date32Type, Decimal128Type, Float32Type, Float64Type, Int32Type, Int64Type, TimeUnit,
     TimestampMicrosecondType,
@@ -141,6 +141,19 @@ impl OrderingColumns {
             column.cloned().ok_or_else(|| Error::Invalid(format!("rows cannot be ordered by {field}")))
         };
         fields.iter().map(column).collect::<Result<_>>().map(Self)
+    }
+
+    /// When Hudi's readers merge logs, they take a null that another engine has stored for the int 0. Against any
+    /// other type they throw.
+    pub(crate) fn with_null_ints_as_zero(mut self) -> Self {
+        for column in self.0.iter_mut().filter(|column| column.null_count() > 0) {
+            let ints = column.as_primitive_opt::<Int32Type>().cloned();
+            let days = || column.as_primitive_opt::<Date32Type>().map(|dates| dates.reinterpret_cast());
+            if let Some(ints) = ints.or_else(days) {
+                *column = Arc::new(Int32Array::from_iter_values(ints.iter().map(Option::unwrap_or_default)));
+            }
+        }
+        self
     }
 
     pub fn lacks_value(&self, row: usize) -> bool {
