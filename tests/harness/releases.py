@@ -14,8 +14,9 @@ RELEASE = "lake"
 
 
 def install(kube: Namespace, values: str = "", checkout: Path = ROOT) -> None:
+    """The CRDs belong to the whole cluster, and another test may have upgraded them already."""
     settings = f"watchNamespace={kube.name},{values}".rstrip(",")
-    kube.helm("install", RELEASE, str(checkout / "charts/tributary"), "--set", settings, "--wait")
+    kube.helm("install", RELEASE, str(checkout / "charts/tributary"), "--set", settings, "--skip-crds", "--wait")
 
 
 def install_previous(kube: Namespace) -> None:
