@@ -81,6 +81,17 @@ def test_a_widened_float_reads_the_same_after_compaction(on_disk, spark, log_for
     table.assert_hudi_reads(spark, events(0, 3, share=0.1))
 
 
+def test_a_table_that_gains_a_union_goes_on_with_parquet_blocks(on_disk, spark_for):
+    table = on_disk("mor", schema=avro_record("event", id="string", ts="long"), tableVersion=8, index=ONE_BUCKET)
+    writer = table.writer()
+    writer.ingest(events(0, 1))
+    table.schema = avro_record("event", id="string", ts="long", either=["null", "string", "long"])
+    writer.ingest(events(1, 2, either=5))
+    assert [kind for kind, _ in blocks(table)] == [AVRO, PARQUET]
+    expected = events(0, 1) + events(1, 2, either={"member0": None, "member1": 5})
+    table.assert_hudi_reads(spark_for("1.0.2"), expected)
+
+
 def test_a_large_log_has_several_blocks(on_disk, spark):
     table = on_disk("mor", index=ONE_BUCKET)
     rows = padded(events(0, 40), 256 << 10)

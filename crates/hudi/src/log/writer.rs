@@ -3,7 +3,7 @@
 use std::mem::take;
 
 use arrow::array::{ArrayRef, RecordBatch};
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, FieldRef};
 use bytes::Bytes;
 
 use super::avro_out::Records;
@@ -40,18 +40,32 @@ impl LogLayout {
         })
     }
 
-    /// Only Parquet blocks are compressed.
+    /// Only Parquet blocks are compressed. A schema with a union gets them whatever `format` is.
     pub fn with_format(self, format: LogFormat, compression: Compression) -> Result<Self> {
-        let parquet = match format {
-            LogFormat::Avro => None,
-            LogFormat::Parquet => Some(Layout::new(&self.schema, compression)?),
-        };
+        let has_union = self.schema.arrow().fields().iter().any(|field| holds_union(field.data_type()));
+        let is_parquet = format == LogFormat::Parquet || has_union;
+        let parquet = is_parquet.then(|| Layout::new(&self.schema, compression)).transpose()?;
         Ok(Self { parquet, compression, ..self })
     }
 
     /// The name of a log that the write at `instant` adds to a file group, after `earlier` others.
     pub fn file_name(&self, file_id: &str, instant: InstantTime, earlier: u32) -> FileName {
         FileName { kind: FileKind::Log { version: earlier + 1 }, ..FileName::log(file_id, instant) }
+    }
+}
+
+/// Spark takes a struct of nullable `member0`, `member1` and so on for an Avro union. Hudi 1.0.2 then misreads it in an
+/// Avro block, and its JVM crashes.
+fn holds_union(data_type: &DataType) -> bool {
+    let is_member = |field: &FieldRef| {
+        field.is_nullable() && field.name().strip_prefix("member").is_some_and(|number| number.parse::<u32>().is_ok())
+    };
+    match data_type {
+        DataType::List(item) | DataType::Map(item, _) => holds_union(item.data_type()),
+        DataType::Struct(fields) => {
+            fields.iter().all(is_member) || fields.iter().any(|field| holds_union(field.data_type()))
+        }
+        _ => false,
     }
 }
 
