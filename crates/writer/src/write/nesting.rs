@@ -80,5 +80,9 @@ async fn holds_partition(storage: &Storage, folder: &str) -> Result<bool> {
 async fn takes_role(storage: &Storage, folder: &str, role: &'static str) -> Result<bool> {
     let path = format!("{ROLES_FOLDER}/{folder}/{ROLE_FILE}");
     storage.put_if_absent(&path, role).await?;
-    Ok(storage.get(&path).await? == role)
+    let taken = storage.get(&path).await?;
+    if taken != PARTITION && taken != PARENT {
+        return Err(Error::damaged(path, "it names no role: delete it, and it is made again").into());
+    }
+    Ok(taken == role)
 }
