@@ -73,14 +73,15 @@ pub(crate) async fn sweep_for_good(table: &mut Table, times: &[InstantTime]) -> 
 /// Returns the paths of the files that the write had marked.
 async fn sweep(table: &Table, time: InstantTime, action: Action) -> Result<Vec<String>> {
     let storage = table.storage();
+    // Time travel fails from the earliest pending instant on, so these do not wait for the grace period. They go first,
+    // since without them the write cannot commit even under an earlier ledger that has it pending.
+    for path in Instant::pending_paths(time, action, table.ledger().definition.config.version).iter().rev() {
+        storage.delete([path]).await?;
+    }
     let mut files = markers::marked_files(storage, time).await?;
     // Whatever a marker says, a file of another instant is not this write's to lose.
     files.retain(|path| FileName::of_path(path).is_some_and(|name| name.instant == time));
     storage.delete(&files).await?;
-    // Time travel fails from the earliest pending instant on, so these do not wait for the grace period.
-    for path in Instant::pending_paths(time, action, table.ledger().definition.config.version).iter().rev() {
-        storage.delete([path]).await?;
-    }
     Ok(files)
 }
 

@@ -8,13 +8,13 @@ use fastrand::Rng;
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
-use tributary_commit::{LEDGER_PATH, Ledger, Reason};
+use tributary_commit::{LEDGER_PATH, Ledger, Pending, Reason};
 use tributary_hudi::Storage;
+use tributary_hudi::timeline::{Action, Instant, InstantTime};
 
 use crate::process::Process;
-use crate::releases::is_format_1;
 use crate::store::storage;
-use crate::{Setup, World, millis};
+use crate::{Setup, World, millis, seconds};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mishap {
@@ -46,28 +46,45 @@ impl Mishap {
 }
 
 async fn put_ledgers_back(world: World, mut random: Rng) {
-    let mut copies: Vec<Bytes> = Vec::new();
+    let mut copies: Vec<(Ledger, Bytes)> = Vec::new();
+    let mut archived_at = world.elapsed();
     loop {
         sleep(millis(random.u64(..4000) >> random.u32(..6))).await;
-        let Some(current) = world.read(LEDGER_PATH) else { continue };
-        // An upgrade that no commit carries yet is undone with the ledger, which the model does not allow for.
-        copies.retain(|copy| is_format_1(copy) == is_format_1(&current));
-        if copies.last() != Some(&current) {
-            copies.push(current.clone());
+        let Some(bytes) = world.read(LEDGER_PATH) else { continue };
+        let Ok(current) = serde_json::from_slice::<Ledger>(&bytes) else { continue };
+        let archived_before = |ledger: &Ledger| ledger.maintenance.archived_before;
+        if copies.last().is_some_and(|(last, _)| archived_before(last) != archived_before(&current)) {
+            archived_at = world.elapsed();
         }
-        if random.u32(..16) == 0 && is_published(&world, &current) {
-            // Recent copies are the hardest to tell from the current one.
-            let age = random.usize(..copies.len()) >> random.u32(..3);
-            world.note("mishap", format_args!("the ledger of {age} copies ago is put back"));
-            _ = world.tamper(LEDGER_PATH, Some(copies[copies.len() - 1 - age].clone()));
+        // The model does not allow for an upgrade that is undone.
+        copies.retain(|(copy, _)| copy.format_version == current.format_version);
+        if copies.last().is_none_or(|(_, last)| *last != bytes) {
+            copies.push((current.clone(), bytes));
+        }
+        // Recent copies are the hardest to tell from the current one.
+        let age = random.usize(..copies.len()) >> random.u32(..3);
+        let (copy, bytes) = copies[copies.len() - 1 - age].clone();
+        // The auditor tells by the ledger which lists of deleted keys an archival may remove.
+        let undoes_archival =
+            archived_before(&copy) != archived_before(&current) && world.elapsed() < archived_at + seconds(30);
+        if random.u32(..12) == 0 && !undoes_archival && !loses_a_fence(&world, &current, &copy) {
+            world.note("mishap", format_args!("the ledger of step {} is put back", copy.sequence));
+            _ = world.tamper(LEDGER_PATH, Some(bytes));
+            copies.truncate(copies.len() - age);
         }
     }
 }
 
-/// A decision that only the ledger holds is lost with it, and nothing stops its process from publishing it later.
-fn is_published(world: &World, ledger: &[u8]) -> bool {
-    let ledger = serde_json::from_slice::<Ledger>(ledger);
-    ledger.is_ok_and(|ledger| ledger.publications.iter().all(|file| world.read(&file.path).is_some()))
+/// Whether a process may be about to act on a step that only the current ledger knows of: to publish a decision or a
+/// clustering's plan, or to sweep a write that the copy would let commit. Nothing can stop it then.
+fn loses_a_fence(world: &World, current: &Ledger, copy: &Ledger) -> bool {
+    let has_no_plan = |(time, pending): (&InstantTime, &Pending)| {
+        let [plan, _] = Instant::pending_paths(*time, pending.action, current.definition.config.version);
+        pending.action == Action::Clustering && world.read(&plan).is_none()
+    };
+    current.publications.iter().any(|file| world.read(&file.path).is_none())
+        || current.pending.iter().any(has_no_plan)
+        || copy.pending.keys().any(|time| current.aborted.contains_key(time))
 }
 
 async fn hide_files(world: World, mut random: Rng) {

@@ -78,7 +78,8 @@ impl Table {
     }
 
     /// Takes on the pending plans of ours that the ledger does not list, because it is an earlier copy or because a
-    /// clean's completed file is lost. They would hold up compaction and archival for ever.
+    /// clean's completed file is lost. They would hold up compaction and archival for ever. Drops those that
+    /// the ledger lists although they are archived.
     pub async fn adopt_lost_plans(&mut self) -> Result<()> {
         let timeline = self.view.timeline();
         let is_unlisted = |instant: &&Instant| !self.ledger.maintenance.planned.contains_key(&instant.time);
@@ -88,11 +89,14 @@ impl Table {
                 lost.push(instant);
             }
         }
-        if lost.is_empty() {
+        let mut finished: Vec<InstantTime> = self.ledger.maintenance.planned.keys().copied().collect();
+        finished.retain(|time| timeline.has_archived(*time));
+        if lost.is_empty() && finished.is_empty() {
             return Ok(());
         }
         self.amend(|ledger, _| {
-            let before = ledger.maintenance.planned.len();
+            let before = ledger.maintenance.planned.clone();
+            ledger.maintenance.planned.retain(|time, _| !finished.contains(time));
             for Instant { time, action, .. } in &lost {
                 // A clean may be done twice, but a compaction that has completed meanwhile must stay so.
                 if *action == Action::Clean || !has_compacted_since(ledger, *time) {
@@ -100,7 +104,7 @@ impl Table {
                     ledger.last_time = ledger.last_time.max(*time);
                 }
             }
-            ledger.maintenance.planned.len() > before
+            ledger.maintenance.planned != before
         })
         .await
     }

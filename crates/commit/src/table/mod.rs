@@ -173,7 +173,8 @@ impl Table {
         if has_gone_back {
             return self.mend(&ledger, version).await;
         }
-        if ledger.sequence != self.ledger.sequence {
+        // After an earlier copy was put back, another step may have the sequence that we know.
+        if ledger.sequence != self.ledger.sequence || version.e_tag != self.version.e_tag {
             roll_forward(&self.storage, &ledger, &self.host).await?;
         }
         (self.ledger, self.version) = (Arc::new(ledger), version);

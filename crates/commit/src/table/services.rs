@@ -135,7 +135,7 @@ impl Table {
             let instant = Instant { time, action: action.completes_as(), state: State::Completed(completed) };
             let version = next.definition.config.version;
             // Hudi runs a plan that it finds pending, and then there is nothing left to publish.
-            if self.view.timeline().get(time).and_then(Instant::completed).is_none() {
+            if self.view.timeline().visible_since(time).is_none() {
                 let bytes = match completion {
                     Completion::Clean(plan) => plan.encode_result(time, completed)?,
                     Completion::Compaction(stats) => {

@@ -32,6 +32,11 @@ fn awaited_write(ledger: &Ledger, due_since: Option<InstantTime>) -> Option<&Pen
     at_risk.find(|(time, pending)| !pending.has_deadline || Some(**time) <= due_since).map(|(_, pending)| pending)
 }
 
+/// Another engine's plan is its own to finish, and two plans may not share a group.
+fn has_plan(view: &TableView) -> bool {
+    view.timeline().pending().any(|instant| instant.action == Action::Compaction)
+}
+
 fn plan_of(operations: Vec<CompactionOperation>, shape: &Shape) -> Result<CompactionPlan> {
     let shape = serde_json::to_string(shape).map_err(Error::encoding)?;
     Ok(CompactionPlan { operations, extra_metadata: [(SHAPE_KEY.into(), shape)].into() })
@@ -89,9 +94,7 @@ impl Services {
             if self.may_start(Service::Compaction, trigger, is_stale) { 0 } else { self.policy.max_log_bytes };
         drop(logs);
         let partitions: BTreeSet<String> = with_logs(view, min_bytes).map(|(path, ..)| path.to_owned()).collect();
-        // Another engine's plan is its own to finish, and two plans may not share a group.
-        let is_planned = view.timeline().pending().any(|instant| instant.action == Action::Compaction);
-        if partitions.is_empty() || is_planned || !self.may_start(Service::Compaction, trigger, || true) {
+        if partitions.is_empty() || has_plan(view) || !self.may_start(Service::Compaction, trigger, || true) {
             self.compaction_due_since = None;
             return Ok(None);
         }
@@ -107,7 +110,8 @@ impl Services {
 
         let compression = self.policy.files.compression;
         let make = |view: &TableView, ledger: &Ledger| {
-            if ledger.deletes.unlisted_before.is_some() || awaited_write(ledger, due_since).is_some() {
+            if has_plan(view) || ledger.deletes.unlisted_before.is_some() || awaited_write(ledger, due_since).is_some()
+            {
                 return Ok(None);
             }
             let groups = with_logs(view, min_bytes).map(|(path, id, slice)| CompactionOperation::of(path, id, slice));

@@ -1,6 +1,6 @@
 //! Lists the deletes in logs that an earlier release or another tool wrote, before a compaction would forget them.
 
-use tributary_commit::{DeleteList, DeletedKey, Deletion, ListWriter, Reason, Result};
+use tributary_commit::{DeleteList, DeletedKey, Deletion, ListWriter, Proposal, Reason, Result};
 use tributary_hudi::log::Delete;
 use tributary_hudi::merge::Merger;
 use tributary_hudi::ordering::OrderingValue;
@@ -22,7 +22,12 @@ impl Services {
             return Err(Reason::Superseded.because("a compaction that was planned earlier is to be finished first"));
         }
         let lists = self.store_lists_of_old_logs(listing).await?;
-        self.table.add_lists_of_logs(listing, &lists).await
+        self.table.add_lists_of_logs(listing, &lists).await?;
+        if lists.is_empty() {
+            return Ok(());
+        }
+        // A ledger that is rebuilt during the compaction knows only the lists that a commit carries.
+        self.table.commit_empty(&self.author, Proposal::default()).await
     }
 
     async fn store_lists_of_old_logs(&self, listing: InstantTime) -> Result<Vec<DeleteList>> {

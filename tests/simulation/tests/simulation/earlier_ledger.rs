@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use tokio::time::sleep;
 use tributary_commit::sabotage::Sabotage;
 use tributary_commit::{LEDGER_PATH, Service, read_checkpoints};
-use tributary_simulation::{Fault, Setup, Shape, World, seconds};
+use tributary_simulation::{Fault, Setup, Shape, Verb, World, seconds};
 
 use crate::rig::*;
 
@@ -73,6 +73,30 @@ fn a_write_that_an_earlier_ledger_lists_as_pending_is_not_swept_once_it_has_comm
         ensure!(rows(world) == rows_of(0..2, 1) && ledger(world)?.aborted.is_empty());
         Ok(())
     });
+}
+
+#[test]
+fn a_write_that_is_half_swept_does_not_commit_under_an_earlier_ledger() {
+    for place in 0..3 {
+        run(Shape::append(), async |world| {
+            let (keeper, _writers) = start(world, ["a"]).await?;
+            let mut is_prepared = false;
+            let frozen = strike(world, Fault::FreezeAfter(LONG_FREEZE), 0, move |call| {
+                is_prepared |= call.stores_data();
+                is_prepared && call.pod == "a" && call.path.ends_with("partition_metadata")
+            });
+            strike(world, Fault::CrashAfter, place, |call| call.verb == Verb::Delete && !call.path.contains("probe"));
+            world.produce("a", upserts(0..2, 1));
+            frozen.wait().await?;
+            let copy = world.read(LEDGER_PATH);
+            keeper.crashed().await;
+            drop(keeper);
+            world.tamper(LEDGER_PATH, copy)?;
+            world.caught_up(AMPLE).await?;
+            ensure!(rows(world) == rows_of(0..2, 1));
+            Ok(())
+        });
+    }
 }
 
 #[test]
