@@ -72,9 +72,23 @@ pub(crate) async fn in_place_of(storage: &Storage, stale: &Ledger, seen: &Ledger
     let Maintenance { policy, last_completed, archival_rounds, .. } = known.maintenance.clone();
     ledger.maintenance = Maintenance { last_completed, archival_rounds, ..ledger.maintenance };
     ledger.maintenance.policy = policy.storable_in(&ledger);
+    keep_notes(&mut ledger, known);
     ledger.outside.absorb(&known.outside);
     ledger.outside.streamer.take_if(|checkpoint| timeline.visible_since(checkpoint.instant).is_none());
     Ok(ledger)
+}
+
+/// What writers have noted since their last commits, such as a stall that must not clear itself.
+fn keep_notes(ledger: &mut Ledger, known: &Ledger) {
+    ledger.refusals.clone_from(&known.refusals);
+    for (writer_id, checkpoint) in &mut ledger.checkpoints {
+        for (partition, noted) in known.checkpoints.get(writer_id).into_iter().flat_map(|it| it.log().partitions()) {
+            if let Some(position) = checkpoint.position_mut(&partition).filter(|it| it.is_same_place(&noted)) {
+                position.parted_at = position.parted_at.or(noted.parted_at);
+                position.leader_epoch = position.leader_epoch.or(noted.leader_epoch);
+            }
+        }
+    }
 }
 
 /// For an adoption, also the properties that the table is to have.

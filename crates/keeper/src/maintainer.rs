@@ -29,6 +29,8 @@ pub(crate) struct Maintainer {
 struct Running {
     services: Services,
     next_survey: Instant,
+    /// The ledger's sequence when the view last caught up. A step of our own reads the ledger, but not the commits.
+    heard: u64,
 }
 
 impl Maintainer {
@@ -82,12 +84,12 @@ impl Maintainer {
     }
 
     async fn turn(&self, running: &mut Option<Running>, latest: &Ledger, service: Service) -> Result<usize> {
-        let Running { services, next_survey } = match running {
+        let Running { services, next_survey, heard } = match running {
             Some(running) => running,
             None => {
                 let (storage, policy, host) = (self.storage.clone(), self.policy.clone(), self.host.clone());
                 let services = Services::open(storage, &latest.owner, policy, Arc::clone(&self.lock), host).await?;
-                running.insert(Running { services, next_survey: Instant::now() + SURVEY_INTERVAL })
+                running.insert(Running { services, next_survey: Instant::now() + SURVEY_INTERVAL, heard: 0 })
             }
         };
         let known = services.table().ledger();
@@ -95,8 +97,9 @@ impl Maintainer {
         if Instant::now() >= *next_survey {
             services.survey().await?;
             *next_survey = Instant::now() + SURVEY_INTERVAL;
-        } else if known.sequence < latest.sequence || known.table_id != latest.table_id {
+        } else if *heard < latest.sequence || known.table_id != latest.table_id {
             services.catch_up().await?;
+            *heard = services.table().ledger().sequence;
         }
         let outcome = services.run(service, Trigger::WhenDue).await;
         let backlog = services.backlog(service);

@@ -47,7 +47,8 @@ fn move_after_a_crash(folder: Option<u32>, sabotage: Vec<Sabotage>) -> Outcome {
         let _keeper = die_with_a_letter(world, 0, publishes_letters).await?;
         let _second = world.worker("second", config(world, folder));
         heal(world).await?;
-        ensure!(world.paths("letters/0/writer=").len() == 1 && world.paths("letters/").len() == 1);
+        world.until(AMPLE, "the staged file to go", || world.paths("letters/").len() == 1).await?;
+        ensure!(world.paths("letters/0/writer=").len() == 1);
         Ok(())
     })
 }
