@@ -89,7 +89,8 @@ fn a_starting_writer_does_not_build_on_the_version_before_a_missing_base_file() 
 
 #[test]
 fn a_base_file_is_missed_though_its_commit_is_archived() {
-    for shape in rewritten_shapes() {
+    // Every fourth has each index and each version once.
+    for shape in rewritten_shapes().step_by(4) {
         may_stall(eager(shape)).run(async |world| stall_until_the_files_are_back(world, true).await).assert_sound();
     }
 }

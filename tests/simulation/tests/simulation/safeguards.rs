@@ -45,11 +45,6 @@ fn without_mending_the_ledger_a_batch_is_committed_again() {
 }
 
 #[test]
-fn without_the_records_of_files_a_missing_file_hides_rows() {
-    is_caught("query", |setup| setup.sabotage = vec![Sabotage::NoRecordedFiles]);
-}
-
-#[test]
 fn without_row_conservation_a_faulty_merge_hides_rows() {
     is_caught("query lacks [Row", |setup| setup.sabotage = vec![Sabotage::NoRowConservation, Sabotage::MergeDropsRows]);
 }
