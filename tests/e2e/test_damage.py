@@ -178,3 +178,12 @@ def test_without_a_copy_the_files_journal_and_the_history_can_be_deleted(on_disk
     assert maintain(table, "clean", "archive")["archive"] > 0
     table.assert_holds(events(0, 4))
     assert faults(table) == []
+
+
+def test_a_large_compacted_file_is_copied_into_its_place_where_an_upload_takes_no_condition(on_disk):
+    table = on_disk("mor", index=ONE_BUCKET, maintenance=BY_HAND)
+    table.writer().ingest(padded(events(0, 180), 100_000))
+    assert maintain(table, "compact") == {"compact": 1}
+    assert newest_base_file(table).stat().st_size > 16 << 20
+    assert not [name for name in table.location.files() if name.startswith(f"{OWN}/staged")]
+    assert table.command("verify")["rows"] == 180
