@@ -27,6 +27,13 @@ class SecuredBroker:
     # Holds ca, broker, client and stranger, each as .crt and .key; and `token`, the last that the iam listener got.
     folder: Path
 
+    def set_password(self, password: str) -> None:
+        """For SCRAM. The earlier one is refused from now on."""
+        admin = AdminClient({"bootstrap.servers": self.kafka.address})
+        for mechanism in (ScramMechanism.SCRAM_SHA_256, ScramMechanism.SCRAM_SHA_512):
+            login = UserScramCredentialUpsertion(USER, ScramCredentialInfo(mechanism, 4096), password.encode())
+            admin.alter_user_scram_credentials([login])[USER].result()
+
 
 def make_certificate(folder: Path, name: str, issuer: str | None) -> None:
     command = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "2", "-subj", f"/CN={name}"]
@@ -49,6 +56,7 @@ def secured_broker(folder: Path) -> Iterator[SecuredBroker]:
     protocols = ",".join(f"{name}:{protocol}" for name, protocol in PROTOCOLS.items())
     properties = f"""
         listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,{protocols}
+        listener.name.sasl.scram-sha-512.connections.max.reauth.ms=10000
         ssl.keystore.type=PEM
         ssl.keystore.location={folder}/broker.pem
         ssl.truststore.type=PEM
@@ -66,8 +74,6 @@ def secured_broker(folder: Path) -> Iterator[SecuredBroker]:
     """
     listeners = ",".join(f"{name}://{address}" for name, address in addresses.items())
     with another_broker(KAFKA_PROPERTIES=properties, KAFKA_LISTENERS=listeners, KAFKA_PLUGINS=str(folder)) as kafka:
-        admin = AdminClient({"bootstrap.servers": kafka.address})
-        for mechanism in (ScramMechanism.SCRAM_SHA_256, ScramMechanism.SCRAM_SHA_512):
-            login = UserScramCredentialUpsertion(USER, ScramCredentialInfo(mechanism, 4096), PASSWORD.encode())
-            admin.alter_user_scram_credentials([login])[USER].result()
-        yield SecuredBroker(kafka, addresses, folder)
+        broker = SecuredBroker(kafka, addresses, folder)
+        broker.set_password(PASSWORD)
+        yield broker

@@ -29,7 +29,7 @@ pub(crate) enum Placement {
         /// The partitions that the position leaves where they are, with all that is known of their logs.
         stays: Vec<Move>,
     },
-    /// The source has yet to reach the position, for this reason.
+    /// The position is refused for this reason, which may pass as the source grows.
     Premature(String),
 }
 
@@ -69,7 +69,7 @@ impl Resolver<'_> {
             && is_append
             && !reset.allow_duplicates
         {
-            return Err(Reason::InvalidSpec.because(format_args!(
+            return Ok(Placement::Premature(format!(
                 "the reset moves {partition} backwards, which doubles rows of an append table: set allowDuplicates"
             )));
         }

@@ -89,8 +89,8 @@ async fn unless_refused(
     position: &Position,
     placing: impl Future<Output = Result<Placement>>,
 ) -> Result<Vec<Move>> {
-    let sequence = config.reset.as_ref().map_or(0, |reset| reset.sequence);
-    let asked = serde_json::to_vec(&(sequence, stop_as_asked(position))).map_err(|it| Reason::Internal.because(it))?;
+    let reset = config.reset.as_ref().map(|reset| (reset.sequence, reset.allow_duplicates));
+    let asked = serde_json::to_vec(&(reset, stop_as_asked(position))).map_err(|it| Reason::Internal.because(it))?;
     let asked = format!("{:.16x}", Sha256::digest(asked));
     let why = match table.ledger().refusals.get(&config.writer_id).filter(|refusal| refusal.asked == asked) {
         Some(refusal) => refusal.why.clone(),
@@ -102,7 +102,7 @@ async fn unless_refused(
             }
         },
     };
-    Err(Reason::InvalidSpec.because(format_args!("{why}; it stays refused until it or reset.sequence changes")))
+    Err(Reason::InvalidSpec.because(format_args!("{why}; the position stays refused until it or the reset changes")))
 }
 
 /// The moved partitions get the epochs of their current leaders. A commit of records replaces those with its own.

@@ -19,9 +19,6 @@ use crate::{Resolver, WorkerConfig, positions};
 impl<'a> Session<'a> {
     pub(crate) async fn start(context: &'a Arc<Context>, table: &'a mut Table, is_first: bool) -> Result<Self> {
         let config = &context.config;
-        if is_first {
-            show_known_truncations(context, table);
-        }
         let mailbox =
             config.dead_letters.as_ref().map(|it| Mailbox::new(&it.folder, table.storage(), &config.writer_id));
         if let Some(mailbox) = &mailbox {
@@ -46,7 +43,7 @@ impl<'a> Session<'a> {
             Intake::new(definition, &ownership, &config.records, Vec::new())?;
             let stored = ledger.checkpoints.get(&config.writer_id);
             context.recalled().stop = stored.and_then(|checkpoint| checkpoint.stop.clone());
-            let source = context.survey().await?;
+            let source = context.survey().await.inspect_err(|_| show_known_truncations(context, table))?;
             let (storage, now_millis) = (table.storage().clone(), table.host().clock.now_millis());
             let resolver = Resolver { source: &*context.source, state: &source, table: &storage, now_millis };
             let mut progress = positions::adjustment(config, table, &resolver, is_first).await?;
@@ -80,7 +77,7 @@ impl<'a> Session<'a> {
     }
 }
 
-/// A new pod shows these at once, also if it cannot reach the source.
+/// These stalls stand also while the source cannot be reached, and in a new pod.
 fn show_known_truncations(context: &Context, table: &Table) {
     let config = &context.config;
     let Some(checkpoint) = table.ledger().checkpoints.get(&config.writer_id) else { return };
