@@ -3,8 +3,7 @@
 //! librdkafka sends that request only to validate a seek, and shows the answer only in the error of a seek that fails.
 //! So the seek goes to an offset that no log reaches.
 
-use std::collections::BTreeMap;
-use std::thread::sleep;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use rdkafka::consumer::Consumer as _;
@@ -18,28 +17,22 @@ use super::{KafkaSettings, describe};
 use crate::source::EpochEnd;
 
 const BEYOND_ANY_LOG: i64 = i64::MAX / 2;
-const POLL_INTERVAL: Duration = Duration::from_millis(5);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
+const SEEK_LIMIT: Duration = Duration::from_secs(2);
 
-/// Blocks for up to [`describe::TIME_LIMIT`].
-pub(super) fn ends(settings: &KafkaSettings, asked: &[(TopicPartition, i32)]) -> Result<Vec<EpochEnd>> {
-    let deadline = Instant::now() + describe::TIME_LIMIT;
-    let mut answers = vec![EpochEnd::NoAnswer; asked.len()];
-    let mut waiting: Vec<usize> = (0..asked.len()).collect();
-    while !waiting.is_empty() && Instant::now() < deadline {
-        // A client can seek each partition to one place only.
-        let mut round = BTreeMap::new();
-        waiting.retain(|&place| *round.entry(&asked[place].0).or_insert(place) != place);
-        let epochs = round.iter().map(|(&at, &place)| (at.clone(), asked[place].1)).collect();
-        let consumer = client::create(settings, Some(&settings.group_id))?;
-        let found = ask(&consumer, epochs, deadline)
-            .map_err(|code| Reason::Internal.because(format_args!("cannot ask for leader epochs: {code}")))?;
-        for (at, end) in found {
-            answers[round[&at]] = end;
-        }
-        // Closing a client can take as long as an unanswered request.
-        std::thread::spawn(move || drop(consumer));
-    }
-    Ok(answers)
+/// Blocks for up to [`describe::TIME_LIMIT`]. A partition that does not answer by then is left out.
+pub(super) fn ends(
+    settings: &KafkaSettings,
+    epochs: BTreeMap<TopicPartition, i32>,
+) -> Result<Vec<(TopicPartition, EpochEnd)>> {
+    // A partition's end shows only when a fetch comes back empty, and tuning may let that wait for long.
+    let mut settings = settings.clone();
+    settings.config.insert("fetch.wait.max.ms".into(), "50".into());
+    let consumer = client::create(&settings, Some(&settings.group_id))?;
+    let answers = ask(&consumer, epochs, Instant::now() + describe::TIME_LIMIT);
+    // Closing a client can take as long as an unanswered request.
+    std::thread::spawn(move || drop(consumer));
+    answers.map_err(|code| Reason::Internal.because(format_args!("cannot ask for leader epochs: {code}")))
 }
 
 fn ask(
@@ -55,24 +48,21 @@ fn ask(
     }
     consumer.assign(&assignment).map_err(code_of)?;
 
-    // An assignment takes effect a moment after the call, and a seek fails until then.
-    let mut unsought = open.clone();
-    while !unsought.is_empty() && Instant::now() < deadline {
-        sleep(POLL_INTERVAL);
-        let time_left = deadline.saturating_duration_since(Instant::now()).max(POLL_INTERVAL);
-        unsought.retain(|at, epoch| native::seek(consumer, at, BEYOND_ANY_LOG, *epoch, time_left).is_err());
-    }
-
-    let (mut answers, mut fetched) = (Vec::new(), Vec::new());
+    let (mut sought, mut answers, mut fetched) = (BTreeSet::new(), Vec::new(), Vec::new());
     while !open.is_empty() && Instant::now() < deadline {
         client::serve_events(consumer);
-        queue.take(1, 10 * POLL_INTERVAL, &mut fetched);
+        queue.take(1, POLL_INTERVAL, &mut fetched);
         for event in fetched.drain(..) {
-            let at =
-                TopicPartition { topic: String::from_utf8_lossy(event.topic()).into(), partition: event.partition() };
-            if let Some(end) = answer_in(&event)
-                && open.remove(&at).is_some()
-            {
+            let topic = String::from_utf8_lossy(event.topic()).into_owned();
+            let at = TopicPartition { topic, partition: event.partition() };
+            let Some(&epoch) = open.get(&at) else { continue };
+            if !sought.contains(&at) {
+                // Its first event shows that librdkafka has found the end. Until then, that lookup would undo a seek.
+                if native::seek(consumer, &at, BEYOND_ANY_LOG, epoch, SEEK_LIMIT).is_ok() {
+                    sought.insert(at);
+                }
+            } else if let Some(end) = answer_in(&event) {
+                open.remove(&at);
                 answers.push((at, end));
             }
         }

@@ -12,6 +12,7 @@ mod settings;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -59,8 +60,20 @@ impl Source for KafkaSource {
     }
 
     async fn epoch_ends(&self, asked: &[(TopicPartition, i32)]) -> Result<Vec<EpochEnd>> {
-        let (settings, asked) = (Arc::clone(&self.settings), asked.to_vec());
-        self.ask(move || epochs::ends(&settings, &asked)).await
+        let mut answers = vec![EpochEnd::NoAnswer; asked.len()];
+        let mut waiting: Vec<usize> = (0..asked.len()).collect();
+        while !waiting.is_empty() {
+            // A client can seek each partition to one place only, so its further epochs wait for later rounds.
+            let mut round = BTreeMap::new();
+            waiting.retain(|&place| *round.entry(&asked[place].0).or_insert(place) != place);
+            let epochs = round.values().map(|&place| asked[place].clone()).collect();
+            let settings = Arc::clone(&self.settings);
+            for (partition, end) in self.ask(move || epochs::ends(&settings, epochs)).await? {
+                answers[round[&partition]] = end;
+            }
+            waiting.retain(|&place| answers[round[&asked[place].0]] != EpochEnd::NoAnswer);
+        }
+        Ok(answers)
     }
 
     async fn offsets_at(&self, millis: i64, partitions: &[TopicPartition]) -> Result<Offsets> {
