@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use serde_json::Value;
 use tributary_writer::{Position, WorkerConfig};
 
@@ -21,6 +21,8 @@ pub(super) struct Runs {
     asked: BTreeMap<String, Vec<Position>>,
     /// By writer, the stop that is in force.
     stops: BTreeMap<String, Offsets>,
+    /// By writer, every stop that has been in force. A run may commit just after its own was changed.
+    all_stops: BTreeMap<String, Vec<Offsets>>,
     atomic_pods: BTreeSet<String>,
     /// The writes that those pods began.
     atomic_writes: BTreeSet<Time>,
@@ -56,6 +58,7 @@ impl Runs {
             let lengths = topics[writer].iter().map(|entries| entries.len() as i64);
             let ends: Offsets = lengths.enumerate().collect();
             ensure!(self.asked[writer].iter().any(|asked| answers(asked, &stop, &ends)), "nobody asked for {stop:?}");
+            self.all_stops.entry(writer.clone()).or_default().push(stop.clone());
             self.stops.insert(writer.clone(), stop);
             return Ok(());
         }
@@ -70,8 +73,11 @@ impl Runs {
         if self.atomic_writes.contains(&commit.time) {
             let partitions = &carried["position"]["kafka"]["topics"][writer]["partitions"];
             let reached = by_partition(partitions, |position| position["offset"].as_i64());
-            let stop = stop.context("it is part of an atomic run, which has no stop")?;
-            let is_whole = stop.iter().all(|(partition, offset)| reached.get(partition) >= Some(offset));
+            let is_reached = |stop: &Offsets| {
+                stop.iter().all(|(partition, offset)| reached.get(partition) >= Some(offset))
+                    && moves.iter().all(|(partition, _, to)| stop.get(partition) == Some(to))
+            };
+            let is_whole = self.all_stops.get(writer).is_some_and(|stops| stops.iter().any(is_reached));
             ensure!(is_whole, "it is part of an atomic run: it reaches {reached:?} of {stop:?}");
             self.atomic_commits += 1;
         }
