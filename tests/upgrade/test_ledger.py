@@ -114,6 +114,7 @@ class Lake:
 def test_the_ledger_is_upgraded_last_and_until_then_a_rollback_works(kube, kafka, s3, spark, tributary, kind, is_held):
     install_previous(kube)
     lake = Lake(kube, kafka, s3.location(), KINDS[kind])
+    lake.wait_for_tags("previous")
     kube.wait_for_reason("stuck", "BadRecord", stalled=True)
     wait_until_equal(lambda: kube.condition("done", "Complete").get("status"), "True")
     earlier = lake.stored_format()
