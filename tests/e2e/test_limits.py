@@ -6,6 +6,7 @@ import pytest
 
 from e2e.table import BY_CITY, events
 from e2e.test_files import ENCODERS
+from harness import hudi_rs
 from harness.manifests import avro_record
 from harness.storage import Location
 
@@ -46,6 +47,20 @@ def test_a_message_past_the_limit_stalls_until_the_memory_is_raised(on_disk, tmp
     load.spec["commit"] = {"maxBytes": "128Mi"}
     table.catch_up(load)
     table.assert_holds(rows)
+
+
+def test_no_offset_is_lost_or_doubled_when_the_reader_changes_its_fetch_size(on_disk):
+    """It changes after its first 16 MiB, of which each message counts as 512 bytes at least."""
+    table = on_disk("append")
+    writer = table.writer(partitions=3)
+    process = table.start(writer)
+    for first in range(0, 120_000, 40_000):
+        writer.send(events(first, first + 40_000))
+        writer.wait_until_caught_up()
+    process.stop()
+    assert process.log.count("fetching with a new size") == 1
+    writer.assert_read_each_offset_once()
+    assert sorted(row["ts"] for row in hudi_rs.read(table.location)) == list(range(120_000))
 
 
 @pytest.mark.parametrize("kind", ["append", "mor", "simple"])

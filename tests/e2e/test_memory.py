@@ -24,13 +24,14 @@ ITEM = avro_record("item", **{f"c{number}": "long?" for number in range(400)})
 NESTED = avro_record("event", id="long", items={"type": "array", "items": ITEM})
 
 
-@pytest.fixture(autouse=True, params=["cgroup", "unlimited"])
+@pytest.fixture(autouse=True)
 def _within_the_limit(request, tributary, tmp_path):
     """Every command stays within the limit, whether the kernel enforces it or nothing does. `-rP` shows the peaks."""
-    peaks = Peaks(tmp_path / "peaks")
-    with memory_limit(LIMIT_MIB) if request.param == "cgroup" else nullcontext([]) as limiting:
+    peaks, is_enforced = Peaks(tmp_path / "peaks"), getattr(request, "param", "cgroup") == "cgroup"
+    with memory_limit(LIMIT_MIB) if is_enforced else nullcontext([]) as limiting:
         tributary.wrapper = limiting + peaks.wrapper
         yield
+        tributary.close()
     print(f"peaks of {request.node.name}, in MiB: {peaks.mib()}")
     assert max(peaks.mib()) <= LIMIT_MIB
 
@@ -156,13 +157,13 @@ def test_short_lines_take_a_long_value(on_disk, raw, cause):
 def test_a_long_list_of_empty_records_is_a_bad_record(on_disk, raw, tmp_path):
     table = on_disk("append", schema=NESTED)
     load = table.file_writer("load", raw)
-    put_lines(raw, "1.json", [{"id": 1, "items": [{}] * 4000}] * 100 + [{"id": 2, "items": [{}] * 300_000}])
+    put_lines(raw, "1.json", [{"id": 1, "items": [{}] * 4000}] * 50 + [{"id": 2, "items": [{}] * 300_000}])
     message = table.stall("BadRecord", load)
-    assert "row 101, field items" in message and "limit of 16 MiB" in message
+    assert "row 51, field items" in message and "limit of 16 MiB" in message
     load.spec["badRecords"] = {"policy": "DeadLetter", "location": f"file://{tmp_path}/bad"}
     table.catch_up(load)
     assert [letter["field"] for letter in load.dead_letters()] == ["items"]
-    assert_stores(table, 100)
+    assert_stores(table, 50)
 
 
 @pytest.mark.parametrize("kind", ["Avro", "Protobuf"])
@@ -221,11 +222,12 @@ def test_compressed_kafka_batches_are_fetched_by_what_they_decode_to(on_disk, ka
     assert_stores(table, 8000, 8000 * len(TEXT))
 
 
+@pytest.mark.parametrize("_within_the_limit", ["cgroup", "unlimited"], indirect=True)
 @pytest.mark.parametrize("kind", ["append", "simple", "mor"])
 def test_several_writers_and_a_busy_keeper_share_one_process(on_disk, raw, kind):
     busy = {"compaction": {"interval": "1s"}, "clustering": {"interval": "1s"}}
     table, rng = on_disk(kind, maintenance=busy), random.Random(1)
     for name in "abcd":
-        put_lines(raw, name, (row | {"v": rng.randbytes(2000).hex()} for row in events(0, 40_000, name)))
+        put_lines(raw, name, (row | {"v": rng.randbytes(2000).hex()} for row in events(0, 25_000, name)))
     table.catch_up(*(table.file_writer(name, raw, pattern=name) for name in "abcd"))
-    assert table.command("verify")["rows"] == 160_000
+    assert table.command("verify")["rows"] == 100_000

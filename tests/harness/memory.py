@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from harness.wait import wait_for
+
 
 @contextmanager
 def memory_limit(mib: int) -> Iterator[list[str]]:
@@ -24,6 +26,7 @@ def memory_limit(mib: int) -> Iterator[list[str]]:
             (group / name).write_text(str(value))
         yield ["sh", "-c", 'echo $$ > "$0" && exec "$@"', str(group / "cgroup.procs")]
     finally:
+        wait_for(lambda: not (group / "cgroup.procs").read_text(), "the limited processes to end")
         group.rmdir()
 
 

@@ -198,6 +198,9 @@ impl Merger {
                     let clears_base = ordering == OrderingValue::Null;
                     pass.offer(&delete.key, Winner { ordering, row: None, clears_base, is_update: false });
                 }
+                if pass.has_outgrown(self.memory_budget) {
+                    return Ok(false);
+                }
                 continue;
             }
             let mut batches = self.read(input, Arc::clone(&key_columns)).await?;
@@ -221,7 +224,7 @@ impl Merger {
                         );
                     }),
                 });
-                if pass.bytes > self.memory_budget && pass.winners.len() > 1 {
+                if pass.has_outgrown(self.memory_budget) {
                     return Ok(false);
                 }
                 first_row += batch.num_rows();
@@ -238,7 +241,20 @@ pub fn deciding_columns(schema: &TableSchema, ordering_fields: &[String]) -> Sch
     Arc::new(Schema::new(all.fields().iter().filter(|field| decides(field.name())).cloned().collect::<Vec<_>>()))
 }
 
+/// What an ordering value holds beside itself.
+fn heap_bytes(value: &OrderingValue) -> usize {
+    match value {
+        OrderingValue::Text(text) => text.len(),
+        OrderingValue::Several(values) => size_of_val(&**values) + values.iter().map(heap_bytes).sum::<usize>(),
+        _ => 0,
+    }
+}
+
 impl Pass {
+    fn has_outgrown(&self, budget: usize) -> bool {
+        self.bytes > budget && self.winners.len() > 1
+    }
+
     fn owns(&self, key: &str) -> bool {
         self.shares == 1 || foldhash::quality::FixedState::default().hash_one(key) % self.shares == self.share
     }
@@ -249,10 +265,11 @@ impl Pass {
         }
         match self.winners.get_mut(key) {
             None => {
-                self.bytes += key.len() + ENTRY_BYTES;
+                self.bytes += key.len() + heap_bytes(&change.ordering) + ENTRY_BYTES;
                 self.winners.insert(key.into(), change);
             }
             Some(earlier) if change.clears_base || change.ordering.supersedes(&earlier.ordering) => {
+                self.bytes = self.bytes + heap_bytes(&change.ordering) - heap_bytes(&earlier.ordering);
                 *earlier = Winner { clears_base: change.clears_base || earlier.clears_base, ..change };
             }
             Some(_) => {}

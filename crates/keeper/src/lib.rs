@@ -4,6 +4,7 @@
 pub mod catalog;
 mod forget;
 mod keeper;
+mod key_hashes;
 mod liveness;
 mod maintainer;
 mod rollback;

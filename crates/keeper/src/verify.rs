@@ -16,7 +16,9 @@ use tributary_hudi::properties::{self, Properties};
 use tributary_hudi::slice::{Detail, FileSlice};
 use tributary_hudi::timeline::{InstantTime, Timeline};
 use tributary_hudi::view::{FlawKind, TableView};
-use tributary_hudi::{Error, Storage, archive, compute};
+use tributary_hudi::{Error, Storage, archive};
+
+use crate::key_hashes::KeyHashes;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Audit {
@@ -219,7 +221,7 @@ fn check_nesting(view: &TableView, stored: &BTreeMap<&str, u64>, audit: &mut Aud
     }
 }
 
-/// Reads every row. Keys are compared by a 128-bit hash, so memory is 16 bytes a row of the largest scope.
+/// Reads every row. Keys are compared by a 128-bit hash, and a scope with very many is read several times.
 async fn check_rows(
     storage: &Storage,
     view: &TableView,
@@ -229,7 +231,8 @@ async fn check_rows(
     audit: &mut Audit,
 ) -> Result<()> {
     let (config, schema) = (&ledger.definition.config, ledger.definition.schema.clone());
-    let (ordering_fields, memory_budget) = (config.ordering_fields.clone(), ledger.maintenance.policy.memory_budget);
+    let (ordering_fields, memory_budget) =
+        (config.ordering_fields.clone(), ledger.maintenance.policy.memory_budget / 2);
     let merger = Merger::new(storage.clone(), schema, ordering_fields, memory_budget);
     let slices: Vec<Group> =
         view.partitions().flat_map(|(path, files)| files.slices().map(move |(_, slice)| (path, slice))).collect();
@@ -237,7 +240,7 @@ async fn check_rows(
 
     let mut done = 0;
     for scope in slices.chunk_by(|left, right| is_global || left.0 == right.0) {
-        let (mut hashes, mut readable) = (Vec::new(), Vec::new());
+        let (mut hashes, mut readable) = (KeyHashes::default(), Vec::new());
         for group in scope {
             on_progress(done, slices.len());
             done += 1;
@@ -246,7 +249,9 @@ async fn check_rows(
             }
             let visit = |key: &str| {
                 audit.rows += 1;
-                hashes.extend((!config.is_append()).then(|| hash(key)));
+                if !config.is_append() {
+                    hashes.add(hash(key));
+                }
             };
             match visit_keys(&merger, *group, visit).await {
                 Ok(()) => readable.push(*group),
@@ -254,9 +259,12 @@ async fn check_rows(
                 Err(error) => return Err(error.into()),
             }
         }
-        compute(|| hashes.sort_unstable());
-        let doubled: BTreeSet<u128> = hashes.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| pair[0]).collect();
-        name_duplicates(&merger, &readable, doubled, audit).await?;
+        while hashes.end_reading() {
+            for group in &readable {
+                visit_keys(&merger, *group, |key| hashes.add(hash(key))).await?;
+            }
+        }
+        name_duplicates(&merger, &readable, hashes.doubled, audit).await?;
     }
     Ok(())
 }

@@ -5,13 +5,14 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use rdkafka::ClientContext;
 use rdkafka::client::OAuthToken;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, Consumer as _, ConsumerContext};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::{ClientConfig, ClientContext};
 use tributary_commit::{Problem, Reason, Result};
 
+use super::fetch_size::Received;
 use super::settings::refused;
 use super::{KafkaSettings, MskIam, Sasl};
 
@@ -27,6 +28,14 @@ pub(super) struct Context {
     last_error: Mutex<Option<(RDKafkaErrorCode, String)>>,
     events_seen: AtomicU64,
     signer: Option<MskIam>,
+    received: Mutex<Received>,
+}
+
+impl Context {
+    /// As of the latest statistics, if the client makes any.
+    pub(super) fn received(&self) -> Received {
+        *self.received.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 impl ConsumerContext for Context {}
@@ -47,6 +56,13 @@ impl ClientContext for Context {
             tracing::warn!(target: "librdkafka", facility, "{message}");
         } else {
             tracing::debug!(target: "librdkafka", facility, "{message}");
+        }
+    }
+
+    fn stats_raw(&self, json: &[u8]) {
+        self.events_seen.fetch_add(1, Ordering::Relaxed);
+        if let Ok(received) = serde_json::from_slice(json) {
+            *self.received.lock().unwrap_or_else(PoisonError::into_inner) = received;
         }
     }
 
@@ -79,7 +95,11 @@ fn true_cause(code: RDKafkaErrorCode, reason: &str) -> RDKafkaErrorCode {
 }
 
 pub(super) fn create(settings: &KafkaSettings, group: Option<&str>) -> Result<Consumer> {
-    let mut config = settings.client_config();
+    create_with(settings.client_config(), settings, group)
+}
+
+/// `config` is that of `settings`, with changes.
+pub(super) fn create_with(mut config: ClientConfig, settings: &KafkaSettings, group: Option<&str>) -> Result<Consumer> {
     config.extend(group.map(|group| ("group.id".to_owned(), group.to_owned())));
     let signer = if let Some(Sasl::MskIam(signer)) = &settings.sasl { Some(signer.clone()) } else { None };
     let consumer: Consumer = config.create_with_context(Context { signer, ..Context::default() }).map_err(refused)?;

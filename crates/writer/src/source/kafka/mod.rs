@@ -4,6 +4,7 @@ mod client;
 mod describe;
 mod embedded;
 mod epochs;
+mod fetch_size;
 mod groups;
 mod msk;
 mod native;

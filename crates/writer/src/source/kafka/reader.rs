@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use foldhash::HashMap;
+use futures::executor::block_on;
 use rdkafka::consumer::Consumer as _;
 use rdkafka::error::RDKafkaErrorCode;
 use rdkafka::{Offset, TopicPartitionList};
@@ -14,6 +15,7 @@ use tributary_commit::{Problem, Reason, Result, TopicPartition};
 
 use super::KafkaSettings;
 use super::client::{self, Consumer};
+use super::fetch_size::FetchSize;
 use super::native::{FetchQueue, Fetched};
 use crate::source::{Chunk, Header, Message, Reader};
 
@@ -61,17 +63,27 @@ impl Reader for KafkaReader {
 /// Any error ends the reading: after some, librdkafka would carry on past the records that it could not deliver.
 fn read(settings: &KafkaSettings, positions: &[(TopicPartition, i64)], sender: mpsc::Sender<Result<Chunk>>) {
     let mut chunker = Chunker::new(positions, settings.reads_keys_and_headers, sender);
-    let consumer = client::create(settings, Some(&settings.group_id));
-    // The problem goes out before the client closes, which can take a while.
-    if let Err(problem) = consumer.as_ref().map_err(Problem::clone).and_then(|client| pump(client, &mut chunker)) {
+    let mut fetch_size = FetchSize::first(settings);
+    while !chunker.sender.is_closed() {
+        let mut config = settings.client_config();
+        fetch_size.configure(&mut config);
+        let consumer = client::create_with(config, settings, Some(&settings.group_id));
+        let client = consumer.as_ref().map_err(Problem::clone);
+        let outcome = client.and_then(|client| pump(client, &mut chunker, &mut fetch_size));
+        // The chunk and the problem go out before the client closes, which can take a while.
         chunker.hand_over();
-        let _ = chunker.sender.blocking_send(Err(problem));
+        if let Err(problem) = outcome {
+            let _ = chunker.sender.blocking_send(Err(problem));
+            drop(chunker);
+            return;
+        }
     }
-    drop(chunker);
 }
 
-fn pump(consumer: &Consumer, chunker: &mut Chunker) -> Result<()> {
-    let queue = assign(consumer, chunker.positions)?;
+/// Reads until nobody listens, or until `fetch_size` has changed.
+fn pump(consumer: &Consumer, chunker: &mut Chunker, fetch_size: &mut FetchSize) -> Result<()> {
+    let partitions = chunker.positions.iter().map(|(partition, _)| partition.clone());
+    let queue = assign(consumer, &partitions.zip(chunker.next_offsets.iter().copied()).collect::<Vec<_>>())?;
     let mut fetched = Vec::new();
     let mut limit = 1;
     let mut served = Instant::now();
@@ -93,6 +105,10 @@ fn pump(consumer: &Consumer, chunker: &mut Chunker) -> Result<()> {
         if served.elapsed() >= IDLE_WAIT {
             served = Instant::now();
             check_client(consumer)?;
+            if fetch_size.learn(consumer.context().received()) {
+                tracing::info!(?fetch_size, "fetching with a new size");
+                break;
+            }
         }
     }
     Ok(())
@@ -122,6 +138,8 @@ fn check_client(consumer: &Consumer) -> Result<()> {
 struct Chunker<'a> {
     positions: &'a [(TopicPartition, i64)],
     indexes: HashMap<(&'a [u8], i32), usize>,
+    /// For each partition, where a new client goes on.
+    next_offsets: Vec<i64>,
     /// The previous message's partition. Messages come in long runs from one.
     current: usize,
     reads_keys_and_headers: bool,
@@ -141,6 +159,7 @@ impl<'a> Chunker<'a> {
         Self {
             positions,
             indexes: keys.zip(0..).collect(),
+            next_offsets: positions.iter().map(|(_, offset)| *offset).collect(),
             current: 0,
             reads_keys_and_headers,
             chunk: Chunk::default(),
@@ -168,6 +187,7 @@ impl<'a> Chunker<'a> {
         self.opened.get_or_insert_with(Instant::now);
         // Whatever follows a partition's end makes that end a thing of the past.
         self.chunk.ends.retain(|(ended, _)| *ended != partition);
+        self.next_offsets[partition] = fetched.offset() + i64::from(!is_end);
         if is_end {
             self.chunk.ends.push((partition, fetched.offset()));
             return Ok(());
@@ -207,7 +227,12 @@ impl<'a> Chunker<'a> {
     /// Blocks while the channel is full. A closed one ends `pump` at its next turn.
     fn hand_over(&mut self) {
         if self.opened.take().is_some() {
-            let _ = self.sender.blocking_send(Ok(mem::take(&mut self.chunk)));
+            // A chunk of one large message waits until it would have the room of several.
+            let room = (self.chunk.bytes.len() / CHUNK_BYTES).clamp(1, CHUNKS_IN_FLIGHT);
+            let chunk = mem::take(&mut self.chunk);
+            if let Some(permit) = block_on(self.sender.reserve_many(room)).ok().and_then(|mut all| all.next()) {
+                permit.send(Ok(chunk));
+            }
         }
     }
 }

@@ -8,6 +8,7 @@ use rdkafka::error::KafkaError;
 use tributary_commit::{Problem, Reason, Result};
 
 use super::MskIam;
+use super::fetch_size::allow_small_fetches;
 use crate::source::{Secret, Tls};
 
 #[derive(Clone, Debug, Default)]
@@ -59,7 +60,7 @@ const DEFAULTS: [(&str, &str); 8] = [
     // All partitions share one queue, so these two cap the prefetch however many there are.
     ("queued.max.messages.kbytes", "16384"),
     ("queued.min.messages", "32768"),
-    // The queue overshoots by one fetch, and this counts its bytes before they are decompressed.
+    // The queue overshoots by one fetch. A reader chooses a smaller one for batches that compress very well.
     ("fetch.max.bytes", "4194304"),
     // librdkafka's default is to pause for a full second whenever the queue is full.
     ("fetch.queue.backoff.ms", "5"),
@@ -116,6 +117,7 @@ impl KafkaSettings {
             config.set(key, value);
         }
         config.set("bootstrap.servers", &self.bootstrap_servers).set_log_level(RDKafkaLogLevel::Warning);
+        allow_small_fetches(&mut config);
         self.secure(&mut config);
         config
     }

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::array::{RecordBatch, UInt32Array};
-use arrow::compute::{concat_batches, take_record_batch};
+use arrow::compute::take_record_batch;
 use futures::TryStreamExt;
 use lru::LruCache;
 use tributary_commit::Result;
@@ -67,18 +67,26 @@ impl Stored<'_> {
         Ok(ParquetFile::open(storage, &self.path(), 0..self.file.size).await?)
     }
 
-    /// The data columns of the rows at `positions`, which rise.
-    pub(super) async fn rows_at(&self, job: &Job<'_>, storage: &Storage, positions: &[usize]) -> Result<RecordBatch> {
-        let schema = job.definition.schema.arrow();
-        let mut batches = self.open(storage).await?.read(Arc::clone(&schema))?;
-        let (mut taken, mut first, mut positions) = (Vec::new(), 0, positions);
-        while let Some(batch) = batches.try_next().await? {
+    /// Shows the data columns of the rows at `positions`, which rise, a batch at a time.
+    pub(super) async fn visit_rows_at(
+        &self,
+        job: &Job<'_>,
+        mut positions: &[usize],
+        mut visit: impl FnMut(RecordBatch),
+    ) -> Result<()> {
+        let mut batches = self.open(job.draft.write.storage()).await?.read(job.definition.schema.arrow())?;
+        let mut first = 0;
+        while !positions.is_empty()
+            && let Some(batch) = batches.try_next().await?
+        {
             let (here, later) = positions.split_at(positions.partition_point(|&at| at < first + batch.num_rows()));
-            let indices: UInt32Array = here.iter().map(|at| (at - first) as u32).collect();
-            taken.push(take_record_batch(&batch, &indices).map_err(tributary_hudi::Error::from)?);
+            if !here.is_empty() {
+                let indices: UInt32Array = here.iter().map(|at| (at - first) as u32).collect();
+                visit(take_record_batch(&batch, &indices).map_err(tributary_hudi::Error::from)?);
+            }
             (first, positions) = (first + batch.num_rows(), later);
         }
-        Ok(concat_batches(&schema, &taken).map_err(tributary_hudi::Error::from)?)
+        Ok(())
     }
 }
 

@@ -7,12 +7,14 @@ use arrow::compute::{filter_record_batch, interleave, nullif, take};
 use futures::TryStreamExt;
 use tributary_commit::Result;
 use tributary_hudi::compute;
-use tributary_hudi::file::{BATCH_BYTES, ParquetFile, ROW_GROUP_BYTES, Stamp};
+use tributary_hudi::file::{ParquetFile, ROW_GROUP_BYTES, Stamp};
 use tributary_hudi::metadata::WriteStat;
 use tributary_hudi::schema::META_COLUMNS;
+use tributary_hudi::sizes::steps_of;
 
 use super::super::Job;
 use super::super::files::BaseFile;
+use super::moves::MOVED_BYTES;
 use super::plan::{Edit, FilePlan, Plan};
 use crate::batch::Row;
 
@@ -27,7 +29,7 @@ pub(super) async fn write_file(
         Some(stored) => Some(stored.open(job.draft.write.storage()).await?),
         None => None,
     };
-    let _memory = job.file_memory.reserve(memory_for(job, planned, previous.as_ref())).await;
+    let _memory = job.file_memory.reserve(memory_for(job, plan, planned, previous.as_ref())).await;
     let rows = previous.as_ref().map_or(0, ParquetFile::rows) as usize + inserts.len();
     let mut file = BaseFile::new(job, target, task, rows)?;
 
@@ -42,12 +44,12 @@ pub(super) async fn write_file(
             (first, edits) = (first + stored.num_rows(), later);
         }
     }
-    if plan.place_of_moved.is_empty() && plan.fills.is_empty() {
+    if plan.moves.is_empty() && plan.fills.is_empty() {
         file.push_new(job, inserts).await?;
     } else {
-        for rows in job.batch.steps(inserts, BATCH_BYTES) {
-            let places = rows.iter().map(|row| plan.place_of_moved.get(row).copied()).collect();
-            let columns = compute(|| over_stored(job, plan, rows, plan.moved.columns(), &places))?;
+        for rows in steps_of(inserts, MOVED_BYTES, |row| bytes_of(job, plan, *row)) {
+            let (moved, places) = plan.moves.rows_of(job, rows).await?;
+            let columns = compute(|| over_stored(job, plan, rows, moved.columns(), &places))?;
             let rows = file.stamp.new_rows(columns.keys, columns.columns)?;
             file.push(&rows).await?;
         }
@@ -59,15 +61,21 @@ pub(super) async fn write_file(
 }
 
 /// A rewrite holds a row group as it is fetched, encoded and sent, and a batch of rows in several forms.
-fn memory_for(job: &Job<'_>, planned: &FilePlan<'_>, previous: Option<&ParquetFile>) -> usize {
+fn memory_for(job: &Job<'_>, plan: &Plan<'_>, planned: &FilePlan<'_>, previous: Option<&ParquetFile>) -> usize {
     const COPIES: usize = 4;
     let updates = planned.edits.iter().filter_map(|(_, edit)| match edit {
         Edit::Update(row) | Edit::Blank(row) | Edit::Renew(row) => Some(row),
         Edit::Remove => None,
     });
-    let new_bytes: usize = updates.chain(&planned.inserts).map(|row| job.batch.row_bytes(*row)).sum();
+    let new_bytes: usize = updates.chain(&planned.inserts).map(|row| bytes_of(job, plan, *row)).sum();
     let stored_bytes = previous.map_or(0, |file| file.fetched_bytes() + file.batch_bytes());
     COPIES * (stored_bytes + new_bytes.min(ROW_GROUP_BYTES))
+}
+
+/// What a record takes as a stored row: its own columns, the meta columns, and the row that it moves.
+fn bytes_of(job: &Job<'_>, plan: &Plan<'_>, record: Row) -> usize {
+    const META_BYTES: usize = 200;
+    job.batch.row_bytes(record) + META_BYTES + plan.moves.bytes_of(record)
 }
 
 /// The untouched rows of `stored`, which starts at position `first`; then its updated rows.

@@ -4,6 +4,7 @@
 
 mod lookup;
 mod merge;
+mod moves;
 mod plan;
 mod scope;
 

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use arrow::array::{ArrayRef, RecordBatch};
-use arrow::compute::concat_batches;
+use arrow::array::RecordBatch;
 use foldhash::{HashMap, HashSet};
 use tributary_commit::{DeletedKey, Reason, Result, Table};
 use tributary_hudi::compute;
@@ -15,6 +14,7 @@ use super::super::changes::Change;
 use super::super::deletes::Screen;
 use super::super::files::Target;
 use super::lookup::{KeySummaries, Match, Stored};
+use super::moves::Moves;
 use super::scope::{self, Scope, stored_in};
 use crate::batch::Row;
 
@@ -42,10 +42,7 @@ pub(super) struct FilePlan<'a> {
 
 pub(super) struct Plan<'a> {
     pub(super) files: Vec<FilePlan<'a>>,
-    /// The stored rows that move to another partition, kept for the column groups that move with them.
-    pub(super) moved: RecordBatch,
-    /// For the record that moves each, its place in `moved`.
-    pub(super) place_of_moved: HashMap<Row, u32>,
+    pub(super) moves: Moves<'a>,
     pub(super) fills: Fills,
 }
 
@@ -59,8 +56,7 @@ struct Planner<'a> {
     files: BTreeMap<(&'a str, String), FilePlan<'a>>,
     /// Records that need no new row, since a stored one took them or outranks them.
     settled: HashSet<Row>,
-    moved: Vec<RecordBatch>,
-    place_of_moved: HashMap<Row, u32>,
+    moves: Moves<'a>,
     fills: Fills,
     has_orphans: bool,
     row_bytes: Option<f64>,
@@ -76,9 +72,8 @@ pub(super) async fn make<'a>(
     let mut scopes = scope::search(job, table, screen.reducer, summaries).await?;
     let deleted = compute(|| scopes.iter_mut().flat_map(|scope| scope.screen(screen)).collect());
 
-    let (files, settled, moved, place_of_moved, fills) = Default::default();
-    let mut planner =
-        Planner { job, table, files, settled, moved, place_of_moved, fills, has_orphans: false, row_bytes: None };
+    let (files, settled, moves, fills) = Default::default();
+    let mut planner = Planner { job, table, files, settled, moves, fills, has_orphans: false, row_bytes: None };
     for scope in &scopes {
         for (stored, matches) in &scope.files {
             planner.edit(scope, *stored, matches).await?;
@@ -91,8 +86,7 @@ pub(super) async fn make<'a>(
 
     let files: Vec<FilePlan> = planner.files.into_values().collect();
     files.iter().filter_map(|file| file.previous).for_each(|previous| summaries.forget(&previous.path()));
-    let moved = concat_batches(&job.definition.schema.arrow(), &planner.moved).map_err(tributary_hudi::Error::from)?;
-    Ok((Plan { files, moved, place_of_moved: planner.place_of_moved, fills: planner.fills }, deleted))
+    Ok((Plan { files, moves: planner.moves, fills: planner.fills }, deleted))
 }
 
 impl<'a> Planner<'a> {
@@ -133,10 +127,7 @@ impl<'a> Planner<'a> {
         }
 
         if !moves.is_empty() {
-            let first: usize = self.moved.iter().map(RecordBatch::num_rows).sum();
-            let (positions, rows): (Vec<usize>, Vec<Row>) = moves.into_iter().unzip();
-            self.moved.push(stored.rows_at(self.job, self.table.storage(), &positions).await?);
-            self.place_of_moved.extend(rows.into_iter().zip(first as u32..));
+            self.moves.add(self.job, stored, moves).await?;
         }
         if !edits.is_empty() {
             self.rewrite_of(stored).edits = edits;
@@ -152,13 +143,18 @@ impl<'a> Planner<'a> {
         if ownership.group.is_none() || definition.config.ordering_fields.is_empty() || positions.is_empty() {
             return Ok(HashSet::default());
         }
-        let rows = stored.rows_at(self.job, self.table.storage(), &positions).await?;
         let identifies = |name: &str| definition.config.identity_fields().any(|field| field == name);
-        let fields = definition.schema.fields().iter().zip(&ownership.columns).zip(rows.columns());
-        let others = fields.filter(|((field, is_owned), _)| !**is_owned && !identifies(&field.name));
-        let others: Vec<&ArrayRef> = others.map(|(_, column)| column).collect();
-        let unshared = positions.into_iter().enumerate().filter(|(row, _)| others.iter().all(|it| it.is_null(*row)));
-        Ok(unshared.map(|(_, position)| position).collect())
+        let fields = definition.schema.fields().iter().zip(&ownership.columns).enumerate();
+        let others = fields.filter(|(_, (field, is_owned))| !**is_owned && !identifies(&field.name));
+        let others: Vec<usize> = others.map(|(column, _)| column).collect();
+        let (mut unshared, mut next) = (HashSet::default(), positions.iter());
+        let note = |rows: RecordBatch| {
+            let is_unshared = |row: usize| others.iter().all(|column| rows.column(*column).is_null(row));
+            let placed = (0..rows.num_rows()).zip(&mut next);
+            unshared.extend(placed.filter(|(row, _)| is_unshared(*row)).map(|(_, position)| *position));
+        };
+        stored.visit_rows_at(self.job, &positions, note).await?;
+        Ok(unshared)
     }
 
     /// Finds the values that a change lacks. `stored` is the ordering value of the row that it may take them from.
