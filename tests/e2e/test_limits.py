@@ -1,6 +1,7 @@
 """Batches that are sized by what they decode to, and the limit on new partitions."""
 
 import json
+import random
 
 import pytest
 
@@ -47,6 +48,26 @@ def test_a_message_past_the_limit_stalls_until_the_memory_is_raised(on_disk, tmp
     load.spec["commit"] = {"maxBytes": "128Mi"}
     table.catch_up(load)
     table.assert_holds(rows)
+
+
+def test_rows_that_move_keep_their_own_values_whether_they_are_held_or_read_again(on_disk, tmp_path):
+    """The rows that leave the first partition are held. With those of the second, they are past 16 MiB."""
+    schema = avro_record("event", id="string", ts="long?", city="string?", v="string?")
+    table = on_disk("global", schema=schema, partitionBy=BY_CITY, columnGroups=[{"name": "text", "fields": ["v"]}])
+    texts, others = Location.local(tmp_path / "text"), Location.local(tmp_path / "rest")
+    text, rest = table.file_writer("text", texts), table.file_writer("rest", others)
+    text.spec["columnGroup"] = "text"
+    stored = [row | {"v": row["id"] * 5} for row in events(0, 10, city="cali")]
+    stored += [row | {"v": row["id"] * 300_000} for row in events(10, 32, city="lima")]
+    texts.write("rows", ENCODERS["Json"](stored))
+    table.catch_up(text)
+    records = random.Random(1).sample(events(1, 31, city="oslo") + events(40, 43, city="oslo"), 33)
+    others.write("rows", ENCODERS["Json"](records))
+    table.catch_up(rest)
+    expected = {row["id"]: (row["city"], row["v"]) for row in stored}
+    expected |= {row["id"]: ("oslo", expected.get(row["id"], (None, None))[1]) for row in records}
+    found = [(row["id"], (row["city"], row["v"])) for row in hudi_rs.read(table.location)]
+    assert len(found) == len(expected) and [key for key, values in found if expected[key] != values] == []
 
 
 def test_no_offset_is_lost_or_doubled_when_the_reader_changes_its_fetch_size(on_disk):

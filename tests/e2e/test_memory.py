@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -15,7 +16,9 @@ from harness.manifests import avro_record
 from harness.memory import Peaks, memory_limit
 from harness.storage import Location
 
-pytestmark = pytest.mark.full
+# An unoptimized build takes minutes over a gigabyte.
+PATIENCE = 1800
+pytestmark = [pytest.mark.full, pytest.mark.timeout(2 * PATIENCE)]
 
 LIMIT_MIB = 512
 TEXT = "x" * 100_000
@@ -29,11 +32,14 @@ def _within_the_limit(request, tributary, tmp_path):
     """Every command stays within the limit, whether the kernel enforces it or nothing does. `-rP` shows the peaks."""
     peaks, is_enforced = Peaks(tmp_path / "peaks"), getattr(request, "param", "cgroup") == "cgroup"
     with memory_limit(LIMIT_MIB) if is_enforced else nullcontext([]) as limiting:
-        tributary.wrapper = limiting + peaks.wrapper
+        tributary.wrapper, tributary.patience = limiting + peaks.wrapper, PATIENCE
         yield
         tributary.close()
     print(f"peaks of {request.node.name}, in MiB: {peaks.mib()}")
     assert max(peaks.mib()) <= LIMIT_MIB
+    # Each test leaves up to two gigabytes.
+    for folder in filter(Path.is_dir, list(tmp_path.iterdir())):
+        shutil.rmtree(folder)
 
 
 @pytest.fixture
@@ -43,6 +49,7 @@ def raw(tmp_path):
 
 
 def put_lines(raw, name, rows):
+    Path(raw.path).mkdir(exist_ok=True)
     with Path(raw.path, name).open("w") as file:
         file.writelines(json.dumps(row) + "\n" for row in rows)
 
@@ -71,14 +78,16 @@ def test_equal_long_strings_are_rewritten_compacted_and_verified(on_disk, raw, k
     assert_stores(table, 8000, 7999 * len(TEXT) + 3)
 
 
-def test_long_strings_move_to_another_partition_with_their_column_group(on_disk, raw):
+def test_long_strings_move_to_another_partition_with_their_column_group(on_disk, raw, tmp_path):
     groups = [{"name": "text", "fields": ["v"]}]
-    table = on_disk("global", partitionBy=[{"field": "city"}], columnGroups=groups)
-    text, rest = table.file_writer("text", raw, pattern="1.json"), table.file_writer("rest", raw, pattern="2.json")
+    schema = avro_record("event", id="string", ts="long?", city="string?", v="string?")
+    table = on_disk("global", schema=schema, partitionBy=[{"field": "city"}], columnGroups=groups)
+    others = Location.local(tmp_path / "rest")
+    text, rest = table.file_writer("text", raw), table.file_writer("rest", others)
     text.spec["columnGroup"] = "text"
     put_lines(raw, "1.json", events(0, 8000, city="lima", v=TEXT))
     table.catch_up(text)
-    put_lines(raw, "2.json", events(0, 8000, city="oslo"))
+    put_lines(others, "1.json", events(0, 8000, city="oslo"))
     table.catch_up(rest)
     assert any(name.startswith("city=oslo/") for name in table.location.data_files())
     assert_stores(table, 8000, 8000 * len(TEXT))
@@ -224,10 +233,11 @@ def test_compressed_kafka_batches_are_fetched_by_what_they_decode_to(on_disk, ka
 
 @pytest.mark.parametrize("_within_the_limit", ["cgroup", "unlimited"], indirect=True)
 @pytest.mark.parametrize("kind", ["append", "simple", "mor"])
-def test_several_writers_and_a_busy_keeper_share_one_process(on_disk, raw, kind):
+def test_several_writers_and_a_busy_keeper_share_one_process(on_disk, tmp_path, kind):
     busy = {"compaction": {"interval": "1s"}, "clustering": {"interval": "1s"}}
     table, rng = on_disk(kind, maintenance=busy), random.Random(1)
-    for name in "abcd":
-        put_lines(raw, name, (row | {"v": rng.randbytes(2000).hex()} for row in events(0, 25_000, name)))
-    table.catch_up(*(table.file_writer(name, raw, pattern=name) for name in "abcd"))
+    folders = {name: Location.local(tmp_path / name) for name in "abcd"}
+    for name, folder in folders.items():
+        put_lines(folder, name, (row | {"v": rng.randbytes(2000).hex()} for row in events(0, 25_000, name)))
+    table.catch_up(*(table.file_writer(name, folder) for name, folder in folders.items()))
     assert table.command("verify")["rows"] == 100_000

@@ -67,6 +67,8 @@ class Tributary:
         self.variables: dict[str, str] = {}
         # A command that runs the binary, such as one that limits its memory.
         self.wrapper: list[str] = []
+        # How long a command may take, in seconds. A run gets twice that.
+        self.patience = PATIENCE
         self._folder = folder
 
     def start(self, *manifests: Manifest, until_caught_up: bool = False) -> Process:
@@ -78,17 +80,19 @@ class Tributary:
 
     def catch_up(self, *manifests: Manifest) -> None:
         process = self.start(*manifests, until_caught_up=True)
-        assert process.wait() == 0, process.log
+        assert process.wait(2 * self.patience) == 0, process.log
 
     def stall(self, reason: str, *manifests: Manifest) -> str:
         """Expects the run to fail for that reason, and returns the message."""
         process = self.start(*manifests, until_caught_up=True)
-        assert process.wait() == 1 and f"{reason}: " in process.log, process.log
+        assert process.wait(2 * self.patience) == 1 and f"{reason}: " in process.log, process.log
         return process.log.rsplit(f"{reason}: ", 1)[1].strip()
 
     def command(self, *arguments: str, location: Location | None = None) -> subprocess.CompletedProcess[str]:
         command = [*self.wrapper, self.binary, *arguments]
-        return subprocess.run(command, capture_output=True, text=True, env=_environment(location), timeout=PATIENCE)
+        return subprocess.run(
+            command, capture_output=True, text=True, env=_environment(location), timeout=self.patience
+        )
 
     def with_files(self, manifests: list[Manifest], *arguments: str) -> subprocess.CompletedProcess[str]:
         file = self._folder / "given.yaml"
