@@ -172,7 +172,7 @@ fn require_fresh_start(config: &WorkerConfig, table: &Table, source: &SourceStat
         };
         if let Some(topic) = source.topics.keys().find(has_read) {
             return refuse(format!(
-                "the table has {other}'s checkpoint for {topic}: set writerId to {other} to continue it, or set startFrom"
+                "the table has {other}'s checkpoint for {topic}: set writerId to {other} in a new writer to continue it, or set startFrom"
             ));
         }
     }

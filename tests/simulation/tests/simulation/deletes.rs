@@ -66,6 +66,21 @@ fn a_tombstone_is_remembered_at_its_row_and_never_blocks_its_own_partition() {
     });
 }
 
+#[test]
+fn a_column_group_moves_and_renews_the_rows_that_only_it_has_filled() {
+    run(Shape { has_group: true, ..global() }, async |world| {
+        let _pods = start(world, ["a", "side"]).await?;
+        ingest(world, "a", upserts(0..1, 1)).await?;
+        ingest(world, "side", upserts(0..3, 1)).await?;
+        let elsewhere = |key| Record { part: 1, ..Record::upsert(key, 2) };
+        let records = [elsewhere(0), elsewhere(1), Record::delete(2, 2), Record::upsert(2, 3), elsewhere(3)];
+        ingest(world, "side", records).await?;
+        let places = world.audited(|it| it.rows().iter().map(|row| (row.partition, row.key)).collect::<Vec<_>>());
+        ensure!(places == [(0, 0), (0, 2), (1, 1), (1, 3)]);
+        Ok(())
+    });
+}
+
 /// Each key has ties, deletes and with a global index tombstones, but all from one of the two writers.
 #[test]
 fn batches_compactions_and_replays_do_not_change_the_rows() {

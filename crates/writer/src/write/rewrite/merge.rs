@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use arrow::array::{Array, ArrayRef, BooleanArray, BooleanBufferBuilder, RecordBatch, UInt32Array};
-use arrow::compute::{filter_record_batch, interleave, nullif, take};
+use arrow::compute::kernels::zip::zip;
+use arrow::compute::{filter_record_batch, interleave, is_not_null, nullif, take};
 use futures::TryStreamExt;
 use tributary_commit::Result;
 use tributary_hudi::compute;
@@ -49,7 +50,8 @@ pub(super) async fn write_file(
     } else {
         for rows in steps_of(inserts, MOVED_BYTES, |row| bytes_of(job, plan, *row)) {
             let (moved, places) = plan.moves.rows_of(job, rows).await?;
-            let columns = compute(|| over_stored(job, plan, rows, moved.columns(), &places))?;
+            let is_in_place = BooleanArray::from(vec![false; rows.len()]);
+            let columns = compute(|| over_stored(job, plan, rows, moved.columns(), &places, &is_in_place))?;
             let rows = file.stamp.new_rows(columns.keys, columns.columns)?;
             file.push(&rows).await?;
         }
@@ -104,7 +106,8 @@ fn apply(
         vec![stamp.copied_rows(&filter_record_batch(stored, &BooleanArray::new(untouched.finish(), None))?)?];
 
     if !rows.is_empty() {
-        let mut updated = over_stored(job, plan, &rows, &stored.columns()[META_COLUMNS.len()..], &places.into())?;
+        let (places, columns) = (UInt32Array::from(places), &stored.columns()[META_COLUMNS.len()..]);
+        let mut updated = over_stored(job, plan, &rows, columns, &places, &is_not_null(&places)?)?;
         if blanks.contains(&true) {
             let blanks = BooleanArray::from(blanks);
             for (column, _) in updated.columns.iter_mut().zip(&job.ownership.columns).filter(|(_, owned)| **owned) {
@@ -117,18 +120,21 @@ fn apply(
 }
 
 /// The batch's `rows`, with the columns that are not this writer's taken from `stored` at `places`; null where there
-/// is no place.
+/// is no place. Only a row that is updated in place keeps the stored key and partition columns.
 fn over_stored(
     job: &Job<'_>,
     plan: &Plan<'_>,
     rows: &[Row],
     stored: &[ArrayRef],
     places: &UInt32Array,
+    is_in_place: &BooleanArray,
 ) -> tributary_hudi::Result<crate::batch::Gathered> {
     let mut gathered = job.batch.gather(rows)?;
-    for ((column, stored), &is_owned) in gathered.columns.iter_mut().zip(stored).zip(&job.ownership.columns) {
-        if !is_owned {
-            *column = take(stored, places, None)?;
+    for (place, field) in job.definition.schema.fields().iter().enumerate() {
+        if !job.ownership.columns[place] {
+            let (kept, brought) = (take(&stored[place], places, None)?, &gathered.columns[place]);
+            let identifies = job.definition.config.identity_fields().any(|name| name == field.name);
+            gathered.columns[place] = if identifies { zip(is_in_place, &kept, brought)? } else { kept };
         }
     }
 
