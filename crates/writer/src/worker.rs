@@ -54,7 +54,9 @@ impl Worker {
         let author = Author { writer_id, shard: config.shard, pod, incarnation: host.unique_id() };
         let writer = BatchWriter::new(&config);
         let (clock, (reporter, on_commit, recalled)) = (Arc::clone(&host.clock), Default::default());
-        let context = Arc::new(Context { config, source, author, reporter, clock, on_commit, recalled });
+        let reader_surveys = watch::Sender::default();
+        let context =
+            Arc::new(Context { config, source, author, reporter, clock, on_commit, recalled, reader_surveys });
         Self { context, storage, lock, host, table: None, writer, started_on: None, failures: 0, failed_writing: None }
     }
 
@@ -167,7 +169,9 @@ fn survey_regularly(context: Arc<Context>) -> (Surveys, AbortOnDropHandle<()>) {
     let task = tokio::spawn(async move {
         loop {
             sleep(SURVEY_INTERVAL).await;
-            sender.send_replace(Some(catch_panic(context.survey()).await));
+            let survey = Some(catch_panic(context.survey()).await);
+            context.reader_surveys.send_replace(survey.clone());
+            sender.send_replace(survey);
         }
     });
     (surveys, AbortOnDropHandle::new(task))

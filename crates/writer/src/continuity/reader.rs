@@ -33,7 +33,8 @@ pub(crate) struct CheckedReader {
 
 impl CheckedReader {
     /// The tails have been judged to continue in `state`.
-    pub(crate) fn new(context: Arc<Context>, surveys: Surveys, state: &SourceState, tails: Vec<Tail>) -> Self {
+    pub(crate) fn new(context: Arc<Context>, state: &SourceState, tails: Vec<Tail>) -> Self {
+        let surveys = context.reader_surveys.subscribe();
         Self {
             first_leaders: tails.iter().map(|tail| state.leader_epoch(&tail.partition)).collect(),
             patience: context.config.is_atomic.then(|| Patience::new(&context.config)),

@@ -25,6 +25,9 @@ pub(crate) struct Context {
     pub(crate) clock: Arc<dyn Clock>,
     pub(crate) on_commit: OnceLock<Box<dyn Fn(Duration) + Send + Sync>>,
     pub(crate) recalled: Mutex<Recalled>,
+    /// The reader's copy of each survey. A channel wakes its waiters in a random order, so one that the session shared
+    /// would keep a simulated run from being replayed.
+    pub(crate) reader_surveys: watch::Sender<Option<Result<SourceState>>>,
 }
 
 /// What one session leaves to the next, and to the surveys.

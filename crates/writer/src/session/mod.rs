@@ -101,7 +101,7 @@ impl Session<'_> {
         let mut is_idle = !self.has_backlog();
         let stop = shutdown.child_token();
         let (sender, mut batches) = mpsc::channel(1);
-        let filling = self.start_filling(sender, writer, surveys.clone(), stop.clone())?;
+        let filling = self.start_filling(sender, writer, stop.clone())?;
         loop {
             tokio::select! {
                 biased;
@@ -201,7 +201,6 @@ impl Session<'_> {
         &self,
         batches: mpsc::Sender<Sealed>,
         writer: &BatchWriter,
-        surveys: Surveys,
         stop: CancellationToken,
     ) -> Result<AbortOnDropHandle<End>> {
         let Context { config, reporter, .. } = &**self.context;
@@ -241,7 +240,7 @@ impl Session<'_> {
         }
         let filler = Filler {
             intake,
-            reader: Box::new(CheckedReader::new(Arc::clone(self.context), surveys, &self.source, tails)),
+            reader: Box::new(CheckedReader::new(Arc::clone(self.context), &self.source, tails)),
             cursors,
             interval: (!config.is_atomic).then_some(config.commit_interval),
             limit,
