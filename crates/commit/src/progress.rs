@@ -21,6 +21,8 @@ pub struct Progress {
     pub cluster_id: String,
     pub topic_ids: BTreeMap<String, String>,
     pub moves: Vec<Move>,
+    /// The commit that had last moved each of those partitions, as the writer knew them.
+    pub moved_by: BTreeMap<TopicPartition, InstantTime>,
     /// What is known of each moved partition's log, at its new offset.
     pub leader_epochs: BTreeMap<TopicPartition, LeaderEpoch>,
     /// With [`MoveKind::Bound`], the stop from now on.
@@ -73,6 +75,13 @@ impl Progress {
                 &if crate::sabotage::Sabotage::NoOffsetCheck.is_active() { position.offset(partition) } else { *from };
             if current.map(|current| current.offset) != *from {
                 return Err(Reason::Superseded.because(format_args!("another process moved {partition} meanwhile")));
+            }
+            // A skip goes backwards in a truncated log, so a checkpoint can come to one offset twice.
+            let has_returned = current.is_some_and(|current| self.moved_by.get(partition) != Some(&current.instant));
+            #[cfg(feature = "sabotage")]
+            let has_returned = has_returned && !crate::sabotage::Sabotage::NoOffsetCheck.is_active();
+            if has_returned {
+                return Err(Reason::Superseded.because(format_args!("another process moved {partition} and came back")));
             }
             if self.kind == MoveKind::Read && current.is_some_and(|current| current.parted_at.is_some()) {
                 return Err(Reason::Superseded.because(format_args!("{partition} was found truncated meanwhile")));

@@ -115,6 +115,7 @@ pub(crate) fn progress(
 ) -> Progress {
     let epoch = checkpoint.map(|checkpoint| checkpoint.epoch);
     let observed = |step: &Move| Some((step.partition.clone(), losses::observed(source, &step.partition, step.to)?));
+    let moved_by = |step: &Move| Some((step.partition.clone(), checkpoint?.log().get(&step.partition)?.instant));
     Progress {
         writer_id: config.writer_id.clone(),
         owner: config.owner.clone(),
@@ -124,6 +125,7 @@ pub(crate) fn progress(
         source: source.kind,
         cluster_id: source.cluster_id.clone(),
         topic_ids: source.topics.iter().map(|(name, topic)| (name.clone(), topic.id.clone())).collect(),
+        moved_by: moves.iter().filter_map(moved_by).collect(),
         leader_epochs: moves.iter().filter_map(observed).collect(),
         moves,
         stop: None,
