@@ -8,7 +8,7 @@ pub(super) const END_OF_ITEMS: u8 = 0;
 
 /// Also an int, a length or a union's branch.
 #[inline]
-pub(super) fn put_long(out: &mut Vec<u8>, number: i64) {
+pub fn put_long(out: &mut Vec<u8>, number: i64) {
     let mut zigzag = ((number << 1) ^ (number >> 63)).cast_unsigned();
     while zigzag >= 0x80 {
         out.push(zigzag as u8 | 0x80);
@@ -19,7 +19,7 @@ pub(super) fn put_long(out: &mut Vec<u8>, number: i64) {
 
 /// Also a string.
 #[inline]
-pub(super) fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
+pub fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
     put_long(out, bytes.len() as i64);
     out.extend_from_slice(bytes);
 }

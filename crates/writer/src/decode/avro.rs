@@ -5,6 +5,7 @@ use super::json::mismatch;
 use super::proposal::fits;
 use super::wire::Wire;
 use super::{DecodeError, typed};
+pub(super) use tributary_hudi::log::{put_bytes, put_long};
 
 type Outcome<T = ()> = Result<T, DecodeError>;
 
@@ -184,20 +185,4 @@ pub(super) fn array<const N: usize>(input: &mut &[u8]) -> Outcome<[u8; N]> {
 #[cold]
 pub(super) fn invalid(why: &str) -> DecodeError {
     DecodeError::new(format!("the message does not match its schema: {why}"))
-}
-
-#[inline]
-pub(super) fn put_long(out: &mut Vec<u8>, value: i64) {
-    let mut rest = ((value << 1) ^ (value >> 63)).cast_unsigned();
-    while rest >= 0x80 {
-        out.push(rest as u8 | 0x80);
-        rest >>= 7;
-    }
-    out.push(rest as u8);
-}
-
-#[inline]
-pub(super) fn put_bytes(out: &mut Vec<u8>, value: &[u8]) {
-    put_long(out, value.len() as i64);
-    out.extend_from_slice(value);
 }
