@@ -146,7 +146,7 @@ fn check_flaws(view: &TableView, audit: &mut Audit) {
         let kind = match flaw.kind {
             FlawKind::Undescribed => FaultKind::MissingFile,
             FlawKind::Orphan(time) if view.timeline().get(time).is_some() => FaultKind::MissingFile,
-            FlawKind::Stray => FaultKind::StrayFile,
+            FlawKind::Stray | FlawKind::Unaccounted => FaultKind::StrayFile,
             // The checks of strays and of rows find these.
             FlawKind::Orphan(_) | FlawKind::Missing | FlawKind::WrongSize { .. } => continue,
         };

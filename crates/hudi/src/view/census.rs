@@ -1,9 +1,10 @@
 //! What the store and the records each say of one partition's files.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use object_store::ObjectMeta;
 
+use super::FlawKind;
 use crate::file::{FileKind, FileName, PARTITION_METADATA};
 use crate::slice::{DataFile, Detail, Partition};
 use crate::timeline::{InstantTime, Timeline};
@@ -13,13 +14,15 @@ pub(super) struct Census {
     pub(super) committed: BTreeMap<FileName, Entry>,
     /// Stored files whose instant has not completed.
     pub(super) uncommitted: Vec<FileName>,
-    /// Stored files that look committed, and are not.
-    pub(super) strays: Vec<FileName>,
+    /// Stored files that the partition is assembled without, each with the reason.
+    pub(super) set_aside: Vec<(FlawKind, FileName)>,
     /// When the partition's metadata file was stored, by the store's clock.
     pub(super) described_millis: Option<i64>,
     pub(super) has_inventory: bool,
     /// The inventory's files whose commits are not on the timeline: undone, lost, or later than the last refresh.
     pub(super) unexplained: Vec<FileName>,
+    /// The ids of the file groups that the records name.
+    recorded_groups: BTreeSet<String>,
 }
 
 pub(super) struct Entry {
@@ -47,8 +50,14 @@ impl Census {
     }
 
     pub(super) fn add_recorded(&mut self, DataFile { name, size, visible_since }: DataFile) {
+        self.recorded_groups.insert(name.file_id.clone());
         let entry = self.entry(name, visible_since);
         (entry.recorded, entry.visible_since) = (Some(size), visible_since);
+    }
+
+    /// Whether there is an inventory that agrees with the timeline, and yet no record names the file's group.
+    pub(super) fn rules_out_group_of(&self, name: &FileName) -> bool {
+        self.has_inventory && self.unexplained.is_empty() && !self.recorded_groups.contains(&name.file_id)
     }
 
     fn entry(&mut self, name: FileName, visible_since: InstantTime) -> &mut Entry {

@@ -23,6 +23,8 @@ pub enum FlawKind {
     Orphan(InstantTime),
     /// Readers must not see the file: its write was abandoned, or its file group was replaced long ago.
     Stray,
+    /// Readers see the file, and neither the inventory nor the archive knows it. Only a person can tell if it belongs.
+    Unaccounted,
     /// The partition lacks its metadata file, without which Spark passes over it.
     Undescribed,
 }
@@ -46,6 +48,11 @@ impl Display for FlawKind {
                 "its commit {time} is missing from the timeline. Put that back, or delete this file if it never committed"
             ),
             Self::Stray => write!(formatter, "it is no part of the table, though readers take it as committed"),
+            Self::Unaccounted => write!(
+                formatter,
+                "readers take it as committed, but neither the inventory nor the archive knows it. Delete it if it \
+                 has come back from a backup, since its rows may then be in the table twice"
+            ),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Decides what is true where a listing and the records disagree. On a healthy table they do not, and then the only
 //! requests here are for the heartbeats of writes that are under way.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arrow::array::AsArray;
@@ -9,13 +9,13 @@ use arrow::datatypes::{DataType, Field, Schema};
 use futures::TryStreamExt;
 
 use super::census::{Census, Censuses};
+use super::testimony::Testimony;
 use super::{Flaw, FlawKind, TableView};
 use crate::file::{FileKind, FileName, PARTITION_METADATA, ParquetFile, join};
-use crate::metadata::CommitMetadata;
 use crate::schema::META_COLUMNS;
 use crate::slice::{Detail, Partition};
 use crate::timeline::{Action, InstantTime, Timeline};
-use crate::{Error, Result, archive, inventory, markers};
+use crate::{Error, Result, inventory, markers};
 
 /// A file that a snapshot would read, and that only the listing or only the records know.
 struct Doubt {
@@ -24,44 +24,32 @@ struct Doubt {
     is_stored: bool,
 }
 
-/// What the archive holds that bears on some doubts.
-#[derive(Default)]
-struct Testimony {
-    first: Option<InstantTime>,
-    last: Option<InstantTime>,
-    commits: BTreeSet<InstantTime>,
-    /// By partition and file id, the last commit that replaced the group.
-    replaced: BTreeMap<(String, String), InstantTime>,
-}
-
 impl TableView {
     /// Takes the partitions into the view. The records name every live file that began before `complete_before`.
     pub(super) async fn settle(&mut self, mut censuses: Censuses, complete_before: Option<InstantTime>) -> Result<()> {
-        let mut flaws: BTreeMap<String, Vec<Flaw>> = BTreeMap::new();
         if self.consults_records() {
             let orphans = self.find_orphans(&mut censuses).await?;
             self.require_none_archived(&orphans).await?;
             for (partition, name) in orphans {
-                let flaw = Flaw { path: join(&partition, &name), kind: FlawKind::Orphan(name.instant) };
-                // A writer that went on would supersede the rows of the lost commit.
-                if self.detail == Detail::Groups {
-                    return Err(Error::from(&flaw));
-                }
-                flaws.entry(partition).or_default().push(flaw);
+                censuses.entry(partition).or_default().set_aside.push((FlawKind::Orphan(name.instant), name));
             }
         }
         let mut partitions = self.assemble(&mut censuses);
         while self.dismiss(self.doubts(&censuses, &partitions, complete_before), &mut censuses).await? {
             partitions = self.assemble(&mut censuses);
         }
-        if self.detail == Detail::History {
-            for ((path, census), partition) in censuses.iter().zip(&mut partitions) {
-                let found = self.find_flaws(path, census, partition).await?;
-                flaws.entry(path.clone()).or_default().extend(found);
+        for ((path, census), partition) in censuses.iter().zip(&mut partitions) {
+            let flaw = |(kind, name): &(FlawKind, FileName)| Flaw { path: join(path, name), kind: *kind };
+            let mut flaws: Vec<Flaw> = census.set_aside.iter().map(flaw).collect();
+            if self.detail == Detail::History {
+                flaws.extend(self.find_flaws(path, census, partition).await?);
+                self.flaws.insert(path.clone(), flaws);
+                self.changed.insert(path.clone());
+            } else if let Some(flaw) = flaws.iter().find(|flaw| !flaw.kind.can_be_mended()) {
+                // A writer that went on would supersede rows that may belong to the table.
+                return Err(flaw.into());
             }
-            self.changed.extend(censuses.keys().cloned());
         }
-        self.flaws.extend(flaws);
         self.flaws.retain(|_, flaws| !flaws.is_empty());
         self.partitions.extend(censuses.into_keys().zip(partitions));
         Ok(())
@@ -71,12 +59,8 @@ impl TableView {
     /// after it then look lost. Their files are sound, and must not be named for deletion.
     async fn require_none_archived(&self, orphans: &[(String, FileName)]) -> Result<()> {
         let Some(first) = self.timeline.commits().next().filter(|_| !orphans.is_empty()) else { return Ok(()) };
-        let times: BTreeSet<InstantTime> = orphans.iter().map(|(_, name)| name.instant).collect();
-        let (mut last, mut has_orphan) = (first.time, false);
-        let mut note =
-            |time: InstantTime, _| (last, has_orphan) = (last.max(time), has_orphan || times.contains(&time));
-        archive::visit_commits(&self.storage, self.timeline.version(), &mut note).await?;
-        if has_orphan {
+        let testimony = Testimony::gather(&self.storage, self.timeline.version(), orphans).await?;
+        if let Some(last) = testimony.last().filter(|_| orphans.iter().any(|(_, name)| testimony.has_commit_of(name))) {
             let why = format_args!("it was archived, and has come back. Delete the timeline's files up to {last}");
             return Err(Error::damaged(first.path(self.timeline.version()), why));
         }
@@ -109,7 +93,8 @@ impl TableView {
         doubts
     }
 
-    /// Drops the doubted files that are known to be no part of the table. Returns whether there were any.
+    /// Drops the doubted files that are no part of the table, or that nothing accounts for. Returns whether there
+    /// were any.
     async fn dismiss(&mut self, mut doubts: Vec<Doubt>, censuses: &mut Censuses) -> Result<bool> {
         if doubts.is_empty() {
             return Ok(false);
@@ -120,39 +105,38 @@ impl TableView {
             abandoned.contains(&doubt.name.instant) || (!doubt.is_stored && written_off.contains(&doubt.path()))
         };
         let mut dismissed: Vec<Doubt> = doubts.extract_if(.., is_given_up).collect();
+        let mut unaccounted = Vec::new();
 
         // An inventory is out of date if another engine or release has archived since, or if it is an earlier copy.
         doubts.retain(|doubt| self.timeline.has_archived(doubt.name.instant) && !self.upheld.contains(&doubt.path()));
         if !doubts.is_empty() {
-            let testimony = self.consult_archive(&doubts).await?;
-            dismissed.extend(doubts.extract_if(.., |doubt| testimony.speaks_against(doubt)));
+            let files: Vec<_> = doubts.iter().map(|doubt| (doubt.partition.clone(), doubt.name.clone())).collect();
+            let testimony = Testimony::gather(&self.storage, self.timeline.version(), &files).await?;
+            // A stored file is never deleted just because the archive is silent about it.
+            let is_refuted = |doubt: &mut Doubt| {
+                testimony.has_replaced(&doubt.partition, &doubt.name)
+                    || (!doubt.is_stored && testimony.has_passed_over(&doubt.name))
+            };
+            dismissed.extend(doubts.extract_if(.., is_refuted));
+            // A file that was written off is welcome back.
+            let is_unaccounted = |doubt: &mut Doubt| {
+                doubt.is_stored
+                    && censuses[&doubt.partition].rules_out_group_of(&doubt.name)
+                    && !testimony.has_commit_of(&doubt.name)
+                    && !written_off.contains(&doubt.path())
+            };
+            unaccounted.extend(doubts.extract_if(.., is_unaccounted));
             self.upheld.extend(doubts.iter().map(Doubt::path));
         }
-        for doubt in &dismissed {
-            let census = censuses.entry(doubt.partition.clone()).or_default();
-            census.committed.remove(&doubt.name);
-            census.strays.extend(doubt.is_stored.then(|| doubt.name.clone()));
-        }
-        Ok(!dismissed.is_empty())
-    }
-
-    async fn consult_archive(&self, doubts: &[Doubt]) -> Result<Testimony> {
-        let instants: BTreeSet<InstantTime> = doubts.iter().map(|doubt| doubt.name.instant).collect();
-        let groups: BTreeSet<(String, String)> = doubts.iter().map(Doubt::group).collect();
-        let mut testimony = Testimony::default();
-        let mut note = |time: InstantTime, metadata: CommitMetadata| {
-            testimony.first = Some(testimony.first.map_or(time, |first| first.min(time)));
-            testimony.last = testimony.last.max(Some(time));
-            testimony.commits.extend(instants.get(&time));
-            for (partition, ids) in metadata.partition_to_replace_file_ids {
-                for group in ids.into_iter().map(|id| (partition.clone(), id)).filter(|group| groups.contains(group)) {
-                    let by = testimony.replaced.entry(group).or_insert(time);
-                    *by = time.max(*by);
-                }
+        let has_dropped_any = !dismissed.is_empty() || !unaccounted.is_empty();
+        for (kind, doubts) in [(FlawKind::Stray, dismissed), (FlawKind::Unaccounted, unaccounted)] {
+            for Doubt { partition, name, is_stored } in doubts {
+                let census = censuses.entry(partition).or_default();
+                census.committed.remove(&name);
+                census.set_aside.extend(is_stored.then_some((kind, name)));
             }
-        };
-        archive::visit_commits(&self.storage, self.timeline.version(), &mut note).await?;
-        Ok(testimony)
+        }
+        Ok(has_dropped_any)
     }
 
     /// The files of ours that belong neither to a commit nor to a write that is under way or being rolled back.
@@ -183,7 +167,7 @@ impl TableView {
         for (partition, census) in censuses {
             for name in census.uncommitted.iter().filter(|name| unclaimed.contains(&name.instant)) {
                 if abandoned.contains(&name.instant) {
-                    census.strays.push(name.clone());
+                    census.set_aside.push((FlawKind::Stray, name.clone()));
                 } else if timeline.visible_since(name.instant).is_some() {
                     // A commit that was put back is in a part of the timeline that is not listed again otherwise.
                     self.must_list_all |= self.timeline.get(name.instant).is_none();
@@ -199,8 +183,7 @@ impl TableView {
 
     async fn find_flaws(&self, path: &str, census: &Census, partition: &mut Partition) -> Result<Vec<Flaw>> {
         let flaw = |name: &FileName, kind| Flaw { path: join(path, name), kind };
-        let mut flaws: Vec<Flaw> = census.strays.iter().map(|name| flaw(name, FlawKind::Stray)).collect();
-        let (mut resized, mut has_files) = (Vec::new(), false);
+        let (mut flaws, mut resized, mut has_files) = (Vec::new(), Vec::new(), false);
         for file in partition.live_files() {
             let stored = census.committed.get(&file.name).and_then(|entry| entry.stored);
             has_files |= stored.is_some();
@@ -249,19 +232,5 @@ fn is_another_actions(timeline: &Timeline, time: InstantTime) -> bool {
 impl Doubt {
     fn path(&self) -> String {
         join(&self.partition, &self.name)
-    }
-
-    fn group(&self) -> (String, String) {
-        (self.partition.clone(), self.name.file_id.clone())
-    }
-}
-
-impl Testimony {
-    fn speaks_against(&self, doubt: &Doubt) -> bool {
-        let time = Some(doubt.name.instant);
-        // A stored file is never dismissed, and so deleted, just because the archive is silent about it.
-        let was_undone =
-            !doubt.is_stored && self.first < time && time < self.last && !self.commits.contains(&doubt.name.instant);
-        was_undone || self.replaced.get(&doubt.group()).copied() > time
     }
 }

@@ -77,6 +77,8 @@ impl TableView {
         self.load_all().await?;
         let mut censuses = self.list(paths).await?;
         for (path, census) in &mut censuses {
+            // The view is what the inventory is taken from.
+            census.has_inventory = true;
             let live = self.partitions.get(path).into_iter().flat_map(|partition| partition.live_files());
             live.for_each(|file| census.add_recorded(file.clone()));
         }

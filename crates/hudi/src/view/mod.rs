@@ -5,6 +5,7 @@ mod flaw;
 mod judging;
 mod loading;
 mod recall;
+mod testimony;
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -273,6 +273,59 @@ fn a_clustered_file_that_comes_back_from_a_backup_is_deleted_again() {
 }
 
 #[test]
+fn a_clustered_file_that_comes_back_after_the_archive_was_deleted_is_named_until_it_is_gone() {
+    for restarts in [false, true] {
+        let outcome = may_stall(eager(Shape::append())).run(async |world| {
+            let (mut keeper, _writers) = start(world, ["a", "b"]).await?;
+            ingest(world, "a", upserts(0..1, 1)).await?;
+            let path = live_files(world).remove(0);
+            let backup = world.read(&path);
+            ingest(world, "a", upserts(1..2, 1)).await?;
+            archive_all(world).await?;
+            sleep(seconds(150)).await;
+            world.paths(".hoodie/timeline/history/").iter().try_for_each(|path| world.tamper(path, None))?;
+            ensure!(world.read(&path).is_none() && faults(world).await?.is_empty());
+
+            world.tamper(&path, backup)?;
+            if restarts {
+                drop(keeper);
+                keeper = world.keeper("keeper");
+            }
+            stall(world, "keeper cleaning", &path).await?;
+            sleep(seconds(150)).await;
+            ensure!(faults(world).await?.iter().any(|fault| fault.contains(&path)) && world.read(&path).is_some());
+            world.tamper(&path, None)?;
+            world.until(seconds(600), "the problem to pass", || world.problem("keeper cleaning").is_none()).await?;
+            ensure!(faults(world).await?.is_empty());
+            drop(keeper);
+            Ok(())
+        });
+        outcome.assert_sound();
+    }
+}
+
+#[test]
+fn a_running_keeper_removes_an_archived_commit_that_comes_back() {
+    for shape in Shape::all().into_iter().filter(Shape::is_append) {
+        let outcome = eager(shape).run(async |world| {
+            let _pods = start(world, ["a", "b"]).await?;
+            ingest(world, "a", upserts(0..1, 1)).await?;
+            let path = ledger(world)?.publications[0].path.clone();
+            let backup = world.read(&path);
+            ingest(world, "a", upserts(1..2, 1)).await?;
+            archive_all(world).await?;
+            sleep(seconds(150)).await;
+            ensure!(world.read(&path).is_none());
+            world.tamper(&path, backup)?;
+            world.until(seconds(65), "its removal", || world.read(&path).is_none()).await?;
+            ensure!(faults(world).await?.is_empty() && first_partition(world) == rows_of(0..2, 1));
+            Ok(())
+        });
+        outcome.assert_sound();
+    }
+}
+
+#[test]
 fn a_lost_commit_stalls_a_starting_writer_by_name_until_it_is_back() {
     // Which of three commits is lost, and whether its requested and inflight files go with it.
     for (place, is_whole) in [(1, true), (1, false), (2, true), (2, false)] {
