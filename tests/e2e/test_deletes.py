@@ -141,7 +141,7 @@ def test_a_delete_must_name_its_partition_also_where_that_may_be_null(on_disk, t
     assert "index.scope" in table.stall("BadRecord", table.file_writer("erase", Location.local(folder), "Parquet"))
 
 
-def test_replays_neither_bring_back_nor_remove_a_column_groups_values(on_disk):
+def test_replays_neither_bring_back_nor_remove_a_column_groups_values(on_disk, spark):
     schema = avro_record("order", id="string", ts="long?", seq="long?", score="double?", scored="long?")
     group = {"name": "risk", "fields": ["score", "scored"], "orderingFields": ["scored"]}
     table = on_disk("simple", schema=schema, columnGroups=[group], orderingFields=["ts", "seq"])
@@ -152,7 +152,7 @@ def test_replays_neither_bring_back_nor_remove_a_column_groups_values(on_disk):
     risk.ingest([later := {"id": "2", "score": 0.9, "scored": 11}])
     for writer in (risk, orders):
         replay(table, writer)
-        assert_rows(table.tributary.scan(table.location), [later])
+        table.assert_hudi_reads(spark, [later])
 
 
 def test_a_column_groups_delete_is_remembered_under_its_own_ordering(on_disk):
