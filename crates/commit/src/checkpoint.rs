@@ -191,6 +191,13 @@ pub struct TopicPartition {
     pub partition: i32,
 }
 
+impl TopicPartition {
+    /// An offset in this partition, as a reset takes it.
+    pub fn at(&self, offset: i64) -> String {
+        format!("{},{}:{offset}", self.topic, self.partition)
+    }
+}
+
 impl Display for TopicPartition {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{}/{}", self.topic, self.partition)

@@ -93,6 +93,13 @@ pub struct PartitionField {
     pub date: Option<DateFormat>,
 }
 
+impl PartitionField {
+    /// The column whose value decides this level.
+    pub fn source(&self) -> &String {
+        self.from.as_ref().unwrap_or(&self.field)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct DateFormat {

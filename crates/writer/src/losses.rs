@@ -90,11 +90,12 @@ pub(crate) fn observed(state: &SourceState, partition: &TopicPartition, offset: 
 
 /// The stall of a partition whose log is known to have parted.
 pub(crate) fn truncation(partition: &TopicPartition, position: &PartitionPosition) -> Option<Problem> {
-    let (parted, TopicPartition { topic, partition: number }) = (position.parted_at?, partition);
+    let parted = position.parted_at?;
     Some(Reason::SourceChanged.because(format_args!(
         "{partition} was truncated: from offset {parted} on, its log is not the one that the checkpoint has read up to \
-         {}; reset it to {topic},{number}:{parted}, or set onDataLoss to Skip",
-        position.offset
+         {}; reset it to {}, or set onDataLoss to Skip",
+        position.offset,
+        partition.at(parted)
     )))
 }
 

@@ -243,10 +243,10 @@ impl Resolver<'_> {
 /// In a truncated log, a move that seems to go back or to stay can pass over records that were never read.
 fn hidden_skip(Move { partition, to, .. }: &Move, read: &PartitionPosition) -> Option<String> {
     let parted = read.parted_at.filter(|parted| parted < to && *to <= read.offset)?;
-    let TopicPartition { topic, partition: number } = partition;
     Some(format!(
         "{partition} was truncated, and its records from offset {parted} on were never read, so a reset to {to} would \
-         skip some: reset it to {topic},{number}:{parted} or lower"
+         skip some: reset it to {} or lower",
+        partition.at(parted)
     ))
 }
 

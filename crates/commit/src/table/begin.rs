@@ -72,13 +72,15 @@ impl Table {
             if let Some((time, _)) = self.ledger.pending.iter().find(|(_, other)| other.token == pending.token) {
                 return Ok((*time, asked));
             }
-            if pending.action == Action::Clustering {
-                self.require_no_clustering().await?;
-            }
             // Behind a slow clock the time follows from the ledger alone, and an earlier copy of that would hand out a
             // commit's time again. Readers would then take the new files for that commit's.
-            if self.ledger.moment_of(self.ledger.last_time) >= self.host.clock.now_millis() {
+            let is_clock_slow = self.ledger.moment_of(self.ledger.last_time) >= self.host.clock.now_millis();
+            let is_clustering = pending.action == Action::Clustering;
+            if is_clock_slow || is_clustering {
                 self.refresh_view().await?;
+            }
+            if is_clustering {
+                self.require_no_clustering()?;
             }
             let mut next = self.draft();
             let time = self.next_time(&mut next);
@@ -96,11 +98,10 @@ impl Table {
     }
 
     /// Hudi's readers throw if two pending plans on the timeline name one file, even if one of them is aborted.
-    async fn require_no_clustering(&mut self) -> Result<()> {
+    fn require_no_clustering(&self) -> Result<()> {
         if self.may_see_late_clustering() {
             return Err(Reason::Superseded.because("an aborted clustering may yet write its plan"));
         }
-        self.refresh_view().await?;
         let decided = self.ledger.pending.values().map(|pending| pending.action);
         let mut actions = decided.chain(self.view.timeline().pending().map(|instant| instant.action));
         if actions.any(|action| action.completes_as() == Action::ReplaceCommit) {

@@ -123,7 +123,7 @@ impl Level {
     fn new(partition: &PartitionField, config: &TableConfig, schema: &TableSchema) -> Result<Self> {
         let name = &partition.field;
         let error = |problem: &str| setting_error(ROLE, name, problem);
-        let source_name = partition.from.as_ref().unwrap_or(name);
+        let source_name = partition.source();
         let (source, source_field) = find_field(schema, ROLE, source_name)?;
         let derived = match &partition.from {
             None => None,

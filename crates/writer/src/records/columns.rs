@@ -1,6 +1,7 @@
 //! Which columns a writer fills and how, and the settings under which a table could not be right.
 
 use tributary_commit::{Definition, Reason, Result};
+use tributary_hudi::config::PartitionField;
 use tributary_hudi::schema::Field;
 
 use super::debezium::event_value;
@@ -95,8 +96,8 @@ fn check_deletes(
         Some(operand) => matches!(operand, Operand::Path(Path::Value(_))),
         None => !settings.assigns(field) || settings.deletes_on_tombstone,
     };
-    let sources = config.partition_by.iter().map(|level| level.from.as_ref().unwrap_or(&level.field));
-    let unknown = sources.into_iter().find(|field| !config.record_key.contains(field) && from_value(field));
+    let mut sources = config.partition_by.iter().map(PartitionField::source);
+    let unknown = sources.find(|field| !config.record_key.contains(field) && from_value(field));
     if let Some(field) = unknown.filter(|_| !config.has_global_index()) {
         return refuse(format!(
             "deletes by key alone, and the partition field {field} is not in the key: use index.scope Global"

@@ -24,7 +24,7 @@ impl Locators {
     pub(super) fn new(Definition { config, schema, .. }: &Definition, settings: &RecordSettings) -> Self {
         let locator = |(column, field): (usize, &Field)| {
             let is_key = config.record_key.contains(&field.name);
-            let is_level = config.partition_by.iter().any(|it| *it.from.as_ref().unwrap_or(&it.field) == field.name);
+            let is_level = config.partition_by.iter().any(|level| *level.source() == field.name);
             // A record without its only key field is refused in any case.
             let locates = if is_key { config.record_key.len() > 1 } else { is_level && !config.has_global_index() };
             let has_default = field.default.as_ref().is_some_and(|default| !default.is_null());
