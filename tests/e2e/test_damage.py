@@ -318,18 +318,61 @@ def test_a_file_is_missed_on_a_table_that_was_archived_before_there_were_invento
     assert lost.name in table.stall("TableDamaged", writer)
 
 
-def test_an_archived_commit_that_comes_back_is_named_and_not_the_files_that_it_hides(on_disk, tmp_path):
+@pytest.mark.parametrize("has_history", [True, False], ids=["history", "no history"])
+def test_an_archived_commit_that_comes_back_is_named_and_not_the_files_that_it_hides(on_disk, tmp_path, has_history):
     table, rows = on_disk("simple", partitionBy=BY_CITY, maintenance=BY_HAND), events(0, 1, city="lima")
     load_one_by_one(table, tmp_path / "raw", rows)
     first = commit_files(table)[0]
     content = first.read_bytes()
     load_one_by_one(table, tmp_path / "raw", later := events(1, 4, city="osaka"))
     assert maintain(table, "clean", "archive")["archive"] > 0
+    if not has_history:
+        shutil.rmtree(first.parent / "history")
     first.write_bytes(content)
-    [(_, message)] = [fault for fault in faults(table) if fault[0] != "OffsetBreak"]
+    [(_, message)] = faults(table)
     assert first.name in message and "has come back" in message
     maintain(table, "archive")
     table.assert_holds(rows + later)
+    assert faults(table) == []
+
+
+def back_up_and_cluster(table, tmp_path):
+    """Leaves six rows, and a backup of the first four in small files that the table has cleaned since."""
+    load_one_by_one(table, tmp_path / "raw", events(0, 2))
+    maintain(table, "clean", "archive")
+    load_one_by_one(table, tmp_path / "raw", events(2, 4))
+    shutil.copytree(table.location.path, tmp_path / "backup")
+    maintain(table, "cluster")
+    writer = load_one_by_one(table, tmp_path / "raw", events(4, 6))
+    assert all(maintain(table, "clean", "archive").values())
+    return writer, tmp_path / "backup"
+
+
+@pytest.mark.parametrize("version", [6, 9])
+def test_a_backup_that_is_copied_over_the_table_doubles_no_row(on_disk, tmp_path, version):
+    table = on_disk("append", maintenance=BY_HAND, tableVersion=version)
+    writer, backup = back_up_and_cluster(table, tmp_path)
+    shutil.copytree(backup, table.location.path, dirs_exist_ok=True)
+    add_file(tmp_path / "raw", events(6, 7)[0])
+    table.catch_up(writer)
+    maintain(table, "archive")
+    table.assert_holds(events(0, 7))
+    assert faults(table) == []
+
+
+def test_a_cleaned_file_that_comes_back_with_its_commit_is_named_though_the_history_is_gone(on_disk, tmp_path):
+    table = on_disk("append", maintenance=BY_HAND)
+    _, backup = back_up_and_cluster(table, tmp_path)
+    root = Path(table.location.path)
+    shutil.rmtree(root / ".hoodie/timeline/history")
+    file = max(backup.glob("*.parquet"), key=lambda file: file.name.split("_")[-1])
+    for returned in [file, *backup.glob(f".hoodie/timeline/{file.stem.split('_')[-1]}_*")]:
+        shutil.copy(returned, root / returned.relative_to(backup))
+    maintain(table, "archive")
+    assert [kind for kind, message in faults(table) if file.name in message] == ["StrayFile"]
+    (root / file.name).unlink()
+    table.command("write-off", "--apply")
+    table.assert_holds(events(0, 6))
     assert faults(table) == []
 
 

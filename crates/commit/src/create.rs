@@ -6,7 +6,7 @@ use object_store::PutMode;
 use tributary_hudi::metadata::CommitMetadata;
 use tributary_hudi::properties::{self, Properties};
 use tributary_hudi::timeline::{Action, Instant, InstantTime, State, Timeline};
-use tributary_hudi::{Error, Storage, markers};
+use tributary_hudi::{Error, Storage, archive, markers};
 
 use crate::adopt::{Adoptable, examine};
 use crate::history::{OwnCommit, latest_commit};
@@ -48,7 +48,7 @@ pub async fn ensure_ledger(storage: &Storage, spec: &TableSpec, host: &Host) -> 
 /// The ledger to replace an earlier copy with. It is rebuilt as a lost one is, and keeps from the copy only what no
 /// commit carries. `seen` is the last ledger that this process has read.
 pub(crate) async fn in_place_of(storage: &Storage, stale: &Ledger, seen: &Ledger, host: &Host) -> Result<Ledger> {
-    let timeline = Timeline::load(storage, stale.definition.config.version).await?;
+    let timeline = archive::timeline_after_archive(storage, stale.definition.config.version).await?;
     let latest = latest_commit(storage, &timeline).await?;
     let unknown =
         || Error::damaged(LEDGER_PATH, "it is an earlier copy, and no commit of ours is left to rebuild it from");
@@ -93,11 +93,11 @@ async fn of_existing(
     spec: &TableSpec,
     host: &Host,
 ) -> Result<(Ledger, Option<Properties>)> {
-    if let Ok(version) = properties.version() {
-        let timeline = Timeline::load(storage, version).await?;
-        if let Some(latest) = latest_commit(storage, &timeline).await? {
-            return Ok((rebuilt(storage, &timeline, latest, &spec.owner, host).await?, None));
-        }
+    if let Ok(version) = properties.version()
+        && let Some(latest) = latest_commit(storage, &Timeline::load(storage, version).await?).await?
+    {
+        let timeline = archive::timeline_after_archive(storage, version).await?;
+        return Ok((rebuilt(storage, &timeline, latest, &spec.owner, host).await?, None));
     }
     let location = storage.location();
     let foreign = || format!("{location} holds a Hudi table made by another tool: set spec.adopt to take it over");

@@ -26,7 +26,7 @@ const WRITTEN_OFF_PATH: &str = ".hoodie/.aux/tributary/written-off.json";
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Inventory {
     /// It reflects every commit that began earlier, and perhaps some later ones.
-    complete_before: InstantTime,
+    pub(crate) complete_before: InstantTime,
     /// Their sizes, by name.
     pub(crate) files: BTreeMap<String, u64>,
 }

@@ -21,6 +21,8 @@ pub(crate) struct Break {
 pub(crate) async fn check(storage: &Storage, ledger: &Ledger) -> Result<Continuity> {
     let mut commits = history(storage).await?;
     commits.retain(|commit| commit.sequence.is_some_and(|sequence| sequence <= ledger.sequence));
+    // An archived commit that has come back is followed by a gap, although nothing is lost.
+    commits.retain(|commit| Some(commit.instant.time) >= ledger.maintenance.archived_before);
     commits.sort_by_key(|commit| commit.sequence);
     // Archival goes by start time, so among a writer's shards it leaves holes in the batch numbers. So does a restore.
     let is_whole = ledger.maintenance.archived_before.is_none() && ledger.outside.restored_at.is_none();

@@ -21,6 +21,8 @@ use tributary_hudi::{Error, Storage, archive};
 use crate::key_hashes::KeyHashes;
 use crate::offsets;
 
+const MAX_ATTEMPTS: u32 = 4;
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Audit {
     pub commits: usize,
@@ -62,12 +64,24 @@ impl Audit {
 
 /// Safe beside running writers. `on_progress` is told how many of how many file groups are read.
 pub async fn verify(storage: &Storage, on_progress: &(dyn Fn(usize, usize) + Sync)) -> Result<Audit> {
-    let (ledger, mut audit) = (require_ledger(storage).await?, Audit::default());
+    let mut attempts = 1;
+    loop {
+        match audit(storage, require_ledger(storage).await?, on_progress).await {
+            // The keeper may archive or clean a file between its listing and its reading.
+            Err(problem) if problem.reason == Reason::StorageUnreachable && attempts < MAX_ATTEMPTS => attempts += 1,
+            outcome => return outcome,
+        }
+    }
+}
+
+async fn audit(storage: &Storage, ledger: Ledger, on_progress: &(dyn Fn(usize, usize) + Sync)) -> Result<Audit> {
+    let mut audit = Audit::default();
     // Without a readable timeline there is no telling which files count.
     let Some(continuity) = audit.unless_damaged(offsets::check(storage, &ledger).await)? else { return Ok(audit) };
     audit.commits = continuity.commits;
     continuity.breaks.iter().for_each(|found| audit.found(FaultKind::OffsetBreak, &found.message));
-    let view = TableView::audit(storage.clone(), ledger.definition.config.version).await;
+    let view =
+        TableView::audit(storage.clone(), ledger.definition.config.version, ledger.maintenance.archived_before).await;
     let Some(view) = audit.unless_damaged(view.map_err(Problem::from))? else { return Ok(audit) };
     let lost = check_metadata(storage, view.timeline(), &ledger, &mut audit).await?;
     let stored = storage.list_data_files().await?;

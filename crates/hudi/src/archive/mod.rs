@@ -14,8 +14,8 @@ use futures::stream::{self, BoxStream, StreamExt};
 
 use crate::config::TableVersion;
 use crate::metadata::CommitMetadata;
-use crate::timeline::{self, Action, Instant, InstantTime, State};
-use crate::{CONCURRENT_REQUESTS, Result, Storage};
+use crate::timeline::{self, Action, Instant, InstantTime, State, Timeline};
+use crate::{CONCURRENT_REQUESTS, Error, Result, Storage};
 
 /// A completed instant, with its files' contents.
 struct Archived {
@@ -78,6 +78,32 @@ pub async fn visit_commits(storage: &Storage, version: TableVersion, visit: &mut
         TableVersion::V6 => log_reader::visit_commits(storage, visit).await,
         TableVersion::V8 | TableVersion::V9 => history::visit_commits(storage, visit).await,
     }
+}
+
+/// The active timeline, without the archived commits that have come back to it, as from a backup. Those would make the
+/// commits that were archived after them look as if they had never completed. It reads the whole archive.
+pub async fn timeline_after_archive(storage: &Storage, version: TableVersion) -> Result<Timeline> {
+    let mut timeline = Timeline::load(storage, version).await?;
+    let newest = timeline.commits().next_back().map(|commit| commit.time);
+    let mut last_hidden = None;
+    let mut note = |time: InstantTime, _| {
+        if timeline.visible_since(time).is_none() && Some(time) < newest {
+            last_hidden = last_hidden.max(Some(time));
+        }
+    };
+    match visit_commits(storage, version, &mut note).await {
+        // A damaged archive is named by whatever needs it.
+        Ok(()) | Err(Error::Damaged { .. }) => {}
+        Err(error) => return Err(error),
+    }
+    let Some(last_hidden) = last_hidden else { return Ok(timeline) };
+    // Hudi can be set to archive past a savepoint, and then leaves the saved commit on the timeline.
+    let is_saved = timeline.instants().any(|it| it.action == Action::Savepoint && it.time < last_hidden);
+    let start = timeline.commits().map(|commit| commit.time).find(|time| *time > last_hidden);
+    if let Some(start) = start.filter(|_| !is_saved) {
+        timeline.archive(start);
+    }
+    Ok(timeline)
 }
 
 /// Fails at the first file of the archive that is known to be missing or cut short.

@@ -18,7 +18,10 @@ pub(super) struct Census {
     pub(super) set_aside: Vec<(FlawKind, FileName)>,
     /// When the partition's metadata file was stored, by the store's clock.
     pub(super) described_millis: Option<i64>,
-    pub(super) has_inventory: bool,
+    /// Its inventory reflects every commit that began before this time. `None` if it has none.
+    pub(super) inventory_time: Option<InstantTime>,
+    /// Whether commits have been archived since the inventories were last taken.
+    pub(super) is_outdated: bool,
     /// The inventory's files whose commits are not on the timeline: undone, lost, or later than the last refresh.
     pub(super) unexplained: Vec<FileName>,
     /// The ids of the file groups that the records name.
@@ -55,9 +58,12 @@ impl Census {
         (entry.recorded, entry.visible_since) = (Some(size), visible_since);
     }
 
-    /// Whether there is an inventory that agrees with the timeline, and yet no record names the file's group.
+    /// Whether a current inventory would name the file's group if that were live, and does not.
     pub(super) fn rules_out_group_of(&self, name: &FileName) -> bool {
-        self.has_inventory && self.unexplained.is_empty() && !self.recorded_groups.contains(&name.file_id)
+        let is_current = !self.is_outdated && self.unexplained.is_empty();
+        // Another engine may leave files that its commits do not name.
+        let is_covered = name.is_ours() && Some(name.instant) < self.inventory_time;
+        is_current && is_covered && !self.recorded_groups.contains(&name.file_id)
     }
 
     fn entry(&mut self, name: FileName, visible_since: InstantTime) -> &mut Entry {

@@ -23,7 +23,7 @@ pub enum FlawKind {
     Orphan(InstantTime),
     /// Readers must not see the file: its write was abandoned, or its file group was replaced long ago.
     Stray,
-    /// Readers see the file, and neither the inventory nor the archive knows it. Only a person can tell if it belongs.
+    /// Readers see the file, and the inventory rules it out. The archive does not, so it is left to a person.
     Unaccounted,
     /// The partition lacks its metadata file, without which Spark passes over it.
     Undescribed,
@@ -50,8 +50,8 @@ impl Display for FlawKind {
             Self::Stray => write!(formatter, "it is no part of the table, though readers take it as committed"),
             Self::Unaccounted => write!(
                 formatter,
-                "readers take it as committed, but neither the inventory nor the archive knows it. Delete it if it \
-                 has come back from a backup, since its rows may then be in the table twice"
+                "readers take it as committed, but its partition's inventory lacks it. Delete it if it was cleaned and \
+                 has come back, since its rows are then in the table twice"
             ),
         }
     }

@@ -17,7 +17,7 @@ use crate::slice::{Detail, Partition};
 use crate::timeline::{Action, InstantTime, Timeline};
 use crate::{Error, Result, inventory, markers};
 
-/// A file that a snapshot would read, and that only the listing or only the records know.
+/// A file that a snapshot would read, and that the listing and the records do not both vouch for.
 struct Doubt {
     partition: String,
     name: FileName,
@@ -27,6 +27,9 @@ struct Doubt {
 impl TableView {
     /// Takes the partitions into the view. The records name every live file that began before `complete_before`.
     pub(super) async fn settle(&mut self, mut censuses: Censuses, complete_before: Option<InstantTime>) -> Result<()> {
+        if complete_before.is_some_and(|time| self.timeline.has_archived(time)) {
+            censuses.values_mut().for_each(|census| census.is_outdated = true);
+        }
         if self.consults_records() {
             let orphans = self.find_orphans(&mut censuses).await?;
             self.require_none_archived(&orphans).await?;
@@ -60,11 +63,17 @@ impl TableView {
     async fn require_none_archived(&self, orphans: &[(String, FileName)]) -> Result<()> {
         let Some(first) = self.timeline.commits().next().filter(|_| !orphans.is_empty()) else { return Ok(()) };
         let testimony = Testimony::gather(&self.storage, self.timeline.version(), orphans).await?;
-        if let Some(last) = testimony.last().filter(|_| orphans.iter().any(|(_, name)| testimony.has_commit_of(name))) {
-            let why = format_args!("it was archived, and has come back. Delete the timeline's files up to {last}");
-            return Err(Error::damaged(first.path(self.timeline.version()), why));
+        let is_archived = |name: &FileName| testimony.has_commit_of(name) || Some(name.instant) < self.claimed_start;
+        if !orphans.iter().any(|(_, name)| is_archived(name)) {
+            return Ok(());
         }
-        Ok(())
+        let is_active = |time: &InstantTime| Some(*time) > testimony.last() && Some(*time) >= self.claimed_start;
+        let Some(start) = self.timeline.commits().map(|commit| commit.time).find(is_active) else { return Ok(()) };
+        let why = format_args!(
+            "it was archived, and has come back. If the keeper does not remove it within a minute, delete the files \
+             beside it whose names start with a time before {start}"
+        );
+        Err(Error::damaged(first.path(self.timeline.version()), why))
     }
 
     fn assemble(&self, censuses: &mut Censuses) -> Vec<Partition> {
@@ -81,12 +90,18 @@ impl TableView {
     ) -> Vec<Doubt> {
         let mut doubts = Vec::new();
         for ((path, census), partition) in censuses.iter().zip(partitions) {
-            for (name, entry) in &census.committed {
-                let is_unrecorded = entry.recorded.is_none()
-                    && Some(name.instant) < complete_before
-                    && self.timeline.has_archived(name.instant);
-                if (entry.stored.is_none() || is_unrecorded) && partition.is_live(name) {
-                    doubts.push(Doubt { partition: path.clone(), name: name.clone(), is_stored: is_unrecorded });
+            let live = || census.committed.iter().filter(|(name, _)| partition.is_live(name));
+            let is_archived = |name: &FileName| self.timeline.has_archived(name.instant);
+            // Records that lack one archived file may be an earlier copy, and then also keep files that are replaced.
+            let is_suspect = census.is_outdated
+                || (complete_before.is_some() && live().any(|(name, it)| it.recorded.is_none() && is_archived(name)));
+            for (name, entry) in live() {
+                if entry.stored.is_none() || (is_suspect && is_archived(name)) {
+                    doubts.push(Doubt {
+                        partition: path.clone(),
+                        name: name.clone(),
+                        is_stored: entry.stored.is_some(),
+                    });
                 }
             }
         }
@@ -108,7 +123,8 @@ impl TableView {
         let mut unaccounted = Vec::new();
 
         // An inventory is out of date if another engine or release has archived since, or if it is an earlier copy.
-        doubts.retain(|doubt| self.timeline.has_archived(doubt.name.instant) && !self.upheld.contains(&doubt.path()));
+        let is_upheld = |doubt: &Doubt| !doubt.is_stored && self.upheld.contains(&doubt.path());
+        doubts.retain(|doubt| self.timeline.has_archived(doubt.name.instant) && !is_upheld(doubt));
         if !doubts.is_empty() {
             let files: Vec<_> = doubts.iter().map(|doubt| (doubt.partition.clone(), doubt.name.clone())).collect();
             let testimony = Testimony::gather(&self.storage, self.timeline.version(), &files).await?;
@@ -122,11 +138,10 @@ impl TableView {
             let is_unaccounted = |doubt: &mut Doubt| {
                 doubt.is_stored
                     && censuses[&doubt.partition].rules_out_group_of(&doubt.name)
-                    && !testimony.has_commit_of(&doubt.name)
                     && !written_off.contains(&doubt.path())
             };
             unaccounted.extend(doubts.extract_if(.., is_unaccounted));
-            self.upheld.extend(doubts.iter().map(Doubt::path));
+            self.upheld.extend(doubts.iter().filter(|doubt| !doubt.is_stored).map(Doubt::path));
         }
         let has_dropped_any = !dismissed.is_empty() || !unaccounted.is_empty();
         for (kind, doubts) in [(FlawKind::Stray, dismissed), (FlawKind::Unaccounted, unaccounted)] {

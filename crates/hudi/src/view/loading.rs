@@ -76,13 +76,13 @@ impl TableView {
     pub async fn inspect(&mut self, paths: &BTreeSet<String>) -> Result<()> {
         self.load_all().await?;
         let mut censuses = self.list(paths).await?;
+        let start = self.timeline.commits().next().map(|first| first.time);
         for (path, census) in &mut censuses {
             // The view is what the inventory is taken from.
-            census.has_inventory = true;
+            census.inventory_time = start;
             let live = self.partitions.get(path).into_iter().flat_map(|partition| partition.live_files());
             live.for_each(|file| census.add_recorded(file.clone()));
         }
-        let start = self.timeline.commits().next().map(|first| first.time);
         self.settle(censuses, start).await
     }
 
@@ -122,7 +122,7 @@ impl TableView {
     fn add_inventories(&self, censuses: &mut Censuses, inventories: Vec<(String, Inventory)>) {
         for (partition, inventory) in inventories {
             let census = censuses.entry(partition).or_default();
-            census.has_inventory = true;
+            census.inventory_time = Some(inventory.complete_before);
             for (name, size) in inventory.files {
                 let Some(name) = FileName::parse(&name) else { continue };
                 match self.timeline.visible_since(name.instant) {

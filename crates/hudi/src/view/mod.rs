@@ -32,6 +32,8 @@ pub struct TableView {
     detail: Detail,
     /// Whether it takes neither the inventory nor the ledger on trust.
     is_audit: bool,
+    /// In an audit, where the ledger says that the timeline starts.
+    claimed_start: Option<InstantTime>,
     timeline: Timeline,
     /// Where the last listing of the timeline started; `None` for its beginning.
     listed_from: Option<InstantTime>,
@@ -51,7 +53,7 @@ pub struct TableView {
     flaws: BTreeMap<String, Vec<Flaw>>,
     /// The partitions whose inventory may be out of date.
     changed: BTreeSet<String>,
-    /// The paths of doubted files that the archive has confirmed, so that it is not read again for them.
+    /// The paths of missing files that the archive has confirmed, so that it is not read again for them.
     upheld: BTreeSet<String>,
 }
 
@@ -62,6 +64,7 @@ impl TableView {
             storage,
             detail,
             is_audit: false,
+            claimed_start: None,
             timeline: Timeline::empty(version),
             listed_from: None,
             must_list_all: false,
@@ -76,9 +79,10 @@ impl TableView {
         }
     }
 
-    /// The whole table with all of its flaws, which takes reading the archive too.
-    pub async fn audit(storage: Storage, version: TableVersion) -> Result<Self> {
-        let mut view = Self { is_audit: true, ..Self::new(storage, version, Detail::History) };
+    /// The whole table with all of its flaws, which takes reading the archive too. The ledger says that every
+    /// instant before `claimed_start` is archived.
+    pub async fn audit(storage: Storage, version: TableVersion, claimed_start: Option<InstantTime>) -> Result<Self> {
+        let mut view = Self { is_audit: true, claimed_start, ..Self::new(storage, version, Detail::History) };
         view.refresh(None).await?;
         view.load_all().await?;
         Ok(view)

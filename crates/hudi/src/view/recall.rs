@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::census::{Census, Censuses};
+use super::census::{Census, Censuses, Entry};
 use super::{TableView, written};
 use crate::metadata::CommitMetadata;
 use crate::slice::{Detail, Partition};
@@ -27,7 +27,9 @@ impl TableView {
             let census = censuses.entry(path).or_default();
             // Another engine's files may have been removed on purpose, before the table was adopted.
             for file in partition.live_files().filter(|file| file.name.is_ours()) {
-                if census.committed.get(&file.name).is_none_or(|entry| entry.recorded.is_none()) {
+                // A history that was begun anew may hold a file's commit, and lack the one that replaced the file.
+                let lacks_record = |entry: &Entry| entry.recorded.is_none() && !census.rules_out_group_of(&file.name);
+                if census.committed.get(&file.name).is_none_or(lacks_record) {
                     census.add_recorded(file.clone());
                 }
             }
@@ -36,7 +38,7 @@ impl TableView {
     }
 
     fn lacks_records(&self, census: &Census, has_inventories: bool) -> bool {
-        if census.has_inventory {
+        if census.inventory_time.is_some() {
             // The file of a commit that is gone has displaced others from the inventory, and those count again.
             return census.unexplained.iter().any(|name| !census.uncommitted.contains(name));
         }

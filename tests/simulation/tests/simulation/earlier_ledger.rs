@@ -155,6 +155,31 @@ fn a_ledger_from_before_many_archivals_is_mended() {
 }
 
 #[test]
+fn a_backup_that_is_copied_over_the_table_is_removed_again() {
+    for shape in Shape::all() {
+        let outcome = eager(shape).run(async |world| {
+            let commit_slowly = async |keys| {
+                let _pods = start(world, ["a"]).await?;
+                for key in keys {
+                    ingest(world, "a", upserts(key..key + 1, 1)).await?;
+                    sleep(seconds(30)).await;
+                }
+                Ok::<_, anyhow::Error>(())
+            };
+            commit_slowly(0..4).await?;
+            let backup: Vec<_> = world.paths("").into_iter().map(|path| (world.read(&path), path)).collect();
+            commit_slowly(4..12).await?;
+            backup.into_iter().try_for_each(|(bytes, path)| world.tamper(&path, bytes))?;
+            commit_slowly(12..16).await?;
+            ensure!(rows(world) == rows_of(0..16, 1));
+            ensure!(faults(world).await? == [] as [String; 0]);
+            Ok(())
+        });
+        outcome.assert_sound();
+    }
+}
+
+#[test]
 fn a_plan_that_an_earlier_ledger_lacks_is_finished() {
     let outcome = eager(Shape::merge_on_read()).run(async |world| {
         let (keeper, writers) = start(world, ["a"]).await?;
