@@ -119,6 +119,22 @@ def test_avro_types_and_references(on_disk, registry, spark):
     table.assert_hudi_reads(spark, [later, first | {"id": "b"}])
 
 
+def test_a_refund_stays_a_refund_when_its_union_is_reordered_and_grows(on_disk, registry):
+    table = on_disk("simple", schema=None)
+    writer = table.writer(format=registry.format("Avro"))
+    paid, refunded, disputed = (avro_record(name, amount="long") for name in ("Paid", "Refunded", "Disputed"))
+    expected = []
+    for branches in ([paid, refunded], [disputed, refunded, paid]):
+        encode = registry.avro(writer.topic, avro_record("event", id="long", ts="long", body=branches))
+        for branch in branches:
+            number, member = len(expected), [paid, refunded, disputed].index(branch)
+            writer.send([encode({"id": number, "ts": 1, "body": (branch["name"], {"amount": number})})])
+            body = dict.fromkeys(["member0", "member1", "member2"]) | {f"member{member}": {"amount": number}}
+            expected.append({"id": number, "ts": 1, "body": body})
+    table.catch_up(writer)
+    table.assert_holds(expected)
+
+
 PLACE = """name: "place.proto" package: "geo" syntax: "proto3"
 message_type { name: "Place" field { name: "lat" number: 1 type: TYPE_DOUBLE label: LABEL_OPTIONAL } }"""
 TRIP = """name: "trip.proto" package: "geo" syntax: "proto3"

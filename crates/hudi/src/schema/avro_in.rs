@@ -140,7 +140,8 @@ impl Parser {
             _ => Type::Fixed(required(json, "size", |size| size.as_u64()?.try_into().ok(), place.path)?),
         };
         let ty = with_logical_type(ty, json, place.path)?;
-        let field = Field { type_name: Some(name.as_str().into()), ..Field::new("", ty, false) };
+        let field =
+            Field { type_name: Some(name.as_str().into()), type_aliases: aliases(json), ..Field::new("", ty, false) };
         self.named.insert(name, Some(field.clone()));
         Ok(field)
     }
@@ -161,7 +162,7 @@ impl Parser {
             }
             let field = self.parse(required(entry, "type", Some, &path)?, Place { path: &path, ..place.deeper() })?;
             let default = entry.get("default").filter(|default| !default.is_null()).cloned().map(Arc::new);
-            fields.push(Field { name: name.to_owned(), default, ..field });
+            fields.push(Field { name: name.to_owned(), aliases: aliases(entry), default, ..field });
         }
         if fields.is_empty() {
             return Err(field_error(place.path, "has no fields, and Parquet cannot store an empty record"));
@@ -229,6 +230,11 @@ fn decimal(json: &Value, path: &str) -> Result<Type> {
             format!("needs a precision from 1 to {MAX_DECIMAL_PRECISION}, and a scale from 0 to the precision"),
         )),
     }
+}
+
+/// Of a field or a named type. Unlike a name, an alias may be any text.
+pub fn aliases(json: &Value) -> Vec<String> {
+    json["aliases"].as_array().into_iter().flatten().filter_map(Value::as_str).map(str::to_owned).collect()
 }
 
 fn symbols(json: &Value) -> Option<Arc<[String]>> {

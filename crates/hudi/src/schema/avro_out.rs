@@ -27,6 +27,9 @@ impl<'a> DeclaredWriter<'a> {
             if let Some(default) = &field.default {
                 entry["default"] = Value::clone(default);
             }
+            if !field.aliases.is_empty() {
+                entry["aliases"] = json!(field.aliases);
+            }
             entry
         });
         entries.collect()
@@ -66,6 +69,9 @@ impl<'a> DeclaredWriter<'a> {
         }
         if !name.contains('.') {
             definition["namespace"] = json!("");
+        }
+        if !field.type_aliases.is_empty() {
+            definition["aliases"] = json!(field.type_aliases);
         }
         definition["name"] = json!(name);
         definition

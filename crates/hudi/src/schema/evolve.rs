@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::types::Stored;
-use super::{Field, Type, child_path, field_error};
+use super::{Field, Type, child_path, field_error, member_named};
 use crate::Result;
 
 fn by_name(fields: &[Field]) -> HashMap<&str, &Field> {
@@ -35,10 +35,7 @@ fn merge(current: &Field, proposed: &Field, path: &str, top_level: bool) -> Resu
     }
     let ty = match (&current.ty, &proposed.ty) {
         (Type::Record(ours), Type::Record(theirs)) => Type::Record(merge_fields(ours, theirs, path)?),
-        (Type::Union(ours), Type::Union(theirs)) if ours.len() == theirs.len() => {
-            Type::Union(merge_fields(ours, theirs, path)?)
-        }
-        (Type::Union(_), Type::Union(_)) => return Err(field_error(path, "cannot change the members of its union")),
+        (Type::Union(ours), Type::Union(theirs)) => Type::Union(merge_members(ours, theirs, path)?),
         (Type::List(ours), Type::List(theirs)) => Type::List(Box::new(merge(ours, theirs, path, false)?)),
         (Type::Map(ours), Type::Map(theirs)) => Type::Map(Box::new(merge(ours, theirs, path, false)?)),
         (Type::Enum(ours), Type::Enum(theirs)) => {
@@ -55,7 +52,37 @@ fn merge(current: &Field, proposed: &Field, path: &str, top_level: bool) -> Resu
         (ours, theirs) => return Err(field_error(path, format!("cannot change from {ours} to {theirs}"))),
     };
     let default = proposed.default.clone().or_else(|| current.default.clone());
-    Ok(Field { ty, default, ..current.clone() })
+    let given_or_kept = |given: &Vec<String>, kept: &Vec<String>| if given.is_empty() { kept } else { given }.clone();
+    let aliases = given_or_kept(&proposed.aliases, &current.aliases);
+    let type_aliases = given_or_kept(&proposed.type_aliases, &current.type_aliases);
+    Ok(Field { ty, default, aliases, type_aliases, ..current.clone() })
+}
+
+/// A stored member keeps its place whatever the order of `proposed`, and new members follow.
+fn merge_members(current: &[Field], proposed: &[Field], path: &str) -> Result<Vec<Field>> {
+    let mut merged = current.to_vec();
+    for (position, member) in proposed.iter().enumerate() {
+        let tag = member.union_tag();
+        let is_free = |place: &usize| proposed.iter().all(|other| other.union_tag() != current[*place].union_tag());
+        let is_unnamed_record = |place: &usize| {
+            current.get(*place).is_some_and(Field::has_generated_type_name) && matches!(member.ty, Type::Record(_))
+        };
+        let is_wider =
+            |known: &Field| matches!((&known.ty, &member.ty), (Type::Long, Type::Int) | (Type::Double, Type::Float));
+        let place = (current.iter().position(|known| known.union_tag() == tag))
+            .or_else(|| member_named(current.iter(), tag, &member.type_aliases).filter(is_free))
+            .or_else(|| Some(position).filter(is_unnamed_record).filter(is_free))
+            .or_else(|| current.iter().position(is_wider));
+        let Some(place) = place else {
+            merged.push(Field { name: format!("member{}", merged.len()), ..member.clone() });
+            continue;
+        };
+        merged[place] = merge(&merged[place], member, &child_path(path, &current[place].name), false)?;
+        if merged[place].has_generated_type_name() {
+            merged[place].type_name.clone_from(&member.type_name);
+        }
+    }
+    Ok(merged)
 }
 
 pub(super) fn cover_fields(ours: &[Field], stored: &[Field], parent: &str) -> Result<()> {

@@ -4,6 +4,7 @@ mod avro_in;
 mod avro_out;
 mod conform;
 mod evolve;
+mod members;
 mod parquet;
 #[cfg(test)]
 mod tests;
@@ -16,7 +17,9 @@ use ::parquet::schema::types::SchemaDescriptor;
 use arrow::datatypes::{Schema, SchemaRef};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+pub use self::avro_in::aliases;
 pub use self::conform::conform;
+pub use self::members::{GENERATED_NAMESPACE, member_named};
 pub(crate) use self::types::decimal_size;
 pub use self::types::{Field, TimeUnit, Type};
 use crate::config::TableConfig;

@@ -10,12 +10,16 @@ use serde_json::Value;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Field {
     pub name: String,
+    /// Other names by which a record may call it.
+    pub aliases: Vec<String>,
     pub ty: Type,
     pub nullable: bool,
     /// Avro's default, in Avro's notation. A default of null is `None`.
     pub default: Option<Arc<Value>>,
     /// The full name of a record, enum or fixed type.
     pub type_name: Option<Arc<str>>,
+    /// Other names by which a producer may call that type.
+    pub type_aliases: Vec<String>,
 }
 
 /// A type as declared, which says how input is read.
@@ -75,7 +79,15 @@ pub(super) enum Stored<'a> {
 
 impl Field {
     pub fn new(name: &str, ty: Type, nullable: bool) -> Self {
-        Self { name: name.to_owned(), ty, nullable, default: None, type_name: None }
+        Self {
+            name: name.to_owned(),
+            aliases: Vec::new(),
+            ty,
+            nullable,
+            default: None,
+            type_name: None,
+            type_aliases: Vec::new(),
+        }
     }
 
     pub fn arrow(&self) -> datatypes::Field {

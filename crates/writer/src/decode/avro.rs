@@ -1,9 +1,10 @@
 //! Reads Avro's binary encoding into columns, by the schema that it was written with.
 
+use super::branches::member_for;
 use super::column::{Column, Values};
 use super::json::mismatch;
-use super::proposal::fits;
-use super::wire::Wire;
+use super::names::Match;
+use super::wire::{Wire, WireField};
 use super::{DecodeError, typed};
 pub(super) use tributary_hudi::log::{put_bytes, put_long};
 
@@ -23,8 +24,8 @@ pub(super) fn read(column: &mut Column, wire: &Wire, input: &mut &[u8]) -> Outco
         Wire::Double => typed::float(column, f64::from_le_bytes(array(input)?)),
         Wire::Text(_) => typed::text(column, text(input)?),
         Wire::Bytes(meaning) => typed::bytes(column, bytes(input)?, *meaning),
-        Wire::Fixed(size, meaning) => typed::bytes(column, take(input, *size)?, *meaning),
-        Wire::Enum(symbols) => {
+        Wire::Fixed(_, size, meaning) => typed::bytes(column, take(input, *size)?, *meaning),
+        Wire::Enum(_, symbols) => {
             let symbol = chosen(symbols, input)?;
             column.allowance.spend(symbol.len())?;
             typed::text(column, symbol)
@@ -43,35 +44,39 @@ pub(super) fn read(column: &mut Column, wire: &Wire, input: &mut &[u8]) -> Outco
             })?;
             map.end_map().map(|()| column.end_value())
         }
-        Wire::Record(fields) => read_record(column, fields, input),
+        Wire::Record(_, fields) => read_record(column, fields, input),
     }
 }
 
-fn read_record(column: &mut Column, fields: &[(String, Wire)], input: &mut &[u8]) -> Outcome {
+fn read_record(column: &mut Column, fields: &[WireField], input: &mut &[u8]) -> Outcome {
     let row = column.len();
     let Values::Record(record) = &mut column.values else { return Err(mismatch(column, "a record")) };
-    let (mut place, mut known) = (0, 0);
-    for (name, wire) in fields {
-        let Some(index) = record.column_after(name, place).filter(|index| record.columns[*index].len() == row) else {
-            skip(wire, input)?;
-            continue;
-        };
-        let field = &mut record.columns[index];
-        read(field, wire, input).map_err(|error| error.within(field))?;
-        (place, known) = (index + 1, known + 1);
+    let (mut place, mut filled, mut inexact) = (0, 0, Vec::new());
+    for WireField { name, wire } in fields {
+        let found = record.expected(&name.own, place).unwrap_or_else(|| record.names.find_with_aliases(name));
+        match record.note(found, place) {
+            Match::Exact(index) => {
+                let field = record.empty_column(index, row)?;
+                read(field, wire, input).map_err(|error| error.within(field))?;
+                (place, filled) = (index + 1, filled + 1);
+                continue;
+            }
+            Match::Inexact(index) => inexact.push((index, (wire, *input))),
+            Match::Unknown => record.unknown_fields += 1,
+            Match::PassedOver => {}
+        }
+        skip(wire, input)?;
     }
-    if known < record.columns.len() {
-        record.fill_missing(row)?;
-    }
+    filled += record.read_inexact(row, inexact, |field, (wire, mut value)| read(field, wire, &mut value))?;
+    record.end_row(row, filled)?;
     column.end_value();
     Ok(())
 }
 
-fn read_member(union: &mut Column, wire: &Wire, input: &mut &[u8]) -> Outcome {
+fn read_member(union: &mut Column, branch: &Wire, input: &mut &[u8]) -> Outcome {
     let (row, members) = (union.len(), union.children_mut());
-    let best =
-        [true, false].into_iter().find_map(|exactly| members.iter().position(|it| fits(wire, &it.field.ty, exactly)));
-    read(&mut members[best.ok_or_else(|| DecodeError::new("no member of the union fits"))?], wire, input)?;
+    let place = member_for(branch, members.iter().map(|member| &member.field));
+    read(&mut members[place.ok_or_else(|| DecodeError::new("the union has no member of its type"))?], branch, input)?;
     members.iter_mut().filter(|member| member.len() == row).for_each(Column::push_null);
     union.end_value();
     Ok(())
@@ -80,15 +85,15 @@ fn read_member(union: &mut Column, wire: &Wire, input: &mut &[u8]) -> Outcome {
 pub(super) fn skip(wire: &Wire, input: &mut &[u8]) -> Outcome {
     match member(wire, input)? {
         Wire::Null | Wire::Unsupported(_) | Wire::Union(_) => Ok(()),
-        Wire::Boolean | Wire::Int(_) | Wire::Long(_) | Wire::Enum(_) => long(input).map(drop),
+        Wire::Boolean | Wire::Int(_) | Wire::Long(_) | Wire::Enum(..) => long(input).map(drop),
         Wire::Float => take(input, 4).map(drop),
         Wire::Double => take(input, 8).map(drop),
-        Wire::Fixed(size, _) => take(input, *size).map(drop),
+        Wire::Fixed(_, size, _) => take(input, *size).map(drop),
         Wire::Text(_) | Wire::Bytes(_) => bytes(input).map(drop),
         Wire::VariableDecimal => long(input).and_then(|_| bytes(input)).map(drop),
         Wire::List(element) => each_item(input, |input| skip(element, input)),
         Wire::Map(value) => each_item(input, |input| bytes(input).and_then(|_| skip(value, input))),
-        Wire::Record(fields) => fields.iter().try_for_each(|(_, wire)| skip(wire, input)),
+        Wire::Record(_, fields) => fields.iter().try_for_each(|field| skip(&field.wire, input)),
     }
 }
 

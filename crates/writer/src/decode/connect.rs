@@ -1,5 +1,7 @@
 //! Kafka Connect's JSON: its `schema`, and its `payload` rewritten as Avro.
 
+use std::sync::Arc;
+
 use base64::Engine;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -8,7 +10,7 @@ use tributary_hudi::schema::Type;
 use super::avro::{put_bytes, put_long};
 use super::column::Column;
 use super::scalar::{BASE64, unquote};
-use super::wire::{Meaning, Wire, check_limits, is_variable_decimal};
+use super::wire::{Meaning, Wire, WireField, check_limits, is_variable_decimal};
 use super::{DecodeError, Node, Rewritten, number, typed};
 
 pub(crate) fn wire(schema_json: &str) -> Result<Wire, String> {
@@ -18,10 +20,8 @@ pub(crate) fn wire(schema_json: &str) -> Result<Wire, String> {
 fn parse(json: &Value, depth: usize, types_seen: &mut usize) -> Result<Wire, String> {
     *types_seen += 1;
     check_limits(depth, *types_seen)?;
-    let (name, parameters) = (json["name"].as_str().unwrap_or_default(), &json["parameters"]);
-    let precision = parameters["connect.decimal.precision"].as_str().and_then(|it| it.parse().ok());
-    let meaning =
-        Meaning::named(name, precision, parameters["scale"].as_str().and_then(|it| it.parse().ok()).unwrap_or(0));
+    let name = json["name"].as_str().unwrap_or_default();
+    let meaning = Meaning::of_connect(name, &json["parameters"], &Value::Null)?;
     let mut child = |json: &Value| parse(json, depth + 1, types_seen);
     let wire = match json["type"].as_str().unwrap_or_default() {
         "boolean" => Wire::Boolean,
@@ -37,9 +37,10 @@ fn parse(json: &Value, depth: usize, types_seen: &mut usize) -> Result<Wire, Str
         "struct" if is_variable_decimal(name) => Wire::VariableDecimal,
         "struct" => {
             let fields = json["fields"].as_array().into_iter().flatten();
-            let fields =
-                fields.map(|field| Ok((field["field"].as_str().unwrap_or_default().to_owned(), child(field)?)));
-            Wire::Record(fields.collect::<Result<_, String>>()?)
+            let fields = fields.map(|field| {
+                Ok(WireField { name: field["field"].as_str().unwrap_or_default().into(), wire: child(field)? })
+            });
+            Wire::Record(Arc::new(name.into()), fields.collect::<Result<_, String>>()?)
         }
         _ => return Err("it has a type that is none of Kafka Connect's".into()),
     };
@@ -85,16 +86,16 @@ pub(crate) fn to_avro(wire: &Wire, json: Option<&str>, out: &mut Rewritten) -> R
             }
             put_long(out, 0);
         }
-        Wire::Record(fields) if json.starts_with('{') => {
+        Wire::Record(_, fields) if json.starts_with('{') => {
             let (mut values, mut next) = (vec![None; fields.len()], 0);
             Node::Json(json).for_each_field(|name, value| {
-                let place = (next..fields.len()).chain(0..next).find(|place| fields[*place].0 == name);
+                let place = (next..fields.len()).chain(0..next).find(|place| fields[*place].name.own == name);
                 if let (Some(place), Node::Json(text)) = (place, value) {
                     (values[place], next) = (Some(text), place + 1);
                 }
             })?;
-            for ((name, wire), value) in fields.iter().zip(values) {
-                to_avro(wire, value, out).map_err(|error| error.under(name))?;
+            for (WireField { name, wire }, value) in fields.iter().zip(values) {
+                to_avro(wire, value, out).map_err(|error| error.under(&name.own))?;
             }
         }
         Wire::Unsupported(_) => {}

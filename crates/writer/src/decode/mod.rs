@@ -2,10 +2,12 @@
 
 mod allowance;
 mod avro;
+mod branches;
 mod column;
 pub(crate) mod connect;
 mod defaults;
 mod json;
+pub(crate) mod names;
 mod node;
 mod number;
 mod placeholder;

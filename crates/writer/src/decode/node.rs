@@ -46,7 +46,7 @@ impl<'a> Node<'a> {
     pub(crate) fn is_record(self) -> bool {
         match self {
             Self::Json(text) => text.trim_start().starts_with('{'),
-            Self::Avro(wire, _) => matches!(wire.present(), Wire::Record(_)),
+            Self::Avro(wire, _) => matches!(wire.present(), Wire::Record(..)),
             _ => false,
         }
     }
@@ -74,8 +74,8 @@ impl<'a> Node<'a> {
                     Ok(())
                 };
                 match avro::member(wire, &mut input)? {
-                    Wire::Record(fields) => {
-                        fields.iter().try_for_each(|(name, wire)| visit_next(name, wire, &mut input))
+                    Wire::Record(_, fields) => {
+                        fields.iter().try_for_each(|field| visit_next(&field.name.own, &field.wire, &mut input))
                     }
                     Wire::Map(value) => {
                         avro::each_item(&mut input, |input| visit_next(avro::text(input)?, value, input))
@@ -98,18 +98,26 @@ impl<'a> Node<'a> {
     /// Whether a field on the way is missing, as against null.
     pub(crate) fn omits(self, path: &[String]) -> Result<bool, DecodeError> {
         let Some((name, rest)) = path.split_first() else { return Ok(false) };
-        if let Some(value) = self.at(std::slice::from_ref(name))? {
-            return value.omits(rest);
+        match self.at(std::slice::from_ref(name))? {
+            Some(value) => value.omits(rest),
+            None => Ok(!self.has_field(|field| field == name)?),
         }
-        let mut is_named = false;
+    }
+
+    /// Whether it is a record with such a field, be that null or not.
+    pub(crate) fn has_field(self, is_wanted: impl Fn(&str) -> bool) -> Result<bool, DecodeError> {
+        let mut is_found = false;
         match self {
             Self::Json(text) if self.is_record() => {
-                union::for_each_entry(text, |key| key == name, |is_wanted, _| is_named |= is_wanted)?;
+                union::for_each_entry(text, is_wanted, |is_wanted, _| is_found |= is_wanted)?;
             }
-            Self::Avro(wire, _) => is_named = wire.field(name).is_some(),
+            Self::Avro(wire, _) => {
+                let mut names = wire.fields().iter().flat_map(|it| it.name.aliases.iter().chain([&it.name.own]));
+                is_found = names.any(|name| is_wanted(name));
+            }
             _ => {}
         }
-        Ok(!is_named)
+        Ok(is_found)
     }
 
     /// A plain value as a person would type it. `None` for any other.
@@ -121,7 +129,7 @@ impl<'a> Node<'a> {
             Self::Integer(value) | Self::Millis(value) => value.to_string().into(),
             Self::Avro(wire, mut input) => match avro::member(wire, &mut input)? {
                 Wire::Text(_) => avro::text(&mut input)?.into(),
-                Wire::Enum(symbols) => avro::chosen(symbols, &mut input)?.into(),
+                Wire::Enum(_, symbols) => avro::chosen(symbols, &mut input)?.into(),
                 Wire::Boolean => avro::boolean(&mut input)?.to_string().into(),
                 Wire::Int(_) | Wire::Long(_) => avro::long(&mut input)?.to_string().into(),
                 Wire::Float => f32::from_le_bytes(avro::array(&mut input)?).to_string().into(),
@@ -129,7 +137,7 @@ impl<'a> Node<'a> {
                 Wire::Bytes(Meaning::Decimal { scale, .. }) => {
                     typed::spell_decimal(avro::bytes(&mut input)?, *scale)?.into()
                 }
-                Wire::Fixed(_, Meaning::Decimal { scale, .. }) => typed::spell_decimal(input, *scale)?.into(),
+                Wire::Fixed(.., Meaning::Decimal { scale, .. }) => typed::spell_decimal(input, *scale)?.into(),
                 Wire::VariableDecimal => avro::variable_decimal(&mut input)?.into(),
                 _ => return Ok(None),
             },

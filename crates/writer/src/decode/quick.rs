@@ -7,6 +7,7 @@ use tributary_hudi::schema::{Field, Type};
 
 use super::column::{Column, MapEntries, Values};
 use super::json::{self, Wrapping, is_tag};
+use super::names::Match;
 use super::record::Record;
 use super::scalar;
 use super::scan::{end_of_plain_text, read_digits};
@@ -79,11 +80,12 @@ impl<'a> Cursor<'a> {
                 expected
             } else {
                 let name = self.key()?;
-                let Some(index) = record.look_up(name, place) else {
-                    if wrappable.is_some_and(|field| is_tag(field, name)) {
-                        return None;
-                    }
-                    self.unknown_fields += u64::from(!record.passed_over.contains(name));
+                let found = record.find(name, place);
+                if !matches!(found, Match::Exact(_)) && wrappable.is_some_and(|field| is_tag(field, name)) {
+                    return None;
+                }
+                let Some(index) = found.column() else {
+                    self.unknown_fields += u64::from(found == Match::Unknown);
                     self.skip(0)?;
                     has_more = self.next(b'}')?;
                     continue;
@@ -97,7 +99,7 @@ impl<'a> Cursor<'a> {
             self.value(column)?;
             (place, known, has_more) = (index + 1, known + 1, self.next(b'}')?);
         }
-        if known < record.columns.len() { record.fill_missing(row).ok() } else { Some(()) }
+        record.end_row(row, known).ok()
     }
 
     #[inline(always)]

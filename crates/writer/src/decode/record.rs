@@ -1,12 +1,12 @@
 //! Reads a JSON object into the columns of a record.
 
-use foldhash::{HashMap, HashSet};
 use serde::de::MapAccess;
 use serde_json::value::RawValue;
 use tributary_hudi::schema::Field;
 
 use super::column::Column;
 use super::json::{Fault, Key, ValueReader, Wrapping, is_tag, read_text};
+use super::names::{Match, Names};
 use super::quick::QuotedName;
 use super::{DecodeError, defaults};
 
@@ -17,23 +17,17 @@ pub(super) struct Record {
     pub(super) columns: Vec<Column>,
     /// Each column's default, as JSON that it reads.
     defaults: Vec<Option<String>>,
-    by_name: HashMap<String, usize>,
+    pub(super) names: Box<Names>,
     pub(super) quoted_names: Vec<QuotedName>,
     /// The column that came first last time, then the one that followed each column. Producers keep to one order, so
     /// a name is nearly always compared once and never hashed.
     expected: Vec<usize>,
-    /// Names that are known, and not read.
-    pub(super) passed_over: HashSet<String>,
     pub(super) unknown_fields: u64,
+    /// Whether any field of the last value reached a column.
+    pub(super) has_filled: bool,
     /// For each column, whether it is read when `reads_key_only` is set.
     pub(super) identifying: Vec<bool>,
     pub(super) reads_key_only: bool,
-}
-
-enum Found {
-    Column(usize),
-    UnionTag,
-    Unknown,
 }
 
 impl Record {
@@ -41,18 +35,18 @@ impl Record {
         Self {
             columns: fields.iter().map(Column::new).collect(),
             defaults: fields.iter().map(defaults::as_input).collect(),
-            by_name: fields.iter().enumerate().map(|(index, field)| (field.name.clone(), index)).collect(),
+            names: Box::new(Names::new(fields, &[])),
             quoted_names: fields.iter().map(|field| QuotedName::new(&field.name)).collect(),
             expected: (0..fields.len()).chain([0]).collect(),
-            passed_over: HashSet::default(),
             unknown_fields: 0,
+            has_filled: false,
             identifying: Vec::new(),
             reads_key_only: false,
         }
     }
 
     pub(super) fn has_field(&self, name: &str) -> bool {
-        self.by_name.contains_key(name)
+        self.names.is_exact(name)
     }
 
     /// Gives each column its value for `row`, or else returns the object that it finds wrapped under the type name of
@@ -64,59 +58,59 @@ impl Record {
         wrappable: Option<&Field>,
         fault: &mut Fault,
     ) -> Result<Option<&'de str>, A::Error> {
-        let (mut place, mut known, mut unknown, mut wrapped) = (0, 0, 0, None);
-        while let Some(found) = object.next_key_seed(Key(|name: &str| self.find(name, place, wrappable)))? {
-            let Found::Column(index) = found else {
-                let text = object.next_value::<&RawValue>()?.get();
-                check_depth(text).map_err(|error| fault.raise(error))?;
-                wrapped = (matches!(found, Found::UnionTag) && text.starts_with('{')).then_some(text);
-                unknown += 1;
+        let (mut place, mut filled, mut inexact) = (0, 0, Vec::new());
+        let (mut entries, mut unknown, mut wrapped) = (0, 0, None);
+        while let Some((found, is_tag)) = object.next_key_seed(Key(|name: &str| {
+            let found = self.find(name, place);
+            (found, !matches!(found, Match::Exact(_)) && wrappable.is_some_and(|field| is_tag(field, name)))
+        }))? {
+            entries += 1;
+            if let Match::Exact(index) = found {
+                (place, filled) = (index + 1, filled + 1);
+                let column = self.empty_column(index, row).map_err(|error| fault.raise(error))?;
+                if let Err(error) = object.next_value_seed(ValueReader::new(column, fault)) {
+                    let error = fault.take(&error).within(column);
+                    return Err(fault.raise(error));
+                }
                 continue;
-            };
-            (place, known) = (index + 1, known + 1);
-            let column = &mut self.columns[index];
-            if column.len() > row {
-                return Err(fault.raise(DecodeError::new("the field appears twice").within(column)));
             }
-            if let Err(error) = object.next_value_seed(ValueReader::new(column, fault)) {
-                let error = fault.take(&error).within(column);
-                return Err(fault.raise(error));
-            }
+            let text = object.next_value::<&RawValue>()?.get();
+            check_depth(text).map_err(|error| fault.raise(error))?;
+            wrapped = (is_tag && text.starts_with('{')).then_some(text);
+            inexact.extend(found.column().map(|index| (index, text)));
+            unknown += u64::from(found == Match::Unknown);
         }
-        if (known, unknown) == (0, 1) && wrapped.is_some() {
+        if entries == 1 && wrapped.is_some() {
             return Ok(wrapped);
         }
-        if known < self.columns.len() {
-            self.fill_missing(row).map_err(|error| fault.raise(error))?;
-        }
+        self.unknown_fields += unknown;
+        let read = self.read_inexact(row, inexact, |column, text| read_text(column, text, Wrapping::Allowed));
+        read.and_then(|more| self.end_row(row, filled + more)).map_err(|error| fault.raise(error))?;
         Ok(None)
     }
 
+    /// Where the field `name` goes. `place` is one more than the last exact match's column, and 0 at first.
     #[inline]
-    fn find(&mut self, name: &str, place: usize, wrappable: Option<&Field>) -> Found {
-        let is_tag = || wrappable.is_some_and(|field| is_tag(field, name));
-        match self.column_after(name, place) {
-            Some(index) => Found::Column(index),
-            None if is_tag() => {
-                self.unknown_fields = self.unknown_fields.saturating_sub(1);
-                Found::UnionTag
-            }
-            None => Found::Unknown,
-        }
+    pub(super) fn find(&mut self, name: &str, place: usize) -> Match {
+        let found = self.expected(name, place).unwrap_or_else(|| self.names.find(name));
+        self.note(found, place)
     }
 
-    /// The column that is to read the field `name`. `place` is one more than the last one's, and 0 at first.
+    /// Answers without hashing, if `name` is the one that came at `place` last time.
     #[inline]
-    pub(super) fn column_after(&mut self, name: &str, place: usize) -> Option<usize> {
-        let mut index = self.expected[place];
-        if self.columns[index].field.name != name {
-            let Some(found) = self.look_up(name, place) else {
-                self.unknown_fields += u64::from(!self.passed_over.contains(name));
-                return None;
-            };
-            index = found;
+    pub(super) fn expected(&self, name: &str, place: usize) -> Option<Match> {
+        let index = self.expected[place];
+        (self.columns[index].field.name == name).then_some(Match::Exact(index))
+    }
+
+    /// Expects an exact match at `place` from now on. Returns the match, unless its column is not being read.
+    #[inline]
+    pub(super) fn note(&mut self, found: Match, place: usize) -> Match {
+        if let Match::Exact(index) = found {
+            self.expected[place] = index;
         }
-        (!self.reads_key_only || self.identifying[index]).then_some(index)
+        let is_left_out = self.reads_key_only && found.column().is_some_and(|index| !self.identifying[index]);
+        if is_left_out { Match::PassedOver } else { found }
     }
 
     #[inline]
@@ -124,13 +118,50 @@ impl Record {
         self.expected[place]
     }
 
-    /// Finds a column by hashing its name, and expects it at `place` from now on.
-    pub(super) fn look_up(&mut self, name: &str, place: usize) -> Option<usize> {
-        self.by_name.get(name).copied().inspect(|found| self.expected[place] = *found)
+    /// The column at `index`, which must have no value for `row` yet.
+    #[inline]
+    pub(super) fn empty_column(&mut self, index: usize, row: usize) -> Result<&mut Column, DecodeError> {
+        let column = &mut self.columns[index];
+        if column.len() > row {
+            return Err(DecodeError::new("the field appears twice").within(column));
+        }
+        Ok(column)
+    }
+
+    /// Reads the `values` whose fields match their columns inexactly, after all exact matches have been read. Returns
+    /// how many columns they have filled.
+    #[inline]
+    pub(super) fn read_inexact<Value>(
+        &mut self,
+        row: usize,
+        mut values: Vec<(usize, Value)>,
+        read: impl Fn(&mut Column, Value) -> Result<(), DecodeError>,
+    ) -> Result<usize, DecodeError> {
+        let offered = values.len();
+        values.retain(|(index, _)| self.columns[*index].len() == row);
+        let filled = values.len();
+        self.unknown_fields += (offered - filled) as u64;
+        for (index, value) in values {
+            let column = &mut self.columns[index];
+            if column.len() > row {
+                return Err(
+                    DecodeError::new("two fields fit the column, and neither has its exact name").within(column)
+                );
+            }
+            read(column, value).map_err(|error| error.within(column))?;
+        }
+        Ok(filled)
+    }
+
+    /// Completes `row`, in which this many columns have been `filled`.
+    #[inline]
+    pub(super) fn end_row(&mut self, row: usize, filled: usize) -> Result<(), DecodeError> {
+        self.has_filled = filled > 0;
+        if filled < self.columns.len() { self.fill_missing(row) } else { Ok(()) }
     }
 
     /// Gives a value to each column that has none for `row`.
-    pub(super) fn fill_missing(&mut self, row: usize) -> Result<(), DecodeError> {
+    fn fill_missing(&mut self, row: usize) -> Result<(), DecodeError> {
         for (column, default) in self.columns.iter_mut().zip(&self.defaults).filter(|(column, _)| column.len() == row) {
             match default.as_ref().filter(|_| !self.reads_key_only) {
                 Some(default) if default == "null" && column.accepts_null => column.push_null(),

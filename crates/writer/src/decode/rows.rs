@@ -12,6 +12,7 @@ use tributary_hudi::sizes::fixed_bytes;
 use super::allowance::Allowance;
 use super::column::{Column, Values};
 use super::json::{self, Wrapping};
+use super::names::Names;
 use super::{DecodeError, Node, json_text, placeholder, quick};
 
 /// What a record must hold for one top-level field.
@@ -113,10 +114,11 @@ impl RowBuilder {
             fields.len() - 1
         });
         // Whether a null is allowed is known only at the end of a record, which is where the marker may be.
+        let names = Box::new(Names::new(&fields, &passed_over));
         let mut read = Column::new(&Field::new("", Type::Record(fields), false));
         read.children_mut().iter_mut().for_each(|column| column.accepts_null = true);
         if let Values::Record(record) = &mut read.values {
-            (record.identifying, record.passed_over) = (identifying, passed_over.into_iter().collect());
+            (record.identifying, record.names) = (identifying, names);
         }
         let output: Vec<_> = schema.fields().iter().map(|field| field.arrow().with_nullable(true)).collect();
         let mut builder = Self {
@@ -226,6 +228,12 @@ impl RowBuilder {
     /// Whether the row that has begun is null in the schema's column `index`.
     pub(crate) fn is_null(&mut self, index: usize) -> bool {
         self.column(index).is_some_and(|column| column.ends_with_null())
+    }
+
+    /// Whether a record's field of this name reaches the schema's column `index`.
+    pub(crate) fn is_filled_by(&self, index: usize, name: &str) -> bool {
+        let (Slot::Read(place), Values::Record(record)) = (self.slots[index], &self.read.values) else { return false };
+        record.names.look_up(name).column() == Some(place)
     }
 
     /// Keeps the row. After an error it must be abandoned.

@@ -10,6 +10,8 @@ use super::DecodeError;
 use super::column::{Column, Values};
 use super::json::{Fault, Key, Wrapping, is_tag, read_text};
 
+const FITS_SEVERAL: &str = r#"it fits several members of the union: wrap it in its type's name, as {"Name": value}"#;
+
 /// How well a member suits a value. Members are tried from the best fit down, then in the schema's order.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Fit {
@@ -54,18 +56,37 @@ fn read_plain(members: &mut [Column], text: &str, row: usize) -> Result<(), Deco
     let has_one_object_member = takes_objects.count() == 1;
     let mut best_error = None;
     for wanted in [Fit::Natural, Fit::Converted, Fit::LastResort] {
-        for member in members.iter_mut() {
-            if fit(member, text, has_one_object_member)? == Some(wanted) {
-                let Err(error) = read_text(member, text, Wrapping::Refused) else { return Ok(()) };
-                member.truncate(row);
-                best_error.get_or_insert(error);
+        let mut chosen: Option<usize> = None;
+        for place in 0..members.len() {
+            let is_rival = |first: usize| have_one_spelling(&members[first].field.ty, &members[place].field.ty);
+            if !chosen.is_none_or(is_rival) || fit(&members[place], text, has_one_object_member)? != Some(wanted) {
+                continue;
             }
+            match read_text(&mut members[place], text, Wrapping::Refused) {
+                Ok(()) if chosen.is_some() => return Err(DecodeError::new(FITS_SEVERAL)),
+                Ok(()) => chosen = Some(place),
+                Err(error) => {
+                    members[place].truncate(row);
+                    best_error.get_or_insert(error);
+                }
+            }
+        }
+        if chosen.is_some() {
+            return Ok(());
         }
     }
     Err(match best_error {
         Some(error) => DecodeError { why: format!("no member of the union fits: {}", error.why), ..error },
         None => DecodeError::new("no member of the union fits"),
     })
+}
+
+/// Whether only a type's name tells a value of one from a value of the other.
+fn have_one_spelling(one: &Type, other: &Type) -> bool {
+    matches!(
+        (one, other),
+        (Type::Record(_), Type::Record(_)) | (Type::Enum(_), Type::Enum(_)) | (Type::Fixed(_), Type::Fixed(_))
+    )
 }
 
 fn fit(member: &Column, text: &str, has_one_object_member: bool) -> Result<Option<Fit>, DecodeError> {

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde_json::Value;
-use tributary_hudi::schema::TimeUnit;
+use tributary_hudi::schema::{TimeUnit, aliases};
 
 pub(super) const MAX_DEPTH: usize = 32;
 /// Counted with named types expanded, since a few lines of references can describe billions of fields.
@@ -22,16 +22,36 @@ pub(crate) enum Wire {
     Double,
     Text(Meaning),
     Bytes(Meaning),
-    Fixed(usize, Meaning),
-    Enum(Arc<[String]>),
+    Fixed(Arc<Name>, usize, Meaning),
+    Enum(Arc<Name>, Arc<[String]>),
     List(Arc<Wire>),
     Map(Arc<Wire>),
     Union(Arc<[Wire]>),
-    Record(Arc<[(String, Wire)]>),
+    Record(Arc<Name>, Arc<[WireField]>),
     /// A record of a scale and an unscaled value.
     VariableDecimal,
     /// Takes no bytes, and cannot become a column, for this reason.
     Unsupported(&'static str),
+}
+
+/// What a producer calls a type or a field. Kafka Connect may leave a type's empty.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Name {
+    /// A type's has its namespace.
+    pub(crate) own: String,
+    pub(crate) aliases: Vec<String>,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct WireField {
+    pub(crate) name: Name,
+    pub(crate) wire: Wire,
+}
+
+impl From<&str> for Name {
+    fn from(name: &str) -> Self {
+        Self { own: name.to_owned(), aliases: Vec::new() }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,19 +92,36 @@ impl Wire {
         }
     }
 
-    pub(crate) fn fields(&self) -> &[(String, Self)] {
-        if let Self::Record(fields) = self.present() { fields } else { &[] }
+    pub(crate) fn fields(&self) -> &[WireField] {
+        if let Self::Record(_, fields) = self.present() { fields } else { &[] }
     }
 
     pub(crate) fn field(&self, name: &str) -> Option<&Self> {
-        self.fields().iter().find(|(known, _)| known == name).map(|(_, wire)| wire)
+        self.fields().iter().find(|field| field.name.own == name).map(|field| &field.wire)
+    }
+
+    /// Of a record, an enum or a fixed type.
+    pub(super) fn name(&self) -> Option<&Name> {
+        match self {
+            Self::Record(name, _) | Self::Enum(name, _) | Self::Fixed(name, ..) if !name.own.is_empty() => Some(name),
+            _ => None,
+        }
+    }
+
+    /// The types other than null that its values can have.
+    pub(super) fn branches(&self) -> Vec<&Self> {
+        match self {
+            Self::Null => Vec::new(),
+            Self::Union(members) => members.iter().flat_map(Self::branches).collect(),
+            other => vec![other],
+        }
     }
 
     fn children(&self) -> Vec<&Self> {
         match self {
             Self::List(child) | Self::Map(child) => vec![child],
             Self::Union(members) => members.iter().collect(),
-            Self::Record(fields) => fields.iter().map(|(_, wire)| wire).collect(),
+            Self::Record(_, fields) => fields.iter().map(|field| &field.wire).collect(),
             _ => Vec::new(),
         }
     }
@@ -92,14 +129,20 @@ impl Wire {
 
 impl Meaning {
     /// From Avro's `logicalType`, or the name that Connect or Debezium gives a type.
-    pub(super) fn named(name: &str, precision: Option<u64>, scale: i32) -> Self {
+    fn named(name: &str, precision: &Value, scale: &Value) -> Result<Self, String> {
         let name = ["io.debezium.time.", "io.debezium.data.", "org.apache.kafka.connect.data.", "local-"]
             .iter()
             .find_map(|prefix| name.strip_prefix(prefix))
             .unwrap_or(name);
-        match name {
+        // Kafka Connect spells its numbers as text.
+        let number = |json: &Value| json.as_i64().or_else(|| json.as_str()?.parse().ok());
+        Ok(match name {
             "decimal" | "Decimal" => {
-                Self::Decimal { precision: precision.map_or(38, |it| it.clamp(1, 38) as u8), scale }
+                let scale = if scale.is_null() { Some(0) } else { number(scale).and_then(|it| it.try_into().ok()) };
+                Self::Decimal {
+                    precision: number(precision).map_or(38, |digits| digits.clamp(1, 38) as u8),
+                    scale: scale.ok_or("it has a decimal whose scale is not a whole number")?,
+                }
             }
             "date" | "Date" => Self::Date,
             "time-millis" | "Time" => Self::Time(TimeUnit::Millis),
@@ -112,7 +155,12 @@ impl Meaning {
             "timestamp-nanos" | "NanoTimestamp" => Self::Timestamp(TimeUnit::Nanos),
             "uuid" | "Uuid" => Self::Uuid,
             _ => Self::Plain,
-        }
+        })
+    }
+
+    /// `precision` counts where Kafka Connect's `parameters` have none.
+    pub(super) fn of_connect(name: &str, parameters: &Value, precision: &Value) -> Result<Self, String> {
+        Self::named(name, parameters.get("connect.decimal.precision").unwrap_or(precision), &parameters["scale"])
     }
 }
 
@@ -138,8 +186,10 @@ impl Parser {
             return self.parse(json.get("type").ok_or("it has a type that is none of Avro's")?, namespace, depth + 1);
         };
         let name = json["logicalType"].as_str().or(json["connect.name"].as_str()).unwrap_or_default();
-        let scale = json["scale"].as_i64().and_then(|scale| scale.try_into().ok()).unwrap_or(0);
-        let meaning = Meaning::named(name, json["precision"].as_u64(), scale);
+        let meaning = match json.get("scale") {
+            Some(scale) => Meaning::named(name, &json["precision"], scale)?,
+            None => Meaning::of_connect(name, &json["connect.parameters"], &json["precision"])?,
+        };
         Ok(match kind {
             "null" => Wire::Null,
             "boolean" => Wire::Boolean,
@@ -174,19 +224,22 @@ impl Parser {
         let (namespace, name) = name.rsplit_once('.').unwrap_or((json["namespace"].as_str().unwrap_or(outer), name));
         let full_name = if namespace.is_empty() { name.to_owned() } else { format!("{namespace}.{name}") };
         self.named.insert(full_name.clone(), None);
+        let name = Arc::new(Name { own: full_name.clone(), aliases: aliases(json) });
         let wire = match kind {
             "record" if is_variable_decimal(&full_name) => Wire::VariableDecimal,
             "record" => {
                 let fields = json["fields"].as_array().ok_or_else(|| lacks("fields"))?.iter().map(|field| {
-                    let name = field["name"].as_str().ok_or_else(|| lacks("fields"))?;
-                    Ok((name.to_owned(), self.parse(&field["type"], namespace, depth + 1)?))
+                    let own = field["name"].as_str().ok_or_else(|| lacks("fields"))?.to_owned();
+                    let wire = self.parse(&field["type"], namespace, depth + 1)?;
+                    Ok(WireField { name: Name { own, aliases: aliases(field) }, wire })
                 });
-                Wire::Record(fields.collect::<Result<_, String>>()?)
+                Wire::Record(name, fields.collect::<Result<_, String>>()?)
             }
-            "enum" => Wire::Enum(
-                serde_json::from_value::<Vec<_>>(json["symbols"].clone()).map_err(|_| lacks("symbols"))?.into(),
-            ),
-            _ => Wire::Fixed(json["size"].as_u64().ok_or_else(|| lacks("size"))? as usize, meaning),
+            "enum" => {
+                let symbols: Vec<_> = serde_json::from_value(json["symbols"].clone()).map_err(|_| lacks("symbols"))?;
+                Wire::Enum(name, symbols.into())
+            }
+            _ => Wire::Fixed(name, json["size"].as_u64().ok_or_else(|| lacks("size"))? as usize, meaning),
         };
         self.named.insert(full_name, Some(wire.clone()));
         Ok(wire)

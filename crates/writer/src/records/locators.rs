@@ -14,10 +14,18 @@ pub(crate) struct Locators(Vec<Locator>);
 struct Locator {
     column: usize,
     name: String,
-    /// Where a record holds it; `None` if it comes from outside the record's value.
-    path: Option<Vec<String>>,
+    origin: Origin,
     has_default: bool,
     is_key: bool,
+}
+
+/// Where a column gets its value.
+enum Origin {
+    /// The record's field that matches it.
+    Field,
+    Path(Vec<String>),
+    /// From outside the record's value.
+    Elsewhere,
 }
 
 impl Locators {
@@ -28,14 +36,14 @@ impl Locators {
             // A record without its only key field is refused in any case.
             let locates = if is_key { config.record_key.len() > 1 } else { is_level && !config.has_global_index() };
             let has_default = field.default.as_ref().is_some_and(|default| !default.is_null());
-            let path = match settings.transform.operand_of(&field.name) {
-                None => Some(vec![field.name.clone()]),
-                Some(Operand::Path(Path::Value(fields))) => Some(fields.clone()),
-                Some(_) => None,
+            let origin = match settings.transform.operand_of(&field.name) {
+                None => Origin::Field,
+                Some(Operand::Path(Path::Value(fields))) => Origin::Path(fields.clone()),
+                Some(_) => Origin::Elsewhere,
             };
             let has_default = has_default && !settings.assigns(&field.name);
             let is_optional = field.nullable || has_default;
-            (locates && is_optional).then(|| Locator { column, name: field.name.clone(), path, has_default, is_key })
+            (locates && is_optional).then(|| Locator { column, name: field.name.clone(), origin, has_default, is_key })
         };
         let fields = schema.fields().iter().enumerate().filter(|_| !config.is_append());
         Self(fields.filter_map(locator).collect())
@@ -43,8 +51,14 @@ impl Locators {
 
     /// For the delete that `rows` has begun from `record`.
     pub(super) fn require_in(&self, rows: &mut RowBuilder, record: Option<Node<'_>>) -> Result<(), DecodeError> {
-        for locator in self.0.iter().filter(|locator| locator.has_default || rows.is_null(locator.column)) {
-            if record.zip(locator.path.as_ref()).map_or(Ok(true), |(record, path)| record.omits(path))? {
+        for locator in &self.0 {
+            let is_omitted = match (&locator.origin, record) {
+                _ if !locator.has_default && !rows.is_null(locator.column) => false,
+                (Origin::Field, Some(record)) => !record.has_field(|name| rows.is_filled_by(locator.column, name))?,
+                (Origin::Path(path), Some(record)) => record.omits(path)?,
+                _ => true,
+            };
+            if is_omitted {
                 return Err(locator.omitted());
             }
         }

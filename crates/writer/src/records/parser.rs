@@ -1,5 +1,7 @@
 //! Makes a row of each message that the writer keeps.
 
+use std::collections::BTreeSet;
+
 use tributary_commit::{Definition, Problem, Reason, Result};
 
 use super::columns::{self, Ownership};
@@ -7,6 +9,7 @@ use super::debezium::{Change, Event, EventValue, columns_of, event_value};
 use super::documents::{Documents, Offered, Room};
 use super::locators::Locators;
 use super::{Condition, Operand, Path, RecordSettings, evolution};
+use crate::decode::names::Names;
 use crate::decode::{ColumnRole, DecodeError, Ending, Node, RowBuilder};
 use crate::source::{Chunk, Message};
 
@@ -271,9 +274,12 @@ impl Schemas {
     fn require_required(&self, offered: &Offered, settings: &RecordSettings) -> Result<()> {
         let (Offered::Wire(wire), false) = (offered, self.is_group) else { return Ok(()) };
         let row = if settings.is_debezium { wire.field("after").unwrap_or(wire) } else { wire };
-        let mut required =
-            self.definition.schema.fields().iter().filter(|field| !field.nullable && field.default.is_none());
-        match required.find(|field| !settings.assigns(&field.name) && row.field(&field.name).is_none()) {
+        let fields = self.definition.schema.fields();
+        let mut names = Names::new(fields, &[]);
+        let filled: BTreeSet<_> =
+            row.fields().iter().filter_map(|it| names.find_with_aliases(&it.name).column()).collect();
+        let mut unfilled = (0..fields.len()).filter(|place| !filled.contains(place)).map(|place| &fields[place]);
+        match unfilled.find(|field| !field.nullable && field.default.is_none() && !settings.assigns(&field.name)) {
             Some(field) => Err(Reason::SchemaIncompatible.because(format_args!(
                 "field `{}` is required in the table, and a record's schema lacks it",
                 field.name

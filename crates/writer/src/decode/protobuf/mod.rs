@@ -191,7 +191,11 @@ impl Kind {
             Self::Wrapper(kind) => kind.to_avro(last(&occurrences(bytes()?, 1, out)?, 1), out)?,
             Self::Timestamp => {
                 let found = occurrences(bytes()?, 2, out)?;
-                let nanos = i128::from(number_of(&found, 1)?) * 1_000_000_000 + i128::from(number_of(&found, 2)?);
+                let (seconds, fraction) = (number_of(&found, 1)?, number_of(&found, 2)?);
+                if !(0..1_000_000_000).contains(&fraction) {
+                    return Err(DecodeError::new("a timestamp's nanos are not within a second"));
+                }
+                let nanos = i128::from(seconds) * 1_000_000_000 + i128::from(fraction);
                 // A union of microseconds and nanoseconds, since 64 bits of the latter span only six centuries.
                 let (member, value) = if nanos % 1000 == 0 { (0, nanos / 1000) } else { (1, nanos) };
                 put_long(out, member);
@@ -200,7 +204,11 @@ impl Kind {
             Self::Date => {
                 let found = occurrences(bytes()?, 3, out)?;
                 let [year, month, day] = [number_of(&found, 1)?, number_of(&found, 2)?, number_of(&found, 3)?];
-                let date = chrono::NaiveDate::from_ymd_opt(year as i32, month as u32, day as u32);
+                // A year of 0 means that the date has none, as a birthday may not.
+                let date = match (i32::try_from(year), u32::try_from(month), u32::try_from(day)) {
+                    (Ok(year @ 1..), Ok(month), Ok(day)) => chrono::NaiveDate::from_ymd_opt(year, month, day),
+                    _ => None,
+                };
                 put_long(
                     out,
                     date.ok_or_else(|| DecodeError::new("a date is not a whole one"))?.to_epoch_days().into(),

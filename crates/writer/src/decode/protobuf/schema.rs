@@ -1,6 +1,7 @@
 //! Compiles a `.proto` file as a registry keeps it: as text, or as a descriptor in base64.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use base64::Engine;
 use prost_reflect::{FieldDescriptor, Kind as ProtoKind, MessageDescriptor};
@@ -8,7 +9,7 @@ use protox::file::{ChainFileResolver, File, FileResolver, GoogleFileResolver};
 use tributary_hudi::schema::TimeUnit;
 
 use super::super::scalar::BASE64;
-use super::super::wire::{MAX_DEPTH, Meaning, Wire, check_limits};
+use super::super::wire::{MAX_DEPTH, Meaning, Wire, WireField, check_limits};
 use super::{FieldPlan, Fields, Kind, MessageType, Shape};
 
 const MAIN_FILE: &str = "registered.proto";
@@ -93,7 +94,8 @@ impl Planner {
         let planned = fields.iter().map(|field| self.field(message, field)).collect::<Result<Vec<_>, _>>()?;
         self.enclosing.pop();
         let (plans, wires): (Vec<_>, Vec<_>) = planned.into_iter().unzip();
-        Ok((Fields(plans), Wire::Record(fields.iter().map(|field| field.name().to_owned()).zip(wires).collect())))
+        let fields = fields.iter().zip(wires).map(|(field, wire)| WireField { name: field.name().into(), wire });
+        Ok((Fields(plans), Wire::Record(Arc::new(message.full_name().into()), fields.collect())))
     }
 
     fn field(&mut self, message: &MessageDescriptor, field: &FieldDescriptor) -> Result<(FieldPlan, Wire), String> {

@@ -1,6 +1,8 @@
 mod messages;
+mod names;
 mod quick;
 mod sizes;
+mod unions;
 mod values;
 
 use arrow::array::RecordBatch;
@@ -8,7 +10,8 @@ use arrow::json::writer::{JsonArray, WriterBuilder};
 use serde_json::{Value, json};
 use tributary_hudi::schema::TableSchema;
 
-use super::{ColumnRole, RowBuilder};
+use super::wire::Wire;
+use super::{ColumnRole, DecodeError, Ending, Node, RowBuilder, proposal};
 
 fn record(name: &str, types: Value) -> Value {
     let fields = types.as_object().unwrap().iter().map(|(name, ty)| json!({"name": name, "type": ty}));
@@ -26,6 +29,30 @@ fn decimal(precision: u32, scale: u32) -> Value {
 fn decoder_for(avro: &Value) -> RowBuilder {
     let schema = TableSchema::parse(&avro.to_string()).unwrap();
     RowBuilder::new(&schema, &vec![ColumnRole::Data; schema.fields().len()])
+}
+
+/// What the table's schema becomes for a producer's. With no table, it is the new one's.
+fn evolved(table: Option<&TableSchema>, producer: &Value) -> Result<TableSchema, String> {
+    let wire = Wire::of_avro(&producer.to_string(), &[])?;
+    let known = table.map_or(&[][..], TableSchema::fields);
+    let fields = proposal::merge(known, wire.fields(), &|_| true).map_err(|error| error.to_string())?;
+    let proposed = TableSchema::from_fields(&fields).map_err(|error| error.to_string())?;
+    table.map_or(Ok(proposed.clone()), |table| table.evolve(&proposed)).map_err(|error| error.to_string())
+}
+
+fn schema(avro: &Value) -> TableSchema {
+    TableSchema::parse(&avro.to_string()).unwrap()
+}
+
+/// The printed row of one Avro message, for which the table's schema must need no change.
+#[track_caller]
+fn read_avro(table: &TableSchema, producer: &Value, message: &[u8]) -> Result<String, DecodeError> {
+    assert_eq!(evolved(Some(table), producer).as_ref(), Ok(table));
+    let wire = Wire::of_avro(&producer.to_string(), &[]).unwrap();
+    let mut rows = RowBuilder::new(table, &vec![ColumnRole::Data; table.fields().len()]);
+    rows.read(Node::Avro(&wire, message), false)?;
+    rows.end(Ending::default())?;
+    Ok(printed(&rows.finish().unwrap().batch))
 }
 
 /// The rows as Arrow prints them: without nulls, and with bytes in hexadecimal.

@@ -48,7 +48,11 @@ fn any_value(random: &mut Rng, ty: &Type, oddness: f32) -> String {
             for field in fields {
                 let (space, value) =
                     (["", "", "", " ", "\r\n\t"][random.usize(..5)], any_value(random, &field.ty, oddness));
-                let name = if random.u8(..20) == 0 { "unknown" } else { &field.name };
+                let name = match random.u8(..20) {
+                    0 => "unknown".to_owned(),
+                    1 => field.name.to_uppercase(),
+                    _ => field.name.clone(),
+                };
                 entries.extend((random.u8(..4) > 0).then(|| format!("{space}\"{name}\"{space}:{space}{value}{space}")));
             }
             if random.bool() {
