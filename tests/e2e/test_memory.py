@@ -214,7 +214,7 @@ def test_every_line_becomes_a_dead_letter(on_disk, raw, tmp_path, line):
     table, count = on_disk("append"), min(3_000_000, 600_000_000 // len(line))
     load = table.file_writer("load", raw)
     load.spec["badRecords"] = {"policy": "DeadLetter", "location": f"file://{tmp_path}/bad", "maxPercent": 100}
-    Path(raw.path, "1.json").write_text(f"{line}\n" * count)
+    Path(raw.path, "1.json").write_text(json.dumps(events(0, 1)[0]) + f"\n{line}" * count)
     table.catch_up(load)
     assert sum(parquet.read_metadata(file).num_rows for file in (tmp_path / "bad").rglob("*.parquet")) == count
 

@@ -125,7 +125,7 @@ def test_a_refund_stays_a_refund_when_its_union_is_reordered_and_grows(on_disk, 
     paid, refunded, disputed = (avro_record(name, amount="long") for name in ("Paid", "Refunded", "Disputed"))
     expected = []
     for branches in ([paid, refunded], [disputed, refunded, paid]):
-        encode = registry.avro(writer.topic, avro_record("event", id="long", ts="long", body=branches))
+        encode = registry.avro(writer.topic, avro_record("event", id="long", ts="long", body=["null", *branches]))
         for branch in branches:
             number, member = len(expected), [paid, refunded, disputed].index(branch)
             writer.send([encode({"id": number, "ts": 1, "body": (branch["name"], {"amount": number})})])

@@ -85,6 +85,9 @@ class Proxy:
     def fail(self, match: Match, status: int = 500, code: str = "InternalError") -> Rule:
         return self._add(Rule(match, lambda *_: _error(status, code)))
 
+    def answer(self, match: Match, response: Response) -> Rule:
+        return self._add(Rule(match, lambda *_: response))
+
     def lose_replies(self, match: Match) -> Rule:
         """The store does as it is asked, and the sender is told that it failed."""
 

@@ -110,7 +110,7 @@ spec:
                 description: How a record's value is encoded.
                 properties:
                   decimals:
-                    description: 'How Debezium''s JSON without schemas spells a decimal in a string: Bytes (the default, for decimal.handling.mode precise) or Text.'
+                    description: 'What a string holds that JSON without schemas gives for a decimal: Text, its digits, or Bytes, its unscaled value in base64. The default is Text. Under Debezium it is whichever the string can be, and one that can be both stalls.'
                     enum:
                     - Bytes
                     - Text
@@ -261,6 +261,52 @@ spec:
                         type: object
                     required:
                     - url
+                    type: object
+                  timestamps:
+                    description: For the timestamps whose unit or zone the record does not state.
+                    properties:
+                      fields:
+                        description: The same, for single columns.
+                        items:
+                          properties:
+                            field:
+                              description: A timestamp column. A nested one is named by its path, such as `trip.started`.
+                              maxLength: 255
+                              minLength: 1
+                              type: string
+                            timeZone:
+                              description: In place of the zone of all columns.
+                              maxLength: 63
+                              minLength: 1
+                              type: string
+                            unit:
+                              description: In place of the unit of all columns.
+                              enum:
+                              - Seconds
+                              - Milliseconds
+                              - Microseconds
+                              - Nanoseconds
+                              - null
+                              type: string
+                          required:
+                          - field
+                          type: object
+                        maxItems: 64
+                        type: array
+                      timeZone:
+                        description: The IANA name of the zone of text without an offset, and of Avro's and Debezium's local timestamps.
+                        maxLength: 63
+                        minLength: 1
+                        type: string
+                      unit:
+                        description: What a plain number counts since 1970. By default it is in its column's unit, and is a bad record if it looks as if it were in another.
+                        enum:
+                        - Seconds
+                        - Milliseconds
+                        - Microseconds
+                        - Nanoseconds
+                        - null
+                        type: string
                     type: object
                   type:
                     description: Fields fill the columns by name. Avro and Protobuf need a schemaRegistry; Parquet is for files.
@@ -1395,8 +1441,10 @@ spec:
               rule: '!has(self.source.files) || !has(self.format.schemaRegistry) && !has(self.tombstones)'
             - message: format.type Parquet takes no envelope, no badRecords, and of a transform only drop
               rule: self.format.type != 'Parquet' || !has(self.format.envelope) && !has(self.badRecords) && size(self.?transform.?filter.orValue([])) + size(self.?transform.?deleteWhen.orValue([])) + size(self.?transform.?set.orValue([])) == 0
-            - message: format.decimals needs envelope Debezium
-              rule: '!has(self.format.decimals) || self.format.?envelope.orValue('''') == ''Debezium'''
+            - message: format.decimals needs format.type Json
+              rule: '!has(self.format.decimals) || self.format.type == ''Json'' || self.format.?envelope.orValue('''') == ''Debezium'''
+            - message: format.type Parquet takes no format.timestamps
+              rule: self.format.type != 'Parquet' || !has(self.format.timestamps)
             - message: format.schemaRegistry.url must start with http:// or, with tls, https://, and hold no password
               rule: '!has(self.format.schemaRegistry) || self.format.schemaRegistry.url.matches(''^https?://[^@]+$'') && (!has(self.format.schemaRegistry.tls) || self.format.schemaRegistry.url.startsWith(''https''))'
             - message: format.schemaRegistry takes username and password together

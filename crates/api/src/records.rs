@@ -17,10 +17,53 @@ pub struct Format {
     /// None (the default), or Debezium: applies deletes, keeps TOASTed values, and adds the `_event_*` columns.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub envelope: Option<Envelope>,
-    /// How Debezium's JSON without schemas spells a decimal in a string: Bytes (the default, for
-    /// decimal.handling.mode precise) or Text.
+    /// What a string holds that JSON without schemas gives for a decimal: Text, its digits, or Bytes, its unscaled value
+    /// in base64. The default is Text. Under Debezium it is whichever the string can be, and one that can be both stalls.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub decimals: Option<Decimals>,
+    /// For the timestamps whose unit or zone the record does not state.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timestamps: Option<Timestamps>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Timestamps {
+    /// What a plain number counts since 1970. By default it is in its column's unit, and is a bad record if it looks
+    /// as if it were in another.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unit: Option<TimestampUnit>,
+    /// The IANA name of the zone of text without an offset, and of Avro's and Debezium's local timestamps.
+    #[schemars(length(min = 1, max = 63))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time_zone: Option<String>,
+    /// The same, for single columns.
+    #[schemars(length(max = 64))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fields: Vec<FieldTimestamps>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct FieldTimestamps {
+    /// A timestamp column. A nested one is named by its path, such as `trip.started`.
+    #[schemars(length(min = 1, max = 255))]
+    pub field: String,
+    /// In place of the unit of all columns.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unit: Option<TimestampUnit>,
+    /// In place of the zone of all columns.
+    #[schemars(length(min = 1, max = 63))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time_zone: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum TimestampUnit {
+    Seconds,
+    Milliseconds,
+    Microseconds,
+    Nanoseconds,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

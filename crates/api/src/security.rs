@@ -43,7 +43,7 @@ pub enum SaslMechanism {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, expecting = "a value or a secretKeyRef")]
 pub struct Credential {
     /// The text itself.
     #[schemars(length(min = 1, max = 65536))]
@@ -55,7 +55,11 @@ pub struct Credential {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[serde(
+    rename_all = "camelCase",
+    deny_unknown_fields,
+    expecting = "a secretKeyRef, since a secret is never written inline"
+)]
 pub struct SecretValue {
     /// A change of the Secret takes effect with no restart.
     pub secret_key_ref: SecretKeyRef,

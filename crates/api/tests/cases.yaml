@@ -305,7 +305,10 @@ StreamWriter:
     - {spec: {format: {type: Protobuf}}, refused: format.type Avro and Protobuf need}
     - {spec: {format: {type: Json, schemaRegistry: {url: "http://u:p@r"}}}, refused: format.schemaRegistry.url must}
     - {spec: {format: {type: Json, schemaRegistry: {url: "http://r", username: {value: u}}}}, refused: format.schemaRegistry takes}
-    - {spec: {format: {type: Json, decimals: Text}}, refused: format.decimals needs}
+    - {spec: {format: {type: Avro, schemaRegistry: {url: "http://r"}, decimals: Text}}, refused: format.decimals needs}
+    - {spec: {format: {type: Json, decimals: Bytes, timestamps: {unit: Seconds, fields: [{field: a.b, timeZone: UTC}]}}}}
+    - spec: {source: {files: {location: "s3://raw"}}, format: {type: Parquet, timestamps: {unit: Seconds}}}
+      refused: format.type Parquet takes no format.timestamps
     - {spec: {source: {files: {location: "s3://raw"}}, tombstones: Delete}, refused: a files source takes no}
     - spec: {source: {files: {location: "s3://raw"}}, format: {type: Parquet}, transform: {set: [{field: a, value: b}]}}
       refused: format.type Parquet takes no

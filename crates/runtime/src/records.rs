@@ -6,7 +6,8 @@ use tributary_api as api;
 use tributary_commit::Result;
 use tributary_writer::dead_letters::{DeadLetterSettings, FolderOpener};
 use tributary_writer::records::{
-    Assignment, Condition, Encoding, Operand, Operator, RecordSettings, Registry, RegistrySettings, Transform,
+    Assignment, Condition, Decimals, Encoding, EpochUnit, Operand, Operator, RecordSettings, Registry,
+    RegistrySettings, TimeSettings, Timestamps, Transform,
 };
 
 use crate::config::invalid;
@@ -35,7 +36,12 @@ impl Writer<'_> {
             },
             registry: None,
             is_debezium: format.is_debezium(),
-            has_text_decimals: format.decimals == Some(api::Decimals::Text),
+            decimals: match format.decimals {
+                Some(api::Decimals::Bytes) => Decimals::Bytes,
+                None if format.is_debezium() => Decimals::Either,
+                Some(api::Decimals::Text) | None => Decimals::Text,
+            },
+            timestamps: format.timestamps.as_ref().map(timestamps).transpose()?.unwrap_or_default(),
             transform: self.spec.transform.as_ref().map(transform).transpose()?.unwrap_or_default(),
             deletes_on_tombstone: self.spec.tombstones == Some(api::Tombstones::Delete),
             is_schema_fixed: self.table.schema.as_ref().is_some_and(|it| it.evolution == Some(api::Evolution::None)),
@@ -52,6 +58,30 @@ impl Writer<'_> {
         let stores = self.stores.clone();
         FolderOpener::new(move |location| stores.beside("badRecords.location", location))
     }
+}
+
+fn timestamps(spec: &api::Timestamps) -> Result<Timestamps> {
+    let mut fields = Vec::new();
+    for api::FieldTimestamps { field, unit, time_zone } in &spec.fields {
+        if fields.iter().any(|(known, _)| known == field) {
+            return Err(invalid(format!("format.timestamps.fields names {field} twice")));
+        }
+        fields.push((field.clone(), time_settings(*unit, time_zone.as_deref())?));
+    }
+    Ok(Timestamps { usual: time_settings(spec.unit, spec.time_zone.as_deref())?, fields })
+}
+
+fn time_settings(unit: Option<api::TimestampUnit>, zone: Option<&str>) -> Result<TimeSettings> {
+    let unknown = |name| invalid(format!("format.timestamps: {name} is not an IANA time zone, such as Europe/Oslo"));
+    Ok(TimeSettings {
+        unit: unit.map(|unit| match unit {
+            api::TimestampUnit::Seconds => EpochUnit::Seconds,
+            api::TimestampUnit::Milliseconds => EpochUnit::Milliseconds,
+            api::TimestampUnit::Microseconds => EpochUnit::Microseconds,
+            api::TimestampUnit::Nanoseconds => EpochUnit::Nanoseconds,
+        }),
+        zone: zone.map(|name| name.parse().map_err(|_| unknown(name))).transpose()?,
+    })
 }
 
 fn transform(spec: &api::Transform) -> Result<Transform> {

@@ -200,7 +200,7 @@ impl Filler {
             Halt::Later => return None,
             Halt::Evolve(definition) => return Some(End::Evolve(definition)),
             Halt::Stall(problem) => problem.reason.because(format_args!("{place}: {}", problem.message)),
-            Halt::Bad(DecodeError { field, why }) => {
+            Halt::Bad(DecodeError { field, why, .. }) => {
                 let field = field.map(|field| format!(", field {field}")).unwrap_or_default();
                 let limit = if self.intake.budget.is_some() { "; more than badRecords.maxPercent are bad" } else { "" };
                 Reason::BadRecord.because(format_args!("{place}{field}: {why}{limit}"))

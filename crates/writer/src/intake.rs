@@ -83,7 +83,7 @@ impl Intake {
 
     /// Fetches the schemas that the chunk's messages name.
     pub(crate) async fn prepare(&mut self, chunk: &Chunk) -> Result<()> {
-        self.parser.documents.prepare(chunk).await
+        self.parser.documents.prepare(chunk, &self.partitions).await
     }
 
     /// Adds the chunk's records to `batch`: all of them, or all before the message that it returns.
@@ -229,7 +229,7 @@ impl Intake {
         zeros.map(refusing(field, "Hudi would apply a delete ordered by 0 to newer rows too")).collect()
     }
 
-    fn letter(&self, chunk: &Chunk, place: usize, DecodeError { field, why }: DecodeError) -> Letter {
+    fn letter(&self, chunk: &Chunk, place: usize, DecodeError { field, why, .. }: DecodeError) -> Letter {
         let message = &chunk.messages[place];
         let TopicPartition { topic, partition } = &self.partitions[message.partition];
         let header = |(name, value): (_, Option<&[u8]>)| (String::from_utf8_lossy(name).into(), value.map(Vec::from));

@@ -53,10 +53,11 @@ pub(crate) async fn completed_spec(config: &WorkerConfig, source: &dyn Source) -
     }
     let topic = source.describe().await?.topics.into_keys().next().unwrap_or_default();
     let mut schema = first_schema(&config.records, &topic, None).await?;
-    if schema.is_none()
-        && let Some(chunk) = Preview::open(source).await?.next().await?
-    {
-        schema = first_schema(&config.records, &topic, Some(&chunk)).await?;
+    if schema.is_none() {
+        let mut preview = Preview::open(source).await?;
+        if let Some(chunk) = preview.next().await? {
+            schema = first_schema(&config.records, &topic, Some((&chunk, &preview.partitions))).await?;
+        }
     }
     let lacking =
         || Reason::AwaitingSchema.because("the table has no schema.avro, and no record has brought a schema yet");

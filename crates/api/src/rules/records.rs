@@ -57,9 +57,16 @@ pub const RULES: &[Rule<StreamWriterSpec>] = &[
         },
     },
     Rule {
-        message: "format.decimals needs envelope Debezium",
-        cel: "!has(self.format.decimals) || self.format.?envelope.orValue('') == 'Debezium'",
-        holds: |spec| spec.format.decimals.is_none() || spec.format.is_debezium(),
+        message: "format.decimals needs format.type Json",
+        cel: "!has(self.format.decimals) || self.format.type == 'Json' || self.format.?envelope.orValue('') == 'Debezium'",
+        holds: |spec| {
+            spec.format.decimals.is_none() || spec.format.format_type == FormatType::Json || spec.format.is_debezium()
+        },
+    },
+    Rule {
+        message: "format.type Parquet takes no format.timestamps",
+        cel: "self.format.type != 'Parquet' || !has(self.format.timestamps)",
+        holds: |spec| spec.format.format_type != FormatType::Parquet || spec.format.timestamps.is_none(),
     },
     Rule {
         message: "format.schemaRegistry.url must start with http:// or, with tls, https://, and hold no password",

@@ -1,5 +1,6 @@
 //! The documents of a YAML or JSON file, however an editor saved it.
 
+use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
@@ -30,13 +31,24 @@ pub(super) fn parse(bytes: &[u8]) -> Result<Vec<Value>, String> {
     let text = decode(bytes)?.trim_start_matches('\u{feff}').replace("\n\u{feff}", "\n");
     check_nesting(&text)?;
     let documents = serde_yaml::Deserializer::from_str(&text).map(|document| {
-        let mut yaml = serde_yaml::Value::deserialize(document).map_err(|error| format!("not valid YAML: {error}"))?;
+        let mut yaml = serde_yaml::Value::deserialize(document)
+            .map_err(|error| format!("not valid YAML: {}", without_value(&error)))?;
         yaml.apply_merge().map_err(|error| error.to_string())?;
         let mut json = serde_json::to_value(yaml).map_err(|error| error.to_string())?;
         drop_nulls(&mut json);
         Ok(json)
     });
     documents.collect()
+}
+
+/// Serde's message, without the value that it has refused. That may be a password, written inline by mistake.
+pub(super) fn without_value(error: &impl Display) -> String {
+    let message = error.to_string();
+    let start = ["invalid type: ", "invalid value: "].iter().filter_map(|start| message.find(start)).min();
+    match start.zip(message.rfind("expected ")).filter(|(start, end)| start < end) {
+        Some((start, end)) => format!("{}{}", &message[..start], &message[end..]),
+        None => message,
+    }
 }
 
 /// Windows PowerShell redirects output as UTF-16.

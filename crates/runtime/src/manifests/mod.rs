@@ -225,9 +225,10 @@ fn is_dns_label(text: &str) -> bool {
 
 fn spec_of<Spec: DeserializeOwned>(mut object: Object) -> Result<Spec, String> {
     serde_path_to_error::deserialize(object.remove("spec").ok_or("spec is required")?).map_err(|error| {
+        let why = documents::without_value(error.inner());
         match error.path().iter().next() {
-            Some(_) => format!("spec.{}: {}", error.path(), error.inner()),
-            None => format!("spec: {}", error.inner()),
+            Some(_) => format!("spec.{}: {why}", error.path()),
+            None => format!("spec: {why}"),
         }
     })
 }

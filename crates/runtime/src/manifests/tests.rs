@@ -97,6 +97,19 @@ fn reads_both_forms_of_a_secret_and_never_quotes_one() {
 }
 
 #[test]
+fn never_quotes_a_secret_that_is_written_inline() {
+    let writer = |kafka: &str| WRITER.replace("topics: [web]", &format!("topics: [web], {kafka}"));
+    for password in ["pw8675309", "8675309", "[pw8675309]", "{value: pw8675309}", "'a, expected 8675309'"] {
+        let sasl = format!("sasl: {{mechanism: Plain, username: {{value: u}}, password: {password}}}");
+        assert_refused(&[TABLE, &writer(&sasl)], "spec.source.kafka.sasl.password");
+    }
+    assert_refused(&[TABLE, &writer("tls: {key: pw8675309}")], "tls.key: expected a secretKeyRef");
+    assert_refused(&[TABLE, &writer("sasl: 'u:pw8675309'")], "spec.source.kafka.sasl: expected");
+    assert_refused(&[TABLE, &writer("sasl: {password: !!int pw8675309}")], "expected an integer");
+    assert_refused(&[&format!("{TABLE}  storage: {{credentials: 'key:8675309'}}\n")], "spec.storage.credentials");
+}
+
+#[test]
 fn refuses_a_file_past_the_limits() {
     assert_refused(&[&"#".repeat(documents::MAX_FILE_BYTES + 1)], "at most 4 MiB");
     assert_refused(&[&"[".repeat(1 << 20)], "deeper than 128");

@@ -26,6 +26,10 @@ impl Location {
         let wrong = |why: &str| invalid(format!("the location {why}"));
         let unknown = || wrong("must start with s3://, gs://, abfss:// or file://");
         let (scheme, rest) = url.split_once("://").ok_or_else(unknown)?;
+        // Messages quote a location, so it must hold no secret.
+        if ["?sig=", "&sig=", "X-Amz-Signature="].iter().any(|signature| rest.contains(signature)) {
+            return Err(wrong("holds a signature: remove its query, and give the credentials in a Secret"));
+        }
         let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
         let service = match (scheme, authority.split_once('@')) {
             ("s3", _) if is_name(authority) => Service::S3 { bucket: authority.into() },
@@ -103,7 +107,7 @@ mod tests {
         for url in ["", "/data", "hdfs://a/b", "s3://", "s3://id:key@lake/a", "s3://lake/a/../b", "s3://lake/a//b"] {
             assert!(Location::parse(url).is_err(), "{url}");
         }
-        for url in ["abfss://container/a", "file://data/t", "file:///", "file:///a\nb"] {
+        for url in ["abfss://container/a", "file://data/t", "file:///", "file:///a\nb", "abfss://c@a/t?sv=1&sig=x"] {
             assert!(Location::parse(url).is_err(), "{url}");
         }
     }

@@ -21,7 +21,7 @@ pub(super) fn member_for<'a>(branch: &Wire, members: impl Iterator<Item = &'a Fi
 fn is_same_kind(branch: &Wire, member: &Type) -> bool {
     use Meaning::{Date, Decimal, Plain, Time, Timestamp};
     match (branch, member) {
-        (Wire::Text(Timestamp(_)), _) => matches!(member, Type::Timestamp { .. }),
+        (Wire::Text(Timestamp { .. }), _) => matches!(member, Type::Timestamp { .. }),
         (Wire::Bytes(Decimal { .. }) | Wire::Fixed(.., Decimal { .. }) | Wire::VariableDecimal, _) => {
             matches!(member, Type::Decimal { .. })
         }
@@ -31,7 +31,7 @@ fn is_same_kind(branch: &Wire, member: &Type) -> bool {
         | (Wire::Int(Plain | Time(_)), Type::Time(TimeUnit::Millis))
         | (Wire::Long(_), Type::Long)
         | (Wire::Long(Plain | Time(_)), Type::Time(TimeUnit::Micros))
-        | (Wire::Long(Plain | Timestamp(_)), Type::Timestamp { .. })
+        | (Wire::Long(Plain | Timestamp { .. }), Type::Timestamp { .. })
         | (Wire::Float, Type::Float)
         | (Wire::Double, Type::Double)
         | (Wire::Text(_) | Wire::Enum(..) | Wire::Fixed(.., Meaning::Uuid), Type::String | Type::Uuid)

@@ -19,6 +19,7 @@ use tributary_hudi::sizes::fixed_bytes;
 use super::DecodeError;
 use super::allowance::Allowance;
 use super::record::Record;
+use super::spelling::{Decimals, TimeSettings};
 
 /// A buffer keeps this much room, or that for four times the values that it last had.
 const KEPT_BYTES: usize = 4 << 10;
@@ -27,7 +28,8 @@ pub(super) struct Column {
     pub(super) field: Field,
     pub(super) values: Values,
     pub(super) accepts_null: bool,
-    pub(super) has_binary_decimals: bool,
+    pub(super) decimals: Decimals,
+    pub(super) times: TimeSettings,
     /// An enum's symbols.
     pub(super) symbols: HashSet<String>,
     pub(super) allowance: Allowance,
@@ -100,7 +102,8 @@ impl Column {
             field: field.clone(),
             values,
             accepts_null,
-            has_binary_decimals: false,
+            decimals: Decimals::default(),
+            times: TimeSettings::default(),
             symbols,
             allowance: Allowance::default(),
             fixed_bytes: fixed_bytes(&data_type),
@@ -142,6 +145,21 @@ impl Column {
             Values::List(_, elements) => elements.for_each(visit),
             Values::Map(map) => map.values.for_each(visit),
             _ => self.children_mut().iter_mut().for_each(|child| child.for_each(visit)),
+        }
+    }
+
+    /// Visits each column of plain values in it, with the dotted path of record fields that leads there from `path`.
+    pub(super) fn for_each_leaf(&mut self, path: &str, visit: &mut impl FnMut(&str, &mut Column)) {
+        match &mut self.values {
+            Values::List(_, elements) => elements.for_each_leaf(path, visit),
+            Values::Map(map) => map.values.for_each_leaf(path, visit),
+            Values::Union(members) => members.iter_mut().for_each(|member| member.for_each_leaf(path, visit)),
+            Values::Record(record) => {
+                for column in &mut record.columns {
+                    column.for_each_leaf(&format!("{path}.{}", column.field.name), visit);
+                }
+            }
+            _ => visit(path, self),
         }
     }
 

@@ -3,15 +3,17 @@
 use std::sync::Arc;
 
 use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
 use serde_json::value::RawValue;
 use tributary_hudi::schema::Type;
 
 use super::avro::{put_bytes, put_long};
 use super::column::Column;
+use super::number::NOT_A_NUMBER;
 use super::scalar::{BASE64, unquote};
 use super::wire::{Meaning, Wire, WireField, check_limits, is_variable_decimal};
-use super::{DecodeError, Node, Rewritten, number, typed};
+use super::{Decimals, DecodeError, Node, Rewritten, number, typed};
 
 pub(crate) fn wire(schema_json: &str) -> Result<Wire, String> {
     parse(&serde_json::from_str(schema_json).map_err(|error| format!("it is not valid JSON: {error}"))?, 0, &mut 0)
@@ -108,13 +110,26 @@ fn entries(json: &str) -> Result<std::collections::BTreeMap<String, &RawValue>, 
     serde_json::from_str(json).map_err(|_| DecodeError::new("expected an object"))
 }
 
-/// Adds a decimal of a message without a schema: base64 in the column's own scale, or an object with its scale.
+/// Adds a decimal of a message without a schema: a string, or an object with its scale and its unscaled value.
 pub(super) fn read_decimal(column: &mut Column, json: &str) -> Result<(), DecodeError> {
-    let (unscaled, scale) = match column.field.ty {
-        Type::Decimal { scale, .. } if json.starts_with('"') => (base64(json)?, scale.into()),
-        _ => variable_decimal(json)?,
+    let (Type::Decimal { scale, .. }, true) = (&column.field.ty, json.starts_with('"')) else {
+        let (unscaled, scale) = variable_decimal(json)?;
+        return typed::text(column, &typed::spell_decimal(&unscaled, scale)?);
     };
-    typed::text(column, &typed::spell_decimal(&unscaled, scale)?)
+    let text = unquote(json)?;
+    // Kafka Connect always pads its base64.
+    let unscaled = BASE64_STANDARD.decode(&*text).ok();
+    let may_be_digits = column.decimals == Decimals::Either && number::scaled(&text, 0) != Err(NOT_A_NUMBER);
+    match (unscaled, may_be_digits) {
+        (Some(_), true) => Err(DecodeError::needing_a_setting(
+            "it reads both as digits and as base64: set format.decimals to Text if the connector's \
+             decimal.handling.mode is string, or to Bytes if that is precise",
+        )),
+        (Some(unscaled), false) => typed::text(column, &typed::spell_decimal(&unscaled, (*scale).into())?),
+        // Base64 has no minus sign, so a default, whose exponent has one, is never taken for it.
+        (None, _) if may_be_digits || text.contains("e-") => typed::text(column, &text),
+        (None, _) => Err(DecodeError::new("it is not base64: for decimals in digits, set format.decimals to Text")),
+    }
 }
 
 fn variable_decimal(json: &str) -> Result<(Vec<u8>, i32), DecodeError> {
@@ -126,5 +141,5 @@ fn variable_decimal(json: &str) -> Result<(Vec<u8>, i32), DecodeError> {
 
 fn base64(json: &str) -> Result<Vec<u8>, DecodeError> {
     let decoded = BASE64.decode(&*unquote(json)?).ok().filter(|_| json.starts_with('"'));
-    decoded.ok_or_else(|| DecodeError::new("it is not base64; for decimals in text, set format.decimals to String"))
+    decoded.ok_or_else(|| DecodeError::new("it is not base64"))
 }

@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 use tributary_hudi::schema::{Field, Type};
 
 use super::column::{Column, MapEntries, Values};
-use super::{DecodeError, connect, scalar, union};
+use super::{Decimals, DecodeError, connect, scalar, union};
 
 /// Whether a value may be inside Avro's JSON form of a union, `{"type name": value}`.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -68,7 +68,7 @@ impl<'de> DeserializeSeed<'de> for ValueReader<'_> {
         let read = match (text.as_bytes().first(), &self.column.values) {
             (Some(b'n'), _) => return self.visit_unit(),
             (_, Values::Union(_)) => union::read(self.column, text),
-            (Some(b'{' | b'"'), Values::Decimals(_)) if self.column.has_binary_decimals => {
+            (Some(b'{' | b'"'), Values::Decimals(_)) if self.column.decimals != Decimals::Text => {
                 connect::read_decimal(self.column, text)
             }
             (Some(b'{'), _) => {

@@ -7,6 +7,7 @@ mod column;
 pub(crate) mod connect;
 mod defaults;
 mod json;
+pub(crate) mod likeness;
 pub(crate) mod names;
 mod node;
 mod number;
@@ -18,6 +19,7 @@ mod record;
 mod rows;
 mod scalar;
 mod scan;
+mod spelling;
 #[cfg(test)]
 mod tests;
 mod time;
@@ -29,9 +31,10 @@ use std::fmt;
 
 pub(crate) use self::allowance::Rewritten;
 use self::column::Column;
-pub(crate) use self::node::{Node, json_text};
+pub(crate) use self::node::{BYTE_ORDER_MARK, Node, json_text};
 pub(crate) use self::rows::{ColumnPlan, Ending};
 pub use self::rows::{ColumnRole, Decoded, RowBuilder};
+pub use self::spelling::{Decimals, EpochUnit, TimeSettings, Timestamps};
 
 /// Why a message is not a row. It never quotes the message, since it goes to logs and status.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,12 +42,25 @@ pub struct DecodeError {
     /// The dotted path of record fields. Lists, maps and unions add nothing to it.
     pub field: Option<String>,
     pub why: String,
+    /// The record may well be sound, so it is not set aside.
+    pub(crate) needs_setting: bool,
 }
 
 impl DecodeError {
     #[cold]
     pub(crate) fn new(why: impl Into<String>) -> Self {
-        Self { field: None, why: why.into() }
+        Self { field: None, why: why.into(), needs_setting: false }
+    }
+
+    #[cold]
+    fn needing_a_setting(why: &str) -> Self {
+        Self { needs_setting: true, ..Self::new(why) }
+    }
+
+    /// Adds what the message `looks_like`, if that is known.
+    pub(crate) fn of_what(self, looks_like: Option<&str>) -> Self {
+        let Some(likeness) = looks_like else { return self };
+        Self { why: format!("{}; it looks like {likeness}", self.why), ..self }
     }
 
     /// Puts a record's field in front of the path.

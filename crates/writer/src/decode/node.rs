@@ -9,7 +9,7 @@ use super::json::{self, Wrapping};
 use super::wire::{Meaning, Wire};
 use super::{DecodeError, avro, scalar, typed, union};
 
-const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
+pub(crate) const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Node<'a> {
@@ -49,6 +49,15 @@ impl<'a> Node<'a> {
             Self::Avro(wire, _) => matches!(wire.present(), Wire::Record(..)),
             _ => false,
         }
+    }
+
+    /// Whether it is a record that its encoding accounts for to the last byte.
+    pub(crate) fn is_whole_record(self) -> bool {
+        self.is_record()
+            && match self {
+                Self::Avro(wire, mut input) => avro::skip(wire, &mut input).is_ok() && input.is_empty(),
+                _ => self.for_each_field(|_, _| {}).is_ok(),
+            }
     }
 
     /// Shows each field of a record or entry of a map, unless it is null. Anything else has none.

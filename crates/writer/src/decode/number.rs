@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 pub(super) const NOT_A_NUMBER: &str = "it is not a number";
 pub(super) const OUT_OF_RANGE: &str = "it is out of range";
-const TOO_FINE: &str = "it has more digits after the point than the type holds";
+pub(super) const TOO_FINE: &str = "it has more digits after the point than the type holds";
 const TOO_LONG: &str = "it has more digits than the type holds";
 
 /// Also takes other spellings of a whole number, such as `1.0` and `1e3`.
@@ -30,7 +30,7 @@ pub(super) fn decimal(text: &str, precision: u8, scale: u8) -> Result<i128, &'st
 }
 
 /// The number times 10^`scale`, which must be whole.
-fn scaled(text: &str, scale: u8) -> Result<i128, &'static str> {
+pub(super) fn scaled(text: &str, scale: u8) -> Result<i128, &'static str> {
     let (sign, unsigned) = match text.strip_prefix('-') {
         Some(unsigned) => (-1, unsigned),
         None => (1, text.strip_prefix('+').unwrap_or(text)),

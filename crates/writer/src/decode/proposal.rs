@@ -155,7 +155,7 @@ fn fits(wire: &Wire, ty: &Type) -> bool {
         | (Wire::Int(Plain | Date), Type::Date)
         | (Wire::Int(Plain), Type::Double)
         | (Wire::Int(Plain | Time(_)) | Wire::Long(Plain | Time(_)), Type::Time(_))
-        | (Wire::Long(Plain | Timestamp(_)), Type::Timestamp { .. })
+        | (Wire::Long(Plain | Timestamp { .. }), Type::Timestamp { .. })
         | (Wire::Float | Wire::Double, Type::Double | Type::Decimal { .. })
         | (Wire::Text(_) | Wire::Enum(..), Type::String | Type::Uuid | Type::Enum(_) | Type::Bytes)
         | (Wire::Text(_), Type::Decimal { .. } | Type::Date | Type::Time(_) | Type::Timestamp { .. })
@@ -193,7 +193,7 @@ fn type_of(path: &str, wire: &Wire) -> Result<Option<Type>, DecodeError> {
             Type::Time(*unit)
         }
         // Only the latest Hudi reads a local timestamp, so one without a zone is taken as UTC.
-        Wire::Long(Meaning::Timestamp(unit)) | Wire::Text(Meaning::Timestamp(unit)) => {
+        Wire::Long(Meaning::Timestamp { unit, .. }) | Wire::Text(Meaning::Timestamp { unit, .. }) => {
             Type::Timestamp { unit: *unit, local: false }
         }
         Wire::Int(_) => Type::Int,

@@ -9,8 +9,8 @@ use super::column::{Column, MapEntries, Values};
 use super::json::{self, Wrapping, is_tag};
 use super::names::Match;
 use super::record::Record;
-use super::scalar;
 use super::scan::{end_of_plain_text, read_digits};
+use super::{Decimals, scalar};
 
 /// Of a value that is passed over. The plain reader takes deeper ones.
 const MAX_SKIPPED_DEPTH: usize = 32;
@@ -152,7 +152,7 @@ impl<'a> Cursor<'a> {
             (b'n', _) if column.accepts_null => self.word("null").map(|_| column.push_null()),
             (b'"', Values::Bytes(_)) => scalar::read_string(column, self.string()?).ok(),
             (_, Values::Bytes(_) | Values::List(..) | Values::Map(_) | Values::Record(_) | Values::Union(_)) => None,
-            (b'"', Values::Decimals(_)) if column.has_binary_decimals => None,
+            (b'"', Values::Decimals(_)) if column.decimals != Decimals::Text => None,
             (b'"', _) => scalar::read_spelled(column, self.string()?).ok(),
             (b't', _) => scalar::read_spelled(column, self.word("true")?).ok(),
             (b'f', _) => scalar::read_spelled(column, self.word("false")?).ok(),

@@ -167,7 +167,7 @@ impl Record {
                 Some(default) if default == "null" && column.accepts_null => column.push_null(),
                 Some(default) => {
                     column.allowance.spend(default.len()).map_err(|error| error.within(column))?;
-                    read_default(column, default).map_err(|error| {
+                    read_text(column, default, Wrapping::Allowed).map_err(|error| {
                         DecodeError::new(format!("it is missing, and its default is not valid: {error}")).within(column)
                     })?;
                 }
@@ -177,19 +177,6 @@ impl Record {
         }
         Ok(())
     }
-}
-
-/// A default is spelled the same whatever the messages do.
-fn read_default(column: &mut Column, default: &str) -> Result<(), DecodeError> {
-    let has_binary_decimals = column.has_binary_decimals;
-    if has_binary_decimals {
-        column.for_each(&mut |column| column.has_binary_decimals = false);
-    }
-    let read = read_text(column, default, Wrapping::Allowed);
-    if has_binary_decimals {
-        column.for_each(&mut |column| column.has_binary_decimals = true);
-    }
-    read
 }
 
 /// `text` is valid JSON.

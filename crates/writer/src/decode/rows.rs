@@ -13,7 +13,7 @@ use super::allowance::Allowance;
 use super::column::{Column, Values};
 use super::json::{self, Wrapping};
 use super::names::Names;
-use super::{DecodeError, Node, json_text, placeholder, quick};
+use super::{Decimals, DecodeError, Node, Timestamps, json_text, placeholder, quick};
 
 /// What a record must hold for one top-level field.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -156,9 +156,19 @@ impl RowBuilder {
         self.decoded_bytes
     }
 
-    /// Makes a JSON string for a decimal its unscaled value in base64, as Kafka Connect writes it.
-    pub(crate) fn read_decimals_as_bytes(&mut self) {
-        self.read.for_each(&mut |column| column.has_binary_decimals = true);
+    /// Tells each column how its values are spelled, and returns the paths of the timestamps among them.
+    pub(crate) fn set_spelling(&mut self, decimals: Decimals, timestamps: &Timestamps) -> Vec<String> {
+        let mut timestamp_paths = Vec::new();
+        for column in self.read.children_mut().iter_mut().chain(&mut self.assigned) {
+            column.for_each_leaf(&column.field.name.clone(), &mut |path, leaf| {
+                leaf.decimals = decimals;
+                if let Type::Timestamp { .. } = leaf.field.ty {
+                    leaf.times = timestamps.of_column(path);
+                    timestamp_paths.push(path.to_owned());
+                }
+            });
+        }
+        timestamp_paths
     }
 
     /// Adds a JSON object as a row, or nothing.
@@ -228,6 +238,12 @@ impl RowBuilder {
     /// Whether the row that has begun is null in the schema's column `index`.
     pub(crate) fn is_null(&mut self, index: usize) -> bool {
         self.column(index).is_some_and(|column| column.ends_with_null())
+    }
+
+    /// Whether a field of the record that has just been read reached a column.
+    #[inline]
+    pub(crate) fn has_filled_a_column(&self) -> bool {
+        matches!(&self.read.values, Values::Record(record) if record.has_filled)
     }
 
     /// Whether a record's field of this name reaches the schema's column `index`.

@@ -33,7 +33,7 @@ pub(super) fn read_spelled(column: &mut Column, text: &str) -> Result<(), Decode
         (Values::Ints(values), _) => number::integer(text).map(|value| values.push(value)),
         (Values::Longs(values), &Type::Time(unit)) => time::of_day(text, unit).map(|value| values.push(value)),
         (Values::Longs(values), &Type::Timestamp { unit, local }) => {
-            time::timestamp(text, unit, local).map(|value| values.push(value))
+            time::timestamp(text, unit, local, column.times).map(|value| values.push(value))
         }
         (Values::Longs(values), _) => number::integer(text).map(|value| values.push(value)),
         (Values::Floats(values), _) => number::float(text).map(|value| values.push(value)),

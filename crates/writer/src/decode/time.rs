@@ -2,16 +2,31 @@
 
 use std::ops::Range;
 
-use chrono::{DateTime, NaiveDate, NaiveTime, Timelike};
+use chrono::{DateTime, LocalResult, NaiveDate, NaiveTime, TimeZone, Timelike};
+use chrono_tz::Tz;
 use tributary_hudi::schema::TimeUnit;
 
 use super::number::{self, NOT_A_NUMBER, OUT_OF_RANGE};
+use super::spelling::{EpochUnit, TimeSettings};
 
 const DAY: i64 = 86_400;
 /// The years 1 to 9999, in seconds since 1970. A number in too fine a unit falls outside.
 const FOUR_DIGIT_YEARS: Range<i64> = -62_135_596_800..253_402_300_800;
+/// The years 1980 to 2099. They span less than a factor of 1,000, so a number lies within them in one unit at most.
+const RECENT: Range<i64> = 315_532_800..4_102_444_800;
+const LACKS_OFFSET: &str = "it has no offset: set format.timestamps.timeZone to its zone, such as UTC or Europe/Oslo";
 const OUTSIDE_YEARS: &str = "it is outside the years 1 to 9999; is it in another unit?";
 const TOO_FINE: &str = "it has a finer fraction of a second than the column stores";
+
+macro_rules! looks_like {
+    ($unit:literal) => {
+        concat!(
+            "it looks like a number in another unit: set format.timestamps.unit to ",
+            $unit,
+            ", or to the unit that it is in"
+        )
+    };
+}
 
 /// Days since 1970.
 pub(super) fn date(text: &str) -> Result<i32, &'static str> {
@@ -35,33 +50,91 @@ pub(super) fn of_day(text: &str, unit: TimeUnit) -> Result<i64, &'static str> {
 }
 
 /// The stored value: nanoseconds since 1970 if that is the declared unit, else microseconds.
-pub(super) fn timestamp(text: &str, declared: TimeUnit, local: bool) -> Result<i64, &'static str> {
-    let stored = if declared == TimeUnit::Nanos { TimeUnit::Nanos } else { TimeUnit::Micros };
+pub(super) fn timestamp(
+    text: &str,
+    declared: TimeUnit,
+    local: bool,
+    settings: TimeSettings,
+) -> Result<i64, &'static str> {
     let is_text = text.as_bytes().get(4) == Some(&b'-') && text.as_bytes().get(7) == Some(&b'-');
-    let value = if !is_text && let Some(value) = as_number::<i64>(text)? {
-        value.checked_mul(stored.per_second() / declared.per_second()).ok_or(OUTSIDE_YEARS)?
+    if !is_text && let Some(value) = from_number(text, declared, settings.unit)? {
+        return Ok(value);
+    }
+    let (seconds, nanos) = if local {
+        wall_clock(text).ok_or("it is neither a number nor a date and time without an offset")?
+    } else if let Some(instant) = instant(text) {
+        instant
     } else {
-        let (seconds, nanos) = if local {
-            wall_clock(text).ok_or("it is neither a number nor a date and time without an offset")?
-        } else {
-            instant(text).ok_or("it is neither a number nor RFC 3339 with an offset")?
-        };
-        in_unit(seconds, nanos, stored, text)?
+        let (seconds, nanos) = wall_clock(text).ok_or("it is neither a number nor RFC 3339")?;
+        (in_zone(seconds, settings.zone.ok_or(LACKS_OFFSET)?)?, nanos)
     };
+    let stored = stored_unit(declared);
+    let value = in_unit(seconds, nanos, stored, text)?;
     if FOUR_DIGIT_YEARS.contains(&value.div_euclid(stored.per_second())) { Ok(value) } else { Err(OUTSIDE_YEARS) }
 }
 
-/// The stored value of a timestamp that is given in `unit`s.
-pub(super) fn timestamp_of(value: i64, unit: TimeUnit, declared: TimeUnit) -> Result<i64, &'static str> {
-    let stored = if declared == TimeUnit::Nanos { TimeUnit::Nanos } else { TimeUnit::Micros };
-    if !FOUR_DIGIT_YEARS.contains(&value.div_euclid(unit.per_second())) {
-        return Err(OUTSIDE_YEARS);
+/// `None` for text that is no number at all.
+fn from_number(text: &str, declared: TimeUnit, stated: Option<EpochUnit>) -> Result<Option<i64>, &'static str> {
+    let unit = stated.unwrap_or(declared.into());
+    let (whole, value, value_unit) = match number::integer(text) {
+        Ok(whole) => (whole, whole, unit),
+        Err(NOT_A_NUMBER) => return Ok(None),
+        Err(number::TOO_FINE) => {
+            let nanos_per_unit = EpochUnit::Nanoseconds.per_second() / unit.per_second();
+            let nanos = number::scaled(text, nanos_per_unit.ilog10() as u8).or(Err(TOO_FINE))?;
+            let nanos = i64::try_from(nanos).or(Err(OUT_OF_RANGE))?;
+            (nanos / nanos_per_unit, nanos, EpochUnit::Nanoseconds)
+        }
+        Err(why) => return Err(why),
+    };
+    let is_recent =
+        |unit: &EpochUnit| (RECENT.start * unit.per_second()..RECENT.end * unit.per_second()).contains(&whole);
+    if stated.is_none() && !is_recent(&unit) {
+        match EpochUnit::ALL.into_iter().find(is_recent) {
+            Some(EpochUnit::Seconds) => return Err(looks_like!("Seconds")),
+            Some(EpochUnit::Milliseconds) => return Err(looks_like!("Milliseconds")),
+            Some(EpochUnit::Microseconds) => return Err(looks_like!("Microseconds")),
+            Some(EpochUnit::Nanoseconds) => return Err(looks_like!("Nanoseconds")),
+            None => {}
+        }
     }
-    rescale(value, unit, stored)
+    timestamp_of(value, value_unit, None, declared).map(Some)
 }
 
-pub(super) fn rescale(value: i64, from: TimeUnit, to: TimeUnit) -> Result<i64, &'static str> {
-    let (from, to) = (from.per_second(), to.per_second());
+/// The stored value of a timestamp that is given in `unit`s. With a `zone`, it is what a wall clock there reads.
+pub(super) fn timestamp_of(
+    value: i64,
+    unit: impl Into<EpochUnit>,
+    zone: Option<Tz>,
+    declared: TimeUnit,
+) -> Result<i64, &'static str> {
+    let (unit, stored) = (unit.into(), stored_unit(declared));
+    let seconds = value.div_euclid(unit.per_second());
+    let shift = zone.map_or(Ok(seconds), |zone| in_zone(seconds, zone))? - seconds;
+    if !FOUR_DIGIT_YEARS.contains(&(seconds + shift)) {
+        return Err(OUTSIDE_YEARS);
+    }
+    rescale(value, unit, stored)?.checked_add(shift * stored.per_second()).ok_or(OUT_OF_RANGE)
+}
+
+fn stored_unit(declared: TimeUnit) -> TimeUnit {
+    if declared == TimeUnit::Nanos { TimeUnit::Nanos } else { TimeUnit::Micros }
+}
+
+/// The instant at which a wall clock in `zone` reads these seconds since 1970.
+fn in_zone(seconds: i64, zone: Tz) -> Result<i64, &'static str> {
+    let reading = DateTime::from_timestamp(seconds, 0).filter(|_| FOUR_DIGIT_YEARS.contains(&seconds));
+    match zone.from_local_datetime(&reading.ok_or(OUTSIDE_YEARS)?.naive_utc()) {
+        LocalResult::Single(instant) => Ok(instant.timestamp()),
+        LocalResult::Ambiguous(..) => {
+            Err("the clocks of format.timestamps.timeZone read it twice, so it needs an offset")
+        }
+        LocalResult::None => Err("the clocks of format.timestamps.timeZone skipped it"),
+    }
+}
+
+pub(super) fn rescale(value: i64, from: impl Into<EpochUnit>, to: TimeUnit) -> Result<i64, &'static str> {
+    let (from, to) = (from.into().per_second(), to.per_second());
     match from > to {
         true if value % (from / to) != 0 => Err(TOO_FINE),
         true => Ok(value / (from / to)),

@@ -34,8 +34,13 @@ pub(super) fn integer(column: &mut Column, value: i64, meaning: Meaning) -> Outc
             Ok(())
         }
         (Values::Ints(values), Type::Int, _) => value.try_into().map(|value| values.push(value)).or(Err(OUT_OF_RANGE)),
-        (Values::Longs(values), &Type::Timestamp { unit: declared, .. }, Meaning::Timestamp(unit)) => {
-            time::timestamp_of(value, unit, declared).map(|value| values.push(value))
+        (
+            Values::Longs(values),
+            &Type::Timestamp { unit: declared, local: is_kept_local },
+            Meaning::Timestamp { unit, local },
+        ) => {
+            let zone = column.times.zone.filter(|_| local && !is_kept_local);
+            time::timestamp_of(value, unit, zone, declared).map(|value| values.push(value))
         }
         (_, &Type::Time(declared), Meaning::Time(unit)) if unit != declared => {
             return match time::rescale(value, unit, declared) {
@@ -43,7 +48,7 @@ pub(super) fn integer(column: &mut Column, value: i64, meaning: Meaning) -> Outc
                 Err(why) => scalar::end_value(column, Err(why)),
             };
         }
-        (_, Type::Timestamp { .. }, Meaning::Date | Meaning::Time(_)) | (_, Type::Date, Meaning::Timestamp(_)) => {
+        (_, Type::Timestamp { .. }, Meaning::Date | Meaning::Time(_)) | (_, Type::Date, Meaning::Timestamp { .. }) => {
             return Err(mismatch(column, "another kind of time"));
         }
         _ => return scalar::read_spelled(column, itoa::Buffer::new().format(value)),
@@ -104,5 +109,5 @@ pub(super) fn spell_decimal(unscaled: &[u8], scale: i32) -> Result<String, Decod
 
 /// Kafka's own timestamps.
 pub(super) fn millis(column: &mut Column, value: i64) -> Outcome {
-    integer(column, value, Meaning::Timestamp(TimeUnit::Millis))
+    integer(column, value, Meaning::Timestamp { unit: TimeUnit::Millis, local: false })
 }

@@ -63,8 +63,11 @@ pub(crate) enum Meaning {
     },
     Date,
     Time(TimeUnit),
-    /// On text, RFC 3339.
-    Timestamp(TimeUnit),
+    /// On text, RFC 3339. A local one is a wall clock's reading, in a zone that the producer does not state.
+    Timestamp {
+        unit: TimeUnit,
+        local: bool,
+    },
     Uuid,
 }
 
@@ -130,6 +133,7 @@ impl Wire {
 impl Meaning {
     /// From Avro's `logicalType`, or the name that Connect or Debezium gives a type.
     fn named(name: &str, precision: &Value, scale: &Value) -> Result<Self, String> {
+        let local = name.starts_with("local-") || (name.starts_with("io.debezium.") && !name.contains("Zoned"));
         let name = ["io.debezium.time.", "io.debezium.data.", "org.apache.kafka.connect.data.", "local-"]
             .iter()
             .find_map(|prefix| name.strip_prefix(prefix))
@@ -148,11 +152,11 @@ impl Meaning {
             "time-millis" | "Time" => Self::Time(TimeUnit::Millis),
             "time-micros" | "MicroTime" => Self::Time(TimeUnit::Micros),
             "NanoTime" => Self::Time(TimeUnit::Nanos),
-            "timestamp-millis" | "Timestamp" => Self::Timestamp(TimeUnit::Millis),
+            "timestamp-millis" | "Timestamp" => Self::Timestamp { unit: TimeUnit::Millis, local },
             "timestamp-micros" | "MicroTimestamp" | "ZonedTimestamp" | "IsoTimestamp" => {
-                Self::Timestamp(TimeUnit::Micros)
+                Self::Timestamp { unit: TimeUnit::Micros, local }
             }
-            "timestamp-nanos" | "NanoTimestamp" => Self::Timestamp(TimeUnit::Nanos),
+            "timestamp-nanos" | "NanoTimestamp" => Self::Timestamp { unit: TimeUnit::Nanos, local },
             "uuid" | "Uuid" => Self::Uuid,
             _ => Self::Plain,
         })

@@ -3,16 +3,18 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use tributary_commit::Result;
+use tributary_commit::{Result, TopicPartition};
+use tributary_hudi::schema::{Field, Type};
 
-use super::registry::{Layout, Registry};
-use super::{Encoding, RecordSettings};
+use super::framing::{Frame, FramedSchemas, Part};
+use super::registry::Layout;
+use super::{Encoding, Path, RecordSettings};
 use crate::Memory;
 use crate::decode::wire::Wire;
 use crate::decode::{DecodeError, Node, Rewritten, connect, json_text, protobuf};
 use crate::source::Chunk;
 
-/// Of the schemas that messages carry themselves, or that turn out not to exist.
+/// Of the schemas that messages carry themselves.
 const MAX_REMEMBERED: usize = 1024;
 /// Of one schema that a message carries, and of all that are remembered. Parsing one takes many times its length.
 const MAX_SCHEMA_BYTES: usize = 1 << 20;
@@ -49,74 +51,94 @@ pub(crate) struct Document<'a> {
 
 pub(crate) struct Documents {
     encoding: Encoding,
-    registry: Option<Arc<Registry>>,
-    is_connect: bool,
-    reads_keys: bool,
-    layouts: HashMap<u32, Option<Arc<Layout>>>,
+    /// Set if the writer has a registry.
+    framed: Option<FramedSchemas>,
+    is_debezium: bool,
+    /// The parts whose `schema` and `payload` the table or the transform takes as fields like any other.
+    left_wrapped: Vec<Part>,
     carried: HashMap<String, Arc<Wire>>,
     pub(crate) max_record_bytes: usize,
 }
 
-fn framed(message: &[u8]) -> Option<(u32, &[u8])> {
-    let (id, body) = message.strip_prefix(&[0])?.split_first_chunk()?;
-    Some((u32::from_be_bytes(*id), body))
-}
-
 impl Documents {
-    pub(crate) fn new(settings: &RecordSettings) -> Self {
-        let (layouts, carried) = Default::default();
-        let (encoding, registry, is_connect) = (settings.encoding, settings.registry.clone(), settings.is_debezium);
-        let (reads_keys, max_record_bytes) = (settings.reads_keys_or_headers(), Memory::default().record_bytes());
-        Self { encoding, registry, is_connect, reads_keys, layouts, carried, max_record_bytes }
-    }
-
-    /// Fetches the schemas that the chunk's messages name.
-    pub(crate) async fn prepare(&mut self, chunk: &Chunk) -> Result<()> {
-        let Some(registry) = &self.registry else { return Ok(()) };
-        if self.layouts.len() > MAX_REMEMBERED {
-            self.layouts.clear();
-        }
-        for message in &chunk.messages {
-            for range in message.value.iter().chain(message.key.iter().filter(|_| self.reads_keys)) {
-                if let Some((id, _)) =
-                    framed(&chunk.bytes[range.clone()]).filter(|(id, _)| !self.layouts.contains_key(id))
-                {
-                    self.layouts.insert(id, registry.layout(id).await?);
-                }
+    pub(crate) fn new(settings: &RecordSettings, columns: &[Field]) -> Self {
+        let is_wrapping = |fields: &[String]| fields.first().is_some_and(|name| name == "schema" || name == "payload");
+        let mut left_wrapped = Vec::new();
+        for path in settings.transform.paths() {
+            match path {
+                Path::Value(fields) if is_wrapping(fields) => left_wrapped.push(Part::Value),
+                Path::Key(fields) if is_wrapping(fields) => left_wrapped.push(Part::Key),
+                _ => {}
             }
         }
-        Ok(())
+        let takes_wrapping = |column: &Field| {
+            column.name == "schema" || (column.name == "payload" && matches!(column.ty, Type::Record(_) | Type::Map(_)))
+        };
+        left_wrapped.extend(columns.iter().any(takes_wrapping).then_some(Part::Value));
+        Self {
+            encoding: settings.encoding,
+            framed: settings.registry.clone().map(|it| FramedSchemas::new(it, settings.reads_keys_or_headers())),
+            is_debezium: settings.is_debezium,
+            left_wrapped,
+            carried: HashMap::default(),
+            max_record_bytes: Memory::default().record_bytes(),
+        }
     }
 
+    /// Fetches the schemas that the chunk's messages name. `partitions` are those that its reader was opened with.
+    pub(crate) async fn prepare(&mut self, chunk: &Chunk, partitions: &[TopicPartition]) -> Result<()> {
+        match &mut self.framed {
+            Some(schemas) => schemas.fetch(chunk, partitions).await,
+            None => Ok(()),
+        }
+    }
+
+    /// `None` for Kafka Connect's spelling of a null. `partition` is the message's place among those that are read.
     #[inline]
-    pub(crate) fn value<'a>(&mut self, message: &'a [u8], room: &'a mut Room) -> Result<Document<'a>, DecodeError> {
-        match framed(message).filter(|_| self.registry.is_some()) {
-            Some((id, body)) => self.registered(id, body, Some(self.encoding), room),
-            None if self.encoding == Encoding::Json => self.json(json_text(message)?, room),
+    pub(crate) fn value<'a>(
+        &mut self,
+        value: &'a [u8],
+        partition: usize,
+        room: &'a mut Room,
+    ) -> Result<Option<Document<'a>>, DecodeError> {
+        match Frame::split(value, partition, Part::Value).filter(|_| self.framed.is_some()) {
+            Some((frame, body)) => self.registered(frame, body, Some(self.encoding), room).map(Some),
+            None if self.encoding == Encoding::Json => self.json(json_text(value)?, Part::Value, room),
             None => Err(DecodeError::new("the message does not start with a zero byte and a schema id")),
         }
     }
 
-    /// A key may have any encoding, or be plain text.
-    pub(crate) fn key<'a>(&mut self, key: &'a [u8], room: &'a mut Room) -> Result<Node<'a>, DecodeError> {
+    /// A key may have any encoding, or be plain text or bytes.
+    pub(crate) fn key<'a>(
+        &mut self,
+        key: &'a [u8],
+        partition: usize,
+        room: &'a mut Room,
+    ) -> Result<Option<Node<'a>>, DecodeError> {
+        let is_framed = |&(frame, body): &(Frame, &[u8])| {
+            let reads_as_record =
+                || self.registered(frame, body, None, &mut Room::default()).is_ok_and(|it| it.root.is_whole_record());
+            self.framed.as_ref().is_some_and(|schemas| schemas.is_certain(frame) || reads_as_record())
+        };
         let is_json =
             |text: &&str| text.starts_with(['{', '"']) && serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok();
-        let document = match (framed(key).filter(|_| self.registry.is_some()), json_text(key).ok().filter(is_json)) {
-            (Some((id, body)), _) => self.registered(id, body, None, room),
-            (None, Some(text)) => self.json(text, room),
-            (None, None) => return Ok(Node::Raw(key)),
+        let framed = Frame::split(key, partition, Part::Key).filter(is_framed);
+        let document = match (framed, json_text(key).ok().filter(is_json)) {
+            (Some((frame, body)), _) => self.registered(frame, body, None, room).map(Some),
+            (None, Some(text)) => self.json(text, Part::Key, room),
+            (None, None) => return Ok(Some(Node::Raw(key))),
         };
-        document.map(|document| document.root).map_err(|error| error.under("key"))
+        Ok(document.map_err(|error| error.under("key"))?.map(|document| document.root))
     }
 
     fn registered<'a>(
         &self,
-        id: u32,
+        frame: Frame,
         mut body: &'a [u8],
         expected: Option<Encoding>,
         room: &'a mut Room,
     ) -> Result<Document<'a>, DecodeError> {
-        let layout = self.layouts.get(&id).and_then(Option::as_ref);
+        let (id, layout) = (frame.id, self.framed.as_ref().and_then(|schemas| schemas.layout(frame)));
         let layout = layout.ok_or_else(|| DecodeError::new(format!("the registry has no schema {id}")))?;
         let is = |encoding| expected.is_none_or(|expected| expected == encoding);
         match &**layout {
@@ -136,20 +158,26 @@ impl Documents {
         }
     }
 
-    /// Under Debezium, JSON may be wrapped as Kafka Connect's `schema` and `payload`.
+    /// JSON may be wrapped in Kafka Connect's `schema` and `payload`.
     #[inline]
-    fn json<'a>(&mut self, text: &'a str, room: &'a mut Room) -> Result<Document<'a>, DecodeError> {
-        let (mut schema, mut payload, mut others) = (None, None, 0);
-        if self.is_connect {
-            Node::Json(text).for_each_field(|name, value| match (name, value) {
-                ("schema", Node::Json(text)) => schema = Some(text),
-                ("payload", Node::Json(text)) => payload = Some(text),
-                _ => others += 1,
-            })?;
+    fn json<'a>(&mut self, text: &'a str, part: Part, room: &'a mut Room) -> Result<Option<Document<'a>>, DecodeError> {
+        let plain = |text| Ok(Some(Document { root: Node::Json(text), offered: None }));
+        if !starts_as_wrapping(text) || (!self.is_debezium && self.left_wrapped.contains(&part)) {
+            return plain(text);
         }
-        let payload = payload.filter(|_| others == 0);
-        let (Some(schema), Some(payload)) = (schema, payload) else {
-            return Ok(Document { root: Node::Json(payload.unwrap_or(text)), offered: None });
+        let (mut schema, mut payload, mut others) = (None, None, 0);
+        Node::Json(text).for_each_field(|name, value| match (name, value) {
+            ("schema", Node::Json(text)) => schema = Some(text),
+            ("payload", Node::Json(text)) => payload = Some(text),
+            _ => others += 1,
+        })?;
+        let has = |name| Node::Json(text).has_field(|field| field == name);
+        let (schema, payload) = match (schema, payload) {
+            _ if others > 0 => return plain(text),
+            (Some(schema), Some(payload)) => (schema, payload),
+            (None, Some(payload)) if self.is_debezium || has("schema")? => return plain(payload),
+            (_, None) if has("schema")? && has("payload")? => return Ok(None),
+            _ => return plain(text),
         };
         if !self.carried.contains_key(schema) {
             if schema.len() > MAX_SCHEMA_BYTES {
@@ -164,8 +192,15 @@ impl Documents {
         }
         let wire = &self.carried[schema];
         connect::to_avro(wire, Some(payload), &mut Rewritten::new(&mut room.rewritten, self.max_record_bytes))?;
-        Ok(room.document(wire, None))
+        Ok(Some(room.document(wire, None)))
     }
+}
+
+/// This spares all other records a second reading.
+#[inline]
+fn starts_as_wrapping(json: &str) -> bool {
+    let fields = json.trim_ascii_start().strip_prefix('{').unwrap_or_default().trim_ascii_start();
+    fields.starts_with(r#""schema""#) || fields.starts_with(r#""payload""#)
 }
 
 impl Room {

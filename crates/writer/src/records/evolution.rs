@@ -1,6 +1,6 @@
 //! Decides when a writer's records need more columns than the table has.
 
-use tributary_commit::{Definition, Reason, Result};
+use tributary_commit::{Definition, Reason, Result, TopicPartition};
 use tributary_hudi::schema::{Field, TableSchema, TimeUnit, Type};
 
 use super::debezium::{Event, columns_of};
@@ -75,24 +75,27 @@ pub(super) fn grown(
 }
 
 /// A new table's schema: the registry's latest for the topic, or else that of the first message in `chunk` with one.
+/// The chunk comes with the partitions that its reader was opened with.
 pub(crate) async fn first_schema(
     settings: &RecordSettings,
     topic: &str,
-    chunk: Option<&Chunk>,
+    chunk: Option<(&Chunk, &[TopicPartition])>,
 ) -> Result<Option<TableSchema>> {
     let mut found: Option<(Offered, Vec<Field>)> = None;
-    if let Some(chunk) = chunk {
-        let (mut documents, mut room) = (Documents::new(settings), Room::default());
-        documents.prepare(chunk).await?;
+    let subject = format!("{topic}-value");
+    if let Some((chunk, partitions)) = chunk {
+        let (mut documents, mut room) = (Documents::new(settings, &[]), Room::default());
+        documents.prepare(chunk, partitions).await?;
         found = chunk.messages.iter().find_map(|message| {
-            let document = documents.value(&chunk.bytes[message.value.clone()?], &mut room).ok()?;
+            let document =
+                documents.value(&chunk.bytes[message.value.clone()?], message.partition, &mut room).ok()??;
             let connector =
                 Event::of(document.root).and_then(|event| event.connector()).ok().filter(|_| settings.is_debezium);
             Some((document.offered?.clone(), connector.iter().flat_map(|it| columns_of(it)).collect()))
         });
     } else if let Some(registry) = &settings.registry
-        && let Some(id) = registry.latest(&format!("{topic}-value")).await?
-        && let Some(layout) = registry.layout(id).await?
+        && let Some(id) = registry.latest(&subject).await?
+        && let Some(layout) = registry.layout(&subject, id).await?
     {
         let offered = match &*layout {
             Layout::Avro(wire) => Some(Offered::Wire(wire.clone())),

@@ -4,6 +4,7 @@ mod columns;
 pub mod debezium;
 mod documents;
 mod evolution;
+mod framing;
 mod locators;
 mod parser;
 mod registry;
@@ -16,6 +17,7 @@ pub(crate) use self::evolution::{first_schema, with_assigned_columns};
 pub(crate) use self::parser::{Halt, Parser};
 pub use self::registry::{Registry, RegistrySettings};
 pub use self::transform::{Assignment, Condition, Operand, Operator, Path, Transform};
+pub use crate::decode::{Decimals, EpochUnit, TimeSettings, Timestamps};
 
 #[derive(Clone, Debug, Default)]
 pub struct RecordSettings {
@@ -23,8 +25,8 @@ pub struct RecordSettings {
     /// With it, messages have Confluent's framing.
     pub registry: Option<Arc<Registry>>,
     pub is_debezium: bool,
-    /// Debezium's JSON without schemas spells its decimals out, rather than give their bytes.
-    pub has_text_decimals: bool,
+    pub decimals: Decimals,
+    pub timestamps: Timestamps,
     pub transform: Transform,
     /// A null value deletes the row of its Kafka key.
     pub deletes_on_tombstone: bool,

@@ -10,7 +10,7 @@ use super::documents::{Documents, Offered, Room};
 use super::locators::Locators;
 use super::{Condition, Operand, Path, RecordSettings, evolution};
 use crate::decode::names::Names;
-use crate::decode::{ColumnRole, DecodeError, Ending, Node, RowBuilder};
+use crate::decode::{ColumnRole, DecodeError, Ending, Node, RowBuilder, likeness};
 use crate::source::{Chunk, Message};
 
 /// Why a message has not become a row.
@@ -25,7 +25,7 @@ pub(crate) enum Halt {
 
 impl From<DecodeError> for Halt {
     fn from(error: DecodeError) -> Self {
-        Self::Bad(error)
+        if error.needs_setting { Self::Stall(Reason::BadRecord.because(error)) } else { Self::Bad(error) }
     }
 }
 
@@ -58,6 +58,8 @@ struct Plan {
     /// The column of a key that has one field.
     sole_key: Option<usize>,
     reads_keys: bool,
+    /// Whether any column is to be filled from a message's value.
+    reads_values: bool,
     /// Nothing but the record's own fields goes into a row.
     is_plain: bool,
     is_global: bool,
@@ -88,8 +90,13 @@ impl Parser {
         let Definition { config, schema, .. } = definition;
         let plans = columns::plan(definition, ownership, settings)?;
         let mut rows = RowBuilder::planned(schema, &plans, &settings.transform.drop);
-        if settings.is_debezium && !settings.has_text_decimals {
-            rows.read_decimals_as_bytes();
+        let timestamps = rows.set_spelling(settings.decimals, &settings.timestamps);
+        // A producer's schema may yet bring the column.
+        if let Some((field, _)) = settings.timestamps.fields.iter().find(|(field, _)| !timestamps.contains(field))
+            && !settings.brings_schema()
+        {
+            let why = format_args!("format.timestamps names {field}, which is no timestamp that this writer fills");
+            return Err(Reason::InvalidSpec.because(why));
         }
         let assigned = schema.fields().iter().zip(&plans).enumerate().filter(|(_, (_, plan))| plan.is_assigned);
         let fillings = assigned.filter_map(|(index, (field, plan))| {
@@ -100,6 +107,8 @@ impl Parser {
             fillings: fillings.collect(),
             sole_key: if let [only] = &config.record_key[..] { schema.position(only) } else { None },
             reads_keys: settings.transform.paths().any(|path| matches!(path, Path::Key(_))),
+            reads_values: plans.iter().any(|plan| plan.role != ColumnRole::Ignored && !plan.is_assigned)
+                || settings.transform.assigned_value_paths().next().is_some(),
             is_plain: !settings.is_debezium
                 && settings.transform.paths().next().is_none()
                 && settings.transform.set.is_empty(),
@@ -115,7 +124,7 @@ impl Parser {
         };
         Ok(Self {
             rows,
-            documents: Documents::new(settings),
+            documents: Documents::new(settings, schema.fields()),
             unchanged: Vec::new(),
             locators: Locators::new(definition, settings),
             rooms: Default::default(),
@@ -134,21 +143,33 @@ impl Parser {
         partition: i32,
     ) -> Result<bool, Halt> {
         self.unchanged.clear();
-        self.try_parse(chunk, message, topic, partition).inspect_err(|_| self.rows.abandon())
+        self.try_parse(chunk, message, topic, partition).map_err(|halt| {
+            self.rows.abandon();
+            let value = chunk.bytes_at(&message.value).unwrap_or_default();
+            // With a registry, its framing is no surprise.
+            let is_framed = self.plan.settings.registry.is_some() && value.starts_with(&[0]);
+            match halt {
+                Halt::Bad(error) if !is_framed => Halt::Bad(error.of_what(likeness::of_bytes(value))),
+                other => other,
+            }
+        })
     }
 
     #[inline]
     fn try_parse(&mut self, chunk: &Chunk, message: &Message, topic: &str, partition: i32) -> Result<bool, Halt> {
         let Self { rows, documents, unchanged, locators, rooms: [value_room, key_room], plan, schemas } = self;
         let settings = &plan.settings;
-        let document = match &message.value {
-            Some(value) => Some(documents.value(&chunk.bytes[value.clone()], value_room)?),
-            None if settings.deletes_on_tombstone => None,
-            None => return Ok(false),
+        let document = match chunk.bytes_at(&message.value) {
+            Some(value) => documents.value(value, message.partition, value_room)?,
+            None => None,
         };
+        if document.is_none() && !settings.deletes_on_tombstone {
+            return Ok(false);
+        }
         if let Some(document) = document.as_ref().filter(|_| plan.is_plain) {
             schemas.require_held(document.offered, settings)?;
             rows.read(document.root, false)?;
+            plan.require_filled(rows, document.root)?;
             if rows.is_marked_deleted() {
                 locators.require_in(rows, Some(document.root))?;
             }
@@ -157,7 +178,8 @@ impl Parser {
         }
 
         let key = message.key.as_ref().filter(|_| plan.reads_keys || document.is_none());
-        let key = key.map(|key| documents.key(&chunk.bytes[key.clone()], key_room)).transpose()?;
+        let key =
+            key.map(|key| documents.key(&chunk.bytes[key.clone()], message.partition, key_room)).transpose()?.flatten();
         let root = document.as_ref().map(|document| document.root);
         let envelope = root.filter(|_| settings.is_debezium);
         let event = envelope.map(Event::of).transpose()?;
@@ -205,6 +227,8 @@ impl Parser {
         let is_delete = is_key_only || (!conditions.is_empty() && parts.meet(conditions.iter())?);
         if is_delete || rows.is_marked_deleted() {
             locators.require_in(rows, row.or(key))?;
+        } else if let Some(row) = row {
+            plan.require_filled(rows, row)?;
         }
         if event.is_some() && !is_delete {
             rows.take_placeholders(unchanged);
@@ -219,6 +243,22 @@ impl Parser {
             unchanged,
         })?;
         Ok(true)
+    }
+}
+
+impl Plan {
+    /// A record that has just been read and has filled no column would become a row of nulls and defaults.
+    #[inline]
+    fn require_filled(&self, rows: &RowBuilder, record: Node<'_>) -> Result<(), DecodeError> {
+        if rows.has_filled_a_column() || !self.reads_values {
+            return Ok(());
+        }
+        for path in self.settings.transform.assigned_value_paths() {
+            if !record.omits(path)? {
+                return Ok(());
+            }
+        }
+        Err(DecodeError::new("none of its fields is a column of the table").of_what(likeness::of_record(record)))
     }
 }
 

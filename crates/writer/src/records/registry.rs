@@ -1,4 +1,4 @@
-//! A Confluent-compatible schema registry. A schema never changes under its id, so each is fetched once.
+//! A Confluent-compatible schema registry. A schema never changes under its id, so each is fetched once for a subject.
 
 use std::collections::HashMap;
 use std::fmt::{self, Debug};
@@ -39,7 +39,22 @@ pub(crate) enum Layout {
 pub struct Registry {
     url: Url,
     access: Mutex<Access>,
-    layouts: Mutex<HashMap<u32, Arc<Layout>>>,
+    cache: Mutex<Cache>,
+}
+
+/// An id is unique only within one of the registry's contexts, and the subject tells which context is meant.
+#[derive(Default)]
+struct Cache {
+    by_subject: HashMap<(String, u32), Arc<Layout>>,
+    /// Topics that share a schema share its layout.
+    by_text: HashMap<SchemaText, Arc<Layout>>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct SchemaText {
+    own: String,
+    /// The names and texts of the schemas that it refers to, each before its users.
+    references: Vec<(String, String)>,
 }
 
 #[derive(Clone)]
@@ -52,6 +67,7 @@ struct Access {
 #[serde(rename_all = "camelCase")]
 struct Registered {
     id: Option<u32>,
+    subject: Option<String>,
     schema: String,
     schema_type: Option<String>,
     references: Option<Vec<Reference>>,
@@ -64,9 +80,38 @@ struct Reference {
     version: i64,
 }
 
+impl Layout {
+    fn new(kind: Option<&str>, text: &SchemaText) -> Result<Self, String> {
+        let (text, references) = (text.own.trim_start(), text.references.clone());
+        // Not every registry says what kind a schema is.
+        Ok(match (kind, serde_json::from_str::<serde_json::Value>(text).ok()) {
+            (Some("PROTOBUF"), _) | (_, None) => Self::Protobuf(protobuf::compile(text, references)?),
+            (kind, Some(json)) if kind == Some("JSON") || json["type"] == "object" => Self::Json(json),
+            _ => {
+                let references: Vec<String> = references.into_iter().map(|(_, text)| text).collect();
+                Self::Avro(Wire::of_avro(text, &references)?.into())
+            }
+        })
+    }
+}
+
+impl Registered {
+    /// A subject in a context is spelled `:.context:subject`. A reference that names no context is in its user's.
+    fn take_references(&mut self) -> Vec<Reference> {
+        let mut references = self.references.take().unwrap_or_default();
+        if let Some((context, _)) = self.subject.as_ref().and_then(|it| it.strip_prefix(":.")?.split_once(':')) {
+            for reference in references.iter_mut().filter(|reference| !reference.subject.starts_with(":.")) {
+                reference.subject = format!(":.{context}:{}", reference.subject);
+            }
+        }
+        references
+    }
+}
+
 impl Debug for Registry {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(self.url.as_str())
+        // A query may hold a token.
+        write!(formatter, "{}{}", self.url.origin().ascii_serialization(), self.url.path())
     }
 }
 
@@ -88,7 +133,7 @@ impl Registry {
                 builder.identity(identity.map_err(|_| invalid("tls.certificate and tls.key are not a pair in PEM"))?);
         }
         let http = builder.build().map_err(|_| invalid("its TLS settings cannot be used"))?;
-        Ok(Self { url, access: Mutex::new(Access { login, http }), layouts: Mutex::default() })
+        Ok(Self { url, access: Mutex::new(Access { login, http }), cache: Mutex::default() })
     }
 
     /// From now on, it logs in as `other` does.
@@ -102,40 +147,49 @@ impl Registry {
     }
 
     /// `None` if the registry says that it has no such schema.
-    pub(crate) async fn layout(&self, id: u32) -> Result<Option<Arc<Layout>>> {
-        let cache = || self.layouts.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(layout) = cache().get(&id) {
+    pub(crate) async fn layout(&self, subject: &str, id: u32) -> Result<Option<Arc<Layout>>> {
+        let cache = || self.cache.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(layout) = cache().by_subject.get(&(subject.to_owned(), id)) {
             return Ok(Some(Arc::clone(layout)));
         }
-        // Ids are signed in the registry, and it may answer a larger one with anything.
-        let found = if id.cast_signed() > 0 { self.get(&["schemas", "ids", &id.to_string()]).await? } else { None };
-        let Some(registered) = found else { return Ok(None) };
-        let unusable =
-            |why| Reason::SchemaIncompatible.because(format_args!("the registry's schema {id} cannot be used: {why}"));
-        let references = self.referenced(registered.references.unwrap_or_default()).await?;
-        let text = registered.schema.trim_start();
-        let json = serde_json::from_str::<serde_json::Value>(text).ok();
-        // Not every registry says what kind a schema is.
-        let layout = match (registered.schema_type.as_deref(), json) {
-            (Some("PROTOBUF"), _) | (_, None) => {
-                Layout::Protobuf(protobuf::compile(text, references).map_err(unusable)?)
-            }
-            (kind, Some(json)) if kind == Some("JSON") || json["type"] == "object" => Layout::Json(json),
-            _ => {
-                let references: Vec<String> = references.into_iter().map(|(_, text)| text).collect();
-                Layout::Avro(Wire::of_avro(text, &references).map_err(unusable)?.into())
-            }
+        let Some(mut registered) = self.with_id(subject, id).await? else { return Ok(None) };
+        let references = self.referenced(registered.take_references()).await?;
+        let text = SchemaText { own: registered.schema, references };
+        let shared = cache().by_text.get(&text).cloned();
+        let layout = match shared {
+            Some(layout) => layout,
+            None => Arc::new(Layout::new(registered.schema_type.as_deref(), &text).map_err(|why| {
+                Reason::SchemaIncompatible.because(format_args!("the registry's schema {id} cannot be used: {why}"))
+            })?),
         };
         let mut cache = cache();
-        if cache.len() >= MAX_CACHED {
-            cache.clear();
+        if cache.by_subject.len() >= MAX_CACHED {
+            *cache = Cache::default();
         }
-        Ok(Some(Arc::clone(cache.entry(id).or_insert(layout.into()))))
+        cache.by_text.insert(text, Arc::clone(&layout));
+        cache.by_subject.insert((subject.to_owned(), id), Arc::clone(&layout));
+        Ok(Some(layout))
+    }
+
+    async fn with_id(&self, subject: &str, id: u32) -> Result<Option<Registered>> {
+        // Ids are signed in the registry, and it may answer a larger one with anything.
+        if id.cast_signed() <= 0 {
+            return Ok(None);
+        }
+        let mut url = self.url_of(&["schemas", "ids", &id.to_string()]);
+        let under_any_subject = url.clone();
+        url.query_pairs_mut().append_pair("subject", subject);
+        match self.get(url).await? {
+            // A producer may name its subjects after its records, and not after the topic.
+            None => self.get(under_any_subject).await,
+            found => Ok(found),
+        }
     }
 
     /// The id of a subject's latest schema.
     pub(crate) async fn latest(&self, subject: &str) -> Result<Option<u32>> {
-        Ok(self.get(&["subjects", subject, "versions", "latest"]).await?.and_then(|registered| registered.id))
+        let found = self.get(self.url_of(&["subjects", subject, "versions", "latest"])).await?;
+        Ok(found.and_then(|registered| registered.id))
     }
 
     /// The names and texts of the schemas, and of those that they refer to, each before its users.
@@ -156,23 +210,28 @@ impl Registry {
                     "a schema refers to version {version} of {subject}, which is gone, or to over {MAX_REFERENCES} others"
                 )
             };
-            let found = self.get(&["subjects", subject, "versions", &version.to_string()]).await?;
-            let found = found
+            let found = self.get(self.url_of(&["subjects", subject, "versions", &version.to_string()])).await?;
+            let mut found = found
                 .filter(|_| fetched <= MAX_REFERENCES)
                 .ok_or_else(|| Reason::SchemaIncompatible.because(missing()))?;
+            let inner = found.take_references();
             waiting.push((reference, Some(found.schema)));
-            waiting.extend(found.references.into_iter().flatten().map(|inner| (inner, None)));
+            waiting.extend(inner.into_iter().map(|inner| (inner, None)));
         }
         Ok(ordered)
     }
 
-    async fn get(&self, path: &[&str]) -> Result<Option<Registered>> {
+    fn url_of(&self, path: &[&str]) -> Url {
+        let mut url = self.url.clone();
+        _ = url.path_segments_mut().map(|mut segments| _ = segments.pop_if_empty().extend(path));
+        url
+    }
+
+    async fn get(&self, url: Url) -> Result<Option<Registered>> {
         #[derive(Deserialize)]
         struct Failure {
             error_code: u32,
         }
-        let mut url = self.url.clone();
-        _ = url.path_segments_mut().map(|mut segments| _ = segments.pop_if_empty().extend(path));
         let Access { login, http } = self.access();
         let mut request = http.get(url);
         if let Some((user, password)) = &login {
@@ -203,6 +262,6 @@ impl Registry {
     }
 
     fn problem(&self, reason: Reason, detail: impl fmt::Display) -> Problem {
-        reason.because(format_args!("the schema registry at {}: {detail}", self.url))
+        reason.because(format_args!("the schema registry at {self:?}: {detail}"))
     }
 }

@@ -64,6 +64,14 @@ impl Transform {
         self.filter.iter().chain(&self.delete_when).map(|condition| &condition.path).chain(assigned)
     }
 
+    /// The paths within a record's value from which columns are set.
+    pub(super) fn assigned_value_paths(&self) -> impl Iterator<Item = &[String]> {
+        self.set.iter().filter_map(|assignment| match &assignment.operand {
+            Operand::Path(Path::Value(fields)) => Some(&fields[..]),
+            _ => None,
+        })
+    }
+
     pub(super) fn operand_of(&self, field: &str) -> Option<&Operand> {
         self.set.iter().find(|assignment| assignment.field == field).map(|assignment| &assignment.operand)
     }

@@ -149,7 +149,7 @@ impl Planner {
     }
 
     fn nested(&mut self, message: &MessageDescriptor) -> Result<(Kind, Wire), String> {
-        let timestamp = |unit| Wire::Long(Meaning::Timestamp(unit));
+        let timestamp = |unit| Wire::Long(Meaning::Timestamp { unit, local: false });
         let wrapped = message.get_field(1).filter(|_| message.parent_file().name() == "google/protobuf/wrappers.proto");
         Ok(match (message.full_name(), wrapped) {
             (_, Some(value)) => self.kind(&value.kind()).map(|(kind, wire)| (Kind::Wrapper(kind.into()), wire))?,

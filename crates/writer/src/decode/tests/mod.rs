@@ -2,6 +2,7 @@ mod messages;
 mod names;
 mod quick;
 mod sizes;
+mod spelling;
 mod unions;
 mod values;
 

@@ -6,6 +6,7 @@
 mod journal;
 mod reader;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,6 +17,7 @@ use tokio::sync::Mutex;
 use tokio::time::Instant;
 use tributary_commit::{Host, ROWS_PER_FILE, Reason, Result, SourceKind, TopicPartition};
 use tributary_hudi::Storage;
+use tributary_hudi::file::PARTITION_METADATA;
 
 use self::journal::Journal;
 pub use self::journal::require_whole_journal;
@@ -62,14 +64,16 @@ impl FileSource {
 
     /// Numbers the files that are new, oldest first.
     async fn discover(&self) -> Result<()> {
-        let mut new = Vec::new();
+        let (mut new, mut table_folders) = (Vec::new(), BTreeMap::new());
         let mut objects = self.folder.stream_all();
         while let Some(object) = objects.try_next().await? {
             let path = self.folder.relative(&object.location);
+            table_folders.extend(table_of(path));
             if object.size > 0 && !is_temporary(path) && self.pattern.is_match(path) && !self.journal.has(path).await {
                 new.push((object.last_modified, path.to_owned()));
             }
         }
+        new.iter().try_for_each(|(_, path)| require_outside_tables(path, &table_folders))?;
         new.sort_unstable();
         self.journal.append(new.into_iter().map(|(_, path)| path).collect()).await
     }
@@ -108,6 +112,30 @@ impl Source for FileSource {
         let offset = number.cast_signed() * ROWS_PER_FILE + ROWS_PER_FILE.min(*row);
         Ok([(TopicPartition { topic: folder.to_owned(), partition: 0 }, offset)].into())
     }
+}
+
+/// `tables` has the format of each folder that belongs to a table.
+fn require_outside_tables(path: &str, tables: &BTreeMap<String, &str>) -> Result<()> {
+    let mut folders = path.match_indices('/').map(|(slash, _)| &path[..=slash]).chain([""]);
+    let Some(format) = folders.find_map(|folder| tables.get(folder)) else { return Ok(()) };
+    Err(Reason::InvalidSpec.because(format_args!(
+        "source.files: {path} belongs to a table of {format}, whose folders also hold superseded and deleted rows. \
+         Export the table's rows with its own engine, and read those"
+    )))
+}
+
+/// The folder, with its last slash, that a table format's own file at `path` marks as part of a table, and which format.
+fn table_of(path: &str) -> Option<(String, &'static str)> {
+    let (folder, name) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
+    let parent_of = |own: &str| folder.strip_suffix(own).filter(|parent| parent.is_empty() || parent.ends_with('/'));
+    let is_numbered = name.trim_start_matches('v').starts_with(|first: char| first.is_ascii_digit());
+    let (folder, kind) = match name {
+        "hoodie.properties" => (parent_of(".hoodie/")?, "Apache Hudi"),
+        _ if name.starts_with(PARTITION_METADATA) => (folder, "Apache Hudi"),
+        _ if is_numbered && name.ends_with(".metadata.json") => (parent_of("metadata/")?, "Apache Iceberg"),
+        _ => (parent_of("_delta_log/")?, "Delta Lake"),
+    };
+    Some((folder.to_owned(), kind))
 }
 
 /// Whether the path is one that Kafka Connect, Spark or Hadoop use for unfinished files, checksums and markers.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
+use serde::de::IgnoredAny;
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 use tributary_commit::{Problem, ROWS_PER_FILE, Reason, Result};
@@ -13,6 +14,7 @@ use tributary_hudi::{Error, Storage};
 
 use super::FileFormat;
 use super::journal::Journal;
+use crate::decode::{BYTE_ORDER_MARK, DecodeError, likeness};
 use crate::memory::{HOW_TO_RAISE, Memory};
 use crate::source::{Chunk, Message, Reader};
 
@@ -80,6 +82,10 @@ impl Feed {
                 match opened {
                     Opened::Empty => {}
                     Opened::Text { size, first_range } => {
+                        // A reset to a later row passes over the file's start, and so over this check.
+                        if self.wanted <= self.next {
+                            require_json_lines(&self.path, &first_range, size)?;
+                        }
                         self.read_lines(size, first_range).await.map_err(unreadable)?
                     }
                     Opened::Parquet(file) => self.read_rows(file).await.map_err(unreadable)?,
@@ -175,6 +181,28 @@ async fn open(folder: Storage, path: String, format: FileFormat) -> Result<(Stri
             .map(|first_range| Opened::Text { size, first_range }),
     };
     Ok((path, opened.map_err(unreadable)?))
+}
+
+/// A file in another format is no run of bad records. As dead letters, its pieces would count as read and be of no use.
+fn require_json_lines(path: &str, start: &[u8], size: u64) -> Result<()> {
+    let is_whole = start.len() as u64 == size;
+    let start = start.strip_prefix(BYTE_ORDER_MARK).unwrap_or(start);
+    let mut lines =
+        start.split_inclusive(|byte| *byte == b'\n').filter(|line| !line.trim_ascii().is_empty()).peekable();
+    let Some(first) = lines.peek().map(|line| line.trim_ascii()) else { return Ok(()) };
+    let may_be_record = |line: &[u8]| {
+        let is_cut_short = !is_whole && !line.ends_with(b"\n");
+        line.trim_ascii().starts_with(b"{") && (is_cut_short || serde_json::from_slice::<IgnoredAny>(line).is_ok())
+    };
+    // The last element of an array, or an inner object, may stand alone on a line.
+    let is_one_document = first == b"{" || first.starts_with(b"[");
+    if !is_one_document && lines.any(may_be_record) {
+        return Ok(());
+    }
+    let error = DecodeError::new(format!("{path} does not hold a JSON object on each line"));
+    let likeness = if first == b"{" { Some("JSON that is spread over lines") } else { likeness::of_bytes(start) };
+    Err(Reason::BadRecord
+        .because(format_args!("{}. Correct the file, or put an empty one in its place", error.of_what(likeness))))
 }
 
 /// Damage to a source's file is no damage to the table.
