@@ -195,5 +195,5 @@ def test_a_binary_key_is_not_taken_for_a_registrys_frame(on_disk, kafka, registr
 def test_a_password_among_the_brokers_is_refused_and_not_quoted(on_disk):
     table = on_disk("append")
     source = {"kafka": {"bootstrapServers": "user:hunter2@127.0.0.1:1", "topics": ["web"]}}
-    refused = table.tributary.with_files(table.manifests(table.writer(source=source)), "check")
+    refused = table.tributary.with_files(table.manifests(table.writer(source=source)), "run", "--until-caught-up")
     assert refused.returncode == 1 and "give those in sasl" in refused.stderr and "hunter2" not in refused.stderr

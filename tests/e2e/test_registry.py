@@ -131,7 +131,7 @@ def test_a_refund_stays_a_refund_when_its_union_is_reordered_and_grows(on_disk, 
             writer.send([encode({"id": number, "ts": 1, "body": (branch["name"], {"amount": number})})])
             body = dict.fromkeys(["member0", "member1", "member2"]) | {f"member{member}": {"amount": number}}
             expected.append({"id": number, "ts": 1, "body": body})
-    table.catch_up(writer)
+        table.catch_up(writer)
     table.assert_holds(expected)
 
 
