@@ -107,7 +107,8 @@ def test_a_writer_holds_no_lock_while_it_writes_data(writers):
     file = upload.wait_until_caught().path.rsplit("/", 1)[1]
     assert writers.holder() is None
     writers.feed("bc")
-    writers.catch_up("bc")
+    # Status stands still while another test replaces the operator, and the held upload would time out meanwhile.
+    wait_until_equal(lambda: len(hudi_rs.read(writers.location)), len(writers.sent) - 10)
     upload.lift()
     writers.assert_exactly_once()
     assert file in {row["_hoodie_file_name"] for row in hudi_rs.read(writers.location, meta=True)}

@@ -107,10 +107,15 @@ def test_the_plugin_suspends_resumes_and_syncs(kube, kafka, s3, plugin):
     assert subprocess.check_output(["kubectl", "__complete", "tributary", "su"], text=True).startswith("suspend\n")
 
     [keeper], operators = kube.pods("app.kubernetes.io/component=keeper"), Namespace("default")
-    pods = [(kube, keeper), (kube, kube.workers("events")[0]), *((operators, pod) for pod in operators.pods())]
-    served = {sample.split("{")[0] for namespace, pod in pods for sample in namespace.metrics(pod)}
     charted = {name for file in CHART.glob("files/*") for name in re.findall(r"tributary_\w+", file.read_text())}
-    assert len(charted) > 15 and charted <= served, charted - served
+    assert len(charted) > 15
+
+    def unserved():
+        pods = [(kube, keeper), (kube, kube.workers("events")[0]), *((operators, pod) for pod in operators.pods())]
+        return charted - {sample.split("{")[0] for namespace, pod in pods for sample in namespace.metrics(pod)}
+
+    # Another test replaces the operators, and only an elected one serves all of its metrics.
+    wait_until_equal(unserved, set())
 
     assert "CatalogUnreachable" in plugin("maintain", "events", "sync").stderr
     workers = [pod["metadata"]["uid"] for pod in kube.workers("events")]
