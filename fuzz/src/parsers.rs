@@ -1,5 +1,8 @@
 //! Each parser, reached as the product reaches it. An error is a right answer to bad input; a panic is not.
 
+#[path = "messages.rs"]
+mod messages;
+
 use std::error::Error;
 use std::sync::Arc;
 
@@ -21,22 +24,25 @@ use tributary_hudi::schema::TableSchema;
 use tributary_hudi::streamer::KafkaOffsets;
 use tributary_hudi::timeline::{Action, Instant};
 use tributary_hudi::{Storage, rules};
-use tributary_writer::decode::{ColumnRole, RowBuilder};
+use tributary_writer::records::Encoding;
 
 pub type Parser = fn(&[u8]);
 type Outcome = Result<(), Box<dyn Error>>;
 
 /// Each is named as its folder of seeds is.
-pub const ALL: [(&str, Parser); 11] = [
+pub const ALL: [(&str, Parser); 14] = [
+    ("avro", |input| run(messages::registered(Encoding::Avro, input))),
     ("bloom", |input| run(bloom(input))),
     ("checkpoints", |input| run(checkpoints(input))),
     ("commit", |input| run(commit(input))),
+    ("events", |input| run(messages::change_events(input))),
     ("ledger", |input| run(ledger(input))),
     ("log", |input| run(log(input))),
     ("names", names),
     ("plan", plan),
     ("properties", properties),
-    ("records", |input| _ = records(input)),
+    ("protobuf", |input| run(messages::registered(Encoding::Protobuf, input))),
+    ("records", |input| run(messages::json(input))),
     ("schema", |input| _ = schema(input)),
     ("streamer", streamer),
 ];
@@ -133,18 +139,6 @@ fn properties(input: &[u8]) {
     let properties = Properties::parse(&String::from_utf8_lossy(input));
     _ = (properties.version(), properties.ordering_fields());
     assert_eq!(Properties::parse(&properties.to_text()), properties);
-}
-
-/// A schema on the first line, and a message on each of the others.
-fn records(input: &[u8]) -> Outcome {
-    let mut lines = input.split(|byte| *byte == b'\n');
-    let schema = TableSchema::parse(str::from_utf8(lines.next().unwrap_or_default())?)?;
-    let mut decoder = RowBuilder::new(&schema, &vec![ColumnRole::Data; schema.fields().len()]);
-    let taken = lines.filter(|message| decoder.push(message).is_ok()).count();
-    let batch = decoder.finish().expect("the rows that were taken make a batch").batch;
-    assert_eq!(batch.num_rows(), taken);
-    batch.columns().iter().for_each(|column| column.to_data().validate_full().expect("a sound column"));
-    Ok(())
 }
 
 fn schema(input: &[u8]) -> Outcome {

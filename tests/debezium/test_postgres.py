@@ -1,9 +1,13 @@
-"""A real Debezium connector on a real PostgreSQL: the table ends equal to its source."""
+"""PostgreSQL's types and its unchanged large values, as a real Debezium connector sends them."""
 
 import json
-import subprocess
+from contextlib import closing
+from pathlib import Path
+
+import pytest
 
 from e2e.table import Table
+from harness.debezium import Connector, Postgres
 from harness.rows import assert_rows
 from harness.storage import Location
 from harness.wait import wait_for
@@ -21,27 +25,33 @@ CHANGES = [
 ]
 
 
-def psql(sql):
-    return subprocess.run(["psql", "-XAt", "-v", "ON_ERROR_STOP=1", "-c", sql], check=True, capture_output=True).stdout
-
-
-def test_the_table_equals_its_source(tributary, kafka, spark, tmp_path):
+@pytest.mark.parametrize("placeholder", [None, "__unchanged"])
+def test_the_table_equals_its_source(tributary, kafka, spark, tmp_path, placeholder):
+    database = Postgres()
+    database.run(Path(__file__).with_name("before.sql").read_text())
     by_month = [{"field": "month", "from": "created", "dateFormat": "yyyy-MM"}]
     location = Location.local(tmp_path / "table")
     table = Table(tributary, kafka, location, "global", None, orderingFields=["_event_lsn"], partitionBy=by_month)
-    writer = table.writer(topic="cdc.public.items", format={"type": "Json", "envelope": "Debezium"})
+    events = {"type": "Json", "envelope": "Debezium"} | (
+        {"unavailableValuePlaceholder": placeholder} if placeholder else {}
+    )
+    writer = table.writer(topic=kafka.create_topic(database.topic("items")), format=events)
     process = table.start(writer)
-    wait_for(lambda: writer.offsets() == {0: 50}, "the snapshot")
-    for change in CHANGES:
-        psql(change)
-    process.kill()
-    process = table.start(writer)
-    wait_for(lambda: any(row["id"] == 999 for row in tributary.scan(location)), "the last change")
-    process.stop()
+    with closing(
+        Connector(database, {"unavailable.value.placeholder": placeholder} if placeholder else {})
+    ) as connector:
+        connector.start()
+        wait_for(lambda: writer.offsets() == {0: 50}, "the snapshot")
+        for change in CHANGES:
+            database.run(change)
+        process.kill()
+        process = table.start(writer)
+        wait_for(lambda: any(row["id"] == 999 for row in tributary.scan(location)), "the last change")
+        process.stop()
 
-    same = "id, name, md5(body) body, md5(blob) blob, ratio, sold, tags, note"
+    same = "id, name, md5(body) body, md5(blob) blob, ratio, sold, tags, owners, note"
     source = f"select {same}, price::text, day::text, (extract(epoch from created) * 1e6)::bigint created from items"
     ours = f"select {same}, string(price) price, string(day) day, unix_micros(created) created from t"
-    expected = json.loads(psql(f"select json_agg(t) from ({source}) t"))
+    expected = [json.loads(row) for [row] in database.run(f"select row_to_json(t) from ({source}) t")]
     assert len(expected) == 65
     assert_rows(spark.query(location, ours), expected)

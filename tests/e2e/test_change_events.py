@@ -120,3 +120,53 @@ def test_decimals_without_a_schema(on_disk, decimals, spelled):
     table = on_disk("simple", **BY_LSN | {"schema": avro_record("row", id="long", price=price)})
     table.writer(format=DEBEZIUM | {"decimals": decimals}).ingest([event("c", 1, id=1, price=spelled)])
     assert json.dumps(table.tributary.scan(table.location)[0]["price"]).strip('"') == "12.34"
+
+
+def in_binlog(op, file, pos, server, second, **row):
+    source = {"connector": "mysql", "ts_ms": MARCH_4 + second * 1000, "server_id": server, "file": file, "pos": pos}
+    return event(op, None, **row) | {"source": source}
+
+
+@pytest.mark.parametrize("kind", ["mor", "simple"])
+def test_changes_apply_after_a_failover_and_a_replay_changes_nothing(on_disk, spark, kind):
+    table = on_disk(kind, schema=ROW, orderingFields=["_event_seq"])
+    writer = table.writer(format=DEBEZIUM)
+    writer.ingest([in_binlog("c", "b.000412", 900 + key, 1, 9, id=key, n=1) for key in (1, 2)])
+    # The new server's clock is behind, too.
+    writer.ingest([in_binlog("u", "b.000003", 154, 2, 7, id=1, n=2), in_binlog("d", "b.000003", 300, 2, 7, id=2)])
+    table.assert_hudi_reads(spark, [{"id": 1, "n": 2}], "id, n")
+
+    before = table.tributary.scan(table.location)
+    for sequence, offset in [(1, 0), (2, 3)]:
+        writer.spec["reset"] = {"sequence": sequence, "to": writer.position(offset)}
+        table.catch_up(writer)
+        table.assert_holds(before)
+    writer.ingest([in_binlog("u", "b.000003", 400, 2, 8, id=1, n=3)])
+    table.assert_hudi_reads(spark, [{"id": 1, "n": 3}], "id, n")
+
+
+@pytest.mark.parametrize("kind", ["mor", "simple"])
+def test_a_snapshot_takes_its_place_among_the_changes(on_disk, spark, kind):
+    table = on_disk(kind, **BY_LSN)
+    writer = table.writer(format=DEBEZIUM)
+    # The update's transaction was open while the first snapshot was taken.
+    writer.ingest([event("r", 500, id=key, n=1) for key in (1, 2, 3)])
+    writer.ingest([event("u", 450, id=1, n=2)])
+    writer.ingest([event("r", None, id=2, n=2), event("r", None, id=3, n=2)])
+    writer.ingest([event("d", 480, id=3)])
+    table.assert_hudi_reads(spark, [{"id": 1, "n": 2}, {"id": 2, "n": 2}], "id, n")
+
+
+@pytest.mark.parametrize("kind", ["mor", "simple"])
+@pytest.mark.parametrize(
+    ("column", "stored", "change"),
+    [
+        ({"_event_seq": "string?"}, "000003.154", in_binlog("u", "b.000004", 4, 1, 0, id=1, n=2)),
+        ({"_event_lsn": "long?"}, 500, event("r", None, id=1, n=2)),
+    ],
+)
+def test_a_change_replaces_a_row_that_another_program_ordered(on_disk, spark, kind, column, stored, change):
+    table = on_disk(kind, schema=avro_record("row", id="long", n="int?", **column), orderingFields=list(column))
+    table.writer("earlier").ingest([{"id": 1, "n": 1} | dict.fromkeys(column, stored)])
+    table.writer(format=DEBEZIUM).ingest([change])
+    table.assert_hudi_reads(spark, [{"id": 1, "n": 2}], "id, n")

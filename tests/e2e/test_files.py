@@ -3,6 +3,7 @@
 import io
 import json
 import os
+from datetime import UTC, date, datetime
 from pathlib import Path
 
 import pyarrow as pa
@@ -10,6 +11,7 @@ import pytest
 from pyarrow import parquet
 
 from e2e.table import BY_CITY, events, padded
+from harness.manifests import avro_record
 from harness.rows import assert_rows
 from harness.storage import Location
 from harness.wait import wait_until_equal
@@ -123,3 +125,45 @@ def test_a_line_over_the_limit_is_skipped_alone_and_dead_letters_count_rows_alik
     load.spec["badRecords"]["location"] = later
     shown = table.tributary.with_files(table.manifests(load), "dead-letters", "load", "--location", earlier).stdout
     assert "a.json row 4" in shown and shown.endswith('{"id": "no ts"}\n')
+
+
+@pytest.mark.parametrize("kind", ENCODERS)
+def test_folders_fill_the_columns_that_a_file_lacks(on_disk, spark, tmp_path, kind):
+    day = ["null", {"type": "int", "logicalType": "date"}]
+    schema = avro_record("row", id="string", ts="long", day=day, city="string?")
+    table, raw = on_disk("simple", schema=schema, partitionBy=[{"field": "day"}]), Location.local(tmp_path / "raw")
+    raw.write("day=2026-01-04/City=S%C3%A3o%2FPaulo/a", ENCODERS[kind](events(0, 2)))
+    raw.write("day=2026-01-05/city=__HIVE_DEFAULT_PARTITION__/hour=7/a", ENCODERS[kind](events(0, 1)))
+    raw.write("day=2026-01-06/city=lima/a", ENCODERS[kind](events(0, 1, city="own")))
+    raw.write("day=2026-01-07/a", ENCODERS[kind](events(0, 1)))
+    load = table.file_writer("load", raw, kind)
+    load.spec["transform"] = {"filter": [{"path": "value.day", "operator": "NotIn", "values": ["2026-01-07"]}]}
+    table.catch_up(load)
+    expected = events(0, 2, day=date(2026, 1, 4), city="São/Paulo") + events(0, 1, day=date(2026, 1, 5))
+    table.assert_hudi_reads(spark, expected + events(0, 1, day=date(2026, 1, 6), city="own"))
+    assert table.command("checkpoints")[0]["unknownFields"] == {"hour": 1}
+
+    raw.write("day=soon/a", ENCODERS[kind](events(0, 1)))
+    assert "field day: its folder's value is not a valid date" in table.stall("BadRecord", load)
+
+
+def test_parquet_is_read_by_the_rules_of_every_other_format(on_disk, spark, tmp_path):
+    at = ["null", {"type": "long", "logicalType": "timestamp-micros"}]
+    schema = avro_record("row", id="string", ts="long", user_id="int?", seen=at, until=at)
+    table, raw = on_disk("global", schema=schema), Location.local(tmp_path / "raw")
+    for_good = datetime(9999, 12, 31, tzinfo=UTC)
+    rows = events(0, 3, userId=7, seen=1_767_225_600, until=for_good, extra="x")
+    rows[2]["userId"] = 2**40
+    parquet.write_table(pa.Table.from_pylist(rows), file := io.BytesIO(), use_deprecated_int96_timestamps=True)
+    raw.write("a", file.getvalue())
+    raw.write("b", as_parquet([{"id": "k1", "_hoodie_is_deleted": "true"}]))
+    load = table.file_writer("load", raw, "Parquet")
+    assert "format.timestamps.unit to Seconds" in table.stall("BadRecord", load)
+
+    load.spec["format"]["timestamps"] = {"unit": "Seconds"}
+    load.spec["badRecords"] = {"policy": "DeadLetter", "location": f"file://{tmp_path}/bad"}
+    table.catch_up(load)
+    table.assert_hudi_reads(spark, events(0, 1, user_id=7, seen=datetime(2026, 1, 1, tzinfo=UTC), until=for_good))
+    [letter] = load.dead_letters()
+    assert (letter["field"], json.loads(letter["value"])["userId"]) == ("user_id", 2**40)
+    assert table.command("checkpoints")[0]["unknownFields"] == {"extra": 2}

@@ -1,10 +1,15 @@
 """What a writer does to records, and which topics it finds."""
 
+import json
 import uuid
 
 import pytest
 
-from e2e.table import events
+from e2e.table import deletion, events
+from e2e.test_change_events import set_aside
+from e2e.test_files import ENCODERS
+from harness.manifests import avro_record
+from harness.storage import Location
 from harness.wait import wait_until_equal
 
 
@@ -33,6 +38,87 @@ def test_filter_delete_set_and_drop(on_disk, kafka, spark):
     table.catch_up(writer)
     common = {"ts": 1, "region": "us", "city": "lima"}
     table.assert_hudi_reads(spark, [{"id": "a", "at": 0} | common, {"id": "e", "at": 5} | common])
+
+
+@pytest.mark.parametrize("kind", ENCODERS)
+def test_every_transform_works_on_files(on_disk, spark, tmp_path, kind):
+    table, raw = on_disk("mor"), Location.local(tmp_path / "raw")
+    operations = [("I", "a", "x"), ("I", "b", "x"), ("I", "c", "test"), ("D", "b", "x")]
+    rows = [
+        {"Op": op, "id": key, "ts": 1, "tenant": tenant, "v": "secret", "city": "c"} for op, key, tenant in operations
+    ]
+    raw.write("changes", ENCODERS[kind](rows))
+    load = table.file_writer("load", raw, kind)
+    load.spec["transform"] = {
+        "filter": [{"path": "value.tenant", "operator": "NotIn", "values": ["test"]}],
+        "deleteWhen": [{"path": "value.op", "operator": "In", "values": ["D"]}],
+        "set": [{"field": "v", "value": "masked"}],
+        "drop": ["City"],
+    }
+    table.catch_up(load)
+    table.assert_hudi_reads(spark, [{"id": "a", "ts": 1, "v": "masked"}])
+
+
+@pytest.mark.parametrize("source", ["Json", "Avro", "Parquet"])
+def test_what_is_dropped_is_in_no_row_schema_or_dead_letter(on_disk, registry, spark, tmp_path, source):
+    user = avro_record("user", name="string", email="string?")
+    table = on_disk("simple", schema=avro_record("row", id="string", ts="long", user=user))
+    rows = [{"id": key, "ts": 1, "user": {"name": "ann", "email": "secret"}, "card": "secret"} for key in ("a", "")]
+    if source == "Parquet":
+        (raw := Location.local(tmp_path / "raw")).write("a", ENCODERS[source](rows))
+        writer = table.file_writer("load", raw, source)
+    elif source == "Avro":
+        writer = table.writer(format=registry.format(source))
+        encode = registry.avro(writer.topic, avro_record("row", id="string", ts="long", user=user, card="string"))
+        writer.send([encode(row) for row in rows])
+    else:
+        (writer := table.writer()).send(rows)
+    writer.spec |= {"transform": {"drop": ["user.email", "value.Card"]}, "badRecords": set_aside(tmp_path)}
+    table.catch_up(writer)
+    table.assert_hudi_reads(spark, [{"id": "a", "ts": 1, "user": {"name": "ann", "email": None}}])
+    assert "card" not in spark.read(table.location)[0]
+    assert [json.loads(it["value"]) for it in writer.dead_letters()] == [{"id": "", "ts": 1, "user": {"name": "ann"}}]
+
+
+def test_a_record_that_cannot_be_redacted_stalls_until_it_may_be_kept(on_disk, tmp_path):
+    table = on_disk("append")
+    writer = table.writer(transform={"drop": ["v"]}, badRecords=set_aside(tmp_path))
+    writer.send([b'{"id": "a", "v": "secret", '])
+    message = table.stall("BadRecord", writer)
+    assert "badRecords.keepOriginal" in message and "secret" not in message and writer.dead_letters() == []
+    writer.spec["badRecords"]["keepOriginal"] = True
+    table.catch_up(writer)
+    assert "secret" in writer.dead_letters()[0]["value"]
+
+
+def test_a_misspelled_name_is_refused_and_one_that_has_matched_stays_valid(on_disk, registry):
+    table = on_disk("append")
+    is_named = {"path": "value.nmae", "operator": "Exists"}
+    writer = table.writer(format=registry.format("Avro"), transform={"filter": [is_named]})
+    named = registry.avro(writer.topic, avro_record("row", id="string", ts="long", name="string"))
+    writer.send([named({"id": "a", "ts": 1, "name": "ann"})])
+    assert "names value.nmae, which matches no field" in table.stall("InvalidSpec", writer)
+    assert writer.offsets() == {0: 0}
+
+    is_named["path"] = "value.name"
+    table.catch_up(writer)
+    writer.ingest([registry.avro(writer.topic, avro_record("row", id="string", ts="long"))({"id": "b", "ts": 1})])
+    table.assert_holds([{"id": "a", "ts": 1, "name": "ann"}])
+
+
+@pytest.mark.parametrize(("kind", "outdated"), [("simple", 3), ("mor", 2)])
+def test_every_record_is_counted(on_disk, tmp_path, kind, outdated):
+    table = on_disk(kind)
+    is_wanted = {"path": "value.city", "operator": "DoesNotExist"}
+    writer = table.writer(transform={"filter": [is_wanted]}, badRecords=set_aside(tmp_path))
+    writer.ingest([{"id": "stored", "ts": 5}, deletion("deleted", 5)])
+    late = [{"id": key, "ts": 4} for key in ("stored", "deleted", "new")]
+    writer.ingest([{"id": "new", "ts": 5, "extra": {"a": 1}}, *late, {"id": "x", "city": "lima"}, None, b"junk"])
+    # Merge-on-read looks no stored row up, and leaves that to its readers.
+    counts = {"applied": 4 - outdated, "outdated": outdated, "filtered": 2, "deadLettered": 1}
+    assert writer.batches()[-1]["records"] == counts
+    [checkpoint] = table.command("checkpoints")
+    assert checkpoint["records"] == counts | {"applied": 6 - outdated} and checkpoint["unknownFields"] == {"extra": 1}
 
 
 @pytest.mark.parametrize("kind", ["simple", "mor"])

@@ -21,6 +21,7 @@ from harness.tributary import Tributary  # noqa: E402
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--full", action="store_true", help="also run the tests marked `full`")
+    parser.addoption("--cases", type=int, default=4, help="how many differential cases to run for each format")
 
 
 @pytest.hookimpl(tryfirst=True)

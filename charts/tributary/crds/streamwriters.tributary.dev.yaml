@@ -49,6 +49,18 @@ spec:
       name: Batch
       priority: 1
       type: integer
+    - jsonPath: .status.records.applied
+      name: Applied
+      priority: 1
+      type: integer
+    - jsonPath: .status.records.outdated
+      name: Outdated
+      priority: 1
+      type: integer
+    - jsonPath: .status.records.filtered
+      name: Filtered
+      priority: 1
+      type: integer
     - jsonPath: .status.deadLetters.count
       name: Dead Letters
       priority: 1
@@ -68,6 +80,9 @@ spec:
               badRecords:
                 description: What becomes of a record that cannot be written.
                 properties:
+                  keepOriginal:
+                    description: Dead letters keep the fields that transform.drop names. By default those are taken out, and a record that they cannot be taken out of stalls the writer.
+                    type: boolean
                   location:
                     description: The folder for DeadLetter, outside the table. It is reached with the table's storage settings.
                     maxLength: 1024
@@ -80,7 +95,7 @@ spec:
                     minimum: 1.0
                     type: integer
                   policy:
-                    description: 'Stop (the default), or DeadLetter: the original bytes are committed with the batch.'
+                    description: 'Stop (the default), or DeadLetter: the bad records are stored in location, and committed with the batch.'
                     enum:
                     - Stop
                     - DeadLetter
@@ -315,6 +330,11 @@ spec:
                     - Avro
                     - Protobuf
                     - Parquet
+                    type: string
+                  unavailableValuePlaceholder:
+                    description: The connector's `unavailable.value.placeholder`, if that is not Debezium's default.
+                    maxLength: 255
+                    minLength: 1
                     type: string
                 required:
                 - type
@@ -1311,7 +1331,7 @@ spec:
                           - DoesNotExist
                           type: string
                         path:
-                          description: '`value.FIELD`, `key`, `key.FIELD`, `headers.NAME`, `debezium.FIELD`, or `kafka.` with topic, partition, offset or timestamp.'
+                          description: '`value.FIELD`, `key`, `key.FIELD`, `headers.NAME`, `debezium.FIELD`, or `kafka.` with topic, partition, offset or timestamp. A field that the records'' schemas need not have ends in `?`.'
                           maxLength: 255
                           minLength: 1
                           type: string
@@ -1329,7 +1349,7 @@ spec:
                     maxItems: 32
                     type: array
                   drop:
-                    description: Top-level fields that are never stored, nor added to the schema.
+                    description: 'Fields that are stored nowhere: not in the table, its schema or a dead letter. A nested one is named by its path, such as `user.email`. A name that the records'' schemas need not have ends in `?`.'
                     items:
                       maxLength: 255
                       minLength: 1
@@ -1349,7 +1369,7 @@ spec:
                           - DoesNotExist
                           type: string
                         path:
-                          description: '`value.FIELD`, `key`, `key.FIELD`, `headers.NAME`, `debezium.FIELD`, or `kafka.` with topic, partition, offset or timestamp.'
+                          description: '`value.FIELD`, `key`, `key.FIELD`, `headers.NAME`, `debezium.FIELD`, or `kafka.` with topic, partition, offset or timestamp. A field that the records'' schemas need not have ends in `?`.'
                           maxLength: 255
                           minLength: 1
                           type: string
@@ -1439,12 +1459,10 @@ spec:
               rule: '!(self.format.type in [''Avro'', ''Protobuf'']) || has(self.format.schemaRegistry)'
             - message: a files source takes no schemaRegistry, and no tombstones
               rule: '!has(self.source.files) || !has(self.format.schemaRegistry) && !has(self.tombstones)'
-            - message: format.type Parquet takes no envelope, no badRecords, and of a transform only drop
-              rule: self.format.type != 'Parquet' || !has(self.format.envelope) && !has(self.badRecords) && size(self.?transform.?filter.orValue([])) + size(self.?transform.?deleteWhen.orValue([])) + size(self.?transform.?set.orValue([])) == 0
             - message: format.decimals needs format.type Json
               rule: '!has(self.format.decimals) || self.format.type == ''Json'' || self.format.?envelope.orValue('''') == ''Debezium'''
-            - message: format.type Parquet takes no format.timestamps
-              rule: self.format.type != 'Parquet' || !has(self.format.timestamps)
+            - message: format.unavailableValuePlaceholder needs format.envelope Debezium
+              rule: '!has(self.format.unavailableValuePlaceholder) || self.format.?envelope.orValue('''') == ''Debezium'''
             - message: format.schemaRegistry.url must start with http:// or, with tls, https://, and hold no password
               rule: '!has(self.format.schemaRegistry) || self.format.schemaRegistry.url.matches(''^https?://[^@]+$'') && (!has(self.format.schemaRegistry.tls) || self.format.schemaRegistry.url.startsWith(''https''))'
             - message: format.schemaRegistry takes username and password together
@@ -1659,6 +1677,41 @@ spec:
                 format: int64
                 minimum: 0.0
                 type: integer
+              records:
+                description: What became of the records that were read, since the checkpoint began to count them.
+                properties:
+                  applied:
+                    description: Written as a row or a delete. On MergeOnRead, readers may still find a newer row of the key.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  deadLettered:
+                    description: Set aside as bad.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  filtered:
+                    description: Discarded by transform.filter, or passed over since they change no row.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  outdated:
+                    description: Lost to a newer record of the key, or to a delete.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  sinceApplied:
+                    description: The records of the commits since the last one that applied any.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                required:
+                - applied
+                - deadLettered
+                - filtered
+                - outdated
+                - sinceApplied
+                type: object
               replicas:
                 description: Worker pods that exist.
                 format: int64
@@ -1667,6 +1720,13 @@ spec:
               selector:
                 description: The workers' label selector, for autoscalers.
                 type: string
+              unknownFields:
+                additionalProperties:
+                  format: uint64
+                  minimum: 0.0
+                  type: integer
+                description: By path, how often a record's field has reached no column. `*` stands for all beyond the first 32.
+                type: object
               writerId:
                 description: The checkpoint's name.
                 type: string

@@ -45,6 +45,9 @@ pub fn writer_crd() -> CustomResourceDefinition {
         wide("Pods", "integer", ".status.readyReplicas"),
         wide("Lag Seconds", "integer", ".status.lag.seconds"),
         wide("Batch", "integer", ".status.checkpoint.batch"),
+        wide("Applied", "integer", ".status.records.applied"),
+        wide("Outdated", "integer", ".status.records.outdated"),
+        wide("Filtered", "integer", ".status.records.filtered"),
         wide("Dead Letters", "integer", ".status.deadLetters.count"),
         wide("Message", "string", MESSAGE),
     ];

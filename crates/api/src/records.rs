@@ -24,6 +24,10 @@ pub struct Format {
     /// For the timestamps whose unit or zone the record does not state.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timestamps: Option<Timestamps>,
+    /// The connector's `unavailable.value.placeholder`, if that is not Debezium's default.
+    #[schemars(length(min = 1, max = 255))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unavailable_value_placeholder: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -118,7 +122,8 @@ pub struct Transform {
     #[schemars(length(max = 64))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub set: Vec<Assignment>,
-    /// Top-level fields that are never stored, nor added to the schema.
+    /// Fields that are stored nowhere: not in the table, its schema or a dead letter. A nested one is named by its path,
+    /// such as `user.email`. A name that the records' schemas need not have ends in `?`.
     #[schemars(length(max = 256), inner(length(min = 1, max = 255)))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub drop: Vec<String>,
@@ -128,7 +133,7 @@ pub struct Transform {
 #[serde(deny_unknown_fields)]
 pub struct RecordCondition {
     /// `value.FIELD`, `key`, `key.FIELD`, `headers.NAME`, `debezium.FIELD`, or `kafka.` with topic, partition, offset
-    /// or timestamp.
+    /// or timestamp. A field that the records' schemas need not have ends in `?`.
     #[schemars(length(min = 1, max = 255))]
     pub path: String,
     /// A null value does not exist.
@@ -172,7 +177,7 @@ pub enum Tombstones {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct BadRecords {
-    /// Stop (the default), or DeadLetter: the original bytes are committed with the batch.
+    /// Stop (the default), or DeadLetter: the bad records are stored in location, and committed with the batch.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub policy: Option<BadRecordPolicy>,
     /// The folder for DeadLetter, outside the table. It is reached with the table's storage settings.
@@ -183,6 +188,10 @@ pub struct BadRecords {
     #[schemars(range(min = 1, max = 100))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_percent: Option<u32>,
+    /// Dead letters keep the fields that transform.drop names. By default those are taken out, and a record that they
+    /// cannot be taken out of stalls the writer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub keep_original: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

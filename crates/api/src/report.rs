@@ -4,7 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{FilesCheckpoint, Position, TableSettings, TableType};
+use crate::{FilesCheckpoint, Position, RecordCounts, TableSettings, TableType};
 
 /// The names of what a ledger holds beyond its first format. A process must know them all to write to the table.
 pub type LedgerFeatures = std::collections::BTreeSet<String>;
@@ -105,6 +105,9 @@ pub struct CheckpointReport {
     /// The `stopAt` that it has reached.
     pub stopped_at: Option<Position>,
     pub dead_letters: Option<DeadLetterReport>,
+    pub records: Option<RecordCounts>,
+    #[serde(default)]
+    pub unknown_fields: std::collections::BTreeMap<String, u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,5 +1,6 @@
 //! The status of both resources. Only the operator writes it.
 
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
@@ -199,6 +200,27 @@ pub struct StreamWriterStatus {
     /// The records that were set aside.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dead_letters: Option<DeadLetters>,
+    /// What became of the records that were read, since the checkpoint began to count them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub records: Option<RecordCounts>,
+    /// By path, how often a record's field has reached no column. `*` stands for all beyond the first 32.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub unknown_fields: BTreeMap<String, u64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RecordCounts {
+    /// Written as a row or a delete. On MergeOnRead, readers may still find a newer row of the key.
+    pub applied: u64,
+    /// Lost to a newer record of the key, or to a delete.
+    pub outdated: u64,
+    /// Discarded by transform.filter, or passed over since they change no row.
+    pub filtered: u64,
+    /// Set aside as bad.
+    pub dead_lettered: u64,
+    /// The records of the commits since the last one that applied any.
+    pub since_applied: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -308,10 +308,10 @@ StreamWriter:
     - {spec: {format: {type: Avro, schemaRegistry: {url: "http://r"}, decimals: Text}}, refused: format.decimals needs}
     - {spec: {format: {type: Json, decimals: Bytes, timestamps: {unit: Seconds, fields: [{field: a.b, timeZone: UTC}]}}}}
     - spec: {source: {files: {location: "s3://raw"}}, format: {type: Parquet, timestamps: {unit: Seconds}}}
-      refused: format.type Parquet takes no format.timestamps
     - {spec: {source: {files: {location: "s3://raw"}}, tombstones: Delete}, refused: a files source takes no}
     - spec: {source: {files: {location: "s3://raw"}}, format: {type: Parquet}, transform: {set: [{field: a, value: b}]}}
-      refused: format.type Parquet takes no
+    - spec: {format: {type: Json, envelope: Debezium, unavailableValuePlaceholder: "hex:3f"}}
+    - {spec: {format: {type: Json, unavailableValuePlaceholder: unchanged}}, refused: needs format.envelope Debezium}
     - {spec: {transform: {filter: [{path: value..a, operator: Exists}]}}, refused: a path is}
     - {spec: {transform: {set: [{field: a, path: debezium.op}]}}, refused: a path into debezium}
     - {spec: {transform: {deleteWhen: [{path: key, operator: In}]}}, refused: a condition takes values}

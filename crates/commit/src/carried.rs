@@ -6,11 +6,13 @@ use tributary_hudi::timeline::InstantTime;
 
 use crate::ledger::to_json;
 use crate::{
-    Checkpoints, Definition, Deletes, FORMAT_VERSION, Features, Ledger, Move, MoveKind, Progress, Result, SourceKind,
-    from_versioned_json,
+    Checkpoints, Definition, Deletes, FORMAT_VERSION, Features, Ledger, Move, MoveKind, Progress, RecordCounts, Result,
+    SourceKind, from_versioned_json,
 };
 
 const CHECKPOINTS_KEY: &str = "tributary.checkpoints";
+/// It stands alone, so that a table has it before its ledger is upgraded, and any tool can read it.
+const RECORDS_KEY: &str = "tributary.records";
 const DEFINITION_KEY: &str = "tributary.table";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -62,6 +64,9 @@ pub(crate) fn attach(metadata: &mut CommitMetadata, ledger: &Ledger, progress: O
         (CHECKPOINTS_KEY.to_owned(), to_json(&carried)?),
         (DEFINITION_KEY.to_owned(), to_json(definition)?),
     ]);
+    if let Some(progress) = progress.filter(|progress| progress.kind == MoveKind::Read) {
+        metadata.extra_metadata.insert(RECORDS_KEY.to_owned(), to_json(&progress.tally.records)?);
+    }
     metadata.extra_metadata.extend(ledger.outside.entries_for_streamer(&ledger.checkpoints));
     Ok(())
 }
@@ -82,4 +87,9 @@ impl Carried {
 pub(crate) fn definition(file: &str, metadata: &CommitMetadata) -> Result<Definition> {
     let json = metadata.extra_metadata.get(DEFINITION_KEY).map_or("", String::as_str);
     Ok(serde_json::from_str(json).map_err(|error| tributary_hudi::Error::damaged(file, error))?)
+}
+
+/// `None` for a commit that read no records, and for one of the first release.
+pub(crate) fn record_counts(metadata: &CommitMetadata) -> Option<RecordCounts> {
+    serde_json::from_str(metadata.extra_metadata.get(RECORDS_KEY)?).ok()
 }

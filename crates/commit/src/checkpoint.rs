@@ -1,13 +1,13 @@
 //! Where each writer has read to. The ledger and every commit store these types as JSON.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
 use tributary_hudi::streamer::KafkaOffsets;
 use tributary_hudi::timeline::InstantTime;
 
-use crate::DeadLetters;
+use crate::{DeadLetters, EventClock, Tally};
 
 /// By writer id.
 pub type Checkpoints = BTreeMap<String, Checkpoint>;
@@ -37,6 +37,11 @@ pub struct Checkpoint {
     pub last_path: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub dead_letters: Option<DeadLetters>,
+    #[serde(default, skip_serializing_if = "Tally::is_empty")]
+    pub tally: Tally,
+    /// The names in its writer's transform that a schema of its records has had.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub matched_names: BTreeSet<String>,
 }
 
 /// A `stopAt`, as it was resolved.
@@ -159,6 +164,8 @@ pub struct PartitionPosition {
     /// Where Kafka's log was found to part from the one that was read. Only a reset or a skip clears it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parted_at: Option<i64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub event_clock: Option<EventClock>,
 }
 
 /// What is known of a partition's log: up to `to`, it is the log of the leader that had this epoch.
@@ -233,9 +240,11 @@ impl Checkpoint {
         offset: i64,
         instant: InstantTime,
         leader_epoch: Option<LeaderEpoch>,
+        event_clock: Option<EventClock>,
     ) {
         if let Some(position) = self.position_mut(partition) {
-            *position = PartitionPosition { offset, instant, origin: position.origin, leader_epoch, parted_at: None };
+            let origin = position.origin;
+            *position = PartitionPosition { offset, instant, origin, leader_epoch, parted_at: None, event_clock };
         }
     }
 
@@ -249,6 +258,20 @@ impl PartitionPosition {
     /// Notes that the log parts from the one that was read, here or earlier.
     pub fn part_at(&mut self, offset: i64) {
         self.parted_at = Some(self.parted_at.map_or(offset, |known| known.min(offset)));
+    }
+
+    /// Takes in what has been found out about the same place since it was committed.
+    pub fn learn(&mut self, found: &Self) {
+        self.leader_epoch = self.leader_epoch.or(found.leader_epoch);
+        self.parted_at = self.parted_at.into_iter().chain(found.parted_at).min();
+        self.event_clock = self.event_clock.or(found.event_clock);
+    }
+
+    /// The clock for reading on from `offset`, which has not been reached by reading.
+    pub(crate) fn event_clock_at(&self, offset: i64) -> Option<EventClock> {
+        // Where a log was truncated, the offsets that are read again hold new events.
+        let end = self.parted_at.unwrap_or(self.offset);
+        self.event_clock.map(|clock| if offset < end { clock.rewound_from(end) } else { clock })
     }
 
     /// Whether one commit set both, whatever has been noted on either since.

@@ -26,11 +26,21 @@ pub enum Feature {
     LeaderEpochs,
     /// The ledger lists the starts and resets that were refused for lying ahead of their source.
     RefusedPositions,
+    /// A checkpoint holds what became of its records, and which of its transform's names have matched a field.
+    Tallies,
+    /// A checkpoint holds each partition's clock, from which change events get their ordering values.
+    EventClocks,
 }
 
 impl Feature {
-    pub const ALL: &[Self] =
-        &[Self::RememberedDeletes, Self::LetterLocations, Self::LeaderEpochs, Self::RefusedPositions];
+    pub const ALL: &[Self] = &[
+        Self::RememberedDeletes,
+        Self::LetterLocations,
+        Self::LeaderEpochs,
+        Self::RefusedPositions,
+        Self::Tallies,
+        Self::EventClocks,
+    ];
 
     fn is_known(name: &str) -> bool {
         Self::deserialize(StrDeserializer::<NameError>::new(name)).is_ok()

@@ -9,8 +9,8 @@ use tributary_hudi::{CONCURRENT_REQUESTS, Error, Storage, archive};
 
 use crate::carried::{self, Carried};
 use crate::{
-    BatchRecord, Checkpoints, CommitSummary, LEDGER_PATH, Ledger, Reason, Result, ledger_file, overtaking_commit,
-    surviving,
+    BatchRecord, Checkpoints, CommitSummary, LEDGER_PATH, Ledger, Reason, RecordCounts, Result, ledger_file,
+    overtaking_commit, surviving,
 };
 
 const OWN_FOLDER: &str = ".hoodie/.aux/tributary";
@@ -21,6 +21,8 @@ pub struct HistoryEntry {
     /// Known for pending writes too.
     pub writer_id: Option<String>,
     pub batch: Option<BatchRecord>,
+    /// What became of the records that it read.
+    pub records: Option<RecordCounts>,
     /// Of the ledger step that decided it, if it is a commit of ours.
     pub sequence: Option<u64>,
     pub inserts: u64,
@@ -46,6 +48,7 @@ pub async fn history(storage: &Storage) -> Result<Vec<HistoryEntry>> {
             instant,
             writer_id: batch.as_ref().map(|batch| batch.writer_id.clone()).or(author),
             batch,
+            records: carried::record_counts(&metadata),
             sequence,
             inserts: metadata.stats().map(|stat| stat.num_inserts).sum(),
             updates: metadata.stats().map(|stat| stat.num_update_writes).sum(),

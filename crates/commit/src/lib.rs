@@ -11,6 +11,7 @@ mod create;
 mod dead_letters;
 mod definition;
 mod deletes;
+mod event_clock;
 mod file_memory;
 mod format;
 mod history;
@@ -31,6 +32,7 @@ mod storage_lock;
 mod storage_problem;
 mod surviving;
 mod table;
+mod tally;
 mod write;
 
 pub use adopt::{Adoptable, Adoption, examine, refusal};
@@ -47,6 +49,7 @@ pub use deletes::{
     DELETES_FOLDER, DeleteList, DeletedKey, Deletes, Deletion, LastRemovals, ListReader, ListWriter, Origin, Place,
     ProposedDeletes,
 };
+pub use event_clock::{EventClock, Floor, LastEvent};
 pub use file_memory::{FileMemory, Reservation};
 pub use format::{FORMAT_VERSION, Feature, Features, from_versioned_json};
 pub use history::{HistoryEntry, checkpoints_at, history, read_checkpoints, read_ledger, require_ledger};
@@ -60,4 +63,5 @@ pub use problem::{Problem, Reason, Result};
 pub use progress::{Move, MoveKind, Progress};
 pub use publication::Publication;
 pub use table::{Completion, Proposal, Table, Wait, lost_commit, overtaking_commit};
+pub use tally::{RecordCounts, Tally};
 pub use write::{HEARTBEAT_INTERVAL, Write, has_our_heartbeat};

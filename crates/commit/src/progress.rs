@@ -1,12 +1,12 @@
 //! How a commit moves its writer's checkpoint, and when it may.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use tributary_hudi::timeline::InstantTime;
 
 use crate::checkpoint::{Checkpoint, LogPosition, PartitionPosition, SourceKind, Stop, TopicPartition, TopicPosition};
-use crate::{Feature, LeaderEpoch, Ledger, Reason, Result, SetAside};
+use crate::{EventClock, Feature, LeaderEpoch, Ledger, Reason, Result, SetAside, Tally};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Progress {
@@ -25,6 +25,8 @@ pub struct Progress {
     pub moved_by: BTreeMap<TopicPartition, InstantTime>,
     /// What is known of each moved partition's log, at its new offset.
     pub leader_epochs: BTreeMap<TopicPartition, LeaderEpoch>,
+    /// The clock of each partition whose change events have been read, at its new offset.
+    pub event_clocks: BTreeMap<TopicPartition, EventClock>,
     /// With [`MoveKind::Bound`], the stop from now on.
     pub stop: Option<Stop>,
     /// Whether `stop` lowers the stop that is in force, because a log no longer reaches it.
@@ -34,6 +36,10 @@ pub struct Progress {
     pub streamer_topic: Option<String>,
     pub last_path: Option<String>,
     pub set_aside: Option<SetAside>,
+    /// What became of the records that it read.
+    pub tally: Tally,
+    /// With [`MoveKind::Read`], the transform's names that have matched so far.
+    pub matched_names: BTreeSet<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -97,7 +103,9 @@ impl Progress {
             topic.id = id;
             let origin = current.map_or(*to, |current| current.origin);
             let leader_epoch = self.leader_epochs.get(partition).copied().filter(|_| ledger.has(Feature::LeaderEpochs));
-            let moved = PartitionPosition { offset: *to, instant, origin, leader_epoch, parted_at: None };
+            let event_clock = self.event_clocks.get(partition).copied().or_else(|| current?.event_clock_at(*to));
+            let event_clock = event_clock.filter(|_| ledger.has(Feature::EventClocks));
+            let moved = PartitionPosition { offset: *to, instant, origin, leader_epoch, parted_at: None, event_clock };
             topic.partitions.insert(partition.partition, moved);
         }
         let earlier_reset = committed.and_then(|checkpoint| checkpoint.reset_at);
@@ -107,8 +115,16 @@ impl Progress {
         } else if let Some(dead_letters) = dead_letters.as_mut().filter(|_| self.kind == MoveKind::Reset) {
             dead_letters.recent.clear();
         }
+        let mut tally = committed.map(|checkpoint| checkpoint.tally.clone()).unwrap_or_default();
+        let mut matched_names = committed.map(|checkpoint| checkpoint.matched_names.clone()).unwrap_or_default();
+        if self.kind == MoveKind::Read && ledger.has(Feature::Tallies) {
+            tally.add(&self.tally);
+            matched_names.clone_from(&self.matched_names);
+        }
         let next = Checkpoint {
             dead_letters,
+            tally,
+            matched_names,
             owner: self.owner.clone(),
             batch: committed.map_or(0, |checkpoint| checkpoint.batch + 1),
             instant,

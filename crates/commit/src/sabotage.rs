@@ -50,6 +50,8 @@ pub enum Sabotage {
     NoObservedEpoch,
     /// Where a log was found to part is not stored.
     NoLastingStall,
+    /// A clock that is rewound for a replay forgets how far it had come.
+    NoClockFloor,
 }
 
 thread_local! {

@@ -40,7 +40,8 @@ pub(crate) async fn checkpoints(storage: &Storage, timeline: &Timeline, mut all:
         let Some(checkpoint) = all.get_mut(&id) else { continue };
         let origin = checkpoint.log().get(&partition).map_or(0, |position| position.origin);
         let (offset, instant) = best.map_or((origin, before_all), |best| (best.offset, best.instant));
-        checkpoint.advance(&partition, offset, instant, best.and_then(|best| best.leader_epoch));
+        let (leader_epoch, event_clock) = best.map(|best| (best.leader_epoch, best.event_clock)).unwrap_or_default();
+        checkpoint.advance(&partition, offset, instant, leader_epoch, event_clock);
         checkpoint.last_path = None;
     }
     Ok(all)

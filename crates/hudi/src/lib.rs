@@ -28,7 +28,7 @@ pub mod timeline;
 pub mod view;
 
 pub use error::{Error, Result};
-pub use scan::{committed_schema, scan};
+pub use scan::{committed_schema, scan, scan_columns};
 pub use storage::Storage;
 pub use terms::Terms;
 use tokio::runtime::{Handle, RuntimeFlavor};

@@ -9,7 +9,7 @@ use crate::config::TableType;
 use crate::merge::{Merged, Merger};
 use crate::metadata::CommitMetadata;
 use crate::properties::Properties;
-use crate::schema::TableSchema;
+use crate::schema::{DELETE_MARKER, Field, TableSchema};
 use crate::slice::Detail;
 use crate::timeline::Timeline;
 use crate::view::TableView;
@@ -17,8 +17,20 @@ use crate::{Error, Result, Storage, foreign};
 
 const MERGE_BUDGET: usize = 192 << 20;
 
+type Rows = BoxStream<'static, Result<RecordBatch>>;
+
 /// The table's current rows, with meta columns.
-pub async fn scan(storage: &Storage) -> Result<BoxStream<'static, Result<RecordBatch>>> {
+pub async fn scan(storage: &Storage) -> Result<Rows> {
+    scan_within(storage, None, MERGE_BUDGET).await
+}
+
+/// As [`scan`], but of the other columns only those that decide between a key's rows. Merging logs takes about
+/// `memory_budget` bytes at most.
+pub async fn scan_columns(storage: &Storage, columns: &[&str], memory_budget: usize) -> Result<Rows> {
+    scan_within(storage, Some(columns), memory_budget).await
+}
+
+async fn scan_within(storage: &Storage, columns: Option<&[&str]>, memory_budget: usize) -> Result<Rows> {
     let properties = Properties::require(storage).await?;
     let version = properties.version()?;
     if properties.table_type() == TableType::MergeOnRead {
@@ -28,11 +40,22 @@ pub async fn scan(storage: &Storage) -> Result<BoxStream<'static, Result<RecordB
     let mut view = TableView::new(storage.clone(), version, Detail::Slices);
     view.refresh(None).await?;
     view.load_all().await?;
-    let Some(schema) = committed_schema(storage, view.timeline()).await? else { return Ok(stream::empty().boxed()) };
+    let Some(mut schema) = committed_schema(storage, view.timeline()).await? else {
+        return Ok(stream::empty().boxed());
+    };
 
     let ordering_fields = properties.ordering_fields();
     let key_fields = if properties.has_meta_columns() { Vec::new() } else { properties.record_key() };
-    let merger = Merger::new(storage.clone(), schema, ordering_fields, MERGE_BUDGET)
+    if let Some(columns) = columns {
+        let is_read = |Field { name, .. }: &&Field| {
+            columns.contains(&name.as_str())
+                || name == DELETE_MARKER
+                || ordering_fields.contains(name)
+                || key_fields.contains(name)
+        };
+        schema = TableSchema::from_fields(&schema.fields().iter().filter(is_read).cloned().collect::<Vec<_>>())?;
+    }
+    let merger = Merger::new(storage.clone(), schema, ordering_fields, memory_budget)
         .of_another_engine(Arc::new(view.timeline().clone()), key_fields);
     let slices = view
         .partitions()

@@ -49,6 +49,8 @@ pub fn writer(name: &str) -> StreamWriter {
 pub fn keeper(offsets: &[i64]) -> Keeper {
     let checkpoint = CheckpointReport {
         dead_letters: None,
+        records: None,
+        unknown_fields: Default::default(),
         files: None,
         epoch: 0,
         stopped_at: None,

@@ -26,9 +26,12 @@ pub(crate) fn of_worker(status: &WorkerStatus, timings: &Timings, now_millis: i6
     let (mut scrape, counters) = (of_any_pod(status.problem.as_ref(), timings), status.counters);
     for (name, help, count) in [
         ("commits", "Batches committed", counters.commits),
-        ("records", "Records committed as rows or deletes", counters.rows),
+        ("records", "Records that were applied or outdated", counters.records.applied + counters.records.outdated),
+        ("records_applied", "Records written as rows or deletes", counters.records.applied),
+        ("records_outdated", "Records that lost to a newer record or to a delete", counters.records.outdated),
+        ("records_filtered", "Records that a filter discarded, or that change no row", counters.records.filtered),
         ("source_bytes", "Bytes of the messages in committed batches", counters.bytes),
-        ("dead_letters", "Records set aside", counters.dead_letters),
+        ("dead_letters", "Records set aside", counters.records.dead_lettered),
         ("unknown_fields", "Fields passed over for not being in the table's schema", counters.unknown_fields),
     ] {
         scrape.add(name, help, ConstCounter::new(count));

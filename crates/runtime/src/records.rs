@@ -6,7 +6,7 @@ use tributary_api as api;
 use tributary_commit::Result;
 use tributary_writer::dead_letters::{DeadLetterSettings, FolderOpener};
 use tributary_writer::records::{
-    Assignment, Condition, Decimals, Encoding, EpochUnit, Operand, Operator, RecordSettings, Registry,
+    Assignment, Condition, Decimals, Encoding, EpochUnit, Operand, Operator, Placeholder, RecordSettings, Registry,
     RegistrySettings, TimeSettings, Timestamps, Transform,
 };
 
@@ -42,6 +42,13 @@ impl Writer<'_> {
                 Some(api::Decimals::Text) | None => Decimals::Text,
             },
             timestamps: format.timestamps.as_ref().map(timestamps).transpose()?.unwrap_or_default(),
+            placeholder: format
+                .unavailable_value_placeholder
+                .as_deref()
+                .map(placeholder)
+                .transpose()?
+                .unwrap_or_default(),
+            keeps_original: self.spec.bad_records.as_ref().is_some_and(|it| it.keep_original == Some(true)),
             transform: self.spec.transform.as_ref().map(transform).transpose()?.unwrap_or_default(),
             deletes_on_tombstone: self.spec.tombstones == Some(api::Tombstones::Delete),
             is_schema_fixed: self.table.schema.as_ref().is_some_and(|it| it.evolution == Some(api::Evolution::None)),
@@ -58,6 +65,11 @@ impl Writer<'_> {
         let stores = self.stores.clone();
         FolderOpener::new(move |location| stores.beside("badRecords.location", location))
     }
+}
+
+fn placeholder(setting: &str) -> Result<Placeholder> {
+    Placeholder::new(setting)
+        .ok_or_else(|| invalid("format.unavailableValuePlaceholder needs pairs of digits after hex:"))
 }
 
 fn timestamps(spec: &api::Timestamps) -> Result<Timestamps> {

@@ -7,12 +7,11 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringArray, UInt32Array};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::{interleave, take_record_batch};
-use tributary_commit::{Place, TopicPartition};
+use tributary_commit::{Place, RecordCounts, Tally, TopicPartition};
 use tributary_hudi::file::BATCH_ROWS;
 use tributary_hudi::keygen::Keyed;
 use tributary_hudi::sizes::{RowSizes, steps_of};
 
-use crate::Counters;
 use crate::dead_letters::Letter;
 use crate::pack::Packer;
 use crate::write::Patch;
@@ -41,8 +40,11 @@ pub(crate) struct Batch {
     /// Has the rows that are counted here, but are no longer in `parts`.
     pub(crate) packer: Packer,
     pub(crate) letters: Vec<Letter>,
-    pub(crate) unknown_fields: u64,
-    message_bytes: usize,
+    /// The records that make neither a row nor a letter.
+    pub(crate) filtered: usize,
+    /// Its records are counted only once it is written.
+    tally: Tally,
+    pub(crate) message_bytes: usize,
 }
 
 pub(crate) struct Part {
@@ -155,9 +157,20 @@ impl Batch {
         self.letters.push(letter);
     }
 
-    pub(crate) fn counters(&self) -> Counters {
-        let (rows, bytes, dead_letters) = (self.rows as u64, self.message_bytes as u64, self.letters.len() as u64);
-        Counters { commits: 0, rows, bytes, dead_letters, unknown_fields: self.unknown_fields }
+    pub(crate) fn count_unknown_fields(&mut self, counts: &BTreeMap<String, u64>) {
+        self.tally.add_unknown_fields(counts);
+    }
+
+    /// Of its rows, `applied` have been written, and the others have lost to newer ones.
+    pub(crate) fn tally(&self, applied: usize) -> Tally {
+        let mut tally = self.tally.clone();
+        tally.add_records(RecordCounts {
+            applied: applied as u64,
+            outdated: (self.rows - applied) as u64,
+            filtered: self.filtered as u64,
+            dead_lettered: self.letters.len() as u64,
+        });
+        tally
     }
 
     pub(crate) fn patch(&self, (part, row): Row) -> Option<&Patch> {

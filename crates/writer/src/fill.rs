@@ -1,12 +1,13 @@
 //! Reads the source into batches, and hands each over when it is due. It fills the next while the last is written.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
-use tributary_commit::{Definition, LeaderEpoch, Move, Problem, ROWS_PER_FILE, Reason, TopicPartition};
+use tributary_commit::{Definition, EventClock, LeaderEpoch, Move, Problem, ROWS_PER_FILE, Reason, TopicPartition};
 use tributary_hudi::compute;
 
 use crate::Activity;
@@ -14,7 +15,7 @@ use crate::batch::Batch;
 use crate::continuity::Tail;
 use crate::dead_letters::Budget;
 use crate::decode::DecodeError;
-use crate::intake::Intake;
+use crate::intake::{Intake, Stop};
 use crate::memory::BatchLimit;
 use crate::pack::Packing;
 use crate::patience::{Patience, RETRY_INTERVAL};
@@ -50,6 +51,10 @@ pub(crate) struct Sealed {
     pub(crate) moves: Vec<Move>,
     /// Of the partitions that it moves.
     pub(crate) leader_epochs: Vec<(TopicPartition, LeaderEpoch)>,
+    /// Likewise, where the order of change events is derived.
+    pub(crate) event_clocks: Vec<(TopicPartition, EventClock)>,
+    /// The names in the transform that have matched so far.
+    pub(crate) matched_names: BTreeSet<String>,
     /// The partitions that it has messages of.
     pub(crate) held: Vec<TopicPartition>,
     /// Of a files source, the file read last.
@@ -70,7 +75,7 @@ pub(crate) enum End {
         problem: Problem,
     },
     /// The next record needs this definition.
-    Evolve(Box<Definition>),
+    Evolve(Arc<Definition>),
     Failed(Problem),
 }
 
@@ -143,11 +148,11 @@ impl Filler {
         let beyond = chunk.messages.extract_if(.., |message| message.offset >= self.cursors[message.partition].stop);
         chunk.ends.extend(beyond.map(|message| (message.partition, message.offset)));
         self.fetch_schemas(&chunk).await?;
-        let halt = compute(|| self.intake.take(&chunk, batch))?;
+        let stop = compute(|| self.intake.take(&chunk, batch))?;
         if let Some(packing) = &self.packing {
             packing.keep_up(batch).await;
         }
-        let taken = halt.as_ref().map_or(chunk.messages.len(), |(place, _)| *place);
+        let taken = stop.as_ref().map_or(chunk.messages.len(), |stop| stop.place);
         if taken > 0 {
             self.last_path.clone_from(&chunk.file);
         }
@@ -163,7 +168,7 @@ impl Filler {
             }
         }
         // A refused record is the oldest uncommitted one, once those before it are committed.
-        firsts.extend(chunk.messages.get(taken).filter(|_| !matches!(halt, Some((_, Halt::Later)))));
+        firsts.extend(chunk.messages.get(taken).filter(|_| !matches!(stop, Some(Stop { halt: Halt::Later, .. }))));
         if !firsts.is_empty() {
             self.reporter.update(|status| {
                 status.activity = Activity::Committing;
@@ -174,7 +179,7 @@ impl Filler {
             });
         }
 
-        if let Some((_, halt)) = halt {
+        if let Some(Stop { halt, .. }) = stop {
             let end = self.halt_at(&chunk, &chunk.messages[taken], halt);
             chunk.advance(taken);
             *rest = Some(chunk);
@@ -228,8 +233,10 @@ impl Filler {
     }
 
     fn seal(&mut self, batch: Batch, turn: OwnedSemaphorePermit) -> Sealed {
-        let (mut moves, mut leader_epochs, mut held) = (Vec::new(), Vec::new(), Vec::new());
-        for cursor in self.cursors.iter_mut().filter(|cursor| cursor.next > cursor.from) {
+        let (mut moves, mut leader_epochs, mut event_clocks, mut held) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        for (place, cursor) in self.cursors.iter_mut().enumerate().filter(|(_, cursor)| cursor.next > cursor.from) {
+            event_clocks.extend(self.intake.clocks().get(place).map(|clock| (cursor.partition.clone(), *clock)));
             moves.push(Move { partition: cursor.partition.clone(), from: Some(cursor.from), to: cursor.next });
             leader_epochs.extend(cursor.epoch.map(|epoch| (cursor.partition.clone(), epoch)));
             cursor.from = cursor.next;
@@ -238,7 +245,8 @@ impl Filler {
             }
         }
         let recent_bad = self.intake.budget.as_ref().map_or(0, Budget::recent);
-        Sealed { batch, moves, leader_epochs, held, last_path: self.last_path.take(), recent_bad, _turn: turn }
+        let (matched_names, last_path) = (self.intake.matched_names().clone(), self.last_path.take());
+        Sealed { batch, moves, leader_epochs, event_clocks, matched_names, held, last_path, recent_bad, _turn: turn }
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use sha2::{Digest, Sha256};
 use tributary_commit::{
     Checkpoint, LogPosition, Move, MoveKind, Progress, ROWS_PER_FILE, Reason, Refusal, Result, SourceKind, Stop, Table,
-    TopicPartition, require_sole_streamer_writer,
+    Tally, TopicPartition, require_sole_streamer_writer,
 };
 
 use crate::places::{Placement, Renumbered, Resolver, stop_as_asked};
@@ -135,6 +135,7 @@ pub(crate) fn progress(
         topic_ids: source.topics.iter().map(|(name, topic)| (name.clone(), topic.id.clone())).collect(),
         moved_by: moves.iter().filter_map(moved_by).collect(),
         leader_epochs: moves.iter().filter_map(observed).collect(),
+        event_clocks: BTreeMap::new(),
         moves,
         stop: None,
         shortens_stop: false,
@@ -142,6 +143,8 @@ pub(crate) fn progress(
         streamer_topic: config.streamer_topic.clone(),
         last_path: None,
         set_aside: None,
+        tally: Tally::default(),
+        matched_names: BTreeSet::new(),
     }
 }
 

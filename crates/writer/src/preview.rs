@@ -1,16 +1,19 @@
 //! Looks at a source's first records, without a table: to learn a new table's schema, or to try a spec out.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
+use arrow::array::RecordBatch;
 use tokio::time::timeout;
 use tributary_commit::{Definition, Reason, Result, TableSpec, TopicPartition};
 
-use crate::WorkerConfig;
 use crate::batch::Batch;
 use crate::dead_letters::{Budget, Letter};
-use crate::intake::Intake;
-use crate::records::{Halt, Ownership, debezium, first_schema, with_assigned_columns};
+use crate::intake::{Intake, Stop};
+use crate::records::{Halt, Ownership, RecordSettings, debezium, first_schema, with_assigned_columns};
 use crate::source::{Chunk, Reader, Source};
+use crate::{Memory, WorkerConfig};
 
 const READ_LIMIT: Duration = Duration::from_secs(20);
 
@@ -68,29 +71,112 @@ pub(crate) async fn completed_spec(config: &WorkerConfig, source: &dyn Source) -
 #[derive(Default)]
 pub struct Sample {
     pub records: usize,
-    pub rows: usize,
+    /// As they would be stored, deletes among them.
+    pub rows: Vec<RecordBatch>,
+    pub filtered: usize,
     pub bad: Vec<Letter>,
-    pub unknown_fields: u64,
+    /// By dotted path.
+    pub unknown_fields: BTreeMap<String, u64>,
     /// The columns that the records would add or widen.
     pub changed_columns: Vec<String>,
 }
 
-/// Refuses a writer that a table of this definition cannot honour. It connects to nothing.
-pub fn check(config: &WorkerConfig, definition: &Definition) -> Result<()> {
-    intake(config, definition, Vec::new()).map(drop)
+impl Sample {
+    fn add(&mut self, batch: Batch) {
+        for (path, count) in batch.tally(0).unknown_fields {
+            *self.unknown_fields.entry(path).or_default() += count;
+        }
+        self.filtered += batch.filtered;
+        self.bad.extend(batch.letters);
+        self.rows.extend(batch.parts.into_iter().map(|part| part.columns));
+    }
+
+    pub fn row_count(&self) -> usize {
+        self.rows.iter().map(RecordBatch::num_rows).sum()
+    }
 }
 
-fn intake(
-    config: &WorkerConfig,
-    definition: &Definition,
-    partitions: Vec<TopicPartition>,
-) -> Result<(Intake, Definition)> {
-    let definition = with_assigned_columns(definition, &config.records)?.unwrap_or_else(|| definition.clone());
-    let ownership = Ownership::new(&definition, config.column_group.as_deref())?;
-    let mut intake = Intake::new(&definition, &ownership, &config.records, partitions)?;
-    intake.budget = Some(Budget::new(100, 0));
-    intake.keep_within(config.memory);
-    Ok((intake, definition))
+/// Takes chunks as a writer would, with every bad record set aside, and writes nothing.
+pub struct Sampler {
+    trial: Trial,
+    first: Definition,
+    /// As the records so far have made it grow.
+    definition: Definition,
+    intake: Intake,
+    sample: Sample,
+}
+
+/// All that a [`Sampler`] needs of a writer.
+pub struct Trial {
+    pub records: RecordSettings,
+    pub column_group: Option<String>,
+    pub memory: Memory,
+    /// Those that the chunks come from.
+    pub partitions: Vec<TopicPartition>,
+}
+
+impl Trial {
+    fn of(config: &WorkerConfig, partitions: Vec<TopicPartition>) -> Self {
+        Self {
+            records: config.records.clone(),
+            column_group: config.column_group.clone(),
+            memory: config.memory,
+            partitions,
+        }
+    }
+
+    fn intake(&self, definition: &Definition) -> Result<Intake> {
+        let ownership = Ownership::new(definition, self.column_group.as_deref())?;
+        let mut intake = Intake::new(definition, &ownership, &self.records, self.partitions.clone())?;
+        intake.budget = Some(Budget::new(100, 0));
+        intake.keep_within(self.memory);
+        Ok(intake)
+    }
+}
+
+impl Sampler {
+    pub fn new(trial: Trial, first: Definition) -> Result<Self> {
+        let definition = with_assigned_columns(&first, &trial.records)?.unwrap_or_else(|| first.clone());
+        Ok(Self { intake: trial.intake(&definition)?, trial, first, definition, sample: Sample::default() })
+    }
+
+    /// Fails where the writer would stall.
+    pub async fn take(&mut self, mut chunk: Chunk) -> Result<()> {
+        self.sample.records += chunk.messages.len();
+        loop {
+            let mut batch = Batch::default();
+            self.intake.prepare(&chunk).await?;
+            let stop = self.intake.take(&chunk, &mut batch)?;
+            self.sample.add(batch);
+            let Some(Stop { place, halt }) = stop else { return Ok(()) };
+            chunk.advance(place);
+            match halt {
+                Halt::Later => {}
+                Halt::Evolve(grown) => self.evolve(Arc::unwrap_or_clone(grown))?,
+                Halt::Stall(problem) => return Err(problem),
+                Halt::Bad(error) => return Err(Reason::BadRecord.because(error)),
+            }
+        }
+    }
+
+    fn evolve(&mut self, grown: Definition) -> Result<()> {
+        let mut intake = self.trial.intake(&grown)?;
+        intake.recall_matched_names(self.intake.matched_names());
+        intake.clocks().copy_from_slice(self.intake.clocks());
+        (self.intake, self.definition) = (intake, grown);
+        Ok(())
+    }
+
+    pub fn finish(self) -> Sample {
+        let changed =
+            self.definition.schema.fields().iter().filter(|field| !self.first.schema.fields().contains(field));
+        Sample { changed_columns: changed.map(|field| field.name.clone()).collect(), ..self.sample }
+    }
+}
+
+/// Refuses a writer that a table of this definition cannot honour. It connects to nothing.
+pub fn check(config: &WorkerConfig, definition: &Definition) -> Result<()> {
+    Sampler::new(Trial::of(config, Vec::new()), definition.clone()).map(drop)
 }
 
 /// Decodes the source's first `count` records for the table as it is `stored`, or as it would be made. Writes nothing.
@@ -104,32 +190,13 @@ pub async fn sample(
         Some(stored) => config.table.extend(&stored)?.unwrap_or(stored),
         None => completed_spec(config, source).await?.define()?,
     };
-    let (mut preview, mut sample) = (Preview::open(source).await?, Sample::default());
-    let (mut taking, mut definition) = intake(config, &first, preview.partitions.clone())?;
-    while sample.records < count
+    let mut preview = Preview::open(source).await?;
+    let mut sampler = Sampler::new(Trial::of(config, preview.partitions.clone()), first)?;
+    while sampler.sample.records < count
         && let Some(mut chunk) = preview.next().await?
     {
-        chunk.messages.truncate(count - sample.records);
-        sample.records += chunk.messages.len();
-        loop {
-            let mut batch = Batch::default();
-            taking.prepare(&chunk).await?;
-            let halt = taking.take(&chunk, &mut batch)?;
-            sample.rows += batch.rows;
-            sample.unknown_fields += batch.unknown_fields;
-            sample.bad.append(&mut batch.letters);
-            match halt {
-                None => break,
-                Some((place, Halt::Later)) => chunk.advance(place),
-                Some((place, Halt::Evolve(grown))) => {
-                    chunk.advance(place);
-                    (taking, definition) = intake(config, &grown, preview.partitions.clone())?;
-                }
-                Some((_, Halt::Stall(problem))) => return Err(problem),
-                Some((_, Halt::Bad(error))) => return Err(Reason::BadRecord.because(error)),
-            }
-        }
+        chunk.messages.truncate(count - sampler.sample.records);
+        sampler.take(chunk).await?;
     }
-    let changed = definition.schema.fields().iter().filter(|field| !first.schema.fields().contains(field));
-    Ok(Sample { changed_columns: changed.map(|field| field.name.clone()).collect(), ..sample })
+    Ok(sampler.finish())
 }

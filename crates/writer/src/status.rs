@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use tokio::sync::watch;
-use tributary_commit::{Problem, Reason, TopicPartition, Wait};
+use tributary_commit::{Problem, Reason, RecordCounts, TopicPartition, Wait};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct WorkerStatus {
@@ -33,19 +33,17 @@ impl WorkerStatus {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Counters {
     pub commits: u64,
-    pub rows: u64,
+    pub records: RecordCounts,
     /// Of the messages read.
     pub bytes: u64,
-    pub dead_letters: u64,
     pub unknown_fields: u64,
 }
 
 impl std::ops::AddAssign for Counters {
     fn add_assign(&mut self, more: Self) {
         self.commits += more.commits;
-        self.rows += more.rows;
+        self.records += more.records;
         self.bytes += more.bytes;
-        self.dead_letters += more.dead_letters;
         self.unknown_fields += more.unknown_fields;
     }
 }

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use serde_json::json;
+
 use crate::shape::GROUP;
 
 /// By topic, its partitions' entries. An entry's place is its offset.
@@ -44,6 +46,17 @@ impl Record {
         let side = if topic == GROUP { "side_" } else { "" };
         let ts = ts.map(|ts| format!(r#","{side}ts":{ts}"#)).unwrap_or_default();
         format!(r#"{{"id":"k{key}","part":"p{part}","{side}serial":{serial}{ts},"_hoodie_is_deleted":{is_delete}}}"#)
+    }
+
+    /// As a change event of PostgreSQL, whose log starts again at every seventh. Every fifth is a snapshot's row.
+    pub(crate) fn to_change_event(self, topic: &str, serial: i64) -> String {
+        let (operation, part, lsn) = match (self.is_delete, serial % 5) {
+            (true, _) => ("d", "before", Some(100 + serial % 7 * 10)),
+            (false, 0) => ("r", "after", None),
+            (false, _) => ("u", "after", Some(100 + serial % 7 * 10)),
+        };
+        let source = json!({"connector": "postgresql", "lsn": lsn, "ts_ms": serial});
+        format!(r#"{{"op":"{operation}","source":{source},"{part}":{}}}"#, self.to_json(topic, serial))
     }
 }
 

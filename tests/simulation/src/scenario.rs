@@ -71,7 +71,7 @@ impl Scenario {
     pub fn run(&self) -> Outcome {
         self.setup.clone().run(async |world| {
             world.note("scenario", format_args!("{self:?}"));
-            world.state().fault_rate = self.fault_rate;
+            world.set_fault_rate(self.fault_rate);
             let mut fleet = Fleet::start(world, Rng::with_seed(world.random(|random| random.u64(..))));
             let mishaps = self.mishap.map(|mishap| mishap.start(world));
             for _ in 0..self.steps {
@@ -84,7 +84,7 @@ impl Scenario {
                 sleep(millis(pause - before_upset)).await;
             }
             world.note("scenario", format_args!("faults stop"));
-            world.state().fault_rate = 0.0;
+            world.set_fault_rate(0.0);
             drop(mishaps);
             fleet.heal().await
         })

@@ -10,6 +10,8 @@ use tributary_hudi::config::{
 use tributary_hudi::schema::TableSchema;
 use tributary_writer::WorkerConfig;
 use tributary_writer::dead_letters::FolderOpener;
+use tributary_writer::records::RecordSettings;
+use tributary_writer::records::debezium::with_event_ordering;
 
 use crate::seconds;
 
@@ -28,6 +30,9 @@ pub struct Shape {
     pub is_partitioned: bool,
     pub has_group: bool,
     pub is_grown: bool,
+    /// Its records come as Debezium's events, and it is ordered by their LSNs. Only for copy-on-write, since the auditor
+    /// merges logs by `ts`.
+    pub has_change_events: bool,
     pub target_size: u64,
     /// The writer that logs Parquet blocks, so that slices hold both kinds.
     pub parquet_writer: Option<&'static str>,
@@ -72,6 +77,7 @@ impl Shape {
             is_partitioned: true,
             has_group: false,
             is_grown: false,
+            has_change_events: false,
             target_size,
             parquet_writer: None,
         }
@@ -96,7 +102,11 @@ impl Shape {
             table_type: self.table_type,
             version: self.version,
             record_key: vec!["id".into()],
-            ordering_fields: self.is_ordered.then(|| "ts".into()).into_iter().collect(),
+            ordering_fields: self
+                .is_ordered
+                .then(|| if self.has_change_events { "_event_lsn" } else { "ts" }.into())
+                .into_iter()
+                .collect(),
             partition_by: self.is_partitioned.then_some(partition).into_iter().collect(),
             hive_style: false,
             url_encode: false,
@@ -108,9 +118,9 @@ impl Shape {
         let column_groups = self.has_group.then_some(group).into_iter().collect();
         TableSpec {
             owner: "test/table".into(),
+            schema: Some(with_event_ordering(self.schema(), &config).expect("the schema is valid")),
             config,
             unset: Vec::new(),
-            schema: Some(self.schema()),
             column_groups,
             adoption: None,
         }
@@ -126,7 +136,7 @@ impl Shape {
             shard: 0,
             shards: 1,
             column_group: (writer == GROUP).then(|| GROUP.into()),
-            records: Default::default(),
+            records: RecordSettings { is_debezium: self.has_change_events, ..RecordSettings::default() },
             dead_letters: None,
             open_folder: FolderOpener::new(|_| Err(Reason::Internal.because("only a process reaches a folder"))),
             start_from: None,

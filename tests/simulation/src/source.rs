@@ -132,6 +132,11 @@ impl TopicReader {
     /// Under faults, a random share of what is unread, so that batches end anywhere. It never checks a leader epoch.
     fn take(&mut self) -> Result<Chunk> {
         let now = self.topic.process.world().elapsed();
+        let encode = if self.topic.process.world().shape().has_change_events {
+            Record::to_change_event
+        } else {
+            Record::to_json
+        };
         let state = &mut *self.topic.process.world().state();
         let mut chunk = Chunk::default();
         for (place, (partition, next)) in self.cursors.iter_mut().enumerate() {
@@ -155,7 +160,7 @@ impl TopicReader {
                         Some(start..chunk.bytes.len())
                     }
                     Entry::Message(record, serial) => {
-                        chunk.bytes.extend(record.to_json(&self.topic.name, *serial).bytes());
+                        chunk.bytes.extend(encode(*record, &self.topic.name, *serial).bytes());
                         Some(start..chunk.bytes.len())
                     }
                 };

@@ -154,6 +154,11 @@ impl World {
         self.state().traps.push(Box::new(trap));
     }
 
+    /// The chance that a call to the store, the source or the lock meets a random fault.
+    pub fn set_fault_rate(&self, rate: f64) {
+        self.state().fault_rate = rate;
+    }
+
     pub fn clear_traps(&self) {
         self.state().traps.clear();
     }

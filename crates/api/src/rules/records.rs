@@ -46,17 +46,6 @@ pub const RULES: &[Rule<StreamWriterSpec>] = &[
         },
     },
     Rule {
-        message: "format.type Parquet takes no envelope, no badRecords, and of a transform only drop",
-        cel: "self.format.type != 'Parquet' || !has(self.format.envelope) && !has(self.badRecords) && \
-              size(self.?transform.?filter.orValue([])) + size(self.?transform.?deleteWhen.orValue([])) + \
-              size(self.?transform.?set.orValue([])) == 0",
-        holds: |spec| {
-            let only_drops = transform(spec, |it| it.conditions().next().is_none() && it.set.is_empty());
-            spec.format.format_type != FormatType::Parquet
-                || (spec.format.envelope.is_none() && spec.bad_records.is_none() && only_drops)
-        },
-    },
-    Rule {
         message: "format.decimals needs format.type Json",
         cel: "!has(self.format.decimals) || self.format.type == 'Json' || self.format.?envelope.orValue('') == 'Debezium'",
         holds: |spec| {
@@ -64,9 +53,9 @@ pub const RULES: &[Rule<StreamWriterSpec>] = &[
         },
     },
     Rule {
-        message: "format.type Parquet takes no format.timestamps",
-        cel: "self.format.type != 'Parquet' || !has(self.format.timestamps)",
-        holds: |spec| spec.format.format_type != FormatType::Parquet || spec.format.timestamps.is_none(),
+        message: "format.unavailableValuePlaceholder needs format.envelope Debezium",
+        cel: "!has(self.format.unavailableValuePlaceholder) || self.format.?envelope.orValue('') == 'Debezium'",
+        holds: |spec| spec.format.unavailable_value_placeholder.is_none() || spec.format.is_debezium(),
     },
     Rule {
         message: "format.schemaRegistry.url must start with http:// or, with tls, https://, and hold no password",

@@ -29,11 +29,16 @@ fn rows(finding: &Finding) -> Vec<[String; 2]> {
     let lines = match &finding.outcome {
         Err(problem) => vec![problem.reason.to_string()],
         Ok(None) => vec!["valid".into()],
-        Ok(Some(Sample { records, rows, bad, unknown_fields, changed_columns })) => {
-            let counts = format!("{records} records: {rows} rows, {} bad, {unknown_fields} unknown fields", bad.len());
+        Ok(Some(sample @ Sample { records, filtered, bad, unknown_fields, changed_columns, .. })) => {
+            let rows = sample.row_count();
+            let (bad_count, unknown_count) = (bad.len(), unknown_fields.values().sum::<u64>());
+            let counts = format!(
+                "{records} records: {rows} rows, {bad_count} bad, {unknown_count} unknown fields, {filtered} filtered"
+            );
+            let unknown = unknown_fields.keys().map(|path| format!("has no column for the field {path}"));
             let changes = changed_columns.iter().map(|column| format!("would add or widen the column {column}"));
             let bad = bad.iter().take(SHOWN_BAD_RECORDS).map(|letter| format!("{} {}", place(letter), reason(letter)));
-            [counts].into_iter().chain(changes).chain(bad).collect()
+            [counts].into_iter().chain(changes).chain(unknown).chain(bad).collect()
         }
     };
     lines.into_iter().map(|line| [finding.resource.clone(), line]).collect()
@@ -43,8 +48,9 @@ fn as_json(finding: &Finding) -> Value {
     let sample = finding.outcome.iter().flatten().next().map(|it| {
         let bad: Vec<Value> = it.bad.iter().map(|bad| json!({"record": place(bad), "reason": reason(bad)})).collect();
         json!({
-            "records": it.records, "rows": it.rows, "bad": bad,
-            "unknownFields": it.unknown_fields, "changedColumns": it.changed_columns,
+            "records": it.records, "rows": it.row_count(), "filtered": it.filtered, "bad": bad,
+            "unknownFields": it.unknown_fields.values().sum::<u64>(), "unknownFieldNames": it.unknown_fields,
+            "changedColumns": it.changed_columns,
         })
     });
     let problem = finding.problem().map(|it| json!({"reason": it.reason.to_string(), "message": it.message}));

@@ -98,6 +98,8 @@ fn as_json(writer_id: &str, checkpoint: &Checkpoint, zone: Zone) -> Value {
     let time = zone.moment_of(checkpoint.completed).format("%FT%T%.3fZ").to_string();
     let mut shown =
         json!({"writerId": writer_id, "batch": checkpoint.batch, "instant": checkpoint.instant, "time": time});
+    (shown["records"], shown["unknownFields"]) =
+        (json!(checkpoint.tally.records), json!(checkpoint.tally.unknown_fields));
     if let Some(count) = checkpoint.files_read() {
         shown["files"] = json!({"count": count, "lastPath": checkpoint.last_path});
         return shown;

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use tributary_commit::{BatchRecord, HistoryEntry, Move, MoveKind, ROWS_PER_FILE, SourceKind, history};
+use tributary_commit::{BatchRecord, HistoryEntry, Move, MoveKind, ROWS_PER_FILE, RecordCounts, SourceKind, history};
 use tributary_hudi::Storage;
 
 use crate::arguments::Format;
@@ -14,7 +14,19 @@ const SHOWN_MOVES: usize = 4;
 pub async fn print(storage: &Storage, writer: Option<&str>, format: Format) -> Result<()> {
     let mut entries = history(storage).await?;
     entries.retain(|entry| writer.is_none() || entry.writer_id.as_deref() == writer);
-    let header = ["INSTANT", "ACTION", "STATE", "WRITER", "BATCH", "INSERTS", "UPDATES", "DELETES", "FILES", "OFFSETS"];
+    let header = [
+        "INSTANT",
+        "ACTION",
+        "STATE",
+        "WRITER",
+        "BATCH",
+        "INSERTS",
+        "UPDATES",
+        "DELETES",
+        "FILES",
+        "NOT APPLIED",
+        "OFFSETS",
+    ];
     match format {
         Format::Text => Ok(output::print(&output::table(header, entries.iter().map(as_row)))?),
         Format::Json => output::print_json(&entries.iter().map(as_json).collect::<Value>()),
@@ -39,6 +51,7 @@ fn as_json(entry: &HistoryEntry) -> Value {
         "ranges": spans(MoveKind::Read),
         "skipped": spans(MoveKind::Skip),
         "reset": spans(MoveKind::Reset),
+        "records": entry.records,
         "inserts": entry.inserts,
         "updates": entry.updates,
         "deletes": entry.deletes,
@@ -46,7 +59,7 @@ fn as_json(entry: &HistoryEntry) -> Value {
     })
 }
 
-fn as_row(entry: &HistoryEntry) -> [String; 10] {
+fn as_row(entry: &HistoryEntry) -> [String; 11] {
     [
         entry.instant.time.to_string(),
         entry.instant.action.name().into(),
@@ -57,8 +70,15 @@ fn as_row(entry: &HistoryEntry) -> [String; 10] {
         entry.updates.to_string(),
         entry.deletes.to_string(),
         entry.files.to_string(),
+        entry.records.map(not_applied).unwrap_or_default(),
         entry.batch.as_ref().map(offsets).unwrap_or_default(),
     ]
+}
+
+fn not_applied(RecordCounts { outdated, filtered, dead_lettered, .. }: RecordCounts) -> String {
+    let counts = [(outdated, "outdated"), (filtered, "filtered"), (dead_lettered, "bad")];
+    let counts = counts.iter().filter(|(count, _)| *count > 0).map(|(count, outcome)| format!("{count} {outcome}"));
+    counts.collect::<Vec<_>>().join(", ")
 }
 
 fn offsets(BatchRecord { kind, source, moves, .. }: &BatchRecord) -> String {

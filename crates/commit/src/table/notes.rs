@@ -7,14 +7,14 @@ impl Table {
     /// Stores what was found of these partitions' logs, for each whose checkpoint has not moved meanwhile.
     pub async fn note_logs(&mut self, writer_id: &str, found: &[(TopicPartition, PartitionPosition)]) -> Result<()> {
         self.amend(|ledger, _| {
-            let has_feature = ledger.has(Feature::LeaderEpochs);
+            let (has_feature, has_clocks) = (ledger.has(Feature::LeaderEpochs), ledger.has(Feature::EventClocks));
             let Some(checkpoint) = ledger.checkpoints.get_mut(writer_id).filter(|_| has_feature) else { return false };
             let mut has_changed = false;
             for (partition, found) in found {
                 if let Some(stored) = checkpoint.position_mut(partition).filter(|stored| stored.is_same_place(found)) {
                     let before = *stored;
-                    stored.leader_epoch = stored.leader_epoch.or(found.leader_epoch);
-                    stored.parted_at = stored.parted_at.into_iter().chain(found.parted_at).min();
+                    stored
+                        .learn(&PartitionPosition { event_clock: found.event_clock.filter(|_| has_clocks), ..*found });
                     has_changed |= *stored != before;
                 }
             }

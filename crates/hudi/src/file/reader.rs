@@ -11,8 +11,10 @@ use futures::stream::BoxStream;
 use parquet::arrow::ProjectionMask;
 use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData};
 use parquet::file::statistics::Statistics;
+use parquet::schema::types::SchemaDescriptor;
 
 use super::decode::{self, MAX_FETCHED_BYTES, ReadLimits};
+use super::int96::with_int96_as_bytes;
 use super::stamp::FILE_NAME;
 use super::{BATCH_BYTES, BLOOM_FILTER, BloomFilter, MAX_KEY, MIN_KEY, WIDEST_ROW, java_order};
 use crate::schema::META_COLUMNS;
@@ -123,17 +125,20 @@ impl ParquetFile {
     }
 
     /// The file's rows as they are stored, in a file of any origin. One past `limits` ends in [`Error::Invalid`].
+    /// An INT96 comes as its bytes, for [`super::int96_text`].
     pub fn read_as_stored(self, limits: ReadLimits) -> Result<BoxStream<'static, Result<RecordBatch>>> {
-        decode::batches(self, ProjectionMask::all(), limits)
+        let root = with_int96_as_bytes(&self.footer.file_metadata().schema_descr().root_schema_ptr());
+        let columns = SchemaDescriptor::new(root.map_err(|error| Error::damaged(&self.path, error))?);
+        decode::batches(self, &columns, ProjectionMask::all(), limits)
     }
 
     /// The file's rows, with just the columns of `schema` and in its types.
     pub fn read(self, schema: SchemaRef) -> Result<BoxStream<'static, Result<RecordBatch>>> {
-        let columns = self.footer.file_metadata().schema_descr();
+        let columns = self.footer.file_metadata().schema_descr_ptr();
         let roots = columns.root_schema().get_fields().iter().enumerate();
         let wanted = roots.filter(|(_, root)| schema.column_with_name(root.name()).is_some()).map(|(index, _)| index);
-        let (projection, path) = (ProjectionMask::roots(columns, wanted), self.path.clone());
-        Ok(decode::conformed(decode::batches(self, projection, ReadLimits::NONE)?, path, schema))
+        let (projection, path) = (ProjectionMask::roots(&columns, wanted), self.path.clone());
+        Ok(decode::conformed(decode::batches(self, &columns, projection, ReadLimits::NONE)?, path, schema))
     }
 
     /// The most of the file that is held at once, as it is stored.

@@ -101,6 +101,15 @@ impl Field {
 }
 
 impl Type {
+    /// The fields of the record that it is, or that its lists and maps hold.
+    pub fn fields_within(&self) -> &[Field] {
+        match self {
+            Self::Record(fields) => fields,
+            Self::List(inner) | Self::Map(inner) => inner.ty.fields_within(),
+            _ => &[],
+        }
+    }
+
     /// The Arrow type of the stored values.
     pub fn arrow(&self) -> DataType {
         match self.stored() {

@@ -202,3 +202,17 @@ fn a_table_stays_ready_and_names_the_first_pods_that_its_upgrade_waits_for() {
     assert_eq!(condition(&conditions, "LedgerCurrent"), ("False", "UpgradeWaiting"));
     assert!(find(&conditions, "LedgerCurrent").unwrap().message.ends_with("; pod 4 is starting; and 2 more"));
 }
+
+#[test]
+fn a_writer_that_applies_nothing_says_so() {
+    for (applied, since_applied, reason) in
+        [(0, 0, "Idle"), (0, 1, "Discarding"), (5, 99, "Idle"), (5, 100, "Discarding")]
+    {
+        let mut keeper = keeper(&[1]);
+        let records =
+            tributary_api::RecordCounts { applied, since_applied, filtered: since_applied, ..Default::default() };
+        keeper.table.as_mut().unwrap().checkpoints[0].records = Some(records);
+        let status = running(&keeper, &workers(&[1]));
+        assert_eq!((condition(&status.conditions, READY), status.records), (("True", reason), Some(records)));
+    }
+}

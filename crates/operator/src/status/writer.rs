@@ -6,7 +6,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use tributary_api::{
-    Activity, BlockedBy, COMMIT_LEASE_DURATION, DeadLetters, LastReset, ProblemReport, StreamWriter, StreamWriterStatus,
+    Activity, BlockedBy, COMMIT_LEASE_DURATION, DeadLetters, LastReset, ProblemReport, RecordCounts, StreamWriter,
+    StreamWriterStatus,
 };
 
 use super::checkpoint::Progress;
@@ -18,6 +19,8 @@ use crate::labels;
 
 /// Long enough to outwait a dead holder.
 const ORDINARY_LOCK_WAIT: Duration = COMMIT_LEASE_DURATION.saturating_add(Duration::from_secs(5));
+/// A shorter run of records without one that is applied is ordinary under a filter, or after a connector's restart.
+const DISCARDED_RUN: u64 = 100;
 
 /// Without a fresh report from the keeper the checkpoint stays as it was, and the lag is unknown.
 pub fn of_writer(
@@ -57,6 +60,8 @@ pub fn of_writer(
                 status.lag = progress.lag(spec.topics(), now).filter(|_| comparable);
                 status.dead_letters =
                     report.dead_letters.as_ref().map(|it| DeadLetters { count: it.count, last_time: time(it.last_ms) });
+                status.records = report.records;
+                status.unknown_fields.clone_from(&report.unknown_fields);
                 let reset = report.last_reset.as_ref();
                 status.last_reset =
                     reset.map(|reset| LastReset { sequence: reset.sequence, time: time(reset.time_ms) });
@@ -65,12 +70,13 @@ pub fn of_writer(
         (_, None) => {
             (status.checkpoint, status.last_reset) = (before.checkpoint, before.last_reset);
             status.dead_letters = before.dead_letters;
+            (status.records, status.unknown_fields) = (before.records, before.unknown_fields);
             let topics = status.checkpoint.iter_mut().flat_map(|checkpoint| &mut checkpoint.topics);
             topics.flat_map(|topic| &mut topic.partitions).for_each(|partition| partition.lag = None);
         }
     }
     let verdict = match gate {
-        Gate::Open => judge(workers, status.checkpoint.is_some(), overdue(writer, workers, now)),
+        Gate::Open => judge(workers, &status, overdue(writer, workers, now)),
         Gate::Complete => Verdict::ready(COMPLETE),
         Gate::Suspended if workers.pods > 0 => Verdict::waiting(SUSPENDED, "the pods are making their last commit"),
         Gate::Suspended if spec.is_suspended() => Verdict::waiting(SUSPENDED, "spec.suspend is true"),
@@ -110,8 +116,20 @@ fn overdue(writer: &StreamWriter, workers: &Workers, now: Timestamp) -> Option<S
         .then(|| format!("records are waiting, with no commit since {}{cause}", time(since).0))
 }
 
+/// Says so if the writer has applied nothing at all, or nothing for a good while.
+fn discarding(
+    RecordCounts { applied, outdated, filtered, dead_lettered, since_applied }: RecordCounts,
+) -> Option<String> {
+    (since_applied >= DISCARDED_RUN || (applied == 0 && since_applied > 0)).then(|| {
+        format!(
+            "none of the last {since_applied} records was applied. So far {filtered} were filtered, {outdated} outdated \
+             and {dead_lettered} set aside"
+        )
+    })
+}
+
 /// The shard that is worst off speaks for the writer.
-fn judge(workers: &Workers, has_checkpoint: bool, overdue: Option<String>) -> Verdict {
+fn judge(workers: &Workers, status: &StreamWriterStatus, overdue: Option<String>) -> Verdict {
     let serious = workers.shards.iter().flatten().filter_map(serious_problem);
     let any = |activity| workers.reports().any(|worker| worker.activity == activity);
     if workers.shards.is_empty() {
@@ -122,10 +140,12 @@ fn judge(workers: &Workers, has_checkpoint: bool, overdue: Option<String>) -> Ve
         Verdict::waiting("PodsNotReady", why)
     } else if any(Activity::Starting) {
         Verdict::waiting("PodsNotReady", "a worker is starting")
-    } else if !has_checkpoint {
+    } else if status.checkpoint.is_none() {
         Verdict::waiting("PodsNotReady", "the keeper has not read this writer's first checkpoint yet")
     } else if let Some(why) = overdue {
         Verdict::waiting("NoProgress", &why)
+    } else if let Some(why) = status.records.and_then(discarding) {
+        Verdict { ready: Some(true), ..Verdict::waiting("Discarding", &why) }
     } else if let Some(wait) = problems(workers).next() {
         Verdict { ready: Some(true), ..Verdict::troubled(wait) }
     } else {

@@ -11,7 +11,7 @@ use tributary_api::{
     self as api, BlockerReport, CheckpointReport, CommitReport, HEALTH_PATH, KeeperReport, MaintenanceReport,
     PartitionReport, PendingReport, ProblemReport, REPORT_PATH, ResetReport, TableReport, TopicReport, WorkerReport,
 };
-use tributary_commit::{Checkpoint, Ledger, Problem, Service, Stop, StopKind};
+use tributary_commit::{Checkpoint, Feature, Ledger, Problem, RecordCounts, Service, Stop, StopKind, Tally};
 use tributary_hudi::config::TableType;
 use tributary_keeper::KeeperStatus;
 use tributary_keeper::catalog::CatalogStatus;
@@ -146,7 +146,17 @@ fn checkpoint(ledger: &Ledger, writer_id: &str, checkpoint: &Checkpoint) -> Chec
         id: known(&topic.id),
         offsets: topic.partitions.iter().map(|(partition, position)| (*partition, position.offset)).collect(),
     });
+    let Tally { records: RecordCounts { applied, outdated, filtered, dead_lettered }, since_applied, .. } =
+        checkpoint.tally;
     CheckpointReport {
+        records: ledger.has(Feature::Tallies).then_some(api::RecordCounts {
+            applied,
+            outdated,
+            filtered,
+            dead_lettered,
+            since_applied,
+        }),
+        unknown_fields: checkpoint.tally.unknown_fields.clone(),
         writer_id: writer_id.into(),
         batch: checkpoint.batch,
         instant: checkpoint.instant.to_string(),

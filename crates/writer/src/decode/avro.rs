@@ -4,6 +4,7 @@ use super::branches::member_for;
 use super::column::{Column, Values};
 use super::json::mismatch;
 use super::names::Match;
+use super::record::Inexact;
 use super::wire::{Wire, WireField};
 use super::{DecodeError, typed};
 pub(super) use tributary_hudi::log::{put_bytes, put_long};
@@ -39,8 +40,12 @@ pub(super) fn read(column: &mut Column, wire: &Wire, input: &mut &[u8]) -> Outco
         Wire::Map(value) => {
             let Values::Map(map) = &mut column.values else { return Err(mismatch(column, "a map")) };
             each_item(input, |input| {
+                let key = text(input)?;
+                if map.drops(key) {
+                    return skip(value, input);
+                }
                 map.values.admit_element()?;
-                map.keys.push(text(input)?.as_bytes()).and_then(|()| read(&mut map.values, value, input))
+                map.keys.push(key.as_bytes()).and_then(|()| read(&mut map.values, value, input))
             })?;
             map.end_map().map(|()| column.end_value())
         }
@@ -61,8 +66,13 @@ fn read_record(column: &mut Column, fields: &[WireField], input: &mut &[u8]) -> 
                 (place, filled) = (index + 1, filled + 1);
                 continue;
             }
-            Match::Inexact(index) => inexact.push((index, (wire, *input))),
-            Match::Unknown => record.unknown_fields += 1,
+            Match::Inexact(column) => {
+                inexact.push(Inexact { column, name: record.unknown_fields.id_of(&name.own), value: (wire, *input) });
+            }
+            Match::Unknown => {
+                let name = record.unknown_fields.id_of(&name.own);
+                record.unknown_fields.add(row, name);
+            }
             Match::PassedOver => {}
         }
         skip(wire, input)?;
@@ -75,8 +85,23 @@ fn read_record(column: &mut Column, fields: &[WireField], input: &mut &[u8]) -> 
 
 fn read_member(union: &mut Column, branch: &Wire, input: &mut &[u8]) -> Outcome {
     let (row, members) = (union.len(), union.children_mut());
+    if let Some(stored) = branch.stored_members() {
+        return read_stored_members(union, stored, input);
+    }
     let place = member_for(branch, members.iter().map(|member| &member.field));
     read(&mut members[place.ok_or_else(|| DecodeError::new("the union has no member of its type"))?], branch, input)?;
+    members.iter_mut().filter(|member| member.len() == row).for_each(Column::push_null);
+    union.end_value();
+    Ok(())
+}
+
+/// Reads a union that its producer has already spread over the fields `member0`, `member1` and so on.
+fn read_stored_members(union: &mut Column, stored: &[WireField], input: &mut &[u8]) -> Outcome {
+    let (row, members) = (union.len(), union.children_mut());
+    for WireField { name, wire } in stored {
+        let member = members.iter_mut().find(|member| member.field.name == name.own && member.len() == row);
+        read(member.ok_or_else(|| DecodeError::new("the union has no such member").under(&name.own))?, wire, input)?;
+    }
     members.iter_mut().filter(|member| member.len() == row).for_each(Column::push_null);
     union.end_value();
     Ok(())

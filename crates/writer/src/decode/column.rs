@@ -1,5 +1,6 @@
 //! Column buffers that can be cut back to the last good row, which Arrow's builders cannot.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::array::{
@@ -16,10 +17,11 @@ use foldhash::HashSet;
 use tributary_hudi::schema::{Field, Type};
 use tributary_hudi::sizes::fixed_bytes;
 
-use super::DecodeError;
 use super::allowance::Allowance;
+use super::names::is_same_name;
 use super::record::Record;
 use super::spelling::{Decimals, TimeSettings};
+use super::{DecodeError, Dropped, Drops};
 
 /// A buffer keeps this much room, or that for four times the values that it last had.
 const KEPT_BYTES: usize = 4 << 10;
@@ -59,6 +61,8 @@ pub(super) struct MapEntries {
     pub(super) offsets: Offsets,
     pub(super) keys: ByteStrings,
     pub(super) values: Column,
+    /// The keys whose entries the transform drops.
+    dropped: Vec<String>,
     /// Scratch space for finding a repeated key.
     order: Vec<usize>,
 }
@@ -81,6 +85,7 @@ impl Column {
                 offsets: Offsets::default(),
                 keys: ByteStrings::default(),
                 values: Self::new(value),
+                dropped: Vec::new(),
                 order: Vec::new(),
             })),
             (Type::Record(fields), _) => Values::Record(Record::new(fields)),
@@ -163,18 +168,48 @@ impl Column {
         }
     }
 
-    pub(super) fn take_unknown_fields(&mut self) -> u64 {
-        let mut count = 0;
-        self.for_each(&mut |column| {
-            if let Values::Record(record) = &mut column.values {
-                count += std::mem::take(&mut record.unknown_fields);
-            }
-        });
-        count
+    /// Keeps these parts of its values from being read. The error names a part that it cannot do without.
+    pub(super) fn drop_within(&mut self, drops: &Drops) -> Result<(), DecodeError> {
+        match &mut self.values {
+            _ if drops.is_empty() => Ok(()),
+            Values::Record(record) => record.drop_fields(drops),
+            Values::List(_, elements) => elements.drop_within(drops),
+            Values::Map(map) => map.drop_within(drops),
+            Values::Union(members) => members.iter_mut().try_for_each(|member| {
+                // A path may name the member, as a query of the table does.
+                let named = match drops.of_field(&member.field.name, &[], |_| false) {
+                    Dropped::Whole => return Err(DecodeError::new("a union's member cannot be dropped").within(member)),
+                    Dropped::Within(named) => named,
+                };
+                member.drop_within(&Drops::new([drops.paths(), named.paths()].concat()))
+            }),
+            _ => Ok(()),
+        }
     }
 
-    pub(super) fn ends_with_empty_text(&self) -> bool {
-        matches!(&self.values, Values::Bytes(strings) if strings.offsets.last_range().is_empty())
+    /// Adds the fields within its values that reached no column, by their dotted paths.
+    pub(super) fn count_unknown_fields(&self, counts: &mut BTreeMap<String, u64>) {
+        let mut within = BTreeMap::new();
+        self.count_unknown_within(&mut within);
+        for (path, count) in within {
+            let path = if self.field.name.is_empty() { path } else { format!("{}.{path}", self.field.name) };
+            *counts.entry(path).or_default() += count;
+        }
+    }
+
+    fn count_unknown_within(&self, counts: &mut BTreeMap<String, u64>) {
+        match &self.values {
+            Values::List(_, elements) => elements.count_unknown_within(counts),
+            Values::Map(map) => map.values.count_unknown_within(counts),
+            Values::Union(members) => members.iter().for_each(|member| member.count_unknown_within(counts)),
+            Values::Record(record) => {
+                for (name, count) in record.unknown_fields.counts() {
+                    *counts.entry(name.to_owned()).or_default() += count;
+                }
+                record.columns.iter().for_each(|column| column.count_unknown_fields(counts));
+            }
+            _ => {}
+        }
     }
 
     pub(super) fn ends_with_null(&self) -> bool {
@@ -220,9 +255,11 @@ impl Column {
                 map.keys.truncate(entries);
                 map.values.truncate_elements(entries);
             }
-            Values::Record(_) | Values::Union(_) => {
-                self.children_mut().iter_mut().for_each(|child| child.truncate(len));
+            Values::Record(record) => {
+                record.unknown_fields.truncate(len);
+                record.columns.iter_mut().for_each(|column| column.truncate(len));
             }
+            Values::Union(members) => members.iter_mut().for_each(|member| member.truncate(len)),
         }
         self.nulls.truncate(self.nulls.partition_point(|&row| row < len));
         self.len = len;
@@ -257,7 +294,8 @@ impl Column {
                 trim(&mut map.keys.data);
                 trim(&mut map.order);
             }
-            Values::Record(_) | Values::Union(_) => {}
+            Values::Record(record) => record.unknown_fields.trim(),
+            Values::Union(_) => {}
         }
     }
 
@@ -308,6 +346,22 @@ impl Column {
 }
 
 impl MapEntries {
+    /// A path's first name means the entry of that key, and that field of every value.
+    fn drop_within(&mut self, drops: &Drops) -> Result<(), DecodeError> {
+        for path in drops.paths().iter().filter(|path| path.len() > 1) {
+            if !has_field_like(&self.values.field.ty, &path[0]) {
+                return Err(DecodeError::new("a map's entry can be dropped only as a whole").under(&path[0]));
+            }
+        }
+        self.dropped.extend(drops.names().cloned());
+        self.values.drop_within(drops)
+    }
+
+    #[inline]
+    pub(super) fn drops(&self, key: &str) -> bool {
+        self.dropped.iter().any(|dropped| is_same_name(dropped, key))
+    }
+
     /// Ends the map whose entries have just been added.
     pub(super) fn end_map(&mut self) -> Result<(), DecodeError> {
         self.order.clear();
@@ -317,6 +371,15 @@ impl MapEntries {
             return Err(DecodeError::new("the map has a key twice"));
         }
         self.offsets.push(self.values.len())
+    }
+}
+
+fn has_field_like(ty: &Type, name: &str) -> bool {
+    match ty {
+        Type::Record(fields) => fields.iter().any(|field| is_same_name(name, &field.name)),
+        Type::List(inner) | Type::Map(inner) => has_field_like(&inner.ty, name),
+        Type::Union(members) => members.iter().any(|member| has_field_like(&member.ty, name)),
+        _ => false,
     }
 }
 

@@ -3,9 +3,10 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use chrono::DateTime;
 use serde_json::{Value, json};
-use tributary_hudi::schema::{Field, TimeUnit, Type};
+use tributary_hudi::schema::{Field, Type};
+
+use super::as_json::timestamp_text;
 
 pub(super) fn as_input(field: &Field) -> Option<String> {
     field.default.as_ref().map(|default| convert(field, default).to_string())
@@ -18,11 +19,9 @@ fn convert(field: &Field, default: &Value) -> Value {
         (Type::Decimal { scale, .. }, Value::String(text)) => {
             bytes(text).and_then(|bytes| unscaled(&bytes)).map(|unscaled| json!(format!("{unscaled}e-{scale}")))
         }
-        (Type::Timestamp { unit, local }, Value::Number(number)) => number.as_i64().and_then(|value| {
-            let nanos = value.rem_euclid(unit.per_second()) * (TimeUnit::Nanos.per_second() / unit.per_second());
-            let time = DateTime::from_timestamp(value.div_euclid(unit.per_second()), nanos.try_into().ok()?)?;
-            Some(json!(format!("{:?}{}", time.naive_utc(), if *local { "" } else { "Z" })))
-        }),
+        (Type::Timestamp { unit, local }, Value::Number(number)) => {
+            number.as_i64().and_then(|count| timestamp_text(count, *unit, *local)).map(Value::String)
+        }
         (Type::List(element), Value::Array(items)) => Some(items.iter().map(|item| convert(element, item)).collect()),
         (Type::Map(value), Value::Object(entries)) => {
             let map: Value = entries.iter().map(|(key, item)| (key.clone(), convert(value, item))).collect();

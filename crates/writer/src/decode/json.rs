@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 use tributary_hudi::schema::{Field, Type};
 
@@ -180,8 +180,14 @@ fn read_map<'de, A: MapAccess<'de>>(
 ) -> Result<Option<&'de str>, A::Error> {
     let first = map.values.len();
     let next_key = |object: &mut A, map: &mut MapEntries, fault: &mut Fault| {
-        let pushed = object.next_key_seed(Key(|key: &str| map.keys.push(key.as_bytes())))?;
-        pushed.transpose().map(|key| key.is_some()).map_err(|error| fault.raise(error))
+        let mut push = |key: &str| (!map.drops(key)).then(|| map.keys.push(key.as_bytes()));
+        loop {
+            match object.next_key_seed(Key(&mut push))? {
+                None => return Ok(false),
+                Some(None) => _ = object.next_value::<IgnoredAny>()?,
+                Some(Some(pushed)) => return pushed.map(|()| true).map_err(|error| fault.raise(error)),
+            }
+        }
     };
     let mut has_key = next_key(&mut object, map, fault)?;
     if has_key && may_wrap && map.keys.get(first) == b"map" {

@@ -1,11 +1,14 @@
 //! Decodes messages straight into Arrow columns. One message is one row, or an error that leaves no trace.
 
 mod allowance;
+mod as_json;
 mod avro;
 mod branches;
 mod column;
+pub(crate) mod columnar;
 pub(crate) mod connect;
 mod defaults;
+mod drops;
 mod json;
 pub(crate) mod likeness;
 pub(crate) mod names;
@@ -25,16 +28,20 @@ mod tests;
 mod time;
 mod typed;
 mod union;
+mod unknown;
 pub(crate) mod wire;
 
 use std::fmt;
 
 pub(crate) use self::allowance::Rewritten;
+pub(crate) use self::as_json::avro_as_json;
 use self::column::Column;
+pub(crate) use self::drops::{Dropped, Drops};
 pub(crate) use self::node::{BYTE_ORDER_MARK, Node, json_text};
-pub(crate) use self::rows::{ColumnPlan, Ending};
-pub use self::rows::{ColumnRole, Decoded, RowBuilder};
+pub use self::placeholder::Placeholder;
+pub(crate) use self::rows::{Layout, RowBuilder};
 pub use self::spelling::{Decimals, EpochUnit, TimeSettings, Timestamps};
+pub(crate) use self::union::for_each_entry;
 
 /// Why a message is not a row. It never quotes the message, since it goes to logs and status.
 #[derive(Clone, Debug, PartialEq, Eq)]

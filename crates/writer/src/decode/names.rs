@@ -106,6 +106,21 @@ fn claim(names: &mut HashMap<String, Match>, name: String, target: Match) {
     }
 }
 
+/// Whether a name in a transform means this field, though it may differ in case and punctuation.
+///
+/// Punctuation at the start counts, since producers mark their own fields with it: `_id` is not `id`. So does a dot,
+/// which in a transform leads into a record.
+pub(crate) fn is_same_name(written: &str, field: &str) -> bool {
+    fn mark(name: &str) -> &str {
+        &name[..name.find(char::is_alphanumeric).unwrap_or(name.len())]
+    }
+    letters(written).eq(letters(field)) && mark(written) == mark(field) && written.contains('.') == field.contains('.')
+}
+
 fn letters_of(name: &str) -> String {
-    name.chars().filter(|character| character.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+    letters(name).collect()
+}
+
+fn letters(name: &str) -> impl Iterator<Item = char> {
+    name.chars().filter(|character| character.is_alphanumeric()).flat_map(char::to_lowercase)
 }

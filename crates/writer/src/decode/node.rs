@@ -6,6 +6,7 @@ use tributary_hudi::schema::Type;
 
 use super::column::Column;
 use super::json::{self, Wrapping};
+use super::names::is_same_name;
 use super::wire::{Meaning, Wire};
 use super::{DecodeError, avro, scalar, typed, union};
 
@@ -99,17 +100,41 @@ impl<'a> Node<'a> {
     /// `None` where something on the way is missing or null.
     pub(crate) fn at(self, path: &[String]) -> Result<Option<Self>, DecodeError> {
         let Some((name, rest)) = path.split_first() else { return Ok(Some(self)) };
-        let mut found = None;
-        self.for_each_field(|field, value| found = if field == name { Some(value) } else { found })?;
-        found.map_or(Ok(None), |value| value.at(rest))
+        self.field(name)?.map_or(Ok(None), |value| value.at(rest))
+    }
+
+    /// The field of exactly this name, else the one that has it as an alias, else the one that is spelled alike.
+    fn field(self, name: &str) -> Result<Option<Self>, DecodeError> {
+        let mut exact = None;
+        self.for_each_field(|field, value| exact = if field == name { Some(value) } else { exact })?;
+        if exact.is_some() {
+            return Ok(exact);
+        }
+        let wire_fields = if let Self::Avro(wire, _) = self { wire.fields() } else { &[] };
+        let aliased = wire_fields.iter().find(|field| field.name.aliases.iter().any(|alias| alias == name));
+        let is_meant = |field: &str| aliased.map_or_else(|| is_same_name(name, field), |it| it.name.own == field);
+        let mut alike = Vec::new();
+        self.for_each_field(|field, value| alike.extend(is_meant(field).then_some(value)))?;
+        let has_exact_null = || match self {
+            Self::Avro(wire, _) => Ok(wire.field(name).is_some()),
+            _ => self.has_field(|field| field == name),
+        };
+        match alike[..] {
+            [] => Ok(None),
+            _ if has_exact_null()? => Ok(None),
+            [only] => Ok(Some(only)),
+            _ => {
+                Err(DecodeError::new("two fields fit the transform's path, and neither has its exact name").under(name))
+            }
+        }
     }
 
     /// Whether a field on the way is missing, as against null.
     pub(crate) fn omits(self, path: &[String]) -> Result<bool, DecodeError> {
         let Some((name, rest)) = path.split_first() else { return Ok(false) };
-        match self.at(std::slice::from_ref(name))? {
+        match self.field(name)? {
             Some(value) => value.omits(rest),
-            None => Ok(!self.has_field(|field| field == name)?),
+            None => Ok(!self.has_field(|field| is_same_name(name, field))?),
         }
     }
 

@@ -42,6 +42,24 @@ fn merge_at(
     Ok(fields)
 }
 
+/// A producer's schema without the fields that meet none of the `known` columns.
+pub(crate) fn with_columns_only(wire: &Wire, known: &[Field]) -> Wire {
+    match wire {
+        Wire::List(element) => Wire::List(with_columns_only(element, known).into()),
+        Wire::Map(value) => Wire::Map(with_columns_only(value, known).into()),
+        Wire::Union(members) => Wire::Union(members.iter().map(|member| with_columns_only(member, known)).collect()),
+        Wire::Record(name, fields) if !known.is_empty() => {
+            let names = Names::new(known, &[]);
+            let kept = fields.iter().filter_map(|WireField { name, wire }| {
+                let column = &known[names.look_up(&name.own).column()?];
+                Some(WireField { name: name.clone(), wire: with_columns_only(wire, column.ty.fields_within()) })
+            });
+            Wire::Record(name.clone(), kept.collect())
+        }
+        _ => wire.clone(),
+    }
+}
+
 /// The column that a field fills, given where `all` the fields of its record lead.
 fn column_among(found: Match, all: &[Match]) -> Option<usize> {
     match found {
@@ -55,6 +73,7 @@ fn widened(path: &str, wire: &Wire, known: &Type) -> Result<Type, DecodeError> {
         |wire: &Wire, field: &Field| Ok(Box::new(Field { ty: widened(path, wire, &field.ty)?, ..field.clone() }));
     Ok(match (wire.present(), known) {
         (Wire::Unsupported(why), _) => return Err(DecodeError::new(format!("it {why}"))),
+        (wire, Type::Union(_)) if wire.stored_members().is_some() => known.clone(),
         (wire, Type::Union(members)) => Type::Union(merge_branches(path, members, &wire.branches())?),
         (wire @ Wire::Union(_), _) => {
             let branches = wire.branches();
@@ -158,11 +177,11 @@ fn fits(wire: &Wire, ty: &Type) -> bool {
         | (Wire::Long(Plain | Timestamp { .. }), Type::Timestamp { .. })
         | (Wire::Float | Wire::Double, Type::Double | Type::Decimal { .. })
         | (Wire::Text(_) | Wire::Enum(..), Type::String | Type::Uuid | Type::Enum(_) | Type::Bytes)
-        | (Wire::Text(_), Type::Decimal { .. } | Type::Date | Type::Time(_) | Type::Timestamp { .. })
-        | (Wire::Bytes(Plain), Type::Fixed(_))
+        | (Wire::Text(_), Type::Boolean | Type::Decimal { .. } | Type::Date | Type::Time(_) | Type::Timestamp { .. })
+        | (Wire::Bytes(Plain), Type::Fixed(_) | Type::String)
         | (Wire::Fixed(.., Uuid), Type::Uuid) => true,
         (Wire::Bytes(Decimal { .. }) | Wire::Fixed(.., Decimal { .. }) | Wire::VariableDecimal, ty) => {
-            matches!(ty, Type::Decimal { .. } | Type::String | Type::Long | Type::Double)
+            matches!(ty, Type::Decimal { .. } | Type::String | Type::Int | Type::Long | Type::Double)
         }
         _ => false,
     }

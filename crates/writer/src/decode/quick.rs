@@ -26,6 +26,9 @@ pub(super) struct QuotedName {
 }
 
 impl QuotedName {
+    /// Is found nowhere.
+    pub(super) const NONE: Self = Self { start: 1, mask: 0, length: 0 };
+
     /// A field's name needs no escapes.
     pub(super) fn new(name: &str) -> Self {
         let quoted = format!("\"{name}\":");
@@ -37,12 +40,10 @@ impl QuotedName {
 /// Adds the object in `text` to a record's column. On `false` the column is as it was.
 #[inline]
 pub(super) fn read_record(column: &mut Column, text: &str) -> bool {
-    let (mut cursor, row) = (Cursor { text, at: 0, unknown_fields: 0, earlier_unknown_fields: 0 }, column.len());
+    let (mut cursor, row) = (Cursor { text, at: 0 }, column.len());
     let Values::Record(record) = &mut column.values else { return false };
     let is_read = cursor.record(record, row, None).is_some() && cursor.peek().is_none();
-    record.unknown_fields += cursor.earlier_unknown_fields;
     if is_read {
-        record.unknown_fields += cursor.unknown_fields;
         column.end_value();
         return true;
     }
@@ -54,9 +55,6 @@ pub(super) fn read_record(column: &mut Column, text: &str) -> bool {
 struct Cursor<'a> {
     text: &'a str,
     at: usize,
-    unknown_fields: u64,
-    /// Of earlier records.
-    earlier_unknown_fields: u64,
 }
 
 /// A number's text, and its digits as one integer, which is right if there are at most 18.
@@ -85,7 +83,10 @@ impl<'a> Cursor<'a> {
                     return None;
                 }
                 let Some(index) = found.column() else {
-                    self.unknown_fields += u64::from(found == Match::Unknown);
+                    if found == Match::Unknown {
+                        let name = record.unknown_fields.id_of(name);
+                        record.unknown_fields.add(row, name);
+                    }
                     self.skip(0)?;
                     has_more = self.next(b'}')?;
                     continue;
@@ -105,9 +106,9 @@ impl<'a> Cursor<'a> {
     #[inline(always)]
     fn value(&mut self, column: &mut Column) -> Option<()> {
         let first = self.peek()?;
-        let (start, row, unknown_fields) = (self.at, column.len(), self.unknown_fields);
+        let (start, row) = (self.at, column.len());
         self.usual_value(column, first).or_else(|| {
-            (self.at, self.unknown_fields) = (start, unknown_fields);
+            self.at = start;
             self.unusual_value(column, row)
         })
     }
@@ -118,11 +119,7 @@ impl<'a> Cursor<'a> {
         column.truncate(row);
         self.skip(0)?;
         let text = self.text.get(start..self.at)?;
-        // Unknown fields in it count only if the rest of the record stays with this reader.
-        self.earlier_unknown_fields += column.take_unknown_fields();
-        let read = json::read_text(column, text, Wrapping::Allowed);
-        self.unknown_fields += column.take_unknown_fields();
-        read.ok()
+        json::read_text(column, text, Wrapping::Allowed).ok()
     }
 
     #[inline(always)]
@@ -174,7 +171,7 @@ impl<'a> Cursor<'a> {
         let mut has_more = self.open(b'{', b'}')?;
         while has_more {
             // That key may be a union's wrapping.
-            map.keys.push(self.key().filter(|key| *key != "map")?.as_bytes()).ok()?;
+            map.keys.push(self.key().filter(|key| *key != "map" && !map.drops(key))?.as_bytes()).ok()?;
             map.values.admit_element().ok()?;
             self.value(&mut map.values)?;
             has_more = self.next(b'}')?;

@@ -8,7 +8,8 @@ use super::column::Column;
 use super::json::{Fault, Key, ValueReader, Wrapping, is_tag, read_text};
 use super::names::{Match, Names};
 use super::quick::QuotedName;
-use super::{DecodeError, defaults};
+use super::unknown::{NameId, UnknownFields};
+use super::{DecodeError, Dropped, Drops, defaults, typed};
 
 /// For the values of unknown fields. The schema bounds the rest.
 const MAX_SKIPPED_DEPTH: usize = 128;
@@ -22,12 +23,23 @@ pub(super) struct Record {
     /// The column that came first last time, then the one that followed each column. Producers keep to one order, so
     /// a name is nearly always compared once and never hashed.
     expected: Vec<usize>,
-    pub(super) unknown_fields: u64,
+    pub(super) unknown_fields: UnknownFields,
+    /// For each column, whether the transform drops it.
+    is_dropped: Vec<bool>,
+    /// The `field=value` folders of the file that is being read, each as its column and its value.
+    folder_values: Vec<(usize, Option<String>)>,
     /// Whether any field of the last value reached a column.
     pub(super) has_filled: bool,
     /// For each column, whether it is read when `reads_key_only` is set.
     pub(super) identifying: Vec<bool>,
     pub(super) reads_key_only: bool,
+}
+
+/// A field whose name is not exactly its column's. It waits until the record's other fields have been read.
+pub(super) struct Inexact<Value> {
+    pub(super) column: usize,
+    pub(super) name: NameId,
+    pub(super) value: Value,
 }
 
 impl Record {
@@ -38,11 +50,43 @@ impl Record {
             names: Box::new(Names::new(fields, &[])),
             quoted_names: fields.iter().map(|field| QuotedName::new(&field.name)).collect(),
             expected: (0..fields.len()).chain([0]).collect(),
-            unknown_fields: 0,
+            unknown_fields: UnknownFields::default(),
+            is_dropped: vec![false; fields.len()],
+            folder_values: Vec::new(),
             has_filled: false,
             identifying: Vec::new(),
             reads_key_only: false,
         }
+    }
+
+    /// Keeps the dropped fields from being read, so that their columns stay null.
+    pub(super) fn drop_fields(&mut self, drops: &Drops) -> Result<(), DecodeError> {
+        let fields: Vec<Field> = self.columns.iter().map(|column| column.field.clone()).collect();
+        for (index, field) in fields.iter().enumerate() {
+            match drops.of_field(&field.name, &field.aliases, |name| self.names.is_exact(name)) {
+                Dropped::Whole if !field.nullable => {
+                    return Err(DecodeError::new("the table requires it").under(&field.name));
+                }
+                Dropped::Whole => {
+                    self.is_dropped[index] = true;
+                    self.defaults[index] = None;
+                    self.quoted_names[index] = QuotedName::NONE;
+                }
+                Dropped::Within(drops) => {
+                    self.columns[index].drop_within(&drops).map_err(|error| error.under(&field.name))?;
+                }
+            }
+        }
+        let is_unknown = |name: &&String| self.names.look_up(name) == Match::Unknown;
+        *self.names = Names::new(&fields, &drops.names().filter(is_unknown).cloned().collect::<Vec<_>>());
+        Ok(())
+    }
+
+    /// Of two folders that reach one column, the inner one counts.
+    pub(super) fn set_folder_fields(&mut self, fields: &[(String, Option<String>)]) {
+        let with_column =
+            |(name, value): &(String, Option<String>)| Some((self.names.look_up(name).column()?, value.clone()));
+        self.folder_values = fields.iter().rev().filter_map(with_column).collect();
     }
 
     pub(super) fn has_field(&self, name: &str) -> bool {
@@ -59,11 +103,13 @@ impl Record {
         fault: &mut Fault,
     ) -> Result<Option<&'de str>, A::Error> {
         let (mut place, mut filled, mut inexact) = (0, 0, Vec::new());
-        let (mut entries, mut unknown, mut wrapped) = (0, 0, None);
-        while let Some((found, is_tag)) = object.next_key_seed(Key(|name: &str| {
-            let found = self.find(name, place);
-            (found, !matches!(found, Match::Exact(_)) && wrappable.is_some_and(|field| is_tag(field, name)))
-        }))? {
+        let (mut entries, mut wrapped) = (0, None);
+        while let Some((found, name, is_tag)) =
+            object.next_key_seed(Key(|name: &str| match self.find(name, place) {
+                found @ Match::Exact(_) => (found, None, false),
+                found => (found, Some(self.unknown_fields.id_of(name)), wrappable.is_some_and(|it| is_tag(it, name))),
+            }))?
+        {
             entries += 1;
             if let Match::Exact(index) = found {
                 (place, filled) = (index + 1, filled + 1);
@@ -77,13 +123,16 @@ impl Record {
             let text = object.next_value::<&RawValue>()?.get();
             check_depth(text).map_err(|error| fault.raise(error))?;
             wrapped = (is_tag && text.starts_with('{')).then_some(text);
-            inexact.extend(found.column().map(|index| (index, text)));
-            unknown += u64::from(found == Match::Unknown);
+            match (found, name) {
+                (Match::Inexact(column), Some(name)) => inexact.push(Inexact { column, name, value: text }),
+                (Match::Unknown, Some(name)) => self.unknown_fields.add(row, name),
+                _ => {}
+            }
         }
         if entries == 1 && wrapped.is_some() {
+            self.unknown_fields.truncate(row);
             return Ok(wrapped);
         }
-        self.unknown_fields += unknown;
         let read = self.read_inexact(row, inexact, |column, text| read_text(column, text, Wrapping::Allowed));
         read.and_then(|more| self.end_row(row, filled + more)).map_err(|error| fault.raise(error))?;
         Ok(None)
@@ -109,8 +158,12 @@ impl Record {
         if let Match::Exact(index) = found {
             self.expected[place] = index;
         }
-        let is_left_out = self.reads_key_only && found.column().is_some_and(|index| !self.identifying[index]);
-        if is_left_out { Match::PassedOver } else { found }
+        if found.column().is_some_and(|index| self.is_left_out(index)) { Match::PassedOver } else { found }
+    }
+
+    #[inline]
+    fn is_left_out(&self, column: usize) -> bool {
+        self.is_dropped[column] || (self.reads_key_only && !self.identifying[column])
     }
 
     #[inline]
@@ -134,14 +187,14 @@ impl Record {
     pub(super) fn read_inexact<Value>(
         &mut self,
         row: usize,
-        mut values: Vec<(usize, Value)>,
+        mut values: Vec<Inexact<Value>>,
         read: impl Fn(&mut Column, Value) -> Result<(), DecodeError>,
     ) -> Result<usize, DecodeError> {
-        let offered = values.len();
-        values.retain(|(index, _)| self.columns[*index].len() == row);
+        for outranked in values.extract_if(.., |field| self.columns[field.column].len() > row) {
+            self.unknown_fields.add(row, outranked.name);
+        }
         let filled = values.len();
-        self.unknown_fields += (offered - filled) as u64;
-        for (index, value) in values {
+        for Inexact { column: index, value, .. } in values {
             let column = &mut self.columns[index];
             if column.len() > row {
                 return Err(
@@ -162,6 +215,7 @@ impl Record {
 
     /// Gives a value to each column that has none for `row`.
     fn fill_missing(&mut self, row: usize) -> Result<(), DecodeError> {
+        self.fill_from_folders(row)?;
         for (column, default) in self.columns.iter_mut().zip(&self.defaults).filter(|(column, _)| column.len() == row) {
             match default.as_ref().filter(|_| !self.reads_key_only) {
                 Some(default) if default == "null" && column.accepts_null => column.push_null(),
@@ -174,6 +228,22 @@ impl Record {
                 None if column.accepts_null => column.push_null(),
                 None => return Err(DecodeError::new("a value is required, but it is missing").within(column)),
             }
+        }
+        Ok(())
+    }
+
+    fn fill_from_folders(&mut self, row: usize) -> Result<(), DecodeError> {
+        for (index, value) in &self.folder_values {
+            if self.columns[*index].len() > row || self.is_left_out(*index) {
+                continue;
+            }
+            let column = &mut self.columns[*index];
+            let read = match value {
+                Some(text) => column.allowance.spend(text.len()).and_then(|()| typed::text(column, text)),
+                None => typed::null(column),
+            };
+            let in_folder = |error: DecodeError| DecodeError::new(format!("its folder's value is {}", error.why));
+            read.map_err(|error| in_folder(error).within(column))?;
         }
         Ok(())
     }

@@ -112,7 +112,7 @@ fn fit(member: &Column, text: &str, has_one_object_member: bool) -> Result<Optio
 }
 
 /// Calls `on_entry` with what `on_key` makes of each key in the object `text`, and the text of its value.
-pub(super) fn for_each_entry<'a, T>(
+pub(crate) fn for_each_entry<'a, T>(
     text: &'a str,
     on_key: impl Fn(&str) -> T,
     on_entry: impl FnMut(T, &'a str),

@@ -35,7 +35,7 @@ pub(crate) enum Wire {
 }
 
 /// What a producer calls a type or a field. Kafka Connect may leave a type's empty.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Name {
     /// A type's has its namespace.
     pub(crate) own: String,
@@ -111,8 +111,15 @@ impl Wire {
         }
     }
 
+    /// The fields of a Parquet group that stands for a union, as Avro's own Parquet writer and Hudi store one.
+    pub(super) fn stored_members(&self) -> Option<&[WireField]> {
+        let Self::Record(name, fields) = self else { return None };
+        let is_member = |(place, field): (usize, &WireField)| field.name.own == format!("member{place}");
+        (name.own.is_empty() && fields.iter().enumerate().all(is_member)).then_some(fields)
+    }
+
     /// The types other than null that its values can have.
-    pub(super) fn branches(&self) -> Vec<&Self> {
+    pub(crate) fn branches(&self) -> Vec<&Self> {
         match self {
             Self::Null => Vec::new(),
             Self::Union(members) => members.iter().flat_map(Self::branches).collect(),

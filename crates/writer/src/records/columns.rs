@@ -1,12 +1,65 @@
 //! Which columns a writer fills and how, and the settings under which a table could not be right.
 
-use tributary_commit::{Definition, Reason, Result};
+use arrow::datatypes::Schema;
+use tributary_commit::{Definition, Problem, Reason, Result};
 use tributary_hudi::config::PartitionField;
 use tributary_hudi::schema::Field;
+use tributary_hudi::sizes::fixed_bytes;
 
-use super::debezium::event_value;
+use super::debezium::{EventValue, event_value};
+use super::transform::readings_of_drop;
 use super::{Operand, Path, RecordSettings};
-use crate::decode::{ColumnPlan, ColumnRole};
+use crate::decode::{DecodeError, Dropped, Drops, Layout, RowBuilder};
+
+/// What a writer does about one of the table's columns.
+#[derive(Clone, Debug)]
+pub(super) struct ColumnPlan {
+    pub(super) field: Field,
+    pub(super) role: ColumnRole,
+    pub(super) origin: Origin,
+    /// Whether it is part of the key or the partition path.
+    identifies: bool,
+    /// The parts of its values that are left out.
+    drops: Drops,
+}
+
+/// What a record must hold for a column.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum ColumnRole {
+    /// The whole record key, which is never null.
+    Key,
+    /// Non-null in every record, deletes too.
+    Identity,
+    /// Non-null, but for a delete that applies whatever the order.
+    Ordering,
+    /// As the schema says, but a delete may leave it out or null.
+    Data,
+    /// Never read, and all null.
+    Ignored,
+}
+
+/// Where a column gets its value.
+#[derive(Clone, Debug)]
+pub(super) enum Origin {
+    /// The record's field that meets it.
+    Field,
+    Path(Path),
+    Constant(String),
+    Event(EventValue),
+    Nowhere,
+}
+
+impl ColumnPlan {
+    pub(super) fn is_assigned_when_decoded(&self) -> bool {
+        matches!(self.origin, Origin::Path(_) | Origin::Event(_))
+    }
+
+    /// Its place among the `decoded` fields. An assigned delete marker comes after the record's own.
+    pub(super) fn place_in(&self, decoded: &Schema) -> Option<usize> {
+        let place = decoded.fields().iter().rposition(|field| *field.name() == self.field.name);
+        place.filter(|_| !matches!(self.origin, Origin::Constant(_) | Origin::Nowhere))
+    }
+}
 
 /// The columns that one writer fills, and the ordering that decides for them.
 #[derive(Clone, Debug)]
@@ -39,8 +92,23 @@ impl RecordSettings {
         self.transform.operand_of(column).is_some() || (self.is_debezium && event_value(column).is_some())
     }
 
-    pub(super) fn drops(&self, field: &str) -> bool {
-        self.transform.drop.iter().any(|dropped| dropped == field)
+    pub(super) fn drops(&self) -> Drops {
+        self.transform.drops(self.is_debezium)
+    }
+
+    /// Whether `drop` has exactly this name. Only that drops a column which is assigned, since a record's field is often
+    /// dropped for the very reason that it is stored under a better spelling.
+    pub(super) fn drops_by_exact_name(&self, column: &str) -> bool {
+        self.transform.drop.iter().any(|dropped| dropped == column)
+    }
+
+    fn origin_of(&self, column: &str) -> Origin {
+        match (self.transform.operand_of(column), event_value(column)) {
+            (Some(Operand::Path(path)), _) => Origin::Path(path.clone()),
+            (Some(Operand::Constant(text)), _) => Origin::Constant(text.clone()),
+            (None, Some(which)) if self.is_debezium => Origin::Event(which),
+            (None, _) => Origin::Field,
+        }
     }
 }
 
@@ -50,7 +118,8 @@ pub(super) fn plan(
     settings: &RecordSettings,
 ) -> Result<Vec<ColumnPlan>> {
     check_deletes(definition, ownership, settings)?;
-    let config = &definition.config;
+    check_drops_mean_one_column(definition, settings)?;
+    let (config, drops) = (&definition.config, settings.drops());
     // With a global index the key alone finds the row, so a delete needs nothing else.
     let is_global = config.has_global_index();
     let plan = |(field, &is_owned): (&Field, &bool)| {
@@ -64,16 +133,89 @@ pub(super) fn plan(
             _ if ownership.ordering_fields.contains(name) => ColumnRole::Ordering,
             _ => ColumnRole::Data,
         };
-        let is_needed = role != ColumnRole::Ignored && (identifies || role != ColumnRole::Data || !field.nullable);
-        if settings.drops(name) && is_needed {
-            return Err(
-                Reason::InvalidSpec.because(format_args!("transform.drop names {name}, which the table requires"))
-            );
-        }
-        let role = if settings.drops(name) { ColumnRole::Ignored } else { role };
-        Ok(ColumnPlan { role, is_assigned: settings.assigns(name), identifies })
+        let origin = settings.origin_of(name);
+        let dropped = match &origin {
+            Origin::Field => drops.of_field(name, &field.aliases, |other| definition.schema.position(other).is_some()),
+            _ if settings.drops_by_exact_name(name) => Dropped::Whole,
+            assigned => Dropped::Within(drops_within_assigned(&drops, name, assigned)),
+        };
+        let is_needed = identifies || role != ColumnRole::Data || !field.nullable;
+        let (role, origin, drops) = match dropped {
+            _ if role == ColumnRole::Ignored => (role, Origin::Nowhere, Drops::default()),
+            Dropped::Whole if is_needed => {
+                return Err(undroppable(DecodeError::new("the table requires it").under(name)));
+            }
+            Dropped::Whole => (ColumnRole::Ignored, Origin::Nowhere, Drops::default()),
+            Dropped::Within(drops) => (role, origin, drops),
+        };
+        Ok(ColumnPlan { field: field.clone(), role, origin, identifies, drops })
     };
     definition.schema.fields().iter().zip(&ownership.columns).map(plan).collect()
+}
+
+/// A column that is set from a record does not get that record's dropped fields.
+fn drops_within_assigned(drops: &Drops, column: &str, origin: &Origin) -> Drops {
+    let copied = match origin {
+        Origin::Path(Path::Value(fields) | Path::Key(fields)) => drops.below(fields),
+        Origin::Path(Path::Debezium(fields)) if matches!(&*fields[0], "before" | "after") => drops.below(&fields[1..]),
+        _ => Drops::default(),
+    };
+    Drops::new([copied.paths(), drops.below(&[column.to_owned()]).paths()].concat())
+}
+
+fn undroppable(DecodeError { field, why, .. }: DecodeError) -> Problem {
+    Reason::InvalidSpec.because(format_args!("transform.drop names {}, but {why}", field.unwrap_or_default()))
+}
+
+/// `value.card` means two columns in a table that has `card`, and also `card` within a column named `value`.
+fn check_drops_mean_one_column(Definition { schema, .. }: &Definition, settings: &RecordSettings) -> Result<()> {
+    for written in &settings.transform.drop {
+        let readings = readings_of_drop(written, settings.is_debezium);
+        let columns: Vec<_> = readings.iter().filter(|path| has_column_at(schema.fields(), path)).collect();
+        if let [longer, .., shorter] = &columns[..] {
+            let (longer, shorter) = (longer.join("."), shorter.join("."));
+            return Err(Reason::InvalidSpec.because(format_args!(
+                "transform.drop names {written}, which may mean two columns: write {shorter} or value.{longer}"
+            )));
+        }
+    }
+    Ok(())
+}
+
+fn has_column_at(fields: &[Field], path: &[String]) -> bool {
+    let Some((first, rest)) = path.split_first() else { return true };
+    fields.iter().any(|field| field.name == *first && has_column_at(field.ty.fields_within(), rest))
+}
+
+/// Collects the columns that get their values while a message is decoded.
+pub(super) fn row_builder(plans: &[ColumnPlan], settings: &RecordSettings) -> Result<RowBuilder> {
+    let mut layout = Layout::default();
+    for plan in plans {
+        match &plan.origin {
+            Origin::Field => layout.read.push(plan.field.clone()),
+            Origin::Path(_) | Origin::Event(_) => layout.assigned.push(plan.field.clone()),
+            Origin::Constant(text) => layout.other_bytes += fixed_bytes(&plan.field.ty.arrow()) + text.len(),
+            Origin::Nowhere => layout.other_bytes += fixed_bytes(&plan.field.ty.arrow()),
+        }
+        if !matches!(plan.origin, Origin::Field) {
+            layout.passed_over.extend(plan.field.aliases.iter().chain([&plan.field.name]).cloned());
+        }
+        layout.identifying.extend(plan.identifies.then(|| plan.field.name.clone()));
+    }
+    layout.passed_over.extend(settings.drops().names().cloned());
+    let mut rows = RowBuilder::new(layout);
+    for plan in plans.iter().filter(|plan| !plan.drops.is_empty()) {
+        rows.drop_within(&plan.field.name, &plan.drops).map_err(undroppable)?;
+    }
+
+    let timestamps = rows.set_spelling(settings.decimals, &settings.timestamps);
+    let is_known = |field: &String| timestamps.contains(field) || settings.transform.operand_of(field).is_some();
+    match settings.timestamps.fields.iter().find(|(field, _)| !is_known(field)) {
+        // A producer's schema may yet bring the column.
+        Some((field, _)) if !settings.brings_schema() => Err(Reason::InvalidSpec
+            .because(format_args!("format.timestamps names {field}, which is no timestamp that this writer fills"))),
+        _ => Ok(rows),
+    }
 }
 
 /// A change event's delete and a tombstone bring only their key.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use serde_json::Value;
 use tributary_commit::{Result, TopicPartition};
 use tributary_hudi::schema::{Field, Type};
 
@@ -12,7 +13,7 @@ use super::{Encoding, Path, RecordSettings};
 use crate::Memory;
 use crate::decode::wire::Wire;
 use crate::decode::{DecodeError, Node, Rewritten, connect, json_text, protobuf};
-use crate::source::Chunk;
+use crate::source::{Chunk, Message, RowSchema};
 
 /// Of the schemas that messages carry themselves.
 const MAX_REMEMBERED: usize = 1024;
@@ -24,13 +25,33 @@ const MAX_REMEMBERED_BYTES: usize = 8 << 20;
 #[derive(Clone)]
 pub(crate) enum Offered {
     Wire(Arc<Wire>),
+    /// Of a Parquet file, which adds no columns to a table.
+    Columnar(Arc<Wire>),
     JsonSchema(Arc<Layout>),
 }
 
+/// What a schema says of its records.
+pub(super) enum Shape<'a> {
+    Wire(&'a Wire),
+    JsonSchema(&'a Value),
+}
+
 impl Offered {
+    #[inline]
+    pub(super) fn shape(&self) -> Shape<'_> {
+        match self {
+            Self::Wire(wire) | Self::Columnar(wire) => Shape::Wire(wire),
+            Self::JsonSchema(layout) if let Layout::Json(schema) = &**layout => Shape::JsonSchema(schema),
+            Self::JsonSchema(_) => Shape::JsonSchema(&Value::Null),
+        }
+    }
+
+    #[inline]
     pub(super) fn is(&self, other: &Self) -> bool {
         match (self, other) {
-            (Self::Wire(one), Self::Wire(other)) => Arc::ptr_eq(one, other),
+            (Self::Wire(one), Self::Wire(other)) | (Self::Columnar(one), Self::Columnar(other)) => {
+                Arc::ptr_eq(one, other)
+            }
             (Self::JsonSchema(one), Self::JsonSchema(other)) => Arc::ptr_eq(one, other),
             _ => false,
         }
@@ -93,15 +114,19 @@ impl Documents {
         }
     }
 
-    /// `None` for Kafka Connect's spelling of a null. `partition` is the message's place among those that are read.
+    /// `None` for a tombstone, and for Kafka Connect's spelling of one.
     #[inline]
     pub(crate) fn value<'a>(
         &mut self,
-        value: &'a [u8],
-        partition: usize,
+        chunk: &'a Chunk,
+        message: &Message,
         room: &'a mut Room,
     ) -> Result<Option<Document<'a>>, DecodeError> {
-        match Frame::split(value, partition, Part::Value).filter(|_| self.framed.is_some()) {
+        let Some(value) = chunk.bytes_at(&message.value) else { return Ok(None) };
+        if let Some(RowSchema(wire)) = &chunk.row_schema {
+            return Ok(Some(room.document(wire, Offered::Columnar, Some(value))));
+        }
+        match Frame::split(value, message.partition, Part::Value).filter(|_| self.framed.is_some()) {
             Some((frame, body)) => self.registered(frame, body, Some(self.encoding), room).map(Some),
             None if self.encoding == Encoding::Json => self.json(json_text(value)?, Part::Value, room),
             None => Err(DecodeError::new("the message does not start with a zero byte and a schema id")),
@@ -111,10 +136,11 @@ impl Documents {
     /// A key may have any encoding, or be plain text or bytes.
     pub(crate) fn key<'a>(
         &mut self,
-        key: &'a [u8],
-        partition: usize,
+        chunk: &'a Chunk,
+        message: &Message,
         room: &'a mut Room,
-    ) -> Result<Option<Node<'a>>, DecodeError> {
+    ) -> Result<Option<Document<'a>>, DecodeError> {
+        let Some(key) = chunk.bytes_at(&message.key) else { return Ok(None) };
         let is_framed = |&(frame, body): &(Frame, &[u8])| {
             let reads_as_record =
                 || self.registered(frame, body, None, &mut Room::default()).is_ok_and(|it| it.root.is_whole_record());
@@ -122,13 +148,13 @@ impl Documents {
         };
         let is_json =
             |text: &&str| text.starts_with(['{', '"']) && serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok();
-        let framed = Frame::split(key, partition, Part::Key).filter(is_framed);
+        let framed = Frame::split(key, message.partition, Part::Key).filter(is_framed);
         let document = match (framed, json_text(key).ok().filter(is_json)) {
             (Some((frame, body)), _) => self.registered(frame, body, None, room).map(Some),
             (None, Some(text)) => self.json(text, Part::Key, room),
-            (None, None) => return Ok(Some(Node::Raw(key))),
+            (None, None) => Ok(Some(Document { root: Node::Raw(key), offered: None })),
         };
-        Ok(document.map_err(|error| error.under("key"))?.map(|document| document.root))
+        document.map_err(|error| error.under("key"))
     }
 
     fn registered<'a>(
@@ -142,13 +168,13 @@ impl Documents {
         let layout = layout.ok_or_else(|| DecodeError::new(format!("the registry has no schema {id}")))?;
         let is = |encoding| expected.is_none_or(|expected| expected == encoding);
         match &**layout {
-            Layout::Avro(wire) if is(Encoding::Avro) => Ok(room.document(wire, Some(body))),
+            Layout::Avro(wire) if is(Encoding::Avro) => Ok(room.document(wire, Offered::Wire, Some(body))),
             Layout::Protobuf(types) if is(Encoding::Protobuf) => {
                 let message = types.get(&protobuf::message_path(&mut body)?);
                 let message =
                     message.ok_or_else(|| DecodeError::new(format!("schema {id} has no such message type")))?;
                 message.to_avro(body, &mut Rewritten::new(&mut room.rewritten, self.max_record_bytes))?;
-                Ok(room.document(&message.wire, None))
+                Ok(room.document(&message.wire, Offered::Wire, None))
             }
             Layout::Json(_) if is(Encoding::Json) => {
                 let offered = room.offered.insert(Offered::JsonSchema(Arc::clone(layout)));
@@ -192,7 +218,7 @@ impl Documents {
         }
         let wire = &self.carried[schema];
         connect::to_avro(wire, Some(payload), &mut Rewritten::new(&mut room.rewritten, self.max_record_bytes))?;
-        Ok(Some(room.document(wire, None)))
+        Ok(Some(room.document(wire, Offered::Wire, None)))
     }
 }
 
@@ -206,10 +232,15 @@ fn starts_as_wrapping(json: &str) -> bool {
 impl Room {
     /// Of `body`, or else of what has been rewritten.
     #[inline]
-    fn document<'a>(&'a mut self, wire: &Arc<Wire>, body: Option<&'a [u8]>) -> Document<'a> {
-        self.offered.take_if(|known| !matches!(known, Offered::Wire(known) if Arc::ptr_eq(known, wire)));
-        let offered = &*self.offered.get_or_insert_with(|| Offered::Wire(Arc::clone(wire)));
-        let wire = if let Offered::Wire(wire) = offered { wire } else { &Wire::Null };
+    fn document<'a>(
+        &'a mut self,
+        wire: &Arc<Wire>,
+        offer: fn(Arc<Wire>) -> Offered,
+        body: Option<&'a [u8]>,
+    ) -> Document<'a> {
+        self.offered.take_if(|known| !matches!(known.shape(), Shape::Wire(known) if std::ptr::eq(known, &**wire)));
+        let offered = &*self.offered.get_or_insert_with(|| offer(Arc::clone(wire)));
+        let wire = if let Shape::Wire(wire) = offered.shape() { wire } else { &Wire::Null };
         Document { root: Node::Avro(wire, body.unwrap_or(&self.rewritten)), offered: Some(offered) }
     }
 }

@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 use tokio::time::sleep;
 use tributary_commit::{Reason, Result, TopicPartition};
 
-use super::registry::{Layout, Registry};
+use super::registry::{Layout, Registry, value_subject};
 use crate::source::Chunk;
 
 /// Beyond this many entries, a collection here starts afresh.
@@ -40,8 +40,8 @@ impl Frame {
     }
 
     fn subject(self, partitions: &[TopicPartition]) -> String {
-        let part = if self.part == Part::Key { "key" } else { "value" };
-        format!("{}-{part}", partitions[self.partition].topic)
+        let topic = &partitions[self.partition].topic;
+        if self.part == Part::Key { format!("{topic}-key") } else { value_subject(topic) }
     }
 }
 

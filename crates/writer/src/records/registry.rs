@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::fmt::{self, Debug};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use reqwest::{Certificate, Identity, StatusCode, Url};
@@ -80,6 +80,11 @@ struct Reference {
     version: i64,
 }
 
+/// Where a topic's values have their schemas by default.
+pub(super) fn value_subject(topic: &str) -> String {
+    format!("{topic}-value")
+}
+
 impl Layout {
     fn new(kind: Option<&str>, text: &SchemaText) -> Result<Self, String> {
         let (text, references) = (text.own.trim_start(), text.references.clone());
@@ -148,27 +153,40 @@ impl Registry {
 
     /// `None` if the registry says that it has no such schema.
     pub(crate) async fn layout(&self, subject: &str, id: u32) -> Result<Option<Arc<Layout>>> {
-        let cache = || self.cache.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(layout) = cache().by_subject.get(&(subject.to_owned(), id)) {
+        if let Some(layout) = self.cache().by_subject.get(&(subject.to_owned(), id)) {
             return Ok(Some(Arc::clone(layout)));
         }
         let Some(mut registered) = self.with_id(subject, id).await? else { return Ok(None) };
         let references = self.referenced(registered.take_references()).await?;
         let text = SchemaText { own: registered.schema, references };
-        let shared = cache().by_text.get(&text).cloned();
+        self.remember(subject, id, registered.schema_type.as_deref(), text).map(Some)
+    }
+
+    /// Takes a schema without references as if the registry had given it for the values of `topic`.
+    pub fn assume(&self, topic: &str, id: u32, schema: &str) -> Result<()> {
+        let text = SchemaText { own: schema.to_owned(), references: Vec::new() };
+        self.remember(&value_subject(topic), id, None, text).map(drop)
+    }
+
+    fn cache(&self) -> MutexGuard<'_, Cache> {
+        self.cache.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn remember(&self, subject: &str, id: u32, kind: Option<&str>, text: SchemaText) -> Result<Arc<Layout>> {
+        let shared = self.cache().by_text.get(&text).cloned();
         let layout = match shared {
             Some(layout) => layout,
-            None => Arc::new(Layout::new(registered.schema_type.as_deref(), &text).map_err(|why| {
+            None => Arc::new(Layout::new(kind, &text).map_err(|why| {
                 Reason::SchemaIncompatible.because(format_args!("the registry's schema {id} cannot be used: {why}"))
             })?),
         };
-        let mut cache = cache();
+        let mut cache = self.cache();
         if cache.by_subject.len() >= MAX_CACHED {
             *cache = Cache::default();
         }
         cache.by_text.insert(text, Arc::clone(&layout));
         cache.by_subject.insert((subject.to_owned(), id), Arc::clone(&layout));
-        Ok(Some(layout))
+        Ok(layout)
     }
 
     async fn with_id(&self, subject: &str, id: u32) -> Result<Option<Registered>> {

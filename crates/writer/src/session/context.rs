@@ -44,8 +44,7 @@ impl Recalled {
     pub(super) fn complete(&self, checkpoint: &mut Checkpoint) {
         for (partition, known) in &self.logs {
             if let Some(stored) = checkpoint.position_mut(partition).filter(|stored| stored.is_same_place(known)) {
-                stored.leader_epoch = stored.leader_epoch.or(known.leader_epoch);
-                stored.parted_at = stored.parted_at.or(known.parted_at);
+                stored.learn(known);
             }
         }
     }

@@ -1,5 +1,6 @@
 //! One run of reading and committing, from the checkpoint as it was found until the first doubt.
 
+mod clocks;
 mod context;
 mod start;
 mod storing;
@@ -139,7 +140,7 @@ impl Session<'_> {
             writer.orphans.clear();
         }
         match end {
-            End::Evolve(grown) => self.evolve(*grown).await.map(|()| Outcome::Again),
+            End::Evolve(grown) => self.evolve(Arc::unwrap_or_clone(grown)).await.map(|()| Outcome::Again),
             End::Stopped if !shutdown.is_cancelled() => Ok(Outcome::Again),
             End::Stopped => self.settle_for_streamer().await.map(|()| Outcome::Finished),
             End::CaughtUp => {
@@ -230,6 +231,10 @@ impl Session<'_> {
         intake.budget =
             config.dead_letters.as_ref().map(|it| Budget::new(it.max_percent, recent.copied().unwrap_or(0)));
         intake.orphans = writer.orphans.clone();
+        intake.recall_matched_names(&self.checkpoint.matched_names);
+        for (clock, (partition, ..)) in intake.clocks().iter_mut().zip(&owned) {
+            *clock = self.checkpoint.log().get(partition).and_then(|position| position.event_clock).unwrap_or_default();
+        }
         intake.keys.refuse_nested(writer.nested_partitions());
         intake.keep_within(config.memory);
         let table = &self.definition.config;

@@ -7,6 +7,7 @@ use tributary_commit::{
     Checkpoint, Claims, Feature, Move, MoveKind, Progress, Proposal, Reason, Result, Table, TopicPartition,
 };
 
+use super::clocks::start_clocks;
 use super::{Context, Session};
 use crate::dead_letters::{self, Mailbox};
 use crate::intake::Intake;
@@ -49,7 +50,7 @@ impl<'a> Session<'a> {
             let mut progress = positions::adjustment(config, table, &resolver, is_first).await?;
             if let (None, Some(mut checkpoint)) = (&progress, stored.cloned()) {
                 let mut assigned = unfinished_partitions(config, &source, &checkpoint);
-                let findings = examine(context, table, &source, &mut checkpoint, &assigned).await?;
+                let findings = examine(context, table, &source, &ownership, &mut checkpoint, &assigned).await?;
                 progress = mending(config, &source, &checkpoint, &findings);
                 if progress.is_none() {
                     assigned.retain(|partition| !findings.held.contains_key(partition));
@@ -104,11 +105,13 @@ async fn examine(
     context: &Context,
     table: &mut Table,
     source: &SourceState,
+    ownership: &Ownership,
     checkpoint: &mut Checkpoint,
     partitions: &[TopicPartition],
 ) -> Result<Findings> {
     let stored = checkpoint.log().clone();
     context.recalled().complete(checkpoint);
+    start_clocks(&context.config, table, ownership, checkpoint, partitions).await?;
     let findings = losses::examine(&context.config, &*context.source, source, checkpoint, partitions).await?;
     for (partition, found) in &findings.learned {
         checkpoint.position_mut(partition).into_iter().for_each(|position| *position = *found);

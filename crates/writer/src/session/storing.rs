@@ -1,10 +1,12 @@
 //! A session's batches: their files, their dead letters and their commits.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
-use tributary_commit::{LeaderEpoch, Move, MoveKind, Progress, Proposal, Result, SetAside, TopicPartition};
+use tributary_commit::{
+    EventClock, LeaderEpoch, Move, MoveKind, Progress, Proposal, RecordCounts, Result, SetAside, Tally, TopicPartition,
+};
 
 use super::{Context, Session};
 use crate::fill::Sealed;
@@ -23,9 +25,12 @@ pub(super) struct Uncommitted {
 struct Contents {
     moves: BTreeMap<TopicPartition, Move>,
     leader_epochs: BTreeMap<TopicPartition, LeaderEpoch>,
+    event_clocks: BTreeMap<TopicPartition, EventClock>,
+    matched_names: BTreeSet<String>,
     /// A partition once for each batch that has messages of it.
     held: Vec<TopicPartition>,
-    counters: Counters,
+    tally: Tally,
+    message_bytes: u64,
     last_path: Option<String>,
     /// Files of dead letters.
     staged: Vec<String>,
@@ -60,16 +65,19 @@ impl Session<'_> {
         };
         let source = self.checkpoint.log();
         let added = writer.add(self.table, draft, &mut batch, &self.definition, &self.ownership, source).await;
-        self.table.unless_aborted(draft.time(), added).await?;
+        let applied = self.table.unless_aborted(draft.time(), added).await?;
         if let Some(mailbox) = self.mailbox.as_ref().filter(|_| !batch.letters.is_empty()) {
             contents.staged.push(mailbox.stage(draft.time(), contents.staged.len(), &batch.letters).await?);
         }
-        contents.counters += batch.counters();
+        contents.tally.add(&batch.tally(applied));
+        contents.message_bytes += batch.message_bytes as u64;
         drop(batch);
         contents.last_path = sealed.last_path.take().or(contents.last_path.take());
         contents.recent_bad = sealed.recent_bad;
         contents.held.append(&mut sealed.held);
         contents.leader_epochs.extend(sealed.leader_epochs.drain(..));
+        contents.event_clocks.extend(sealed.event_clocks.drain(..));
+        contents.matched_names.append(&mut sealed.matched_names);
         for step in sealed.moves.drain(..) {
             contents.moves.entry(step.partition.clone()).and_modify(|earlier| earlier.to = step.to).or_insert(step);
         }
@@ -91,12 +99,25 @@ impl Session<'_> {
     async fn commit(&mut self, writer: &BatchWriter) -> Result<()> {
         let config = &self.context.config;
         let Some(Uncommitted { began, draft, contents }) = self.uncommitted.take() else { return Ok(()) };
-        let Contents { moves, leader_epochs, held, counters, last_path, staged, recent_bad } = contents;
+        let Contents {
+            moves,
+            leader_epochs,
+            event_clocks,
+            matched_names,
+            held,
+            tally,
+            message_bytes,
+            last_path,
+            staged,
+            recent_bad,
+        } = contents;
+        let unknown_fields = tally.unknown_fields.values().sum();
+        let counters = Counters { commits: 1, records: tally.records, bytes: message_bytes, unknown_fields };
         let (write, stored) = draft.finish().await?;
         let (instant, files, moves) = (write.time(), stored.stats.len(), moves.into_values().collect());
         let progress = positions::progress(config, Some(&self.checkpoint), &self.source, MoveKind::Read, moves);
         let set_aside = self.mailbox.as_ref().map(|mailbox| SetAside {
-            count: counters.dead_letters,
+            count: counters.records.dead_lettered,
             staged,
             location: mailbox.location(self.table.ledger()),
             shard: config.shard,
@@ -109,8 +130,11 @@ impl Session<'_> {
             revision: self.definition.revision,
             progress: Some(Progress {
                 leader_epochs: leader_epochs.clone(),
+                event_clocks: event_clocks.clone(),
                 last_path,
                 set_aside,
+                tally,
+                matched_names,
                 is_whole_run,
                 ..progress
             }),
@@ -119,17 +143,18 @@ impl Session<'_> {
         self.table.commit(write, &proposal).await?;
 
         for step in proposal.progress.iter().flat_map(|progress| &progress.moves) {
-            self.checkpoint.advance(&step.partition, step.to, instant, leader_epochs.get(&step.partition).copied());
+            let (epoch, clock) = (leader_epochs.get(&step.partition), event_clocks.get(&step.partition));
+            self.checkpoint.advance(&step.partition, step.to, instant, epoch.copied(), clock.copied());
         }
         self.context.recalled().logs.extend(self.checkpoint.log().partitions());
         self.commits += 1;
         writer.orphans.forget_before(&self.checkpoint);
-        let Counters { rows, dead_letters, .. } = counters;
-        let dead_letters = Some(dead_letters).filter(|count| *count > 0);
+        let RecordCounts { applied: rows, outdated, filtered, dead_lettered } = counters.records;
+        let [outdated, filtered, dead_letters] = [outdated, filtered, dead_lettered].map(|it| (it > 0).then_some(it));
         self.context.on_commit.get().inspect(|observe| observe(began.elapsed()));
         let (shard, millis) = (config.shard, began.elapsed().as_millis() as u64);
-        tracing::info!(writer = config.writer_id, shard, %instant, rows, files, dead_letters, millis, "committed");
-        self.report_commit(&held, Counters { commits: 1, ..counters });
+        tracing::info!(writer = config.writer_id, shard, %instant, rows, files, outdated, filtered, dead_letters, millis, "committed");
+        self.report_commit(&held, counters);
         dead_letters::publish_committed(config, self.table).await
     }
 

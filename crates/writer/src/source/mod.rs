@@ -6,12 +6,13 @@ mod secret;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use std::sync::Arc;
 
-use arrow::array::RecordBatch;
 use async_trait::async_trait;
 use tributary_commit::{Problem, Reason, Result, SourceKind, TopicPartition};
 
 pub use self::secret::{Secret, Tls};
+use crate::decode::wire::Wire;
 
 #[async_trait]
 pub trait Source: Send + Sync {
@@ -131,15 +132,18 @@ pub struct Chunk {
     pub ends: Vec<(usize, i64)>,
     /// The file that the messages are rows of.
     pub file: Option<String>,
-    /// A columnar file's rows, one for each message, in place of their values.
-    pub rows: Option<RecordBatch>,
+    /// Set if the messages are a columnar file's rows, rewritten as Avro.
+    pub row_schema: Option<RowSchema>,
 }
+
+/// The chunks of one file share it.
+#[derive(Clone, Debug)]
+pub struct RowSchema(pub(crate) Arc<Wire>);
 
 impl Chunk {
     /// Drops the first messages, which have been taken.
     pub(crate) fn advance(&mut self, taken: usize) {
         self.messages.drain(..taken);
-        self.rows = self.rows.take().map(|rows| rows.slice(taken, rows.num_rows() - taken));
     }
 
     /// Of a message's value, key and headers.

@@ -67,8 +67,9 @@ pub(super) async fn write<'a>(job: &Job<'a>, table: &mut Table, screen: &Screen<
     let work = work.map(|(task, (target, rows))| write_log(job, &layout, screen.reducer, target, task, rows));
     let logs = run_all(work.collect(), logs_in_flight(job.batch));
     let (logs, deletes) = try_join(logs, store_lists(job, [(None, all_deleted)].into())).await?;
+    let applied = logs.iter().map(|log| (log.num_writes + log.num_deletes) as usize).sum();
     stats.extend(logs);
-    Ok(Written { stats, deletes: ProposedDeletes { lowest_upsert: screen.lowest.clone(), ..deletes } })
+    Ok(Written { stats, applied, deletes: ProposedDeletes { lowest_upsert: screen.lowest.clone(), ..deletes } })
 }
 
 /// An Avro log is not compressed, so fewer large ones than small ones fit in memory.

@@ -61,6 +61,8 @@ struct Job<'a> {
 struct Written {
     stats: Vec<WriteStat>,
     deletes: ProposedDeletes,
+    /// How many of the batch's rows they hold, as rows or deletes.
+    applied: usize,
 }
 
 impl BatchWriter {
@@ -105,7 +107,7 @@ impl BatchWriter {
         Ok(Draft::new(table.begin_bounded_run(author, claims).await?, true))
     }
 
-    /// Stores a batch's files. It holds no lock.
+    /// Stores a batch's files, and returns how many of its rows have not lost to newer ones. It holds no lock.
     pub(crate) async fn add(
         &mut self,
         table: &mut Table,
@@ -114,9 +116,9 @@ impl BatchWriter {
         definition: &Definition,
         ownership: &Ownership,
         source: &LogPosition,
-    ) -> Result<()> {
+    ) -> Result<usize> {
         if batch.rows == 0 {
-            return Ok(());
+            return Ok(0);
         }
         let packing = definition.config.is_append().then(|| Packing::new(definition, self.options)).transpose()?;
         let packed = if let Some(packing) = &packing { packing.finish(batch).await? } else { Packed::new() };
@@ -133,15 +135,16 @@ impl BatchWriter {
             orphans: &self.orphans,
             file_memory,
         };
-        let stats = if let Some(packing) = packing {
-            append::write(&job, table, packed, packing.groups_per_file).await?
+        let (stats, applied) = if let Some(packing) = packing {
+            (append::write(&job, table, packed, packing.groups_per_file).await?, job.batch.rows)
         } else {
-            let Written { stats, deletes } = self.upsert(&job, table).await?;
+            let Written { stats, deletes, applied } = self.upsert(&job, table).await?;
             draft.deletes.extend(deletes);
-            stats
+            (stats, applied)
         };
         self.partitions.describe(table, draft.time(), &stats).await?;
-        draft.record(stats, &definition.config).await
+        draft.record(stats, &definition.config).await?;
+        Ok(applied)
     }
 
     async fn upsert(&self, job: &Job<'_>, table: &mut Table) -> Result<Written> {

@@ -27,6 +27,8 @@ pub struct Commit {
     pub(super) schema: String,
     /// Every writer's checkpoint.
     pub(super) writers: Value,
+    /// What became of the records that it read.
+    pub(super) records: Value,
 }
 
 #[derive(Clone, Debug)]
@@ -61,6 +63,7 @@ pub(super) fn commit(name: &TimelineName, completed: Time, bytes: &[u8]) -> Resu
         replaced: by_partition("partitionToReplaceFileIds").map(|(path, id)| (path.clone(), text(id))).collect(),
         schema: text(&metadata["extraMetadata"]["schema"]),
         writers: carried["writers"].take(),
+        records: serde_json::from_str(&text(&metadata["extraMetadata"]["tributary.records"])).unwrap_or_default(),
     })
 }
 

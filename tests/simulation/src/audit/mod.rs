@@ -14,6 +14,7 @@ mod names;
 mod reader;
 mod runs;
 mod settled;
+mod tallies;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -31,6 +32,7 @@ use names::{Name, Stage, TimelineName};
 pub(crate) use names::{is_completed_write, is_data_file};
 use reader::{Reader, Slice};
 use runs::Runs;
+use tallies::Tallies;
 use tributary_commit::{LEDGER_PATH, Problem, Reason};
 use tributary_hudi::config::{TableType, TableVersion};
 use tributary_writer::WorkerConfig;
@@ -62,6 +64,7 @@ pub struct Auditor {
     branches: Branches,
     letters: Letters,
     runs: Runs,
+    tallies: Tallies,
     /// In the order they were published.
     commits: Vec<Commit>,
     /// Each completed instant's file, archived or not.
@@ -91,6 +94,7 @@ impl Auditor {
             branches: Branches::default(),
             letters: Letters::default(),
             runs: Runs::default(),
+            tallies: Tallies::default(),
             commits,
             published,
             snapshot,
@@ -267,6 +271,7 @@ impl Auditor {
         self.runs.on_commit(&commit, topics)?;
         self.letters.on_commit(&commit, topics);
         let forgets = self.ledger.is_of_first_release(&commit, is_compaction, bytes)?;
+        self.tallies.on_commit(&commit, topics, forgets)?;
         if is_compaction {
             self.model.compact(&commit, forgets);
         } else if let Some(batch) = &commit.batch {

@@ -1,6 +1,7 @@
 //! Scripts and seeds that run before the auditor. It checks every promise in each of them, besides what they assert.
 
 mod bounded_runs;
+mod change_events;
 mod commit_holes;
 mod crash_points;
 mod dead_letters;

@@ -3,12 +3,14 @@
 mod remedies;
 mod text;
 
+use std::collections::BTreeMap;
+
 use anyhow::{Result, ensure};
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
-use tributary_api::{BlockedBy, FRESHNESS_INTERVAL, HudiTable, Lag, PendingInstant, StreamWriter};
+use tributary_api::{BlockedBy, FRESHNESS_INTERVAL, HudiTable, Lag, PendingInstant, RecordCounts, StreamWriter};
 
 use crate::arguments::Format;
 use crate::kubectl::Kubectl;
@@ -30,6 +32,8 @@ struct Diagnosis {
     findings: Vec<Finding>,
     checkpoint: Option<String>,
     lag: Option<Lag>,
+    records: Option<RecordCounts>,
+    unknown_fields: BTreeMap<String, u64>,
     last_commit: Option<Time>,
     blocked_by: Option<BlockedBy>,
     /// The format of the table's ledger.
@@ -104,6 +108,7 @@ fn diagnose(resource: &Resource, tables: &[HudiTable], leases: Option<&[Lease]>,
             let status = writer.status.clone().unwrap_or_default();
             (it.checkpoint, it.last_commit) = status.checkpoint.map(|it| (it.summary, it.time)).unzip();
             (it.table, it.lag, it.blocked_by) = (writer.spec.table_ref.name.clone(), status.lag, status.blocked_by);
+            (it.records, it.unknown_fields) = (status.records, status.unknown_fields);
             status.observed_time
         }
     };

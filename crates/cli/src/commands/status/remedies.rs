@@ -3,7 +3,7 @@
 use super::Diagnosis;
 
 /// `{cli}` stands for this program, `{pods}` for the selector of the resource's pods, and `{it}` for the resource.
-const REMEDIES: [(&str, &str); 40] = [
+const REMEDIES: [(&str, &str); 41] = [
     (
         "NotReconciled",
         "Check that an operator runs, and watches this namespace: kubectl get pods -A -l app.kubernetes.io/name=tributary",
@@ -15,6 +15,7 @@ const REMEDIES: [(&str, &str); 40] = [
     ("TableNotReady", "Apply the HudiTable, or mend it: {cli} status table/{table}"),
     ("AwaitingSchema", "Set schema.avro, or add a writer whose records bring a schema"),
     ("PodsNotReady", "If it lasts, look at the pods: kubectl describe pods {pods}"),
+    ("Discarding", "If that is not meant, check transform.filter, the ordering fields, or: {cli} dead-letters {name}"),
     ("NoProgress", "Look at what it waits for above, and at its log: kubectl logs {pods}"),
     (
         "WaitingForLock",

@@ -2,7 +2,7 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
-use tributary_api::PendingInstant;
+use tributary_api::{PendingInstant, RecordCounts};
 
 use super::Diagnosis;
 use crate::output;
@@ -33,6 +33,10 @@ fn details(it: &Diagnosis, now: Timestamp) -> Vec<(&'static str, String)> {
     let mut lines: Vec<_> = it.findings.iter().map(|it| ("Why", format!("{}: {}", it.reason, it.message))).collect();
     lines.extend(it.checkpoint.clone().map(|summary| ("Checkpoint", summary)));
     lines.extend(it.lag.as_ref().and_then(|lag| lag.seconds).filter(|it| *it > 0).map(|it| ("Behind by", span(it))));
+    lines.extend(it.records.map(|RecordCounts { applied, outdated, filtered, dead_lettered, .. }| {
+        ("Records", format!("{applied} applied, {outdated} outdated, {filtered} filtered, {dead_lettered} set aside"))
+    }));
+    lines.extend(it.unknown_fields.iter().map(|(path, count)| ("No column", format!("{path}, {count} times"))));
     lines.extend(it.blocked_by.as_ref().map(|blocker| {
         ("Blocked by", format!("{}, for {}", author(&blocker.writer_id, &blocker.pod), age(&blocker.since, now)))
     }));

@@ -15,6 +15,7 @@ use arrow::datatypes::SchemaRef;
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
 use parquet::arrow::{FieldLevels, ProjectionMask, parquet_to_arrow_field_levels};
+use parquet::schema::types::SchemaDescriptor;
 
 use self::group::Group;
 use super::{BATCH_BYTES, BATCH_ROWS, ParquetFile};
@@ -51,9 +52,13 @@ struct Decoder {
     limits: ReadLimits,
 }
 
-/// The rows of the columns in `projection`, in their stored types.
-pub(super) fn batches(file: ParquetFile, projection: ProjectionMask, limits: ReadLimits) -> Result<Batches> {
-    let columns = file.footer.file_metadata().schema_descr();
+/// The rows of the columns in `projection`, in the types that `columns` give them.
+pub(super) fn batches(
+    file: ParquetFile,
+    columns: &SchemaDescriptor,
+    projection: ProjectionMask,
+    limits: ReadLimits,
+) -> Result<Batches> {
     let leaves = (0..columns.num_columns()).filter(|leaf| projection.leaf_included(*leaf)).collect();
     let levels = parquet_to_arrow_field_levels(columns, projection, None);
     let levels = levels.map_err(|error| Error::damaged(&file.path, error))?;

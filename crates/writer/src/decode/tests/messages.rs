@@ -2,11 +2,8 @@
 
 use arrow::array::Array;
 use serde_json::{Value, json};
-use tributary_hudi::schema::TableSchema;
 
 use super::{decimal, decoder_for, logical, printed, record};
-use crate::decode::ColumnRole::{Data, Identity, Ignored};
-use crate::decode::RowBuilder;
 
 #[test]
 fn a_message_is_exactly_one_object() {
@@ -25,39 +22,12 @@ fn a_message_is_exactly_one_object() {
     ];
     for (message, why) in refused {
         let error = decoder.push(message).unwrap_err();
-        assert!(error.why.contains(why) && decoder.is_empty(), "{error}");
+        assert!(error.why.contains(why), "{error}");
     }
     decoder.push("\u{FEFF}{\n  \"x\": {\"id\": 1},\n  \"i\\u0064\": \"a\"\n}\r\n".as_bytes()).unwrap();
     decoder.push(&nested(128)).unwrap();
-    assert_eq!(decoder.len(), 2);
-    assert_eq!(printed(&decoder.finish().unwrap().batch), r#"[{"id":"a"},{}]"#);
-    assert_eq!(decoder.finish().unwrap().batch.num_rows(), 0);
-}
-
-#[test]
-fn a_delete_needs_only_its_identity() {
-    let columns = json!({"id": "string", "ts": ["null", "long"], "fare": "int", "day": "string"});
-    let mut with_marker = columns.clone();
-    with_marker["_hoodie_is_deleted"] = json!(["null", "boolean"]);
-    for (columns, marker_role) in [(columns, None), (with_marker.clone(), Some(Data)), (with_marker, Some(Ignored))] {
-        let schema = TableSchema::parse(&record("row", columns).to_string()).unwrap();
-        let roles: Vec<_> = [Identity, Identity, Data, Ignored].into_iter().chain(marker_role).collect();
-        let mut decoder = RowBuilder::new(&schema, &roles);
-        for (message, field) in [
-            (r#"{"id":"a","ts":null,"fare":1}"#, "ts"),
-            (r#"{"id":"a","_hoodie_is_deleted":true}"#, "ts"),
-            (r#"{"id":"a","ts":1,"_hoodie_is_deleted":false}"#, "fare"),
-            (r#"{"id":"a","ts":1,"fare":1,"_hoodie_is_deleted":1}"#, "_hoodie_is_deleted"),
-        ] {
-            assert_eq!(decoder.push(message.as_bytes()).unwrap_err().field.unwrap(), field);
-        }
-        decoder.push(br#"{"id":"a","ts":1,"fare":null,"_hoodie_is_deleted":true}"#).unwrap();
-        decoder.push(br#"{"fare":3,"day":7,"ts":2,"id":"b"}"#).unwrap();
-        let decoded = decoder.finish().unwrap();
-        assert_eq!(decoded.deletes.iter().collect::<Vec<_>>(), [true, false]);
-        let marker = if marker_role == Some(Data) { r#","_hoodie_is_deleted":true"# } else { "" };
-        assert_eq!(printed(&decoded.batch), format!(r#"[{{"id":"a","ts":1{marker}}},{{"id":"b","ts":2,"fare":3}}]"#));
-    }
+    assert_eq!(printed(&decoder.finish().unwrap()), r#"[{"id":"a"},{}]"#);
+    assert_eq!(decoder.finish().unwrap().num_rows(), 0);
 }
 
 #[test]
@@ -65,8 +35,8 @@ fn a_small_batch_after_a_large_one_holds_little() {
     let mut decoder = decoder_for(&record("row", json!({"id": "string", "n": "long"})));
     for rows in [1000, 1] {
         (0..rows).for_each(|_| decoder.push(br#"{"id":"abc","n":1}"#).unwrap());
-        let batch = decoder.finish().unwrap().batch;
-        let bytes: usize = batch.columns().iter().map(Array::get_buffer_memory_size).sum();
+        let batch = decoder.finish().unwrap();
+        let bytes: usize = batch.columns()[..2].iter().map(Array::get_buffer_memory_size).sum();
         assert_eq!(bytes, rows * (3 + 4 + 8) + 4);
     }
 }
@@ -115,7 +85,7 @@ fn mutated_messages_never_panic_quote_or_leave_a_trace() {
             Err(error) => assert!(!error.to_string().contains("SECRET"), "{error}"),
         }
         if round % 100 == 0 {
-            let (batch, expected) = (decoder.finish().unwrap().batch, clean.finish().unwrap().batch);
+            let (batch, expected) = (decoder.finish().unwrap(), clean.finish().unwrap());
             assert_eq!((&batch, batch.get_array_memory_size()), (&expected, expected.get_array_memory_size()));
             batch.columns().iter().for_each(|column| column.to_data().validate_full().unwrap());
         }

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use tributary_hudi::schema::TableSchema;
 
 use super::wire::Wire;
-use super::{ColumnRole, DecodeError, Ending, Node, RowBuilder, proposal};
+use super::{DecodeError, Layout, Node, RowBuilder, json_text, proposal};
 
 fn record(name: &str, types: Value) -> Value {
     let fields = types.as_object().unwrap().iter().map(|(name, ty)| json!({"name": name, "type": ty}));
@@ -28,8 +28,19 @@ fn decimal(precision: u32, scale: u32) -> Value {
 }
 
 fn decoder_for(avro: &Value) -> RowBuilder {
-    let schema = TableSchema::parse(&avro.to_string()).unwrap();
-    RowBuilder::new(&schema, &vec![ColumnRole::Data; schema.fields().len()])
+    builder_for(&schema(avro))
+}
+
+fn builder_for(table: &TableSchema) -> RowBuilder {
+    RowBuilder::new(Layout { read: table.fields().to_vec(), ..Layout::default() })
+}
+
+impl RowBuilder {
+    /// Adds a JSON object as a row, or nothing.
+    fn push(&mut self, message: &[u8]) -> Result<(), DecodeError> {
+        let read = json_text(message).and_then(|text| self.read(Node::Json(text), false));
+        read.and_then(|()| self.end()).inspect_err(|_| self.abandon())
+    }
 }
 
 /// What the table's schema becomes for a producer's. With no table, it is the new one's.
@@ -50,10 +61,10 @@ fn schema(avro: &Value) -> TableSchema {
 fn read_avro(table: &TableSchema, producer: &Value, message: &[u8]) -> Result<String, DecodeError> {
     assert_eq!(evolved(Some(table), producer).as_ref(), Ok(table));
     let wire = Wire::of_avro(&producer.to_string(), &[]).unwrap();
-    let mut rows = RowBuilder::new(table, &vec![ColumnRole::Data; table.fields().len()]);
+    let mut rows = builder_for(table);
     rows.read(Node::Avro(&wire, message), false)?;
-    rows.end(Ending::default())?;
-    Ok(printed(&rows.finish().unwrap().batch))
+    rows.end()?;
+    Ok(printed(&rows.finish().unwrap()))
 }
 
 /// The rows as Arrow prints them: without nulls, and with bytes in hexadecimal.

@@ -20,17 +20,17 @@ fn table() -> Value {
 fn json_fields_match_exactly_or_by_alias_or_by_their_letters() {
     let mut decoder = decoder_for(&table());
     for (message, row, unknown_fields) in [
-        (r#"{"CITY":"Quito"}"#, r#"{"city":"Quito"}"#, 0),
-        (r#"{"user-agent":"curl"}"#, r#"{"agent":"curl"}"#, 0),
-        (r#"{"User ID":"7","Home":{"zipCode":1}}"#, r#"{"home":{"zip_code":1},"user_id":"7"}"#, 0),
-        (r#"{"CITY":5,"City":"b","city":"a"}"#, r#"{"city":"a"}"#, 2),
-        (r#"{"city":null,"CITY":"b"}"#, "{}", 1),
+        (r#"{"CITY":"Quito"}"#, r#"{"city":"Quito"}"#, ""),
+        (r#"{"user-agent":"curl"}"#, r#"{"agent":"curl"}"#, ""),
+        (r#"{"User ID":"7","Home":{"zipCode":1,"x":2}}"#, r#"{"home":{"zip_code":1},"user_id":"7"}"#, "home.x"),
+        (r#"{"CITY":5,"City":"b","city":"a"}"#, r#"{"city":"a"}"#, "CITY City"),
+        (r#"{"city":null,"CITY":"b"}"#, "{}", "CITY"),
         // Two columns have these letters, and none has those.
-        (r#"{"USERID2":"7","cityé":"a","-":"b"}"#, "{}", 3),
+        (r#"{"USERID2":"7","cityé":"a","-":"b"}"#, "{}", "- USERID2 cityé"),
     ] {
         decoder.push(message.as_bytes()).unwrap();
-        assert_eq!(decoder.take_unknown_fields(), unknown_fields, "{message}");
-        assert_eq!(printed(&decoder.finish().unwrap().batch), format!("[{row}]"), "{message}");
+        assert_eq!(Vec::from_iter(decoder.unknown_fields().into_keys()).join(" "), unknown_fields, "{message}");
+        assert_eq!(printed(&decoder.finish().unwrap()), format!("[{row}]"), "{message}");
     }
     for (message, field) in [(r#"{"CITY":"a","City":"b"}"#, "city"), (r#"{"AGENT":"a","user-agent":null}"#, "agent")] {
         let error = decoder.push(message.as_bytes()).unwrap_err().to_string();

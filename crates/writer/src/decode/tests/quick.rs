@@ -1,5 +1,7 @@
 //! The quick reader takes nothing that the plain one refuses, and makes the same values.
 
+use std::collections::BTreeMap;
+
 use fastrand::Rng;
 use serde_json::json;
 use tributary_hudi::schema::{Field, TableSchema, Type};
@@ -101,7 +103,11 @@ fn both_readers_make_the_same_rows_of_any_message() {
         }
         let Ok(text) = str::from_utf8(&message) else { continue };
         let (is_taken, read) = (read_record(&mut quick, text), read_text(&mut plain, text, Wrapping::Refused));
-        let unknown_fields = [&mut quick, &mut plain].map(Column::take_unknown_fields);
+        let unknown_fields = [&quick, &plain].map(|column| {
+            let mut counts = BTreeMap::new();
+            column.count_unknown_fields(&mut counts);
+            counts.values().sum::<u64>()
+        });
         if is_taken {
             assert_eq!(read, Ok(()), "seed {seed}: {text}");
             assert!(*quick.to_array().unwrap() == *plain.to_array().unwrap(), "seed {seed}: {text}");

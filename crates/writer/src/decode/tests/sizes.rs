@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{decoder_for, record};
 use crate::decode::avro::put_long;
 use crate::decode::wire::Wire;
-use crate::decode::{Ending, Node, Rewritten, RowBuilder, connect, protobuf};
+use crate::decode::{Node, Rewritten, RowBuilder, connect, protobuf};
 
 const LIMIT: usize = 1 << 20;
 /// Of 800 bytes each, so 1,310 are within the limit.
@@ -46,7 +46,7 @@ fn the_elements_of_all_lists_and_maps_count_together() {
         }
         push(FITTING - 10, 10).unwrap();
     }
-    assert_eq!(decoder.len(), 2);
+    assert_eq!(decoder.finish().unwrap().num_rows(), 2);
 }
 
 #[test]
@@ -84,7 +84,7 @@ fn avro_counts_the_fields_that_its_producer_lacks_and_its_symbols() {
             let mut message = Vec::new();
             put_long(&mut message, count as i64);
             message.extend(vec![0; count + 1]);
-            decoder.read(Node::Avro(&wire, &message), false).and_then(|()| decoder.end(Ending::default()))
+            decoder.read(Node::Avro(&wire, &message), false).and_then(|()| decoder.end())
         };
         push(FITTING).unwrap();
         assert!(push(FITTING + 1).unwrap_err().why.contains("limit of 1 MiB"));

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{decimal, decoder_for, logical, printed, record};
 use crate::decode::avro::put_long;
 use crate::decode::wire::Wire;
-use crate::decode::{Decimals, Ending, EpochUnit, Node, RowBuilder, TimeSettings, Timestamps};
+use crate::decode::{Decimals, EpochUnit, Node, RowBuilder, TimeSettings, Timestamps};
 
 fn reading(table: &Value, decimals: Decimals, timestamps: &Timestamps) -> RowBuilder {
     let mut decoder = decoder_for(table);
@@ -16,7 +16,7 @@ fn reading(table: &Value, decimals: Decimals, timestamps: &Timestamps) -> RowBui
 /// The printed row, or the error.
 fn outcome(decoder: &mut RowBuilder, message: &str) -> String {
     match decoder.push(message.as_bytes()) {
-        Ok(()) => printed(&decoder.finish().unwrap().batch),
+        Ok(()) => printed(&decoder.finish().unwrap()),
         Err(error) => error.to_string(),
     }
 }
@@ -65,8 +65,8 @@ fn what_avro_states_is_obeyed() {
         let (mut decoder, mut message) = (reading(&table, Decimals::Text, &oslo_seconds()), Vec::new());
         put_long(&mut message, value);
         decoder.read(Node::Avro(&wire, &message), false).unwrap();
-        decoder.end(Ending::default()).unwrap();
-        assert_eq!(printed(&decoder.finish().unwrap().batch), format!(r#"[{{"at":"{expected}"}}]"#));
+        decoder.end().unwrap();
+        assert_eq!(printed(&decoder.finish().unwrap()), format!(r#"[{{"at":"{expected}"}}]"#));
     }
 }
 

@@ -102,7 +102,7 @@ fn json_that_fits_two_records_must_name_one() {
     let error = decoder.push(br#"{"body": {"amount": 5}}"#).unwrap_err();
     assert!(error.to_string().starts_with("field `body`: it fits several members"), "{error}");
     decoder.push(br#"{"body": {"Refunded": {"amount": 5}}}"#).unwrap();
-    assert_eq!(printed(&decoder.finish().unwrap().batch), in_member(1, FIVE));
+    assert_eq!(printed(&decoder.finish().unwrap()), in_member(1, FIVE));
 }
 
 #[test]

@@ -17,7 +17,7 @@ fn check(ty: Value, accepted: &[(&str, &str)], refused: &[(&str, &str)]) {
     for (input, expected) in accepted {
         decoder.push(format!(r#"{{"v": {input} }}"#).as_bytes()).expect(input);
         let expected = if *expected == "null" { "[{}]".into() } else { format!(r#"[{{"v":{expected}}}]"#) };
-        assert_eq!(printed(&decoder.finish().unwrap().batch), expected, "{input}");
+        assert_eq!(printed(&decoder.finish().unwrap()), expected, "{input}");
     }
 }
 
@@ -38,7 +38,6 @@ fn integers_are_exact() {
             (r#""""#, "not a number"),
             (r#"" 1""#, "not a number"),
             (r#""null""#, "not a number"),
-            ("null", "required"),
         ],
     );
 }
@@ -50,7 +49,7 @@ fn floats_round_once_and_never_overflow() {
     let mut decoder = decoder_for(&record("row", json!({"f": "float", "d": "double"})));
     // Through a double, this would become a tie and round down to 1.
     decoder.push(br#"{"f": 1.00000005960464477539062501, "d": "-Infinity"}"#).unwrap();
-    let batch = decoder.finish().unwrap().batch;
+    let batch = decoder.finish().unwrap();
     assert_eq!(batch["f"].as_primitive::<Float32Type>().value(0), 1.0 + f32::EPSILON);
     assert_eq!(batch["d"].as_primitive::<Float64Type>().value(0), f64::NEG_INFINITY);
 }
@@ -226,5 +225,5 @@ fn a_missing_field_takes_its_avro_default() {
     decoder.push(br#"{"bad":1}"#).unwrap();
     decoder.push(br#"{"bad":1,"n":null}"#).unwrap();
     let rest = r#""bytes":"ff61","price":-12.34,"either":{"member0":"61"},"p":{"l":["62"]},"bad":1"#;
-    assert_eq!(printed(&decoder.finish().unwrap().batch), format!(r#"[{{"n":7,{rest}}},{{{rest}}}]"#));
+    assert_eq!(printed(&decoder.finish().unwrap()), format!(r#"[{{"n":7,{rest}}},{{{rest}}}]"#));
 }

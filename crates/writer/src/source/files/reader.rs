@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use arrow::array::{Array, StructArray};
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -10,13 +11,14 @@ use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 use tributary_commit::{Problem, ROWS_PER_FILE, Reason, Result};
 use tributary_hudi::file::{BATCH_ROWS, ParquetFile};
-use tributary_hudi::{Error, Storage};
+use tributary_hudi::{Error, Storage, compute};
 
 use super::FileFormat;
 use super::journal::Journal;
+use crate::decode::columnar::ColumnarRows;
 use crate::decode::{BYTE_ORDER_MARK, DecodeError, likeness};
 use crate::memory::{HOW_TO_RAISE, Memory};
-use crate::source::{Chunk, Message, Reader};
+use crate::source::{Chunk, Message, Reader, RowSchema};
 
 const FILES_AHEAD: usize = 8;
 /// Text is fetched in ranges, since a response that waits for a slow commit would time out.
@@ -143,13 +145,27 @@ impl Feed {
 
     async fn read_rows(&mut self, file: ParquetFile) -> tributary_hudi::Result<()> {
         let mut batches = file.read_as_stored(self.memory.read_limits())?;
+        let mut row_schema = None;
         while let Some(rows) = batches.try_next().await? {
-            let messages = (0..rows.num_rows()).filter_map(|_| self.next_message(0..0).transpose());
-            let messages: Vec<Message> = messages.collect::<Result<_, _>>()?;
-            let rows = Some(rows.slice(rows.num_rows() - messages.len(), messages.len()));
-            self.send(Chunk { messages, rows, ..Chunk::default() }).await;
+            let chunk = compute(|| self.rewrite_rows(&rows.into(), &mut row_schema))?;
+            self.send(chunk).await;
         }
         Ok(())
+    }
+
+    fn rewrite_rows(&mut self, rows: &StructArray, schema: &mut Option<RowSchema>) -> tributary_hudi::Result<Chunk> {
+        let too_large = |why| Error::damaged(&self.path, format_args!("its schema cannot be used: {why}"));
+        let columnar = ColumnarRows::new(rows).map_err(too_large)?;
+        let (mut bytes, mut messages) = (Vec::new(), Vec::with_capacity(rows.len()));
+        for row in 0..rows.len() {
+            let start = bytes.len();
+            if self.next >= self.wanted {
+                columnar.append_as_avro(row, &mut bytes);
+            }
+            messages.extend(self.next_message(start..bytes.len())?);
+        }
+        let row_schema = Some(schema.get_or_insert_with(|| RowSchema(columnar.wire.into())).clone());
+        Ok(Chunk { bytes, messages, row_schema, ..Chunk::default() })
     }
 
     /// `None` for a row that is committed already.

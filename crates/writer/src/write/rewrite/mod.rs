@@ -39,7 +39,7 @@ pub(super) async fn write(
     let at_once = at_once(plan.files.iter().filter_map(|file| Some(file.previous?.file.size)));
     let work = plan.files.iter().enumerate().map(|(task, file)| merge::write_file(job, &plan, file, task));
     let (stats, deletes) = try_join(run_all(work.collect(), at_once), store_lists(job, deleted)).await?;
-    Ok(Written { stats, deletes })
+    Ok(Written { stats, deletes, applied: plan.applied })
 }
 
 fn at_once(sizes: impl Iterator<Item = u64>) -> usize {

@@ -44,6 +44,8 @@ pub(super) struct Plan<'a> {
     pub(super) files: Vec<FilePlan<'a>>,
     pub(super) moves: Moves<'a>,
     pub(super) fills: Fills,
+    /// How many records have lost neither to another of the batch, nor to a stored row, nor to a delete.
+    pub(super) applied: usize,
 }
 
 /// For a row that lacks values, each such column and the row of the batch that fills it; `None` for the stored row.
@@ -56,6 +58,8 @@ struct Planner<'a> {
     files: BTreeMap<(&'a str, String), FilePlan<'a>>,
     /// Records that need no new row, since a stored one took them or outranks them.
     settled: HashSet<Row>,
+    /// Those among them that a stored row outranks.
+    outranked: HashSet<Row>,
     moves: Moves<'a>,
     fills: Fills,
     deleted: DeletedKeys<'a>,
@@ -75,9 +79,20 @@ pub(super) async fn make<'a>(
     let deleted = compute(|| scopes.iter_mut().flat_map(|scope| scope.screen(screen)).collect());
     let (deleted, now_millis) = ([(job.ownership.group.as_deref(), deleted)].into(), screen.now_millis);
 
-    let (files, settled, moves, fills) = Default::default();
-    let mut planner =
-        Planner { job, table, files, settled, moves, fills, deleted, now_millis, has_orphans: false, row_bytes: None };
+    let (files, settled, outranked, moves, fills) = Default::default();
+    let mut planner = Planner {
+        job,
+        table,
+        files,
+        settled,
+        outranked,
+        moves,
+        fills,
+        deleted,
+        now_millis,
+        has_orphans: false,
+        row_bytes: None,
+    };
     for scope in &scopes {
         for (stored, matches) in &scope.files {
             planner.edit(scope, *stored, matches).await?;
@@ -90,7 +105,8 @@ pub(super) async fn make<'a>(
 
     let files: Vec<FilePlan> = planner.files.into_values().collect();
     files.iter().filter_map(|file| file.previous).for_each(|previous| summaries.forget(&previous.path()));
-    Ok((Plan { files, moves: planner.moves, fills: planner.fills }, planner.deleted))
+    let applied = scopes.iter().map(|scope| scope.changes.len()).sum::<usize>() - planner.outranked.len();
+    Ok((Plan { files, moves: planner.moves, fills: planner.fills, applied }, planner.deleted))
 }
 
 impl<'a> Planner<'a> {
@@ -112,6 +128,7 @@ impl<'a> Planner<'a> {
         for (&Match { position, ref ordering, .. }, change) in matches {
             let row = change.row;
             let edit = if !change.clears_stored && !change.ordering.supersedes(ordering) {
+                self.outranked.insert(row);
                 None
             } else if self.job.ownership.group.is_some() && !unshared.contains(&position) {
                 Some(if change.is_delete { Edit::Blank(row) } else { Edit::Update(row) })

@@ -1,0 +1,71 @@
+//! What a checkpoint knows of the change events in one partition, so that later ones get higher ordering values.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct EventClock {
+    /// The latest event that was not a repeat of an earlier one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last: Option<LastEvent>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub floor: Option<Floor>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct LastEvent {
+    /// Its message's.
+    pub offset: i64,
+    /// The ordering value that it got.
+    pub value: i64,
+    /// Where it is in the database's log. A snapshot's row is nowhere.
+    pub position: Option<[u64; 2]>,
+    /// A digest of the name that its connector gives the database.
+    pub database: u32,
+    /// MySQL's server id, or 0.
+    pub server: i64,
+    /// The number in MySQL's GTID, or 0.
+    pub transaction: u64,
+    /// When the database made the change.
+    pub occurred_millis: i64,
+    /// When the connector read it.
+    pub processed_millis: i64,
+}
+
+/// A value that the table has from events which this clock has not followed. Events that are newer go above it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Floor {
+    pub value: i64,
+    /// An event before this offset is not newer.
+    pub offset: i64,
+    /// Nor is one that occurred at this time or before.
+    pub occurred_millis: i64,
+}
+
+impl LastEvent {
+    /// The own value of an event that brings none. It is above the 0 that the first release stored for such an event.
+    pub const NO_VALUE: i64 = 1;
+
+    pub fn has_no_value(&self) -> bool {
+        self.value == Self::NO_VALUE
+    }
+}
+
+impl EventClock {
+    /// For a partition that is read again, up to `offset` and beyond. Its events get their values as they did the first
+    /// time, and those from `offset` on go above all that have been given, wherever the replay began.
+    pub(crate) fn rewound_from(self, offset: i64) -> Self {
+        #[cfg(feature = "sabotage")]
+        if crate::sabotage::Sabotage::NoClockFloor.is_active() {
+            return Self::default();
+        }
+        let Some(last) = self.last else { return self };
+        let (value, offset) = match self.floor {
+            Some(floor) => (floor.value.max(last.value), floor.offset.max(offset)),
+            None => (last.value, offset),
+        };
+        Self { last: None, floor: Some(Floor { value, offset, occurred_millis: i64::MIN }) }
+    }
+}

@@ -1,0 +1,132 @@
+//! A step's messages once they are decoded, and before they are transformed.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, NullBufferBuilder, RecordBatch, RecordBatchOptions, StringBuilder, StructArray};
+use arrow::buffer::BooleanBuffer;
+use arrow::datatypes::{DataType, Field, Schema};
+use tributary_commit::{Definition, Problem, Reason};
+
+use super::Condition;
+use crate::decode::DecodeError;
+
+/// One row for each message, in their order. A message that cannot be decoded has a row of nulls, and a fault.
+///
+/// Whether a fault counts depends on the transform: a record that the filter discards may be of any shape.
+pub(crate) struct Records {
+    /// The values that fill columns, in those columns' types.
+    pub(super) fields: RecordBatch,
+    /// What the path of each condition points at, first for `filter` and then for `deleteWhen`. Each is a struct that
+    /// is null where there is nothing, and holds the value's text if it has one.
+    pub(super) tested: RecordBatch,
+    pub(super) forms: Vec<Form>,
+    pub(super) notes: Notes,
+    /// By their dotted paths, the fields that reached no column.
+    pub(crate) unknown_fields: BTreeMap<String, u64>,
+}
+
+/// What only some records have, by row.
+#[derive(Default)]
+pub(super) struct Notes {
+    pub(super) faults: BTreeMap<usize, Halt>,
+    pub(super) faults_as_delete: BTreeMap<usize, DecodeError>,
+    pub(super) faults_as_upsert: BTreeMap<usize, DecodeError>,
+    /// The table's columns whose values a change event left out, since they have not changed.
+    pub(super) unchanged: BTreeMap<usize, Vec<usize>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Form {
+    /// A plain record, or a change event with its new row.
+    Row,
+    /// A change event without a new row.
+    KeyOnlyEvent,
+    /// A null value that deletes its key.
+    Tombstone,
+    /// It changes no row.
+    Nothing,
+    /// Not even a condition can be tested on it.
+    Unreadable,
+}
+
+/// Why a message has not become a row.
+#[derive(Clone)]
+pub(crate) enum Halt {
+    Bad(DecodeError),
+    /// It will, once the table has this definition.
+    Evolve(Arc<Definition>),
+    Stall(Problem),
+    /// It is left for the next step, since the messages before it have decoded to enough.
+    Later,
+}
+
+impl From<DecodeError> for Halt {
+    fn from(error: DecodeError) -> Self {
+        if error.needs_setting { Self::Stall(Reason::BadRecord.because(error)) } else { Self::Bad(error) }
+    }
+}
+
+impl From<Problem> for Halt {
+    fn from(problem: Problem) -> Self {
+        Self::Stall(problem)
+    }
+}
+
+impl Form {
+    pub(super) fn is_key_only(self) -> bool {
+        matches!(self, Self::KeyOnlyEvent | Self::Tombstone)
+    }
+}
+
+impl Records {
+    pub(crate) fn len(&self) -> usize {
+        self.forms.len()
+    }
+
+    /// The table's columns that keep their earlier value, for the records that have any.
+    pub(crate) fn unchanged(&self) -> &BTreeMap<usize, Vec<usize>> {
+        &self.notes.unchanged
+    }
+
+    pub(super) fn where_form(&self, is_wanted: impl Fn(Form) -> bool) -> BooleanBuffer {
+        BooleanBuffer::collect_bool(self.len(), |row| is_wanted(self.forms[row]))
+    }
+}
+
+/// What a condition's path points at in one record.
+pub(super) enum Found<Text> {
+    Nothing,
+    /// A plain value has a text.
+    Value(Option<Text>),
+}
+
+/// Builds [`Records::tested`].
+pub(super) struct TestedColumns(Vec<(String, NullBufferBuilder, StringBuilder)>);
+
+impl TestedColumns {
+    pub(super) fn new<'a>(conditions: impl Iterator<Item = &'a Condition>) -> Self {
+        Self(conditions.map(|it| (it.path.to_string(), NullBufferBuilder::new(0), StringBuilder::new())).collect())
+    }
+
+    /// `found` has an entry for each condition, or none at all.
+    #[inline]
+    pub(super) fn push(&mut self, found: &[Found<impl AsRef<str>>]) {
+        for (place, (_, exists, texts)) in self.0.iter_mut().enumerate() {
+            let value = if let Some(Found::Value(text)) = found.get(place) { Some(text.as_ref()) } else { None };
+            exists.append(value.is_some());
+            texts.append_option(value.flatten());
+        }
+    }
+
+    pub(super) fn finish(&mut self, rows: usize) -> tributary_hudi::Result<RecordBatch> {
+        let (mut fields, mut columns) = (Vec::new(), Vec::<ArrayRef>::new());
+        for (path, exists, texts) in &mut self.0 {
+            let text = vec![Field::new("text", DataType::Utf8, true)];
+            fields.push(Field::new_struct(path.as_str(), text.clone(), true));
+            columns.push(Arc::new(StructArray::try_new(text.into(), vec![Arc::new(texts.finish())], exists.finish())?));
+        }
+        let options = RecordBatchOptions::new().with_row_count(Some(rows));
+        Ok(RecordBatch::try_new_with_options(Arc::new(Schema::new(fields)), columns, &options)?)
+    }
+}

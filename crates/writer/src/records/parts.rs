@@ -1,0 +1,75 @@
+//! One message, opened as far as a path needs.
+
+use super::debezium::{Change, Event};
+use super::decoded::{Form, Found};
+use super::documents::Offered;
+use super::folders::FolderFields;
+use super::{Condition, Operator, Path};
+use crate::decode::{DecodeError, Node};
+use crate::source::{Chunk, Message};
+use std::borrow::Cow;
+use tributary_commit::TopicPartition;
+
+/// All that a path can point at.
+pub(super) struct Parts<'a> {
+    pub(super) chunk: &'a Chunk,
+    pub(super) message: &'a Message,
+    pub(super) source: &'a TopicPartition,
+    pub(super) folders: &'a FolderFields,
+    /// `None` for a tombstone.
+    pub(super) value: Option<Node<'a>>,
+    /// The value's schema, if it has one.
+    pub(super) offered: Option<&'a Offered>,
+    pub(super) key: Option<Node<'a>>,
+    pub(super) event: Option<&'a Event<'a>>,
+}
+
+impl<'a> Parts<'a> {
+    #[inline]
+    pub(super) fn form(&self) -> Form {
+        match (self.value, self.event.map(|event| &event.change)) {
+            (None, _) => Form::Tombstone,
+            (_, None | Some(Ok(Change::Upsert(_)))) => Form::Row,
+            (_, Some(Ok(Change::None))) => Form::Nothing,
+            (_, Some(_)) => Form::KeyOnlyEvent,
+        }
+    }
+
+    /// The record whose fields fill the columns.
+    #[inline]
+    pub(super) fn row(&self) -> Option<Node<'a>> {
+        match self.event.map(|event| &event.change) {
+            None => self.value,
+            Some(Ok(Change::Upsert(row) | Change::Delete(row))) => Some(*row),
+            Some(_) => None,
+        }
+    }
+
+    pub(super) fn find(&self, path: &Path) -> Result<Option<Node<'a>>, DecodeError> {
+        let within = |node: Option<Node<'a>>, fields| node.map_or(Ok(None), |node| node.at(fields));
+        Ok(match path {
+            Path::Value(fields) => match (self.row(), self.folders.value_of(fields)) {
+                (Some(row), Some(of_folder)) if row.omits(fields)? => of_folder.map(|text| Node::Raw(text.as_bytes())),
+                (row, _) => within(row, fields)?,
+            },
+            Path::Key(fields) => within(self.key, fields)?,
+            Path::Debezium(fields) => within(self.value, fields)?,
+            Path::Header(name) => {
+                let header = self.chunk.headers_of(self.message).rfind(|(known, _)| *known == name.as_bytes());
+                header.and_then(|(_, value)| value).map(Node::Raw)
+            }
+            Path::Topic => Some(Node::Raw(self.source.topic.as_bytes())),
+            Path::Partition => Some(Node::Integer(self.source.partition.into())),
+            Path::Offset => Some(Node::Integer(self.message.offset)),
+            Path::Timestamp => self.message.timestamp.map(Node::Millis),
+        })
+    }
+
+    pub(super) fn tested_by(&self, condition: &Condition) -> Result<Found<Cow<'a, str>>, DecodeError> {
+        Ok(match (self.find(&condition.path)?, condition.operator) {
+            (None, _) => Found::Nothing,
+            (Some(_), Operator::Exists | Operator::DoesNotExist) => Found::Value(None),
+            (Some(value), Operator::In | Operator::NotIn) => Found::Value(value.text()?),
+        })
+    }
+}

@@ -1,0 +1,96 @@
+//! A writer's `transform`, which makes the table's rows of a batch of decoded records.
+
+mod apply;
+mod names;
+mod path;
+
+pub(crate) use self::apply::{Transformed, Transformer};
+pub(super) use self::names::{NameCheck, Root};
+pub use self::path::{Fields, Path};
+use crate::decode::Drops;
+
+#[derive(Clone, Debug, Default)]
+pub struct Transform {
+    /// A record is kept if all hold.
+    pub filter: Vec<Condition>,
+    /// A record is a delete if there are some, and all hold.
+    pub delete_when: Vec<Condition>,
+    pub set: Vec<Assignment>,
+    /// As they are written.
+    pub drop: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Condition {
+    pub path: Path,
+    pub operator: Operator,
+    pub values: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operator {
+    In,
+    NotIn,
+    Exists,
+    DoesNotExist,
+}
+
+#[derive(Clone, Debug)]
+pub struct Assignment {
+    pub field: String,
+    pub operand: Operand,
+}
+
+#[derive(Clone, Debug)]
+pub enum Operand {
+    Constant(String),
+    Path(Path),
+}
+
+impl Transform {
+    pub(super) fn conditions(&self) -> impl Iterator<Item = &Condition> {
+        self.filter.iter().chain(&self.delete_when)
+    }
+
+    fn assigned_paths(&self) -> impl Iterator<Item = &Path> {
+        self.set.iter().filter_map(|assignment| match &assignment.operand {
+            Operand::Path(path) => Some(path),
+            Operand::Constant(_) => None,
+        })
+    }
+
+    pub(super) fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.conditions().map(|condition| &condition.path).chain(self.assigned_paths())
+    }
+
+    /// The paths within a record's value from which columns are set.
+    pub(super) fn assigned_value_paths(&self) -> impl Iterator<Item = &[String]> {
+        self.assigned_paths().filter_map(|path| if let Path::Value(fields) = path { Some(&fields[..]) } else { None })
+    }
+
+    pub(super) fn operand_of(&self, field: &str) -> Option<&Operand> {
+        self.set.iter().find(|assignment| assignment.field == field).map(|assignment| &assignment.operand)
+    }
+
+    /// What `drop` leaves out of a record's value.
+    pub(super) fn drops(&self, is_debezium: bool) -> Drops {
+        Drops::new(self.drop.iter().flat_map(|written| readings_of_drop(written, is_debezium)))
+    }
+}
+
+/// The paths that an entry of `drop` can mean. It may start as the transform's other paths do, and a field's own name
+/// may have dots.
+pub(super) fn readings_of_drop(written: &str, is_debezium: bool) -> Vec<Vec<String>> {
+    let name = written.strip_suffix(path::OPTIONAL).unwrap_or(written);
+    let starts: &[&str] = match is_debezium {
+        true => &["", "value.", "after.", "before.", "debezium.after.", "debezium.before."],
+        false => &["", "value."],
+    };
+    let mut readings = Vec::new();
+    for rest in starts.iter().filter_map(|start| name.strip_prefix(start)) {
+        readings.push(rest.split('.').map(str::to_owned).collect());
+        readings.push(vec![rest.to_owned()]);
+    }
+    readings.dedup();
+    readings
+}

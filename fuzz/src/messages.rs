@@ -1,0 +1,101 @@
+//! Messages of every format, taken as a writer takes them: decoded, transformed, and redacted if they are bad.
+
+use std::sync::Arc;
+
+use serde_json::json;
+use tributary_commit::{Definition, TopicPartition};
+use tributary_hudi::schema::TableSchema;
+use tributary_writer::Memory;
+use tributary_writer::preview::{Sampler, Trial};
+use tributary_writer::records::{
+    Condition, Decimals, Encoding, Operator, RecordSettings, Registry, RegistrySettings, Transform,
+};
+use tributary_writer::source::{Chunk, Message};
+
+use super::Outcome;
+
+const TOPIC: &str = "topic";
+/// A zero byte and the id of the only schema.
+const FRAME: &[u8] = b"\0\0\0\0\x01";
+/// Parts the schema from the messages, and those from each other. A binary message may well hold a line break.
+const SEPARATOR: &str = "\n--\n";
+/// A table that grows by what its records bring.
+const BARE: &str = r#"{"type": "record", "name": "row", "fields": [{"name": "id", "type": ["null", "long"]}]}"#;
+
+/// A table's schema on the first line, and a message on each of the others.
+pub async fn json(input: &[u8]) -> Outcome {
+    let mut lines = input.split(|byte| *byte == b'\n');
+    let table = table(str::from_utf8(lines.next().unwrap_or_default())?, None)?;
+    take(table, RecordSettings::default(), b"", lines).await
+}
+
+/// A producer's schema, and then its messages without their frames.
+pub async fn registered(encoding: Encoding, input: &[u8]) -> Outcome {
+    let mut parts = parts(input);
+    // It is never asked, since it has the schema of every frame.
+    let registry = Registry::new(RegistrySettings { url: "http://127.0.0.1:9".into(), ..RegistrySettings::default() })?;
+    registry.assume(TOPIC, 1, str::from_utf8(parts.next().unwrap_or_default())?)?;
+    let settings = RecordSettings { encoding, registry: Some(Arc::new(registry)), ..RecordSettings::default() };
+    take(table(BARE, None)?, settings, FRAME, parts).await
+}
+
+/// Debezium's JSON, with or without schemas. The first byte chooses the ordering column.
+pub async fn change_events(input: &[u8]) -> Outcome {
+    let (choice, events) = input.split_first().ok_or("it is empty")?;
+    let orderings = [("_event_seq", "string"), ("_event_lsn", "long"), ("_event_origin_ts_ms", "long")];
+    let (ordering, ty) = orderings[usize::from(*choice) % orderings.len()];
+    let price = json!({"type": "bytes", "logicalType": "decimal", "precision": 12, "scale": 3});
+    let columns = [("id", json!("long")), ("body", json!("string")), ("price", price), (ordering, json!(ty))];
+    let fields = columns.map(|(name, ty)| json!({"name": name, "type": ["null", ty]}));
+    let table = table(&json!({"type": "record", "name": "row", "fields": fields}).to_string(), Some(ordering))?;
+    let settings = RecordSettings { is_debezium: true, decimals: Decimals::Either, ..RecordSettings::default() };
+    take(table, settings, b"", parts(events)).await
+}
+
+fn parts(input: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let mut rest = Some(input);
+    std::iter::from_fn(move || {
+        let input = rest?;
+        let end = input.windows(SEPARATOR.len()).position(|window| window == SEPARATOR.as_bytes());
+        rest = end.map(|end| &input[end + SEPARATOR.len()..]);
+        Some(&input[..end.unwrap_or(input.len())])
+    })
+}
+
+/// It is keyed if it is ordered.
+fn table(schema: &str, ordering: Option<&str>) -> Result<Definition, Box<dyn std::error::Error>> {
+    let config = serde_json::from_value(json!({
+        "name": "fuzz", "tableType": "CopyOnWrite", "version": 9, "recordKey": Vec::from_iter(ordering.map(|_| "id")),
+        "orderingFields": Vec::from_iter(ordering), "partitionBy": [], "hiveStyle": false, "urlEncode": false,
+        "index": ordering.map(|_| json!({"type": "Simple", "global": false})),
+    }));
+    let config = config.expect("the settings are valid");
+    Ok(Definition { config, schema: TableSchema::parse(schema)?, column_groups: Vec::new(), revision: 0 })
+}
+
+async fn take(table: Definition, plain: RecordSettings, frame: &[u8], values: impl Iterator<Item = &[u8]>) -> Outcome {
+    let values: Vec<&[u8]> = values.collect();
+    let filter = Condition { path: "value.inner.skip?".parse()?, operator: Operator::NotIn, values: vec!["1".into()] };
+    let transform = Transform { filter: vec![filter], drop: vec!["inner.secret?".into()], ..Transform::default() };
+    for records in [plain.clone(), RecordSettings { transform, ..plain }] {
+        let mut chunk = Chunk::default();
+        for (offset, value) in (0..).zip(&values) {
+            let start = chunk.bytes.len();
+            chunk.bytes.extend([frame, value].concat());
+            chunk.messages.push(Message { offset, value: Some(start..chunk.bytes.len()), ..Message::default() });
+        }
+        let partitions = vec![TopicPartition { topic: TOPIC.into(), partition: 0 }];
+        let mut sampler =
+            Sampler::new(Trial { records, column_group: None, memory: Memory::default(), partitions }, table.clone())?;
+        if let Err(problem) = sampler.take(chunk).await {
+            assert_ne!(problem.reason, tributary_commit::Reason::Internal, "{problem}");
+            return Ok(());
+        }
+        let sample = sampler.finish();
+        assert_eq!(sample.row_count() + sample.filtered + sample.bad.len(), values.len());
+        for column in sample.rows.iter().flat_map(|rows| rows.columns()) {
+            column.to_data().validate_full().expect("a sound column");
+        }
+    }
+    Ok(())
+}
