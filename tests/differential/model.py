@@ -55,10 +55,12 @@ class Schemas:
     def changed(self, schema: Node) -> tuple[Node, bool]:
         """Also tells whether a writer may refuse the change, or values that it allows."""
         schema, rng = copy.deepcopy(schema), self._rng
-        is_doubtful = False
+        is_doubtful, sent = False, {node.number for node in schema.walk()}
         for _ in range(rng.randint(1, 3)):
             parent = rng.choice([node for node in schema.walk() if node.children])
             child = rng.choice(parent.children)
+            if child.number not in sent:
+                continue
             if rng.random() < 0.25 and child.number > 1:
                 is_doubtful |= self._change_type(child, parent)
             else:
