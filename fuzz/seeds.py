@@ -2,16 +2,22 @@
 
 import base64
 import hashlib
+import io
 import json
 import os
+import random
 import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
+import fastavro
 from pyarrow import BufferReader, parquet
 
+from differential import as_avro
+from differential.model import Schemas
+from differential.values import Values
 from e2e.table import LEDGER, ONE_BUCKET, Table, deletion, events
 from e2e.test_schemas import EVERY_TYPE, samples
 from harness import Row
@@ -24,6 +30,20 @@ from harness.wait import wait_for
 
 Seed = tuple[str, bytes]
 PROMPTLY = {"compaction": {"interval": "1s"}, "cleaning": {"retention": "1s"}}
+SEPARATOR = b"\n--\n"
+PROTOBUF_SAMPLES = [
+    ("repeated sint32 list = 2; double ratio = 3;", b"\x12\x02\x01\x02\x19" + bytes(8)),
+    ("map<string, uint64> counts = 2;", b"\x12\x05\x0a\x01a\x10\x07"),
+    ("enum Kind { A = 0; B = 1; } oneof choice { Kind kind = 2; bytes blob = 3; }", b"\x10\x01"),
+    ("google.protobuf.Timestamp at = 2; google.protobuf.Int32Value n = 3;", b"\x12\x02\x08\x05\x1a\x02\x08\x01"),
+    ("message Inner { string secret = 1; int32 skip = 2; } Inner inner = 2;", b"\x12\x03\x0a\x01a"),
+]
+EVENT_SOURCES: list[Row] = [
+    {"connector": "mysql", "file": "b.000412", "pos": 9, "row": 0, "server_id": 1, "gtid": "a:7", "snapshot": "false"},
+    {"connector": "postgresql", "name": "db", "lsn": 500, "txId": 7, "sequence": '["400","500"]'},
+    {"connector": "sqlserver", "commit_lsn": "00000027:00000758:0005"},
+    {"connector": "oracle", "commit_scn": "2122185"},
+]
 
 
 def tables(folder: Path) -> Iterator[Location]:
@@ -89,9 +109,46 @@ def of_types() -> Iterator[Seed]:
         yield "records", "\n".join([schema, *(json.dumps({name: value}) for value in values)]).encode()
 
 
+def of_producers() -> Iterator[Seed]:
+    """A schema and its messages, or change events, with the separator that fuzz/src/messages.rs knows."""
+    for case in range(20):
+        rng = random.Random(case)
+        schema, values = Schemas("Avro", rng).first(), Values(rng, has_null_elements=True)
+        parts = [json.dumps(as_avro.schema(schema)).encode()]
+        for _ in range(2):
+            fastavro.schemaless_writer(
+                message := io.BytesIO(), as_avro.schema(schema), as_avro.value(schema, values.of(schema))
+            )
+            parts.append(message.getvalue())
+        yield "avro", SEPARATOR.join(parts)
+    for fields, encoded in PROTOBUF_SAMPLES:
+        imports = 'import "google/protobuf/timestamp.proto"; import "google/protobuf/wrappers.proto";'
+        text = f'syntax = "proto3"; {imports} message Row {{ int64 id = 1; {fields} }}'
+        # A message starts with the place of its type, and then has its id.
+        yield "protobuf", SEPARATOR.join([text.encode(), b"\0\x08\x01" + encoded, b"\0"])
+    row = {"id": 1, "body": "__debezium_unavailable_value", "price": "BNI=", "inner": {"secret": "a"}}
+    for choice, source in enumerate(EVENT_SOURCES):
+        changes = [
+            {"op": op, "before": row, "after": row, "source": source | {"ts_ms": 5}, "ts_ms": 6} for op in "rudt"
+        ]
+        framed = {"schema": connect_schema(changes[1]), "payload": changes[1]}
+        yield "events", bytes([choice]) + SEPARATOR.join(json.dumps(it).encode() for it in [*changes, framed])
+
+
+def connect_schema(value: object) -> Row:
+    if isinstance(value, dict):
+        return {"type": "struct", "fields": [connect_schema(item) | {"field": name} for name, item in value.items()]}
+    decimal = {"type": "bytes", "name": "org.apache.kafka.connect.data.Decimal", "parameters": {"scale": "3"}}
+    return decimal if value == "BNI=" else {"type": "int64" if isinstance(value, int) else "string"}
+
+
 def main(corpus: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        seeds = [*of_types(), *(seed for location in tables(Path(scratch)) for seed in of_table(location))]
+        seeds = [
+            *of_types(),
+            *of_producers(),
+            *(seed for location in tables(Path(scratch)) for seed in of_table(location)),
+        ]
     for parser, content in [*seeds, ("streamer", b"pg.orders,0:120,1:98")]:
         (corpus / parser).mkdir(parents=True, exist_ok=True)
         (corpus / parser / hashlib.sha256(content).hexdigest()[:16]).write_bytes(content)

@@ -50,6 +50,9 @@ def test_a_rotated_password_lets_a_writer_make_its_table(kube, s3, registry, tri
         assert json.loads(tributary.command("-n", kube.name, "dead-letters", "web", "-o", "json").stdout)["offset"] == 1
         metrics = kube.metrics(kube.workers("web")[0])
         assert (metrics["tributary_records_total"], metrics["tributary_dead_letters_total"]) == (1, 1)
+        assert (metrics["tributary_records_applied_total"], metrics["tributary_records_filtered_total"]) == (1, 0)
+        counts = {"applied": 1, "outdated": 0, "filtered": 0, "deadLettered": 1}
+        assert kube.status("web")["records"].items() >= counts.items()
         assert_rows(hudi_rs.read(location), [{"id": 1}])
 
         # A running writer that is given a wrong password says so, stops when it is told to, and loses nothing.
@@ -92,3 +95,15 @@ def test_an_atomic_run_outlasts_the_rotation_of_its_password(kube, s3, tributary
     [commit] = [entry for entry in tributary.timeline(location) if entry["ranges"]]
     assert commit["instant"] in first_file
     assert_rows(hudi_rs.read(location), [{"id": 1}, {"id": 2}])
+
+
+def test_a_writer_that_discards_everything_shows_it(kube, s3, kafka, tributary):
+    topic, misspelled = kafka.create_topic(), {"filter": [{"path": "value.nmae", "operator": "Exists"}]}
+    kafka.produce(topic, [{"id": 1, "name": "ann"}, {"id": 2, "name": "bob"}])
+    kube.apply(
+        hudi_table("events", s3.location(), avro_record("event", id="long")),
+        stream_writer("web", "events", kafka.address, [topic], transform=misspelled),
+    )
+    wait_for(lambda: "Discarding" in kube.kubectl("get", "streamwriters"), "the reason")
+    assert (kube.status("web")["records"]["filtered"], kube.status("web")["unknownFields"]) == (2, {"name": 2})
+    assert "0 applied, 0 outdated, 2 filtered" in tributary.command("-n", kube.name, "status", "web").stdout

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+from base64 import b64decode
 from datetime import UTC, date, datetime
 from pathlib import Path
 
@@ -141,7 +142,7 @@ def test_folders_fill_the_columns_that_a_file_lacks(on_disk, spark, tmp_path, ki
     table.catch_up(load)
     expected = events(0, 2, day=date(2026, 1, 4), city="São/Paulo") + events(0, 1, day=date(2026, 1, 5))
     table.assert_hudi_reads(spark, expected + events(0, 1, day=date(2026, 1, 6), city="own"))
-    assert table.command("checkpoints")[0]["unknownFields"] == {"hour": 1}
+    assert table.command("checkpoints", "--counts")[0]["unknownFields"] == {"hour": 1}
 
     raw.write("day=soon/a", ENCODERS[kind](events(0, 1)))
     assert "field day: its folder's value is not a valid date" in table.stall("BadRecord", load)
@@ -165,5 +166,5 @@ def test_parquet_is_read_by_the_rules_of_every_other_format(on_disk, spark, tmp_
     table.catch_up(load)
     table.assert_hudi_reads(spark, events(0, 1, user_id=7, seen=datetime(2026, 1, 1, tzinfo=UTC), until=for_good))
     [letter] = load.dead_letters()
-    assert (letter["field"], json.loads(letter["value"])["userId"]) == ("user_id", 2**40)
-    assert table.command("checkpoints")[0]["unknownFields"] == {"extra": 2}
+    assert (letter["field"], json.loads(b64decode(letter["value"]))["userId"]) == ("user_id", 2**40)
+    assert table.command("checkpoints", "--counts")[0]["unknownFields"] == {"extra": 2}

@@ -2,6 +2,7 @@
 
 import json
 import uuid
+from base64 import b64decode
 
 import pytest
 
@@ -77,7 +78,9 @@ def test_what_is_dropped_is_in_no_row_schema_or_dead_letter(on_disk, registry, s
     table.catch_up(writer)
     table.assert_hudi_reads(spark, [{"id": "a", "ts": 1, "user": {"name": "ann", "email": None}}])
     assert "card" not in spark.read(table.location)[0]
-    assert [json.loads(it["value"]) for it in writer.dead_letters()] == [{"id": "", "ts": 1, "user": {"name": "ann"}}]
+    assert [json.loads(b64decode(it["value"])) for it in writer.dead_letters()] == [
+        {"id": "", "ts": 1, "user": {"name": "ann"}}
+    ]
 
 
 def test_a_record_that_cannot_be_redacted_stalls_until_it_may_be_kept(on_disk, tmp_path):
@@ -88,7 +91,7 @@ def test_a_record_that_cannot_be_redacted_stalls_until_it_may_be_kept(on_disk, t
     assert "badRecords.keepOriginal" in message and "secret" not in message and writer.dead_letters() == []
     writer.spec["badRecords"]["keepOriginal"] = True
     table.catch_up(writer)
-    assert "secret" in writer.dead_letters()[0]["value"]
+    assert b"secret" in b64decode(writer.dead_letters()[0]["value"])
 
 
 def test_a_misspelled_name_is_refused_and_one_that_has_matched_stays_valid(on_disk, registry):
@@ -117,7 +120,7 @@ def test_every_record_is_counted(on_disk, tmp_path, kind, outdated):
     # Merge-on-read looks no stored row up, and leaves that to its readers.
     counts = {"applied": 4 - outdated, "outdated": outdated, "filtered": 2, "deadLettered": 1}
     assert writer.batches()[-1]["records"] == counts
-    [checkpoint] = table.command("checkpoints")
+    [checkpoint] = table.command("checkpoints", "--counts")
     assert checkpoint["records"] == counts | {"applied": 6 - outdated} and checkpoint["unknownFields"] == {"extra": 1}
 
 

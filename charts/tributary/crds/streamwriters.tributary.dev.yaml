@@ -1425,6 +1425,8 @@ spec:
               rule: self.tableRef.name.matches('^[a-z0-9.-]{1,63}$')
             - message: writerId takes only letters, digits, '.', '_' and '-'
               rule: '!has(self.writerId) || self.writerId.matches(''^[a-zA-Z0-9._-]+$'')'
+            - message: 'source.kafka.bootstrapServers takes no user or password: give those in sasl'
+              rule: '!has(self.source.kafka) || !self.source.kafka.bootstrapServers.contains(''@'')'
             - message: source.kafka.topics take only letters, digits, '.', '_' and '-'
               rule: '!self.source.?kafka.?topics.hasValue() || self.source.kafka.topics.all(topic, topic.matches(''^[a-zA-Z0-9._-]+$''))'
             - message: source.kafka.topics names a topic twice

@@ -96,6 +96,9 @@ pub enum Command {
         /// Print them for another tool
         #[arg(long = "as", value_enum, value_name = "TOOL")]
         tool: Option<Tool>,
+        /// Show what became of each writer's records, rather than its offsets
+        #[arg(long, conflicts_with_all = ["from_connect_files", "tool"])]
+        counts: bool,
     },
     /// List a table's commits, with their writers, offsets and row counts
     Timeline {

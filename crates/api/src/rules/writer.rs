@@ -78,6 +78,12 @@ pub const RULES: &[Rule<StreamWriterSpec>] = &[
         cel: "!has(self.writerId) || self.writerId.matches('^[a-zA-Z0-9._-]+$')",
         holds: |spec| spec.writer_id.as_deref().is_none_or(is_plain_name),
     },
+    // Messages quote the servers, so they must hold no secret.
+    Rule {
+        message: "source.kafka.bootstrapServers takes no user or password: give those in sasl",
+        cel: "!has(self.source.kafka) || !self.source.kafka.bootstrapServers.contains('@')",
+        holds: |spec| spec.source.kafka.iter().all(|kafka| !kafka.bootstrap_servers.contains('@')),
+    },
     Rule {
         message: "source.kafka.topics take only letters, digits, '.', '_' and '-'",
         cel: "!self.source.?kafka.?topics.hasValue() || self.source.kafka.topics.all(topic, topic.matches('^[a-zA-Z0-9._-]+$'))",

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use serde_json::{Value, json};
-use tributary_commit::{Checkpoint, Checkpoints, checkpoints_at, read_checkpoints, read_ledger};
+use tributary_commit::{Checkpoint, Checkpoints, RecordCounts, checkpoints_at, read_checkpoints, read_ledger};
 use tributary_hudi::Storage;
 use tributary_hudi::streamer::KafkaOffsets;
 use tributary_hudi::timeline::Zone;
@@ -13,10 +13,7 @@ use crate::arguments::{Format, Tool};
 use crate::output;
 
 pub async fn print(storage: &Storage, at: Option<DateTime<Utc>>, tool: Option<Tool>, format: Format) -> Result<()> {
-    let checkpoints = match at {
-        Some(time) => checkpoints_at(storage, time.timestamp_millis()).await?,
-        None => read_checkpoints(storage).await?,
-    };
+    let checkpoints = read(storage, at).await?;
     let zone = read_ledger(storage).await?.map(|ledger| ledger.definition.config.timeline_zone()).unwrap_or_default();
     match (tool, format) {
         (None, Format::Text) => Ok(output::print(&as_table(&checkpoints, zone))?),
@@ -32,6 +29,32 @@ pub async fn print(storage: &Storage, at: Option<DateTime<Utc>>, tool: Option<To
             print_for_streamer(topics, format)
         }
     }
+}
+
+pub async fn print_counts(storage: &Storage, at: Option<DateTime<Utc>>, format: Format) -> Result<()> {
+    let checkpoints = read(storage, at).await?;
+    let tallies = checkpoints.iter().map(|(writer_id, checkpoint)| (writer_id, &checkpoint.tally));
+    if let Format::Json = format {
+        let entries =
+            tallies.map(|(id, it)| json!({"writerId": id, "records": it.records, "unknownFields": it.unknown_fields}));
+        return output::print_json(&entries.collect::<Value>());
+    }
+    let rows = tallies.map(|(writer_id, tally)| {
+        let RecordCounts { applied, outdated, filtered, dead_lettered } = tally.records;
+        let [applied, outdated, filtered, bad] = [applied, outdated, filtered, dead_lettered].map(|it| it.to_string());
+        let unknown: Vec<String> =
+            tally.unknown_fields.iter().map(|(path, count)| format!("{path} ({count})")).collect();
+        [writer_id.clone(), applied, outdated, filtered, bad, unknown.join(", ")]
+    });
+    let header = ["WRITER", "APPLIED", "OUTDATED", "FILTERED", "DEAD LETTERS", "FIELDS WITHOUT A COLUMN"];
+    Ok(output::print(&output::table(header, rows))?)
+}
+
+async fn read(storage: &Storage, at: Option<DateTime<Utc>>) -> Result<Checkpoints> {
+    Ok(match at {
+        Some(time) => checkpoints_at(storage, time.timestamp_millis()).await?,
+        None => read_checkpoints(storage).await?,
+    })
 }
 
 pub async fn print_connect_files(storage: &Storage, tool: Option<Tool>, format: Format) -> Result<()> {
@@ -98,8 +121,6 @@ fn as_json(writer_id: &str, checkpoint: &Checkpoint, zone: Zone) -> Value {
     let time = zone.moment_of(checkpoint.completed).format("%FT%T%.3fZ").to_string();
     let mut shown =
         json!({"writerId": writer_id, "batch": checkpoint.batch, "instant": checkpoint.instant, "time": time});
-    (shown["records"], shown["unknownFields"]) =
-        (json!(checkpoint.tally.records), json!(checkpoint.tally.unknown_fields));
     if let Some(count) = checkpoint.files_read() {
         shown["files"] = json!({"count": count, "lastPath": checkpoint.last_path});
         return shown;

@@ -50,9 +50,12 @@ pub async fn execute(Arguments { command, output: format, kubectl }: Arguments) 
         Command::Checkpoints { from_connect_files: Some(location), access, tool, .. } => {
             checkpoints::print_connect_files(&open_location(&location, access)?, tool, format).await
         }
-        Command::Checkpoints { table, access, at, tool, .. } => {
-            checkpoints::print(&open(&Table { table: table.unwrap_or_default(), access }).await?, at, tool, format)
-                .await
+        Command::Checkpoints { table, access, at, tool, counts, .. } => {
+            let storage = open(&Table { table: table.unwrap_or_default(), access }).await?;
+            match counts {
+                true => checkpoints::print_counts(&storage, at, format).await,
+                false => checkpoints::print(&storage, at, tool, format).await,
+            }
         }
         Command::Timeline { table, writer } => timeline::print(&open(&table).await?, writer.as_deref(), format).await,
         Command::Maintain { table, task } => maintain::maintain(&table, task, format).await,

@@ -171,9 +171,10 @@ fn plain<'a>(field: &Field, array: &'a dyn Array) -> (Wire, Encoder<'a>) {
             let wire = Wire::Text(Meaning::Timestamp { unit: TimeUnit::Nanos, local: false });
             (wire, Box::new(|row, out| put_bytes(out, int96_text(values.value(row)).as_bytes())))
         }
-        DataType::FixedSizeBinary(_) => {
+        DataType::FixedSizeBinary(size) => {
             let values = array.as_fixed_size_binary();
-            (Wire::Bytes(Plain), Box::new(|row, out| put_bytes(out, values.value(row))))
+            let wire = Wire::Fixed(Arc::new("".into()), size.unsigned_abs() as usize, Plain);
+            (wire, Box::new(|row, out| out.extend_from_slice(values.value(row))))
         }
         _ => unsupported("has a Parquet type that no column can hold"),
     }

@@ -178,7 +178,7 @@ fn fits(wire: &Wire, ty: &Type) -> bool {
         | (Wire::Float | Wire::Double, Type::Double | Type::Decimal { .. })
         | (Wire::Text(_) | Wire::Enum(..), Type::String | Type::Uuid | Type::Enum(_) | Type::Bytes)
         | (Wire::Text(_), Type::Boolean | Type::Decimal { .. } | Type::Date | Type::Time(_) | Type::Timestamp { .. })
-        | (Wire::Bytes(Plain), Type::Fixed(_) | Type::String)
+        | (Wire::Bytes(Plain), Type::Fixed(_) | Type::String | Type::Uuid | Type::Enum(_))
         | (Wire::Fixed(.., Uuid), Type::Uuid) => true,
         (Wire::Bytes(Decimal { .. }) | Wire::Fixed(.., Decimal { .. }) | Wire::VariableDecimal, ty) => {
             matches!(ty, Type::Decimal { .. } | Type::String | Type::Int | Type::Long | Type::Double)

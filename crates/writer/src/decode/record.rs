@@ -23,7 +23,7 @@ pub(super) struct Record {
     /// The column that came first last time, then the one that followed each column. Producers keep to one order, so
     /// a name is nearly always compared once and never hashed.
     expected: Vec<usize>,
-    pub(super) unknown_fields: UnknownFields,
+    pub(super) unknown_fields: Box<UnknownFields>,
     /// For each column, whether the transform drops it.
     is_dropped: Vec<bool>,
     /// The `field=value` folders of the file that is being read, each as its column and its value.
@@ -50,7 +50,7 @@ impl Record {
             names: Box::new(Names::new(fields, &[])),
             quoted_names: fields.iter().map(|field| QuotedName::new(&field.name)).collect(),
             expected: (0..fields.len()).chain([0]).collect(),
-            unknown_fields: UnknownFields::default(),
+            unknown_fields: Box::default(),
             is_dropped: vec![false; fields.len()],
             folder_values: Vec::new(),
             has_filled: false,

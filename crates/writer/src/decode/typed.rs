@@ -88,7 +88,9 @@ pub(super) fn bytes(column: &mut Column, value: &[u8], meaning: Meaning) -> Outc
         (_, &Type::Fixed(size), _) if size != value.len() => scalar::end_value(column, Err("it has another length")),
         (Values::Bytes(strings), Type::Bytes | Type::Fixed(_), _) => strings.push(value).map(|()| column.end_value()),
         // Older Parquet writers do not mark their strings as text.
-        (_, Type::String, _) if let Ok(value) = str::from_utf8(value) => text(column, value),
+        (_, Type::String | Type::Uuid | Type::Enum(_), _) if let Ok(value) = str::from_utf8(value) => {
+            text(column, value)
+        }
         _ => Err(mismatch(column, "bytes")),
     }
 }

@@ -8,6 +8,7 @@ mod dead_letters;
 mod deletes;
 mod earlier_ledger;
 mod lost_files;
+mod lost_metadata;
 mod progress;
 mod reader_holes;
 mod rig;

@@ -84,10 +84,11 @@ impl Transformer {
 
 /// A delete that has only its key cannot be judged by its value, and does no harm if its row was filtered out.
 fn is_judged(form: Form, path: &Path) -> bool {
-    match (form, path) {
-        (Form::Unreadable, _) | (Form::KeyOnlyEvent | Form::Tombstone, Path::Value(_)) => false,
-        (Form::Tombstone, Path::Debezium(_)) => false,
-        _ => true,
+    match form {
+        Form::Row | Form::Nothing => true,
+        Form::KeyOnlyEvent => !matches!(path, Path::Value(_)),
+        Form::Tombstone => !matches!(path, Path::Value(_) | Path::Debezium(_)),
+        Form::Unreadable => false,
     }
 }
 

@@ -94,10 +94,6 @@ impl KafkaSettings {
         if self.bootstrap_servers.trim().is_empty() || !names_topics || self.group_id.is_empty() {
             return invalid("a Kafka source needs bootstrapServers, a topic and a group id".into());
         }
-        // Messages quote the servers, so they must hold no secret.
-        if self.bootstrap_servers.contains('@') {
-            return invalid("bootstrapServers takes no user or password: give those in sasl".into());
-        }
         if let Some(topic) = self.topics.iter().find(|topic| !is_topic_name(topic)) {
             return invalid(format!("{topic:?} is not a topic name: up to 249 letters, digits, '.', '_' and '-'"));
         }
