@@ -1,9 +1,14 @@
-"""The same records as JSON, Avro and Protobuf, and as JSON of which 1% is bad."""
+"""The same records in each format, and as JSON that is transformed or of which 1% is bad."""
 
+import io
 import json
 import shutil
 import statistics
+from pathlib import Path
 from typing import Any
+
+from pyarrow import json as arrow_json
+from pyarrow import parquet
 
 from bench.rig import SCHEMA, Rig, markdown, progress
 from bench.trips import Trips
@@ -15,6 +20,12 @@ PROTOBUF_TYPES = {"string": "TYPE_STRING", "long": "TYPE_INT64", "int": "TYPE_IN
 
 def _protobuf_type(field: dict[str, Any]) -> str:
     return PROTOBUF_TYPES[field["type"][-1] if isinstance(field["type"], list) else field["type"]]
+
+
+def _write_parquet(trips: Trips, folder: Path) -> None:
+    folder.mkdir()
+    for number, lines in enumerate(trips.as_lines()):
+        parquet.write_table(arrow_json.read_json(io.BytesIO(lines)), folder / f"{number}.parquet")
 
 
 def compare(rig: Rig) -> str:
@@ -31,10 +42,15 @@ def compare(rig: Rig) -> str:
     trips.load(rig.kafka, topics["Avro"], lambda _, record: avro(json.loads(record)))
     trips.load(rig.kafka, topics["Protobuf"], lambda _, record: protobuf(json.loads(record)))
     trips.load(rig.kafka, topics["JSON, 1% bad"], lambda number, record: record[:-9] if number % 101 == 0 else record)
+    _write_parquet(trips, files := rig.folder / "formats-parquet")
+    topics |= dict.fromkeys(["JSON, transformed", "Parquet files"], topics["JSON"])
+    keeps_all = {"path": "value.status", "operator": "NotIn", "values": ["test"]}
     writers: dict[str, dict[str, Any]] = {
         "JSON": {},
         "Avro": {"format": registry.format("Avro")},
         "Protobuf": {"format": registry.format("Protobuf")},
+        "Parquet files": {"source": {"files": {"location": f"file://{files}"}}, "format": {"type": "Parquet"}},
+        "JSON, transformed": {"transform": {"filter": [keeps_all], "set": [{"field": "driver", "value": "hidden"}]}},
         "JSON, 1% bad": {"badRecords": {"policy": "DeadLetter", "location": f"file://{rig.folder}/bad"}},
     }
 

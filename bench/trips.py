@@ -48,6 +48,10 @@ class Trips:
             producer.flush()
         assert sum(kafka.end_offsets(topic).values()) == expected, "the broker did not take every record"
 
+    def as_lines(self) -> Iterator[bytes]:
+        """Many records at a time, as JSON lines."""
+        return (b"\n".join(chunk["json"].to_pylist()) for chunk in self._chunks())
+
     def checksum(self, records: slice) -> int:
         checks = pa.chunked_array(chunk["check"] for chunk in self._chunks())
         return int(pc.sum(checks[records]).as_py() or 0)

@@ -25,7 +25,7 @@ CHANGES = [
 ]
 
 
-@pytest.mark.parametrize("placeholder", [None, "__unchanged"])
+@pytest.mark.parametrize("placeholder", [None, "__unchanged", "hex:deadbeef"])
 def test_the_table_equals_its_source(tributary, kafka, spark, tmp_path, placeholder):
     database = Postgres()
     database.run(Path(__file__).with_name("before.sql").read_text())

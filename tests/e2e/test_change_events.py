@@ -170,3 +170,24 @@ def test_a_change_replaces_a_row_that_another_program_ordered(on_disk, spark, ki
     table.writer("earlier").ingest([{"id": 1, "n": 1} | dict.fromkeys(column, stored)])
     table.writer(format=DEBEZIUM).ingest([change])
     table.assert_hudi_reads(spark, [{"id": 1, "n": 2}], "id, n")
+
+
+@pytest.mark.parametrize("ordering", ["_event_seq", "_event_lsn"])
+@pytest.mark.parametrize("successor", ["partition", "topic", "writer"])
+def test_a_change_wins_over_a_raised_value_from_where_its_key_was_before(on_disk, kafka, ordering, successor):
+    table = on_disk("simple", schema=ROW, orderingFields=[ordering])
+    writer = table.writer(format=DEBEZIUM)
+    # The second statement began first, so its value is raised.
+    writer.ingest([in_binlog("c", "b.000003", 100, 1, 10, id=2, n=1), in_binlog("c", "b.000003", 400, 1, 5, id=1, n=1)])
+    later = in_binlog("u", "b.000003", 900, 1, 7, id=1, n=2)
+    if successor == "partition":
+        kafka.grow_topic(writer.topic, 2)
+    elif successor == "topic":
+        kafka.delete_topic(writer.topic)
+        kafka.create_topic(writer.topic)
+        writer.spec["reset"] = {"sequence": 1, "to": {"type": "Earliest"}}
+    else:
+        writer = table.writer("next", format=DEBEZIUM)
+    writer.send([later], partition=int(successor == "partition"))
+    table.catch_up(writer)
+    assert {row["id"]: row["n"] for row in table.tributary.scan(table.location)} == {1: 2, 2: 1}

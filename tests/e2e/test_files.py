@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import uuid
 from base64 import b64decode
 from datetime import UTC, date, datetime
 from pathlib import Path
@@ -168,3 +169,20 @@ def test_parquet_is_read_by_the_rules_of_every_other_format(on_disk, spark, tmp_
     [letter] = load.dead_letters()
     assert (letter["field"], json.loads(b64decode(letter["value"]))["userId"]) == ("user_id", 2**40)
     assert table.command("checkpoints", "--counts")[0]["unknownFields"] == {"extra": 2}
+
+
+def test_parquet_numbers_and_uuids_fill_the_columns_that_hold_them_exactly(on_disk, tmp_path):
+    schema = avro_record("row", id="string", whole="long?", ratio="double?", short="float?")
+    table, raw, ids = (
+        on_disk("append", schema=schema),
+        Location.local(tmp_path / "raw"),
+        [uuid.uuid4() for _ in range(4)],
+    )
+    columns = {"whole": [3.0, 3.5, None, None], "ratio": [3, 0, 2**53 + 1, 0], "short": [0.5, 0.0, 0.0, 0.1234567891]}
+    parquet.write_table(pa.table(columns | {"id": pa.array([it.bytes for it in ids], pa.uuid())}), file := io.BytesIO())
+    raw.write("a", file.getvalue())
+    load = table.file_writer("load", raw, "Parquet")
+    load.spec["badRecords"] = {"policy": "DeadLetter", "location": f"file://{tmp_path}/bad"}
+    table.catch_up(load)
+    table.assert_holds([{"id": str(ids[0]), "whole": 3, "ratio": 3.0, "short": 0.5}])
+    assert [letter["field"] for letter in load.dead_letters()] == ["whole", "ratio", "short"]

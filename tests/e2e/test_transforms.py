@@ -61,7 +61,7 @@ def test_every_transform_works_on_files(on_disk, spark, tmp_path, kind):
 
 
 @pytest.mark.parametrize("source", ["Json", "Avro", "Parquet"])
-def test_what_is_dropped_is_in_no_row_schema_or_dead_letter(on_disk, registry, spark, tmp_path, source):
+def test_what_is_dropped_is_in_no_row_schema_or_dead_letter(on_disk, kafka, registry, spark, tmp_path, source):
     user = avro_record("user", name="string", email="string?")
     table = on_disk("simple", schema=avro_record("row", id="string", ts="long", user=user))
     rows = [{"id": key, "ts": 1, "user": {"name": "ann", "email": "secret"}, "card": "secret"} for key in ("a", "")]
@@ -71,12 +71,15 @@ def test_what_is_dropped_is_in_no_row_schema_or_dead_letter(on_disk, registry, s
     elif source == "Avro":
         writer = table.writer(format=registry.format(source))
         encode = registry.avro(writer.topic, avro_record("row", id="string", ts="long", user=user, card="string"))
-        writer.send([encode(row) for row in rows])
+        key = registry.avro(writer.topic, avro_record("key", card="string"), "key")(rows[0])
+        for row in rows:
+            kafka.produce_message(writer.topic, encode(row), key)
     else:
         (writer := table.writer()).send(rows)
     writer.spec |= {"transform": {"drop": ["user.email", "value.Card"]}, "badRecords": set_aside(tmp_path)}
     table.catch_up(writer)
     table.assert_hudi_reads(spark, [{"id": "a", "ts": 1, "user": {"name": "ann", "email": None}}])
+    assert b"secret" not in b64decode(writer.dead_letters()[0].get("key") or "")
     assert "card" not in spark.read(table.location)[0]
     assert [json.loads(b64decode(it["value"])) for it in writer.dead_letters()] == [
         {"id": "", "ts": 1, "user": {"name": "ann"}}

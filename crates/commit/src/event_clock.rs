@@ -23,8 +23,8 @@ pub struct LastEvent {
     pub position: Option<[u64; 2]>,
     /// A digest of the name that its connector gives the database.
     pub database: u32,
-    /// MySQL's server id, or 0.
-    pub server: i64,
+    /// A digest of MySQL's server id, and of the server that its GTID names.
+    pub server: u32,
     /// The number in MySQL's GTID, or 0.
     pub transaction: u64,
     /// When the database made the change.
@@ -40,8 +40,9 @@ pub struct Floor {
     pub value: i64,
     /// An event before this offset is not newer.
     pub offset: i64,
-    /// Nor is one that occurred at this time or before.
+    /// Nor is one that occurred before this time, or at this time and no later in the log than this position.
     pub occurred_millis: i64,
+    pub position: Option<[u64; 2]>,
 }
 
 impl LastEvent {
@@ -66,6 +67,14 @@ impl EventClock {
             Some(floor) => (floor.value.max(last.value), floor.offset.max(offset)),
             None => (last.value, offset),
         };
-        Self { last: None, floor: Some(Floor { value, offset, occurred_millis: i64::MIN }) }
+        Self { last: None, floor: Some(Floor { value, offset, occurred_millis: i64::MIN, position: None }) }
+    }
+
+    /// For a partition that takes over keys from those of these clocks, so that all of its events are newer than theirs.
+    pub(crate) fn succeeding(earlier: impl Iterator<Item = Self>) -> Option<Self> {
+        let values =
+            earlier.flat_map(|clock| [clock.last.map(|last| last.value), clock.floor.map(|floor| floor.value)]);
+        let value = values.flatten().max()?;
+        Some(Self { last: None, floor: Some(Floor { value, offset: 0, occurred_millis: i64::MIN, position: None }) })
     }
 }

@@ -103,7 +103,13 @@ impl Progress {
             topic.id = id;
             let origin = current.map_or(*to, |current| current.origin);
             let leader_epoch = self.leader_epochs.get(partition).copied().filter(|_| ledger.has(Feature::LeaderEpochs));
-            let event_clock = self.event_clocks.get(partition).copied().or_else(|| current?.event_clock_at(*to));
+            let event_clock = match (self.event_clocks.get(partition), current) {
+                (Some(clock), _) => Some(*clock),
+                (None, Some(current)) => current.event_clock_at(*to),
+                (None, None) => {
+                    committed.and_then(|it| it.log().topics.get(&partition.topic)?.clock_of_new_partition())
+                }
+            };
             let event_clock = event_clock.filter(|_| ledger.has(Feature::EventClocks));
             let moved = PartitionPosition { offset: *to, instant, origin, leader_epoch, parted_at: None, event_clock };
             topic.partitions.insert(partition.partition, moved);
@@ -180,6 +186,11 @@ impl Progress {
 }
 
 impl TopicPosition {
+    /// For a partition that is added to the topic, or that it has once it is recreated.
+    fn clock_of_new_partition(&self) -> Option<EventClock> {
+        EventClock::succeeding(self.partitions.values().filter_map(|position| position.event_clock))
+    }
+
     /// Whether these offsets are of the topic with this id. A broker's upgrade may give an id to a topic that had none.
     pub fn is(&self, id: &str) -> bool {
         self.id == id || self.id.is_empty()

@@ -3,7 +3,7 @@
 mod bloom;
 mod decode;
 mod encode;
-mod int96;
+mod marked_types;
 mod name;
 mod reader;
 mod stamp;
@@ -13,7 +13,7 @@ mod writer;
 pub use bloom::BloomFilter;
 pub use decode::ReadLimits;
 pub use encode::{Layout, PAGE_BYTES, ROW_GROUP_BYTES, RowGroup};
-pub use int96::{int96_text, is_int96};
+pub use marked_types::{int96_text, is_int96, is_uuid};
 pub use name::{FileKind, FileName, bucket_of_file_id, fixed_bucket_id, join, new_file_id};
 pub use reader::{KeySummary, ParquetFile};
 pub use stamp::{Stamp, record_keys};

@@ -14,7 +14,7 @@ use parquet::file::statistics::Statistics;
 use parquet::schema::types::SchemaDescriptor;
 
 use super::decode::{self, MAX_FETCHED_BYTES, ReadLimits};
-use super::int96::with_int96_as_bytes;
+use super::marked_types::with_marks;
 use super::stamp::FILE_NAME;
 use super::{BATCH_BYTES, BLOOM_FILTER, BloomFilter, MAX_KEY, MIN_KEY, WIDEST_ROW, java_order};
 use crate::schema::META_COLUMNS;
@@ -127,7 +127,7 @@ impl ParquetFile {
     /// The file's rows as they are stored, in a file of any origin. One past `limits` ends in [`Error::Invalid`].
     /// An INT96 comes as its bytes, for [`super::int96_text`].
     pub fn read_as_stored(self, limits: ReadLimits) -> Result<BoxStream<'static, Result<RecordBatch>>> {
-        let root = with_int96_as_bytes(&self.footer.file_metadata().schema_descr().root_schema_ptr());
+        let root = with_marks(&self.footer.file_metadata().schema_descr().root_schema_ptr());
         let columns = SchemaDescriptor::new(root.map_err(|error| Error::damaged(&self.path, error))?);
         decode::batches(self, &columns, ProjectionMask::all(), limits)
     }

@@ -9,7 +9,7 @@ use arrow::datatypes::{
     Time64NanosecondType, TimeUnit as ArrowUnit, TimestampMicrosecondType, TimestampMillisecondType,
     TimestampNanosecondType, UInt8Type, UInt16Type, UInt32Type, UInt64Type,
 };
-use tributary_hudi::file::{int96_text, is_int96};
+use tributary_hudi::file::{int96_text, is_int96, is_uuid};
 use tributary_hudi::schema::TimeUnit;
 
 use super::avro::{put_bytes, put_long};
@@ -173,7 +173,11 @@ fn plain<'a>(field: &Field, array: &'a dyn Array) -> (Wire, Encoder<'a>) {
         }
         DataType::FixedSizeBinary(size) => {
             let values = array.as_fixed_size_binary();
-            let wire = Wire::Fixed(Arc::new("".into()), size.unsigned_abs() as usize, Plain);
+            let wire = Wire::Fixed(
+                Arc::new("".into()),
+                size.unsigned_abs() as usize,
+                if is_uuid(field) { Meaning::Uuid } else { Plain },
+            );
             (wire, Box::new(|row, out| out.extend_from_slice(values.value(row))))
         }
         _ => unsupported("has a Parquet type that no column can hold"),

@@ -114,7 +114,11 @@ pub(crate) fn is_same_name(written: &str, field: &str) -> bool {
     fn mark(name: &str) -> &str {
         &name[..name.find(char::is_alphanumeric).unwrap_or(name.len())]
     }
-    letters(written).eq(letters(field)) && mark(written) == mark(field) && written.contains('.') == field.contains('.')
+    has_same_letters(written, field) && mark(written) == mark(field) && written.contains('.') == field.contains('.')
+}
+
+pub(super) fn has_same_letters(one: &str, other: &str) -> bool {
+    letters(one).eq(letters(other))
 }
 
 fn letters_of(name: &str) -> String {

@@ -6,7 +6,6 @@ use tributary_hudi::schema::Type;
 
 use super::column::Column;
 use super::json::{self, Wrapping};
-use super::names::is_same_name;
 use super::wire::{Meaning, Wire};
 use super::{DecodeError, avro, scalar, typed, union};
 
@@ -97,47 +96,6 @@ impl<'a> Node<'a> {
         }
     }
 
-    /// `None` where something on the way is missing or null.
-    pub(crate) fn at(self, path: &[String]) -> Result<Option<Self>, DecodeError> {
-        let Some((name, rest)) = path.split_first() else { return Ok(Some(self)) };
-        self.field(name)?.map_or(Ok(None), |value| value.at(rest))
-    }
-
-    /// The field of exactly this name, else the one that has it as an alias, else the one that is spelled alike.
-    fn field(self, name: &str) -> Result<Option<Self>, DecodeError> {
-        let mut exact = None;
-        self.for_each_field(|field, value| exact = if field == name { Some(value) } else { exact })?;
-        if exact.is_some() {
-            return Ok(exact);
-        }
-        let wire_fields = if let Self::Avro(wire, _) = self { wire.fields() } else { &[] };
-        let aliased = wire_fields.iter().find(|field| field.name.aliases.iter().any(|alias| alias == name));
-        let is_meant = |field: &str| aliased.map_or_else(|| is_same_name(name, field), |it| it.name.own == field);
-        let mut alike = Vec::new();
-        self.for_each_field(|field, value| alike.extend(is_meant(field).then_some(value)))?;
-        let has_exact_null = || match self {
-            Self::Avro(wire, _) => Ok(wire.field(name).is_some()),
-            _ => self.has_field(|field| field == name),
-        };
-        match alike[..] {
-            [] => Ok(None),
-            _ if has_exact_null()? => Ok(None),
-            [only] => Ok(Some(only)),
-            _ => {
-                Err(DecodeError::new("two fields fit the transform's path, and neither has its exact name").under(name))
-            }
-        }
-    }
-
-    /// Whether a field on the way is missing, as against null.
-    pub(crate) fn omits(self, path: &[String]) -> Result<bool, DecodeError> {
-        let Some((name, rest)) = path.split_first() else { return Ok(false) };
-        match self.field(name)? {
-            Some(value) => value.omits(rest),
-            None => Ok(!self.has_field(|field| is_same_name(name, field))?),
-        }
-    }
-
     /// Whether it is a record with such a field, be that null or not.
     pub(crate) fn has_field(self, is_wanted: impl Fn(&str) -> bool) -> Result<bool, DecodeError> {
         let mut is_found = false;
@@ -171,6 +129,9 @@ impl<'a> Node<'a> {
                 Wire::Bytes(Meaning::Decimal { scale, .. }) => {
                     typed::spell_decimal(avro::bytes(&mut input)?, *scale)?.into()
                 }
+                Wire::Fixed(.., Meaning::Uuid) if let Ok(uuid) = uuid::Uuid::from_slice(input) => {
+                    uuid.to_string().into()
+                }
                 Wire::Fixed(.., Meaning::Decimal { scale, .. }) => typed::spell_decimal(input, *scale)?.into(),
                 Wire::VariableDecimal => avro::variable_decimal(&mut input)?.into(),
                 _ => return Ok(None),
@@ -197,7 +158,10 @@ impl<'a> Node<'a> {
 
     /// As [`Self::read_into`], but a column of strings takes any plain value.
     pub(super) fn convert_into(self, column: &mut Column) -> Result<(), DecodeError> {
-        match if column.field.ty == Type::String { self.text()? } else { None } {
+        if column.field.ty != Type::String {
+            return self.read_into(column);
+        }
+        match self.time_as_text()?.map(Cow::Owned).or(self.text()?) {
             Some(text) => typed::text(column, &text),
             None => self.read_into(column),
         }

@@ -11,8 +11,8 @@ const DEFAULT: &str = "__debezium_unavailable_value";
 #[derive(Clone, Debug)]
 pub struct Placeholder {
     bytes: Vec<u8>,
-    /// As text or bytes; then as bytes in base64 and in hexadecimal, as an hstore, and as an array's UUID.
-    spellings: [Vec<u8>; 5],
+    /// As bytes and as text; then as bytes in base64 and in hexadecimal, as an hstore, and as an array's UUID.
+    spellings: [Vec<u8>; 6],
 }
 
 impl Default for Placeholder {
@@ -35,6 +35,7 @@ impl Placeholder {
         let text = String::from_utf8_lossy(&bytes);
         let spellings = [
             bytes.clone(),
+            text.as_bytes().into(),
             BASE64_STANDARD.encode(&bytes).into(),
             hex::encode(&bytes).into(),
             serde_json::json!({&*text: text}).to_string().into(),
@@ -73,9 +74,9 @@ mod tests {
     #[test]
     fn the_default_has_the_spellings_that_debezium_gives_it() {
         let spellings = Placeholder::default().spellings.map(|it| String::from_utf8(it).unwrap());
-        assert_eq!(spellings[1], "X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==");
-        assert_eq!(spellings[3], format!(r#"{{"{DEFAULT}":"{DEFAULT}"}}"#));
-        assert_eq!(spellings[4], "b68a35a7-17ad-35b3-af2a-ae46edb4545a");
+        assert_eq!(spellings[2], "X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==");
+        assert_eq!(spellings[4], format!(r#"{{"{DEFAULT}":"{DEFAULT}"}}"#));
+        assert_eq!(spellings[5], "b68a35a7-17ad-35b3-af2a-ae46edb4545a");
         assert_eq!(Placeholder::new("hex:3f3f").unwrap().bytes, b"??");
         assert!(Placeholder::new("hex:zz").is_none() && Placeholder::new("hex:").is_none());
     }

@@ -42,7 +42,8 @@ fn merge_at(
     Ok(fields)
 }
 
-/// A producer's schema without the fields that meet none of the `known` columns.
+/// A producer's schema without the fields that meet none of the `known` columns, and without the numbers that meet
+/// another kind of number, since there each value decides.
 pub(crate) fn with_columns_only(wire: &Wire, known: &[Field]) -> Wire {
     match wire {
         Wire::List(element) => Wire::List(with_columns_only(element, known).into()),
@@ -52,7 +53,10 @@ pub(crate) fn with_columns_only(wire: &Wire, known: &[Field]) -> Wire {
             let names = Names::new(known, &[]);
             let kept = fields.iter().filter_map(|WireField { name, wire }| {
                 let column = &known[names.look_up(&name.own).column()?];
-                Some(WireField { name: name.clone(), wire: with_columns_only(wire, column.ty.fields_within()) })
+                let is_number = matches!(wire.present(), Wire::Long(Meaning::Plain) | Wire::Float | Wire::Double);
+                let takes_numbers = matches!(column.ty, Type::Int | Type::Long | Type::Double);
+                let wire = with_columns_only(wire, column.ty.fields_within());
+                (!(is_number && takes_numbers)).then(|| WireField { name: name.clone(), wire })
             });
             Wire::Record(name.clone(), kept.collect())
         }
@@ -144,7 +148,11 @@ fn name_generated_member(members: &mut [Field], branch: &Wire) {
 
 fn new_member(path: &str, branch: &Wire, members: &[Field]) -> Result<Field, DecodeError> {
     let name = format!("member{}", members.len());
-    let empty = || DecodeError::new("it has a branch that holds nothing, which Hudi cannot store: use transform.drop");
+    let empty = || {
+        DecodeError::new(
+            "it has a branch with no field to store, which Hudi cannot hold: transform.drop must name all of it",
+        )
+    };
     let mut member = new_field(&format!("{path}.{name}"), &name, branch)?.ok_or_else(empty)?;
     let is_taken = |member: &Field| members.iter().any(|known| known.union_tag() == member.union_tag());
     // Enums and fixed types are stored as plain text and bytes, as long as those members are free.

@@ -8,6 +8,9 @@ use super::number::OUT_OF_RANGE;
 use super::wire::Meaning;
 use super::{DecodeError, defaults, scalar, time};
 
+/// Up to here, a double holds every whole number.
+const MAX_WHOLE_DOUBLE: u64 = 1 << 53;
+
 type Outcome = Result<(), DecodeError>;
 
 #[inline]
@@ -48,6 +51,9 @@ pub(super) fn integer(column: &mut Column, value: i64, meaning: Meaning) -> Outc
                 Err(why) => scalar::end_value(column, Err(why)),
             };
         }
+        (_, Type::Double, _) if value.unsigned_abs() > MAX_WHOLE_DOUBLE => {
+            Err("it has more digits than a double holds")
+        }
         (_, Type::Timestamp { .. }, Meaning::Date | Meaning::Time(_)) | (_, Type::Date, Meaning::Timestamp { .. }) => {
             return Err(mismatch(column, "another kind of time"));
         }
@@ -60,13 +66,27 @@ pub(super) fn integer(column: &mut Column, value: i64, meaning: Meaning) -> Outc
 pub(super) fn float(column: &mut Column, value: f64) -> Outcome {
     match &mut column.values {
         Values::Doubles(values) => values.push(value),
-        Values::Floats(values) if f64::from(value as f32) == value || value.is_nan() => values.push(value as f32),
+        Values::Floats(values) if is_float(value) => values.push(value as f32),
+        Values::Floats(_) => return scalar::end_value(column, Err("it has more digits than a float holds")),
+        // pandas writes whole numbers that may be missing as doubles.
+        Values::Ints(_) | Values::Longs(_) if matches!(column.field.ty, Type::Int | Type::Long) => {
+            let is_exact = value.fract() == 0.0 && value.abs() <= MAX_WHOLE_DOUBLE as f64;
+            return match is_exact {
+                true => integer(column, value as i64, Meaning::Plain),
+                false => scalar::end_value(column, Err("it is not exactly a whole number")),
+            };
+        }
         // Debezium's `decimal.handling.mode=double`. The shortest spelling is the one that the database had.
         Values::Decimals(_) => return scalar::read_spelled(column, &value.to_string()),
         _ => return Err(mismatch(column, "a floating-point number")),
     }
     column.end_value();
     Ok(())
+}
+
+/// Whether a float has its value, or else its digits.
+fn is_float(value: f64) -> bool {
+    f64::from(value as f32) == value || value.is_nan() || (value as f32).to_string().parse() == Ok(value)
 }
 
 #[inline]

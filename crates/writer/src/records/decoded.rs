@@ -1,11 +1,12 @@
 //! A step's messages once they are decoded, and before they are transformed.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, NullBufferBuilder, RecordBatch, RecordBatchOptions, StringBuilder, StructArray};
 use arrow::buffer::BooleanBuffer;
-use arrow::datatypes::{DataType, Field, Schema};
+use arrow::datatypes::{DataType, Field, Fields, Schema};
 use tributary_commit::{Definition, Problem, Reason};
 
 use super::Condition;
@@ -18,7 +19,7 @@ pub(crate) struct Records {
     /// The values that fill columns, in those columns' types.
     pub(super) fields: RecordBatch,
     /// What the path of each condition points at, first for `filter` and then for `deleteWhen`. Each is a struct that
-    /// is null where there is nothing, and holds the value's text if it has one.
+    /// is null where there is nothing, and holds the value's text and its usual spelling if it has them.
     pub(super) tested: RecordBatch,
     pub(super) forms: Vec<Form>,
     pub(super) notes: Notes,
@@ -95,36 +96,54 @@ impl Records {
 }
 
 /// What a condition's path points at in one record.
-pub(super) enum Found<Text> {
-    Nothing,
-    /// A plain value has a text.
-    Value(Option<Text>),
+#[derive(Default)]
+pub(super) struct Found<'a> {
+    /// Of a plain value.
+    pub(super) text: Option<Cow<'a, str>>,
+    /// Of a number, a date or an instant.
+    pub(super) usual_spelling: Option<String>,
 }
 
 /// Builds [`Records::tested`].
-pub(super) struct TestedColumns(Vec<(String, NullBufferBuilder, StringBuilder)>);
+pub(super) struct TestedColumns(Vec<TestedColumn>);
+
+struct TestedColumn {
+    path: String,
+    exists: NullBufferBuilder,
+    texts: StringBuilder,
+    usual_spellings: StringBuilder,
+}
 
 impl TestedColumns {
     pub(super) fn new<'a>(conditions: impl Iterator<Item = &'a Condition>) -> Self {
-        Self(conditions.map(|it| (it.path.to_string(), NullBufferBuilder::new(0), StringBuilder::new())).collect())
+        let column = |condition: &Condition| TestedColumn {
+            path: condition.path.to_string(),
+            exists: NullBufferBuilder::new(0),
+            texts: StringBuilder::new(),
+            usual_spellings: StringBuilder::new(),
+        };
+        Self(conditions.map(column).collect())
     }
 
     /// `found` has an entry for each condition, or none at all.
     #[inline]
-    pub(super) fn push(&mut self, found: &[Found<impl AsRef<str>>]) {
-        for (place, (_, exists, texts)) in self.0.iter_mut().enumerate() {
-            let value = if let Some(Found::Value(text)) = found.get(place) { Some(text.as_ref()) } else { None };
-            exists.append(value.is_some());
-            texts.append_option(value.flatten());
+    pub(super) fn push(&mut self, found: &[Option<Found<'_>>]) {
+        for (place, column) in self.0.iter_mut().enumerate() {
+            let value = found.get(place).and_then(Option::as_ref);
+            column.exists.append(value.is_some());
+            column.texts.append_option(value.and_then(|value| value.text.as_ref()));
+            column.usual_spellings.append_option(value.and_then(|value| value.usual_spelling.as_ref()));
         }
     }
 
     pub(super) fn finish(&mut self, rows: usize) -> tributary_hudi::Result<RecordBatch> {
+        let parts =
+            Fields::from(["text", "usual_spelling"].map(|name| Field::new(name, DataType::Utf8, true)).to_vec());
         let (mut fields, mut columns) = (Vec::new(), Vec::<ArrayRef>::new());
-        for (path, exists, texts) in &mut self.0 {
-            let text = vec![Field::new("text", DataType::Utf8, true)];
-            fields.push(Field::new_struct(path.as_str(), text.clone(), true));
-            columns.push(Arc::new(StructArray::try_new(text.into(), vec![Arc::new(texts.finish())], exists.finish())?));
+        for TestedColumn { path, exists, texts, usual_spellings } in &mut self.0 {
+            fields.push(Field::new_struct(path.as_str(), parts.clone(), true));
+            let values: Vec<ArrayRef> = vec![Arc::new(texts.finish()), Arc::new(usual_spellings.finish())];
+            columns.push(Arc::new(StructArray::try_new(parts.clone(), values, exists.finish())?));
         }
         let options = RecordBatchOptions::new().with_row_count(Some(rows));
         Ok(RecordBatch::try_new_with_options(Arc::new(Schema::new(fields)), columns, &options)?)

@@ -9,7 +9,7 @@ use tributary_hudi::file::BATCH_BYTES;
 
 use super::columns::{ColumnPlan, Ownership};
 use super::debezium::Event;
-use super::decoded::{Form, Found, Halt, Records, TestedColumns};
+use super::decoded::{Form, Halt, Records, TestedColumns};
 use super::documents::{Documents, Offered, Room};
 use super::folders::FolderFields;
 use super::parts::Parts;
@@ -150,7 +150,7 @@ impl Decoder {
     #[inline]
     fn decode_one(&mut self, chunk: &Chunk, message: &Message, row: usize) -> (Form, Option<Halt>) {
         self.try_decode_one(chunk, message, row).unwrap_or_else(|error| {
-            self.tested.push(&[] as &[Found<&str>]);
+            self.tested.push(&[]);
             (Form::Unreadable, Some(error.into()))
         })
     }
@@ -164,7 +164,7 @@ impl Decoder {
     ) -> Result<(Form, Option<Halt>), DecodeError> {
         let value = self.documents.value(chunk, message, &mut self.value_room)?;
         if value.is_none() && !self.settings.deletes_on_tombstone {
-            self.tested.push(&[] as &[Found<&str>]);
+            self.tested.push(&[]);
             return Ok((Form::Nothing, None));
         }
         let key = match self.reads_keys || value.is_none() {

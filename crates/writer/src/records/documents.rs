@@ -98,7 +98,10 @@ impl Documents {
         left_wrapped.extend(columns.iter().any(takes_wrapping).then_some(Part::Value));
         Self {
             encoding: settings.encoding,
-            framed: settings.registry.clone().map(|it| FramedSchemas::new(it, settings.reads_keys_or_headers())),
+            framed: settings
+                .registry
+                .clone()
+                .map(|it| FramedSchemas::new(it, settings.reads_keys_or_headers() || settings.redacts())),
             is_debezium: settings.is_debezium,
             left_wrapped,
             carried: HashMap::default(),

@@ -70,6 +70,7 @@ fn assigned_columns(settings: &RecordSettings) -> impl Iterator<Item = Field> {
 
 /// The definition that has a column for each field that the transform sets; `None` if this one has.
 pub(crate) fn with_assigned_columns(definition: &Definition, settings: &RecordSettings) -> Result<Option<Definition>> {
+    let settings = &settings.for_table(definition);
     grown(definition, &adding(definition.schema.fields(), assigned_columns(settings), settings), settings)
 }
 

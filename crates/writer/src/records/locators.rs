@@ -50,7 +50,7 @@ impl Locators {
                     !folders.names().any(fills) && !record.has_field(fills)?
                 }
                 (Origin::Path(Path::Value(path)), Some(record)) => {
-                    folders.value_of(path).is_none() && record.omits(path)?
+                    folders.value_of(path).is_none() && record.omits(&path.steps)?
                 }
                 _ => true,
             };

@@ -72,6 +72,15 @@ impl RecordSettings {
         self.registry.is_some() || self.is_debezium
     }
 
+    fn for_table(&self, definition: &Definition) -> Self {
+        Self { transform: self.transform.for_columns(definition.schema.fields()), ..self.clone() }
+    }
+
+    /// Whether dead letters must lose some of what was read.
+    fn redacts(&self) -> bool {
+        !self.keeps_original && !self.transform.drop.is_empty()
+    }
+
     pub fn reads_keys_or_headers(&self) -> bool {
         self.deletes_on_tombstone || self.transform.paths().any(|path| matches!(path, Path::Key(_) | Path::Header(_)))
     }
@@ -93,13 +102,13 @@ impl Pipeline {
         settings: &RecordSettings,
         partitions: Arc<[TopicPartition]>,
     ) -> Result<Self> {
+        let settings = &settings.for_table(definition);
         let plans = columns::plan(definition, ownership, settings)?;
         let decoder = Decoder::new(definition, ownership, &plans, settings, partitions)?;
-        let is_redacted = !settings.keeps_original && !settings.transform.drop.is_empty();
         Ok(Self {
             transformer: Transformer::new(&plans, decoder.schema(), settings)?,
             requirements: Requirements::new(&definition.config, ownership, &plans),
-            redactor: is_redacted.then(|| Redactor::new(settings.drops(), &definition.schema)),
+            redactor: settings.redacts().then(|| Redactor::new(settings.drops(), &definition.schema)),
             decoder,
         })
     }

@@ -1,14 +1,15 @@
 //! One message, opened as far as a path needs.
 
+use tributary_commit::TopicPartition;
+
 use super::debezium::{Change, Event};
 use super::decoded::{Form, Found};
 use super::documents::Offered;
 use super::folders::FolderFields;
-use super::{Condition, Operator, Path};
+use super::{Condition, Fields, Operator, Path};
+use crate::decode::names::is_same_name;
 use crate::decode::{DecodeError, Node};
 use crate::source::{Chunk, Message};
-use std::borrow::Cow;
-use tributary_commit::TopicPartition;
 
 /// All that a path can point at.
 pub(super) struct Parts<'a> {
@@ -46,16 +47,21 @@ impl<'a> Parts<'a> {
     }
 
     pub(super) fn find(&self, path: &Path) -> Result<Option<Node<'a>>, DecodeError> {
-        let within = |node: Option<Node<'a>>, fields| node.map_or(Ok(None), |node| node.at(fields));
+        let within = |node: Option<Node<'a>>, fields: &Fields| node.map_or(Ok(None), |node| node.at(&fields.steps));
         Ok(match path {
             Path::Value(fields) => match (self.row(), self.folders.value_of(fields)) {
-                (Some(row), Some(of_folder)) if row.omits(fields)? => of_folder.map(|text| Node::Raw(text.as_bytes())),
+                (Some(row), Some(of_folder)) if row.omits(&fields.steps)? => {
+                    of_folder.map(|text| Node::Raw(text.as_bytes()))
+                }
                 (row, _) => within(row, fields)?,
             },
             Path::Key(fields) => within(self.key, fields)?,
             Path::Debezium(fields) => within(self.value, fields)?,
             Path::Header(name) => {
-                let header = self.chunk.headers_of(self.message).rfind(|(known, _)| *known == name.as_bytes());
+                let headers = || self.chunk.headers_of(self.message);
+                let is_alike = |known: &[u8]| str::from_utf8(known).is_ok_and(|known| is_same_name(name, known));
+                let exact = headers().rfind(|(known, _)| *known == name.as_bytes());
+                let header = exact.or_else(|| headers().rfind(|(known, _)| is_alike(known)));
                 header.and_then(|(_, value)| value).map(Node::Raw)
             }
             Path::Topic => Some(Node::Raw(self.source.topic.as_bytes())),
@@ -65,11 +71,11 @@ impl<'a> Parts<'a> {
         })
     }
 
-    pub(super) fn tested_by(&self, condition: &Condition) -> Result<Found<Cow<'a, str>>, DecodeError> {
-        Ok(match (self.find(&condition.path)?, condition.operator) {
-            (None, _) => Found::Nothing,
-            (Some(_), Operator::Exists | Operator::DoesNotExist) => Found::Value(None),
-            (Some(value), Operator::In | Operator::NotIn) => Found::Value(value.text()?),
-        })
+    pub(super) fn tested_by(&self, condition: &Condition) -> Result<Option<Found<'a>>, DecodeError> {
+        let Some(value) = self.find(&condition.path)? else { return Ok(None) };
+        Ok(Some(match condition.operator {
+            Operator::Exists | Operator::DoesNotExist => Found::default(),
+            Operator::In | Operator::NotIn => Found { text: value.text()?, usual_spelling: value.usual_spelling()? },
+        }))
     }
 }

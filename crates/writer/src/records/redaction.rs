@@ -17,6 +17,9 @@ use crate::source::{Chunk, Message};
 
 /// Each level is parsed once more.
 const MAX_DEPTH: usize = 64;
+/// A shorter value is found within other text by mere chance.
+const SHORTEST_PART: usize = 4;
+const MAX_SEARCHED_BYTES: usize = 1 << 20;
 
 pub(super) struct Redactor {
     drops: Drops,
@@ -59,14 +62,18 @@ impl Redactor {
             }
         }
         if let Some(key) = documents.key(chunk, message, &mut room)? {
-            if !key.root.is_record() {
-                letter.key.take_if(|_| matches!(key.root.text(), Ok(Some(text)) if redaction.hidden.contains(&*text)));
-            } else if let Some(redacted) = self.without_dropped(&key, &mut redaction, limit)? {
+            if let Some(redacted) = self.without_dropped(&key, &mut redaction, limit)? {
                 letter.key = Some(redacted.into());
             }
+            letter.key.take_if(|bytes| !key.root.is_record() && redaction.shows_in(bytes));
         }
-        for (_, value) in &mut letter.headers {
-            value.take_if(|value| str::from_utf8(value).is_ok_and(|text| redaction.hidden.contains(text)));
+        for (name, value) in &mut letter.headers {
+            let is_dropped = matches!(self.drops.of_field(name, &[], |_| false), Dropped::Whole);
+            let json = as_json(value.as_deref()).map(|json| self.without_dropped(&json, &mut redaction, limit));
+            if let Some(Ok(Some(redacted))) = json {
+                *value = Some(redacted.into());
+            }
+            value.take_if(|bytes| is_dropped || redaction.shows_in(bytes));
         }
         Ok(())
     }
@@ -79,6 +86,7 @@ impl Redactor {
         limit: usize,
     ) -> Result<Option<String>, DecodeError> {
         let (json, drops) = match document.root {
+            _ if !document.root.is_record() => return Ok(None),
             Node::Avro(wire, bytes) => (avro_as_json(wire, bytes, limit)?, self.drops.with_aliases_in(wire)),
             Node::Json(text) => (text.to_owned(), self.drops.clone()),
             _ => return Ok(None),
@@ -90,6 +98,16 @@ impl Redactor {
 }
 
 impl Redaction {
+    /// Whether a key or a header holds a value that has been taken out: as text, or as the bytes of a whole number.
+    fn shows_in(&self, bytes: &[u8]) -> bool {
+        let text = String::from_utf8_lossy(bytes);
+        let number =
+            bytes.try_into().map(i64::from_be_bytes).or(bytes.try_into().map(|it| i32::from_be_bytes(it).into()));
+        let is_equal = self.hidden.contains(&*text) || number.is_ok_and(|it| self.hidden.contains(&it.to_string()));
+        let is_too_much_to_search = self.hidden.len().saturating_mul(bytes.len()) > MAX_SEARCHED_BYTES;
+        is_equal || is_too_much_to_search || self.hidden.iter().any(|it| it.len() >= SHORTEST_PART && text.contains(it))
+    }
+
     /// `columns` are those that the fields of the JSON value `text` would fill.
     fn value(&mut self, text: &str, drops: &Drops, columns: &[Field], depth: usize) -> Result<String, DecodeError> {
         if depth > MAX_DEPTH {
@@ -123,9 +141,9 @@ impl Redaction {
             let column = names.look_up(key).column().map(|place| &columns[place]);
             let other_names =
                 column.map_or(Vec::new(), |it| [&it.aliases[..], std::slice::from_ref(&it.name)].concat());
-            // The exact name of another field means that field, unless both reach one column.
-            let is_other_field = |name: &str| keys.contains(name) && !other_names.iter().any(|other| other == name);
-            let Dropped::Within(within) = drops.of_field(key, &other_names, is_other_field) else {
+            // The exact name of another column means only that column.
+            let is_other_column = |name: &str| names.is_exact(name) && column.is_none_or(|column| column.name != name);
+            let Dropped::Within(within) = drops.of_field(key, &other_names, is_other_column) else {
                 self.hide(value, depth)?;
                 continue;
             };

@@ -182,6 +182,8 @@ impl<'a> Event<'a> {
         Ok(match which {
             EventValue::Operation => self.operation,
             EventValue::ProcessedAt => self.processed_at,
+            // Other connectors have text of their own under these names.
+            EventValue::Source(field @ (Source::TransactionId | Source::Lsn)) => self.number(field)?.map(Node::Integer),
             EventValue::Source(field) => self.source[field as usize],
             EventValue::Sequence => {
                 let file = self.text(Source::File)?.filter(|file| !file.is_empty());

@@ -115,7 +115,8 @@ fn value_after(clock: &mut EventClock, event: &LastEvent, scale: Scale) -> i64 {
         value = last.value.saturating_add((!is_tie_enough).into());
     }
     let is_reached = |floor: &mut Floor| {
-        event.offset >= floor.offset && (event.occurred_millis > floor.occurred_millis || event.has_no_value())
+        let is_later = (event.occurred_millis, event.position) > (floor.occurred_millis, floor.position);
+        event.offset >= floor.offset && (is_later || (scale == Scale::Lsn && event.has_no_value()))
     };
     match clock.floor.take_if(is_reached) {
         Some(floor) if last.is_none_or(|last| last.value < floor.value) => value.max(floor.value.saturating_add(1)),

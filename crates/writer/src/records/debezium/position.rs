@@ -1,6 +1,5 @@
 //! Reads from a change event where it stands in its database's log, whichever connector sent it.
 
-use sha2::{Digest, Sha256};
 use tributary_commit::LastEvent;
 
 use super::{Event, Scale, Source};
@@ -21,15 +20,16 @@ impl Event<'_> {
             }
             Scale::Lsn => occurred_millis * 1000,
         };
-        let name = Sha256::digest(self.text(Source::Name)?.unwrap_or_default().as_bytes());
+        let gtid = self.text(Source::Gtid)?.unwrap_or_default();
+        let origin = gtid.trim_end_matches(|last: char| last.is_ascii_digit());
         let processed = self.processed_at.map(|node| node.text()).transpose()?.flatten();
         Ok(LastEvent {
             offset,
             value: value.max(LastEvent::NO_VALUE),
             position: if self.is_snapshot()? { None } else { self.position(lsn, sequence)? },
-            database: u32::from_be_bytes([name[0], name[1], name[2], name[3]]),
-            server: self.number(Source::ServerId)?.unwrap_or_default(),
-            transaction: self.text(Source::Gtid)?.and_then(|gtid| last_number(&gtid)).unwrap_or_default(),
+            database: digest(&self.text(Source::Name)?.unwrap_or_default(), ""),
+            server: digest(&self.text(Source::ServerId)?.unwrap_or_default(), origin),
+            transaction: last_number(&gtid).unwrap_or_default(),
             occurred_millis,
             processed_millis: processed.and_then(|text| text.parse().ok()).unwrap_or_default(),
         })
@@ -70,4 +70,12 @@ impl Event<'_> {
 /// The digits at the end of a name such as `binlog.000412`, or of a GTID.
 fn last_number(text: &str) -> Option<u64> {
     text.rsplit(|character: char| !character.is_ascii_digit()).next()?.parse().ok()
+}
+
+/// It is stored, so it must be the same in every release.
+fn digest(first: &str, second: &str) -> u32 {
+    let mut hasher = crc32fast::Hasher::new();
+    hasher.update(first.as_bytes());
+    hasher.update(second.as_bytes());
+    hasher.finalize()
 }

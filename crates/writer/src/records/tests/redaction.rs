@@ -15,7 +15,7 @@ fn a_letter_loses_what_is_dropped_wherever_a_bad_record_has_it() {
     let user = json!({"name": "n", "e-mail": "secret"});
     for (message, redacted) in [
         (
-            json!({"id": "x", "CARD": "secret", "user": user, "tags": {"pin": "secret", "card": "kept"}}),
+            json!({"id": "x", "CARD": "secret", "user": user, "tags": {"pin": "secret", "PIN": "secret", "card": "kept"}}),
             json!({"id": "x", "user": {"name": "n"}, "tags": {"card": "kept"}}),
         ),
         (json!({"op": "c", "after": {"id": 1, "card": "secret"}}), json!({"op": "c", "after": {"id": 1}})),
@@ -37,16 +37,23 @@ fn a_letter_keeps_its_bytes_if_it_has_nothing_to_lose_and_its_numbers_in_any_cas
 }
 
 #[test]
-fn a_key_or_a_header_that_is_a_dropped_value_goes_too() {
-    let mut chunk = chunk_of([r#"{"id": "x", "card": "secret"}"#]);
-    let start = chunk.bytes.len();
-    chunk.bytes.extend(b"secretname");
-    let (secret, name) = (start..start + 6, start + 6..start + 10);
-    chunk.headers = [&secret, &name].map(|value| Header { name: name.clone(), value: Some(value.clone()) }).into();
-    (chunk.messages[0].key, chunk.messages[0].headers) = (Some(secret), 0..2);
-    let letter = take(&people(), dropping(&["card"]), chunk).unwrap().bad.remove(0);
-    assert_eq!(letter.key, None);
-    assert_eq!(letter.headers, [("name".into(), None), ("name".into(), Some(b"name".into()))]);
+fn a_key_or_a_header_that_shows_a_dropped_value_goes_too() {
+    let letter_with = |key: &[u8], header: &str| {
+        let mut chunk = chunk_of([r#"{"id": "x", "card": 4111111}"#]);
+        let [key, name] = [key, header.as_bytes()].map(|part| {
+            chunk.bytes.extend(part);
+            chunk.bytes.len() - part.len()..chunk.bytes.len()
+        });
+        chunk.headers.push(Header { name, value: Some(key.clone()) });
+        (chunk.messages[0].key, chunk.messages[0].headers) = (Some(key), 0..1);
+        let mut letter = take(&people(), dropping(&["card"]), chunk).unwrap().bad.remove(0);
+        (letter.key, letter.headers.remove(0).1)
+    };
+    for shown in [&b"4111111"[..], b"Struct{card=4111111}", &4_111_111_i64.to_be_bytes()] {
+        assert_eq!(letter_with(shown, "any"), (None, None));
+    }
+    assert_eq!(letter_with(br#"{"card":1}"#, "any"), (Some(b"{}".into()), Some(b"{}".into())));
+    assert_eq!(letter_with(b"other", "Card"), (Some(b"other".into()), None));
 }
 
 #[test]

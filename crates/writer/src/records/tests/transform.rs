@@ -1,5 +1,6 @@
 use serde_json::{Value, json};
 use tributary_commit::{Definition, Reason};
+use tributary_hudi::schema::TableSchema;
 
 use super::{optional, record, rows_of, table, take_json};
 use crate::records::{Assignment, Condition, Operand, Operator, RecordSettings, Transform};
@@ -92,6 +93,41 @@ fn a_record_that_the_filter_discards_may_be_of_any_shape() {
     let sample = take_json(&people(), settings, &messages).unwrap();
     assert_eq!((rows_of(&sample), sample.filtered), (vec![json!({"id": 1})], 3));
     assert_eq!((sample.bad.len(), sample.bad[0].offset, sample.changed_columns.len()), (1, 4, 0));
+}
+
+#[test]
+fn a_path_finds_whatever_fills_its_column() {
+    let mut table = record("row", json!({"id": "long", "kind": optional("string"), "copy_of": optional("string")}));
+    table["fields"][1]["aliases"] = json!(["sort"]);
+    let table = Definition { schema: TableSchema::parse(&table.to_string()).unwrap(), ..people() };
+    let mut settings = RecordSettings::default();
+    settings.transform.filter.push(condition("value.kind", Operator::In, &["a", "1.50"]));
+    settings.transform.set.push(set("copyOf", "value.kind"));
+    let kinds = [("sort", json!("a")), ("_kind", json!("a")), ("kind", json!({"string": "a"})), ("kind", json!("1.5"))];
+    let sample = take_json(&table, settings, &kinds.map(|(name, kind)| json!({"id": 1, name: kind}))).unwrap();
+    assert_eq!((rows_of(&sample), sample.filtered), (vec![json!({"id": 1, "kind": "a", "copy_of": "a"}); 3], 1));
+}
+
+#[test]
+fn a_condition_finds_a_number_or_a_time_in_any_spelling() {
+    let typed =
+        |name: &str| json!({"field": "v", "type": "int32", "name": format!("org.apache.kafka.connect.data.{name}")});
+    let instant = json!({"field": "v", "type": "int64", "name": "org.apache.kafka.connect.data.Timestamp"});
+    let ratio = json!({"field": "v", "type": "double"});
+    for (field, value, listed, copied) in [
+        (typed("Date"), json!(20457), "2026-01-04", "2026-01-04"),
+        (typed("Date"), json!(20457), "20457", "2026-01-04"),
+        (instant, json!(1500), "1970-01-01T01:00:01.5+01:00", "1970-01-01T00:00:01.500Z"),
+        (ratio, json!(1), "1.0", "1"),
+    ] {
+        let mut settings = dropping(&["v"]);
+        settings.transform.filter.push(condition("value.v", Operator::In, &[listed]));
+        settings.transform.set.push(set("card", "value.v"));
+        let schema = json!({"type": "struct", "fields": [{"field": "id", "type": "int64"}, field]});
+        let sample =
+            take_json(&people(), settings, &[json!({"schema": schema, "payload": {"id": 1, "v": value}})]).unwrap();
+        assert_eq!(rows_of(&sample), [json!({"id": 1, "card": copied})]);
+    }
 }
 
 #[test]

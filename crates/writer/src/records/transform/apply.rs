@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, UInt32Array, new_null_array};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringArray, UInt32Array, new_null_array};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::take;
 use arrow::datatypes::{Schema, SchemaRef};
@@ -10,7 +10,7 @@ use tributary_commit::{Reason, Result};
 use tributary_hudi::schema::{DELETE_MARKER, Field};
 
 use super::{Condition, Operator, Path, Transform};
-use crate::decode::{DecodeError, Layout, Node, RowBuilder};
+use crate::decode::{DecodeError, Layout, Node, RowBuilder, usual_spelling};
 use crate::records::RecordSettings;
 use crate::records::columns::{ColumnPlan, Origin};
 use crate::records::decoded::{Form, Records};
@@ -94,8 +94,12 @@ fn is_judged(form: Form, path: &Path) -> bool {
 
 /// `found` is the condition's column of [`Records::tested`].
 fn holds(condition: &Condition, found: &ArrayRef) -> BooleanBuffer {
-    let texts = found.as_struct().column(0).as_string::<i32>();
-    let is_listed = |row| texts.is_valid(row) && condition.values.iter().any(|value| value == texts.value(row));
+    let [texts, spellings] = [0, 1].map(|place| found.as_struct().column(place).as_string::<i32>());
+    let listed_spellings: Vec<String> = condition.values.iter().filter_map(|value| usual_spelling(value)).collect();
+    let is_among = |listed: &[String], found: &StringArray, row| {
+        found.is_valid(row) && listed.iter().any(|it| it == found.value(row))
+    };
+    let is_listed = |row| is_among(&condition.values, texts, row) || is_among(&listed_spellings, spellings, row);
     BooleanBuffer::collect_bool(found.len(), |row| match condition.operator {
         Operator::Exists => found.is_valid(row),
         Operator::DoesNotExist => found.is_null(row),

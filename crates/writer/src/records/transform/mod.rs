@@ -4,10 +4,12 @@ mod apply;
 mod names;
 mod path;
 
+use tributary_hudi::schema::Field;
+
 pub(crate) use self::apply::{Transformed, Transformer};
 pub(super) use self::names::{NameCheck, Root};
 pub use self::path::{Fields, Path};
-use crate::decode::Drops;
+use crate::decode::{Drops, Step, column_named};
 
 #[derive(Clone, Debug, Default)]
 pub struct Transform {
@@ -48,6 +50,21 @@ pub enum Operand {
 }
 
 impl Transform {
+    /// With its names bound to the table's columns that they mean.
+    pub(super) fn for_columns(&self, columns: &[Field]) -> Self {
+        let mut bound = self.clone();
+        bound.filter.iter_mut().chain(&mut bound.delete_when).for_each(|condition| condition.path.meet(columns));
+        for Assignment { field, operand } in &mut bound.set {
+            if let Some(column) = column_named(field, columns).filter(|it| self.operand_of(&it.name).is_none()) {
+                field.clone_from(&column.name);
+            }
+            if let Operand::Path(path) = operand {
+                path.meet(columns);
+            }
+        }
+        bound
+    }
+
     pub(super) fn conditions(&self) -> impl Iterator<Item = &Condition> {
         self.filter.iter().chain(&self.delete_when)
     }
@@ -64,8 +81,9 @@ impl Transform {
     }
 
     /// The paths within a record's value from which columns are set.
-    pub(super) fn assigned_value_paths(&self) -> impl Iterator<Item = &[String]> {
-        self.assigned_paths().filter_map(|path| if let Path::Value(fields) = path { Some(&fields[..]) } else { None })
+    pub(super) fn assigned_value_paths(&self) -> impl Iterator<Item = &[Step]> {
+        self.assigned_paths()
+            .filter_map(|path| if let Path::Value(fields) = path { Some(&fields.steps[..]) } else { None })
     }
 
     pub(super) fn operand_of(&self, field: &str) -> Option<&Operand> {

@@ -4,10 +4,14 @@ use std::fmt::{self, Display};
 use std::ops::Deref;
 use std::str::FromStr;
 
+use tributary_hudi::schema::Field;
+
+use crate::decode::Step;
+
 /// Ends a name that the records' schemas need not have.
 pub(super) const OPTIONAL: char = '?';
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Path {
     /// Within the row, which under an envelope is its `after`, or a delete's `before`.
     Value(Fields),
@@ -23,10 +27,12 @@ pub enum Path {
 }
 
 /// Each field lies within the one before it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Fields {
     names: Vec<String>,
     pub(super) is_optional: bool,
+    /// One for each name.
+    pub(in crate::records) steps: Vec<Step>,
 }
 
 impl Deref for Fields {
@@ -38,6 +44,13 @@ impl Deref for Fields {
 }
 
 impl Path {
+    /// From now on, a name that means one of the table's columns also finds whatever fills that column.
+    pub(super) fn meet(&mut self, columns: &[Field]) {
+        if let Self::Value(fields) = self {
+            fields.steps = Step::along(&fields.names, columns);
+        }
+    }
+
     pub(in crate::records) fn is_of_kafka(&self) -> bool {
         matches!(self, Self::Topic | Self::Partition | Self::Offset | Self::Timestamp)
     }
@@ -49,7 +62,8 @@ impl FromStr for Path {
     fn from_str(text: &str) -> Result<Self, String> {
         let (root, rest) = text.split_once('.').map_or((text, None), |(root, rest)| (root, Some(rest)));
         let names = rest.into_iter().flat_map(|rest| rest.strip_suffix(OPTIONAL).unwrap_or(rest).split('.'));
-        let fields = Fields { names: names.map(str::to_owned).collect(), is_optional: text.ends_with(OPTIONAL) };
+        let names: Vec<String> = names.map(str::to_owned).collect();
+        let fields = Fields { steps: Step::along(&names, &[]), names, is_optional: text.ends_with(OPTIONAL) };
         let has_gap = fields.iter().any(String::is_empty);
         Ok(match (root, rest) {
             ("headers", Some(name)) if !name.is_empty() => Self::Header(name.to_owned()),

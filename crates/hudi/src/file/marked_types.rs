@@ -1,0 +1,65 @@
+//! The Parquet types that a source's Arrow fields would not show, and that are therefore marked by a field id.
+//!
+//! One is the UUID. The other is the INT96 timestamp, which Spark and Hive still write: a Julian day and the nanoseconds
+//! within it. The `parquet` crate reads that as nanoseconds since 1970, which wrap round outside the years 1677 to 2262,
+//! so it is read as its 12 bytes.
+
+use std::sync::Arc;
+
+use arrow::datatypes::Field;
+use chrono::{DateTime, SecondsFormat, TimeDelta};
+use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
+use parquet::basic::{LogicalType, Type as PhysicalType};
+use parquet::errors::Result;
+use parquet::schema::types::{BasicTypeInfo, Type, TypePtr};
+
+/// The field ids that writers give are not negative.
+const INT96: i32 = -96;
+const UUID: i32 = -128;
+const JULIAN_DAY_OF_1970: i64 = 2_440_588;
+
+pub(super) fn with_marks(ty: &TypePtr) -> Result<TypePtr> {
+    Ok(Arc::new(match &**ty {
+        Type::GroupType { basic_info, fields } => Type::GroupType {
+            basic_info: basic_info.clone(),
+            fields: fields.iter().map(with_marks).collect::<Result<_>>()?,
+        },
+        Type::PrimitiveType { basic_info, physical_type: PhysicalType::INT96, .. } => {
+            marked_bytes(basic_info, 12, INT96)?
+        }
+        Type::PrimitiveType { basic_info, .. } if basic_info.logical_type_ref() == Some(&LogicalType::Uuid) => {
+            marked_bytes(basic_info, 16, UUID)?
+        }
+        other => other.clone(),
+    }))
+}
+
+fn marked_bytes(info: &BasicTypeInfo, length: i32, mark: i32) -> Result<Type> {
+    let bytes = Type::primitive_type_builder(info.name(), PhysicalType::FIXED_LEN_BYTE_ARRAY);
+    bytes.with_length(length).with_repetition(info.repetition()).with_id(Some(mark)).build()
+}
+
+/// For a field of [`super::ParquetFile::read_as_stored`].
+pub fn is_int96(field: &Field) -> bool {
+    has_mark(field, INT96)
+}
+
+/// For a field of [`super::ParquetFile::read_as_stored`].
+pub fn is_uuid(field: &Field) -> bool {
+    has_mark(field, UUID)
+}
+
+fn has_mark(field: &Field, mark: i32) -> bool {
+    field.metadata().get(PARQUET_FIELD_ID_META_KEY).is_some_and(|id| id.parse() == Ok(mark))
+}
+
+/// In RFC 3339. It is empty for bytes that stand for no time.
+pub fn int96_text(bytes: &[u8]) -> String {
+    let time = || {
+        let (nanos, day) = bytes.split_first_chunk()?;
+        let days = i64::from(i32::from_le_bytes(day.try_into().ok()?)) - JULIAN_DAY_OF_1970;
+        DateTime::from_timestamp(days * 86_400, 0)?
+            .checked_add_signed(TimeDelta::nanoseconds(i64::from_le_bytes(*nanos)))
+    };
+    time().map(|time| time.to_rfc3339_opts(SecondsFormat::AutoSi, true)).unwrap_or_default()
+}
