@@ -1,9 +1,10 @@
 //! Messages of every format, taken as a writer takes them: decoded, transformed, and redacted if they are bad.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use serde_json::json;
 use tributary_commit::{Definition, TopicPartition};
+use tributary_hudi::config::{Index, TableConfig, TableType, TableVersion};
 use tributary_hudi::schema::TableSchema;
 use tributary_writer::Memory;
 use tributary_writer::preview::{Sampler, Trial};
@@ -22,6 +23,12 @@ const SEPARATOR: &str = "\n--\n";
 /// A table that grows by what its records bring.
 const BARE: &str = r#"{"type": "record", "name": "row", "fields": [{"name": "id", "type": ["null", "long"]}]}"#;
 
+/// It is never asked, since it is given the schema of every frame.
+static REGISTRY: LazyLock<Arc<Registry>> = LazyLock::new(|| {
+    let settings = RegistrySettings { url: "http://127.0.0.1:9".into(), ..RegistrySettings::default() };
+    Arc::new(Registry::new(settings).expect("the URL is valid"))
+});
+
 /// A table's schema on the first line, and a message on each of the others.
 pub async fn json(input: &[u8]) -> Outcome {
     let mut lines = input.split(|byte| *byte == b'\n');
@@ -32,10 +39,8 @@ pub async fn json(input: &[u8]) -> Outcome {
 /// A producer's schema, and then its messages without their frames.
 pub async fn registered(encoding: Encoding, input: &[u8]) -> Outcome {
     let mut parts = parts(input);
-    // It is never asked, since it has the schema of every frame.
-    let registry = Registry::new(RegistrySettings { url: "http://127.0.0.1:9".into(), ..RegistrySettings::default() })?;
-    registry.assume(TOPIC, 1, str::from_utf8(parts.next().unwrap_or_default())?)?;
-    let settings = RecordSettings { encoding, registry: Some(Arc::new(registry)), ..RecordSettings::default() };
+    REGISTRY.assume(TOPIC, 1, str::from_utf8(parts.next().unwrap_or_default())?)?;
+    let settings = RecordSettings { encoding, registry: Some(Arc::clone(&REGISTRY)), ..RecordSettings::default() };
     take(table(BARE, None)?, settings, FRAME, parts).await
 }
 
@@ -64,12 +69,18 @@ fn parts(input: &[u8]) -> impl Iterator<Item = &[u8]> {
 
 /// It is keyed if it is ordered.
 fn table(schema: &str, ordering: Option<&str>) -> Result<Definition, Box<dyn std::error::Error>> {
-    let config = serde_json::from_value(json!({
-        "name": "fuzz", "tableType": "CopyOnWrite", "version": 9, "recordKey": Vec::from_iter(ordering.map(|_| "id")),
-        "orderingFields": Vec::from_iter(ordering), "partitionBy": [], "hiveStyle": false, "urlEncode": false,
-        "index": ordering.map(|_| json!({"type": "Simple", "global": false})),
-    }));
-    let config = config.expect("the settings are valid");
+    let config = TableConfig {
+        name: "fuzz".into(),
+        table_type: TableType::CopyOnWrite,
+        version: TableVersion::V9,
+        record_key: Vec::from_iter(ordering.map(|_| "id".into())),
+        ordering_fields: Vec::from_iter(ordering.map(Into::into)),
+        partition_by: Vec::new(),
+        hive_style: false,
+        url_encode: false,
+        index: ordering.map(|_| Index::Simple { global: false }),
+        inherited: None,
+    };
     Ok(Definition { config, schema: TableSchema::parse(schema)?, column_groups: Vec::new(), revision: 0 })
 }
 

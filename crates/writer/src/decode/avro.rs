@@ -1,5 +1,7 @@
 //! Reads Avro's binary encoding into columns, by the schema that it was written with.
 
+use tributary_hudi::schema::Type;
+
 use super::branches::member_for;
 use super::column::{Column, Values};
 use super::json::mismatch;
@@ -23,7 +25,13 @@ pub(super) fn read(column: &mut Column, wire: &Wire, input: &mut &[u8]) -> Outco
         Wire::Int(meaning) | Wire::Long(meaning) => typed::integer(column, long(input)?, *meaning),
         Wire::Float => typed::float(column, f32::from_le_bytes(array(input)?).into()),
         Wire::Double => typed::float(column, f64::from_le_bytes(array(input)?)),
-        Wire::Text(_) => typed::text(column, text(input)?),
+        Wire::Text(_) => match (bytes(input)?, &mut column.values, &column.field.ty) {
+            // This is far quicker than checking each short string for UTF-8.
+            (ascii, Values::Bytes(strings), Type::String) if ascii.is_ascii() => {
+                strings.push(ascii).map(|()| column.end_value())
+            }
+            (other, ..) => typed::text(column, as_text(other)?),
+        },
         Wire::Bytes(meaning) => typed::bytes(column, bytes(input)?, *meaning),
         Wire::Fixed(_, size, meaning) => typed::bytes(column, take(input, *size)?, *meaning),
         Wire::Enum(_, symbols) => {
@@ -191,7 +199,12 @@ pub(super) fn varint(input: &mut &[u8]) -> Outcome<u64> {
 
 #[inline]
 pub(super) fn text<'a>(input: &mut &'a [u8]) -> Outcome<&'a str> {
-    str::from_utf8(bytes(input)?).map_err(|_| invalid("a string is not UTF-8"))
+    as_text(bytes(input)?)
+}
+
+#[inline]
+fn as_text(bytes: &[u8]) -> Outcome<&str> {
+    str::from_utf8(bytes).map_err(|_| invalid("a string is not UTF-8"))
 }
 
 #[inline]

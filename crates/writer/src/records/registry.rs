@@ -181,7 +181,7 @@ impl Registry {
             })?),
         };
         let mut cache = self.cache();
-        if cache.by_subject.len() >= MAX_CACHED {
+        if cache.by_subject.len().max(cache.by_text.len()) >= MAX_CACHED {
             *cache = Cache::default();
         }
         cache.by_text.insert(text, Arc::clone(&layout));
