@@ -11,6 +11,9 @@ use crate::decode::names::is_same_name;
 use crate::decode::{DecodeError, Node};
 use crate::source::{Chunk, Message};
 
+/// No value that a condition lists is longer, so a longer text need not be held.
+const MAX_LISTED_BYTES: usize = 4096;
+
 /// All that a path can point at.
 pub(super) struct Parts<'a> {
     pub(super) chunk: &'a Chunk,
@@ -75,7 +78,10 @@ impl<'a> Parts<'a> {
         let Some(value) = self.find(&condition.path)? else { return Ok(None) };
         Ok(Some(match condition.operator {
             Operator::Exists | Operator::DoesNotExist => Found::default(),
-            Operator::In | Operator::NotIn => Found { text: value.text()?, usual_spelling: value.usual_spelling()? },
+            Operator::In | Operator::NotIn => Found {
+                text: value.text()?.filter(|text| text.len() <= MAX_LISTED_BYTES),
+                usual_spelling: value.usual_spelling()?,
+            },
         }))
     }
 }

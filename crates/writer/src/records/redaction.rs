@@ -3,7 +3,8 @@
 //! A bad message may not have the shape that the drops were written for: its row may be wrapped in an envelope, or a
 //! record may have come as text. So wherever the table has no column for a field, the drops apply within it too.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
 
 use serde_json::json;
 use serde_json::value::RawValue;
@@ -33,6 +34,8 @@ struct Redaction {
     hidden: HashSet<String>,
     /// How many fields have been taken out.
     removed: usize,
+    /// For each record type that has been met, since a message may hold very many of one.
+    names: HashMap<*const [Field], Rc<Names>>,
 }
 
 impl Redactor {
@@ -49,7 +52,9 @@ impl Redactor {
         message: &Message,
     ) -> Result<(), DecodeError> {
         let (mut room, mut redaction, limit) = (Room::default(), Redaction::default(), documents.max_record_bytes);
-        let value = match as_json(chunk.bytes_at(&message.value)).filter(|_| chunk.row_schema.is_none()) {
+        let sent = chunk.bytes_at(&message.value).filter(|_| chunk.row_schema.is_none());
+        let value = match as_json(sent) {
+            None if sent.is_some_and(|bytes| bytes.trim_ascii().is_empty()) => None,
             None => documents.value(chunk, message, &mut room)?,
             json => json,
         };
@@ -129,7 +134,8 @@ impl Redaction {
     }
 
     fn object(&mut self, text: &str, drops: &Drops, columns: &[Field], depth: usize) -> Result<String, DecodeError> {
-        let (entries, names) = (entries_of(text)?, Names::new(columns, &[]));
+        let entries = entries_of(text)?;
+        let names = Rc::clone(self.names.entry(columns).or_insert_with(|| Names::new(columns, &[]).into()));
         let keys: HashSet<&str> = entries.iter().map(|(key, _)| key.as_str()).collect();
         let mut kept = Vec::new();
         for (key, value) in &entries {
@@ -147,12 +153,13 @@ impl Redaction {
                 self.hide(value, depth)?;
                 continue;
             };
+            // A plain value in the place of a record may be the very value that is dropped.
+            let expects_parts = !within.is_empty() && column.is_none_or(|column| column.ty.arrow().is_nested());
+            if expects_parts && !value.starts_with(['{', '[']) && *value != "null" {
+                self.hide(value, depth)?;
+                continue;
+            }
             let value = match column.map(|column| column.ty.fields_within()) {
-                // It is not the record that was expected, and may be the very value that is dropped.
-                _ if !within.is_empty() && !value.starts_with(['{', '[']) && *value != "null" => {
-                    self.hide(value, depth)?;
-                    continue;
-                }
                 Some(fields) => self.value(value, &within, fields, depth + 1)?,
                 None => self.value(value, &Drops::new([drops.paths(), within.paths()].concat()), columns, depth + 1)?,
             };

@@ -31,9 +31,9 @@ fn a_letter_loses_what_is_dropped_wherever_a_bad_record_has_it() {
 #[test]
 fn a_letter_keeps_its_bytes_if_it_has_nothing_to_lose_and_its_numbers_in_any_case() {
     let sent = [r#"{ "id": 1.50000000000000000001 }"#, r#"{ "id": 1.50000000000000000001, "card": 4 }"#];
-    let sample = take(&people(), dropping(&["card"]), chunk_of(sent)).unwrap();
+    let sample = take(&people(), dropping(&["card"]), chunk_of([sent[0], sent[1], ""])).unwrap();
     let stored: Vec<_> = sample.bad.iter().map(|letter| letter.value.as_deref().unwrap()).collect();
-    assert_eq!(stored, [sent[0].as_bytes(), br#"{"id":1.50000000000000000001}"#]);
+    assert_eq!(stored, [sent[0].as_bytes(), br#"{"id":1.50000000000000000001}"#, b""]);
 }
 
 #[test]

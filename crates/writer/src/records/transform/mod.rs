@@ -96,13 +96,13 @@ impl Transform {
     }
 }
 
-/// The paths that an entry of `drop` can mean. It may start as the transform's other paths do, and a field's own name
-/// may have dots.
+/// The paths that an entry of `drop` can mean. It may start as the transform's other paths do, or with the envelope
+/// that the user sees in the topic. A field's own name may also have dots.
 pub(super) fn readings_of_drop(written: &str, is_debezium: bool) -> Vec<Vec<String>> {
     let name = written.strip_suffix(path::OPTIONAL).unwrap_or(written);
     let starts: &[&str] = match is_debezium {
-        true => &["", "value.", "after.", "before.", "debezium.after.", "debezium.before."],
-        false => &["", "value."],
+        true => &["", "value.", "payload.", "after.", "before.", "debezium.after.", "debezium.before."],
+        false => &["", "value.", "payload."],
     };
     let mut readings = Vec::new();
     for rest in starts.iter().filter_map(|start| name.strip_prefix(start)) {
