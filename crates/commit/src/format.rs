@@ -129,6 +129,13 @@ mod tests {
     }
 
     #[test]
+    fn a_checkpoint_with_a_tally_and_a_clock_opens_whole() {
+        let stored: Value = serde_json::from_slice(include_bytes!("stored/checkpoint-with-clock.json")).unwrap();
+        let checkpoint: crate::Checkpoint = serde_json::from_value(stored.clone()).unwrap();
+        assert_eq!(serde_json::to_value(checkpoint).unwrap(), stored);
+    }
+
+    #[test]
     fn an_unknown_feature_is_refused_by_name_whatever_else_is_stored() {
         let later = json!({"formatVersion": 2, "features": ["rememberedDeletes", "timeTravel"], "machine": {}});
         let problem = read(later.to_string().as_bytes()).unwrap_err();
