@@ -3,15 +3,14 @@
 use std::sync::{Arc, LazyLock};
 
 use serde_json::json;
-use tributary_commit::{Definition, TopicPartition};
+use tributary_base::Memory;
+use tributary_decode::{
+    Chunk, Condition, Decimals, Encoding, Message, Operator, RecordSettings, Registry, RegistrySettings, Transform,
+};
 use tributary_hudi::config::{Index, TableConfig, TableType, TableVersion};
 use tributary_hudi::schema::TableSchema;
-use tributary_writer::Memory;
+use tributary_ledger::{Definition, Offset, Partition};
 use tributary_writer::preview::{Sampler, Trial};
-use tributary_writer::records::{
-    Condition, Decimals, Encoding, Operator, RecordSettings, Registry, RegistrySettings, Transform,
-};
-use tributary_writer::source::{Chunk, Message};
 
 use super::Outcome;
 
@@ -90,16 +89,16 @@ async fn take(table: Definition, plain: RecordSettings, frame: &[u8], values: im
     let transform = Transform { filter: vec![filter], drop: vec!["inner.secret?".into()], ..Transform::default() };
     for records in [plain.clone(), RecordSettings { transform, ..plain }] {
         let mut chunk = Chunk::default();
-        for (offset, value) in (0..).zip(&values) {
+        for (offset, value) in (0..).map(Offset::at).zip(&values) {
             let start = chunk.bytes.len();
             chunk.bytes.extend([frame, value].concat());
             chunk.messages.push(Message { offset, value: Some(start..chunk.bytes.len()), ..Message::default() });
         }
-        let partitions = vec![TopicPartition { topic: TOPIC.into(), partition: 0 }];
+        let partitions = vec![Partition { stream: TOPIC.into(), number: 0 }];
         let mut sampler =
             Sampler::new(Trial { records, column_group: None, memory: Memory::default(), partitions }, table.clone())?;
         if let Err(problem) = sampler.take(chunk).await {
-            assert_ne!(problem.reason, tributary_commit::Reason::Internal, "{problem}");
+            assert_ne!(problem.reason, tributary_base::Reason::Internal, "{problem}");
             return Ok(());
         }
         let sample = sampler.finish();

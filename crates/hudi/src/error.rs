@@ -1,4 +1,8 @@
+//! The ways in which reading or writing a table fails.
+
 use std::fmt::Display;
+
+use tributary_base::{Problem, Reason};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -36,5 +40,26 @@ impl Error {
 impl From<arrow::error::ArrowError> for Error {
     fn from(error: arrow::error::ArrowError) -> Self {
         Self::encoding(error)
+    }
+}
+
+impl From<tributary_storage::Error> for Error {
+    fn from(error: tributary_storage::Error) -> Self {
+        match error {
+            tributary_storage::Error::Store(error) => Self::Storage(error),
+            tributary_storage::Error::Damaged { file, detail } => Self::Damaged { file, detail },
+            tributary_storage::Error::InvalidPath(why) => Self::Invalid(why),
+        }
+    }
+}
+
+impl From<Error> for Problem {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Storage(error) => tributary_storage::Error::Store(error).into(),
+            Error::Damaged { .. } => Reason::TableDamaged.because(error),
+            Error::Invalid(_) => Reason::InvalidSpec.because(error),
+            Error::Encoding(_) => Reason::Internal.because(error),
+        }
     }
 }

@@ -8,11 +8,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures::{StreamExt, TryStreamExt, stream};
 use object_store::{ObjectStoreExt, PutMode, UpdateVersion};
 use serde::{Deserialize, Serialize};
+use tributary_storage::{CONCURRENT_REQUESTS, Storage};
 
 use crate::file::join;
 use crate::slice::Partition;
 use crate::timeline::InstantTime;
-use crate::{CONCURRENT_REQUESTS, Error, Result, Storage};
+use crate::{Error, Result};
 
 /// Mirrors the table's partitions, with one file for each.
 const FOLDER: &str = ".hoodie/.aux/tributary/inventory";
@@ -98,7 +99,7 @@ async fn write_one(storage: &Storage, path: &str, partition: &Partition, complet
 /// Notes for good that the write at `time` never committed, and which files it meant to store. Once the timeline's
 /// start has passed that time, nothing else tells such a file from a committed one.
 pub async fn note_abandoned(storage: &Storage, time: InstantTime, paths: &[String]) -> Result<()> {
-    storage.put_if_absent(&format!("{ABANDONED_FOLDER}/{time}"), paths.join("\n")).await
+    Ok(storage.put_if_absent(&format!("{ABANDONED_FOLDER}/{time}"), paths.join("\n")).await?)
 }
 
 /// The files that the write at `time` meant to store, if it was abandoned.
@@ -122,5 +123,5 @@ pub async fn written_off(storage: &Storage) -> Result<BTreeSet<String>> {
 pub async fn write_off(storage: &Storage, paths: impl IntoIterator<Item = String>) -> Result<()> {
     let mut all = written_off(storage).await?;
     all.extend(paths);
-    storage.put(WRITTEN_OFF_PATH, serde_json::to_vec(&all).map_err(Error::encoding)?).await
+    Ok(storage.put(WRITTEN_OFF_PATH, serde_json::to_vec(&all).map_err(Error::encoding)?).await?)
 }

@@ -1,7 +1,9 @@
 //! What an unfinished write leaves for whoever must roll it back: a heartbeat, and markers that name its files.
 
+use tributary_storage::Storage;
+
+use crate::Result;
 use crate::timeline::InstantTime;
-use crate::{Result, Storage};
 
 const HEARTBEAT_FOLDER: &str = ".hoodie/.heartbeat";
 const MARKER_FOLDER: &str = ".hoodie/.temp";
@@ -71,5 +73,5 @@ pub async fn has_traces(storage: &Storage, time: InstantTime) -> Result<bool> {
 pub async fn clear(storage: &Storage, time: InstantTime) -> Result<()> {
     let objects = storage.list_all(&folder(time)).await?;
     storage.delete(objects.iter().map(|object| storage.relative(&object.location))).await?;
-    storage.delete([heartbeat_path(time)]).await
+    Ok(storage.delete([heartbeat_path(time)]).await?)
 }

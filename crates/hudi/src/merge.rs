@@ -11,6 +11,8 @@ use arrow::compute::{cast, filter_record_batch};
 use arrow::datatypes::{DataType, Schema, SchemaRef};
 use foldhash::HashMap;
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
+use tributary_base::compute;
+use tributary_storage::Storage;
 
 use crate::file::{ParquetFile, join, record_keys};
 use crate::log::{Block, BlockKind, Delete, read_blocks};
@@ -18,7 +20,7 @@ use crate::ordering::{OrderingColumns, OrderingValue};
 use crate::schema::{DELETE_MARKER, META_COLUMNS, TableSchema};
 use crate::slice::{DataFile, FileSlice};
 use crate::timeline::Timeline;
-use crate::{Error, Result, Storage, compute};
+use crate::{Error, Result};
 
 /// What a key costs in the map beyond its text, with the map's slack and growth.
 const ENTRY_BYTES: usize = 200;

@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
+use tributary_storage::Storage;
+
 use crate::config::{Index, TableConfig, TableType, TableVersion};
 use crate::schema::TableSchema;
-use crate::{Error, Result, Storage, keygen};
+use crate::{Error, Result, keygen};
 
 pub const PATH: &str = ".hoodie/hoodie.properties";
 /// Java deletes the main file for a moment while it updates it.
@@ -154,7 +156,7 @@ impl Properties {
     pub async fn write(&self, storage: &Storage) -> Result<()> {
         storage.replace(PATH, self.to_text()).await?;
         // Java would restore a backup that it finds.
-        storage.delete([BACKUP_PATH]).await
+        Ok(storage.delete([BACKUP_PATH]).await?)
     }
 
     pub fn entries(&self) -> impl Iterator<Item = (&str, &str)> {

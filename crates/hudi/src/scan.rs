@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
+use tributary_storage::Storage;
 
 use crate::config::TableType;
 use crate::merge::{Merged, Merger};
@@ -13,7 +14,7 @@ use crate::schema::{DELETE_MARKER, Field, TableSchema};
 use crate::slice::Detail;
 use crate::timeline::Timeline;
 use crate::view::TableView;
-use crate::{Error, Result, Storage, foreign};
+use crate::{Error, Result, foreign};
 
 const MERGE_BUDGET: usize = 192 << 20;
 

@@ -5,10 +5,11 @@ use std::fmt::{self, Display};
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
+use tributary_storage::Storage;
 
 use crate::metadata::CommitMetadata;
 use crate::timeline::{InstantTime, Timeline};
-use crate::{Result, Storage, archive};
+use crate::{Result, archive};
 
 /// Every release reads this key.
 pub const CHECKPOINT_KEY: &str = "deltastreamer.checkpoint.key";

@@ -1,11 +1,11 @@
 //! From a `HudiTable`'s `catalogs` to their clients.
 
 use tributary_api::{self as api, HudiTableSpec};
-use tributary_commit::{Host, Result};
-use tributary_keeper::catalog::{Catalog, CatalogSync, Glue, HiveMetastore, Target};
+use tributary_base::{Host, Result};
+use tributary_maintenance::catalog::{Catalog, CatalogSync, Glue, HiveMetastore, Target};
+use tributary_storage::config::checked_endpoint;
 
 use crate::config::{Stores, hudi_name, invalid};
-use crate::store::checked_endpoint;
 
 /// It connects to nothing until it is run.
 pub(crate) fn sync(name: &str, spec: &HudiTableSpec, stores: &Stores, host: Host) -> Result<CatalogSync> {

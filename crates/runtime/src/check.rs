@@ -1,16 +1,18 @@
 //! Finds what would stall the resources in some files, and writes nothing.
 
 use tributary_api::{HudiTableSpec, StreamWriterSpec};
-use tributary_commit::{Definition, Problem, Reason, Result, read_ledger};
+use tributary_base::{Problem, Reason, Result};
+use tributary_ledger::Definition;
+use tributary_source::kafka::TopicPattern;
+use tributary_storage::config::SecretKeys;
+use tributary_table::read_ledger;
 use tributary_writer::preview;
 pub use tributary_writer::preview::Sample;
-use tributary_writer::source::kafka::TopicPattern;
 
 use crate::Subject;
 use crate::config::{self, Name, Stores, invalid};
 use crate::manifests::Manifests;
 use crate::security::Secrets;
-use crate::store::SecretKeys;
 use crate::writers::Writer;
 
 pub struct Finding {
@@ -87,8 +89,8 @@ async fn try_out(manifests: &Manifests, name: &Name, count: usize) -> Result<Sam
     let stored = match (read_ledger(&table).await?, &config.table.adoption) {
         (Some(ledger), _) => Some(ledger.definition.clone()),
         (None, Some(adoption)) => {
-            let host = tributary_commit::Host::system(crate::process_name());
-            Some(tributary_commit::examine(&table, &config.table, adoption, &host).await?.definition)
+            let host = tributary_base::Host::system(crate::process_name());
+            Some(tributary_table::examine(&table, &config.table, adoption, &host).await?.definition)
         }
         (None, None) => None,
     };

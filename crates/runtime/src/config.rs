@@ -3,16 +3,16 @@
 use std::fmt::{self, Display};
 
 use tributary_api as api;
-use tributary_commit::{Adoption, Policy, Problem, Reason, Result, Service, Setting, TableSpec};
-use tributary_hudi::Storage;
+use tributary_base::{Problem, Reason, Result};
+use tributary_decode::debezium::with_event_ordering;
 use tributary_hudi::config::{
     ColumnGroup, Compression, DateFormat, EpochUnit, FileOptions, Index, LogFormat, PartitionField, TableConfig,
     TableType,
 };
 use tributary_hudi::schema::TableSchema;
-use tributary_writer::records::debezium::with_event_ordering;
-
-use crate::store::{Credentials, Location, Rotations, SecretKeys, StoreConfig, StoreSettings};
+use tributary_ledger::{Adoption, Policy, Service, Setting, TableSpec};
+use tributary_storage::Storage;
+use tributary_storage::config::{Credentials, Location, Rotations, SecretKeys, StoreConfig, StoreSettings};
 
 /// A resource's identity, which the ledger records as an owner.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -94,7 +94,7 @@ impl Stores {
             if location.overlaps(&self.location) {
                 return Err(invalid("it must be outside the table, and not hold it"));
             }
-            let is_s3 = matches!(location.service(), crate::store::Service::S3 { .. });
+            let is_s3 = matches!(location.service(), tributary_storage::config::Service::S3 { .. });
             let kms_key_id = self.settings.kms_key_id.clone().filter(|_| is_s3);
             self.open(&StoreConfig::new(location, StoreSettings { kms_key_id, ..self.settings.clone() })?)
         };

@@ -1,15 +1,16 @@
 //! Reads back the records that a writer set aside.
 
-use tributary_commit::{Reason, Result, require_ledger};
-pub use tributary_writer::dead_letters::Letter;
-use tributary_writer::dead_letters::Mailbox;
+use tributary_base::{Reason, Result};
+pub use tributary_decode::Letter;
+use tributary_table::require_ledger;
+use tributary_writer::dead_letters::DeadLetterStore;
 
 use crate::Subject;
 use crate::config::invalid;
 
 /// Visits each commit's letters, oldest first, with its time in milliseconds since the epoch. They are those in
 /// `location`, or in the one that the writer has now.
-pub async fn visit<E: From<tributary_commit::Problem>>(
+pub async fn visit<E: From<tributary_base::Problem>>(
     subject: &Subject,
     location: Option<&str>,
     since_millis: i64,
@@ -24,7 +25,7 @@ pub async fn visit<E: From<tributary_commit::Problem>>(
         Err(problem) if problem.reason == Reason::TableNotReady => return Ok(()),
         ledger => ledger?,
     };
-    let mailbox = Mailbox::new(&folder, &table, writer.spec.writer_id(&writer.name.name));
+    let mailbox = DeadLetterStore::new(&folder, &table, writer.spec.writer_id(&writer.name.name));
     for (instant, path, size) in mailbox.files().await? {
         if ledger.moment_of(instant) >= since_millis {
             visit(ledger.moment_of(instant), mailbox.read(&path, size).await?)?;

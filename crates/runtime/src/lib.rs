@@ -14,14 +14,13 @@ mod records;
 pub mod reset;
 mod security;
 pub mod standalone;
-pub mod store;
 mod subject;
 mod verify;
 mod writers;
 
 pub use subject::Subject;
-pub use tributary_writer::connect_files::ConnectFiles;
-pub use tributary_writer::source::kafka::EmbeddedBroker;
+pub use tributary_source::connect_files::ConnectFiles;
+pub use tributary_source::kafka::EmbeddedBroker;
 pub use verify::verify;
 
 /// Tells this process from others, where no pod's name does.

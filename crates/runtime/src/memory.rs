@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use tributary_api::{HudiTableSpec, StreamWriterSpec};
-use tributary_commit::Policy;
-use tributary_writer::Memory;
+use tributary_base::Memory;
+use tributary_ledger::Policy;
 
 /// Without a limit, a process may take this many times the `commit.maxBytes` that a spec sets. That is room for whole
 /// batches of that size on any kind of table.

@@ -3,9 +3,10 @@
 use prometheus_client::metrics::counter::ConstCounter;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use tributary_api::Scrape;
-use tributary_commit::{Problem, Service};
-use tributary_keeper::KeeperStatus;
-use tributary_keeper::catalog::CatalogStatus;
+use tributary_base::Problem;
+use tributary_ledger::Service;
+use tributary_maintenance::KeeperStatus;
+use tributary_maintenance::catalog::CatalogStatus;
 use tributary_writer::{PartitionStatus, WorkerStatus};
 
 /// In seconds. Clones share their counts.
@@ -41,12 +42,14 @@ pub(crate) fn of_worker(status: &WorkerStatus, timings: &Timings, now_millis: i6
         let samples = status
             .partitions
             .iter()
-            .filter_map(|(at, partition)| Some(([at.topic.clone(), at.partition.to_string()], value(partition)?)));
+            .filter_map(|(at, partition)| Some(([at.stream.clone(), at.number.to_string()], value(partition)?)));
         scrape.gauges(named, ["topic", "partition"], samples);
     };
-    by_partition(("checkpoint_offset", "The next offset to read, as committed in the table"), &|it| it.committed);
-    by_partition(("lag_records", "Offsets not committed yet"), &PartitionStatus::lag);
-    by_partition(("lag_seconds", "The age of the oldest record not committed yet"), &|it| match it.lag()? {
+    by_partition(("checkpoint_offset", "The next offset to read, as committed in the table"), &|it| {
+        Some(status.source_kind.units_before(it.committed?))
+    });
+    by_partition(("lag_records", "Offsets, or files of a folder, not committed yet"), &|it| status.lag_of(it));
+    by_partition(("lag_seconds", "The age of the oldest record not committed yet"), &|it| match status.lag_of(it)? {
         0 => Some(0),
         _ => Some(now_millis.saturating_sub(it.oldest_uncommitted()?).max(0) / 1000),
     });

@@ -2,8 +2,8 @@
 
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
-use tributary_commit::Problem;
-use tributary_keeper::KeeperStatus;
+use tributary_base::Problem;
+use tributary_maintenance::KeeperStatus;
 use tributary_writer::WorkerStatus;
 
 pub(crate) trait HasProblem: Send + Sync + 'static {

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use tributary_api as api;
-use tributary_commit::Result;
-use tributary_writer::dead_letters::{DeadLetterSettings, FolderOpener};
-use tributary_writer::records::{
+use tributary_base::Result;
+use tributary_decode::{
     Assignment, Condition, Decimals, Encoding, EpochUnit, Operand, Operator, Placeholder, RecordSettings, Registry,
     RegistrySettings, TimeSettings, Timestamps, Transform,
 };
+use tributary_storage::FolderOpener;
+use tributary_writer::dead_letters::DeadLetterSettings;
 
 use crate::config::invalid;
 use crate::writers::Writer;
@@ -63,7 +64,7 @@ impl Writer<'_> {
 
     pub(crate) fn folder_opener(&self) -> FolderOpener {
         let stores = self.stores.clone();
-        FolderOpener::new(move |location| stores.beside("badRecords.location", location))
+        FolderOpener::new(move |field, location| stores.beside(field, location))
     }
 }
 

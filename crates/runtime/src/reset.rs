@@ -2,9 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 use tributary_api::{self as api};
-use tributary_commit::{Host, Move, Result, SourceKind, read_checkpoints, require_ledger};
-pub use tributary_writer::Renumbered;
-use tributary_writer::Resolver;
+use tributary_base::{Host, Result};
+use tributary_ledger::Move;
+pub use tributary_source::Renumbered;
+use tributary_source::{Kind, Resolver};
+use tributary_table::{read_checkpoints, require_ledger};
 
 use crate::Subject;
 use crate::config::invalid;
@@ -12,7 +14,7 @@ use crate::config::invalid;
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Preview {
-    pub source: SourceKind,
+    pub source: Kind,
     pub moves: Vec<Move>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub renumbered: Option<Renumbered>,
@@ -38,7 +40,8 @@ pub async fn preview(subject: &Subject, Request { to, allow_duplicates }: Reques
 
     let source = writer.source()?;
     let (state, now_millis) = (source.describe().await?, Host::system("").clock.now_millis());
-    let resolver = Resolver { source: &*source, state: &state, table: &table, now_millis };
-    let moves = resolver.reset(&writer.reset(&reset)?, checkpoint.log(), is_append).await?;
-    Ok(Preview { source: state.kind, moves, renumbered: resolver.renumbered(checkpoint.log()), reset })
+    let resolver =
+        Resolver { source: &*source, state: &state, table: &table, folders: &writer.folder_opener(), now_millis };
+    let moves = resolver.preview_reset(&writer.reset(&reset)?, &checkpoint.position, is_append).await?;
+    Ok(Preview { source: state.kind, moves, renumbered: resolver.renumbered(&checkpoint.position), reset })
 }

@@ -5,12 +5,11 @@ use std::sync::Arc;
 
 use object_store::aws::AmazonS3Builder;
 use tributary_api::{self as api, SaslMechanism};
-use tributary_commit::{Reason, Result};
-use tributary_writer::source::kafka::{MskIam, Sasl};
-use tributary_writer::source::{Secret, Tls};
+use tributary_base::{Reason, Result, Secret, Tls};
+use tributary_source::kafka::{MskIam, Sasl};
+use tributary_storage::config::SecretKeys;
 
 use crate::config::invalid;
-use crate::store::SecretKeys;
 
 /// Those of a writer's Secrets that exist, by name.
 #[derive(Default, PartialEq)]

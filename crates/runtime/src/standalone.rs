@@ -11,11 +11,12 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 use tributary_api::HudiTableSpec;
-use tributary_commit::{FileMemory, Host, Lock, Problem, ProcessLock, Reason, Result};
-use tributary_hudi::Storage;
-use tributary_keeper::catalog::CatalogSync;
-use tributary_keeper::{Keeper, KeeperStatus, require_no_damage};
-use tributary_writer::{Memory, Worker};
+use tributary_base::{FileMemory, Host, Memory, Problem, Reason, Result};
+use tributary_maintenance::catalog::CatalogSync;
+use tributary_maintenance::{Keeper, KeeperStatus, require_no_damage};
+use tributary_storage::Storage;
+use tributary_table::{Lock, ProcessLock};
+use tributary_writer::Worker;
 
 use crate::catalogs;
 use crate::config::{self, Name};

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use tributary_api::{HudiTableSpec, SECRETS_DIR, StreamWriter, StreamWriterSpec};
-use tributary_commit::Result;
+use tributary_base::Result;
 
 use crate::config::{Name, Stores, invalid};
 use crate::manifests::Manifests;

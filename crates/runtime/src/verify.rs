@@ -1,17 +1,16 @@
 //! The audit of a table, and of what its writers keep in it.
 
-use tributary_commit::{Result, require_ledger};
-use tributary_hudi::Storage;
-use tributary_keeper::Audit;
-use tributary_writer::source::files::require_whole_journal;
+use tributary_base::Result;
+use tributary_maintenance::Audit;
+use tributary_source::files::require_whole_journals;
+use tributary_storage::Storage;
+use tributary_table::require_ledger;
 
 /// `on_progress` is told how many of how many file groups are read.
 pub async fn verify(storage: &Storage, on_progress: &(dyn Fn(usize, usize) + Sync)) -> Result<Audit> {
-    let mut audit = tributary_keeper::verify(storage, on_progress).await?;
+    let mut audit = tributary_maintenance::verify(storage, on_progress).await?;
     for (writer_id, checkpoint) in require_ledger(storage).await?.checkpoints {
-        for (folder, position) in checkpoint.log().topics.iter().filter(|_| checkpoint.files_read().is_some()) {
-            audit.unless_damaged(require_whole_journal(storage, &writer_id, folder, position).await)?;
-        }
+        audit.unless_damaged(require_whole_journals(storage, &writer_id, &checkpoint.position).await)?;
     }
     Ok(audit)
 }

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use tributary_api as api;
-use tributary_commit::{Host, Result, TopicPartition};
-use tributary_writer::source::Source;
-use tributary_writer::source::files::{FileFormat, FileSettings, FileSource};
-use tributary_writer::source::kafka::{KafkaSettings, KafkaSource, TopicPattern};
-use tributary_writer::{Memory, Position, Reset, WorkerConfig};
+use tributary_base::{Host, Memory, Result};
+use tributary_ledger::Partition;
+use tributary_source::files::{FileFormat, FileSettings, FileSource};
+use tributary_source::kafka::{KafkaSettings, KafkaSource, TopicPattern};
+use tributary_source::{Reset, Seek, Source};
+use tributary_writer::WorkerConfig;
 
 use crate::config::{Name, Stores, file_options, invalid, log_format, table_spec};
 use crate::security::Secrets;
@@ -39,7 +40,7 @@ impl Writer<'_> {
             column_group: spec.column_group.clone(),
             records: self.records()?,
             dead_letters: self.dead_letters()?,
-            open_folder: self.folder_opener(),
+            folders: self.folder_opener(),
             start_from: spec.start_from.as_ref().map(|at| self.position(at)).transpose()?,
             stop_at: spec.stop_at.as_ref().map(|at| self.position(at)).transpose()?,
             is_atomic: spec.is_atomic(),
@@ -64,23 +65,24 @@ impl Writer<'_> {
         })
     }
 
-    fn position(&self, position: &api::Position) -> Result<Position> {
-        let entry = |at: &api::PartitionOffset| {
-            (TopicPartition { topic: at.topic.clone(), partition: at.partition }, at.offset)
-        };
+    fn position(&self, position: &api::Position) -> Result<Seek> {
+        let entry =
+            |at: &api::PartitionOffset| (Partition { stream: at.topic.clone(), number: at.partition }, at.offset);
         let lacking = || invalid(format!("a position of type {:?} needs its value", position.position_type));
         Ok(match position.position_type {
-            api::PositionType::Earliest => Position::Earliest,
-            api::PositionType::Latest => Position::Latest,
-            api::PositionType::HudiStreamer => Position::HudiStreamer,
-            api::PositionType::Offsets => Position::Offsets(position.offsets.iter().map(entry).collect()),
-            api::PositionType::Timestamp => Position::Timestamp(position.timestamp_millis().ok_or_else(lacking)?),
+            api::PositionType::Earliest => Seek::Earliest,
+            api::PositionType::Latest => Seek::Latest,
+            api::PositionType::HudiStreamer => Seek::HudiStreamer,
+            api::PositionType::Offsets => Seek::Offsets(position.offsets.iter().map(entry).collect()),
+            api::PositionType::Timestamp => Seek::Timestamp(position.timestamp_millis().ok_or_else(lacking)?),
             api::PositionType::ConsumerGroup => {
-                Position::ConsumerGroup(position.consumer_group.clone().ok_or_else(lacking)?)
+                Seek::ConsumerGroup(position.consumer_group.clone().ok_or_else(lacking)?)
             }
             api::PositionType::ConnectFiles => {
                 let location = position.connect_files.as_ref().ok_or_else(lacking)?.location.clone();
-                Position::ConnectFiles { storage: self.stores.beside("connectFiles.location", &location)?, location }
+                // A location that cannot be opened is refused now, and not only when the position is needed.
+                self.stores.beside("connectFiles.location", &location)?;
+                Seek::ConnectFiles(location)
             }
         })
     }
@@ -170,10 +172,10 @@ mod tests {
         assert_eq!(config.writer_id, "old");
         assert_eq!(config.files, FileOptions { target_size: 1 << 20, compression: Compression::Snappy });
         assert_eq!(config.log_format, LogFormat::Parquet);
-        assert!(matches!(config.start_from, Some(Position::Latest)));
-        let Some(Reset { sequence: 3, to: Position::Offsets(offsets), allow_duplicates: false }) = config.reset else {
+        assert!(matches!(config.start_from, Some(Seek::Latest)));
+        let Some(Reset { sequence: 3, to: Seek::Offsets(offsets), allow_duplicates: false }) = config.reset else {
             panic!("the reset is lost");
         };
-        assert_eq!(offsets, [(TopicPartition { topic: "web".into(), partition: 1 }, 7)].into());
+        assert_eq!(offsets, [(Partition { stream: "web".into(), number: 1 }, 7)].into());
     }
 }

@@ -7,12 +7,12 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringArray, UInt32Array};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::{interleave, take_record_batch};
-use tributary_commit::{Place, RecordCounts, Tally, TopicPartition};
+use tributary_decode::Letter;
 use tributary_hudi::file::BATCH_ROWS;
 use tributary_hudi::keygen::Keyed;
 use tributary_hudi::sizes::{RowSizes, steps_of};
+use tributary_ledger::{Partition, RecordCounts, SequenceNumber, Tally};
 
-use crate::dead_letters::Letter;
 use crate::pack::Packer;
 use crate::write::Patch;
 
@@ -59,7 +59,7 @@ pub(crate) struct Part {
 /// Where the rows of a part were read. An append table has no use for that, and leaves it empty.
 #[derive(Default)]
 pub(crate) struct Origins {
-    pub(crate) partitions: Arc<[TopicPartition]>,
+    pub(crate) partitions: Arc<[Partition]>,
     /// For each row, its place in `partitions`, its leader epoch or -1, and its offset.
     pub(crate) rows: Vec<(u32, i32, i64)>,
 }
@@ -193,21 +193,21 @@ impl Batch {
     }
 
     /// The source partition and the offset of a row of an upsert table.
-    pub(crate) fn origin(&self, (part, row): Row) -> (&TopicPartition, i64) {
+    pub(crate) fn origin(&self, (part, row): Row) -> (&Partition, i64) {
         let Origins { partitions, rows } = &self.parts[part as usize].origins;
         let (partition, _, offset) = rows[row as usize];
         (&partitions[partition as usize], offset)
     }
 
     /// Those that the session reads, which are the same for every part.
-    pub(crate) fn source_partitions(&self) -> &[TopicPartition] {
+    pub(crate) fn source_partitions(&self) -> &[Partition] {
         self.parts.first().map_or(&[], |part| &part.origins.partitions)
     }
 
     /// Which of the [`Self::source_partitions`] a row of an upsert table is from, and its place there.
-    pub(crate) fn place(&self, (part, row): Row) -> (usize, Place) {
+    pub(crate) fn place(&self, (part, row): Row) -> (usize, SequenceNumber) {
         let (partition, leader_epoch, offset) = self.parts[part as usize].origins.rows[row as usize];
-        (partition as usize, Place { leader_epoch, offset })
+        (partition as usize, SequenceNumber { generation: leader_epoch, offset })
     }
 
     pub(crate) fn row_bytes(&self, (part, row): Row) -> usize {

@@ -1,78 +1,71 @@
-use std::collections::BTreeMap;
+//! All that a worker is told.
+
 use std::time::Duration;
 
-use tributary_commit::{TableSpec, TopicPartition};
-use tributary_hudi::Storage;
+use tributary_base::Memory;
+use tributary_decode::RecordSettings;
 use tributary_hudi::config::{FileOptions, LogFormat};
+use tributary_ledger::{Checkpoint, TableSpec};
+use tributary_source::{Reset, Seek};
+use tributary_storage::FolderOpener;
 
-use crate::Memory;
-use crate::dead_letters::{DeadLetterSettings, FolderOpener};
-use crate::records::RecordSettings;
+use crate::dead_letters::DeadLetterSettings;
 
+/// The settings of one shard of one writer.
 #[derive(Clone, Debug)]
 pub struct WorkerConfig {
     /// The worker waits until the table has all that this spec asks for.
     pub table: TableSpec,
+    /// The name of the writer's checkpoint.
     pub writer_id: String,
-    /// The resource's `namespace/name`.
+    /// The `namespace/name` of the writer's resource.
     pub owner: String,
-    /// Whether it may continue the checkpoint of another resource. Set where somebody has made sure that the writer id
-    /// has one user, as the operator does.
+    /// It lets the worker continue the checkpoint of another resource. It is set where somebody has made sure that the
+    /// writer id has one user, as the operator does.
     pub take_over: bool,
-    /// From 0. Safety never depends on shards being distinct, only efficiency.
+    /// The worker's number, from 0. Only efficiency depends on shards being distinct, and safety never does.
     pub shard: u32,
+    /// How many workers the writer has.
     pub shards: u32,
+    /// The column group that the writer fills, if it does not fill the whole row.
     pub column_group: Option<String>,
+    /// How messages become rows.
     pub records: RecordSettings,
-    /// Without them a bad record stops the writer.
+    /// Where bad records go. Without it, a bad record stops the writer.
     pub dead_letters: Option<DeadLetterSettings>,
-    /// For dead letters that were staged under an earlier spec.
-    pub open_folder: FolderOpener,
-    /// Used only while there is no checkpoint.
-    pub start_from: Option<Position>,
-    /// Resolved once, and kept in the checkpoint. The worker ends when its partitions are there.
-    pub stop_at: Option<Position>,
-    /// Everything up to `stop_at` is one commit.
+    /// Opens the other folders that the spec names, or that an earlier spec named.
+    pub folders: FolderOpener,
+    /// Where to start. It is used only while there is no checkpoint.
+    pub start_from: Option<Seek>,
+    /// Where to end. It is resolved once, and kept in the checkpoint.
+    pub stop_at: Option<Seek>,
+    /// It makes everything up to `stop_at` one commit.
     pub is_atomic: bool,
+    /// The spec's latest request to move the checkpoint.
     pub reset: Option<Reset>,
     /// The topic whose offsets every commit is to carry for Hudi Streamer too.
     pub streamer_topic: Option<String>,
+    /// It makes the worker pass over records that the source has lost, where it would otherwise stall.
     pub skip_lost_offsets: bool,
+    /// How long a record waits at most before its batch is written.
     pub commit_interval: Duration,
-    /// Of a batch's messages or of its columns, whichever is more. Two batches are held at most.
+    /// The most bytes in a batch, counting its messages or its columns, whichever is more.
     pub max_batch_bytes: usize,
+    /// What the process may use, and who shares it.
     pub memory: Memory,
-    /// Within a day, by all of the table's writers together.
+    /// How many partitions all of the table's writers together may make within a day.
     pub max_new_partitions: usize,
+    /// The size and compression of data files.
     pub files: FileOptions,
+    /// The format of a merge-on-read table's logs.
     pub log_format: LogFormat,
-    /// Stop once the source's end, as found at the start, is committed.
+    /// It makes the worker end once the source's end, as it was found at the start, is committed.
     pub until_caught_up: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Position {
-    Earliest,
-    Latest,
-    /// The next offset to read. An unlisted partition stays where it is, or starts at its beginning.
-    Offsets(BTreeMap<TopicPartition, i64>),
-    /// The first record at or after this many milliseconds since the epoch.
-    Timestamp(i64),
-    ConsumerGroup(String),
-    /// The table's latest Streamer checkpoint.
-    HudiStreamer,
-    /// Where a Kafka Connect sink's files end. `location` is spelled as the spec has it.
-    ConnectFiles {
-        location: String,
-        storage: Storage,
-    },
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Reset {
-    /// The reset acts only when this is above the checkpoint's epoch.
-    pub sequence: u64,
-    pub to: Position,
-    /// Lets it move backwards on an append table.
-    pub allow_duplicates: bool,
+impl WorkerConfig {
+    /// Returns the spec's reset, unless it has had its turn.
+    pub(crate) fn due_reset(&self, checkpoint: &Checkpoint) -> Option<&Reset> {
+        self.reset.as_ref().filter(|reset| reset.sequence > checkpoint.epoch)
+    }
 }

@@ -6,16 +6,16 @@ use std::sync::Arc;
 use arrow::array::{BooleanArray, RecordBatch};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::filter_record_batch;
-use tributary_commit::{Definition, EventClock, ROWS_PER_FILE, Reason, Result, TopicPartition};
+use tributary_base::{HOW_TO_RAISE, Memory, Reason, Result};
+use tributary_decode::{Chunk, DecodeError, EventClock, Halt, Letter, Ownership, RecordSettings};
 use tributary_hudi::keygen::{KeyGenerator, Keyed};
 use tributary_hudi::ordering::without_negative_zeros;
+use tributary_ledger::{Definition, Partition};
+use tributary_transform::Transformed;
 
 use crate::batch::{Batch, Origins};
-use crate::dead_letters::{Budget, Letter};
-use crate::decode::DecodeError;
-use crate::memory::{HOW_TO_RAISE, Memory};
-use crate::records::{Halt, Ownership, Pipeline, RecordSettings, Transformed};
-use crate::source::Chunk;
+use crate::dead_letters::Budget;
+use crate::pipeline::Pipeline;
 use crate::write::{Orphans, Patch};
 
 /// After one row of a chunk has no key, the others are tried this many at a time.
@@ -25,7 +25,7 @@ pub(crate) struct Intake {
     pipeline: Pipeline,
     pub(crate) keys: KeyGenerator,
     /// Those that the reader was opened with.
-    partitions: Arc<[TopicPartition]>,
+    partitions: Arc<[Partition]>,
     /// Set where bad records are set aside.
     pub(crate) budget: Option<Budget>,
     pub(crate) orphans: Orphans,
@@ -58,10 +58,10 @@ impl Intake {
         definition: &Definition,
         ownership: &Ownership,
         settings: &RecordSettings,
-        partitions: Vec<TopicPartition>,
+        partitions: Vec<Partition>,
     ) -> Result<Self> {
         let Definition { config, schema, .. } = definition;
-        let partitions: Arc<[TopicPartition]> = partitions.into();
+        let partitions: Arc<[Partition]> = partitions.into();
         Ok(Self {
             pipeline: Pipeline::new(definition, ownership, settings, Arc::clone(&partitions))?,
             keys: KeyGenerator::new(config, schema)?,
@@ -107,7 +107,7 @@ impl Intake {
         let mut faults = self.pipeline.requirements.faults(&records, &transformed);
         for &place in records.unchanged().keys() {
             let message = &chunk.messages[place];
-            if let Some(error) = self.orphans.fault_of(&self.partitions[message.partition], message.offset) {
+            if let Some(error) = self.orphans.fault_of(&self.partitions[message.partition], message.offset.packed()) {
                 faults.entry(place).or_insert(Halt::Bad(error));
             }
         }
@@ -214,20 +214,21 @@ impl Intake {
             return Origins::default();
         }
         let messages = places.iter().map(|&place| &chunk.messages[place]);
-        let rows = messages.map(|it| (it.partition as u32, it.leader_epoch.unwrap_or(-1), it.offset)).collect();
+        let rows =
+            messages.map(|it| (it.partition as u32, it.leader_epoch.unwrap_or(-1), it.offset.packed())).collect();
         Origins { partitions: Arc::clone(&self.partitions), rows }
     }
 }
 
 /// With the message as it was read.
-fn letter_of(chunk: &Chunk, place: usize, partitions: &[TopicPartition], error: &DecodeError) -> Letter {
+fn letter_of(chunk: &Chunk, place: usize, partitions: &[Partition], error: &DecodeError) -> Letter {
     let message = &chunk.messages[place];
-    let TopicPartition { topic, partition } = &partitions[message.partition];
+    let Partition { stream: topic, number: partition } = &partitions[message.partition];
     let header = |(name, value): (_, Option<&[u8]>)| (String::from_utf8_lossy(name).into(), value.map(Vec::from));
     Letter {
         topic: chunk.file.as_ref().unwrap_or(topic).clone(),
         partition: *partition,
-        offset: if chunk.file.is_some() { message.offset % ROWS_PER_FILE } else { message.offset },
+        offset: message.offset.index,
         timestamp: message.timestamp,
         key: chunk.bytes_at(&message.key).map(Vec::from),
         value: chunk.bytes_at(&message.value).map(Vec::from),

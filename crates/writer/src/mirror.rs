@@ -6,11 +6,11 @@ use std::time::Duration;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
-use tributary_commit::catch_panic;
+use tributary_base::catch_panic;
+use tributary_source::Offsets;
 
-use crate::WorkerStatus;
-use crate::session::Context;
-use crate::source::Offsets;
+use crate::context::Context;
+use crate::status::WorkerStatus;
 
 /// Kafka forgets the offsets of a group without members, and anybody may edit them.
 const REFRESH_INTERVAL: Duration = Duration::from_mins(10);
@@ -36,7 +36,9 @@ impl Mirror {
 }
 
 async fn follow(context: Arc<Context>, stop: CancellationToken) {
-    let (mut status, mut sent, mut pause) = (context.reporter.subscribe(), Offsets::new(), REFRESH_INTERVAL);
+    let mut status = context.reporter.subscribe();
+    let mut sent = Offsets::new();
+    let mut pause = REFRESH_INTERVAL;
     loop {
         let moved = async { status.wait_for(|status| committed(status) != sent).await.map(drop) };
         let is_last = stop.run_until_cancelled(timeout(pause, moved)).await.is_none();

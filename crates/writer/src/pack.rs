@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 
 use arrow::array::Array;
 use tokio::task::{JoinHandle, spawn_blocking};
-use tributary_commit::{Definition, Reason, Result};
-use tributary_hudi::compute;
+use tributary_base::{Reason, Result, compute};
 use tributary_hudi::config::FileOptions;
 use tributary_hudi::file::{Layout, PAGE_BYTES, ROW_GROUP_BYTES, RowGroup};
+use tributary_ledger::Definition;
 
 use crate::batch::Batch;
 
@@ -126,12 +126,12 @@ mod tests {
     use arrow::array::{ArrayRef, Int64Array, RecordBatch};
     use arrow::buffer::BooleanBuffer;
     use serde_json::json;
+    use tributary_base::Memory;
     use tributary_hudi::config::{PartitionField, TableConfig, TableType, TableVersion};
     use tributary_hudi::keygen::KeyGenerator;
     use tributary_hudi::schema::TableSchema;
 
     use super::*;
-    use crate::Memory;
 
     #[tokio::test]
     async fn many_partitions_of_a_wide_table_fill_a_batch_with_few_rows() {
@@ -151,7 +151,8 @@ mod tests {
         };
         let definition = Definition { config, schema, column_groups: Vec::new(), revision: 1 };
         let packing = Packing::new(&definition, FileOptions::default()).unwrap();
-        let limit = Memory::of_one_worker(256 << 20).for_batches(&definition.config, 128 << 20);
+        let limit =
+            crate::batch_limit::BatchLimit::new(Memory::of_one_worker(256 << 20), &definition.config, 128 << 20);
         for (partitions, is_full) in [(10, false), (3000, true)] {
             let column: ArrayRef = Arc::new(Int64Array::from_iter_values((0..3000).map(|row| row % partitions)));
             let rows = RecordBatch::try_new(definition.schema.arrow().clone(), vec![column; 100]).unwrap();

@@ -6,22 +6,23 @@ use std::time::Duration;
 
 use arrow::array::RecordBatch;
 use tokio::time::timeout;
-use tributary_commit::{Definition, Reason, Result, TableSpec, TopicPartition};
+use tributary_base::{Memory, Reason, Result};
+use tributary_decode::{Chunk, Halt, Letter, Ownership, RecordSettings, debezium, first_schema, with_assigned_columns};
+use tributary_ledger::{Definition, Offset, Partition, TableSpec};
+use tributary_source::{Reader, Source};
 
+use crate::WorkerConfig;
 use crate::batch::Batch;
-use crate::dead_letters::{Budget, Letter};
+use crate::dead_letters::Budget;
 use crate::intake::{Intake, Stop};
-use crate::records::{Halt, Ownership, RecordSettings, debezium, first_schema, with_assigned_columns};
-use crate::source::{Chunk, Reader, Source};
-use crate::{Memory, WorkerConfig};
 
 const READ_LIMIT: Duration = Duration::from_secs(20);
 
 /// Reads from the source's start to the end that it had when this was opened.
 struct Preview {
-    partitions: Vec<TopicPartition>,
+    partitions: Vec<Partition>,
     /// Of each partition; `None` once it is reached.
-    ends: Vec<Option<i64>>,
+    ends: Vec<Option<Offset>>,
     reader: Option<Box<dyn Reader>>,
 }
 
@@ -41,8 +42,8 @@ impl Preview {
         };
         let chunk = timeout(READ_LIMIT, reader.next()).await;
         let chunk = chunk.map_err(|_| Reason::SourceUnreachable.because("the source sent no record in time"))??;
-        let reached = chunk.messages.iter().map(|message| (message.partition, message.offset + 1));
-        for (partition, next) in reached.chain(chunk.ends.iter().copied()) {
+        let reached = chunk.messages.iter().map(|message| (message.partition, message.offset.next()));
+        for (partition, next) in reached.chain(chunk.ends.iter().map(|end| (end.partition, end.offset))) {
             self.ends[partition].take_if(|end| *end <= next);
         }
         Ok(Some(chunk))
@@ -54,7 +55,7 @@ pub(crate) async fn completed_spec(config: &WorkerConfig, source: &dyn Source) -
     if config.table.schema.is_some() || !config.records.brings_schema() {
         return Ok(config.table.clone());
     }
-    let topic = source.describe().await?.topics.into_keys().next().unwrap_or_default();
+    let topic = source.describe().await?.streams.into_keys().next().unwrap_or_default();
     let mut schema = first_schema(&config.records, &topic, None).await?;
     if schema.is_none() {
         let mut preview = Preview::open(source).await?;
@@ -112,11 +113,11 @@ pub struct Trial {
     pub column_group: Option<String>,
     pub memory: Memory,
     /// Those that the chunks come from.
-    pub partitions: Vec<TopicPartition>,
+    pub partitions: Vec<Partition>,
 }
 
 impl Trial {
-    fn of(config: &WorkerConfig, partitions: Vec<TopicPartition>) -> Self {
+    fn of(config: &WorkerConfig, partitions: Vec<Partition>) -> Self {
         Self {
             records: config.records.clone(),
             column_group: config.column_group.clone(),

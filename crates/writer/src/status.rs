@@ -4,15 +4,25 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use tokio::sync::watch;
-use tributary_commit::{Problem, Reason, RecordCounts, TopicPartition, Wait};
+use tributary_base::{Problem, Reason};
+use tributary_ledger::{Checkpoint, Offset, Partition, RecordCounts};
+use tributary_source::Kind;
+use tributary_table::Wait;
 
+/// The state of one worker.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct WorkerStatus {
+    /// What it is doing.
     pub activity: Activity,
+    /// The worst of its problems.
     pub problem: Option<Problem>,
+    /// The earlier write that it has long been waiting for.
     pub blocked_by: Option<BlockedBy>,
-    /// The partitions of this shard.
-    pub partitions: BTreeMap<TopicPartition, PartitionStatus>,
+    /// The kind of its source, which says what the offsets mean.
+    pub source_kind: Kind,
+    /// The partitions of its shard.
+    pub partitions: BTreeMap<Partition, PartitionStatus>,
+    /// What it has committed since it started.
     pub counters: Counters,
     /// Since when it has had records to commit and has stored none, in milliseconds since the epoch.
     pub waiting_since_millis: Option<i64>,
@@ -21,21 +31,42 @@ pub struct WorkerStatus {
 }
 
 impl WorkerStatus {
-    /// `has_progressed` starts the wait anew.
+    /// Returns how much of a partition is not committed yet, in the unit of its kind of source.
+    pub fn lag_of(&self, partition: &PartitionStatus) -> Option<i64> {
+        let end = partition.end_offset?.min(partition.stop.unwrap_or(Offset::MAX));
+        let lag =
+            self.source_kind.units_before(end).saturating_sub(self.source_kind.units_before(partition.committed?));
+        Some(lag.max(0))
+    }
+
+    pub(crate) fn show_checkpoint(&mut self, checkpoint: &Checkpoint) {
+        for (partition, shown) in &mut self.partitions {
+            shown.committed = checkpoint.position.offset(partition);
+            shown.stop = checkpoint.stop.as_ref().map(|stop| stop.offset(partition));
+        }
+    }
+
+    /// A worker that `has_progressed` starts its wait anew.
     pub(crate) fn note_waiting(&mut self, now_millis: i64, has_progressed: bool) {
-        let is_waiting = self.partitions.values().any(|partition| partition.lag() > Some(0));
-        let since = self.waiting_since_millis.filter(|_| !has_progressed);
-        self.waiting_since_millis = is_waiting.then(|| since.unwrap_or(now_millis));
+        let is_waiting = self.partitions.values().any(|partition| self.lag_of(partition) > Some(0));
+        if !is_waiting {
+            self.waiting_since_millis = None;
+        } else if has_progressed || self.waiting_since_millis.is_none() {
+            self.waiting_since_millis = Some(now_millis);
+        }
     }
 }
 
-/// Of this worker's commits.
+/// The totals of one worker's commits.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Counters {
+    /// How many commits of records it has made.
     pub commits: u64,
+    /// What became of those records.
     pub records: RecordCounts,
-    /// Of the messages read.
+    /// The bytes of their messages.
     pub bytes: u64,
+    /// How many of their fields have reached no column.
     pub unknown_fields: u64,
 }
 
@@ -48,48 +79,50 @@ impl std::ops::AddAssign for Counters {
     }
 }
 
+/// What a worker is doing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Activity {
+    /// It has not started a session yet.
     #[default]
     Starting,
     /// It holds records, or has some to read.
     Committing,
+    /// It has committed all that it knows of.
     Idle,
 }
 
+/// The author of an earlier write that a worker waits for.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct BlockedBy {
-    /// `None` for the keeper.
+    /// The keeper has no writer id.
     pub writer_id: Option<String>,
+    /// The pod that runs the write.
     pub pod: String,
+    /// When the wait began, in milliseconds since the epoch.
     pub since_millis: i64,
 }
 
+/// How far a worker has come in one partition.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct PartitionStatus {
-    /// `None` while the source does not answer.
-    pub end_offset: Option<i64>,
+    /// The partition's end. It is `None` while the source does not answer.
+    pub end_offset: Option<Offset>,
     /// The next offset to read, as the table last showed it to this worker.
-    pub committed: Option<i64>,
+    pub committed: Option<Offset>,
     /// The first offset not to read.
-    pub(crate) stop: Option<i64>,
-    /// The timestamp of the partition's first record in each batch that is held, oldest first.
-    pub(crate) held: VecDeque<Option<i64>>,
+    pub(crate) stop: Option<Offset>,
+    /// The timestamp of the partition's first record in each batch that is not committed, oldest first.
+    pub(crate) uncommitted_since: VecDeque<Option<i64>>,
 }
 
 impl PartitionStatus {
-    /// The offsets that it has yet to commit.
-    pub fn lag(&self) -> Option<i64> {
-        Some(self.end_offset?.min(self.stop.unwrap_or(i64::MAX)).saturating_sub(self.committed?).max(0))
-    }
-
     pub(crate) fn has_stopped(&self) -> bool {
-        self.stop.is_some_and(|stop| self.committed.unwrap_or(0) >= stop)
+        self.stop.is_some_and(|stop| self.committed.unwrap_or_default() >= stop)
     }
 
-    /// In milliseconds since the epoch.
+    /// Returns the timestamp of the oldest record that is not committed, in milliseconds since the epoch.
     pub fn oldest_uncommitted(&self) -> Option<i64> {
-        self.held.front().copied().flatten()
+        self.uncommitted_since.front().copied().flatten()
     }
 }
 
@@ -98,19 +131,19 @@ impl PartitionStatus {
 struct Problems {
     /// Why the last session ended, or what this one waits for.
     session: Option<Problem>,
-    /// Of the partitions that the session holds back.
+    /// Why the session holds partitions back.
     held: Option<Problem>,
-    /// What the latest survey met.
-    survey: Option<Problem>,
+    /// What the latest look at the source has met.
+    source: Option<Problem>,
 }
 
-/// The first of the problems that need a person, or else the first of all.
+/// Returns the first of the problems that need a person, or else the first of all.
 pub(crate) fn worst<'a>(problems: impl IntoIterator<Item = &'a Problem>) -> Option<Problem> {
     problems.into_iter().min_by_key(|problem| !problem.reason.stalls()).cloned()
 }
 
-/// One problem that speaks for those of several partitions.
-pub(crate) fn summary(problems: &BTreeMap<TopicPartition, Problem>) -> Option<Problem> {
+/// Returns one problem that speaks for those of several partitions.
+pub(crate) fn summary(problems: &BTreeMap<Partition, Problem>) -> Option<Problem> {
     const NAMED: usize = 8;
     let mut summary = worst(problems.values())?;
     let others = problems.iter().filter(|(_, problem)| **problem != summary);
@@ -125,7 +158,7 @@ pub(crate) fn summary(problems: &BTreeMap<TopicPartition, Problem>) -> Option<Pr
     Some(summary)
 }
 
-/// The sending side, which wakes its readers only on a change.
+/// The sending side of a worker's status. It wakes its readers only on a change.
 #[derive(Clone, Default)]
 pub(crate) struct Reporter {
     status: watch::Sender<WorkerStatus>,
@@ -155,12 +188,12 @@ impl Reporter {
         });
     }
 
-    pub(crate) fn held_partitions(&self, held: &BTreeMap<TopicPartition, Problem>) {
+    pub(crate) fn held_partitions(&self, held: &BTreeMap<Partition, Problem>) {
         self.change_problems(|problems| problems.held = summary(held));
     }
 
-    pub(crate) fn survey_problem(&self, problem: Option<Problem>) {
-        self.change_problems(|problems| problems.survey = problem);
+    pub(crate) fn source_problem(&self, problem: Option<Problem>) {
+        self.change_problems(|problems| problems.source = problem);
     }
 
     pub(crate) fn waiting(&self, wait: Option<Wait>) {
@@ -186,13 +219,13 @@ impl Reporter {
     fn change_problems(&self, change: impl FnOnce(&mut Problems)) {
         let mut problems = self.problems.lock().unwrap_or_else(PoisonError::into_inner);
         change(&mut problems);
-        let Problems { session, held, survey } = &*problems;
+        let Problems { session, held, source } = &*problems;
         // Waiting for other writers is ordinary, and must not hide a partition that is out of reach.
         let is_ordinary = |problem: &&Problem| {
             matches!(problem.reason, Reason::WaitingForLock | Reason::WaitingForClaim | Reason::Superseded)
         };
         let (ordinary, serious): (Vec<_>, Vec<_>) =
-            [session, held, survey].into_iter().flatten().partition(is_ordinary);
+            [session, held, source].into_iter().flatten().partition(is_ordinary);
         let shown = worst(serious.into_iter().chain(ordinary));
         self.update(|status| status.problem = shown);
     }

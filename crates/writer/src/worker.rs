@@ -7,17 +7,22 @@ use tokio::sync::watch;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
-use tributary_commit::{
-    Author, Host, Lock, Pending, Problem, Reason, Result, Table, catch_panic, ensure_ledger, read_ledger,
-};
-use tributary_hudi::Storage;
+use tributary_base::{Host, Problem, Reason, Result, catch_panic};
+use tributary_ledger::{Amendment, Attempt, Conflict, Interruption, Outcome, Writes};
+use tributary_source::{Source, SourcePolls};
+use tributary_storage::Storage;
+use tributary_table::{Lock, Table, ensure_ledger, read_ledger};
 
+use crate::config::WorkerConfig;
+use crate::context::Context;
 use crate::mirror::Mirror;
-use crate::session::{Context, Outcome, SURVEY_INTERVAL, Session, Surveys};
-use crate::source::Source;
+use crate::preview;
+use crate::session::{Ending, Session};
+use crate::status::WorkerStatus;
 use crate::write::BatchWriter;
-use crate::{WorkerConfig, WorkerStatus, preview};
 
+/// How often the source is asked for its partitions and their ends.
+const POLL_INTERVAL: Duration = Duration::from_secs(5);
 const FIRST_RETRY: Duration = Duration::from_millis(50);
 const LONGEST_RETRY: Duration = Duration::from_secs(10);
 /// Finding that there are too many new partitions takes a request for each, and only a new spec changes the outcome.
@@ -35,14 +40,14 @@ pub struct Worker {
     writer: BatchWriter,
     /// The id of the table on which a session has started.
     started_on: Option<String>,
-    /// Sessions that have failed since the last commit.
+    /// How many sessions have ended early since the last commit.
     failures: u32,
-    /// The reason of the reported problem if it arose after a session's start, so that a clean start does not show it
-    /// to be gone.
-    failed_writing: Option<Reason>,
+    /// Why the last session ended early, if that was after its start. A clean start does not show such a cause to be gone.
+    failed_writing: Option<Interruption>,
 }
 
 impl Worker {
+    /// Makes a worker for the table in `storage`. It makes no request until it runs.
     pub fn new(
         config: WorkerConfig,
         source: Arc<dyn Source>,
@@ -50,21 +55,17 @@ impl Worker {
         lock: Arc<dyn Lock>,
         host: Host,
     ) -> Self {
-        let (writer_id, pod) = (Some(config.writer_id.clone()), host.pod.clone());
-        let author = Author { writer_id, shard: config.shard, pod, incarnation: host.unique_id() };
         let writer = BatchWriter::new(&config);
-        let (clock, (reporter, on_commit, recalled)) = (Arc::clone(&host.clock), Default::default());
-        let reader_surveys = watch::Sender::default();
-        let context =
-            Arc::new(Context { config, source, author, reporter, clock, on_commit, recalled, reader_surveys });
+        let context = Arc::new(Context::new(config, source, &host));
         Self { context, storage, lock, host, table: None, writer, started_on: None, failures: 0, failed_writing: None }
     }
 
+    /// Returns a channel that always has the worker's latest status.
     pub fn status(&self) -> watch::Receiver<WorkerStatus> {
         self.context.reporter.subscribe()
     }
 
-    /// `observe` is told how long each batch took, from being sealed until it was published. Only one is kept.
+    /// Has `observe` told how long each batch took, from being sealed until it was published. Only one is kept.
     pub fn on_commit(&self, observe: impl Fn(Duration) + Send + Sync + 'static) {
         _ = self.context.on_commit.set(Box::new(observe));
     }
@@ -79,21 +80,13 @@ impl Worker {
     }
 
     async fn run_sessions(&mut self, shutdown: CancellationToken) -> Result<()> {
-        let (mut surveys, _surveying) = survey_regularly(Arc::clone(&self.context));
+        let (mut polls, _polling) = poll_source(Arc::clone(&self.context));
         while !shutdown.is_cancelled() {
-            let problem = match self.run_session(&mut surveys, &shutdown).await {
-                Ok(Outcome::Finished) => break,
-                Ok(Outcome::Again) => continue,
-                Err(problem) => problem,
-            };
-            self.report(&problem);
-            self.give_up_writes(&problem).await;
-            if self.context.config.until_caught_up && problem.reason.stalls() {
-                return Err(problem);
-            }
-            let pause = match problem.reason {
-                Reason::TooManyPartitions => PARTITIONS_RETRY,
-                _ => self.host.backoff(self.failures, FIRST_RETRY, LONGEST_RETRY),
+            let pause = match Outcome::of(self.run_session(&mut polls, &shutdown).await) {
+                Ok(Outcome::Done(Ending::Finished)) => break,
+                Ok(Outcome::Done(Ending::Outdated)) => continue,
+                Ok(Outcome::Conflicted(conflict)) => self.after_conflict(&conflict).await,
+                Err(problem) => self.after_problem(problem).await?,
             };
             shutdown.run_until_cancelled(sleep(pause)).await;
             self.failures += 1;
@@ -101,45 +94,72 @@ impl Worker {
         Ok(())
     }
 
-    async fn run_session(&mut self, surveys: &mut Surveys, shutdown: &CancellationToken) -> Result<Outcome> {
+    async fn run_session(&mut self, polls: &mut SourcePolls, shutdown: &CancellationToken) -> Attempt<Ending> {
         let context = &self.context;
         let table = match &mut self.table {
             Some(table) => table,
-            empty => empty.insert(open_table(context, &self.storage, &self.lock, &self.host).await?),
+            closed => closed.insert(open_table(context, &self.storage, &self.lock, &self.host).await?),
         };
-        table.abort(|_, pending| pending.author == context.author).await?;
+        table.amend(Amendment::Abort(Writes::By(&context.author))).await?;
         let table_id = Some(table.ledger().table_id.clone());
-        let mut session = Session::start(context, table, self.started_on != table_id).await?;
+        let mut session = Session::start(context, table, &mut self.writer, self.started_on != table_id).await?;
         self.started_on = table_id;
-        if self.failed_writing.is_none_or(|reason| !reason.stalls() && !session.has_backlog()) {
+        if is_past(self.failed_writing.as_ref(), session.has_backlog()) {
             context.reporter.problem(None);
         }
 
-        let outcome = session.run(&mut self.writer, surveys, shutdown).await;
-        if session.commits > 0 {
+        let ended = session.run(polls, shutdown).await;
+        if session.has_committed() {
             self.failures = 0;
         }
-        self.failed_writing = outcome.as_ref().err().map(|problem| problem.reason);
-        self.failed_writing.take_if(|reason| *reason == Reason::SourceUnreachable);
-        outcome
+        self.failed_writing = ended.as_ref().err().cloned();
+        ended
     }
 
-    fn report(&self, problem: &Problem) {
-        if problem.reason == Reason::Superseded && self.failures < QUIET_RACES {
-            tracing::info!(writer = self.context.config.writer_id, %problem, "reading again from the checkpoint");
+    /// Returns how long to pause before the next session.
+    async fn after_conflict(&mut self, conflict: &Conflict) -> Duration {
+        if self.failures < QUIET_RACES {
+            tracing::info!(writer = self.context.config.writer_id, %conflict, "reading again from the checkpoint");
         } else {
-            self.context.reporter.problem(Some(problem.clone()));
+            self.context.reporter.problem(Some(Reason::Superseded.because(conflict)));
         }
+        self.abort_own_writes().await;
+        self.host.backoff(self.failures, FIRST_RETRY, LONGEST_RETRY)
     }
 
-    /// Frees our claims at once. If that fails too, the next session or the keeper does it.
-    async fn give_up_writes(&mut self, problem: &Problem) {
-        if let Some(table) = &mut self.table {
-            _ = table.abort(|_, pending| pending.author == self.context.author).await;
-        }
+    /// Returns how long to pause before the next session, or the problem if there is to be none.
+    async fn after_problem(&mut self, problem: Problem) -> Result<Duration> {
+        self.context.reporter.problem(Some(problem.clone()));
+        self.abort_own_writes().await;
         if problem.reason == Reason::TableNotReady {
             self.table = None;
         }
+        if self.context.config.until_caught_up && problem.reason.stalls() {
+            return Err(problem);
+        }
+        Ok(match problem.reason {
+            Reason::TooManyPartitions => PARTITIONS_RETRY,
+            _ => self.host.backoff(self.failures, FIRST_RETRY, LONGEST_RETRY),
+        })
+    }
+
+    /// Frees our claims at once. If that fails too, the next session or the keeper does it.
+    async fn abort_own_writes(&mut self) {
+        if let Some(table) = &mut self.table {
+            _ = table.amend(Amendment::Abort(Writes::By(&self.context.author))).await;
+        }
+    }
+}
+
+/// Tells whether a session that has started shows the last session's trouble to be over.
+fn is_past(failed_writing: Option<&Interruption>, has_backlog: bool) -> bool {
+    match failed_writing {
+        None => true,
+        // A start has just reached the source.
+        Some(Interruption::Problem(problem)) if problem.reason == Reason::SourceUnreachable => true,
+        Some(Interruption::Problem(problem)) if problem.reason.stalls() => false,
+        // With something to write, only the next commit tells.
+        Some(_) => !has_backlog,
     }
 }
 
@@ -150,29 +170,28 @@ async fn open_table(context: &Context, storage: &Storage, lock: &Arc<dyn Lock>, 
     if is_ours_to_make && read_ledger(storage).await?.is_none() {
         ensure_ledger(storage, &preview::completed_spec(config, &**source).await?, host).await?;
     }
-    let mut table = Table::open(storage.clone(), &config.table.owner, Arc::clone(lock), host.clone()).await?;
+    let mut table = tributary_table::open(storage.clone(), &config.table.owner, Arc::clone(lock), host.clone()).await?;
     let reporter = reporter.clone();
     table.on_wait(move |wait| reporter.waiting(wait));
 
     // What this shard's last pod left pending need not wait for its heartbeat to expire.
     let checkpoint = table.ledger().checkpoints.get(&config.writer_id);
     if config.take_over || checkpoint.is_some_and(|checkpoint| checkpoint.owner == config.owner) {
-        let is_this_shard = |other: &Author| other.writer_id == author.writer_id && other.shard == author.shard;
-        table.abort(|_, Pending { author, .. }| is_this_shard(author)).await?;
+        table.amend(Amendment::Abort(Writes::OfShard(author))).await?;
     }
     Ok(table)
 }
 
 /// Keeps end offsets fresh whatever the session is doing, so that lag shows while a writer is stalled or slow.
-fn survey_regularly(context: Arc<Context>) -> (Surveys, AbortOnDropHandle<()>) {
-    let (sender, surveys) = watch::channel(None);
+fn poll_source(context: Arc<Context>) -> (SourcePolls, AbortOnDropHandle<()>) {
+    let (sender, polls) = watch::channel(None);
     let task = tokio::spawn(async move {
         loop {
-            sleep(SURVEY_INTERVAL).await;
-            let survey = Some(catch_panic(context.survey()).await);
-            context.reader_surveys.send_replace(survey.clone());
-            sender.send_replace(survey);
+            sleep(POLL_INTERVAL).await;
+            let answer = Some(catch_panic(context.describe_source()).await);
+            context.reader_polls.send_replace(answer.clone());
+            sender.send_replace(answer);
         }
     });
-    (surveys, AbortOnDropHandle::new(task))
+    (polls, AbortOnDropHandle::new(task))
 }

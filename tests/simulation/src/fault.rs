@@ -28,7 +28,7 @@ pub struct Call<'a> {
 
 impl Call<'_> {
     pub fn replaces_ledger(&self) -> bool {
-        self.verb == Verb::Put && self.path == tributary_commit::LEDGER_PATH
+        self.verb == Verb::Put && self.path == tributary_ledger::LEDGER_PATH
     }
 
     pub fn stores_data(&self) -> bool {

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use tributary_commit::{Feature, LEDGER_PATH, LeaderEpoch, Ledger, TopicPartition};
-use tributary_writer::source::EpochEnd;
+use tributary_ledger::{Feature, LEDGER_PATH, Ledger, Offset, Partition};
+use tributary_source::{EpochEnd, LeaderEpoch, LogNotes};
 
 use crate::World;
 
@@ -40,7 +40,7 @@ impl Leadership {
             Some(0) => (epoch, 0),
             Some(&end) => (epoch_at(&self.takeovers[..epoch], end - 1), end),
         };
-        EpochEnd::At { epoch: epoch as i32, offset: end as i64 }
+        EpochEnd::At { epoch: epoch as i32, offset: Offset::at(end as i64) }
     }
 }
 
@@ -71,10 +71,11 @@ impl World {
     pub(crate) fn can_detect_truncation(&self, writer: &str, partition: usize) -> bool {
         let ledger = self.read(LEDGER_PATH).and_then(|json| serde_json::from_slice::<Ledger>(&json).ok());
         let Some(ledger) = ledger.filter(|ledger| ledger.has(Feature::LeaderEpochs)) else { return false };
-        let at = TopicPartition { topic: writer.into(), partition: partition as i32 };
-        let position = ledger.checkpoints.get(writer).and_then(|checkpoint| checkpoint.log().get(&at));
+        let at = Partition { stream: writer.into(), number: partition as i32 };
+        let position = ledger.checkpoints.get(writer).and_then(|checkpoint| checkpoint.position.get(&at));
         // An epoch that was only noted in the ledger is lost again if an earlier ledger is put back.
         let has_read_record = |epoch: LeaderEpoch| epoch.from < epoch.to;
-        !self.setup().starts_in_format_1 || position.is_none_or(|it| it.leader_epoch.is_some_and(has_read_record))
+        let epoch = position.map(|it| LogNotes::read(&it.notes).ok().and_then(|notes| notes.leader_epoch));
+        !self.setup().starts_in_format_1 || epoch.is_none_or(|epoch| epoch.is_some_and(has_read_record))
     }
 }

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use object_store::memory::InMemory;
 use object_store::path::Path;
-use tributary_hudi::Storage;
+use tributary_storage::{FolderOpener, Storage};
 use tributary_writer::WorkerConfig;
-use tributary_writer::dead_letters::{DeadLetterSettings, FolderOpener};
+use tributary_writer::dead_letters::DeadLetterSettings;
 
 use crate::World;
 use crate::process::Process;
@@ -24,7 +24,7 @@ pub(crate) fn with_folders_of(process: &Process, mut config: WorkerConfig) -> Wo
         settings.folder = letter_folder(process, settings.folder.location());
     }
     let process = process.clone();
-    WorkerConfig { open_folder: FolderOpener::new(move |location| Ok(letter_folder(&process, location))), ..config }
+    WorkerConfig { folders: FolderOpener::new(move |_, location| Ok(letter_folder(&process, location))), ..config }
 }
 
 impl World {

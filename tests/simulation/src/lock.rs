@@ -6,7 +6,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use tokio::sync::oneshot;
 use tokio::time::timeout;
-use tributary_commit::{Lock, LockGuard, Reason, Result};
+use tributary_base::{Reason, Result};
+use tributary_table::{Lock, LockGuard};
 
 use crate::process::Process;
 use crate::seconds;

@@ -8,10 +8,10 @@ use fastrand::Rng;
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
-use tributary_commit::Host;
-use tributary_commit::{LEDGER_PATH, Ledger, Pending, Reason};
-use tributary_hudi::Storage;
+use tributary_base::{Host, Reason};
 use tributary_hudi::timeline::{Action, Instant, InstantTime};
+use tributary_ledger::{LEDGER_PATH, Ledger, Pending};
+use tributary_storage::Storage;
 
 use crate::process::Process;
 use crate::store::storage;

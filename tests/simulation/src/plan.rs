@@ -2,8 +2,9 @@
 //! what it does about lost records.
 
 use fastrand::Rng;
-use tributary_commit::TopicPartition;
-use tributary_writer::{Position, WorkerConfig};
+use tributary_ledger::Partition;
+use tributary_source::Seek;
+use tributary_writer::WorkerConfig;
 
 use crate::record::Entry;
 use crate::{Setup, World, dead_letters_in, millis};
@@ -14,7 +15,7 @@ const LETTER_FOLDERS: u32 = 3;
 pub(crate) struct Plan {
     /// Set for a writer whose topic has bad records.
     letter_folder: Option<u32>,
-    stop_at: Option<Position>,
+    stop_at: Option<Seek>,
     is_atomic: bool,
     /// Whether each chunk of messages fills a batch.
     has_small_batches: bool,
@@ -66,10 +67,10 @@ impl Plan {
         }
         let ends: Vec<usize> = world.state().topics[writer].iter().map(Vec::len).collect();
         let listed = (0..).zip(ends).map(|(partition, end)| {
-            (TopicPartition { topic: writer.into(), partition }, random.usize(end.saturating_sub(2)..=end) as i64)
+            (Partition { stream: writer.into(), number: partition }, random.usize(end.saturating_sub(2)..=end) as i64)
         });
-        let listed = Position::Offsets(listed.collect());
-        self.stop_at = Some(if random.bool() { Position::Latest } else { listed });
+        let listed = Seek::Offsets(listed.collect());
+        self.stop_at = Some(if random.bool() { Seek::Latest } else { listed });
         self.is_atomic = random.u32(..3) > 0;
         self.has_small_batches = !self.is_atomic || may_split_runs(world.setup());
         self.needs_attention = true;
@@ -89,10 +90,10 @@ impl Plan {
     /// Does what a person would about a truncation, and lets each log reach the offsets that the stop lists.
     pub(crate) fn accept_losses(&mut self, world: &World, writer: &str) {
         self.skips_losses = true;
-        let Some(Position::Offsets(listed)) = &self.stop_at else { return };
+        let Some(Seek::Offsets(listed)) = &self.stop_at else { return };
         for (at, offset) in listed {
-            let length = world.state().topics[writer][at.partition as usize].len();
-            (length..*offset as usize).for_each(|_| _ = world.append(writer, at.partition as usize, |_| Entry::Gap));
+            let length = world.state().topics[writer][at.number as usize].len();
+            (length..*offset as usize).for_each(|_| _ = world.append(writer, at.number as usize, |_| Entry::Gap));
         }
     }
 

@@ -7,8 +7,9 @@ use tokio::sync::watch;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
-use tributary_commit::{Service, Table, TableSpec};
-use tributary_keeper::Keeper;
+use tributary_ledger::{Service, TableSpec};
+use tributary_maintenance::Keeper;
+use tributary_table::Table;
 use tributary_writer::{Worker, WorkerConfig};
 
 use crate::letters::with_folders_of;
@@ -75,10 +76,10 @@ impl Pod {
 
 impl World {
     /// A handle for a script that takes the protocol's steps itself.
-    pub async fn open_table(&self, name: &str) -> tributary_commit::Result<Table> {
+    pub async fn open_table(&self, name: &str) -> tributary_base::Result<Table> {
         let process = Process::new(self, name);
         let lock = Arc::new(Lease(process.clone()));
-        Table::open(storage(&process), &self.shape().spec().owner, lock, process.host()).await
+        tributary_table::open(storage(&process), &self.shape().spec().owner, lock, process.host()).await
     }
 
     pub fn keeper(&self, name: &str) -> Pod {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
-use tributary_commit::{Clock, Host};
+use tributary_base::{Clock, Host};
 
 use crate::World;
 

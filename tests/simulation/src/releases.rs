@@ -3,7 +3,7 @@
 
 use bytes::Bytes;
 use tokio::sync::watch;
-use tributary_commit::LEDGER_PATH;
+use tributary_ledger::LEDGER_PATH;
 
 use crate::World;
 

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use fastrand::Rng;
 use tokio::time::sleep;
 use tributary_hudi::config::Compression;
-use tributary_writer::{Position, Reset};
+use tributary_source::{Reset, Seek};
 
 use crate::fault::random_freeze;
 use crate::plan::Plan;
@@ -242,7 +242,7 @@ impl<'a> Fleet<'a> {
             }
             6 => {
                 let sequence = writer.reset.as_ref().map_or(1, |reset| reset.sequence + 1);
-                let to = if self.random.bool() { Position::Earliest } else { Position::Latest };
+                let to = if self.random.bool() { Seek::Earliest } else { Seek::Latest };
                 self.world.note(writer.id, format_args!("is reset to {to:?}"));
                 writer.reset = Some(Reset { sequence, to, allow_duplicates: true });
                 self.deploy(place);

@@ -3,15 +3,16 @@
 use std::sync::LazyLock;
 
 use serde_json::json;
-use tributary_commit::{Reason, TableSpec};
+use tributary_base::Reason;
+use tributary_decode::RecordSettings;
+use tributary_decode::debezium::with_event_ordering;
 use tributary_hudi::config::{
     ColumnGroup, Compression, FileOptions, Index, LogFormat, PartitionField, TableConfig, TableType, TableVersion,
 };
 use tributary_hudi::schema::TableSchema;
+use tributary_ledger::TableSpec;
+use tributary_storage::FolderOpener;
 use tributary_writer::WorkerConfig;
-use tributary_writer::dead_letters::FolderOpener;
-use tributary_writer::records::RecordSettings;
-use tributary_writer::records::debezium::with_event_ordering;
 
 use crate::seconds;
 
@@ -138,7 +139,7 @@ impl Shape {
             column_group: (writer == GROUP).then(|| GROUP.into()),
             records: RecordSettings { is_debezium: self.has_change_events, ..RecordSettings::default() },
             dead_letters: None,
-            open_folder: FolderOpener::new(|_| Err(Reason::Internal.because("only a process reaches a folder"))),
+            folders: FolderOpener::new(|_, _| Err(Reason::Internal.because("only a process reaches a folder"))),
             start_from: None,
             stop_at: None,
             is_atomic: false,

@@ -4,8 +4,10 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use tokio::time::timeout;
-use tributary_commit::{Reason, Result, TopicPartition};
-use tributary_writer::source::{Chunk, EpochEnd, Message, Reader, Source, SourceState, TopicState};
+use tributary_base::{Reason, Result};
+use tributary_decode::{Chunk, Message, PartitionEnd};
+use tributary_ledger::{Offset, Partition};
+use tributary_source::{EpochEnd, Reader, Source, SourceState, StreamState};
 
 use crate::leaders::epoch_at;
 use crate::process::Process;
@@ -56,7 +58,7 @@ impl Topic {
 impl Source for Topic {
     async fn describe(&self) -> Result<SourceState> {
         self.reach().await?;
-        let (world, mut topic) = (self.process.world(), TopicState::default());
+        let (world, mut topic) = (self.process.world(), StreamState::default());
         let state = world.state();
         let partitions = state.topics.get(&self.name).ok_or_else(|| Reason::TopicNotFound.because(&self.name))?;
         topic.id = format!("id-{}", self.name);
@@ -65,33 +67,29 @@ impl Source for Topic {
             if world.elapsed() < leadership.down_until {
                 topic.unavailable.insert(number, "it has no leader".into());
             } else {
-                topic.partitions.insert(number, 0..entries.len() as i64);
+                topic.partitions.insert(number, Offset::at(0)..Offset::at(entries.len() as i64));
                 topic.leader_epochs.insert(number, leadership.takeovers.len() as i32);
             }
         }
-        Ok(SourceState {
-            cluster_id: "cluster".into(),
-            topics: [(self.name.clone(), topic)].into(),
-            ..SourceState::default()
-        })
+        Ok(SourceState { id: "cluster".into(), streams: [(self.name.clone(), topic)].into(), ..SourceState::default() })
     }
 
-    async fn epoch_ends(&self, epochs: &[(TopicPartition, i32)]) -> Result<Vec<EpochEnd>> {
+    async fn epoch_ends(&self, epochs: &[(Partition, i32)]) -> Result<Vec<EpochEnd>> {
         self.reach().await?;
         let world = self.process.world();
         let state = world.state();
-        let answer = |(at, epoch): &(TopicPartition, i32)| {
-            let leadership = state.leaders.of(&self.name, at.partition as usize);
-            let length = state.topics[&self.name][at.partition as usize].len();
+        let answer = |(at, epoch): &(Partition, i32)| {
+            let leadership = state.leaders.of(&self.name, at.number as usize);
+            let length = state.topics[&self.name][at.number as usize].len();
             let is_down = world.elapsed() < leadership.down_until;
             if is_down { EpochEnd::NoAnswer } else { leadership.end_of(*epoch as usize, length) }
         };
         Ok(epochs.iter().map(answer).collect())
     }
 
-    async fn open(&self, positions: &[(TopicPartition, i64)]) -> Result<Box<dyn Reader>> {
+    async fn open(&self, positions: &[(Partition, Offset)]) -> Result<Box<dyn Reader>> {
         self.reach().await?;
-        let cursors = positions.iter().map(|(at, offset)| (at.partition as usize, *offset as usize)).collect();
+        let cursors = positions.iter().map(|(at, offset)| (at.number as usize, offset.index as usize)).collect();
         Ok(Box::new(TopicReader { topic: self.clone(), cursors }))
     }
 }
@@ -167,14 +165,14 @@ impl TopicReader {
                 let leader_epoch = Some(epoch_at(&leadership.takeovers, offset) as i32);
                 chunk.messages.push(Message {
                     partition: place,
-                    offset: offset as i64,
+                    offset: Offset::at(offset as i64),
                     leader_epoch,
                     value,
                     ..Message::default()
                 });
             }
             if end == entries.len() || matches!(entries[end - 1], Entry::Gap) {
-                chunk.ends.push((place, end as i64));
+                chunk.ends.push(PartitionEnd { partition: place, offset: Offset::at(end as i64) });
             }
             *next = end;
         }

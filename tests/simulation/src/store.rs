@@ -14,7 +14,7 @@ use object_store::{
     PutMode, PutMultipartOptions, PutOptions, PutPayload, PutResult, Result,
 };
 use tokio::time::sleep;
-use tributary_hudi::{Storage, Terms};
+use tributary_storage::{Storage, Terms};
 
 use crate::process::Process;
 use crate::{Call, Fault, Verb, World, releases};

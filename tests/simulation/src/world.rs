@@ -13,8 +13,9 @@ use object_store::path::Path;
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
-use tributary_commit::sabotage::{self, Sabotage};
-use tributary_commit::{LEDGER_PATH, Policy, Problem, Reason};
+use tributary_base::sabotage::Sabotage;
+use tributary_base::{Problem, Reason, sabotage};
+use tributary_ledger::{LEDGER_PATH, Policy};
 
 use crate::leaders::Leaders;
 use crate::objects::Objects;

@@ -3,11 +3,13 @@
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use serde_json::{Value, json};
-use tributary_commit::{Checkpoint, Checkpoints, RecordCounts, checkpoints_at, read_checkpoints, read_ledger};
-use tributary_hudi::Storage;
 use tributary_hudi::streamer::KafkaOffsets;
 use tributary_hudi::timeline::Zone;
+use tributary_ledger::{Checkpoint, Checkpoints, RecordCounts};
 use tributary_runtime::ConnectFiles;
+use tributary_source::files::files_read;
+use tributary_storage::Storage;
+use tributary_table::{checkpoints_at, read_checkpoints, read_ledger};
 
 use crate::arguments::{Format, Tool};
 use crate::output;
@@ -21,10 +23,10 @@ pub async fn print(storage: &Storage, at: Option<DateTime<Utc>>, tool: Option<To
             &checkpoints.iter().map(|(id, checkpoint)| as_json(id, checkpoint, zone)).collect::<Value>(),
         ),
         (Some(Tool::Streamer), _) => {
-            let of_kafka = checkpoints.iter().filter(|(_, checkpoint)| checkpoint.files_read().is_none());
+            let of_kafka = checkpoints.iter().filter(|(_, checkpoint)| files_read(&checkpoint.position).is_none());
             let topics = of_kafka.flat_map(|(id, checkpoint)| {
-                let log = checkpoint.log();
-                log.topics.keys().filter_map(move |topic| Some((Some(id.as_str()), log.for_streamer(topic)?)))
+                let topics = checkpoint.position.streams.keys();
+                topics.filter_map(move |topic| Some((Some(id.as_str()), checkpoint.in_streamer_form(topic)?)))
             });
             print_for_streamer(topics, format)
         }
@@ -66,11 +68,7 @@ pub async fn print_connect_files(storage: &Storage, tool: Option<Tool>, format: 
     }
     let of_topic = |topic: &str| KafkaOffsets {
         topic: topic.to_owned(),
-        offsets: offsets
-            .iter()
-            .filter(|(at, _)| at.topic == topic)
-            .map(|(at, offset)| (at.partition, *offset))
-            .collect(),
+        offsets: offsets.iter().filter(|(at, _)| at.stream == topic).map(|(at, offset)| (at.number, *offset)).collect(),
     };
     match (tool, format) {
         (Some(Tool::Streamer), _) => {
@@ -78,13 +76,13 @@ pub async fn print_connect_files(storage: &Storage, tool: Option<Tool>, format: 
         }
         (None, Format::Text) => {
             let rows =
-                offsets.iter().map(|(at, offset)| [at.topic.clone(), at.partition.to_string(), offset.to_string()]);
+                offsets.iter().map(|(at, offset)| [at.stream.clone(), at.number.to_string(), offset.to_string()]);
             Ok(output::print(&output::table(["TOPIC", "PARTITION", "OFFSET"], rows))?)
         }
         (None, Format::Json) => {
             let entries = offsets
                 .iter()
-                .map(|(at, offset)| json!({"topic": at.topic, "partition": at.partition, "offset": offset}));
+                .map(|(at, offset)| json!({"topic": at.stream, "partition": at.number, "offset": offset}));
             output::print_json(
                 &json!({"files": found.files, "offsets": entries.collect::<Value>(), "withoutFiles": gaps}),
             )
@@ -105,13 +103,13 @@ fn print_for_streamer<'a>(topics: impl Iterator<Item = (Option<&'a str>, KafkaOf
 
 fn as_table(checkpoints: &Checkpoints, zone: Zone) -> String {
     let rows = checkpoints.iter().flat_map(|(writer_id, checkpoint)| {
-        checkpoint.log().partitions().map(move |(at, position)| {
-            let (partition, offset) = match checkpoint.files_read() {
+        checkpoint.position.partitions().map(move |(at, position)| {
+            let (partition, offset) = match files_read(&checkpoint.position) {
                 Some(count) => (String::new(), format!("{count} files")),
-                None => (at.partition.to_string(), position.offset.to_string()),
+                None => (at.number.to_string(), position.offset.to_string()),
             };
             let time = zone.moment_of(checkpoint.completed).format("%FT%TZ").to_string();
-            [writer_id.clone(), at.topic, partition, offset, checkpoint.batch.to_string(), time]
+            [writer_id.clone(), at.stream, partition, offset, checkpoint.batch.to_string(), time]
         })
     });
     output::table(["WRITER", "TOPIC", "PARTITION", "OFFSET", "BATCH", "LAST COMMIT"], rows)
@@ -121,14 +119,14 @@ fn as_json(writer_id: &str, checkpoint: &Checkpoint, zone: Zone) -> Value {
     let time = zone.moment_of(checkpoint.completed).format("%FT%T%.3fZ").to_string();
     let mut shown =
         json!({"writerId": writer_id, "batch": checkpoint.batch, "instant": checkpoint.instant, "time": time});
-    if let Some(count) = checkpoint.files_read() {
-        shown["files"] = json!({"count": count, "lastPath": checkpoint.last_path});
+    if let Some(count) = files_read(&checkpoint.position) {
+        shown["files"] = json!({"count": count, "lastPath": checkpoint.last_segment});
         return shown;
     }
-    let topics = checkpoint.log().topics.iter().map(|(name, topic)| {
+    let topics = checkpoint.position.streams.iter().map(|(name, topic)| {
         let partitions = topic.partitions.iter().map(|(number, at)| json!({"partition": number, "offset": at.offset}));
         json!({"name": name, "id": topic.id, "partitions": partitions.collect::<Value>()})
     });
-    (shown["clusterId"], shown["topics"]) = (checkpoint.log().cluster_id.clone().into(), topics.collect());
+    (shown["clusterId"], shown["topics"]) = (checkpoint.position.source_id.clone().into(), topics.collect());
     shown
 }

@@ -4,8 +4,8 @@ use std::io::{self, IsTerminal};
 
 use anyhow::{Result, bail, ensure};
 use serde_json::json;
-use tributary_commit::Host;
-use tributary_hudi::Storage;
+use tributary_base::Host;
+use tributary_storage::Storage;
 
 use crate::arguments::Format;
 use crate::kubectl::Kubectl;
@@ -13,7 +13,8 @@ use crate::output;
 
 pub async fn here(storage: Storage, writer_id: &str, is_sure: bool, format: Format) -> Result<()> {
     confirm(writer_id, is_sure)?;
-    tributary_keeper::forget(storage, writer_id, Host::system(tributary_runtime::process_name())).await?;
+    let host = Host::system(tributary_runtime::process_name());
+    super::require_done(tributary_maintenance::forget(storage, writer_id, host).await?)?;
     match format {
         Format::Text => Ok(output::print(&format!("Forgot the checkpoint of {writer_id}\n"))?),
         Format::Json => output::print_json(&json!({"forgotten": writer_id})),

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use anyhow::Result;
 use serde_json::json;
-use tributary_hudi::Storage;
 use tributary_runtime::import::{Import, import, read_job};
+use tributary_storage::Storage;
 
 use crate::arguments::Format;
 use crate::output;

@@ -3,9 +3,10 @@
 use anyhow::{Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
-use tributary_commit::{Host, Service};
-use tributary_hudi::Storage;
-use tributary_keeper::{Services, Trigger};
+use tributary_base::Host;
+use tributary_ledger::Service;
+use tributary_maintenance::{Services, Trigger};
+use tributary_storage::Storage;
 
 use crate::arguments::{Format, Table, Task};
 use crate::output;
@@ -22,7 +23,7 @@ pub async fn maintain(table: &Table, task: Task, format: Format) -> Result<()> {
     let mut services = Services::by_hand(storage, Host::system(tributary_runtime::process_name())).await?;
     let bar = progress_bar(if service == Service::Archival { "grace period".into() } else { service.to_string() })?;
     services.on_progress(showing(bar.clone()));
-    let count = services.run(service, Trigger::Now).await;
+    let count = services.run(service, Trigger::Now).await.and_then(super::require_done);
     bar.finish_and_clear();
     match format {
         Format::Text => Ok(output::print(&format!("{did} {} {what}\n", count?))?),
@@ -76,7 +77,7 @@ pub async fn verify(storage: &Storage, format: Format) -> Result<()> {
 
 pub async fn write_off(storage: &Storage, is_applied: bool, format: Format) -> Result<()> {
     let paths =
-        tributary_keeper::write_off(storage, is_applied, Host::system(tributary_runtime::process_name())).await?;
+        tributary_maintenance::write_off(storage, is_applied, Host::system(tributary_runtime::process_name())).await?;
     let summary = match (paths.len(), is_applied) {
         (0, _) => "Nothing that was committed is missing".to_owned(),
         (count, true) => format!("Wrote off {count} missing files or commits"),

@@ -19,12 +19,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
-use tributary_commit::{LEDGER_PATH, Problem};
-use tributary_hudi::Storage;
+use tributary_base::{Problem, Reason};
+use tributary_ledger::{LEDGER_PATH, Outcome};
 use tributary_runtime::manifests::Manifests;
 use tributary_runtime::pod::{Pod, Role};
-use tributary_runtime::store::{Location, StoreConfig, StoreSettings};
 use tributary_runtime::{Subject, standalone};
+use tributary_storage::Storage;
+use tributary_storage::config::{Location, StoreConfig, StoreSettings};
 
 use crate::arguments::{Access, Arguments, Command, PodArguments, Table, Writer};
 use crate::kubectl::{self, Kubectl};
@@ -160,4 +161,9 @@ fn shutdown_signal() -> Result<CancellationToken> {
         std::process::exit(1);
     });
     Ok(shutdown)
+}
+
+/// A command runs once, so it reports a lost race and leaves the next try to its user.
+fn require_done<T>(outcome: Outcome<T>) -> tributary_base::Result<T> {
+    outcome.done().map_err(|conflict| Reason::Superseded.because(conflict))
 }

@@ -4,8 +4,9 @@ use std::process::Stdio;
 
 use anyhow::Result;
 use serde_json::json;
-use tributary_commit::{Move, ROWS_PER_FILE, SourceKind};
+use tributary_ledger::Move;
 use tributary_runtime::reset::{Preview, Renumbered, Request, preview};
+use tributary_source::Kind;
 
 use crate::arguments::{Format, ResetArguments};
 use crate::kubectl::Kubectl;
@@ -41,20 +42,21 @@ fn print(preview: &Preview, is_applied: bool, format: Format) -> Result<()> {
         });
         return output::print_json(&shown);
     }
-    let (unit, table) = match source {
-        SourceKind::Kafka => {
+    let unit = source.unit();
+    let table = match source {
+        Kind::Kafka => {
             let row = |Move { partition, from, to }: &Move| {
                 let from = from.map(|from| from.to_string()).unwrap_or_default();
-                [partition.topic.clone(), partition.partition.to_string(), from, to.to_string()]
+                [partition.stream.clone(), partition.number.to_string(), from, to.to_string()]
             };
-            ("offsets", output::table(["TOPIC", "PARTITION", "FROM", "TO"], moves.iter().map(row)))
+            output::table(["TOPIC", "PARTITION", "FROM", "TO"], moves.iter().map(row))
         }
-        SourceKind::Files => {
+        Kind::Files => {
             let row = |Move { partition, from, to }: &Move| {
                 let from = from.or(renumbered.map(|earlier| earlier.read));
-                [partition.topic.clone(), from.map(|from| source.spell(from)).unwrap_or_default(), source.spell(*to)]
+                [partition.stream.clone(), from.map(|from| source.spell(from)).unwrap_or_default(), source.spell(*to)]
             };
-            ("files", output::table(["FOLDER", "FROM", "TO"], moves.iter().map(row)))
+            output::table(["FOLDER", "FROM", "TO"], moves.iter().map(row))
         }
     };
     let effect = match renumbered {
@@ -67,11 +69,11 @@ fn print(preview: &Preview, is_applied: bool, format: Format) -> Result<()> {
 
 /// In offsets or whole files. Of files that were numbered anew, any may be one that has been read.
 fn replayed_and_skipped(Preview { source, moves, renumbered, .. }: &Preview) -> (i64, i64) {
-    let per_unit = if *source == SourceKind::Files { ROWS_PER_FILE } else { 1 };
+    let units = |offset| source.units_before(offset);
     if let Some(Renumbered { end, .. }) = renumbered {
-        let passed: i64 = moves.iter().map(|step| step.to / per_unit).sum();
-        return (end / per_unit - passed, passed);
+        let passed: i64 = moves.iter().map(|step| units(step.to)).sum();
+        return (units(*end) - passed, passed);
     }
-    let distances = moves.iter().map(|step| step.from.map_or(0, |from| step.to / per_unit - from / per_unit));
+    let distances = moves.iter().map(|step| step.from.map_or(0, |from| units(step.to) - units(from)));
     (distances.clone().map(|distance| (-distance).max(0)).sum(), distances.map(|distance| distance.max(0)).sum())
 }

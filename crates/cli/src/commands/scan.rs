@@ -6,9 +6,9 @@ use std::pin::pin;
 use anyhow::Result;
 use futures::TryStreamExt;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use tributary_commit::Problem;
-use tributary_hudi::Storage;
+use tributary_base::Problem;
 use tributary_hudi::schema::META_COLUMNS;
+use tributary_storage::Storage;
 
 use crate::output::rows::json_lines;
 

@@ -2,8 +2,10 @@
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use tributary_commit::{BatchRecord, HistoryEntry, Move, MoveKind, ROWS_PER_FILE, RecordCounts, SourceKind, history};
-use tributary_hudi::Storage;
+use tributary_ledger::{BatchRecord, Move, MoveKind, RecordCounts};
+use tributary_source::Kind;
+use tributary_storage::Storage;
+use tributary_table::{HistoryEntry, history};
 
 use crate::arguments::Format;
 use crate::output;
@@ -37,7 +39,7 @@ fn as_json(entry: &HistoryEntry) -> Value {
     let spans = |kind| {
         let moves = entry.batch.iter().filter(|batch| batch.kind == kind).flat_map(|batch| &batch.moves);
         let spans = moves.filter(|step| step.from != Some(step.to)).map(|Move { partition, from, to }| {
-            json!({"topic": partition.topic, "partition": partition.partition, "from": from, "to": to})
+            json!({"topic": partition.stream, "partition": partition.number, "from": from, "to": to})
         });
         spans.collect::<Value>()
     };
@@ -91,8 +93,8 @@ fn offsets(BatchRecord { kind, source, moves, .. }: &BatchRecord) -> String {
         MoveKind::Reset => "reset to ",
     };
     let describe = |Move { partition, from, to }: &Move| match (kind, from) {
-        _ if *source == SourceKind::Files => {
-            format!("file {}..{}", from.unwrap_or(*to) / ROWS_PER_FILE, to / ROWS_PER_FILE)
+        _ if Kind::named(source) == Kind::Files => {
+            format!("file {}..{}", from.unwrap_or(*to).segment, to.segment)
         }
         (MoveKind::Read | MoveKind::Skip, Some(from)) => format!("{partition}:{from}..{to}"),
         _ => format!("{partition}:{to}"),

@@ -8,13 +8,15 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use object_store::PutMode;
 use serde::{Deserialize, Serialize};
+use tributary_base::compute;
+use tributary_storage::Storage;
 
 use super::{Archived, Entry, Visitor, read_entries};
 use crate::config::TableVersion;
 use crate::file::{ParquetEncoder, ParquetFile, Upload};
 use crate::metadata::CommitMetadata;
 use crate::timeline::InstantTime;
-use crate::{Error, Result, Storage, compute};
+use crate::{Error, Result};
 
 const FOLDER: &str = ".hoodie/timeline/history";
 /// Holds the number of the latest manifest.

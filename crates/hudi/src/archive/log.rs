@@ -9,13 +9,15 @@ use bytes::{BufMut, Bytes};
 use futures::TryStreamExt;
 use object_store::PutPayload;
 use serde_json::json;
+use tributary_base::compute;
+use tributary_storage::Storage;
 
 use super::{Archived, Entry, read_entries};
 use crate::config::TableVersion;
 use crate::log::{BlockKind, CONTENT_VERSION, frame};
 use crate::metadata::{CommitMetadata, avro};
 use crate::timeline::{Action, InstantTime};
-use crate::{Error, Result, Storage, compute};
+use crate::{Error, Result};
 
 pub(super) const FOLDER: &str = ".hoodie/archived";
 
@@ -39,7 +41,7 @@ pub(super) async fn append(storage: &Storage, entries: Vec<Entry>, before: Insta
         let content = [&CONTENT_VERSION.to_be_bytes()[..], &count.to_be_bytes(), &records].concat();
         frame(BlockKind::AvroData, before, &schema, vec![content.into()])
     });
-    storage.put_if_absent(&path, PutPayload::from_iter(framed)).await
+    Ok(storage.put_if_absent(&path, PutPayload::from_iter(framed)).await?)
 }
 
 fn add_states(blocks: &mut Blocks, archived: &Archived) -> Result<()> {

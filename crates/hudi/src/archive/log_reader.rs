@@ -6,11 +6,13 @@ use apache_avro::Schema;
 use apache_avro::reader::datum::GenericDatumReader;
 use apache_avro::types::Value;
 use bytes::Buf;
+use tributary_base::compute;
+use tributary_storage::Storage;
 
 use super::Visitor;
 use super::log::FOLDER;
 use crate::log::{BlockKind, read_blocks};
-use crate::{Error, Result, Storage, compute};
+use crate::{Error, Result};
 
 type Outcome<T> = Result<T, Box<dyn StdError>>;
 

@@ -11,11 +11,12 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use futures::stream::{self, BoxStream, StreamExt};
+use tributary_storage::{CONCURRENT_REQUESTS, Storage};
 
 use crate::config::TableVersion;
 use crate::metadata::CommitMetadata;
 use crate::timeline::{self, Action, Instant, InstantTime, State, Timeline};
-use crate::{CONCURRENT_REQUESTS, Error, Result, Storage};
+use crate::{Error, Result};
 
 /// A completed instant, with its files' contents.
 struct Archived {

@@ -12,13 +12,14 @@ use parquet::arrow::ProjectionMask;
 use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData};
 use parquet::file::statistics::Statistics;
 use parquet::schema::types::SchemaDescriptor;
+use tributary_storage::Storage;
 
 use super::decode::{self, MAX_FETCHED_BYTES, ReadLimits};
 use super::marked_types::with_marks;
 use super::stamp::FILE_NAME;
 use super::{BATCH_BYTES, BLOOM_FILTER, BloomFilter, MAX_KEY, MIN_KEY, WIDEST_ROW, java_order};
 use crate::schema::META_COLUMNS;
-use crate::{Error, Result, Storage};
+use crate::{Error, Result};
 
 /// Read from the file's end at first. It holds most footers, and small files whole.
 const TAIL_BYTES: u64 = 256 << 10;
@@ -170,7 +171,7 @@ impl ParquetFile {
     pub(super) async fn fetch(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
         let Some(whole) = &self.whole else {
             let shift = |range: &Range<u64>| range.start + self.span.start..range.end + self.span.start;
-            return self.storage.get_ranges(&self.path, &ranges.iter().map(shift).collect::<Vec<_>>()).await;
+            return Ok(self.storage.get_ranges(&self.path, &ranges.iter().map(shift).collect::<Vec<_>>()).await?);
         };
         let slice = |range: &Range<u64>| Some(whole.slice_ref(whole.get(range.start as usize..range.end as usize)?));
         let slices: Option<Vec<Bytes>> = ranges.iter().map(slice).collect();

@@ -2,8 +2,9 @@
 
 use bytes::Bytes;
 use object_store::{ObjectStoreExt, PutPayload, WriteMultipart};
+use tributary_storage::{Storage, Terms};
 
-use crate::{Result, Storage, Terms};
+use crate::Result;
 
 /// A smaller file is sent in one request.
 const PART_BYTES: usize = 16 << 20;
@@ -82,7 +83,8 @@ impl Upload {
             Some(object) => Ok(object.size),
             None => {
                 let source = "another process has removed it".into();
-                outcome.and(Err(object_store::Error::NotFound { path, source }.into()))
+                outcome?;
+                Err(object_store::Error::NotFound { path, source }.into())
             }
         }
     }

@@ -4,6 +4,8 @@ mod layout;
 mod rows;
 mod types;
 
+use tributary_storage::Storage;
+
 pub use self::layout::{TIMESTAMP_PREFIXES, is_known_generator, partition_fields};
 use crate::config::{Index, Inherited, TableConfig};
 use crate::file::parent_folders;
@@ -12,7 +14,7 @@ use crate::schema::TableSchema;
 use crate::slice::Detail;
 use crate::timeline::Timeline;
 use crate::view::TableView;
-use crate::{Error, Result, Storage, scan};
+use crate::{Error, Result, scan};
 
 pub const METADATA_TABLE_FOLDER: &str = ".hoodie/metadata";
 

@@ -2,6 +2,7 @@
 
 use arrow::array::{AsArray, RecordBatch};
 use futures::TryStreamExt;
+use tributary_storage::Storage;
 
 use crate::config::TableConfig;
 use crate::file::{ParquetFile, bucket_of_file_id, join, record_keys};
@@ -11,7 +12,7 @@ use crate::schema::{META_COLUMNS, TableSchema};
 use crate::sizes::{RowSizes, copy_of_rows};
 use crate::slice::FileSlice;
 use crate::view::TableView;
-use crate::{Error, Result, Storage};
+use crate::{Error, Result};
 
 const SAMPLED_GROUPS: usize = 32;
 const SAMPLED_ROWS: usize = 512;

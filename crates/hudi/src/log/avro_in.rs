@@ -9,11 +9,13 @@ use arrow_avro::reader::{Decoder, DecoderMode, ReaderBuilder};
 use arrow_avro::schema::{AvroSchema, SchemaStore};
 use bytes::{Buf, Bytes};
 use serde_json::Value;
+use tributary_base::compute;
+use tributary_storage::Storage;
 
 use super::{BLOCK_BYTES, Block};
 use crate::file::BATCH_ROWS;
 use crate::schema::conform;
-use crate::{Error, Result, Storage, compute};
+use crate::{Error, Result};
 
 /// One request reads a block of ours. Java's are up to 256 MiB, and take several.
 const WINDOW_BYTES: u64 = BLOCK_BYTES as u64 + (1 << 20);

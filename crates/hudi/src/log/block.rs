@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use bytes::{Buf, BufMut, Bytes};
+use tributary_storage::Storage;
 
 use crate::timeline::InstantTime;
-use crate::{Error, Result, Storage};
+use crate::{Error, Result};
 
 const MAGIC: &[u8; 6] = b"#HUDI#";
 const FORMAT_VERSION: u32 = 1;

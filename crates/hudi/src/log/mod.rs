@@ -18,10 +18,12 @@ pub use block::{Block, BlockKind, read_blocks};
 pub use datum::{put_bytes, put_long};
 pub use deletes::Delete;
 use futures::stream::{self, BoxStream, StreamExt};
+use tributary_base::compute;
+use tributary_storage::Storage;
 pub use writer::{LogLayout, LogWriter};
 
+use crate::Result;
 use crate::file::ParquetFile;
-use crate::{Result, Storage, compute};
 
 /// The version of the contents of Avro and delete blocks.
 pub(crate) const CONTENT_VERSION: u32 = 3;

@@ -5,15 +5,17 @@ use std::mem::take;
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::{DataType, FieldRef};
 use bytes::Bytes;
+use tributary_base::compute;
+use tributary_storage::Storage;
 
 use super::avro_out::Records;
 use super::deletes::DeleteList;
 use super::{BLOCK_BYTES, BlockKind, CONTENT_VERSION, Delete, frame};
+use crate::Result;
 use crate::config::{Compression, FileOptions, LogFormat, TableConfig};
 use crate::file::{FileKind, FileName, Layout, PAGE_BYTES, ParquetEncoder, RowGroup, Stamp, Upload, join};
 use crate::schema::TableSchema;
 use crate::timeline::InstantTime;
-use crate::{Result, Storage, compute};
 
 /// What all the logs of one write have in common.
 pub struct LogLayout {

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use tributary_storage::Storage;
 
 use super::avro::{self, Container};
 use super::null_as_default;
 use crate::config::TableVersion;
 use crate::file::{FileKind, FileName, join};
 use crate::timeline::{Action, Instant};
-use crate::{Error, Result, Storage};
+use crate::{Error, Result};
 
 /// The key of the table's schema in [`CommitMetadata::extra_metadata`].
 pub const SCHEMA_KEY: &str = "schema";

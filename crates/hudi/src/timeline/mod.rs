@@ -9,10 +9,11 @@ use std::collections::BTreeMap;
 pub use instant::{Action, Instant, State};
 use object_store::ObjectMeta;
 pub use time::InstantTime;
+use tributary_storage::Storage;
 pub use zone::Zone;
 
+use crate::Result;
 use crate::config::TableVersion;
-use crate::{Result, Storage};
 
 pub fn folder(version: TableVersion) -> &'static str {
     match version {

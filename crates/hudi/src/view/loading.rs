@@ -3,16 +3,17 @@
 
 use std::collections::BTreeSet;
 
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
 use object_store::ObjectMeta;
+use tributary_storage::CONCURRENT_REQUESTS;
 
 use super::TableView;
 use super::census::{Census, Censuses};
+use crate::Result;
 use crate::file::FileName;
 use crate::inventory::{self, Inventory};
 use crate::slice::{DataFile, Detail};
 use crate::timeline::{Instant, InstantTime};
-use crate::{CONCURRENT_REQUESTS, Result};
 
 impl TableView {
     /// Brings these partitions up to the last refresh.
@@ -51,7 +52,7 @@ impl TableView {
             return Ok(());
         }
         let (objects, (time, inventories)) =
-            futures::try_join!(self.storage.list_data_files(), self.read_inventories(None))?;
+            futures::try_join!(self.storage.list_data_files().err_into(), self.read_inventories(None))?;
         let mut censuses = Censuses::new();
         self.add_listed(&mut censuses, &objects);
         drop(objects);

@@ -10,13 +10,14 @@ mod testimony;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use flaw::{Flaw, FlawKind};
+use tributary_storage::{CONCURRENT_REQUESTS, Storage};
 
 use crate::config::TableVersion;
 use crate::file::{FileKind, FileName};
 use crate::metadata::{CommitMetadata, WriteStat};
 use crate::slice::{DataFile, Detail, Partition};
 use crate::timeline::{Action, Instant, InstantTime, Timeline};
-use crate::{CONCURRENT_REQUESTS, Error, Result, Storage, inventory};
+use crate::{Error, Result, inventory};
 
 /// With more unread commits than this, a writer lists its partitions again rather than read them.
 const MAX_BACKLOG: usize = 256;

@@ -2,11 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use tributary_storage::Storage;
+
 use crate::config::TableVersion;
 use crate::file::FileName;
 use crate::metadata::CommitMetadata;
 use crate::timeline::InstantTime;
-use crate::{Result, Storage, archive};
+use crate::{Result, archive};
 
 #[derive(Default)]
 pub(super) struct Testimony {

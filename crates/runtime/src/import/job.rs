@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use tributary_commit::Result;
+use tributary_base::Result;
 use tributary_hudi::properties::Properties;
 
 use crate::config::invalid;

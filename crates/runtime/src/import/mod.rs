@@ -9,19 +9,20 @@ mod tests;
 
 use serde_json::{Value, json};
 use tributary_api::HudiTableSpec;
-use tributary_commit::{Host, Result, examine, refusal};
-use tributary_hudi::Storage;
+use tributary_base::{Host, Result};
 use tributary_hudi::config::{PartitionField, TableConfig};
 use tributary_hudi::foreign::{self, ForeignTable};
 use tributary_hudi::metadata::CommitMetadata;
 use tributary_hudi::properties::Properties;
 use tributary_hudi::streamer::{KafkaOffsets, StreamerCheckpoint};
 use tributary_hudi::timeline::Timeline;
+use tributary_storage::Storage;
+use tributary_storage::config::Location;
+use tributary_table::{examine, refusal};
 
 pub use self::job::read_job;
 use self::settings::Settings;
 use crate::config::{Name, invalid, table_spec};
-use crate::store::Location;
 
 pub struct Import {
     /// The `HudiTable`, then the `StreamWriter` if the topic is known.
@@ -40,7 +41,7 @@ pub async fn import(storage: &Storage, job: Properties, timeline_zone: Option<&s
 
     let mut spec =
         json!({"location": storage.location(), "adopt": {}, "type": config.table_type, "tableVersion": config.version});
-    if *Location::parse(storage.location())?.service() != crate::store::Service::Local {
+    if *Location::parse(storage.location())?.service() != tributary_storage::config::Service::Local {
         spec["storage"] = json!({"credentials": {"ambient": true}});
         settings.note(
             "storage: the pods' own identity is assumed; set region, endpoint or credentials.secretRef if need be",

@@ -6,7 +6,7 @@ use std::fmt::Display;
 
 use serde_json::{Map, Value, json};
 use tributary_api::KAFKA_PROPERTIES;
-use tributary_commit::Result;
+use tributary_base::Result;
 use tributary_hudi::foreign::TIMESTAMP_PREFIXES;
 use tributary_hudi::properties::Properties;
 

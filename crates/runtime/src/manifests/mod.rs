@@ -13,11 +13,11 @@ use base64::prelude::BASE64_STANDARD;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use tributary_api::{HudiTableSpec, StreamWriterSpec};
-use tributary_commit::Result;
+use tributary_base::Result;
+use tributary_storage::config::{Location, SecretKeys};
 
 use crate::config::{self, Name, Stores, invalid};
 use crate::security::Secrets;
-use crate::store::{Location, SecretKeys};
 
 const GROUP: &str = "tributary.dev";
 const API_VERSION: &str = "tributary.dev/v1alpha1";

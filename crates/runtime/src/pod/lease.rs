@@ -5,8 +5,9 @@ use kube::{Api, Client};
 use prometheus_client::metrics::histogram::Histogram;
 use tokio::time::Instant;
 use tributary_api::{COMMIT_LEASE_DURATION, PodConfig};
-use tributary_commit::{Lock, LockGuard, Reason, Result};
+use tributary_base::{Reason, Result};
 use tributary_lease::{LeaseError, LeaseGuard, LeaseLock};
+use tributary_table::{Lock, LockGuard};
 
 pub(super) struct CommitLease {
     lease: LeaseLock,

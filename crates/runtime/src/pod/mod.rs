@@ -21,10 +21,11 @@ use tokio_util::task::AbortOnDropHandle;
 use tributary_api::{
     CONFIG_DIR, CONFIG_FILE, POD_NAME_VARIABLE, PodConfig, SECRETS_DIR, STORAGE_SECRET_DIR, StreamWriterSpec,
 };
-use tributary_commit::{Host, Reason, Result};
-use tributary_hudi::Storage;
-use tributary_keeper::Keeper;
-use tributary_keeper::catalog::CatalogSync;
+use tributary_base::{Host, Reason, Result};
+use tributary_maintenance::Keeper;
+use tributary_maintenance::catalog::CatalogSync;
+use tributary_storage::Storage;
+use tributary_storage::config::SecretKeys;
 use tributary_writer::Worker;
 
 use self::lease::CommitLease;
@@ -33,7 +34,6 @@ use self::report::Reporter;
 use crate::config::{self, Name, Stores, invalid};
 use crate::metrics::Timings;
 use crate::security::Secrets;
-use crate::store::SecretKeys;
 use crate::writers::Writer;
 use crate::{catalogs, problems};
 

@@ -6,8 +6,8 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::sleep;
 use tributary_api::{LedgerFeatures, UPGRADE_PERMIT_ANNOTATION, upgrade_permit};
-use tributary_commit::Feature;
-use tributary_keeper::KeeperStatus;
+use tributary_ledger::Feature;
+use tributary_maintenance::KeeperStatus;
 
 use super::lease::CommitLease;
 

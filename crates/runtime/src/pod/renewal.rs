@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use tokio::sync::watch;
-use tributary_commit::{Result, TopicPartition};
-use tributary_writer::records::Registry;
-use tributary_writer::source::{EpochEnd, Offsets, Reader, Source, SourceState};
+use tributary_base::Result;
+use tributary_decode::Registry;
+use tributary_ledger::{Offset, Partition};
+use tributary_source::{EpochEnd, ListedOffsets, Offsets, Reader, Source, SourceState};
+use tributary_storage::config::{Credentials, Rotations};
 
 use super::Inputs;
 use crate::config::{Name, Stores, invalid};
-use crate::store::{Credentials, Rotations};
 use crate::writers::Writer;
 
 pub(super) struct Renewal {
@@ -63,25 +64,31 @@ impl LatestSource {
     }
 }
 
+// A method that was left to its default would never reach the source.
+#[deny(clippy::missing_trait_methods)]
 #[async_trait]
 impl Source for LatestSource {
     async fn describe(&self) -> Result<SourceState> {
         self.get().describe().await
     }
 
-    async fn open(&self, positions: &[(TopicPartition, i64)]) -> Result<Box<dyn Reader>> {
+    async fn open(&self, positions: &[(Partition, Offset)]) -> Result<Box<dyn Reader>> {
         self.get().open(positions).await
     }
 
-    async fn epoch_ends(&self, epochs: &[(TopicPartition, i32)]) -> Result<Vec<EpochEnd>> {
+    async fn epoch_ends(&self, epochs: &[(Partition, i32)]) -> Result<Vec<EpochEnd>> {
         self.get().epoch_ends(epochs).await
     }
 
-    async fn offsets_at(&self, millis: i64, partitions: &[TopicPartition]) -> Result<Offsets> {
+    async fn offsets_of(&self, listed: &ListedOffsets) -> Result<Offsets> {
+        self.get().offsets_of(listed).await
+    }
+
+    async fn offsets_at(&self, millis: i64, partitions: &[Partition]) -> Result<Offsets> {
         self.get().offsets_at(millis, partitions).await
     }
 
-    async fn offsets_of_group(&self, group: &str, partitions: &[TopicPartition]) -> Result<Offsets> {
+    async fn offsets_of_group(&self, group: &str, partitions: &[Partition]) -> Result<Offsets> {
         self.get().offsets_of_group(group, partitions).await
     }
 

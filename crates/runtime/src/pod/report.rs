@@ -11,10 +11,13 @@ use tributary_api::{
     self as api, BlockerReport, CheckpointReport, CommitReport, HEALTH_PATH, KeeperReport, MaintenanceReport,
     PartitionReport, PendingReport, ProblemReport, REPORT_PATH, ResetReport, TableReport, TopicReport, WorkerReport,
 };
-use tributary_commit::{Checkpoint, Feature, Ledger, Problem, RecordCounts, Service, Stop, StopKind, Tally};
+use tributary_base::Problem;
 use tributary_hudi::config::TableType;
-use tributary_keeper::KeeperStatus;
-use tributary_keeper::catalog::CatalogStatus;
+use tributary_ledger::{Checkpoint, Feature, Ledger, Partition, RecordCounts, Service, Tally};
+use tributary_maintenance::KeeperStatus;
+use tributary_maintenance::catalog::CatalogStatus;
+use tributary_source::files::files_read;
+use tributary_source::{Kind, Seek};
 use tributary_writer::{Activity, WorkerStatus};
 
 use super::{Role, permit, settings};
@@ -82,7 +85,7 @@ fn keeper(status: &KeeperStatus, catalogs: &CatalogStatus) -> KeeperReport {
         table: status
             .ledger
             .as_deref()
-            .map(|ledger| table(ledger, status.problem.is_none() && !ledger.outside.is_streamer_behind)),
+            .map(|ledger| table(ledger, status.problem.is_none() && !ledger.other_engines.is_streamer_behind)),
         failing_services: status.failing.iter().map(failing).collect(),
         catalogs: catalogs.iter().map(|(name, cause)| (name.clone(), cause.as_ref().map(problem))).collect(),
     }
@@ -141,10 +144,15 @@ fn table(ledger: &Ledger, is_settled: bool) -> TableReport {
 
 fn checkpoint(ledger: &Ledger, writer_id: &str, checkpoint: &Checkpoint) -> CheckpointReport {
     let known = |id: &String| Some(id.clone()).filter(|id| !id.is_empty());
-    let topics = checkpoint.log().topics.iter().map(|(name, topic)| TopicReport {
+    let kind = Kind::named(&checkpoint.position.kind);
+    let topics = checkpoint.position.streams.iter().map(|(name, topic)| TopicReport {
         name: name.clone(),
         id: known(&topic.id),
-        offsets: topic.partitions.iter().map(|(partition, position)| (*partition, position.offset)).collect(),
+        offsets: topic
+            .partitions
+            .iter()
+            .map(|(partition, position)| (*partition, kind.units_before(position.offset)))
+            .collect(),
     });
     let Tally { records: RecordCounts { applied, outdated, filtered, dead_lettered }, since_applied, .. } =
         checkpoint.tally;
@@ -161,11 +169,10 @@ fn checkpoint(ledger: &Ledger, writer_id: &str, checkpoint: &Checkpoint) -> Chec
         batch: checkpoint.batch,
         instant: checkpoint.instant.to_string(),
         time_ms: ledger.moment_of(checkpoint.completed),
-        cluster_id: known(&checkpoint.log().cluster_id),
+        cluster_id: known(&checkpoint.position.source_id),
         topics: topics.collect(),
-        files: checkpoint
-            .files_read()
-            .map(|count| api::FilesCheckpoint { count, last_path: checkpoint.last_path.clone() }),
+        files: files_read(&checkpoint.position)
+            .map(|count| api::FilesCheckpoint { count, last_path: checkpoint.last_segment.clone() }),
         last_reset: checkpoint
             .reset_at
             .map(|at| ResetReport { sequence: checkpoint.epoch, time_ms: ledger.moment_of(at) }),
@@ -174,25 +181,34 @@ fn checkpoint(ledger: &Ledger, writer_id: &str, checkpoint: &Checkpoint) -> Chec
             .dead_letters
             .as_ref()
             .map(|it| api::DeadLetterReport { count: it.count, last_ms: ledger.moment_of(it.last) }),
-        stopped_at: checkpoint.stop.as_ref().filter(|_| checkpoint.is_complete()).map(as_asked),
+        stopped_at: checkpoint
+            .stop
+            .as_ref()
+            .filter(|_| checkpoint.is_complete())
+            .and_then(Seek::of_stop)
+            .map(as_in_spec),
     }
 }
 
-/// A stop, as the spec had it before it was resolved.
-fn as_asked(stop: &Stop) -> api::Position {
-    let listed =
-        stop.listed().map(|(at, offset)| api::PartitionOffset { topic: at.topic, partition: at.partition, offset });
+fn as_in_spec(seek: Seek) -> api::Position {
     let of_type = api::Position::of_type;
-    match stop.kind.clone() {
-        StopKind::Earliest => of_type(api::PositionType::Earliest),
-        StopKind::Latest => of_type(api::PositionType::Latest),
-        StopKind::HudiStreamer => of_type(api::PositionType::HudiStreamer),
-        StopKind::Offsets => api::Position { offsets: listed.collect(), ..of_type(api::PositionType::Offsets) },
-        StopKind::Timestamp(millis) => api::Position::at_millis(millis),
-        StopKind::ConsumerGroup(group) => {
+    match seek {
+        Seek::Earliest => of_type(api::PositionType::Earliest),
+        Seek::Latest => of_type(api::PositionType::Latest),
+        Seek::HudiStreamer => of_type(api::PositionType::HudiStreamer),
+        Seek::Offsets(listed) => {
+            let entry = |(at, offset): (Partition, i64)| api::PartitionOffset {
+                topic: at.stream,
+                partition: at.number,
+                offset,
+            };
+            api::Position { offsets: listed.into_iter().map(entry).collect(), ..of_type(api::PositionType::Offsets) }
+        }
+        Seek::Timestamp(millis) => api::Position::at_millis(millis),
+        Seek::ConsumerGroup(group) => {
             api::Position { consumer_group: Some(group), ..of_type(api::PositionType::ConsumerGroup) }
         }
-        StopKind::ConnectFiles(location) => api::Position {
+        Seek::ConnectFiles(location) => api::Position {
             connect_files: Some(api::ConnectFiles { location }),
             ..of_type(api::PositionType::ConnectFiles)
         },
@@ -200,12 +216,12 @@ fn as_asked(stop: &Stop) -> api::Position {
 }
 
 fn worker(status: &WorkerStatus) -> WorkerReport {
-    let partitions = status.partitions.iter().filter_map(|(partition, status)| {
+    let partitions = status.partitions.iter().filter_map(|(partition, shown)| {
         Some(PartitionReport {
-            topic: partition.topic.clone(),
-            partition: partition.partition,
-            end_offset: status.end_offset?,
-            oldest_uncommitted_ms: status.oldest_uncommitted(),
+            topic: partition.stream.clone(),
+            partition: partition.number,
+            end_offset: status.source_kind.units_before(shown.end_offset?),
+            oldest_uncommitted_ms: shown.oldest_uncommitted(),
         })
     });
     WorkerReport {

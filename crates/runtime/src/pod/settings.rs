@@ -1,8 +1,8 @@
 //! A stored table's fixed settings, in the words of a spec.
 
 use tributary_api as api;
-use tributary_commit::Definition;
 use tributary_hudi::config::{ColumnGroup, EpochUnit, Index, PartitionField};
+use tributary_ledger::Definition;
 
 pub(super) fn of(Definition { config, column_groups, .. }: &Definition) -> api::TableSettings {
     api::TableSettings {

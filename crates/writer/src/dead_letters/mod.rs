@@ -5,18 +5,20 @@
 //! The commit names the folder too, so the file is published there even if the spec has moved on.
 
 mod budget;
-mod letter;
+mod file;
 
-use std::fmt::{self, Debug};
 use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
-use tributary_commit::{Feature, Ledger, Problem, Reason, Result, Table};
+use tributary_base::{Problem, Reason, Result, compute, sabotaged};
+use tributary_decode::Letter;
+use tributary_hudi::Error;
 use tributary_hudi::timeline::InstantTime;
-use tributary_hudi::{Error, Storage, compute};
+use tributary_ledger::{Amendment, Feature, Ledger};
+use tributary_storage::Storage;
+use tributary_table::Table;
 
 pub(crate) use self::budget::Budget;
-pub use self::letter::Letter;
 use crate::WorkerConfig;
 
 #[derive(Clone, Debug)]
@@ -26,41 +28,22 @@ pub struct DeadLetterSettings {
     pub max_percent: u32,
 }
 
-/// Opens a folder by its URL, as [`Storage::location`] spells it.
-#[derive(Clone)]
-pub struct FolderOpener(Arc<OpenFolder>);
-
-type OpenFolder = dyn Fn(&str) -> Result<Storage> + Send + Sync;
-
-impl FolderOpener {
-    pub fn new(open: impl Fn(&str) -> Result<Storage> + Send + Sync + 'static) -> Self {
-        Self(Arc::new(open))
-    }
-}
-
-impl Debug for FolderOpener {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("FolderOpener")
-    }
-}
-
 /// Publishes the files that the writer's checkpoint lists as staged, each in the folder that it was staged in.
 pub(crate) async fn publish_committed(config: &WorkerConfig, table: &mut Table) -> Result<()> {
     let ledger = Arc::clone(table.ledger());
     let Some(checkpoint) = ledger.checkpoints.get(&config.writer_id) else { return Ok(()) };
     let Some(letters) = &checkpoint.dead_letters else { return Ok(()) };
     let current = config.dead_letters.as_ref().map(|settings| &settings.folder);
-    let has_reset = config.reset.as_ref().is_some_and(|reset| reset.sequence > checkpoint.epoch);
+    let has_reset = config.due_reset(checkpoint).is_some();
     let mut done = Vec::new();
     for name in &letters.staged {
         let location = letters.locations.get(name);
-        #[cfg(feature = "sabotage")]
-        let location = location.filter(|_| !tributary_commit::sabotage::Sabotage::NoLetterLocation.is_active());
+        let location = location.filter(|_| !sabotaged!(NoLetterLocation));
         let earlier = location.filter(|location| current.is_none_or(|folder| folder.location() != *location));
         let outcome = match (earlier, current) {
             (Some(location), _) => publish_in(location, name, config, table.storage()).await,
             (None, Some(folder)) => {
-                Mailbox::new(folder, table.storage(), &config.writer_id).publish(name, location.is_some()).await
+                DeadLetterStore::new(folder, table.storage(), &config.writer_id).publish(name, location.is_some()).await
             }
             (None, None) => continue,
         };
@@ -75,13 +58,17 @@ pub(crate) async fn publish_committed(config: &WorkerConfig, table: &mut Table) 
         }
         done.push(name.clone());
     }
-    if done.is_empty() { Ok(()) } else { table.forget_staged_letters(&config.writer_id, &done).await }
+    if done.is_empty() {
+        Ok(())
+    } else {
+        table.amend(Amendment::ForgetStagedLetters { writer_id: &config.writer_id, names: &done }).await
+    }
 }
 
 async fn publish_in(location: &str, name: &str, config: &WorkerConfig, table: &Storage) -> Result<()> {
     let publish = async {
-        let folder = (config.open_folder.0)(location)?;
-        Mailbox::new(&folder, table, &config.writer_id).publish(name, true).await
+        let folder = config.folders.open("badRecords.location", location)?;
+        DeadLetterStore::new(&folder, table, &config.writer_id).publish(name, true).await
     };
     publish.await.map_err(|problem| {
         problem.reason.because(format_args!(
@@ -93,13 +80,13 @@ async fn publish_in(location: &str, name: &str, config: &WorkerConfig, table: &S
 }
 
 /// One writer's letters. Several tables and writers may share a folder.
-pub struct Mailbox<'a> {
+pub struct DeadLetterStore<'a> {
     folder: &'a Storage,
     writer_id: &'a str,
     table_mark: String,
 }
 
-impl<'a> Mailbox<'a> {
+impl<'a> DeadLetterStore<'a> {
     pub fn new(folder: &'a Storage, table: &Storage, writer_id: &'a str) -> Self {
         Self { folder, writer_id, table_mark: format!("{:.16x}", Sha256::digest(table.location())) }
     }
@@ -112,7 +99,7 @@ impl<'a> Mailbox<'a> {
     /// Returns the name for the commit to record.
     pub(crate) async fn stage(&self, write: InstantTime, number: usize, letters: &[Letter]) -> Result<String> {
         let name = format!("{write}-{number}-{}.parquet", self.table_mark);
-        self.folder.put(&format!("{}/{name}", self.staging()), compute(|| letter::encode(letters))?).await?;
+        self.folder.put(&format!("{}/{name}", self.staging()), compute(|| file::encode(letters))?).await?;
         Ok(name)
     }
 
@@ -144,7 +131,7 @@ impl<'a> Mailbox<'a> {
         let found = self.folder.list_all(&self.staging()).await?;
         if !found.is_empty() {
             // Read after the listing, the ledger knows every write that has staged one of these.
-            table.require_current_ledger().await?;
+            tributary_table::require_current_ledger(table).await?;
         }
         let ledger = table.ledger();
         let letters = ledger.checkpoints.get(self.writer_id).and_then(|checkpoint| checkpoint.dead_letters.as_ref());
@@ -173,6 +160,6 @@ impl<'a> Mailbox<'a> {
     }
 
     pub async fn read(&self, path: &str, size: u64) -> Result<Vec<Letter>> {
-        Ok(letter::read(self.folder, path, size).await?)
+        Ok(file::read(self.folder, path, size).await?)
     }
 }

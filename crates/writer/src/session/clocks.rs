@@ -4,13 +4,15 @@ use arrow::array::AsArray;
 use arrow::compute::max;
 use arrow::datatypes::Int64Type;
 use futures::TryStreamExt;
-use tributary_commit::{Checkpoint, EventClock, Floor, LastEvent, Ledger, Result, Table, TopicPartition};
+use tributary_base::Result;
+use tributary_decode::debezium::{LSN_COLUMN, Scale, TIME_COLUMN};
+use tributary_decode::{EventClock, Floor, Ownership};
 use tributary_hudi::ordering::OrderingValue;
 use tributary_hudi::scan_columns;
+use tributary_ledger::{Checkpoint, Ledger, Offset, Partition};
+use tributary_table::Table;
 
-use crate::WorkerConfig;
-use crate::records::Ownership;
-use crate::records::debezium::{LSN_COLUMN, Scale, TIME_COLUMN};
+use crate::config::WorkerConfig;
 
 /// Gives a clock to each of the `partitions` that has none. It starts above what other clocks have given, for the
 /// events that are newer than theirs. The table may also have LSNs that no clock knows of. Times need no such search,
@@ -20,46 +22,65 @@ pub(super) async fn start_clocks(
     table: &Table,
     ownership: &Ownership,
     checkpoint: &mut Checkpoint,
-    partitions: &[TopicPartition],
+    partitions: &[Partition],
 ) -> Result<()> {
-    let lacks_clock = |at: &&TopicPartition| checkpoint.log().get(at).is_some_and(|it| it.event_clock.is_none());
-    let unstarted: Vec<&TopicPartition> = partitions.iter().filter(lacks_clock).collect();
-    let Some(scale) = Scale::of(ownership, &config.records)?.filter(|_| !unstarted.is_empty()) else { return Ok(()) };
-    let of_clocks = highest_of_other_writers(table.ledger(), config);
-    let floor = match scale {
-        Scale::Lsn => {
-            let stored = highest_in(table, config).await?;
-            of_clocks.filter(|floor| stored.is_none_or(|stored| floor.value >= stored.value)).or(stored)
+    let Some(scale) = Scale::of(ownership, &config.records)? else { return Ok(()) };
+    let mut unstarted = Vec::new();
+    for partition in partitions {
+        if let Some(position) = checkpoint.position.get(partition)
+            && EventClock::read(&position.notes)?.is_none()
+        {
+            unstarted.push(partition);
         }
-        Scale::Time => of_clocks,
-    };
-    let clock = EventClock { last: None, floor };
+    }
+    if unstarted.is_empty() {
+        return Ok(());
+    }
+
+    let mut floor = highest_of_other_writers(table.ledger(), config)?;
+    if scale == Scale::Lsn
+        && let Some(stored) = highest_in_table(table, config).await?
+        && floor.is_none_or(|of_clocks| of_clocks.value < stored.value)
+    {
+        floor = Some(stored);
+    }
     for partition in unstarted {
-        if let Some(position) = checkpoint.position_mut(partition) {
-            position.event_clock = Some(clock);
+        if let Some(position) = checkpoint.position.get_mut(partition) {
+            EventClock::write(Some(EventClock { last: None, floor }), &mut position.notes)?;
         }
     }
     Ok(())
 }
 
-/// The writers of column groups may keep their clocks on another scale.
-fn highest_of_other_writers(ledger: &Ledger, config: &WorkerConfig) -> Option<Floor> {
-    let others = ledger
-        .checkpoints
-        .iter()
-        .filter(|(id, _)| **id != config.writer_id && ledger.definition.column_groups.is_empty());
-    let positions = others.flat_map(|(_, checkpoint)| checkpoint.log().partitions());
-    let events: Vec<LastEvent> = positions.filter_map(|(_, position)| position.event_clock?.last).collect();
-    let (occurred_millis, position) = events.iter().map(|event| (event.occurred_millis, event.position)).max()?;
-    Some(Floor { value: events.iter().map(|event| event.value).max()?, offset: 0, occurred_millis, position })
+fn highest_of_other_writers(ledger: &Ledger, config: &WorkerConfig) -> Result<Option<Floor>> {
+    // The writers of column groups may keep their clocks on another scale.
+    if !ledger.definition.column_groups.is_empty() {
+        return Ok(None);
+    }
+    let mut events = Vec::new();
+    for (_, checkpoint) in ledger.checkpoints.iter().filter(|(writer_id, _)| **writer_id != config.writer_id) {
+        for (_, position) in checkpoint.position.partitions() {
+            events.extend(EventClock::read(&position.notes)?.and_then(|clock| clock.last));
+        }
+    }
+    let latest = events.iter().max_by_key(|event| (event.occurred_millis, event.position));
+    let highest = events.iter().map(|event| event.value).max();
+    Ok(latest.zip(highest).map(|(latest, value)| Floor {
+        value,
+        offset: Offset::default(),
+        occurred_millis: latest.occurred_millis,
+        position: latest.position,
+    }))
 }
 
-/// Among the rows and the remembered deletes. `None` for a table that has neither.
-async fn highest_in(table: &Table, config: &WorkerConfig) -> Result<Option<Floor>> {
-    let lists = table.ledger().deletes.lists.iter().filter(|list| list.group == config.column_group);
-    let of_deletes =
-        lists.filter_map(|list| if let Some(OrderingValue::Integer(lsn)) = list.highest { Some(lsn) } else { None });
-    let (mut value, mut occurred_millis) = (of_deletes.max(), None);
+/// Searches the rows and the remembered deletes. A table that has neither gives `None`.
+async fn highest_in_table(table: &Table, config: &WorkerConfig) -> Result<Option<Floor>> {
+    let (mut value, mut occurred_millis) = (None, None);
+    for list in table.ledger().deletes.lists.iter().filter(|list| list.group == config.column_group) {
+        if let Some(OrderingValue::Integer(lsn)) = list.highest {
+            value = value.max(Some(lsn));
+        }
+    }
     let mut batches =
         scan_columns(table.storage(), &[LSN_COLUMN, TIME_COLUMN], config.memory.key_cache_bytes()).await?;
     while let Some(batch) = batches.try_next().await? {
@@ -69,5 +90,5 @@ async fn highest_in(table: &Table, config: &WorkerConfig) -> Result<Option<Floor
     }
     // Without times, no event is known to be newer than the table's. Nor is one of the very same time.
     let (occurred_millis, position) = (occurred_millis.unwrap_or(i64::MAX), Some([u64::MAX; 2]));
-    Ok(value.map(|value| Floor { value, offset: 0, occurred_millis, position }))
+    Ok(value.map(|value| Floor { value, offset: Offset::default(), occurred_millis, position }))
 }

@@ -1,150 +1,165 @@
 //! Settles the checkpoint before a session reads: starts, resets or extends it, and compares it with the source.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use tributary_commit::{
-    Checkpoint, Claims, Feature, Move, MoveKind, Progress, Proposal, Reason, Result, Table, TopicPartition,
+use tributary_base::{Reason, Result, sabotaged};
+use tributary_decode::{Ownership, with_assigned_columns};
+use tributary_ledger::{
+    Amendment, Attempt, Checkpoint, Claims, Feature, Move, MoveKind, Partition, PartitionNotes, Progress, Proposal,
 };
+use tributary_source::{Findings, LogNotes, Resolver, SourceState, inspect, known_truncations, merge_notes};
+use tributary_table::{Table, begin, commit, require_committable};
 
+use super::assignment::Assignment;
 use super::clocks::start_clocks;
-use super::{Context, Session};
-use crate::dead_letters::{self, Mailbox};
+use super::moves::{Mover, storable};
+use super::spec_changes;
+use crate::config::WorkerConfig;
+use crate::context::Context;
+use crate::dead_letters;
 use crate::intake::Intake;
-use crate::losses::{self, Findings};
-use crate::patience::Patience;
-use crate::records::{Ownership, with_assigned_columns};
-use crate::source::SourceState;
-use crate::{Resolver, WorkerConfig, positions};
 
-impl<'a> Session<'a> {
-    pub(crate) async fn start(context: &'a Arc<Context>, table: &'a mut Table, is_first: bool) -> Result<Self> {
-        let config = &context.config;
-        let mailbox =
-            config.dead_letters.as_ref().map(|it| Mailbox::new(&it.folder, table.storage(), &config.writer_id));
-        if let Some(mailbox) = &mailbox {
-            mailbox.sweep(table).await?;
-        }
-        loop {
-            table.check_outsiders().await?;
-            dead_letters::publish_committed(config, table).await?;
-            let ledger = Arc::clone(table.ledger());
-            let definition = &ledger.definition;
-            if config.table.extend(definition)?.is_some() {
-                return Err(Reason::TableNotReady.because("the keeper has yet to add the new columns or column groups"));
+/// What one look at the table and the source has led to.
+enum Look {
+    Ready(Box<Assignment>),
+    /// This must be committed first.
+    Needs(Box<Proposal>),
+}
+
+/// Commits one change after another, until there is nothing left to do but read.
+pub(super) async fn settle_checkpoint(context: &Context, table: &mut Table, is_first: bool) -> Attempt<Assignment> {
+    loop {
+        match look(context, table, is_first).await? {
+            Look::Ready(assignment) => {
+                context.reporter.held_partitions(&assignment.held);
+                return Ok(*assignment);
             }
-            let ownership = Ownership::new(definition, config.column_group.as_deref())?;
-            if let Some(grown) = with_assigned_columns(definition, &config.records)? {
-                table
-                    .commit_empty(&context.author, Proposal { definition: Some(grown), ..Proposal::default() })
-                    .await?;
-                continue;
+            Look::Needs(proposal) => {
+                let write = begin(table, &context.author, Claims::Nothing).await?.done()?;
+                commit(table, write, &proposal).await?.done()?;
             }
-            // A spec that the table cannot honour must not start a checkpoint.
-            Intake::new(definition, &ownership, &config.records, Vec::new())?;
-            let stored = ledger.checkpoints.get(&config.writer_id);
-            context.recalled().stop = stored.and_then(|checkpoint| checkpoint.stop.clone());
-            let source = context.survey().await.inspect_err(|_| show_known_truncations(context, table))?;
-            let (storage, now_millis) = (table.storage().clone(), table.host().clock.now_millis());
-            let resolver = Resolver { source: &*context.source, state: &source, table: &storage, now_millis };
-            let mut progress = positions::adjustment(config, table, &resolver, is_first).await?;
-            if let (None, Some(mut checkpoint)) = (&progress, stored.cloned()) {
-                let mut assigned = unfinished_partitions(config, &source, &checkpoint);
-                let findings = examine(context, table, &source, &ownership, &mut checkpoint, &assigned).await?;
-                progress = mending(config, &source, &checkpoint, &findings);
-                if progress.is_none() {
-                    assigned.retain(|partition| !findings.held.contains_key(partition));
-                    context.reporter.held_partitions(&findings.held);
-                    return Ok(Self {
-                        context,
-                        table,
-                        source,
-                        checkpoint,
-                        assigned,
-                        held: findings.held,
-                        stores_epochs: ledger.has(Feature::LeaderEpochs),
-                        definition: definition.clone(),
-                        ownership,
-                        uncommitted: None,
-                        mailbox,
-                        patience: Patience::new(config),
-                        commits: 0,
-                    });
-                }
-            }
-            let write = table.begin(&context.author, Claims::Nothing).await?;
-            table.commit(write, &Proposal { revision: definition.revision, progress, ..Proposal::default() }).await?;
         }
     }
 }
 
-/// These stalls stand also while the source cannot be reached, and in a new pod.
-fn show_known_truncations(context: &Context, table: &Table) {
+async fn look(context: &Context, table: &mut Table, is_first: bool) -> Result<Look> {
     let config = &context.config;
-    let Some(checkpoint) = table.ledger().checkpoints.get(&config.writer_id) else { return };
-    if !config.skip_lost_offsets && config.reset.as_ref().is_none_or(|reset| reset.sequence <= checkpoint.epoch) {
-        let stall = |(partition, position)| losses::truncation(&partition, &position).map(|stall| (partition, stall));
-        context.reporter.held_partitions(&checkpoint.log().partitions().filter_map(stall).collect::<BTreeMap<_, _>>());
+    require_committable(table).await?;
+    dead_letters::publish_committed(config, table).await?;
+    let ledger = Arc::clone(table.ledger());
+    let definition = &ledger.definition;
+    let needs = |proposal| Ok(Look::Needs(Box::new(Proposal { revision: definition.revision, ..proposal })));
+
+    if config.table.extend(definition)?.is_some() {
+        return Err(Reason::TableNotReady.because("the keeper has yet to add the new columns or column groups"));
     }
+    let ownership = Ownership::new(definition, config.column_group.as_deref())?;
+    if let Some(wider) = with_assigned_columns(definition, &config.records)? {
+        return needs(Proposal { definition: Some(wider), ..Proposal::default() });
+    }
+    // A spec that the table cannot honour must not start a checkpoint.
+    Intake::new(definition, &ownership, &config.records, Vec::new())?;
+
+    let stored = ledger.checkpoints.get(&config.writer_id);
+    let source = describe_source(context, stored).await?;
+    let (storage, now_millis) = (table.storage().clone(), table.host().clock.now_millis());
+    let resolver =
+        Resolver { source: &*context.source, state: &source, table: &storage, folders: &config.folders, now_millis };
+    let progress = spec_changes::next_change(config, table, &resolver, is_first).await?;
+    let (None, Some(stored)) = (&progress, stored) else { return needs(Proposal { progress, ..Proposal::default() }) };
+
+    let mut checkpoint = stored.clone();
+    let mut partitions = unfinished_partitions(config, &source, &checkpoint);
+    add_remembered_notes(context, &mut checkpoint)?;
+    start_clocks(config, table, &ownership, &mut checkpoint, &partitions).await?;
+    let findings = inspect(&*context.source, &source, &mut checkpoint, &partitions, config.skip_lost_offsets).await?;
+    keep_new_notes(context, table, stored, &checkpoint).await?;
+    let mover = Mover { config, ledger: &ledger, source: &source, checkpoint: Some(&checkpoint) };
+    if let Some(progress) = remedy(mover, &findings)? {
+        return needs(Proposal { progress: Some(progress), ..Proposal::default() });
+    }
+
+    partitions.retain(|partition| !findings.held.contains_key(partition));
+    Ok(Look::Ready(Box::new(Assignment {
+        source,
+        checkpoint,
+        partitions,
+        held: findings.held,
+        stores_log_notes: ledger.has(Feature::LeaderEpochs),
+        definition: definition.clone(),
+        ownership,
+    })))
 }
 
-/// The shard's partitions that have not reached the stop.
-fn unfinished_partitions(config: &WorkerConfig, source: &SourceState, checkpoint: &Checkpoint) -> Vec<TopicPartition> {
-    let mut partitions = positions::of_shard(config, source, checkpoint.stop.as_ref());
+async fn describe_source(context: &Context, checkpoint: Option<&Checkpoint>) -> Result<SourceState> {
+    let config = &context.config;
+    context.remembered().stop = checkpoint.and_then(|checkpoint| checkpoint.stop.clone());
+    let answer = context.describe_source().await;
+    // A truncation that is known stalls the writer also while the source cannot be reached, and in a new pod.
+    if answer.is_err()
+        && !config.skip_lost_offsets
+        && let Some(checkpoint) = checkpoint.filter(|checkpoint| config.due_reset(checkpoint).is_none())
+    {
+        context.reporter.held_partitions(&known_truncations(&checkpoint.position)?);
+    }
+    answer
+}
+
+/// Returns the shard's partitions that have not reached the stop.
+fn unfinished_partitions(config: &WorkerConfig, source: &SourceState, checkpoint: &Checkpoint) -> Vec<Partition> {
+    let mut partitions = source.partitions_of_shard(config.shard, config.shards, checkpoint.stop.as_ref());
     if let Some(stop) = &checkpoint.stop {
-        // A partition that the stop lists needs a checkpoint even if there is nothing to read.
-        let is_listed =
-            |at: &TopicPartition| stop.offsets.get(&at.topic).is_some_and(|it| it.contains_key(&at.partition));
-        partitions.retain(|at| is_listed(at) && checkpoint.log().offset(at) < Some(stop.offset(at)));
+        // A partition that the stop lists needs a checkpoint, even if there is nothing to read.
+        partitions.retain(|partition| checkpoint.position.offset(partition) < stop.get(partition));
     }
     partitions
 }
 
-/// Compares the checkpoint with the logs, and keeps what that shows: in `checkpoint`, and for later sessions.
-async fn examine(
-    context: &Context,
-    table: &mut Table,
-    source: &SourceState,
-    ownership: &Ownership,
-    checkpoint: &mut Checkpoint,
-    partitions: &[TopicPartition],
-) -> Result<Findings> {
-    let stored = checkpoint.log().clone();
-    context.recalled().complete(checkpoint);
-    start_clocks(&context.config, table, ownership, checkpoint, partitions).await?;
-    let findings = losses::examine(&context.config, &*context.source, source, checkpoint, partitions).await?;
-    for (partition, found) in &findings.learned {
-        checkpoint.position_mut(partition).into_iter().for_each(|position| *position = *found);
+/// Adds what earlier sessions have found out, and the ledger could not store.
+fn add_remembered_notes(context: &Context, checkpoint: &mut Checkpoint) -> Result<()> {
+    for (partition, remembered) in &context.remembered().positions {
+        if let Some(position) = checkpoint.position.get_mut(partition)
+            && position.is_of_same_commit(remembered)
+        {
+            merge_notes(&mut position.notes, &remembered.notes)?;
+        }
     }
-    let news: Vec<_> = checkpoint.log().partitions().filter(|(at, known)| stored.get(at) != Some(*known)).collect();
-    #[cfg(feature = "sabotage")]
-    let news = match tributary_commit::sabotage::Sabotage::NoLastingStall.is_active() {
-        true => news.into_iter().filter(|(_, known)| known.parted_at.is_none()).collect(),
-        false => news,
-    };
-    // Until the ledger has it, a log that grows meanwhile must not undo the finding.
-    context.recalled().logs.extend(news.iter().cloned());
-    if !news.is_empty() && table.ledger().has(Feature::LeaderEpochs) {
-        table.note_logs(&context.config.writer_id, &news).await?;
-    }
-    Ok(findings)
+    Ok(())
 }
 
-/// The commit that the findings call for, if any.
-fn mending(
-    config: &WorkerConfig,
-    source: &SourceState,
-    checkpoint: &Checkpoint,
-    findings: &Findings,
-) -> Option<Progress> {
-    let planned = |kind, moves| positions::progress(config, Some(checkpoint), source, kind, moves);
+/// Keeps the notes that `known` has and `stored` lacks: in memory, and in the ledger if that can store them.
+async fn keep_new_notes(context: &Context, table: &mut Table, stored: &Checkpoint, known: &Checkpoint) -> Result<()> {
+    let mut new_notes = Vec::new();
+    for (partition, position) in known.position.partitions() {
+        let Some(seen) = stored.position.get(&partition).filter(|seen| *seen != position) else { continue };
+        if sabotaged!(NoLastingStall) && LogNotes::read(&position.notes)?.parted_at.is_some() {
+            continue;
+        }
+        // Until the ledger has the finding, a log that grows meanwhile must not undo it.
+        context.remembered().positions.insert(partition.clone(), position.clone());
+        let notes = storable(position.notes.clone(), table.ledger());
+        if notes != seen.notes {
+            new_notes.push(PartitionNotes { partition, seen: seen.clone(), notes });
+        }
+    }
+    if !new_notes.is_empty() {
+        table.amend(Amendment::Note { writer_id: &context.config.writer_id, notes: &new_notes }).await?;
+    }
+    Ok(())
+}
+
+/// Returns the commit that the findings call for, if any.
+fn remedy(mover: Mover<'_>, findings: &Findings) -> Result<Option<Progress>> {
+    let writer = &mover.config.writer_id;
     if !findings.skips.is_empty() {
         for Move { partition, from, to } in &findings.skips {
-            tracing::warn!(writer = config.writer_id, %partition, from, to, "skipping offsets that the source lost");
+            let (from, to) = (from.map(|from| from.index), to.index);
+            tracing::warn!(writer, %partition, from, to, "skipping offsets that the source lost");
         }
-        return Some(planned(MoveKind::Skip, findings.skips.clone()));
+        return mover.jump(MoveKind::Skip, findings.skips.clone()).map(Some);
     }
-    let stop = findings.shorter_stop.clone()?;
-    tracing::warn!(writer = config.writer_id, offsets = ?stop.offsets, "a log was truncated, and stopAt goes back with it");
-    Some(Progress { stop: Some(stop), shortens_stop: true, ..planned(MoveKind::Bound, Vec::new()) })
+    let Some(stop) = &findings.shorter_stop else { return Ok(None) };
+    let offsets: Vec<String> = stop.partitions().map(|(partition, offset)| format!("{partition}:{offset}")).collect();
+    tracing::warn!(writer, ?offsets, "a log was truncated, and stopAt goes back with it");
+    Ok(Some(mover.bound(Some(stop.clone()))))
 }

@@ -1,22 +1,23 @@
 //! Append tables: every batch makes new file groups, so writers never meet.
 
-use tributary_commit::{Result, Table};
 use tributary_hudi::file::{FileName, RowGroup, new_file_id};
 use tributary_hudi::metadata::WriteStat;
+use tributary_ledger::Attempt;
+use tributary_table::Table;
 
 use super::files::{BaseFile, Target};
 use super::{Job, run_all};
 use crate::pack::Packed;
 
 /// Its files are in memory already, so more of them may be on their way than of other kinds.
-const FILES_IN_FLIGHT: usize = tributary_hudi::CONCURRENT_REQUESTS;
+const FILES_IN_FLIGHT: usize = tributary_storage::CONCURRENT_REQUESTS;
 
 pub(super) async fn write(
     job: &Job<'_>,
     table: &Table,
     packed: Packed,
     groups_per_file: usize,
-) -> Result<Vec<WriteStat>> {
+) -> Attempt<Vec<WriteStat>> {
     let (partitions, groups): (Vec<String>, Vec<_>) = packed.into_iter().unzip();
     let (mut targets, mut contents) = (Vec::new(), Vec::new());
     for (partition, mut groups) in partitions.iter().zip(groups) {
@@ -32,7 +33,7 @@ pub(super) async fn write(
     run_all(work.collect(), FILES_IN_FLIGHT).await
 }
 
-async fn write_file(job: &Job<'_>, target: &Target<'_>, task: usize, groups: Vec<RowGroup>) -> Result<WriteStat> {
+async fn write_file(job: &Job<'_>, target: &Target<'_>, task: usize, groups: Vec<RowGroup>) -> Attempt<WriteStat> {
     let num_inserts = groups.iter().map(RowGroup::rows).sum::<usize>();
     let mut file = BaseFile::new(job, target, task, num_inserts)?;
     for group in groups {

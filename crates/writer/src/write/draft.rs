@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use tributary_commit::{Proposal, ProposedDeletes, Result, Write};
+use tributary_base::Result;
 use tributary_hudi::config::TableConfig;
 use tributary_hudi::file::FileKind;
 use tributary_hudi::markers;
 use tributary_hudi::metadata::WriteStat;
 use tributary_hudi::slice::DataFile;
+use tributary_ledger::{Attempt, Proposal, ProposedDeletes};
+use tributary_table::Write;
 
 pub(crate) struct Draft {
     pub(super) write: Write,
@@ -86,7 +88,7 @@ impl Draft {
     }
 
     /// Puts every file in its place, and returns a proposal to commit them.
-    pub(crate) async fn finish(self) -> Result<(Write, Proposal)> {
+    pub(crate) async fn finish(self) -> Attempt<(Write, Proposal)> {
         for DraftBase { stat, staged_at, .. } in self.bases.values() {
             if let Some(staged_at) = staged_at {
                 self.write.store_copy(staged_at, &stat.path).await?;

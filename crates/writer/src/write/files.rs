@@ -1,13 +1,14 @@
 //! Encodes rows of the batch, and streams base files to the store.
 
 use arrow::array::RecordBatch;
-use tributary_commit::{Result, Write};
-use tributary_hudi::compute;
+use tributary_base::{Result, compute};
 use tributary_hudi::config::Index;
 use tributary_hudi::file::{BATCH_BYTES, Encoded, FileName, ParquetEncoder, RowGroup, Stamp, Upload, join};
 use tributary_hudi::markers::Marker;
 use tributary_hudi::metadata::WriteStat;
 use tributary_hudi::timeline::InstantTime;
+use tributary_ledger::Attempt;
+use tributary_table::Write;
 
 use super::Job;
 use crate::batch::Row;
@@ -73,7 +74,7 @@ impl<'a> BaseFile<'a> {
     }
 
     /// Stores the file. The stat counts its rows, and leaves the rest of the counts to the caller.
-    pub(super) async fn finish(mut self) -> Result<WriteStat> {
+    pub(super) async fn finish(mut self) -> Attempt<WriteStat> {
         let Encoded { bytes, rows } = compute(|| self.encoder.finish())?;
         self.upload.append(bytes).await?;
         Ok(WriteStat { num_writes: rows, ..self.target.stat(self.write.store(self.upload).await?) })
@@ -85,7 +86,7 @@ impl Job<'_> {
         self.draft.write.time()
     }
 
-    pub(super) async fn mark(&self, targets: Vec<&Target<'_>>) -> Result<()> {
+    pub(super) async fn mark(&self, targets: Vec<&Target<'_>>) -> Attempt {
         let markers: Vec<Marker> = targets.into_iter().map(Target::marker).collect();
         if markers.is_empty() { Ok(()) } else { self.draft.write.mark(&markers).await }
     }

@@ -4,11 +4,12 @@
 //! starts with an empty base file, made under a claim, and logs only follow.
 
 use futures::future::try_join;
-use tributary_commit::{ProposedDeletes, Result, Table};
-use tributary_hudi::compute;
+use tributary_base::{Result, compute};
 use tributary_hudi::file::{FileName, bucket_of_file_id, fixed_bucket_id, new_file_id};
 use tributary_hudi::log::{Delete, LogLayout, LogWriter};
 use tributary_hudi::metadata::WriteStat;
+use tributary_ledger::{Attempt, ProposedDeletes};
+use tributary_table::Table;
 
 use super::changes::Reducer;
 use super::deletes::{Screen, Screened, store_lists};
@@ -27,13 +28,14 @@ pub(super) async fn new_groups<'a>(table: &mut Table, batch: &'a Batch) -> Resul
     areas.retain(|&(partition, bucket)| base_of(table, partition, bucket).is_none());
     if !areas.is_empty() {
         // A refresh may make the view forget the others.
-        table.load_partitions(&batch.routes.keys().map(String::as_str).collect::<Vec<_>>()).await?;
+        table.refresh().await?;
+        table.view_mut().load(&batch.routes.keys().map(String::as_str).collect::<Vec<_>>()).await?;
         areas.retain(|&(partition, bucket)| base_of(table, partition, bucket).is_none());
     }
     Ok(areas)
 }
 
-pub(super) async fn write<'a>(job: &Job<'a>, table: &mut Table, screen: &Screen<'a>) -> Result<Written> {
+pub(super) async fn write<'a>(job: &Job<'a>, table: &mut Table, screen: &Screen<'a>) -> Attempt<Written> {
     // Now that the claims are granted, these are ours to start.
     new_groups(table, job.batch).await?;
     let layout = LogLayout::new(&job.definition.config, &job.definition.schema)?
@@ -91,7 +93,7 @@ fn id_for_new_base(table: &Table, partition: &str, bucket: u32) -> String {
     if table.view().is_replaced(partition, &fixed) { new_file_id(table.host().random(), Some(bucket)) } else { fixed }
 }
 
-async fn write_base(job: &Job<'_>, target: &Target<'_>) -> Result<WriteStat> {
+async fn write_base(job: &Job<'_>, target: &Target<'_>) -> Attempt<WriteStat> {
     BaseFile::new(job, target, 0, 0)?.finish().await
 }
 
@@ -102,7 +104,7 @@ async fn write_log(
     target: &Target<'_>,
     task: usize,
     rows: &[Row],
-) -> Result<WriteStat> {
+) -> Attempt<WriteStat> {
     // With one change a key, it does not matter that the deletes come after the rows.
     let (upserts, deletes) = compute(|| {
         let (mut upserts, mut deletes) = (Vec::with_capacity(rows.len()), Vec::new());

@@ -16,9 +16,12 @@ use std::collections::BTreeSet;
 pub(crate) use draft::Draft;
 use futures::{StreamExt, TryStreamExt, stream};
 pub(crate) use patches::{Orphans, Patch};
-use tributary_commit::{Author, Claims, Definition, FileMemory, LogPosition, ProposedDeletes, Result, Table};
+use tributary_base::{FileMemory, Result};
+use tributary_decode::Ownership;
 use tributary_hudi::config::{FileOptions, LogFormat};
 use tributary_hudi::metadata::WriteStat;
+use tributary_ledger::{Attempt, Author, Claims, Definition, Position, ProposedDeletes};
+use tributary_table::Table;
 
 use self::changes::Reducer;
 use self::deletes::Screen;
@@ -26,7 +29,6 @@ use self::partitions::Partitions;
 use crate::WorkerConfig;
 use crate::batch::Batch;
 use crate::pack::{Packed, Packing};
-use crate::records::Ownership;
 
 /// New files are encoded one at a time, while this many may be on their way to the store.
 const FILES_IN_FLIGHT: usize = 8;
@@ -49,7 +51,7 @@ struct Job<'a> {
     definition: &'a Definition,
     ownership: &'a Ownership,
     /// Names the source that the batch was read from.
-    source: &'a LogPosition,
+    source: &'a Position,
     options: FileOptions,
     log_format: LogFormat,
     draft: &'a Draft,
@@ -78,7 +80,7 @@ impl BatchWriter {
     }
 
     /// Refuses a batch that would make too many partitions or nested ones, before anything of it is stored.
-    pub(crate) async fn admit(&mut self, table: &Table, batch: &Batch) -> Result<()> {
+    pub(crate) async fn admit(&mut self, table: &Table, batch: &Batch) -> Attempt {
         self.partitions.admit(table, &batch.partitions, self.max_new_partitions).await?;
         self.partitions.reserve(table, &batch.partitions).await
     }
@@ -88,8 +90,13 @@ impl BatchWriter {
         self.partitions.nested.clone()
     }
 
+    /// By the next try, the table may have the row that one of these records lacked.
+    pub(crate) fn forget_unfillable_records(&self) {
+        self.orphans.clear();
+    }
+
     /// Begins a write of just this batch, with the claims that it needs.
-    pub(crate) async fn begin(table: &mut Table, author: &Author, batch: &Batch) -> Result<Draft> {
+    pub(crate) async fn begin(table: &mut Table, author: &Author, batch: &Batch) -> Attempt<Draft> {
         let config = &table.ledger().definition.config;
         let claims = if batch.rows == 0 || config.is_append() {
             Claims::Nothing
@@ -98,13 +105,13 @@ impl BatchWriter {
         } else {
             rewrite::claims(config, batch)
         };
-        Ok(Draft::new(table.begin(author, claims).await?, false))
+        Ok(Draft::new(tributary_table::begin(table, author, claims).await?.done()?, false))
     }
 
     /// Begins a write of any number of batches. Nobody knows yet what they will touch, so it claims everything.
-    pub(crate) async fn begin_atomic(table: &mut Table, author: &Author) -> Result<Draft> {
+    pub(crate) async fn begin_atomic(table: &mut Table, author: &Author) -> Attempt<Draft> {
         let claims = if table.ledger().definition.config.is_append() { Claims::Nothing } else { Claims::Table };
-        Ok(Draft::new(table.begin_bounded_run(author, claims).await?, true))
+        Ok(Draft::new(tributary_table::begin_atomic_run(table, author, claims).await?.done()?, true))
     }
 
     /// Stores a batch's files, and returns how many of its rows have not lost to newer ones. It holds no lock.
@@ -115,8 +122,8 @@ impl BatchWriter {
         batch: &mut Batch,
         definition: &Definition,
         ownership: &Ownership,
-        source: &LogPosition,
-    ) -> Result<usize> {
+        source: &Position,
+    ) -> Attempt<usize> {
         if batch.rows == 0 {
             return Ok(0);
         }
@@ -147,10 +154,10 @@ impl BatchWriter {
         Ok(applied)
     }
 
-    async fn upsert(&self, job: &Job<'_>, table: &mut Table) -> Result<Written> {
+    async fn upsert(&self, job: &Job<'_>, table: &mut Table) -> Attempt<Written> {
         let reducer = Reducer::new(job)?;
         let screen = Screen::new(job, table, &reducer).await;
-        let screen = table.unless_merged(screen).await?;
+        let screen = tributary_table::unless_merged(table, screen).await?;
         match job.definition.config.writes_logs() {
             true => logs::write(job, table, &screen).await,
             false => rewrite::write(job, table, &screen, &self.key_summaries).await,
@@ -159,6 +166,6 @@ impl BatchWriter {
 }
 
 /// Runs up to `at_once` of the futures at a time, and keeps their order.
-async fn run_all<T>(work: Vec<impl Future<Output = Result<T>>>, at_once: usize) -> Result<Vec<T>> {
+async fn run_all<T, E>(work: Vec<impl Future<Output = Result<T, E>>>, at_once: usize) -> Result<Vec<T>, E> {
     stream::iter(work).buffered(at_once).try_collect().await
 }

@@ -8,9 +8,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures::TryStreamExt;
-use tributary_commit::{Definition, Result};
+use tributary_base::{Result, sabotaged};
+use tributary_hudi::Error;
 use tributary_hudi::file::{PARTITION_METADATA, join, parent_folders};
-use tributary_hudi::{CONCURRENT_REQUESTS, Error, Storage};
+use tributary_ledger::Definition;
+use tributary_storage::{CONCURRENT_REQUESTS, Storage};
 
 use super::run_all;
 
@@ -53,8 +55,7 @@ async fn reserve(storage: &Storage, folder: &str) -> Result<bool> {
     if holds_partition(storage, folder).await? {
         return Ok(false);
     }
-    #[cfg(feature = "sabotage")]
-    if tributary_commit::sabotage::Sabotage::NoFolderRoles.is_active() {
+    if sabotaged!(NoFolderRoles) {
         return Ok(true);
     }
     for parent in parent_folders(folder) {

@@ -8,11 +8,13 @@ use std::collections::BTreeSet;
 
 use futures::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
-use tributary_commit::{Problem, Reason, Result, Table};
-use tributary_hudi::CONCURRENT_REQUESTS;
+use tributary_base::{Problem, Reason, Result};
 use tributary_hudi::file::partition_metadata;
 use tributary_hudi::metadata::WriteStat;
 use tributary_hudi::timeline::InstantTime;
+use tributary_ledger::{Attempt, Conflict};
+use tributary_storage::CONCURRENT_REQUESTS;
+use tributary_table::Table;
 
 use super::{nesting, run_all};
 
@@ -82,7 +84,7 @@ impl Partitions {
 
     /// Fails if any of `paths` would nest with another partition. The batch is then read again, and the records of
     /// those are bad.
-    pub(super) async fn reserve(&mut self, table: &Table, paths: &BTreeSet<String>) -> Result<()> {
+    pub(super) async fn reserve(&mut self, table: &Table, paths: &BTreeSet<String>) -> Attempt {
         if !nesting::can_nest(&table.ledger().definition) {
             return Ok(());
         }
@@ -91,7 +93,7 @@ impl Partitions {
         let refused = nesting::reserve_all(table.storage(), &unknown).await?;
         if !refused.is_empty() {
             self.nested.extend(refused);
-            return Err(Reason::Superseded.because("the batch has records whose partition would nest with another"));
+            return Err(Conflict::BadRecordsFound("records whose partition would nest with another").into());
         }
         if self.nested.len() > MAX_REMEMBERED {
             self.nested.clear();
@@ -106,7 +108,7 @@ impl Partitions {
         let unknown: BTreeSet<String> = paths.filter(|path| !self.described.contains(*path)).cloned().collect();
         let describe = async |partition: &String| {
             let (path, content) = partition_metadata(partition, time);
-            Ok(table.storage().create(&path, content).await?)
+            table.storage().create(&path, content).await
         };
         let outcomes = run_all(unknown.iter().map(describe).collect(), CONCURRENT_REQUESTS).await?;
         let made = outcomes.into_iter().filter(|is_made| *is_made).count();
@@ -119,8 +121,8 @@ impl Partitions {
     }
 
     fn forget_if_stale(&mut self, table: &Table) {
-        let outside = table.outside();
-        let as_of = (table.ledger().table_id.clone(), outside.last_commit.max(outside.restored_at));
+        let others = table.other_engines();
+        let as_of = (table.ledger().table_id.clone(), others.last_commit.max(others.restored_at));
         if self.as_of != as_of || self.described.len() > MAX_REMEMBERED {
             (self.described, self.as_of) = (BTreeSet::new(), as_of);
         }

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use tributary_commit::{Checkpoint, TopicPartition};
+use tributary_decode::DecodeError;
 use tributary_hudi::ordering::OrderingValue;
+use tributary_ledger::{Checkpoint, Offset, Partition};
 
 use super::changes::Change;
 use crate::batch::{Batch, Row};
-use crate::decode::DecodeError;
 
 pub(crate) struct Patch {
     pub(crate) columns: Vec<usize>,
@@ -60,7 +60,7 @@ impl Debts {
 /// The records whose missing value turned out to be nowhere, each with its field. Only writing shows that, so the batch
 /// is read again, and then they are bad records.
 #[derive(Clone, Default)]
-pub(crate) struct Orphans(Arc<Mutex<BTreeMap<(TopicPartition, i64), String>>>);
+pub(crate) struct Orphans(Arc<Mutex<BTreeMap<(Partition, i64), String>>>);
 
 impl Orphans {
     pub(super) fn add(&self, batch: &Batch, row: Row, debts: &Debts, field: &str) {
@@ -69,21 +69,23 @@ impl Orphans {
         self.lock().extend(origins.map(|(partition, offset)| ((partition.clone(), offset), field.to_owned())));
     }
 
-    pub(crate) fn fault_of(&self, partition: &TopicPartition, offset: i64) -> Option<DecodeError> {
+    pub(crate) fn fault_of(&self, partition: &Partition, offset: i64) -> Option<DecodeError> {
         let why = "PostgreSQL left its unchanged value out, and the table has no earlier row to take it from";
         self.lock().get(&(partition.clone(), offset)).map(|field| DecodeError::new(why).under(field))
     }
 
     /// Keeps those that are still to be read.
     pub(crate) fn forget_before(&self, checkpoint: &Checkpoint) {
-        self.lock().retain(|(partition, offset), _| checkpoint.log().offset(partition) <= Some(*offset));
+        self.lock().retain(|(partition, offset), _| {
+            checkpoint.position.offset(partition).map(Offset::packed) <= Some(*offset)
+        });
     }
 
     pub(crate) fn clear(&self) {
         self.lock().clear();
     }
 
-    fn lock(&self) -> MutexGuard<'_, BTreeMap<(TopicPartition, i64), String>> {
+    fn lock(&self) -> MutexGuard<'_, BTreeMap<(Partition, i64), String>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

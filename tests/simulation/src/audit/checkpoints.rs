@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
-use tributary_writer::{Position, WorkerConfig};
+use tributary_source::Seek;
+use tributary_writer::WorkerConfig;
 
 use super::decode::Batch;
 use super::model::Message;
@@ -15,8 +16,8 @@ use crate::record::{Entry, Topics};
 pub(super) struct Checkpoints {
     published: BTreeMap<String, Published>,
     /// By writer, the resets that were asked for.
-    resets: BTreeMap<String, BTreeMap<u64, Position>>,
-    starts: BTreeMap<String, Position>,
+    resets: BTreeMap<String, BTreeMap<u64, Seek>>,
+    starts: BTreeMap<String, Seek>,
 }
 
 #[derive(Debug, Default)]
@@ -44,7 +45,7 @@ impl Checkpoints {
             && (0..).zip(partitions).all(|(number, entries)| self.offset(writer, number) == Some(entries.len() as i64))
     }
 
-    pub(super) fn check_status(&self, shown: &tributary_commit::Checkpoints) -> Result<()> {
+    pub(super) fn check_status(&self, shown: &tributary_ledger::Checkpoints) -> Result<()> {
         for (writer, checkpoint) in shown {
             let published = self.published.get(writer).map(|published| published.batch);
             ensure!(Some(checkpoint.batch) <= published, "status shows batch {} of {writer} early", checkpoint.batch);
@@ -71,11 +72,9 @@ impl Checkpoints {
         let published = self.published.entry(writer.clone()).or_default();
         let epoch = commit.writers[writer]["epoch"].as_u64().context("it has no epoch")?;
         let jump = match kind.as_str() {
-            "start" if expected == 0 => Some(self.starts.get(writer).unwrap_or(&Position::Earliest)),
+            "start" if expected == 0 => Some(self.starts.get(writer).unwrap_or(&Seek::Earliest)),
             "reset" if epoch > published.epoch => Some(self.resets[writer].get(&epoch).context("nobody reset it")?),
-            "start" if epoch == published.epoch && moves.iter().all(|step| step.1.is_none()) => {
-                Some(&Position::Earliest)
-            }
+            "start" if epoch == published.epoch && moves.iter().all(|step| step.1.is_none()) => Some(&Seek::Earliest),
             "read" | "bound" | "skip" if epoch == published.epoch => None,
             _ => bail!("it is a {kind} from epoch {} to {epoch}", published.epoch),
         };
@@ -100,10 +99,10 @@ impl Checkpoints {
                         ),
                     );
                 }
-                Some(Position::Earliest) => ensure!(to == 0, "it starts {writer}/{partition} at {to}"),
-                Some(Position::Latest) => ensure!(to as usize <= entries.len(), "it jumps past the topic's end"),
+                Some(Seek::Earliest) => ensure!(to == 0, "it starts {writer}/{partition} at {to}"),
+                Some(Seek::Latest) => ensure!(to as usize <= entries.len(), "it jumps past the topic's end"),
                 Some(other) => {
-                    let Position::Offsets(listed) = other else { anyhow::bail!("the auditor cannot judge {other:?}") };
+                    let Seek::Offsets(listed) = other else { anyhow::bail!("the auditor cannot judge {other:?}") };
                     ensure!(listed.values().any(|&at| at == to), "nobody asked for {to}")
                 }
             }

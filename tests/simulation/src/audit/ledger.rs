@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
 use serde_json::Value;
-use tributary_commit::DELETES_FOLDER;
+use tributary_ledger::DELETES_FOLDER;
 
 use super::{Commit, Time};
 use crate::releases::is_format_1;

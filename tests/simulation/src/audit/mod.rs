@@ -33,8 +33,9 @@ pub(crate) use names::{is_completed_write, is_data_file};
 use reader::{Reader, Slice};
 use runs::Runs;
 use tallies::Tallies;
-use tributary_commit::{LEDGER_PATH, Problem, Reason};
+use tributary_base::{Problem, Reason};
 use tributary_hudi::config::{TableType, TableVersion};
+use tributary_ledger::LEDGER_PATH;
 use tributary_writer::WorkerConfig;
 
 use crate::record::{Entry, Topics};
@@ -189,7 +190,7 @@ impl Auditor {
         self.checkpoints.has_caught_up(writer, partitions) && self.branches.has_passed_all(writer, partitions)
     }
 
-    pub(crate) fn check_status(&self, shown: &tributary_commit::Checkpoints) -> Result<()> {
+    pub(crate) fn check_status(&self, shown: &tributary_ledger::Checkpoints) -> Result<()> {
         self.checkpoints.check_status(shown)
     }
 

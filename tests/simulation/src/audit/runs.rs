@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, ensure};
 use serde_json::Value;
-use tributary_writer::{Position, WorkerConfig};
+use tributary_source::Seek;
+use tributary_writer::WorkerConfig;
 
 use super::decode::Batch;
 use super::names::{Name, Stage};
@@ -18,7 +19,7 @@ type Offsets = BTreeMap<usize, i64>;
 #[derive(Default)]
 pub(super) struct Runs {
     /// By writer, every `stopAt` that a pod of it has had.
-    asked: BTreeMap<String, Vec<Position>>,
+    asked: BTreeMap<String, Vec<Seek>>,
     /// By writer, the stop that is in force.
     stops: BTreeMap<String, Offsets>,
     /// By writer, every stop that has been in force. A run may commit just after its own was changed.
@@ -94,11 +95,11 @@ impl Runs {
 }
 
 /// Whether `stop` can be what `asked` came to, in a topic that now has these ends.
-fn answers(asked: &Position, stop: &Offsets, ends: &Offsets) -> bool {
+fn answers(asked: &Seek, stop: &Offsets, ends: &Offsets) -> bool {
     match asked {
-        Position::Latest => stop.iter().all(|(partition, offset)| Some(offset) <= ends.get(partition)),
-        Position::Offsets(listed) => {
-            listed.iter().map(|(at, offset)| (at.partition as usize, *offset)).collect::<Offsets>() == *stop
+        Seek::Latest => stop.iter().all(|(partition, offset)| Some(offset) <= ends.get(partition)),
+        Seek::Offsets(listed) => {
+            listed.iter().map(|(at, offset)| (at.number as usize, *offset)).collect::<Offsets>() == *stop
         }
         _ => false,
     }

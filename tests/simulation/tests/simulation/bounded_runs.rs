@@ -2,17 +2,19 @@
 
 use anyhow::{Context, Result, ensure};
 use tokio::time::sleep;
-use tributary_commit::sabotage::Sabotage;
-use tributary_commit::{Reason, TopicPartition};
+use tributary_base::Reason;
+use tributary_base::sabotage::Sabotage;
+use tributary_ledger::Partition;
 use tributary_simulation::{Auditor, Call, Fault, Pod, Record, Setup, Shape, Verb, World, dead_letters_in, seconds};
-use tributary_writer::{Position, WorkerConfig};
+use tributary_source::Seek;
+use tributary_writer::WorkerConfig;
 
 use crate::rig::*;
 
 /// Reads what the topic holds now, in one commit of many batches.
 pub fn atomic_run(world: &World) -> Pod {
     let config = WorkerConfig { dead_letters: dead_letters_in(0), ..world.shape().worker("a") };
-    world.worker("a", WorkerConfig { stop_at: Some(Position::Latest), is_atomic: true, max_batch_bytes: 1, ..config })
+    world.worker("a", WorkerConfig { stop_at: Some(Seek::Latest), is_atomic: true, max_batch_bytes: 1, ..config })
 }
 
 #[test]
@@ -54,7 +56,7 @@ fn an_atomic_run_is_read_again_if_a_partition_that_was_at_its_stop_is_taken_back
         frozen.wait().await?;
         world.produce_to("a", 1, Some(Record::upsert(2, 1)));
         let slow = strike_data_file(world, "a", Fault::Slow(seconds(8)));
-        let run = world.worker("a", WorkerConfig { stop_at: Some(Position::Latest), is_atomic: true, ..skipping });
+        let run = world.worker("a", WorkerConfig { stop_at: Some(Seek::Latest), is_atomic: true, ..skipping });
         slow.wait().await?;
         let is_skip = |call: Call| call.pod == "outgoing" && call.publishes();
         strike(world, Fault::CrashAfter, 0, is_skip).wait().await?;
@@ -88,7 +90,7 @@ fn without_atomicity_an_interrupted_run_is_committed() {
 async fn half_a_run(world: &World) -> Result<(Pod, Pod, u64)> {
     let keeper = world.keeper("keeper");
     world.produce("a", upserts(0..2, 1));
-    let stop_at = Some(Position::Offsets([(TopicPartition { topic: "a".into(), partition: 0 }, 4)].into()));
+    let stop_at = Some(Seek::Offsets([(Partition { stream: "a".into(), number: 0 }, 4)].into()));
     let config = WorkerConfig { stop_at, is_atomic: true, max_batch_bytes: 1, ..world.shape().worker("a") };
     let run = world.worker("a", config);
     world.until(AMPLE, "the first batch", || world.audited(Auditor::files_wasted) > 0).await?;

@@ -5,9 +5,10 @@
 use anyhow::Result;
 use fastrand::Rng;
 use tokio::time::sleep;
-use tributary_commit::sabotage::Sabotage;
+use tributary_base::sabotage::Sabotage;
 use tributary_simulation::{Outcome, Record, Setup, Shape, World, millis};
-use tributary_writer::{Position, Reset, WorkerConfig};
+use tributary_source::{Reset, Seek};
+use tributary_writer::WorkerConfig;
 
 use crate::rig::{eager, heal};
 
@@ -33,8 +34,8 @@ async fn story(world: &World, seed: u64, replays: bool) -> Result<()> {
         match (random.u32(..4), committed) {
             (0, _) => worker.crash(),
             (1, Some(committed)) if replays => {
-                let at = tributary_commit::TopicPartition { topic: "a".into(), partition: 0 };
-                let to = Position::Offsets([(at, random.i64(0..=committed))].into());
+                let at = tributary_ledger::Partition { stream: "a".into(), number: 0 };
+                let to = Seek::Offsets([(at, random.i64(0..=committed))].into());
                 config = WorkerConfig { reset: Some(Reset { sequence: step, to, allow_duplicates: false }), ..config };
                 worker = world.worker(&format!("a#{step}"), config.clone());
             }

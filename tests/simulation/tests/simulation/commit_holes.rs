@@ -2,7 +2,7 @@
 
 use anyhow::ensure;
 use tokio::time::sleep;
-use tributary_commit::LEDGER_PATH;
+use tributary_ledger::LEDGER_PATH;
 use tributary_simulation::{Auditor, Fault, Shape, millis, seconds};
 
 use crate::rig::*;

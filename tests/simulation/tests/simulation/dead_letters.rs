@@ -1,8 +1,8 @@
 //! Each bad record is a letter once, whatever befalls its worker and its folder.
 
 use anyhow::ensure;
-use tributary_commit::Reason;
-use tributary_commit::sabotage::Sabotage;
+use tributary_base::Reason;
+use tributary_base::sabotage::Sabotage;
 use tributary_simulation::{Call, Fault, Outcome, Pod, Setup, Shape, Verb, World, dead_letters_in};
 use tributary_writer::WorkerConfig;
 

@@ -3,11 +3,13 @@
 use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
 use tokio::time::sleep;
-use tributary_commit::sabotage::Sabotage;
-use tributary_commit::{DELETES_FOLDER, Reason, Service};
-use tributary_keeper::write_off;
+use tributary_base::Reason;
+use tributary_base::sabotage::Sabotage;
+use tributary_ledger::{DELETES_FOLDER, Service};
+use tributary_maintenance::write_off;
 use tributary_simulation::{Auditor, Call, Fault, Pod, Record, Setup, Shape, Verb, World, millis, seconds};
-use tributary_writer::{Position, Reset, WorkerConfig};
+use tributary_source::{Reset, Seek};
+use tributary_writer::WorkerConfig;
 
 use crate::rig::*;
 
@@ -70,7 +72,7 @@ fn a_tombstone_is_remembered_at_its_row_and_never_blocks_its_own_partition() {
 /// Reads a writer's topic again from its start.
 async fn replay(world: &World, shape: &Shape, writer: &str, pod: Pod) -> Result<Pod> {
     drop(pod);
-    let reset = Some(Reset { sequence: 1, to: Position::Earliest, allow_duplicates: false });
+    let reset = Some(Reset { sequence: 1, to: Seek::Earliest, allow_duplicates: false });
     let pod = world.worker(writer, WorkerConfig { reset, ..shape.worker(writer) });
     let is_reset = || ledger(world).is_ok_and(|it| it.checkpoints.get(writer).is_some_and(|at| at.epoch == 1));
     world.until(AMPLE, "the reset", is_reset).await?;

@@ -2,10 +2,11 @@
 
 use anyhow::{Context, Result, ensure};
 use tokio::time::sleep;
-use tributary_commit::sabotage::Sabotage;
-use tributary_commit::{LEDGER_PATH, Ledger, Service, read_checkpoints};
+use tributary_base::sabotage::Sabotage;
 use tributary_hudi::timeline::InstantTime;
+use tributary_ledger::{LEDGER_PATH, Ledger, Service};
 use tributary_simulation::{Call, Fault, Setup, Shape, Verb, World, seconds};
+use tributary_table::read_checkpoints;
 
 use crate::rig::*;
 
@@ -215,7 +216,7 @@ fn a_ledger_that_is_cut_short_or_missing_is_rebuilt_under_running_pods() {
 #[test]
 fn a_commit_that_appears_after_its_records_were_read_again_is_named() {
     let mut setup = Setup { lock_excludes: false, ..Setup::new(Shape::append()) };
-    setup.expected_stalls = vec![tributary_commit::Reason::TableDamaged];
+    setup.expected_stalls = vec![tributary_base::Reason::TableDamaged];
     let outcome = setup.run(async |world| {
         let (_keeper, [a]) = start(world, ["a"]).await?;
         let copy = world.read(LEDGER_PATH);

@@ -3,9 +3,10 @@
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use tokio::time::sleep;
-use tributary_commit::sabotage::Sabotage;
-use tributary_commit::{Reason, Service};
-use tributary_keeper::write_off;
+use tributary_base::Reason;
+use tributary_base::sabotage::Sabotage;
+use tributary_ledger::Service;
+use tributary_maintenance::write_off;
 use tributary_simulation::{Hidden, Pod, Record, Setup, Shape, World, seconds};
 
 use crate::rig::*;

@@ -3,7 +3,7 @@
 use anyhow::{Context, ensure};
 use bytes::Bytes;
 use tokio::time::sleep;
-use tributary_commit::Service;
+use tributary_ledger::Service;
 use tributary_simulation::{Fault, Hidden, Record, Setup, Shape, Verb, World, seconds};
 
 use crate::lost_files::{archive_all, first_partition, may_stall};
@@ -78,9 +78,10 @@ fn a_writers_last_commit_that_is_gone_for_good_is_read_again_once_its_files_and_
         ensure!(faults(world).await?.iter().any(|fault| fault.contains(&lost.files[0])));
 
         world.tamper(&lost.files[0], None)?;
-        world.tamper(tributary_commit::LEDGER_PATH, None)?;
-        let is_back =
-            |ledger: tributary_commit::Ledger| ledger.checkpoints["a"].log().partitions().all(|(_, at)| at.offset == 1);
+        world.tamper(tributary_ledger::LEDGER_PATH, None)?;
+        let is_back = |ledger: tributary_ledger::Ledger| {
+            ledger.checkpoints["a"].position.partitions().all(|(_, at)| at.offset.index == 1)
+        };
         world.until(AMPLE, "the checkpoint to go back", || ledger(world).is_ok_and(is_back)).await?;
         world.until(AMPLE, "the problem to pass", || world.problem("keeper").is_none()).await.map(drop)
     });

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, ensure};
 use tokio::time::sleep;
-use tributary_commit::Reason;
+use tributary_base::Reason;
 use tributary_hudi::config::TableVersion;
 use tributary_simulation::{Auditor, Fault, Record, Setup, Shape, seconds};
 

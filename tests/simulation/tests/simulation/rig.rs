@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use tokio_util::sync::CancellationToken;
-use tributary_commit::{LEDGER_PATH, Ledger, Service};
+use tributary_ledger::{LEDGER_PATH, Ledger, Service};
 use tributary_simulation::{Call, Commit, Fault, Pod, Record, Setup, Shape, World, seconds};
 
 /// Far more simulated time than any recovery takes.
@@ -134,6 +134,6 @@ pub async fn stall(world: &World, pod: &str, words: &str) -> Result<()> {
 
 /// What `verify` finds.
 pub async fn faults(world: &World) -> Result<Vec<String>> {
-    let audit = tributary_keeper::verify(&world.storage(), &|_, _| {}).await?;
+    let audit = tributary_maintenance::verify(&world.storage(), &|_, _| {}).await?;
     Ok(audit.faults.into_iter().map(|fault| fault.message).collect())
 }

@@ -1,11 +1,13 @@
 //! The checks can fail: without any one safeguard, some seed breaks a promise.
 
-use anyhow::ensure;
-use tributary_commit::sabotage::Sabotage;
-use tributary_commit::{Author, Claims, Proposal, Reason, Service};
+use anyhow::{bail, ensure};
+use tributary_base::Reason;
+use tributary_base::sabotage::Sabotage;
 use tributary_hudi::file::FileName;
 use tributary_hudi::metadata::WriteStat;
+use tributary_ledger::{Author, Claims, Outcome, Proposal, Service};
 use tributary_simulation::{Call, Fault, GRACE_PERIOD, Record, Scenario, Setup, Shape, seconds};
+use tributary_table::{begin, commit};
 
 use crate::rig::*;
 
@@ -138,10 +140,12 @@ fn a_fresh_file_under_an_existing_file_id_is_refused() {
 
         let mut table = world.open_table("faulty").await?;
         let author = Author { writer_id: None, shard: 0, pod: "faulty".into(), incarnation: "1".into() };
-        let write = table.begin(&author, Claims::of([("p0", None)])).await?;
+        let Outcome::Done(write) = begin(&mut table, &author, Claims::of([("p0", None)])).await? else {
+            bail!("it lost a race")
+        };
         let fresh = WriteStat::new("p0", &FileName::base(&file_id, write.time()), 1, None);
         let stats = vec![WriteStat { num_writes: 2, num_inserts: 2, ..fresh }];
-        let problem = table.commit(write, &Proposal { stats, ..Proposal::default() }).await.unwrap_err();
+        let problem = commit(&mut table, write, &Proposal { stats, ..Proposal::default() }).await.unwrap_err();
         ensure!(problem.reason == Reason::CommitRefused && problem.message.contains("would hide the rows"));
         ensure!(rows(world) == rows_of(0..8, 1));
         Ok(())
@@ -149,15 +153,23 @@ fn a_fresh_file_under_an_existing_file_id_is_refused() {
 }
 
 #[test]
-fn the_released_binary_has_no_switches() {
-    let features_of = |package| {
+fn a_default_build_has_no_switches_and_no_paused_clock() {
+    let features_of = |packages: &[&str]| {
         let mut tree = std::process::Command::new(env!("CARGO"));
-        let output = tree.args(["tree", "--frozen", "--format", "{p} {f}", "--package", package]).output().unwrap();
+        let output = tree
+            .args(["tree", "--frozen", "--edges", "no-dev", "--format", "{p} {f}"])
+            .args(packages)
+            .current_dir("../..")
+            .output()
+            .unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         String::from_utf8(output.stdout).unwrap()
     };
-    assert!(features_of("tributary-simulation").contains("sabotage"));
-    assert!(!features_of("tributary").contains("sabotage"));
+    for feature in ["sabotage", "test-util"] {
+        assert!(features_of(&["--package", "tributary-simulation"]).contains(feature));
+        assert!(!features_of(&["--package", "tributary"]).contains(feature));
+        assert!(!features_of(&[]).contains(feature));
+    }
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use anyhow::ensure;
 use tokio::time::sleep;
-use tributary_commit::Service;
+use tributary_ledger::Service;
 use tributary_simulation::{Call, Commit, Fault, Setup, Shape, Verb, millis, seconds};
 
 use crate::rig::*;

@@ -5,10 +5,12 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Context, Result, ensure};
 use tokio::time::sleep;
-use tributary_commit::{Reason, Service, TopicPartition};
+use tributary_base::Reason;
 use tributary_hudi::config::TableVersion;
+use tributary_ledger::{Partition, Service};
 use tributary_simulation::{Call, Fault, Record, Setup, Shape, Verb, World, seconds};
-use tributary_writer::{Position, WorkerConfig};
+use tributary_source::Seek;
+use tributary_writer::WorkerConfig;
 
 use crate::rig::*;
 
@@ -49,7 +51,7 @@ fn a_services_commit_does_not_send_a_writer_back_to_its_start() {
     for (shape, service) in [(Shape::append(), Service::Clustering), (Shape::merge_on_read(), Service::Compaction)] {
         let outcome = eager(shape).run(async |world| {
             world.produce("a", upserts(0..30, 1));
-            let start_from = Some(Position::Offsets([(TopicPartition { topic: "a".into(), partition: 0 }, 10)].into()));
+            let start_from = Some(Seek::Offsets([(Partition { stream: "a".into(), number: 0 }, 10)].into()));
             let config = WorkerConfig { start_from, ..world.shape().worker("a") };
             let (keeper, a) = (world.keeper("keeper"), world.worker("a", config.clone()));
             world.caught_up(AMPLE).await?;
@@ -130,7 +132,7 @@ fn the_keeper_crashes_at_every_change(shape: Shape, services: &[Service]) {
         world.clear_traps();
         heal(world).await?;
         world.until(AMPLE, "every service", || services.iter().all(|service| has_run(world, *service))).await?;
-        let audit = tributary_keeper::verify(world.open_table("verify").await?.storage(), &|_, _| {}).await?;
+        let audit = tributary_maintenance::verify(world.open_table("verify").await?.storage(), &|_, _| {}).await?;
         ensure!(audit.faults.is_empty() && audit.rows == rows(world).len() as u64, "{audit:?}");
         Ok(trap.has())
     });

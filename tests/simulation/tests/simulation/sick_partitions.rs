@@ -3,10 +3,12 @@
 use anyhow::{Result, ensure};
 use serde_json::Value;
 use tokio::time::sleep;
-use tributary_commit::sabotage::Sabotage;
-use tributary_commit::{LEDGER_PATH, Reason, TopicPartition};
+use tributary_base::Reason;
+use tributary_base::sabotage::Sabotage;
+use tributary_ledger::{LEDGER_PATH, Partition};
 use tributary_simulation::{Call, Fault, Outcome, Pod, Record, Setup, Shape, World, millis, seconds};
-use tributary_writer::{Position, Reset, WorkerConfig};
+use tributary_source::{Reset, Seek};
+use tributary_writer::WorkerConfig;
 
 use crate::rig::*;
 
@@ -57,7 +59,7 @@ fn a_truncated_partition_stalls_alone_until_it_is_reset_to_where_its_logs_part()
         world.fail_sources(None);
         drop(second);
         let reset = |sequence, partition, offset| {
-            let to = Position::Offsets([(TopicPartition { topic: "a".into(), partition }, offset)].into());
+            let to = Seek::Offsets([(Partition { stream: "a".into(), number: partition }, offset)].into());
             WorkerConfig { reset: Some(Reset { sequence, to, allow_duplicates: false }), ..world.shape().worker("a") }
         };
         let third = world.worker("third", reset(1, 1, 2));
@@ -125,7 +127,7 @@ fn a_reset_that_seems_to_replay_does_not_pass_over_the_new_records_of_a_truncate
         world.elect("a", 0, 4);
         world.produce("a", upserts(5..10, 1));
         let reset = |offset| {
-            let to = Position::Offsets([(TopicPartition { topic: "a".into(), partition: 0 }, offset)].into());
+            let to = Seek::Offsets([(Partition { stream: "a".into(), number: 0 }, offset)].into());
             WorkerConfig {
                 reset: Some(Reset { sequence: 1, to, allow_duplicates: false }),
                 ..world.shape().worker("a")
@@ -167,7 +169,7 @@ fn a_checkpoint_that_no_record_has_moved_gets_an_epoch_all_the_same() {
             setup.run(async |world| {
                 let _keeper = world.keeper("keeper");
                 world.produce("a", upserts(0..4, 1));
-                let start_from = (!is_of_an_earlier_release).then_some(Position::Latest);
+                let start_from = (!is_of_an_earlier_release).then_some(Seek::Latest);
                 let mut pod = world.worker("a", WorkerConfig { start_from, ..world.shape().worker("a") });
                 world.caught_up(AMPLE).await?;
                 if is_of_an_earlier_release {

@@ -3,8 +3,9 @@
 use anyhow::{Context, ensure};
 use bytes::{Buf, Bytes};
 use tokio::time::sleep;
-use tributary_commit::sabotage::Sabotage;
-use tributary_commit::{Policy, Reason, Service};
+use tributary_base::Reason;
+use tributary_base::sabotage::Sabotage;
+use tributary_ledger::{Policy, Service};
 use tributary_simulation::{Call, Fault, Record, Setup, Shape, Verb, seconds};
 
 use crate::rig::*;

@@ -1,8 +1,9 @@
 //! A table of the first release goes to this release's format in one step, and old pods then stop.
 
 use anyhow::ensure;
-use tributary_commit::sabotage::Sabotage;
-use tributary_commit::{Reason, Service};
+use tributary_base::Reason;
+use tributary_base::sabotage::Sabotage;
+use tributary_ledger::Service;
 use tributary_simulation::{Fault, Record, Setup, Shape, seconds};
 
 use crate::rig::*;

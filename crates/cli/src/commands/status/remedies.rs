@@ -103,7 +103,7 @@ mod tests {
 
     #[test]
     fn every_reason_of_a_pod_has_a_remedy_and_every_remedy_is_in_the_manual() {
-        let source = include_str!("../../../../commit/src/problem.rs");
+        let source = include_str!("../../../../base/src/problem.rs");
         let variants = source.split("pub enum Reason {").nth(1).unwrap().split('}').next().unwrap();
         let reasons: Vec<_> = variants
             .lines()

@@ -19,9 +19,10 @@ use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, RowGroupMeta
 use parquet::file::reader::{ChunkReader, Length};
 use parquet::file::serialized_reader::SerializedPageReader;
 use tokio::runtime::Handle;
+use tributary_base::compute;
 
 use super::{ParquetFile, ReadLimits};
-use crate::{Error, Result, compute};
+use crate::{Error, Result};
 
 /// The most that is held of a row group, before it is decompressed. Ours are smaller.
 pub(in crate::file) const MAX_FETCHED_BYTES: u64 = 48 << 20;

@@ -16,14 +16,14 @@ use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
 use parquet::arrow::{FieldLevels, ProjectionMask, parquet_to_arrow_field_levels};
 use parquet::schema::types::SchemaDescriptor;
+use tributary_base::compute;
 
 use self::group::Group;
+pub(super) use self::group::MAX_FETCHED_BYTES;
 use super::{BATCH_BYTES, BATCH_ROWS, ParquetFile};
 use crate::schema::conform;
 use crate::sizes::{RowSizes, copy_of_rows};
-use crate::{Error, Result, compute};
-
-pub(super) use self::group::MAX_FETCHED_BYTES;
+use crate::{Error, Result};
 
 /// If a file's widest row allows fewer rows in a batch, measuring costs less than the small batches would.
 const FEWEST_UNMEASURED_ROWS: usize = 256;

@@ -13,6 +13,7 @@ use object_store::memory::InMemory;
 use parquet::arrow::ArrowWriter;
 use parquet::basic::{Compression as Codec, Encoding};
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder, WriterVersion};
+use tributary_storage::Storage;
 
 use super::{MAX_FETCHED_BYTES, ReadLimits};
 use crate::config::Compression;
@@ -20,7 +21,7 @@ use crate::file::{BATCH_BYTES, BATCH_ROWS, FileName, ParquetEncoder, ParquetFile
 use crate::schema::TableSchema;
 use crate::sizes::RowSizes;
 use crate::timeline::InstantTime;
-use crate::{Error, Result, Storage};
+use crate::{Error, Result};
 
 const LONG: usize = 100_000;
 

@@ -6,7 +6,8 @@ mod sources;
 
 use std::collections::BTreeMap;
 
-use tributary_commit::{DeletedKey, ListWriter, ProposedDeletes, Result};
+use tributary_ledger::{Attempt, ProposedDeletes};
+use tributary_table::{DeletedKey, ListWriter};
 
 pub(super) use self::screen::{Screen, Screened, StoredRow};
 use super::Job;
@@ -15,12 +16,12 @@ use super::Job;
 pub(super) type DeletedKeys<'a> = BTreeMap<Option<&'a str>, Vec<DeletedKey<&'a str>>>;
 
 /// Stores a list for each ordering that has deleted keys.
-pub(super) async fn store_lists(job: &Job<'_>, deleted: DeletedKeys<'_>) -> Result<ProposedDeletes> {
+pub(super) async fn store_lists(job: &Job<'_>, deleted: DeletedKeys<'_>) -> Attempt<ProposedDeletes> {
     let mut proposed = ProposedDeletes::default();
     for (group, keys) in deleted.into_iter().filter(|(_, keys)| !keys.is_empty()) {
         let removals = keys.iter().flat_map(|key| &key.deletion.removals);
         for origin in removals.flat_map(|removal| &removal.origin) {
-            proposed.last_removals.raise(&origin.source, origin.place);
+            proposed.last_removals.raise(&origin.source, origin.sequence);
         }
         let number = job.draft.deletes.lists.len() + proposed.lists.len();
         let mut list = ListWriter::new(job.draft.write.storage(), job.time(), number, group.map(str::to_owned))?;

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use foldhash::{HashMap, HashSet};
-use tributary_commit::{DeleteList, DeletedKey, Deletion, ListReader, Result, Table};
-use tributary_hudi::compute;
+use tributary_base::{Result, compute, sabotaged};
 use tributary_hudi::ordering::OrderingValue;
+use tributary_ledger::DeleteList;
+use tributary_table::{DeletedKey, Deletion, ListReader, Table};
 
 use super::super::Job;
 use super::super::changes::Reducer;
@@ -26,8 +27,7 @@ pub(super) async fn recall(
     lowest: Option<&OrderingValue>,
 ) -> Result<Recalled> {
     let (ledger, mut recalled) = (table.ledger(), Recalled::default());
-    #[cfg(feature = "sabotage")]
-    if tributary_commit::sabotage::Sabotage::NoDeleteRecall.is_active() {
+    if sabotaged!(NoDeleteRecall) {
         return Ok(recalled);
     }
     let expired_before = ledger.deletes_expire_before(table.host().clock.now_millis());

@@ -4,9 +4,9 @@
 use std::borrow::Cow;
 
 use foldhash::{HashMap, HashSet};
-use tributary_commit::{DeletedKey, Deletion, Result, Table};
-use tributary_hudi::compute;
+use tributary_base::{Result, compute, sabotaged};
 use tributary_hudi::ordering::OrderingValue;
+use tributary_table::{DeletedKey, Deletion, Table};
 
 use super::super::Job;
 use super::super::changes::Reducer;
@@ -134,8 +134,7 @@ impl<'a> Screen<'a> {
     fn unordered_delete(&self, row: Row, state: &mut Followed) -> Verdict {
         let origin = self.sources.origin(row);
         let is_repeated = state.deletion.has_passed(&origin);
-        #[cfg(feature = "sabotage")]
-        let is_repeated = is_repeated && !tributary_commit::sabotage::Sabotage::RepeatsTombstones.is_active();
+        let is_repeated = is_repeated && !sabotaged!(RepeatsTombstones);
         if is_repeated {
             return Verdict { is_kept: false, to_remember: None };
         }
@@ -159,8 +158,7 @@ impl<'a> Screen<'a> {
     /// values of column groups. So where there are any, the delete's place is remembered too.
     fn ordered_deletion(&self, row: Row) -> Deletion {
         let origin = self.job.deletes_for_groups().then(|| self.sources.origin(row));
-        #[cfg(feature = "sabotage")]
-        let origin = origin.filter(|_| !tributary_commit::sabotage::Sabotage::RepeatsTies.is_active());
+        let origin = origin.filter(|_| !sabotaged!(RepeatsTies));
         Deletion { ordered_at: Vec::from_iter(origin), ..Deletion::ordered(self.reducer.ordering(row)) }
     }
 

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use tributary_commit::{LastRemovals, Origin, Place, TopicPartition};
+use tributary_ledger::{LastRemovals, Partition, SequenceNumber};
+use tributary_table::Origin;
 
 use super::super::Job;
 use crate::batch::{Batch, Row};
@@ -15,14 +16,14 @@ pub(super) struct Sources<'a> {
 
 struct SourcePartition {
     name: Arc<str>,
-    last_removal: Option<Place>,
+    last_removal: Option<SequenceNumber>,
 }
 
 impl<'a> Sources<'a> {
     pub(super) fn new(job: &Job<'a>, last_removals: &LastRemovals) -> Self {
-        let describe = |at: &TopicPartition| {
-            let topic_id = job.source.topics.get(&at.topic).map_or("", |topic| &topic.id);
-            let name = format!("{}/{topic_id}/{at}", job.source.cluster_id);
+        let describe = |at: &Partition| {
+            let topic_id = job.source.streams.get(&at.stream).map_or("", |topic| &topic.id);
+            let name = format!("{}/{topic_id}/{at}", job.source.source_id);
             SourcePartition { last_removal: last_removals.of(&name), name: name.into() }
         };
         Self { batch: job.batch, partitions: job.batch.source_partitions().iter().map(describe).collect() }
@@ -30,7 +31,7 @@ impl<'a> Sources<'a> {
 
     pub(super) fn origin(&self, row: Row) -> Origin {
         let (partition, place) = self.batch.place(row);
-        Origin { source: Arc::clone(&self.partitions[partition].name), place }
+        Origin { source: Arc::clone(&self.partitions[partition].name), sequence: place }
     }
 
     /// Whether the lists hold a removal that is this record, or comes after it in its source partition.

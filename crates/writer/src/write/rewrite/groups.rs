@@ -2,7 +2,7 @@
 
 use arrow::array::RecordBatch;
 use foldhash::HashSet;
-use tributary_commit::Result;
+use tributary_base::{Result, sabotaged};
 use tributary_hudi::merge::deciding_columns;
 use tributary_hudi::ordering::{OrderingColumns, OrderingValue};
 
@@ -48,8 +48,7 @@ pub(super) async fn taken_values<'a>(
 ) -> Result<Vec<TakenValue<'a>>> {
     let groups = job.definition.column_groups.iter().filter(|group| !group.ordering_fields.is_empty());
     let fields: Vec<String> = groups.clone().flat_map(|group| group.ordering_fields.clone()).collect();
-    #[cfg(feature = "sabotage")]
-    if tributary_commit::sabotage::Sabotage::ForgetsGroupValues.is_active() {
+    if sabotaged!(ForgetsGroupValues) {
         return Ok(Vec::new());
     }
     if fields.is_empty() || deleted.is_empty() {

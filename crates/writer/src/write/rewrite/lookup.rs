@@ -7,11 +7,11 @@ use arrow::compute::take_record_batch;
 use arrow::datatypes::SchemaRef;
 use futures::TryStreamExt;
 use lru::LruCache;
-use tributary_commit::Result;
+use tributary_base::{Result, compute};
 use tributary_hudi::file::{KeySummary, ParquetFile, join, record_keys};
 use tributary_hudi::ordering::{OrderingColumns, OrderingValue};
 use tributary_hudi::slice::DataFile;
-use tributary_hudi::{Storage, compute};
+use tributary_storage::Storage;
 
 use super::super::Job;
 use super::super::changes::Changes;

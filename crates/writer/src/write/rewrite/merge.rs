@@ -6,12 +6,12 @@ use arrow::array::{Array, ArrayRef, BooleanArray, BooleanBufferBuilder, RecordBa
 use arrow::compute::kernels::zip::zip;
 use arrow::compute::{filter_record_batch, interleave, is_not_null, nullif, take};
 use futures::TryStreamExt;
-use tributary_commit::Result;
-use tributary_hudi::compute;
+use tributary_base::{compute, sabotaged};
 use tributary_hudi::file::{ParquetFile, ROW_GROUP_BYTES, Stamp};
 use tributary_hudi::metadata::WriteStat;
 use tributary_hudi::schema::META_COLUMNS;
 use tributary_hudi::sizes::steps_of;
+use tributary_ledger::Attempt;
 
 use super::super::files::BaseFile;
 use super::super::{Job, META_BYTES};
@@ -24,7 +24,7 @@ pub(super) async fn write_file(
     plan: &Plan<'_>,
     planned: &FilePlan<'_>,
     task: usize,
-) -> Result<WriteStat> {
+) -> Attempt<WriteStat> {
     let FilePlan { target, previous, edits, inserts } = planned;
     let previous = match previous {
         Some(stored) => Some(stored.open(job.draft.write.storage()).await?),
@@ -90,8 +90,7 @@ fn apply(
 ) -> tributary_hudi::Result<Vec<RecordBatch>> {
     let mut untouched = BooleanBufferBuilder::new(stored.num_rows());
     untouched.append_n(stored.num_rows(), true);
-    #[cfg(feature = "sabotage")]
-    untouched.set_bit(0, !tributary_commit::sabotage::Sabotage::MergeDropsRows.is_active());
+    untouched.set_bit(0, !sabotaged!(MergeDropsRows));
     let (mut rows, mut places, mut blanks) = (Vec::new(), Vec::new(), Vec::new());
     for &(position, edit) in edits {
         untouched.set_bit(position - first, false);

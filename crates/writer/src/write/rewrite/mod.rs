@@ -11,8 +11,9 @@ mod scope;
 
 use futures::future::try_join;
 pub(super) use lookup::KeySummaries;
-use tributary_commit::{Claims, Result, Table};
 use tributary_hudi::config::TableConfig;
+use tributary_ledger::{Attempt, Claims};
+use tributary_table::Table;
 
 use super::deletes::{Screen, store_lists};
 use super::{FILES_IN_FLIGHT, Job, Written, run_all};
@@ -33,7 +34,7 @@ pub(super) async fn write(
     table: &Table,
     screen: &Screen<'_>,
     summaries: &KeySummaries,
-) -> Result<Written> {
+) -> Attempt<Written> {
     let (plan, deleted) = plan::make(job, table, screen, summaries).await?;
     job.mark(plan.files.iter().map(|file| &file.target).collect()).await?;
     let at_once = at_once(plan.files.iter().filter_map(|file| Some(file.previous?.file.size)));

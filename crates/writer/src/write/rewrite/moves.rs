@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use arrow::array::{RecordBatch, UInt32Array};
 use arrow::compute::{concat_batches, take_record_batch};
 use foldhash::HashMap;
-use tributary_commit::Result;
+use tributary_base::Result;
 use tributary_hudi::Error;
 use tributary_hudi::sizes::RowSizes;
 

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
-use tributary_commit::{DeletedKey, Deletion, Reason, Result, Table};
-use tributary_hudi::compute;
+use tributary_base::{Result, compute};
 use tributary_hudi::file::{FileName, new_file_id};
 use tributary_hudi::ordering::OrderingValue;
+use tributary_ledger::{Attempt, Conflict};
+use tributary_table::{DeletedKey, Deletion, Table};
 
 use super::super::Job;
 use super::super::changes::Change;
@@ -74,7 +75,7 @@ pub(super) async fn make<'a>(
     table: &'a Table,
     screen: &Screen<'a>,
     summaries: &KeySummaries,
-) -> Result<(Plan<'a>, DeletedKeys<'a>)> {
+) -> Attempt<(Plan<'a>, DeletedKeys<'a>)> {
     let mut scopes = scope::search(job, table, screen.reducer, summaries).await?;
     let deleted = compute(|| scopes.iter_mut().flat_map(|scope| scope.screen(screen)).collect());
     let (deleted, now_millis) = ([(job.ownership.group.as_deref(), deleted)].into(), screen.now_millis);
@@ -100,7 +101,7 @@ pub(super) async fn make<'a>(
     }
     compute(|| scopes.iter().try_for_each(|scope| planner.insert_the_rest(scope)))?;
     if planner.has_orphans {
-        return Err(Reason::Superseded.because("some updates lack a value that the table does not have either"));
+        return Err(Conflict::BadRecordsFound("updates that lack a value which the table does not have either").into());
     }
 
     let files: Vec<FilePlan> = planner.files.into_values().collect();

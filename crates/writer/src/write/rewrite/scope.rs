@@ -5,10 +5,10 @@ use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
-use tributary_commit::{DeletedKey, Result, Table};
-use tributary_hudi::compute;
+use tributary_base::{Result, compute};
 use tributary_hudi::file::bucket_of_file_id;
 use tributary_hudi::slice::DataFile;
+use tributary_table::{DeletedKey, Table};
 
 use super::super::changes::{Changes, Reducer};
 use super::super::deletes::{Screen, Screened, StoredRow};

@@ -1,0 +1,146 @@
+//! What a table is, as stored; and what its resource says it should be.
+
+use serde::{Deserialize, Serialize};
+use tributary_base::{Reason, Result};
+use tributary_hudi::config::{ColumnGroup, Index, TableConfig};
+use tributary_hudi::rules;
+use tributary_hudi::schema::TableSchema;
+use tributary_hudi::timeline::Zone;
+
+/// What a table is, as the ledger and every commit store it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Definition {
+    /// The settings that are fixed once the table exists.
+    pub config: TableConfig,
+    /// The columns, including those that are derived for partitioning.
+    pub schema: TableSchema,
+    /// The sets of columns that separate writers fill.
+    pub column_groups: Vec<ColumnGroup>,
+    /// It rises with each change of the schema or the groups. A batch that was decoded under an older one cannot commit.
+    pub revision: u64,
+}
+
+/// What a table's resource says it should be.
+#[derive(Clone, Debug)]
+pub struct TableSpec {
+    /// The resource's `namespace/name`.
+    pub owner: String,
+    /// The settings, with the defaults that a new table gets.
+    pub config: TableConfig,
+    /// The settings that the resource leaves out. An existing table keeps its own.
+    pub unset: Vec<Setting>,
+    /// The declared columns. Without them, a new table takes its schema from its first records.
+    pub schema: Option<TableSchema>,
+    /// The sets of columns that separate writers fill.
+    pub column_groups: Vec<ColumnGroup>,
+    /// If it is set, the table must exist, and may be another tool's.
+    pub adoption: Option<Adoption>,
+}
+
+/// How a table that another tool made is taken over.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Adoption {
+    /// It allows Hudi's metadata table to be removed.
+    pub disables_metadata_table: bool,
+    /// It is needed for a table whose timeline is in the local time of its writers.
+    pub timeline_zone: Option<String>,
+}
+
+/// A setting that is fixed once a table exists.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "each variant is the spec's field of that name")]
+pub enum Setting {
+    Type,
+    Version,
+    RecordKey,
+    OrderingFields,
+    PartitionBy,
+    HiveStyle,
+    UrlEncode,
+    Index,
+}
+
+impl Definition {
+    /// Returns the next definition, with what `proposed` adds to the schema, or `None` if it adds nothing.
+    pub fn widened(&self, proposed: &TableSchema) -> Result<Option<Self>> {
+        self.with_schema(self.schema.evolve(proposed))
+    }
+
+    /// Does as [`Self::widened`] does, for a schema that another engine has committed already.
+    pub fn absorbing(&self, stored: &TableSchema) -> Result<Option<Self>> {
+        self.with_schema(self.schema.absorb(stored))
+    }
+
+    fn with_schema(&self, schema: tributary_hudi::Result<TableSchema>) -> Result<Option<Self>> {
+        let widen = || {
+            let schema = schema?;
+            rules::check_evolution(&self.config, &self.schema, &schema)?;
+            rules::check(&self.config, &schema, &self.column_groups).map(|()| schema)
+        };
+        let schema = widen().map_err(|error| Reason::SchemaIncompatible.because(error))?;
+        Ok((schema != self.schema).then(|| Self { schema, revision: self.revision + 1, ..self.clone() }))
+    }
+}
+
+impl TableSpec {
+    /// Returns what a new table would be.
+    pub fn define(&self) -> Result<Definition> {
+        let lacking =
+            || Reason::AwaitingSchema.because("a new table needs schema.avro, or records that bring a schema");
+        let schema = self.schema.as_ref().ok_or_else(lacking)?.with_derived_columns(&self.config)?;
+        rules::check(&self.config, &schema, &self.column_groups)?;
+        Ok(Definition { config: self.config.clone(), schema, column_groups: self.column_groups.clone(), revision: 0 })
+    }
+
+    /// Returns the stored definition with the columns and groups that this spec adds, or `None` if it adds none.
+    pub fn extend(&self, stored: &Definition) -> Result<Option<Definition>> {
+        self.check_fixed_settings(&stored.config)?;
+        let widened = self.schema.as_ref().map(|proposed| stored.widened(proposed)).transpose()?.flatten();
+        let mut extended = widened.unwrap_or_else(|| stored.clone());
+        if self.column_groups.starts_with(&stored.column_groups) {
+            extended.column_groups.clone_from(&self.column_groups);
+        } else if !stored.column_groups.starts_with(&self.column_groups) {
+            return Err(Reason::InvalidSpec.because("columnGroups differs from the table's, and may only be added to"));
+        }
+        if extended == *stored {
+            return Ok(None);
+        }
+        rules::check(&extended.config, &extended.schema, &extended.column_groups)?;
+        Ok(Some(Definition { revision: stored.revision + 1, ..extended }))
+    }
+
+    /// Returns the spec's index for a table with this key. The spec need not repeat the key.
+    pub fn index_for(&self, record_key: &[String]) -> Option<Index> {
+        let mut index = self.config.index.clone();
+        if let Some(Index::Bucket { hash_fields, .. }) = &mut index
+            && hash_fields.is_empty()
+        {
+            *hash_fields = record_key.to_vec();
+        }
+        index
+    }
+
+    fn check_fixed_settings(&self, stored: &TableConfig) -> Result<()> {
+        let wanted = &self.config;
+        let settings = [
+            (Setting::Type, "type", wanted.table_type == stored.table_type),
+            (Setting::Version, "tableVersion", wanted.version == stored.version),
+            (Setting::RecordKey, "recordKey", wanted.record_key == stored.record_key),
+            (Setting::OrderingFields, "orderingFields", wanted.ordering_fields == stored.ordering_fields),
+            (Setting::PartitionBy, "partitionBy", wanted.partition_by == stored.partition_by),
+            (Setting::HiveStyle, "partitionPath.hiveStyle", wanted.hive_style == stored.hive_style),
+            (Setting::UrlEncode, "partitionPath.urlEncode", wanted.url_encode == stored.url_encode),
+            (Setting::Index, "index or writeMode", self.index_for(&stored.record_key) == stored.index),
+        ];
+        let zone = self.adoption.as_ref().and_then(|adoption| Zone::named(adoption.timeline_zone.as_ref()?));
+        if zone.is_some_and(|zone| zone != stored.timeline_zone()) {
+            return Err(Reason::InvalidSpec.because("adopt.timelineTimeZone differs from the table's, and is fixed"));
+        }
+        match settings.into_iter().find(|(setting, _, same)| !same && !self.unset.contains(setting)) {
+            Some((_, field, _)) => Err(Reason::InvalidSpec
+                .because(format_args!("{field} differs from the existing table's, and is fixed once a table exists"))),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! Tells which pending writes are dead. It times heartbeats on its own monotonic clock, and trusts nobody's wall clock.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use tokio::time::Instant;
+use tributary_base::Result;
+use tributary_hudi::markers::heartbeat_path;
+use tributary_hudi::timeline::InstantTime;
+use tributary_table::{HEARTBEAT_INTERVAL, Table};
+
+const HEARTBEAT_TIMEOUT: Duration = HEARTBEAT_INTERVAL.saturating_mul(5);
+/// A write that is stuck, yet keeps its heartbeat, would hold its claims for ever. Time in the queue does not count.
+const WRITE_DEADLINE: Duration = Duration::from_secs(30 * 60);
+
+#[derive(Default)]
+pub(crate) struct Liveness(BTreeMap<InstantTime, Observed>);
+
+struct Observed {
+    /// The heartbeat's modification time.
+    beat: Option<i64>,
+    beat_seen: Instant,
+    running_since: Instant,
+}
+
+impl Liveness {
+    pub(crate) async fn dead_writes(&mut self, table: &Table) -> Result<Vec<InstantTime>> {
+        let ledger = table.ledger();
+        self.0.retain(|time, _| ledger.pending.contains_key(time));
+        let mut dead = Vec::new();
+        for (&time, pending) in &ledger.pending {
+            let asked = Instant::now();
+            let heartbeat = table.storage().head_if_present(&heartbeat_path(time)).await?;
+            let (beat, now) = (heartbeat.map(|object| object.last_modified.timestamp_millis()), Instant::now());
+            let observed = self.0.entry(time).or_insert(Observed { beat, beat_seen: now, running_since: now });
+            if observed.beat != beat {
+                (observed.beat, observed.beat_seen) = (beat, now);
+            }
+            if ledger.is_queued(time) || !pending.has_deadline {
+                observed.running_since = now;
+            }
+            if asked - observed.beat_seen >= HEARTBEAT_TIMEOUT || asked - observed.running_since >= WRITE_DEADLINE {
+                dead.push(time);
+            }
+        }
+        Ok(dead)
+    }
+}

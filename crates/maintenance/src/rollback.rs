@@ -1,0 +1,123 @@
+//! Removes the files of aborted writes. Only what the ledger lists as aborted is ever deleted.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use tributary_base::Result;
+use tributary_hudi::file::FileName;
+use tributary_hudi::timeline::{Action, Instant, InstantTime};
+use tributary_hudi::{inventory, markers};
+use tributary_ledger::{Amendment, Policy};
+use tributary_table::{Table, has_our_heartbeat};
+
+/// A thawed pod's last requests land soon after it wakes, so the sweep is repeated during the grace period.
+const SWEEP_INTERVAL: Duration = Duration::from_secs(30);
+/// An aborted write stays listed until archival reaches it. Beyond this many, only while its files may land.
+const MAX_LISTED: usize = 256;
+
+#[derive(Default)]
+pub(crate) struct Rollbacks {
+    /// Swept since `since`.
+    swept: BTreeSet<InstantTime>,
+    since: Option<tokio::time::Instant>,
+    /// Swept after their grace period.
+    rested: BTreeSet<InstantTime>,
+    /// Those of the rested that had marked a file.
+    with_files: BTreeSet<InstantTime>,
+}
+
+impl Rollbacks {
+    pub(crate) async fn advance(&mut self, table: &mut Table, policy: &Policy) -> Result<()> {
+        if self.since.is_none_or(|since| since.elapsed() >= SWEEP_INTERVAL) {
+            (self.swept, self.since) = (BTreeSet::new(), Some(tokio::time::Instant::now()));
+        }
+        let is_due = |time: &InstantTime| !self.swept.contains(time) && !self.rested.contains(time);
+        let due: Vec<InstantTime> = table.ledger().aborted.keys().copied().filter(is_due).collect();
+        if !due.is_empty() {
+            // A ledger that is an earlier copy may list a write that has since committed.
+            tributary_table::require_current_ledger(table).await?;
+        }
+        let listed = table.ledger().aborted.clone();
+        self.rested.retain(|time| listed.contains_key(time));
+        self.with_files.retain(|time| listed.contains_key(time));
+        for (&time, aborted) in listed.iter().filter(|(time, _)| due.contains(time)) {
+            let is_past_grace = table.age_of(aborted.at) >= policy.grace_period;
+            let files = sweep(table, time, aborted.action).await?;
+            if is_past_grace {
+                self.rested.insert(time);
+                self.with_files.extend((!files.is_empty()).then_some(time));
+            } else {
+                self.swept.insert(time);
+            }
+        }
+        // A write with files stays for as long as archival would wait for it.
+        let is_over = |time: &&InstantTime| {
+            !self.with_files.contains(time) || table.age_of(listed[time].at) >= policy.retention + policy.grace_period
+        };
+        let excess = self.rested.iter().filter(is_over).take(listed.len().saturating_sub(MAX_LISTED));
+        let excess: Vec<InstantTime> = excess.copied().collect();
+        sweep_for_good(table, &excess).await
+    }
+}
+
+/// The last sweep of aborted writes, after which their markers and their entries in the ledger go.
+pub(crate) async fn sweep_for_good(table: &mut Table, times: &[InstantTime]) -> Result<()> {
+    for (&time, aborted) in table.ledger().aborted.iter().filter(|(time, _)| times.contains(time)) {
+        let files = sweep(table, time, aborted.action).await?;
+        if !files.is_empty() {
+            inventory::note_abandoned(table.storage(), time, &files).await?;
+        }
+        markers::clear(table.storage(), time).await?;
+    }
+    if times.is_empty() { Ok(()) } else { table.amend(Amendment::ForgetAborted(times)).await }
+}
+
+/// Returns the paths of the files that the write had marked.
+async fn sweep(table: &Table, time: InstantTime, action: Action) -> Result<Vec<String>> {
+    let storage = table.storage();
+    // Time travel fails from the earliest pending instant on, so these do not wait for the grace period. They go first,
+    // since without them the write cannot commit even under an earlier ledger that has it pending.
+    for path in Instant::pending_paths(time, action, table.ledger().definition.config.version).iter().rev() {
+        storage.delete([path]).await?;
+    }
+    let mut files = markers::marked_files(storage, time).await?;
+    // Whatever a marker says, a file of another instant is not this write's to lose.
+    files.retain(|path| FileName::of_path(path).is_some_and(|name| name.instant == time));
+    storage.delete(&files).await?;
+    Ok(files)
+}
+
+/// Finds, by their heartbeats, writes of ours that the ledger no longer lists and that left files.
+pub(crate) async fn clear_leftovers(table: &mut Table) -> Result<()> {
+    let storage = table.storage().clone();
+    for time in markers::heartbeats(&storage).await? {
+        let is_listed = table.ledger().pending.contains_key(&time) || table.ledger().aborted.contains_key(&time);
+        if !is_listed && has_our_heartbeat(&storage, time).await? {
+            // A process that thaws after the last sweep beats again. One of an earlier release cannot read the
+            // upgraded ledger, and so does not delete the files that it then stores.
+            storage.delete(inventory::abandoned_files(&storage, time).await?).await?;
+            if account_for(table, time).await? {
+                markers::clear(&storage, time).await?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Accounts for a write of ours that has left files, and that the ledger does not list. It returns true if the write had
+/// in fact committed, and otherwise lists it as aborted.
+async fn account_for(table: &mut Table, time: InstantTime) -> Result<bool> {
+    table.refresh_from_start().await?;
+    if table.ledger().pending.contains_key(&time) {
+        return Ok(false);
+    }
+    // The write was not pending when the timeline was listed, so the timeline has the last word.
+    let timeline = table.view().timeline();
+    if timeline.visible_since(time).is_some() {
+        return Ok(true);
+    }
+    let usual_action = Action::for_writes(table.ledger().definition.config.table_type);
+    let action = timeline.get(time).map_or(usual_action, |instant| instant.action);
+    table.amend(Amendment::AbortUnlisted { time, action }).await?;
+    Ok(false)
+}

@@ -1,0 +1,45 @@
+//! Gives up what was committed and is gone for good, so that writers and services go on without it.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use tributary_base::{Host, Result};
+use tributary_hudi::inventory;
+use tributary_hudi::view::{FlawKind, TableView};
+use tributary_ledger::{Amendment, DeleteList, Ledger};
+use tributary_storage::Storage;
+use tributary_table::{ProcessLock, require_ledger};
+
+use crate::offsets;
+
+/// Names the missing data files, commits and lists of deleted keys. They are given up only if `is_applied`.
+pub async fn write_off(storage: &Storage, is_applied: bool, host: Host) -> Result<Vec<String>> {
+    let ledger = require_ledger(storage).await?;
+    let view =
+        TableView::audit(storage.clone(), ledger.definition.config.version, ledger.maintenance.archived_before).await?;
+    let files = view.flaws().filter(|(_, flaw)| flaw.kind == FlawKind::Missing).map(|(_, flaw)| flaw.path.clone());
+    let breaks = offsets::check(storage, &ledger).await?.breaks;
+    let gaps: BTreeSet<String> = breaks.into_iter().filter_map(|found| found.gap).collect();
+    let mut lost: Vec<String> = files.chain(gaps).collect();
+    if is_applied && !lost.is_empty() {
+        inventory::write_off(storage, lost.clone()).await?;
+    }
+    let lists = missing_lists(storage, &ledger).await?;
+    if is_applied && !lists.is_empty() {
+        let mut table =
+            tributary_table::open(storage.clone(), &ledger.owner, Arc::new(ProcessLock::default()), host).await?;
+        table.amend(Amendment::ForgetLists(&lists)).await?;
+    }
+    lost.extend(lists.iter().map(DeleteList::path));
+    Ok(lost)
+}
+
+async fn missing_lists(storage: &Storage, ledger: &Ledger) -> Result<Vec<DeleteList>> {
+    let mut missing = Vec::new();
+    for list in &ledger.deletes.lists {
+        if storage.head_if_present(&list.path()).await?.is_none() {
+            missing.push(list.clone());
+        }
+    }
+    Ok(missing)
+}

@@ -1,0 +1,77 @@
+//! The kinds of source, and what must be known of each without connecting to it.
+
+use serde::{Deserialize, Serialize};
+use tributary_ledger::{Offset, Partition};
+
+/// A kind of source.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Kind {
+    /// A stream is a topic, and an offset's index is Kafka's offset.
+    #[default]
+    Kafka,
+    /// The one stream is a folder, which has one partition. An offset's segment is a file, and its index is a row.
+    Files,
+}
+
+impl Kind {
+    const ALL: [Self; 2] = [Self::Kafka, Self::Files];
+
+    /// Returns the name under which checkpoints store the kind. It never changes.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Kafka => "kafka",
+            Self::Files => "files",
+        }
+    }
+
+    /// Returns the kind that a checkpoint names. A later release's kind comes with a ledger feature, which stops this
+    /// release before it gets here.
+    pub fn named(name: &str) -> Self {
+        Self::ALL.into_iter().find(|kind| kind.name() == name).unwrap_or_default()
+    }
+
+    /// Returns the unit in which distances are counted, such as a lag or the effect of a reset.
+    pub fn unit(self) -> &'static str {
+        match self {
+            Self::Kafka => "offsets",
+            Self::Files => "files",
+        }
+    }
+
+    /// Returns how many whole units lie before an offset.
+    pub fn units_before(self, offset: Offset) -> i64 {
+        match self {
+            Self::Kafka => offset.index,
+            Self::Files => offset.segment,
+        }
+    }
+
+    /// Spells an offset for people.
+    pub fn spell(self, offset: Offset) -> String {
+        match self {
+            Self::Kafka => offset.index.to_string(),
+            Self::Files if offset.index == 0 => format!("{} files", offset.segment),
+            Self::Files => format!("{} files and {} rows", offset.segment, offset.index),
+        }
+    }
+
+    /// Spells a partition for people.
+    pub fn spell_partition(self, partition: &Partition) -> String {
+        match self {
+            Self::Kafka => partition.to_string(),
+            Self::Files => partition.stream.clone(),
+        }
+    }
+
+    /// Tells whether somebody can correct a bad record in its place, so that it is worth reading again.
+    pub fn can_be_corrected(self) -> bool {
+        self == Self::Files
+    }
+
+    /// Tells whether a partition can lose its latest records in ordinary operation. Otherwise a partition that has
+    /// shrunk is another source.
+    pub(crate) fn can_be_truncated(self) -> bool {
+        self == Self::Kafka
+    }
+}

@@ -1,0 +1,46 @@
+//! Terms for a write that `object_store` has no options for. The stores that the runtime builds read them from the task
+//! that makes the request.
+
+use std::time::Duration;
+
+use tributary_base::{Host, sabotaged};
+
+/// How long after its check a request may be sent. It leaves time for the last part of an upload on a slow link.
+const CHECK_LASTS: Duration = Duration::from_mins(5);
+
+tokio::task_local! {
+    static TERMS: Terms;
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Terms {
+    /// In milliseconds since the epoch. A request that is signed later must not be sent. A store refuses a signature
+    /// that has grown old, so this bounds how late the request can land, however long its process stands still.
+    pub not_after: Option<i64>,
+    /// A multipart upload to S3 must fail where the object exists.
+    pub only_if_absent: bool,
+}
+
+impl Terms {
+    /// Returns the terms for a request that is allowed by a check which begins now. The request must follow soon, since
+    /// the check grows stale.
+    pub fn prompt(host: &Host) -> Self {
+        if sabotaged!(NoRequestDeadline) {
+            return Self::default();
+        }
+        Self { not_after: Some(host.clock.now_millis() + CHECK_LASTS.as_millis() as i64), ..Self::default() }
+    }
+
+    pub fn current() -> Self {
+        TERMS.try_with(|terms| *terms).unwrap_or_default()
+    }
+
+    /// Holds the requests that `work` makes to these terms.
+    pub async fn apply<T>(self, work: impl Future<Output = T>) -> T {
+        TERMS.scope(self, work).await
+    }
+
+    pub fn is_overdue(&self, now_millis: i64) -> bool {
+        self.not_after.is_some_and(|not_after| now_millis > not_after)
+    }
+}

@@ -1,0 +1,37 @@
+//! The commit lock. It keeps writers from racing for the ledger; safety never depends on it.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use tokio::sync::{Mutex, OwnedMutexGuard};
+use tributary_base::Result;
+
+/// A lock that all the processes of one table share.
+#[async_trait]
+pub trait Lock: Send + Sync {
+    /// Waits for the lock. Dropping the future gives up the wait.
+    async fn acquire(&self) -> Result<Box<dyn LockGuard>>;
+}
+
+/// A held lock. One that is dropped without `release` must still come free in the end.
+#[async_trait]
+pub trait LockGuard: Send {
+    /// Gives the lock up at once.
+    async fn release(self: Box<Self>);
+}
+
+/// A first-come, first-served lock among the writers of one process.
+#[derive(Clone, Default)]
+pub struct ProcessLock(Arc<Mutex<()>>);
+
+#[async_trait]
+impl Lock for ProcessLock {
+    async fn acquire(&self) -> Result<Box<dyn LockGuard>> {
+        Ok(Box::new(Arc::clone(&self.0).lock_owned().await))
+    }
+}
+
+#[async_trait]
+impl LockGuard for OwnedMutexGuard<()> {
+    async fn release(self: Box<Self>) {}
+}

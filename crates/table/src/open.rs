@@ -1,0 +1,65 @@
+//! Opens a table, and makes sure that its ledger and its timeline agree.
+
+use std::sync::Arc;
+
+use tributary_base::{Host, Reason, Result};
+use tributary_hudi::Error;
+use tributary_hudi::metadata::{self, CommitMetadata};
+use tributary_storage::Storage;
+
+use crate::ledger_copy::LedgerCopy;
+use crate::ledger_file;
+use crate::lock::Lock;
+use crate::locks::Locks;
+use crate::probe::probe;
+use crate::recovery::{require_current_ledger, require_no_commit_ahead};
+use crate::snapshot::Snapshot;
+use crate::table::{Examined, Table};
+
+/// Opens the table that belongs to the resource `owner`, and finishes what a crashed process has left decided.
+pub async fn open(storage: Storage, owner: &str, lock: Arc<dyn Lock>, host: Host) -> Result<Table> {
+    let mut table = read(&storage, owner, &lock, &host).await?;
+    table.list_timeline().await?;
+    match require_no_commit_ahead(&mut table).await {
+        // The ledger was an earlier copy, and has just been rebuilt.
+        Err(problem) if problem.reason == Reason::TableNotReady => {
+            table = read(&storage, owner, &lock, &host).await?;
+            require_current_ledger(&mut table).await?;
+        }
+        checked => checked?,
+    }
+    require_whole_last_commit(&table).await?;
+    Ok(table)
+}
+
+async fn read(storage: &Storage, owner: &str, lock: &Arc<dyn Lock>, host: &Host) -> Result<Table> {
+    let stored = ledger_file::require(storage).await?;
+    if stored.ledger.owner != owner {
+        let (location, other) = (storage.location(), &stored.ledger.owner);
+        return Err(Reason::LocationInUse.because(format_args!("{location} belongs to the HudiTable {other}")));
+    }
+    let probed = probe(storage, host).await?;
+    let ledger = LedgerCopy::open(stored, storage, host).await?;
+    Ok(Table {
+        storage: storage.clone(),
+        host: host.clone(),
+        snapshot: Snapshot::new(storage, ledger.current()),
+        ledger,
+        locks: Locks::new(Arc::clone(lock), storage.clone(), host.clone()),
+        probed,
+        examined: Examined::default(),
+    })
+}
+
+/// Readers take the schema from the last commit, and a lost ledger is rebuilt from it. Nothing else need read it once
+/// the inventory has its files, so its damage could go unnoticed.
+async fn require_whole_last_commit(table: &Table) -> Result<()> {
+    let timeline = table.view().timeline();
+    let last = timeline.get(table.ledger().last_commit.instant).filter(|last| last.completed().is_some());
+    let Some(last) = last else { return Ok(()) };
+    let path = last.path(timeline.version());
+    let Some(bytes) = table.storage.get_if_present(&path).await? else { return Ok(()) };
+    metadata::require_whole(&path, &bytes).map_err(|_| Error::damaged(&path, "it is cut short"))?;
+    CommitMetadata::of_instant(timeline.version(), last, &bytes)?;
+    Ok(())
+}

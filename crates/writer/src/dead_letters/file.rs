@@ -1,0 +1,83 @@
+//! The Parquet file that holds a batch's dead letters.
+
+use std::sync::Arc;
+
+use arrow::array::{
+    Array, ArrayRef, AsArray, BinaryArray, Int32Array, Int64Array, ListArray, RecordBatch, StringArray, StructArray,
+    TimestampMillisecondArray,
+};
+use arrow::buffer::OffsetBuffer;
+use arrow::datatypes::{DataType, Field, Fields, Int32Type, Int64Type, TimestampMillisecondType};
+use bytes::Bytes;
+use futures::TryStreamExt;
+use tributary_decode::Letter;
+use tributary_hudi::Result;
+use tributary_hudi::file::{BATCH_BYTES, ParquetEncoder, ParquetFile};
+use tributary_hudi::sizes::steps_of;
+use tributary_storage::Storage;
+
+fn columns(letters: &[Letter]) -> Result<RecordBatch> {
+    fn each<'a, T, A: Array + FromIterator<T> + 'static>(
+        letters: &'a [Letter],
+        part: impl Fn(&'a Letter) -> T,
+    ) -> ArrayRef {
+        Arc::new(letters.iter().map(part).collect::<A>())
+    }
+    let all_headers = || letters.iter().flat_map(|letter| &letter.headers);
+    let fields =
+        Fields::from(vec![Field::new("key", DataType::Utf8, true), Field::new("value", DataType::Binary, true)]);
+    let names: ArrayRef = Arc::new(StringArray::from_iter_values(all_headers().map(|(name, _)| name)));
+    let values: ArrayRef = Arc::new(all_headers().map(|(_, value)| value.as_ref()).collect::<BinaryArray>());
+    let headers = ListArray::try_new(
+        Field::new("element", DataType::Struct(fields.clone()), true).into(),
+        OffsetBuffer::from_lengths(letters.iter().map(|letter| letter.headers.len())),
+        Arc::new(StructArray::try_new(fields, vec![names, values], None)?),
+        None,
+    )?;
+    let timestamps: TimestampMillisecondArray = letters.iter().map(|letter| letter.timestamp).collect();
+    let columns = [
+        ("topic", each::<_, StringArray>(letters, |letter| Some(&letter.topic))),
+        ("partition", each::<_, Int32Array>(letters, |letter| Some(letter.partition))),
+        ("offset", each::<_, Int64Array>(letters, |letter| Some(letter.offset))),
+        ("timestamp", Arc::new(timestamps.with_timezone("UTC"))),
+        ("key", each::<_, BinaryArray>(letters, |letter| letter.key.as_ref())),
+        ("value", each::<_, BinaryArray>(letters, |letter| letter.value.as_ref())),
+        ("headers", Arc::new(headers)),
+        ("field", each::<_, StringArray>(letters, |letter| letter.field.as_ref())),
+        ("reason", each::<_, StringArray>(letters, |letter| Some(&letter.reason))),
+    ];
+    Ok(RecordBatch::try_from_iter_with_nullable(columns.map(|(name, column)| (name, column, true)))?)
+}
+
+pub(super) fn encode(letters: &[Letter]) -> Result<Bytes> {
+    let mut encoder = ParquetEncoder::plain(columns(&[])?.schema())?;
+    for step in steps_of(letters, BATCH_BYTES, Letter::bytes) {
+        encoder.write(&columns(step)?)?;
+    }
+    Ok(encoder.finish()?.bytes)
+}
+
+pub(super) async fn read(folder: &Storage, path: &str, size: u64) -> Result<Vec<Letter>> {
+    let batches = ParquetFile::open(folder, path, 0..size).await?.read(columns(&[])?.schema())?;
+    let letters = |rows: RecordBatch| (0..rows.num_rows()).map(|row| letter_at(rows.columns(), row)).collect();
+    batches.map_ok(letters).try_concat().await
+}
+
+fn letter_at(columns: &[ArrayRef], row: usize) -> Letter {
+    let text = |column: &ArrayRef, row| column.is_valid(row).then(|| column.as_string::<i32>().value(row).to_owned());
+    let bytes = |column: &ArrayRef, row| column.is_valid(row).then(|| column.as_binary::<i32>().value(row).to_vec());
+    let headers = columns[6].as_list::<i32>().value(row);
+    let header =
+        |at| (text(headers.as_struct().column(0), at).unwrap_or_default(), bytes(headers.as_struct().column(1), at));
+    Letter {
+        topic: text(&columns[0], row).unwrap_or_default(),
+        partition: columns[1].as_primitive::<Int32Type>().value(row),
+        offset: columns[2].as_primitive::<Int64Type>().value(row),
+        timestamp: columns[3].is_valid(row).then(|| columns[3].as_primitive::<TimestampMillisecondType>().value(row)),
+        key: bytes(&columns[4], row),
+        value: bytes(&columns[5], row),
+        headers: (0..headers.len()).map(header).collect(),
+        field: text(&columns[7], row),
+        reason: text(&columns[8], row).unwrap_or_default(),
+    }
+}

@@ -1,0 +1,255 @@
+//! Stores a session's batches, with their dead letters, and commits them.
+
+use std::collections::BTreeMap;
+
+use tokio::time::Instant;
+use tributary_base::{Result, sabotaged};
+use tributary_decode::EventClock;
+use tributary_hudi::timeline::InstantTime;
+use tributary_ledger::{
+    Advance, Amendment, Attempt, MoveKind, NewDeadLetters, Notes, Partition, Progress, Proposal, RecordsRead, Writes,
+};
+use tributary_table::{Table, commit, unless_aborted};
+
+use super::assignment::Assignment;
+use super::moves::{Mover, storable};
+use crate::batcher::{Reached, SealedBatch};
+use crate::context::Context;
+use crate::dead_letters::{self, DeadLetterStore};
+use crate::status::{Activity, Counters, PartitionStatus};
+use crate::write::{BatchWriter, Draft};
+
+pub(super) struct Committer<'a> {
+    context: &'a Context,
+    writer: &'a mut BatchWriter,
+    dead_letters: Option<DeadLetterStore<'a>>,
+    uncommitted: Option<Uncommitted>,
+    has_committed: bool,
+}
+
+/// The batches whose files are stored. There is one, or in an atomic run all so far.
+struct Uncommitted {
+    draft: Draft,
+    contents: Contents,
+}
+
+/// What those batches have read.
+struct Contents {
+    first_sealed_at: Instant,
+    reached: BTreeMap<Partition, Reached>,
+    records: RecordsRead,
+    /// Each partition is here once for each batch that has messages of it.
+    with_messages: Vec<Partition>,
+    message_bytes: u64,
+    /// The files of dead letters.
+    staged: Vec<String>,
+    /// How many of the last 1,000 records were bad.
+    recent_bad: u32,
+}
+
+impl<'a> Committer<'a> {
+    /// It first deletes the dead letters that earlier sessions have staged in vain.
+    pub(super) async fn new(context: &'a Context, table: &mut Table, writer: &'a mut BatchWriter) -> Result<Self> {
+        let config = &context.config;
+        let mut dead_letters = None;
+        if let Some(settings) = &config.dead_letters {
+            let store = DeadLetterStore::new(&settings.folder, table.storage(), &config.writer_id);
+            store.sweep(table).await?;
+            dead_letters = Some(store);
+        }
+        Ok(Self { context, writer, dead_letters, uncommitted: None, has_committed: false })
+    }
+
+    pub(super) fn writer(&self) -> &BatchWriter {
+        self.writer
+    }
+
+    pub(super) fn has_uncommitted(&self) -> bool {
+        self.uncommitted.is_some()
+    }
+
+    pub(super) fn has_committed(&self) -> bool {
+        self.has_committed
+    }
+
+    /// Stores a batch's files, and begins a write for them if none is under way. It leaves `sealed` without its rows.
+    pub(super) async fn add(
+        &mut self,
+        table: &mut Table,
+        assignment: &Assignment,
+        sealed: &mut SealedBatch,
+    ) -> Attempt {
+        let Context { config, author, .. } = self.context;
+        let mut batch = std::mem::take(&mut sealed.batch);
+        self.writer.admit(table, &batch).await?;
+        let Uncommitted { draft, contents } = match &mut self.uncommitted {
+            Some(uncommitted) => uncommitted,
+            none => {
+                let draft = if config.is_atomic {
+                    BatchWriter::begin_atomic(table, author).await?
+                } else {
+                    BatchWriter::begin(table, author, &batch).await?
+                };
+                none.insert(Uncommitted { draft, contents: Contents::new(sealed.sealed_at) })
+            }
+        };
+
+        let Assignment { definition, ownership, checkpoint, .. } = assignment;
+        let added = self.writer.add(table, draft, &mut batch, definition, ownership, &checkpoint.position).await;
+        let applied = unless_aborted(table, draft.time(), added).await?;
+        if let Some(store) = &self.dead_letters
+            && !batch.letters.is_empty()
+        {
+            contents.staged.push(store.stage(draft.time(), contents.staged.len(), &batch.letters).await?);
+        }
+        contents.records.tally.add(&batch.tally(applied));
+        contents.message_bytes += batch.message_bytes as u64;
+        contents.follow(sealed);
+        Ok(())
+    }
+
+    /// Gives up the batches that are not committed.
+    pub(super) async fn abort(&mut self, table: &mut Table) -> Result<()> {
+        if self.uncommitted.take().is_some() {
+            table.amend(Amendment::Abort(Writes::By(&self.context.author))).await?;
+        }
+        Ok(())
+    }
+
+    /// Commits the batches that are stored, and moves the assignment's checkpoint with them.
+    pub(super) async fn commit(&mut self, table: &mut Table, assignment: &mut Assignment) -> Attempt {
+        let Some(Uncommitted { draft, contents }) = self.uncommitted.take() else { return Ok(()) };
+        let (write, files) = draft.finish().await?;
+        let instant = write.time();
+        let progress = self.progress_of(&contents, table, assignment)?;
+        let proposal = Proposal { revision: assignment.definition.revision, progress: Some(progress), ..files };
+        commit(table, write, &proposal).await?.done()?;
+
+        self.has_committed = true;
+        self.move_checkpoint(&contents, instant, assignment)?;
+        self.writer.orphans.forget_before(&assignment.checkpoint);
+        self.log_commit(&contents, instant, proposal.stats.len());
+        self.report_commit(&contents, assignment);
+        Ok(dead_letters::publish_committed(&self.context.config, table).await?)
+    }
+
+    fn progress_of(&self, contents: &Contents, table: &Table, assignment: &Assignment) -> Result<Progress> {
+        let (config, ledger) = (&self.context.config, table.ledger());
+        let mover = Mover { config, ledger, source: &assignment.source, checkpoint: Some(&assignment.checkpoint) };
+        let mut progress = mover.progress(MoveKind::Read);
+        for (partition, reached) in &contents.reached {
+            progress.advances.push(Advance {
+                partition: partition.clone(),
+                seen: assignment.checkpoint.position.get(partition).cloned(),
+                to: reached.tail.next,
+                notes: storable(notes_of(reached, assignment)?, ledger),
+            });
+        }
+        let dead_letters = self.dead_letters.as_ref().map(|store| NewDeadLetters {
+            count: contents.records.tally.records.dead_lettered,
+            staged: contents.staged.clone(),
+            location: store.location(ledger),
+            shard: config.shard,
+            recent: contents.recent_bad,
+        });
+        let is_whole_run = config.is_atomic && !sabotaged!(NoAtomicity);
+        progress.records = Some(RecordsRead { dead_letters, is_whole_run, ..contents.records.clone() });
+        Ok(progress)
+    }
+
+    fn move_checkpoint(&self, contents: &Contents, instant: InstantTime, assignment: &mut Assignment) -> Result<()> {
+        for (partition, reached) in &contents.reached {
+            let notes = notes_of(reached, assignment)?;
+            if let Some(position) = assignment.checkpoint.position.get_mut(partition) {
+                position.offset = reached.tail.next;
+                position.instant = instant;
+                position.notes = notes;
+                self.context.remembered().positions.insert(partition.clone(), position.clone());
+            }
+        }
+        Ok(())
+    }
+
+    fn log_commit(&self, contents: &Contents, instant: InstantTime, files: usize) {
+        let Context { config, on_commit, .. } = self.context;
+        let took = contents.first_sealed_at.elapsed();
+        if let Some(observe) = on_commit.get() {
+            observe(took);
+        }
+        let counts = contents.records.tally.records;
+        let if_any = |count: u64| (count > 0).then_some(count);
+        tracing::info!(
+            writer = config.writer_id,
+            shard = config.shard,
+            %instant,
+            rows = counts.applied,
+            files,
+            outdated = if_any(counts.outdated),
+            filtered = if_any(counts.filtered),
+            dead_letters = if_any(counts.dead_lettered),
+            millis = took.as_millis() as u64,
+            "committed"
+        );
+    }
+
+    fn report_commit(&self, contents: &Contents, assignment: &Assignment) {
+        let Context { reporter, clock, .. } = self.context;
+        let tally = &contents.records.tally;
+        let unknown_fields = tally.unknown_fields.values().sum();
+        reporter.problem(None);
+        reporter.update(|status| {
+            for partition in &contents.with_messages {
+                if let Some(shown) = status.partitions.get_mut(partition) {
+                    shown.uncommitted_since.pop_front();
+                }
+            }
+            status.show_checkpoint(&assignment.checkpoint);
+            let is_done = |(partition, shown): (&Partition, &PartitionStatus)| {
+                let can_read_more = shown.committed < shown.end_offset && !assignment.held.contains_key(partition);
+                shown.uncommitted_since.is_empty() && !can_read_more
+            };
+            status.activity = if status.partitions.iter().all(is_done) { Activity::Idle } else { Activity::Committing };
+            status.counters +=
+                Counters { commits: 1, records: tally.records, bytes: contents.message_bytes, unknown_fields };
+            status.note_waiting(clock.now_millis(), true);
+        });
+    }
+}
+
+impl Contents {
+    fn new(first_sealed_at: Instant) -> Self {
+        Self {
+            first_sealed_at,
+            reached: BTreeMap::new(),
+            records: RecordsRead::default(),
+            with_messages: Vec::new(),
+            message_bytes: 0,
+            staged: Vec::new(),
+            recent_bad: 0,
+        }
+    }
+
+    /// Takes in where the next batch ends.
+    fn follow(&mut self, sealed: &mut SealedBatch) {
+        for reached in sealed.reached.drain(..) {
+            self.reached.insert(reached.tail.partition.clone(), reached);
+        }
+        if sealed.last_file.is_some() {
+            self.records.last_segment = sealed.last_file.take();
+        }
+        self.records.matched_names.append(&mut sealed.matched_names);
+        self.with_messages.append(&mut sealed.with_messages);
+        self.recent_bad = sealed.recent_bad;
+    }
+}
+
+/// A writer that derives no order keeps the clock that the partition has, for a later spec that does.
+fn notes_of(reached: &Reached, assignment: &Assignment) -> Result<Notes> {
+    let mut clock = reached.clock;
+    if let (None, Some(committed)) = (clock, assignment.checkpoint.position.get(&reached.tail.partition)) {
+        clock = EventClock::read(&committed.notes)?;
+    }
+    let mut notes = reached.tail.notes()?;
+    EventClock::write(clock, &mut notes)?;
+    Ok(notes)
+}

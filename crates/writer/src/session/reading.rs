@@ -1,0 +1,99 @@
+//! Starts the task that reads a session's partitions into batches.
+
+use std::sync::Arc;
+
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+use tributary_base::Result;
+use tributary_decode::EventClock;
+use tributary_source::{CheckedReader, Reader, Tail};
+
+use super::assignment::Assignment;
+use crate::batch_limit::BatchLimit;
+use crate::batcher::{Batcher, Cursor, SealedBatch, Stopped};
+use crate::config::WorkerConfig;
+use crate::context::Context;
+use crate::dead_letters::Budget;
+use crate::intake::Intake;
+use crate::pack::Packing;
+use crate::retry::{RetryPolicy, RetryingReader};
+use crate::write::BatchWriter;
+
+/// The task sends its batches to `batches`, and ends by itself or on `stop`.
+pub(super) fn spawn(
+    context: &Context,
+    assignment: &Assignment,
+    writer: &BatchWriter,
+    batches: mpsc::Sender<SealedBatch>,
+    stop: CancellationToken,
+) -> Result<AbortOnDropHandle<Stopped>> {
+    let config = &context.config;
+    let (mut tails, mut cursors) = (Vec::new(), Vec::new());
+    for unfinished in assignment.unfinished() {
+        let tail = Tail::of(unfinished.partition, unfinished.committed)?;
+        cursors.push(Cursor::new(tail.clone(), unfinished.end, unfinished.stop));
+        tails.push(tail);
+    }
+    if tails.is_empty() {
+        let is_done = config.until_caught_up || assignment.checkpoint.stop.is_some();
+        return Ok(AbortOnDropHandle::new(tokio::spawn(read_nothing(is_done, batches, stop))));
+    }
+
+    let table = &assignment.definition.config;
+    let limit = BatchLimit::new(config.memory, table, config.max_batch_bytes);
+    let packing = table.is_append().then(|| Packing::new(&assignment.definition, config.files)).transpose()?;
+    let mut intake = intake_for(config, assignment, writer)?;
+    if let Some(packing) = packing.as_ref().filter(|_| !table.partition_by.is_empty()) {
+        intake.step_rows = packing.groups_within(limit.opening_bytes());
+    }
+    let batcher = Batcher {
+        reader: reader_for(context, assignment, tails),
+        intake,
+        cursors,
+        limit,
+        packing,
+        interval: (!config.is_atomic).then_some(config.commit_interval),
+        until_caught_up: config.until_caught_up && !config.is_atomic,
+        registry_retries: config.is_atomic.then(|| RetryPolicy::new(config)),
+        reporter: context.reporter.clone(),
+        stop,
+    };
+    Ok(AbortOnDropHandle::new(tokio::spawn(batcher.run(batches))))
+}
+
+/// With more shards than partitions, a shard may have none. It then waits for the source to grow.
+async fn read_nothing(is_done: bool, _batches: mpsc::Sender<SealedBatch>, stop: CancellationToken) -> Stopped {
+    if is_done {
+        return Stopped::CaughtUp;
+    }
+    stop.cancelled().await;
+    Stopped::OnRequest
+}
+
+fn reader_for(context: &Context, assignment: &Assignment, tails: Vec<Tail>) -> Box<dyn Reader> {
+    let polls = context.reader_polls.subscribe();
+    let reader = Box::new(CheckedReader::new(Arc::clone(&context.source), polls, &assignment.source, tails));
+    if !context.config.is_atomic {
+        return reader;
+    }
+    Box::new(RetryingReader::new(reader, RetryPolicy::new(&context.config), context.reporter.clone()))
+}
+
+fn intake_for(config: &WorkerConfig, assignment: &Assignment, writer: &BatchWriter) -> Result<Intake> {
+    let Assignment { definition, ownership, checkpoint, .. } = assignment;
+    let partitions = assignment.unfinished().map(|it| it.partition.clone()).collect();
+    let mut intake = Intake::new(definition, ownership, &config.records, partitions)?;
+    if let Some(settings) = &config.dead_letters {
+        let recent = checkpoint.dead_letters.as_ref().and_then(|letters| letters.recent.get(&config.shard));
+        intake.budget = Some(Budget::new(settings.max_percent, recent.copied().unwrap_or(0)));
+    }
+    for (clock, unfinished) in intake.clocks().iter_mut().zip(assignment.unfinished()) {
+        *clock = EventClock::read(&unfinished.committed.notes)?.unwrap_or_default();
+    }
+    intake.orphans = writer.orphans.clone();
+    intake.recall_matched_names(&checkpoint.matched_names);
+    intake.keys.refuse_nested(writer.nested_partitions());
+    intake.keep_within(config.memory);
+    Ok(intake)
+}
