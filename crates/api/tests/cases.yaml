@@ -264,7 +264,7 @@ StreamWriter:
     - {spec: {startFrom: {type: Timestamp, timestamp: yesterday}}, refused: timestamp}
     - {spec: {startFrom: {type: Latest, consumerGroup: g}}, refused: startFrom takes offsets}
     - {spec: {source: {}}, refused: source takes exactly one}
-    - {spec: {source: {kafka: {bootstrapServers: "user:word@kafka:9092", topics: [a]}}}, refused: give those in sasl}
+    - {spec: {source: {kafka: {bootstrapServers: "user:word@kafka:9092", topics: [a]}}}, refused: source.kafka.bootstrapServers takes no user}
     - {spec: {format: {type: Parquet}}, refused: format.type Parquet needs}
     - {spec: {source: {files: {location: "s3://raw"}}, replicas: 2}, refused: a files source takes}
     - {spec: {source: {files: {location: "s3://raw"}}, startFrom: {type: HudiStreamer}}, refused: a files source takes}
