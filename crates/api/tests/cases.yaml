@@ -312,7 +312,7 @@ StreamWriter:
     - {spec: {source: {files: {location: "s3://raw"}}, tombstones: Delete}, refused: a files source takes no}
     - spec: {source: {files: {location: "s3://raw"}}, format: {type: Parquet}, transform: {set: [{field: a, value: b}]}}
     - spec: {format: {type: Json, envelope: Debezium, unavailableValuePlaceholder: "hex:3f"}}
-    - {spec: {format: {type: Json, unavailableValuePlaceholder: unchanged}}, refused: needs format.envelope Debezium}
+    - {spec: {format: {type: Json, unavailableValuePlaceholder: unchanged}}, refused: format.unavailableValuePlaceholder needs}
     - {spec: {transform: {filter: [{path: value..a, operator: Exists}]}}, refused: a path is}
     - {spec: {transform: {set: [{field: a, path: debezium.op}]}}, refused: a path into debezium}
     - {spec: {transform: {deleteWhen: [{path: key, operator: In}]}}, refused: a condition takes values}

@@ -93,7 +93,7 @@ fn branches_that_a_column_could_not_tell_apart_are_refused() {
     let refused = evolved(Some(&table), &row(json!([event("Paid"), event("Refunded")]))).unwrap_err();
     assert_eq!(refused, "field `body`: it is record in the table, and cannot become a union");
     let refused = evolved(None, &row(json!([event("Paid"), record("Cancelled", json!({}))]))).unwrap_err();
-    assert!(refused.starts_with("field `body`: it has a branch that no field to store"), "{refused}");
+    assert!(refused.starts_with("field `body`: it has a branch with no field to store"), "{refused}");
 }
 
 #[test]
