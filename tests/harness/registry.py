@@ -7,6 +7,7 @@ from typing import Any
 
 from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroSerializer
+from confluent_kafka.schema_registry.error import SchemaRegistryError
 from confluent_kafka.schema_registry.protobuf import ProtobufSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format, timestamp_pb2
@@ -45,4 +46,14 @@ class Registry:
 
 def bind(serializer: Any, topic: str, part: str = MessageField.VALUE) -> Encode:
     context = SerializationContext(topic, MessageField(part))
-    return lambda row: bytes(serializer(row, context))
+
+    def encode(row: Any) -> bytes:
+        try:
+            return bytes(serializer(row, context))
+        except SchemaRegistryError as error:
+            # A busy Apicurio sometimes reports the subject that it is making as one that exists. By now it does.
+            if "already exists" not in str(error):
+                raise
+            return bytes(serializer(row, context))
+
+    return encode
