@@ -90,7 +90,8 @@ async fn commit(input: &[u8]) -> Outcome {
 
 async fn ledger(input: &[u8]) -> Outcome {
     let storage = table_with(LEDGER_PATH, input).await;
-    let ledger = read_ledger(&storage).await?.expect("it is there");
+    // A ledger that is cut short counts as none.
+    let Some(ledger) = read_ledger(&storage).await? else { return Ok(()) };
     let written = serde_json::to_vec(&ledger).expect("what was read can be written");
     serde_json::from_slice::<tributary_commit::Ledger>(&written).expect("and read again");
     _ = ledger.pending.keys().filter(|time| ledger.is_queued(**time)).count();
