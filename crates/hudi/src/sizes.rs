@@ -14,7 +14,7 @@ use crate::Result;
 /// Narrower values count as this too, since levels and indices stand beside them while they are encoded.
 pub const VALUE_BYTES: usize = 8;
 
-/// What a value of this type takes even when it is null or empty.
+/// Returns what a value of this type takes even when it is null or empty.
 pub fn fixed_bytes(ty: &DataType) -> usize {
     match ty {
         DataType::Struct(fields) => fields.iter().map(|field| fixed_bytes(field.data_type())).sum(),
@@ -29,22 +29,32 @@ pub struct RowSizes<'a> {
     fixed: usize,
     /// The offsets of each column of text or bytes.
     texts: Vec<&'a [i32]>,
-    /// The offsets of each list or map, with the sizes of its elements.
-    lists: Vec<(&'a [i32], RowSizes<'a>)>,
+    lists: Vec<ListSizes<'a>>,
+}
+
+/// A column of lists or maps.
+struct ListSizes<'a> {
+    offsets: &'a [i32],
+    elements: RowSizes<'a>,
 }
 
 impl<'a> RowSizes<'a> {
+    /// Measures the rows of these columns.
     pub fn of(columns: impl IntoIterator<Item = &'a dyn Array>) -> Self {
         let mut sizes = Self::default();
-        columns.into_iter().for_each(|column| sizes.add(column, None));
+        for column in columns {
+            sizes.add(column, None);
+        }
         sizes
     }
 
+    /// Measures the rows of a batch.
     pub fn of_batch(batch: &'a RecordBatch) -> Self {
         Self::of(batch.columns().iter().map(AsRef::as_ref))
     }
 
-    /// Also counts the nulls that [`crate::schema::conform`] adds for the fields of `target` that the rows lack.
+    /// Measures the rows of a batch with the nulls that [`crate::schema::conform`] adds for the fields of `target` that
+    /// they lack.
     pub fn once_conformed(batch: &'a RecordBatch, target: &Fields) -> Self {
         let mut sizes = Self::default();
         sizes.add_fields(batch.schema_ref().fields(), batch.columns(), Some(target));
@@ -64,46 +74,56 @@ impl<'a> RowSizes<'a> {
             DataType::Utf8 => self.texts.push(array.as_string::<i32>().value_offsets()),
             DataType::Binary => self.texts.push(array.as_binary::<i32>().value_offsets()),
             DataType::List(_) => {
-                let (list, mut elements) = (array.as_list::<i32>(), Self::default());
-                elements.add(list.values(), target_of_elements);
-                self.lists.push((list.value_offsets(), elements));
+                let list = array.as_list::<i32>();
+                self.add_list(list.value_offsets(), list.values(), target_of_elements);
             }
             DataType::Map(..) => {
-                let (map, mut entries) = (array.as_map(), Self::default());
-                entries.add(map.entries(), target_of_elements);
-                self.lists.push((map.value_offsets(), entries));
+                let map = array.as_map();
+                self.add_list(map.value_offsets(), map.entries(), target_of_elements);
             }
             _ => {}
         }
         self.fixed += fixed_bytes(array.data_type());
     }
 
+    fn add_list(&mut self, offsets: &'a [i32], values: &'a dyn Array, target: Option<&DataType>) {
+        let mut elements = Self::default();
+        elements.add(values, target);
+        self.lists.push(ListSizes { offsets, elements });
+    }
+
     fn add_fields(&mut self, fields: &Fields, columns: &'a [arrow::array::ArrayRef], target: Option<&Fields>) {
         let mut targets = vec![None; fields.len()];
         for (index, wanted) in target.into_iter().flatten().enumerate() {
-            let mut places = (index..fields.len()).chain(0..index.min(fields.len()));
-            match places.find(|place| fields[*place].name().eq_ignore_ascii_case(wanted.name())) {
-                Some(place) => targets[place] = Some(wanted.data_type()),
+            // A field is most often at the same index, so the search starts there.
+            let mut candidates = (index..fields.len()).chain(0..index.min(fields.len()));
+            match candidates.find(|it| fields[*it].name().eq_ignore_ascii_case(wanted.name())) {
+                Some(found) => targets[found] = Some(wanted.data_type()),
                 None => self.fixed += fixed_bytes(wanted.data_type()),
             }
         }
-        columns.iter().zip(targets).for_each(|(column, target)| self.add(column, target));
+        for (column, target) in columns.iter().zip(targets) {
+            self.add(column, target);
+        }
     }
 
+    /// Returns what these rows take together.
     pub fn bytes(&self, rows: Range<usize>) -> usize {
         let span = |offsets: &[i32]| offsets[rows.start] as usize..offsets[rows.end] as usize;
         let texts: usize = self.texts.iter().map(|offsets| span(offsets).len()).sum();
-        let lists: usize = self.lists.iter().map(|(offsets, elements)| elements.bytes(span(offsets))).sum();
+        let lists: usize = self.lists.iter().map(|list| list.elements.bytes(span(list.offsets))).sum();
         self.fixed * rows.len() + texts + lists
     }
 
+    /// Returns what one row takes.
     pub fn row(&self, row: usize) -> usize {
         self.bytes(row..row + 1)
     }
 
-    /// The longest run from the start of `rows` that is within `max_bytes`, or else the first row alone.
+    /// Returns the longest run from the start of `rows` that is within `max_bytes`, or else the first row alone.
     pub fn first_step(&self, rows: Range<usize>, max_bytes: usize) -> Range<usize> {
-        let (mut fits, mut too_far) = (rows.end.min(rows.start + 1), rows.end + 1);
+        let mut fits = rows.end.min(rows.start + 1);
+        let mut too_far = rows.end + 1;
         while fits + 1 < too_far {
             let middle = fits.midpoint(too_far);
             if self.bytes(rows.start..middle) <= max_bytes {
@@ -134,7 +154,7 @@ pub fn steps_of<T>(mut items: &[T], max_bytes: usize, bytes_of: impl Fn(&T) -> u
     })
 }
 
-/// Unlike a slice, the result holds nothing of the other rows.
+/// Copies these rows. Unlike a slice, the result holds nothing of the other rows.
 pub fn copy_of_rows(batch: &RecordBatch, rows: Range<usize>) -> Result<RecordBatch> {
     if rows.len() == batch.num_rows() || batch.num_columns() == 0 {
         return Ok(batch.slice(rows.start, rows.len()));

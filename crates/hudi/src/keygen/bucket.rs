@@ -1,8 +1,38 @@
 //! The bucket index's hash.
 
-use super::record_key::{EMPTY_PART, NULL_PART};
+use arrow::array::{Array, StringArray};
 
-/// The bucket of a record key, as Hudi 1.0.2 to 1.2.0 compute it. `buckets` must not be 0.
+use super::record_key::{EMPTY_PART, NULL_PART};
+use super::refusal::setting_error;
+use crate::{Error, Result};
+
+/// A bucket's number takes the first 8 characters of its file id.
+const MAX_BUCKETS: u32 = 99_999_999;
+
+#[derive(Clone, Debug)]
+pub(super) struct Buckets {
+    count: u32,
+    hash_fields: Vec<String>,
+}
+
+impl Buckets {
+    pub(super) fn new(count: u32, hash_fields: &[String], record_key: &[String]) -> Result<Self> {
+        if !(1..=MAX_BUCKETS).contains(&count) {
+            return Err(Error::invalid(format!("the number of buckets must be from 1 to {MAX_BUCKETS}")));
+        }
+        if let Some(stray) = hash_fields.iter().find(|field| !record_key.contains(field)) {
+            return Err(setting_error("hash", stray, "is not part of the record key"));
+        }
+        let hash_fields = if hash_fields.is_empty() { record_key } else { hash_fields };
+        Ok(Self { count, hash_fields: hash_fields.to_vec() })
+    }
+
+    pub(super) fn of_each(&self, keys: &StringArray) -> Vec<u32> {
+        (0..keys.len()).map(|row| bucket_of(keys.value(row), &self.hash_fields, self.count)).collect()
+    }
+}
+
+/// Returns the bucket of a record key, as Hudi 1.0.2 to 1.2.0 compute it. `buckets` must not be 0.
 ///
 /// Java parses the hashed values back out of the key's text, so we do too, with the same blind spots: a key without
 /// both `,` and `:`, or in which no hash field is found, is hashed whole.

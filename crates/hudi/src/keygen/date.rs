@@ -54,7 +54,8 @@ impl DateFormatter {
         Ok(Self { unit: unit(source, format.epoch_unit)?, zone, tokens, period })
     }
 
-    /// The start of the local hour or day that holds `value`, as wall-clock seconds. `None` outside the years 1 to 9999.
+    /// Returns the start of the local hour or day that holds `value`, as wall-clock seconds. It gives `None` outside
+    /// the years 1 to 9999.
     pub(super) fn period_of(&self, value: i64) -> Option<i64> {
         let mut seconds = match self.unit {
             Unit::Days => value.checked_mul(DAY)?,
@@ -115,9 +116,7 @@ fn tokens(pattern: &str) -> Option<Vec<Token>> {
     tokens.iter().any(|token| !matches!(token, Token::Separator(_))).then_some(tokens)
 }
 
-impl DateFormat {
-    /// How a `date` column is spelled when it is a partition value itself.
-    pub(super) fn iso_day() -> Self {
-        Self { pattern: "yyyy-MM-dd".into(), time_zone: "UTC".into(), epoch_unit: None }
-    }
+/// Returns how a `date` column is spelled when it is a partition value itself.
+pub(super) fn iso_day() -> DateFormat {
+    DateFormat { pattern: "yyyy-MM-dd".into(), time_zone: "UTC".into(), epoch_unit: None }
 }

@@ -7,12 +7,12 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, StringArray};
 use foldhash::HashMap;
 
-use super::date::DateFormatter;
+use super::date::{DateFormatter, iso_day};
 use super::folder::FolderStyle;
+use super::refusal::{GoodRows, check_distinct, find_field, setting_error};
 use super::text::{Value, Values, has_one_text_form};
-use super::{GoodRows, check_distinct, find_field, setting_error};
 use crate::Result;
-use crate::config::{DateFormat, PartitionField, TableConfig};
+use crate::config::{PartitionField, TableConfig};
 use crate::schema::{TableSchema, Type};
 
 /// Leaves room for the table's own path, a marker's folder and a file's name in S3's 1024 bytes.
@@ -46,8 +46,15 @@ struct Level {
 pub(super) struct LevelValues {
     texts: Vec<Option<String>>,
     folders: Vec<String>,
-    /// Indexes into `texts` and `folders`.
+    /// Each row's index into `texts` and `folders`.
     of_row: Vec<u32>,
+}
+
+/// The partition paths of a batch.
+pub(super) struct Paths {
+    pub(super) paths: Vec<String>,
+    /// Each row's index into `paths`.
+    pub(super) of_row: Vec<u32>,
 }
 
 impl Partitioner {
@@ -81,8 +88,8 @@ impl Partitioner {
         self.levels.iter().map(read).collect()
     }
 
-    /// The distinct paths of the good rows, and each row's index into them.
-    pub(super) fn join_levels(&self, levels: &[LevelValues], good: &mut GoodRows) -> (Vec<String>, Vec<u32>) {
+    /// Returns the distinct paths of the good rows.
+    pub(super) fn join_levels(&self, levels: &[LevelValues], good: &mut GoodRows) -> Paths {
         let mut paths = vec![String::new()];
         let mut path_of_row = vec![0; good.count];
         for (level, values) in self.levels.iter().zip(levels) {
@@ -115,7 +122,7 @@ impl Partitioner {
             path_of_row.truncate(good.count);
             paths = longer_paths;
         }
-        (paths, path_of_row)
+        Paths { paths, of_row: path_of_row }
     }
 }
 
@@ -136,7 +143,7 @@ impl Level {
             },
         };
         let ty = &source_field.ty;
-        let format = partition.date.clone().or_else(|| (*ty == Type::Date).then(DateFormat::iso_day));
+        let format = partition.date.clone().or_else(|| (*ty == Type::Date).then(iso_day));
         let date = format.map(|format| DateFormatter::new(&format, ty)).transpose().map_err(|why| error(&why))?;
         if date.is_none() && !has_one_text_form(&ty.arrow()) {
             return Err(error(&format!(
@@ -159,7 +166,8 @@ impl Level {
     }
 
     fn read(&self, column: &dyn Array, good: &mut GoodRows) -> LevelValues {
-        let (values, nulls) = (Values::of(column), column.nulls());
+        let values = Values::of(column);
+        let nulls = column.nulls();
         let mut level = LevelValues { of_row: Vec::with_capacity(good.count), ..LevelValues::default() };
         let mut known = HashMap::default();
         for row in 0..good.count {

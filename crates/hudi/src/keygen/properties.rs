@@ -1,7 +1,7 @@
 //! The lines of `hoodie.properties` that make Hudi's own writers generate the keys and paths that we do.
 
 use super::date::{DateFormatter, Unit};
-use super::setting_error;
+use super::refusal::setting_error;
 use crate::Result;
 use crate::config::{PartitionField, TableConfig, TableVersion};
 use crate::schema::TableSchema;
@@ -71,7 +71,7 @@ pub(super) fn check_readable(config: &TableConfig) -> Result<()> {
     Ok(())
 }
 
-/// The key generator's properties, for settings that [`super::KeyGenerator::new`] accepts.
+/// Returns the key generator's properties, for settings that [`super::KeyGenerator::new`] accepts.
 pub fn properties(config: &TableConfig, schema: &TableSchema) -> Vec<(String, String)> {
     let mut lines = Vec::new();
     let mut set = |key: &str, value: &str| lines.push((format!("hoodie.{key}"), value.to_owned()));
@@ -121,10 +121,9 @@ pub fn properties(config: &TableConfig, schema: &TableSchema) -> Vec<(String, St
 }
 
 fn partition_fields(config: &TableConfig, with_kinds: bool) -> String {
-    let fields = config.partition_by.iter().map(|partition| match (with_kinds, is_formatted_in_place(partition)) {
-        (false, _) => partition.field.clone(),
-        (true, false) => format!("{}:SIMPLE", partition.field),
-        (true, true) => format!("{}:TIMESTAMP", partition.field),
+    let fields = config.partition_by.iter().map(|partition| {
+        let kind = if is_formatted_in_place(partition) { "TIMESTAMP" } else { "SIMPLE" };
+        if with_kinds { format!("{}:{kind}", partition.field) } else { partition.field.clone() }
     });
     fields.collect::<Vec<_>>().join(",")
 }

@@ -3,8 +3,8 @@
 use arrow::array::{Array, ArrayRef, StringArray, StringBuilder};
 
 use super::properties::Generator;
+use super::refusal::{GoodRows, check_distinct, find_field, setting_error};
 use super::text::{Values, has_one_text_form};
-use super::{GoodRows, check_distinct, find_field, setting_error};
 use crate::Result;
 use crate::config::TableConfig;
 use crate::schema::TableSchema;
@@ -18,10 +18,15 @@ const ROLE: &str = "record key";
 
 #[derive(Clone, Debug)]
 pub(super) struct RecordKey {
-    /// Each field's name and column.
-    parts: Vec<(String, usize)>,
+    parts: Vec<KeyField>,
     /// Whether the key is `a:1,b:2` rather than a bare value.
     names_fields: bool,
+}
+
+#[derive(Clone, Debug)]
+struct KeyField {
+    name: String,
+    column: usize,
 }
 
 impl RecordKey {
@@ -34,7 +39,7 @@ impl RecordKey {
                 let advice = "which Hudi's engines spell in different ways; use a string, boolean, int or long";
                 return Err(setting_error(ROLE, name, format!("has the type {}, {advice}", field.ty)));
             }
-            parts.push((name.clone(), column));
+            parts.push(KeyField { name: name.clone(), column });
         }
         let names_fields = match &config.inherited {
             Some(inherited) => parts.len() > 1 || inherited.names_key_field,
@@ -45,7 +50,7 @@ impl RecordKey {
 
     /// Returns at least the keys of the rows that are still good.
     pub(super) fn generate(&self, columns: &[ArrayRef], good: &mut GoodRows) -> StringArray {
-        match Values::of(&columns[self.parts[0].1]) {
+        match Values::of(&columns[self.parts[0].column]) {
             Values::Text(keys) if !self.names_fields => {
                 let length = |row| if keys.is_null(row) { 0 } else { keys.value(row).len() };
                 if let Some(row) = (0..good.count).find(|&row| !(1..=MAX_KEY_BYTES).contains(&length(row))) {
@@ -59,7 +64,7 @@ impl RecordKey {
 
     fn spell(&self, columns: &[ArrayRef], good: &mut GoodRows) -> StringArray {
         let parts: Vec<_> = (self.parts.iter())
-            .map(|(name, column)| (name, columns[*column].nulls(), Values::of(&columns[*column])))
+            .map(|KeyField { name, column }| (name, columns[*column].nulls(), Values::of(&columns[*column])))
             .collect();
         let mut keys = StringBuilder::with_capacity(good.count, 0);
         let mut key = String::new();
@@ -67,14 +72,14 @@ impl RecordKey {
         'rows: for row in 0..good.count {
             key.clear();
             let mut is_blank = true;
-            for (place, (name, nulls, values)) in parts.iter().enumerate() {
+            for (index, (name, nulls, values)) in parts.iter().enumerate() {
                 if self.names_fields {
                     key.extend([if key.is_empty() { "" } else { "," }, name, ":"]);
                 }
                 match values.get(row).text(&mut digits) {
                     _ if nulls.is_some_and(|nulls| nulls.is_null(row)) => key.push_str(NULL_PART),
                     "" => key.push_str(EMPTY_PART),
-                    text if matches!(values, Values::Text(_)) && self.is_ambiguous(place, text) => {
+                    text if matches!(values, Values::Text(_)) && self.is_ambiguous(index, text) => {
                         good.refuse(row, name, AMBIGUOUS);
                         break 'rows;
                     }
@@ -95,17 +100,17 @@ impl RecordKey {
         keys
     }
 
-    /// Whether another key could be spelled as one with this text in its part at `place`. Hudi escapes nothing.
-    fn is_ambiguous(&self, place: usize, text: &str) -> bool {
-        let starts_next_part = |(next, _): &(String, usize)| {
-            text.split(',').skip(1).any(|rest| rest.strip_prefix(next).is_some_and(|rest| rest.starts_with(':')))
+    /// Tells whether another key could be spelled as one with this text in its part at `index`. Hudi escapes nothing.
+    fn is_ambiguous(&self, index: usize, text: &str) -> bool {
+        let starts_next_part = |next: &KeyField| {
+            text.split(',').skip(1).any(|rest| rest.strip_prefix(&next.name).is_some_and(|rest| rest.starts_with(':')))
         };
         self.parts.len() > 1
-            && (text == NULL_PART || text == EMPTY_PART || self.parts.get(place + 1).is_some_and(starts_next_part))
+            && (text == NULL_PART || text == EMPTY_PART || self.parts.get(index + 1).is_some_and(starts_next_part))
     }
 
     fn refuse(&self, row: usize, is_blank: bool, good: &mut GoodRows) {
-        let fields = self.parts.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(",");
+        let fields = self.parts.iter().map(|part| part.name.as_str()).collect::<Vec<_>>().join(",");
         if is_blank {
             good.refuse(row, &fields, "the record key is null or empty");
         } else {

@@ -34,7 +34,7 @@ pub(super) struct AvroRows {
     unread: Range<u64>,
     /// The first of those bytes.
     window: Bytes,
-    /// How many of them the block says that there are.
+    /// How many records the block says are still to come.
     records_left: u32,
 }
 
@@ -60,7 +60,8 @@ impl AvroRows {
 
     pub(super) async fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
         while !self.unread.is_empty() && self.window.len() < self.next_record_bytes() {
-            let (start, wanted) = (self.unread.start, self.next_record_bytes() as u64);
+            let start = self.unread.start;
+            let wanted = self.next_record_bytes() as u64;
             if wanted > self.unread.end - start {
                 return Err(Error::damaged(&self.path, "a record runs past its block"));
             }
@@ -77,7 +78,7 @@ impl AvroRows {
         compute(|| self.decode_window().map_err(|error| Error::damaged(&self.path, error)))
     }
 
-    /// With its length, or only those of its length if the window ends before that does.
+    /// Returns the size of the next record with its length, or of that length alone if the window ends within it.
     fn next_record_bytes(&self) -> usize {
         4 + self.window.first_chunk().map_or(0, |length| u32::from_be_bytes(*length) as usize)
     }
@@ -97,7 +98,7 @@ impl AvroRows {
     }
 }
 
-/// A decoder of the fields that are `wanted`.
+/// Returns a decoder of the fields that are `wanted`.
 fn decoder_for(written_as: &str, wanted: &Schema) -> Outcome<Decoder> {
     let mut record: Value = serde_json::from_str(written_as)?;
     let fields = record.get_mut("fields").and_then(Value::as_array_mut).ok_or("a block's schema is not a record")?;
@@ -127,8 +128,9 @@ fn decoder_for(written_as: &str, wanted: &Schema) -> Outcome<Decoder> {
 /// The most that a record takes in Arrow, where a null, which is one byte in Avro, is as wide as a value.
 #[derive(Clone, Copy)]
 struct Growth {
+    /// What it takes however short it is.
     for_row: usize,
-    /// For each encoded byte.
+    /// What it takes for each encoded byte.
     for_byte: usize,
 }
 

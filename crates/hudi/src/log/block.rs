@@ -16,35 +16,44 @@ const TARGET_INSTANT_TIME: u32 = 1;
 const SCHEMA: u32 = 2;
 const IS_PARTIAL: u32 = 7;
 
-/// Read at first, in the hope that the whole header is in it.
+/// This much is read at first, in the hope that the whole header is in it.
 const HEADER_GUESS: u64 = 16 << 10;
 /// A header holds a schema and, from Java, a bitmap of row positions.
 const MAX_HEADER: u64 = 16 << 20;
 /// The magic and the block's length, which that length does not count.
 const PREFIX: u64 = 14;
 
+/// What a block holds. The numbers are those of the format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum BlockKind {
-    /// Undoes the earlier blocks of [`Block::target`].
+    /// It undoes the earlier blocks of [`Block::target`].
     Rollback = 0,
+    /// It holds deleted keys.
     Delete = 1,
+    /// It holds rows as Avro records.
     AvroData = 3,
+    /// It holds rows as a Parquet file.
     ParquetData = 5,
 }
 
+/// A block's header, and where its content is.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Block {
+    /// The path of the log file.
     pub path: String,
+    /// What the block holds.
     pub kind: BlockKind,
+    /// The instant of the write that made it.
     pub instant: InstantTime,
+    /// The instant of the write that a rollback undoes.
     pub target: Option<InstantTime>,
-    /// Avro, with meta columns.
+    /// The Avro schema of its rows, with meta columns.
     pub schema: Option<String>,
     /// Where the content lies in the file.
     pub content: Range<u64>,
 }
 
-/// A whole block around `content`, in pieces so that the content is not copied.
+/// Returns a whole block around `content`, in pieces so that the content is not copied.
 pub(crate) fn frame(kind: BlockKind, instant: InstantTime, schema: &str, mut content: Vec<Bytes>) -> Vec<Bytes> {
     let content_bytes: usize = content.iter().map(Bytes::len).sum();
     let mut header = Vec::new();
@@ -65,7 +74,7 @@ pub(crate) fn frame(kind: BlockKind, instant: InstantTime, schema: &str, mut con
     content
 }
 
-/// The headers of a log file's blocks, in order.
+/// Reads the headers of a log file's blocks, in order.
 pub async fn read_blocks(storage: &Storage, path: &str, size: u64) -> Result<Vec<Block>> {
     let mut blocks = Vec::new();
     let mut start = 0;
@@ -75,7 +84,8 @@ pub async fn read_blocks(storage: &Storage, path: &str, size: u64) -> Result<Vec
         match parse_header(path, &storage.get_range(path, start..end).await?, start..size) {
             Ok((block, next)) => {
                 blocks.push(block);
-                (start, wanted) = (next, HEADER_GUESS);
+                start = next;
+                wanted = HEADER_GUESS;
             }
             Err(Flaw::CutShort) if end < size && wanted < MAX_HEADER => wanted *= 32,
             Err(Flaw::CutShort) => return Err(Error::damaged(path, format!("the block at byte {start} is cut short"))),
@@ -111,9 +121,12 @@ fn parse_header(path: &str, bytes: &[u8], span: Range<u64>) -> Result<(Block, u6
     let kinds = [BlockKind::Rollback, BlockKind::Delete, BlockKind::AvroData, BlockKind::ParquetData];
     let kind = kinds.into_iter().find(|kind| *kind as u32 == code).ok_or(Flaw::Wrong("is of an unsupported type"))?;
 
-    let (mut instant, mut target, mut schema) = (None, None, None);
+    let mut instant = None;
+    let mut target = None;
+    let mut schema = None;
     for _ in 0..rest.try_get_u32()? {
-        let (key, length) = (rest.try_get_u32()?, rest.try_get_u32()?);
+        let key = rest.try_get_u32()?;
+        let length = rest.try_get_u32()?;
         let value = String::from_utf8_lossy(rest.split_off(..length as usize).ok_or(Flaw::CutShort)?);
         match key {
             INSTANT_TIME => instant = value.parse().ok(),
@@ -161,8 +174,8 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..5000 {
             let mut bytes = sample();
-            let place = random.usize(..bytes.len());
-            bytes[place] = random.u8(..);
+            let index = random.usize(..bytes.len());
+            bytes[index] = random.u8(..);
             bytes.truncate(random.usize(..bytes.len() * 2));
             if let Ok((block, next)) = parse_header("f", &bytes, 0..bytes.len() as u64) {
                 assert!(block.content.end <= next && next <= bytes.len() as u64);

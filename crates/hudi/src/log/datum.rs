@@ -6,7 +6,7 @@ pub(super) const PRESENT: u8 = 2;
 /// Follows the last item of an array or a map.
 pub(super) const END_OF_ITEMS: u8 = 0;
 
-/// Also an int, a length or a union's branch.
+/// Appends a long. An int, a length and a union's branch are encoded in the same way.
 #[inline]
 pub fn put_long(out: &mut Vec<u8>, number: i64) {
     let mut zigzag = ((number << 1) ^ (number >> 63)).cast_unsigned();
@@ -17,7 +17,7 @@ pub fn put_long(out: &mut Vec<u8>, number: i64) {
     out.push(zigzag as u8);
 }
 
-/// Also a string.
+/// Appends bytes, or a string, after their length.
 #[inline]
 pub fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
     put_long(out, bytes.len() as i64);

@@ -23,10 +23,12 @@ const SEVERAL: i64 = 12;
 /// The branch and the value by which Hudi marks an unconditional delete: the int 0.
 const UNCONDITIONAL: [u8; 2] = [2 * INT as u8, 0];
 
+/// One entry of a delete block.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Delete {
+    /// The record key that is deleted.
     pub key: String,
-    /// Null deletes whatever the row's value is. Hudi spells that as the int 0.
+    /// The delete's ordering value. Null deletes whatever the row's value is, and Hudi spells that as the int 0.
     pub ordering: OrderingValue,
 }
 
@@ -84,7 +86,9 @@ fn put_ordering(out: &mut Vec<u8>, ordering: &OrderingValue, types: &[DataType])
             put_long(out, SEVERAL);
             out.push(PRESENT);
             put_long(out, values.len() as i64);
-            values.iter().zip(types.chunks(1)).try_for_each(|(value, types)| put_ordering(out, value, types))?;
+            for (value, ty) in values.iter().zip(types.chunks(1)) {
+                put_ordering(out, value, ty)?;
+            }
             out.push(END_OF_ITEMS);
         }
         _ => return Err(Error::encoding("a delete block cannot hold a null or decimal ordering value")),

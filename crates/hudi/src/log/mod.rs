@@ -31,7 +31,7 @@ pub(crate) const CONTENT_VERSION: u32 = 3;
 const BLOCK_BYTES: usize = 8 << 20;
 
 impl Block {
-    /// The rows of a data block, with just the columns of `schema`.
+    /// Streams the rows of a data block, with just the columns of `schema`.
     pub async fn rows(&self, storage: &Storage, schema: SchemaRef) -> Result<BoxStream<'static, Result<RecordBatch>>> {
         if self.kind == BlockKind::ParquetData {
             return ParquetFile::open(storage, &self.path, self.content.clone()).await?.read(schema);
@@ -40,6 +40,7 @@ impl Block {
         Ok(stream::try_unfold(rows, async |mut rows| Ok(rows.next_batch().await?.map(|batch| (batch, rows)))).boxed())
     }
 
+    /// Reads the entries of a delete block.
     pub async fn deletes(&self, storage: &Storage) -> Result<Vec<Delete>> {
         let content = storage.get_range(&self.path, self.content.clone()).await?;
         compute(|| deletes::decode_deletes(&self.path, &content))

@@ -23,13 +23,13 @@ pub struct LogLayout {
     /// Every block's header holds it.
     avro_schema: String,
     ordering_types: Vec<DataType>,
-    /// Set if rows go to Parquet blocks.
+    /// It is set if rows go to Parquet blocks.
     parquet: Option<Layout>,
     compression: Compression,
 }
 
 impl LogLayout {
-    /// With Avro data blocks.
+    /// Returns the layout of logs with Avro data blocks.
     pub fn new(config: &TableConfig, schema: &TableSchema) -> Result<Self> {
         let columns = schema.arrow();
         let types = config.ordering_fields.iter().map(|field| Ok(columns.field_with_name(field)?.data_type().clone()));
@@ -42,7 +42,8 @@ impl LogLayout {
         })
     }
 
-    /// Only Parquet blocks are compressed. A schema with a union gets them whatever `format` is.
+    /// Chooses the kind of data block. Only Parquet blocks are compressed. A schema with a union gets them whatever
+    /// `format` is.
     pub fn with_format(self, format: LogFormat, compression: Compression) -> Result<Self> {
         let has_union = self.schema.arrow().fields().iter().any(|field| holds_union(field.data_type()));
         let is_parquet = format == LogFormat::Parquet || has_union;
@@ -50,7 +51,7 @@ impl LogLayout {
         Ok(Self { parquet, compression, ..self })
     }
 
-    /// The name of a log that the write at `instant` adds to a file group, after `earlier` others.
+    /// Returns the name of a log that the write at `instant` adds to a file group, after `earlier` others.
     pub fn file_name(&self, file_id: &str, instant: InstantTime, earlier: u32) -> FileName {
         FileName { kind: FileKind::Log { version: earlier + 1 }, ..FileName::log(file_id, instant) }
     }
@@ -100,7 +101,7 @@ struct AvroBlock {
 }
 
 impl<'a> LogWriter<'a> {
-    /// `task` numbers the file within its commit.
+    /// Starts a log. `task` numbers the file within its commit.
     pub fn new(storage: &Storage, layout: &'a LogLayout, partition: &'a str, name: &FileName, task: usize) -> Self {
         Self {
             layout,
@@ -113,7 +114,8 @@ impl<'a> LogWriter<'a> {
         }
     }
 
-    /// `columns` are the data columns. A Parquet block ends only between calls, so each should bring about a megabyte.
+    /// Adds rows, of which `columns` are the data columns. A Parquet block ends only between calls, so each should
+    /// bring about a megabyte.
     pub async fn push_rows(&mut self, keys: Option<ArrayRef>, columns: Vec<ArrayRef>) -> Result<()> {
         compute(|| match &self.layout.parquet {
             Some(layout) => self.push_parquet(layout, keys, &columns),
@@ -122,6 +124,7 @@ impl<'a> LogWriter<'a> {
         self.send_closed().await
     }
 
+    /// Adds deletes, in as many blocks as they need.
     pub async fn push_deletes(&mut self, mut deletes: &[Delete]) -> Result<()> {
         while !deletes.is_empty() {
             compute(|| self.fill_delete_block(&mut deletes))?;
@@ -130,7 +133,7 @@ impl<'a> LogWriter<'a> {
         Ok(())
     }
 
-    /// Nothing is visible until the caller completes the upload.
+    /// Ends the last block. Nothing is visible until the caller completes the upload.
     pub async fn finish(mut self) -> Result<Upload> {
         let last = take(&mut self.open);
         compute(|| self.close(last))?;
@@ -139,7 +142,8 @@ impl<'a> LogWriter<'a> {
     }
 
     fn push_avro(&mut self, rows: &RecordBatch) -> Result<()> {
-        let (records, mut next) = (Records::of(rows)?, 0);
+        let records = Records::of(rows)?;
+        let mut next = 0;
         // Arrow's offsets and whole numbers make up for Avro's lengths and branches, so this is seldom outgrown.
         let row_bytes = rows.get_array_memory_size() / rows.num_rows().max(1) + rows.num_columns();
         while next < rows.num_rows() {

@@ -1,0 +1,52 @@
+//! How a key generator refuses a row, or a table's settings.
+
+use std::collections::HashSet;
+use std::fmt::Display;
+
+use crate::schema::{Field, TableSchema};
+use crate::{Error, Result};
+
+/// A row that has no valid key or partition path.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RefusedRow {
+    /// The row's index in its batch.
+    pub row: usize,
+    /// The field that is at fault.
+    pub field: String,
+    /// What is wrong with it.
+    pub why: String,
+}
+
+/// How many rows of a batch are still good. Each step looks only at those, so the earliest refusal wins.
+pub(super) struct GoodRows {
+    pub(super) count: usize,
+    pub(super) refused: Option<RefusedRow>,
+}
+
+impl GoodRows {
+    pub(super) fn refuse(&mut self, row: usize, field: &str, why: impl Display) {
+        self.count = row;
+        self.refused = Some(RefusedRow { row, field: field.to_owned(), why: why.to_string() });
+    }
+}
+
+pub(super) fn setting_error(role: &str, field: &str, problem: impl Display) -> Error {
+    Error::invalid(format!("{role} field `{field}` {problem}"))
+}
+
+/// Returns a field with the index of its column.
+pub(super) fn find_field<'a>(schema: &'a TableSchema, role: &str, name: &str) -> Result<(usize, &'a Field)> {
+    let position =
+        schema.position(name).ok_or_else(|| setting_error(role, name, "is not a top-level field of the schema"))?;
+    Ok((position, &schema.fields()[position]))
+}
+
+pub(super) fn check_distinct<'a>(role: &str, names: impl Iterator<Item = &'a String>) -> Result<()> {
+    let mut seen = HashSet::new();
+    for name in names {
+        if !seen.insert(name) {
+            return Err(setting_error(role, name, "is listed twice"));
+        }
+    }
+    Ok(())
+}
