@@ -10,6 +10,7 @@ pub mod file;
 pub mod foreign;
 pub mod inventory;
 pub mod keygen;
+pub mod kind;
 pub mod log;
 pub mod markers;
 pub mod merge;

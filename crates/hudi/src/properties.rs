@@ -6,6 +6,7 @@ use std::fmt::Write;
 use tributary_storage::Storage;
 
 use crate::config::{Index, TableConfig, TableType, TableVersion};
+use crate::kind::Layout;
 use crate::schema::TableSchema;
 use crate::{Error, Result, keygen};
 
@@ -125,11 +126,11 @@ impl Properties {
     pub fn choose_lock(&mut self, config: &TableConfig, shares_storage_lock: bool) {
         const MODE: &str = "hoodie.write.concurrency.mode";
         const PROVIDER: &str = "hoodie.write.lock.provider";
-        if !config.writes_logs() && !shares_storage_lock {
+        if config.kind().layout != Layout::Log && !shares_storage_lock {
             self.0.retain(|key, _| key != MODE && key != PROVIDER);
             return;
         }
-        let mode = if config.writes_logs() { "NON_BLOCKING" } else { "OPTIMISTIC" };
+        let mode = if config.kind().layout == Layout::Log { "NON_BLOCKING" } else { "OPTIMISTIC" };
         let provider = if shares_storage_lock { "StorageBased" } else { "InProcess" };
         self.set(MODE, format!("{mode}_CONCURRENCY_CONTROL"));
         self.set(PROVIDER, format!("org.apache.hudi.client.transaction.lock.{provider}LockProvider"));

@@ -6,6 +6,7 @@ use arrow::datatypes::DataType;
 
 use crate::config::{ColumnGroup, Index, TableConfig, TableType, TableVersion};
 use crate::keygen::KeyGenerator;
+use crate::kind::Layout;
 use crate::ordering::can_order_by;
 use crate::schema::TableSchema;
 use crate::{Error, Result};
@@ -14,6 +15,7 @@ fn refuse_if(refused: bool, why: impl std::fmt::Display) -> Result<()> {
     if refused { Err(Error::invalid(why)) } else { Ok(()) }
 }
 
+/// Refuses a table that some reader would get wrong, and says why.
 pub fn check(config: &TableConfig, schema: &TableSchema, groups: &[ColumnGroup]) -> Result<()> {
     check_combination(config, groups)?;
     KeyGenerator::new(config, schema)?;
@@ -29,7 +31,8 @@ pub fn check(config: &TableConfig, schema: &TableSchema, groups: &[ColumnGroup])
     check_column_groups(config, schema, groups)
 }
 
-/// Keys, paths and logged deletes are spelled by their columns' types, so those cannot widen.
+/// Refuses a new schema that changes the type of a key, partition or ordering field. Keys, paths and logged deletes are
+/// spelled by their columns' types, so those cannot widen.
 pub fn check_evolution(config: &TableConfig, old: &TableSchema, new: &TableSchema) -> Result<()> {
     for field in config.identity_fields().chain(config.ordering_fields.iter().map(String::as_str)) {
         refuse_if(
@@ -65,20 +68,27 @@ fn check_ordering_field(config: &TableConfig, schema: &TableSchema, field: &str)
         !can_order_by(&data_type),
         format_args!("ordering field {field} must be a number, string, date or timestamp"),
     )?;
+    if config.kind().layout != Layout::Log {
+        return Ok(());
+    }
     refuse_if(
-        config.writes_logs() && matches!(data_type, DataType::Decimal128(..)),
+        matches!(data_type, DataType::Decimal128(..)),
         format_args!("ordering field {field} is a decimal, by which Hudi cannot order deletes on MergeOnRead"),
     )?;
     let is_safe_on_8 = matches!(data_type, DataType::Int64 | DataType::Date32 | DataType::Timestamp(..));
     refuse_if(
-        config.writes_logs() && config.version == TableVersion::V8 && !is_safe_on_8,
+        config.version == TableVersion::V8 && !is_safe_on_8,
         format_args!("ordering field {field} must be a long, date or timestamp on MergeOnRead version 8"),
     )
 }
 
 fn check_column_groups(config: &TableConfig, schema: &TableSchema, groups: &[ColumnGroup]) -> Result<()> {
+    if groups.is_empty() {
+        return Ok(());
+    }
     let identifies = |field: &str| config.identity_fields().any(|identity| identity == field);
-    let (mut names, mut grouped) = (BTreeSet::new(), BTreeSet::new());
+    let mut names = BTreeSet::new();
+    let mut grouped = BTreeSet::new();
     for ColumnGroup { name, fields, ordering_fields } in groups {
         refuse_if(!names.insert(name), format_args!("two column groups are named {name}"))?;
         for field in fields {
@@ -97,7 +107,7 @@ fn check_column_groups(config: &TableConfig, schema: &TableSchema, groups: &[Col
             check_ordering_field(config, schema, field)?;
         }
     }
-    for field in schema.fields().iter().filter(|_| !groups.is_empty()) {
+    for field in schema.fields() {
         refuse_if(
             !field.nullable && !identifies(&field.name),
             format_args!("{} must be nullable, since with column groups any stream may bring a row first", field.name),

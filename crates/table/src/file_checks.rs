@@ -8,6 +8,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use tributary_base::{Problem, Reason, Result, sabotaged};
 use tributary_hudi::config::{Index, TableConfig};
 use tributary_hudi::file::{FileKind, FileName, ParquetFile, bucket_of_file_id, join};
+use tributary_hudi::kind::Layout;
 use tributary_hudi::metadata::{ClusteringGroup, WriteStat};
 use tributary_hudi::slice::FileSlice;
 use tributary_hudi::timeline::InstantTime;
@@ -115,7 +116,7 @@ pub(crate) async fn require_same_lookups(
     claims: &Claims,
     looked_in: &[ClaimedFile],
 ) -> Attempt {
-    let looks_keys_up = !config.is_append() && !config.writes_logs();
+    let looks_keys_up = config.kind().layout == Layout::Rewrite;
     if looks_keys_up && claimed_base_files(view, claims).await? != looked_in {
         return Err(Conflict::FilesChanged("the files that the keys were looked up in".into()).into());
     }

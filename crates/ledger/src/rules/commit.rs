@@ -3,6 +3,7 @@
 //! These are the checks that the ledger alone can make. The `table` crate has made those that need the files.
 
 use tributary_base::{Result, sabotaged};
+use tributary_hudi::kind::Layout;
 use tributary_hudi::metadata::CommitMetadata;
 use tributary_hudi::timeline::{Action, Instant, InstantTime, State};
 
@@ -88,7 +89,7 @@ pub(super) fn record_completion(ledger: &mut Ledger, now: InstantTime, time: Ins
 fn describe(ledger: &Ledger, proposal: &Proposal) -> Result<CommitMetadata> {
     let operation = if !proposal.replaced.is_empty() {
         "CLUSTER"
-    } else if ledger.definition.config.is_append() {
+    } else if ledger.definition.config.kind().layout == Layout::NewFile {
         "INSERT"
     } else {
         "UPSERT"

@@ -3,6 +3,7 @@
 //! It begins a listing, writes files that are named for the listing's time, and ends the listing by naming them in the
 //! ledger. A listing that another has replaced, or that a restore has ended, adds nothing: its files may be swept.
 
+use tributary_hudi::kind::Layout;
 use tributary_hudi::timeline::InstantTime;
 
 use crate::deletes::DeleteList;
@@ -10,7 +11,7 @@ use crate::state::Ledger;
 
 /// Notes that the logs which the table has so far were written without lists.
 pub(crate) fn note_unlisted_logs(ledger: &mut Ledger) {
-    if ledger.definition.config.writes_logs() && ledger.remembers_deletes() {
+    if ledger.definition.config.kind().layout == Layout::Log && ledger.remembers_deletes() {
         ledger.deletes.unlisted_before = Some(ledger.last_time);
     }
 }
