@@ -16,6 +16,7 @@ pub mod markers;
 pub mod merge;
 pub mod metadata;
 pub mod ordering;
+pub mod precedence;
 pub mod properties;
 pub mod rules;
 mod scan;

@@ -1,4 +1,4 @@
-//! The values that decide which of a key's rows wins.
+//! The values that decide which of a key's rows wins. The rule that uses them is in [`crate::precedence`].
 //!
 //! They compare as Hudi's readers compare them, or a compaction would change which row a query returns.
 
@@ -14,34 +14,48 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};
 
-/// The highest wins, and of equals the later write. Lists of deleted keys store it as JSON.
+/// The value of a row's ordering fields. Lists of deleted keys store it as JSON.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum OrderingValue {
     /// The table has no ordering fields, or the row has no value yet.
     Null,
-    /// Also dates and timestamps.
+    /// It is an int, a long, a date or a timestamp.
     Integer(i64),
     /// As in Java, -0.0 is below 0.0 and NaN above all. New records bring neither, but stored rows may have both.
     Float(#[serde(with = "as_text")] f64),
     /// The high and low halves of the unscaled value, which keeps the enum small.
     Decimal(i64, u64),
-    /// By its UTF-8 bytes, as Spark and Avro hold it, and not by the UTF-16 of Java's own strings.
+    /// Text compares by its UTF-8 bytes, as Spark and Avro hold it, and not by the UTF-16 of Java's own strings.
     Text(Box<str>),
+    /// The table has several ordering fields, and the first that differs decides.
     Several(Box<[OrderingValue]>),
 }
 
 impl OrderingValue {
-    /// Whether a write with this value replaces an earlier one with `earlier`.
+    /// Tells whether a write with this value replaces an earlier one with `earlier`. In a tie it does.
     pub fn supersedes(&self, earlier: &Self) -> bool {
         self >= earlier
     }
 
+    /// Tells whether it is NaN, or has a part that is.
     pub fn has_nan(&self) -> bool {
         match self {
             Self::Float(number) => number.is_nan(),
             Self::Several(values) => values.iter().any(Self::has_nan),
             _ => false,
+        }
+    }
+
+    /// A table's values are all of one kind, or null, which is below them.
+    fn rank(&self) -> u8 {
+        match self {
+            Self::Null => 0,
+            Self::Integer(_) => 1,
+            Self::Float(_) => 2,
+            Self::Decimal(..) => 3,
+            Self::Text(_) => 4,
+            Self::Several(_) => 5,
         }
     }
 }
@@ -78,20 +92,6 @@ impl Ord for OrderingValue {
     }
 }
 
-impl OrderingValue {
-    /// A table's values are all of one kind, or null, which is below them.
-    fn rank(&self) -> u8 {
-        match self {
-            Self::Null => 0,
-            Self::Integer(_) => 1,
-            Self::Float(_) => 2,
-            Self::Decimal(..) => 3,
-            Self::Text(_) => 4,
-            Self::Several(_) => 5,
-        }
-    }
-}
-
 impl PartialOrd for OrderingValue {
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
@@ -106,6 +106,7 @@ impl PartialEq for OrderingValue {
 
 impl Eq for OrderingValue {}
 
+/// Tells whether a column of this type can be an ordering field.
 pub fn can_order_by(data_type: &DataType) -> bool {
     use DataType::{Date32, Decimal128, Float32, Float64, Int32, Int64, Timestamp, Utf8};
     matches!(
@@ -114,7 +115,8 @@ pub fn can_order_by(data_type: &DataType) -> bool {
     )
 }
 
-/// The rows whose value is NaN. Engines disagree on its place, and in Hudi no number could ever replace its row.
+/// Returns the rows whose value is NaN. Engines disagree on how it compares, and in Hudi no number could ever replace
+/// its row.
 pub fn rows_with_nan(column: &dyn Array) -> Vec<usize> {
     if !column.data_type().is_floating() {
         return Vec::new();
@@ -123,7 +125,8 @@ pub fn rows_with_nan(column: &dyn Array) -> Vec<usize> {
     (0..column.len()).filter(is_nan).collect()
 }
 
-/// The batch with 0.0 for each -0.0 in `fields`. The two are equal numbers, but Java orders one below the other.
+/// Returns the batch with 0.0 for each -0.0 in `fields`. The two are equal numbers, but Java orders one below the
+/// other.
 pub fn without_negative_zeros(batch: RecordBatch, fields: &[String]) -> Result<RecordBatch> {
     let (schema, mut columns, _) = batch.into_parts();
     for field in fields {
@@ -143,6 +146,7 @@ pub fn without_negative_zeros(batch: RecordBatch, fields: &[String]) -> Result<R
 pub struct OrderingColumns(Vec<ArrayRef>);
 
 impl OrderingColumns {
+    /// Finds the columns of these `fields`, and fails if one is missing or cannot order rows.
     pub fn of(batch: &RecordBatch, fields: &[String]) -> Result<Self> {
         let column = |field: &String| {
             let column = batch.column_by_name(field).filter(|column| can_order_by(column.data_type()));
@@ -164,17 +168,19 @@ impl OrderingColumns {
         self
     }
 
+    /// Tells whether any of the row's ordering fields is null.
     pub fn lacks_value(&self, row: usize) -> bool {
         self.0.iter().any(|column| column.is_null(row))
     }
 
-    /// For a row that only a rewrite can replace: null if it has no value at all, or NaN. No record may bring NaN, so
-    /// a row that kept it would never change.
+    /// Returns the value of a row that only a rewrite can replace. It is null if the row has no value at all, or NaN.
+    /// No record may bring NaN, so a row that kept it would never change.
     pub fn stored_value(&self, row: usize) -> OrderingValue {
         let value = self.value(row);
         if value.has_nan() || self.0.iter().all(|column| column.is_null(row)) { OrderingValue::Null } else { value }
     }
 
+    /// Returns the row's ordering value.
     pub fn value(&self, row: usize) -> OrderingValue {
         match self.0.as_slice() {
             [] => OrderingValue::Null,
