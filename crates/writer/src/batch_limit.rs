@@ -1,45 +1,93 @@
 //! Decides when a batch is full.
 
 use tributary_base::Memory;
-use tributary_hudi::config::TableConfig;
 
 use crate::batch::Batch;
+use crate::strategy::Strategy;
 
-const MIB: usize = 1 << 20;
-/// A row group on its way in and on its way out.
-const REWRITE_BYTES: usize = 96 * MIB;
 /// Smaller batches would save little, and cost a commit each.
-const MIN_BATCH: usize = 8 * MIB;
+const MIN_BATCH: usize = 8 << 20;
 
 /// Tells when a batch must take no more records.
 pub(crate) struct BatchLimit {
     max_bytes: usize,
-    /// For its bytes, together with what writing it takes for each row.
+    /// The most that a batch's bytes may come to, together with what writing it takes for each row.
     max_memory: usize,
     row_overhead: usize,
 }
 
 impl BatchLimit {
     /// `max_bytes` is the spec's.
-    pub(crate) fn new(memory: Memory, table: &TableConfig, max_bytes: usize) -> Self {
-        let (file_bytes, key_cache, row_overhead) = match (table.is_append(), table.writes_logs()) {
-            (true, _) => (memory.service_bytes, 0, 0),
-            (_, true) => (memory.service_bytes, 0, 64),
-            _ => (memory.service_bytes.max(REWRITE_BYTES), memory.key_cache_bytes(), 160),
-        };
+    pub(crate) fn new(memory: Memory, strategy: Strategy, max_bytes: usize) -> Self {
+        let file_bytes = memory.service_bytes.max(strategy.min_file_bytes);
+        let key_cache = if strategy.rewrites_files { memory.key_cache_bytes() } else { 0 };
         let left = memory.share_after(file_bytes).saturating_sub(memory.reading_bytes() + key_cache);
         // One batch is written while the next fills, and the allocator returns freed memory only after a while.
-        Self { max_bytes: max_bytes.max(1), max_memory: (left / 3).max(MIN_BATCH), row_overhead }
+        Self { max_bytes: max_bytes.max(1), max_memory: (left / 3).max(MIN_BATCH), row_overhead: strategy.row_overhead }
     }
 
     pub(crate) fn is_reached(&self, batch: &Batch) -> bool {
         // Rows are encoded in small steps, but a very wide row is a step by itself, and is copied on its way.
-        let overhead = batch.packer.overhead_bytes() + batch.rows * self.row_overhead + 2 * batch.widest_row;
+        let overhead = batch.encoded.overhead_bytes() + batch.row_count * self.row_overhead + 2 * batch.widest_row;
         batch.bytes >= self.max_bytes || batch.bytes + overhead >= self.max_memory
     }
 
-    /// The most that one step of decoding may spend on opening row groups for its partitions.
+    /// Returns the most that one step of decoding may spend on opening row groups for its partitions.
     pub(crate) fn opening_bytes(&self) -> usize {
         self.max_memory / 2
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+    use std::sync::Arc;
+
+    use arrow::array::{ArrayRef, Int64Array, RecordBatch};
+    use arrow::buffer::BooleanBuffer;
+    use serde_json::json;
+    use tributary_hudi::config::{FileOptions, PartitionField, TableConfig, TableType, TableVersion};
+    use tributary_hudi::keygen::KeyGenerator;
+    use tributary_hudi::schema::TableSchema;
+    use tributary_ledger::Definition;
+
+    use super::*;
+    use crate::encode_ahead::GroupEncoder;
+    use crate::rows::RowNotes;
+
+    #[tokio::test]
+    async fn many_partitions_of_a_wide_table_fill_a_batch_with_few_rows() {
+        let fields: Vec<_> = (0..100).map(|it| json!({"name": format!("c{it}"), "type": "long"})).collect();
+        let schema = TableSchema::parse(&json!({"type": "record", "name": "r", "fields": fields}).to_string()).unwrap();
+        let config = TableConfig {
+            name: "wide".into(),
+            table_type: TableType::CopyOnWrite,
+            version: TableVersion::V9,
+            record_key: Vec::new(),
+            ordering_fields: Vec::new(),
+            partition_by: vec![PartitionField { field: "c0".into(), from: None, date: None }],
+            hive_style: true,
+            url_encode: true,
+            index: None,
+            inherited: None,
+        };
+        let definition = Definition { config, schema, column_groups: Vec::new(), revision: 1 };
+        let encoder = GroupEncoder::new(&definition, FileOptions::default()).unwrap();
+        let limit = BatchLimit::new(Memory::of_one_worker(256 << 20), Strategy::of(&definition.config), 128 << 20);
+        for (partitions, is_full) in [(10, false), (3000, true)] {
+            let column: ArrayRef = Arc::new(Int64Array::from_iter_values((0..3000).map(|row| row % partitions)));
+            let rows = RecordBatch::try_new(definition.schema.arrow().clone(), vec![column; 100]).unwrap();
+            let keyed = KeyGenerator::new(&definition.config, &definition.schema).unwrap().generate(rows);
+            let mut batch = Batch::default();
+            let notes = RowNotes {
+                is_delete: BooleanBuffer::new_unset(3000),
+                missing_columns: BTreeMap::new(),
+                source_partitions: Arc::default(),
+                origins: Vec::new(),
+            };
+            batch.add(keyed, notes, 0).unwrap();
+            batch.encoded.keep_up(&encoder, &mut batch.rows).await;
+            assert_eq!(limit.is_reached(&batch), is_full, "{partitions} partitions");
+        }
     }
 }

@@ -15,8 +15,8 @@ use tributary_source::{Reader, Tail};
 use crate::batch::Batch;
 use crate::batch_limit::BatchLimit;
 use crate::dead_letters::Budget;
-use crate::intake::{Intake, Stop};
-use crate::pack::Packing;
+use crate::encode_ahead::GroupEncoder;
+use crate::processor::{Halted, Processor};
 use crate::retry::{RETRY_INTERVAL, RetryPolicy};
 use crate::status::{Activity, Reporter};
 
@@ -85,12 +85,12 @@ pub(crate) enum Stopped {
 
 pub(crate) struct Batcher {
     pub(crate) reader: Box<dyn Reader>,
-    pub(crate) intake: Intake,
+    pub(crate) processor: Processor,
     /// There is one for each partition that the reader was opened with, in the same order.
     pub(crate) cursors: Vec<Cursor>,
     pub(crate) limit: BatchLimit,
-    /// It is set on an append table.
-    pub(crate) packing: Option<Packing>,
+    /// It is set if rows are encoded while their batch fills.
+    pub(crate) encoder: Option<GroupEncoder>,
     /// How long a batch stays open. Without it, a batch is sealed only when it is full or the last.
     pub(crate) interval: Option<Duration>,
     pub(crate) until_caught_up: bool,
@@ -170,17 +170,17 @@ impl Batcher {
     ) -> Result<Option<Stopped>> {
         self.cut_at_stops(&mut chunk);
         self.fetch_schemas(&chunk).await?;
-        let stop = compute(|| self.intake.take(&chunk, &mut open.batch))?;
-        if let Some(packing) = &self.packing {
-            packing.keep_up(&mut open.batch).await;
+        let halted = compute(|| self.processor.process(&chunk, &mut open.batch))?;
+        if let Some(encoder) = &self.encoder {
+            open.batch.encoded.keep_up(encoder, &mut open.batch.rows).await;
         }
-        let taken = stop.as_ref().map_or(chunk.messages.len(), |stop| stop.place);
+        let taken = halted.as_ref().map_or(chunk.messages.len(), |halted| halted.index);
         if taken > 0 {
             open.last_file.clone_from(&chunk.file);
         }
         self.pass(&chunk.messages[..taken]);
 
-        let Some(Stop { halt, .. }) = stop else {
+        let Some(Halted { halt, .. }) = halted else {
             for end in &chunk.ends {
                 let cursor = &mut self.cursors[end.partition];
                 cursor.tail.next = cursor.tail.next.max(end.offset.min(cursor.stop));
@@ -204,7 +204,7 @@ impl Batcher {
     async fn fetch_schemas(&mut self, chunk: &Chunk) -> Result<()> {
         let mut retries = self.registry_retries;
         let mut has_failed = false;
-        while let Err(problem) = self.intake.prepare(chunk).await {
+        while let Err(problem) = self.processor.prepare(chunk).await {
             match &mut retries {
                 Some(policy) if !self.stop.is_cancelled() => policy.tolerate(problem.clone())?,
                 _ => return Err(problem),
@@ -258,7 +258,8 @@ impl Batcher {
             Halt::Stall(Problem { reason, message }) => at_bad_record(reason.because(format!("{location}: {message}"))),
             Halt::Bad(DecodeError { field, why, .. }) => {
                 let field = field.map(|field| format!(", field {field}")).unwrap_or_default();
-                let limit = if self.intake.budget.is_some() { "; more than badRecords.maxPercent are bad" } else { "" };
+                let limit =
+                    if self.processor.budget.is_some() { "; more than badRecords.maxPercent are bad" } else { "" };
                 at_bad_record(Reason::BadRecord.because(format!("{location}{field}: {why}{limit}")))
             }
         };
@@ -270,7 +271,7 @@ impl Batcher {
     fn seal(&mut self, open: OpenBatch, turn: OwnedSemaphorePermit) -> SealedBatch {
         let (mut reached, mut with_messages) = (Vec::new(), Vec::new());
         for (index, cursor) in self.cursors.iter_mut().enumerate().filter(|(_, cursor)| cursor.has_moved()) {
-            reached.push(Reached { tail: cursor.tail.clone(), clock: self.intake.clocks().get(index).copied() });
+            reached.push(Reached { tail: cursor.tail.clone(), clock: self.processor.clocks().get(index).copied() });
             if cursor.has_message {
                 with_messages.push(cursor.tail.partition.clone());
             }
@@ -282,9 +283,9 @@ impl Batcher {
             sealed_at: Instant::now(),
             reached,
             with_messages,
-            matched_names: self.intake.matched_names().clone(),
+            matched_names: self.processor.matched_names().clone(),
             last_file: open.last_file,
-            recent_bad: self.intake.budget.as_ref().map_or(0, Budget::recent),
+            recent_bad: self.processor.budget.as_ref().map_or(0, Budget::recent),
             _turn: turn,
         }
     }

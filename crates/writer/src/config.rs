@@ -7,9 +7,7 @@ use tributary_decode::RecordSettings;
 use tributary_hudi::config::{FileOptions, LogFormat};
 use tributary_ledger::{Checkpoint, TableSpec};
 use tributary_source::{Reset, Seek};
-use tributary_storage::FolderOpener;
-
-use crate::dead_letters::DeadLetterSettings;
+use tributary_storage::{FolderOpener, Storage};
 
 /// The settings of one shard of one writer.
 #[derive(Clone, Debug)]
@@ -61,6 +59,15 @@ pub struct WorkerConfig {
     pub log_format: LogFormat,
     /// It makes the worker end once the source's end, as it was found at the start, is committed.
     pub until_caught_up: bool,
+}
+
+/// Where a writer sets bad records aside, and how many it may.
+#[derive(Clone, Debug)]
+pub struct DeadLetterSettings {
+    /// The folder that takes the files of dead letters.
+    pub folder: Storage,
+    /// The writer stalls if more than this share of the last 1,000 records is bad.
+    pub max_percent: u32,
 }
 
 impl WorkerConfig {

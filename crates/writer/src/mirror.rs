@@ -50,7 +50,9 @@ async fn follow(context: Arc<Context>, stop: CancellationToken) {
         let problem = if sent.is_empty() { None } else { catch_panic(context.source.mirror(&sent)).await.err() };
         pause = if problem.is_some() { RETRY_INTERVAL } else { REFRESH_INTERVAL };
         context.reporter.update(|status| {
-            if let Some(problem) = problem.as_ref().filter(|_| status.mirror_problem.is_none()) {
+            if let Some(problem) = &problem
+                && status.mirror_problem.is_none()
+            {
                 tracing::warn!(writer = context.config.writer_id, %problem, "cannot mirror offsets to the consumer group");
             }
             status.mirror_problem = problem;

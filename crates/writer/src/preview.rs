@@ -11,46 +11,60 @@ use tributary_decode::{Chunk, Halt, Letter, Ownership, RecordSettings, debezium,
 use tributary_ledger::{Definition, Offset, Partition, TableSpec};
 use tributary_source::{Reader, Source};
 
-use crate::WorkerConfig;
 use crate::batch::Batch;
+use crate::config::WorkerConfig;
 use crate::dead_letters::Budget;
-use crate::intake::{Intake, Stop};
+use crate::processor::{Halted, Processor};
 
 const READ_LIMIT: Duration = Duration::from_secs(20);
 
 /// Reads from the source's start to the end that it had when this was opened.
-struct Preview {
+struct BoundedReader {
     partitions: Vec<Partition>,
-    /// Of each partition; `None` once it is reached.
+    /// The end of each partition, until it is reached.
     ends: Vec<Option<Offset>>,
+    /// It is `None` if the source is empty.
     reader: Option<Box<dyn Reader>>,
 }
 
-impl Preview {
+impl BoundedReader {
     async fn open(source: &dyn Source) -> Result<Self> {
-        let mut readable: Vec<_> = source.describe().await?.all_readable().collect();
-        readable.retain(|(_, offsets)| !offsets.is_empty());
-        let starts: Vec<_> = readable.iter().map(|(at, offsets)| (at.clone(), offsets.start)).collect();
+        let mut starts = Vec::new();
+        let mut ends = Vec::new();
+        for (partition, offsets) in source.describe().await?.all_readable() {
+            if !offsets.is_empty() {
+                starts.push((partition, offsets.start));
+                ends.push(Some(offsets.end));
+            }
+        }
         let reader = if starts.is_empty() { None } else { Some(source.open(&starts).await?) };
-        let (partitions, ends) = readable.into_iter().map(|(at, offsets)| (at, Some(offsets.end))).unzip();
-        Ok(Self { partitions, ends, reader })
+        Ok(Self { partitions: starts.into_iter().map(|(partition, _)| partition).collect(), ends, reader })
     }
 
     async fn next(&mut self) -> Result<Option<Chunk>> {
-        let Some(reader) = self.reader.as_mut().filter(|_| self.ends.iter().any(Option::is_some)) else {
+        let Some(reader) = &mut self.reader else { return Ok(None) };
+        if self.ends.iter().all(Option::is_none) {
             return Ok(None);
-        };
+        }
         let chunk = timeout(READ_LIMIT, reader.next()).await;
         let chunk = chunk.map_err(|_| Reason::SourceUnreachable.because("the source sent no record in time"))??;
-        let reached = chunk.messages.iter().map(|message| (message.partition, message.offset.next()));
-        for (partition, next) in reached.chain(chunk.ends.iter().map(|end| (end.partition, end.offset))) {
-            self.ends[partition].take_if(|end| *end <= next);
+        for message in &chunk.messages {
+            self.reach(message.partition, message.offset.next());
+        }
+        for end in &chunk.ends {
+            self.reach(end.partition, end.offset);
         }
         Ok(Some(chunk))
     }
+
+    fn reach(&mut self, partition: usize, next: Offset) {
+        if self.ends[partition].is_some_and(|end| end <= next) {
+            self.ends[partition] = None;
+        }
+    }
 }
 
-/// The writer's table spec, with the schema that its records bring if the spec has none.
+/// Returns the writer's table spec, with the schema that its records bring if the spec has none.
 pub(crate) async fn completed_spec(config: &WorkerConfig, source: &dyn Source) -> Result<TableSpec> {
     if config.table.schema.is_some() || !config.records.brings_schema() {
         return Ok(config.table.clone());
@@ -58,9 +72,9 @@ pub(crate) async fn completed_spec(config: &WorkerConfig, source: &dyn Source) -
     let topic = source.describe().await?.streams.into_keys().next().unwrap_or_default();
     let mut schema = first_schema(&config.records, &topic, None).await?;
     if schema.is_none() {
-        let mut preview = Preview::open(source).await?;
-        if let Some(chunk) = preview.next().await? {
-            schema = first_schema(&config.records, &topic, Some((&chunk, &preview.partitions))).await?;
+        let mut reader = BoundedReader::open(source).await?;
+        if let Some(chunk) = reader.next().await? {
+            schema = first_schema(&config.records, &topic, Some((&chunk, &reader.partitions))).await?;
         }
     }
     let lacking =
@@ -69,14 +83,18 @@ pub(crate) async fn completed_spec(config: &WorkerConfig, source: &dyn Source) -
     Ok(TableSpec { schema: Some(schema), ..config.table.clone() })
 }
 
+/// What a writer would make of some records.
 #[derive(Default)]
 pub struct Sample {
+    /// How many records were read.
     pub records: usize,
-    /// As they would be stored, deletes among them.
+    /// The rows as they would be stored, with deletes among them.
     pub rows: Vec<RecordBatch>,
+    /// How many records would make neither a row nor a dead letter.
     pub filtered: usize,
+    /// The records that would be bad.
     pub bad: Vec<Letter>,
-    /// By dotted path.
+    /// How often each field has reached no column, by its dotted path.
     pub unknown_fields: BTreeMap<String, u64>,
     /// The columns that the records would add or widen.
     pub changed_columns: Vec<String>,
@@ -89,9 +107,10 @@ impl Sample {
         }
         self.filtered += batch.filtered;
         self.bad.extend(batch.letters);
-        self.rows.extend(batch.parts.into_iter().map(|part| part.columns));
+        self.rows.extend(batch.rows.parts().iter().map(|part| part.columns.clone()));
     }
 
+    /// Returns how many rows there are.
     pub fn row_count(&self) -> usize {
         self.rows.iter().map(RecordBatch::num_rows).sum()
     }
@@ -100,19 +119,23 @@ impl Sample {
 /// Takes chunks as a writer would, with every bad record set aside, and writes nothing.
 pub struct Sampler {
     trial: Trial,
+    /// The definition that the sample began with.
     first: Definition,
-    /// As the records so far have made it grow.
+    /// The definition as the records so far have made it grow.
     definition: Definition,
-    intake: Intake,
+    processor: Processor,
     sample: Sample,
 }
 
 /// All that a [`Sampler`] needs of a writer.
 pub struct Trial {
+    /// How messages become rows.
     pub records: RecordSettings,
+    /// The column group that the writer fills, if it does not fill the whole row.
     pub column_group: Option<String>,
+    /// What the process may use, which limits the size of a record.
     pub memory: Memory,
-    /// Those that the chunks come from.
+    /// The partitions that the chunks come from.
     pub partitions: Vec<Partition>,
 }
 
@@ -126,31 +149,32 @@ impl Trial {
         }
     }
 
-    fn intake(&self, definition: &Definition) -> Result<Intake> {
+    fn processor(&self, definition: &Definition) -> Result<Processor> {
         let ownership = Ownership::new(definition, self.column_group.as_deref())?;
-        let mut intake = Intake::new(definition, &ownership, &self.records, self.partitions.clone())?;
-        intake.budget = Some(Budget::new(100, 0));
-        intake.keep_within(self.memory);
-        Ok(intake)
+        let mut processor =
+            Processor::new(definition, &ownership, &self.records, self.partitions.clone(), self.memory)?;
+        processor.budget = Some(Budget::new(100, 0));
+        Ok(processor)
     }
 }
 
 impl Sampler {
+    /// Starts a sample for a table of this definition. It refuses a writer that the table cannot honour.
     pub fn new(trial: Trial, first: Definition) -> Result<Self> {
         let definition = with_assigned_columns(&first, &trial.records)?.unwrap_or_else(|| first.clone());
-        Ok(Self { intake: trial.intake(&definition)?, trial, first, definition, sample: Sample::default() })
+        Ok(Self { processor: trial.processor(&definition)?, trial, first, definition, sample: Sample::default() })
     }
 
-    /// Fails where the writer would stall.
+    /// Adds a chunk to the sample. It fails where the writer would stall.
     pub async fn take(&mut self, mut chunk: Chunk) -> Result<()> {
         self.sample.records += chunk.messages.len();
         loop {
             let mut batch = Batch::default();
-            self.intake.prepare(&chunk).await?;
-            let stop = self.intake.take(&chunk, &mut batch)?;
+            self.processor.prepare(&chunk).await?;
+            let halted = self.processor.process(&chunk, &mut batch)?;
             self.sample.add(batch);
-            let Some(Stop { place, halt }) = stop else { return Ok(()) };
-            chunk.advance(place);
+            let Some(Halted { index, halt }) = halted else { return Ok(()) };
+            chunk.advance(index);
             match halt {
                 Halt::Later => {}
                 Halt::Evolve(grown) => self.evolve(Arc::unwrap_or_clone(grown))?,
@@ -161,13 +185,15 @@ impl Sampler {
     }
 
     fn evolve(&mut self, grown: Definition) -> Result<()> {
-        let mut intake = self.trial.intake(&grown)?;
-        intake.recall_matched_names(self.intake.matched_names());
-        intake.clocks().copy_from_slice(self.intake.clocks());
-        (self.intake, self.definition) = (intake, grown);
+        let mut processor = self.trial.processor(&grown)?;
+        processor.recall_matched_names(self.processor.matched_names());
+        processor.clocks().copy_from_slice(self.processor.clocks());
+        self.processor = processor;
+        self.definition = grown;
         Ok(())
     }
 
+    /// Returns the sample of all the chunks.
     pub fn finish(self) -> Sample {
         let changed =
             self.definition.schema.fields().iter().filter(|field| !self.first.schema.fields().contains(field));
@@ -180,7 +206,8 @@ pub fn check(config: &WorkerConfig, definition: &Definition) -> Result<()> {
     Sampler::new(Trial::of(config, Vec::new()), definition.clone()).map(drop)
 }
 
-/// Decodes the source's first `count` records for the table as it is `stored`, or as it would be made. Writes nothing.
+/// Decodes the source's first `count` records for the table as it is `stored`, or as it would be made. It writes
+/// nothing.
 pub async fn sample(
     config: &WorkerConfig,
     source: &dyn Source,
@@ -191,10 +218,10 @@ pub async fn sample(
         Some(stored) => config.table.extend(&stored)?.unwrap_or(stored),
         None => completed_spec(config, source).await?.define()?,
     };
-    let mut preview = Preview::open(source).await?;
-    let mut sampler = Sampler::new(Trial::of(config, preview.partitions.clone()), first)?;
+    let mut reader = BoundedReader::open(source).await?;
+    let mut sampler = Sampler::new(Trial::of(config, reader.partitions.clone()), first)?;
     while sampler.sample.records < count
-        && let Some(mut chunk) = preview.next().await?
+        && let Some(mut chunk) = reader.next().await?
     {
         chunk.messages.truncate(count - sampler.sample.records);
         sampler.take(chunk).await?;

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+/// The share of bad records is measured over this many.
 const WINDOW: u64 = 1000;
 
 pub(crate) struct Budget {
@@ -16,24 +17,28 @@ impl Budget {
     /// Where in the window the `recent` bad records were is not stored, so they count as evenly spread.
     pub(crate) fn new(max_percent: u32, recent: u32) -> Self {
         let recent = u64::from(recent).min(WINDOW);
-        let bad = (1..=recent).map(|place| place * WINDOW / recent - 1).collect();
+        let bad = (1..=recent).map(|nth| nth * WINDOW / recent - 1).collect();
         Self { allowed: max_percent as usize * (WINDOW / 100) as usize, next: WINDOW, bad }
     }
 
-    /// Whether the record `ahead` places after the next may be set aside. If so, it is counted.
+    /// Tells whether the record that comes `ahead` records after the next may be set aside. If so, it is counted.
     pub(crate) fn admit(&mut self, ahead: usize) -> bool {
         let number = self.next + ahead as u64;
         let in_window = self.bad.len() - self.bad.partition_point(|earlier| earlier + WINDOW <= number);
         let is_admitted = in_window < self.allowed;
-        self.bad.extend(is_admitted.then_some(number));
+        if is_admitted {
+            self.bad.push_back(number);
+        }
         is_admitted
     }
 
+    /// Moves the window past records that have been read.
     pub(crate) fn pass(&mut self, records: usize) {
         self.next += records as u64;
         self.bad.drain(..self.bad.partition_point(|earlier| earlier + WINDOW < self.next));
     }
 
+    /// Returns how many records in the window are bad.
     pub(crate) fn recent(&self) -> u32 {
         self.bad.len() as u32
     }

@@ -59,25 +59,26 @@ pub(super) fn encode(letters: &[Letter]) -> Result<Bytes> {
 
 pub(super) async fn read(folder: &Storage, path: &str, size: u64) -> Result<Vec<Letter>> {
     let batches = ParquetFile::open(folder, path, 0..size).await?.read(columns(&[])?.schema())?;
-    let letters = |rows: RecordBatch| (0..rows.num_rows()).map(|row| letter_at(rows.columns(), row)).collect();
+    let letters = |rows: RecordBatch| (0..rows.num_rows()).map(|row| letter_at(&rows, row)).collect();
     batches.map_ok(letters).try_concat().await
 }
 
-fn letter_at(columns: &[ArrayRef], row: usize) -> Letter {
+fn letter_at(rows: &RecordBatch, row: usize) -> Letter {
     let text = |column: &ArrayRef, row| column.is_valid(row).then(|| column.as_string::<i32>().value(row).to_owned());
     let bytes = |column: &ArrayRef, row| column.is_valid(row).then(|| column.as_binary::<i32>().value(row).to_vec());
-    let headers = columns[6].as_list::<i32>().value(row);
-    let header =
-        |at| (text(headers.as_struct().column(0), at).unwrap_or_default(), bytes(headers.as_struct().column(1), at));
+    let timestamps = rows["timestamp"].as_primitive::<TimestampMillisecondType>();
+    let headers = rows["headers"].as_list::<i32>().value(row);
+    let headers = headers.as_struct();
+    let header = |index| (text(&headers["key"], index).unwrap_or_default(), bytes(&headers["value"], index));
     Letter {
-        topic: text(&columns[0], row).unwrap_or_default(),
-        partition: columns[1].as_primitive::<Int32Type>().value(row),
-        offset: columns[2].as_primitive::<Int64Type>().value(row),
-        timestamp: columns[3].is_valid(row).then(|| columns[3].as_primitive::<TimestampMillisecondType>().value(row)),
-        key: bytes(&columns[4], row),
-        value: bytes(&columns[5], row),
+        topic: text(&rows["topic"], row).unwrap_or_default(),
+        partition: rows["partition"].as_primitive::<Int32Type>().value(row),
+        offset: rows["offset"].as_primitive::<Int64Type>().value(row),
+        timestamp: timestamps.is_valid(row).then(|| timestamps.value(row)),
+        key: bytes(&rows["key"], row),
+        value: bytes(&rows["value"], row),
         headers: (0..headers.len()).map(header).collect(),
-        field: text(&columns[7], row),
-        reason: text(&columns[8], row).unwrap_or_default(),
+        field: text(&rows["field"], row),
+        reason: text(&rows["reason"], row).unwrap_or_default(),
     }
 }

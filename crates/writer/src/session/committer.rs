@@ -127,7 +127,7 @@ impl<'a> Committer<'a> {
 
         self.has_committed = true;
         self.move_checkpoint(&contents, instant, assignment)?;
-        self.writer.orphans.forget_before(&assignment.checkpoint);
+        self.writer.unfillable.forget_before(&assignment.checkpoint);
         self.log_commit(&contents, instant, proposal.stats.len());
         self.report_commit(&contents, assignment);
         Ok(dead_letters::publish_committed(&self.context.config, table).await?)

@@ -15,9 +15,10 @@ use crate::batcher::{Batcher, Cursor, SealedBatch, Stopped};
 use crate::config::WorkerConfig;
 use crate::context::Context;
 use crate::dead_letters::Budget;
-use crate::intake::Intake;
-use crate::pack::Packing;
+use crate::encode_ahead::GroupEncoder;
+use crate::processor::Processor;
 use crate::retry::{RetryPolicy, RetryingReader};
+use crate::strategy::Strategy;
 use crate::write::BatchWriter;
 
 /// The task sends its batches to `batches`, and ends by itself or on `stop`.
@@ -41,18 +42,23 @@ pub(super) fn spawn(
     }
 
     let table = &assignment.definition.config;
-    let limit = BatchLimit::new(config.memory, table, config.max_batch_bytes);
-    let packing = table.is_append().then(|| Packing::new(&assignment.definition, config.files)).transpose()?;
-    let mut intake = intake_for(config, assignment, writer)?;
-    if let Some(packing) = packing.as_ref().filter(|_| !table.partition_by.is_empty()) {
-        intake.step_rows = packing.groups_within(limit.opening_bytes());
+    let strategy = Strategy::of(table);
+    let limit = BatchLimit::new(config.memory, strategy, config.max_batch_bytes);
+    let encoder =
+        strategy.encodes_ahead.then(|| GroupEncoder::new(&assignment.definition, config.files)).transpose()?;
+    let mut processor = processor_for(config, assignment, writer)?;
+    if let Some(encoder) = &encoder
+        && !table.partition_by.is_empty()
+    {
+        // Each row of a step may open a row group in a partition of its own.
+        processor.step_rows = encoder.groups_within(limit.opening_bytes());
     }
     let batcher = Batcher {
         reader: reader_for(context, assignment, tails),
-        intake,
+        processor,
         cursors,
         limit,
-        packing,
+        encoder,
         interval: (!config.is_atomic).then_some(config.commit_interval),
         until_caught_up: config.until_caught_up && !config.is_atomic,
         registry_retries: config.is_atomic.then(|| RetryPolicy::new(config)),
@@ -80,20 +86,19 @@ fn reader_for(context: &Context, assignment: &Assignment, tails: Vec<Tail>) -> B
     Box::new(RetryingReader::new(reader, RetryPolicy::new(&context.config), context.reporter.clone()))
 }
 
-fn intake_for(config: &WorkerConfig, assignment: &Assignment, writer: &BatchWriter) -> Result<Intake> {
+fn processor_for(config: &WorkerConfig, assignment: &Assignment, writer: &BatchWriter) -> Result<Processor> {
     let Assignment { definition, ownership, checkpoint, .. } = assignment;
     let partitions = assignment.unfinished().map(|it| it.partition.clone()).collect();
-    let mut intake = Intake::new(definition, ownership, &config.records, partitions)?;
+    let mut processor = Processor::new(definition, ownership, &config.records, partitions, config.memory)?;
     if let Some(settings) = &config.dead_letters {
         let recent = checkpoint.dead_letters.as_ref().and_then(|letters| letters.recent.get(&config.shard));
-        intake.budget = Some(Budget::new(settings.max_percent, recent.copied().unwrap_or(0)));
+        processor.budget = Some(Budget::new(settings.max_percent, recent.copied().unwrap_or(0)));
     }
-    for (clock, unfinished) in intake.clocks().iter_mut().zip(assignment.unfinished()) {
+    for (clock, unfinished) in processor.clocks().iter_mut().zip(assignment.unfinished()) {
         *clock = EventClock::read(&unfinished.committed.notes)?.unwrap_or_default();
     }
-    intake.orphans = writer.orphans.clone();
-    intake.recall_matched_names(&checkpoint.matched_names);
-    intake.keys.refuse_nested(writer.nested_partitions());
-    intake.keep_within(config.memory);
-    Ok(intake)
+    processor.unfillable = writer.unfillable.clone();
+    processor.recall_matched_names(&checkpoint.matched_names);
+    processor.keys.refuse_nested(writer.nested_partitions());
+    Ok(processor)
 }

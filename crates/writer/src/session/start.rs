@@ -17,7 +17,7 @@ use super::spec_changes;
 use crate::config::WorkerConfig;
 use crate::context::Context;
 use crate::dead_letters;
-use crate::intake::Intake;
+use crate::processor::Processor;
 
 /// What one look at the table and the source has led to.
 enum Look {
@@ -58,7 +58,7 @@ async fn look(context: &Context, table: &mut Table, is_first: bool) -> Result<Lo
         return needs(Proposal { definition: Some(wider), ..Proposal::default() });
     }
     // A spec that the table cannot honour must not start a checkpoint.
-    Intake::new(definition, &ownership, &config.records, Vec::new())?;
+    Processor::new(definition, &ownership, &config.records, Vec::new(), config.memory)?;
 
     let stored = ledger.checkpoints.get(&config.writer_id);
     let source = describe_source(context, stored).await?;

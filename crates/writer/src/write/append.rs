@@ -2,35 +2,31 @@
 
 use tributary_hudi::file::{FileName, RowGroup, new_file_id};
 use tributary_hudi::metadata::WriteStat;
-use tributary_ledger::Attempt;
+use tributary_ledger::{Attempt, ProposedDeletes};
 use tributary_table::Table;
 
-use super::files::{BaseFile, Target};
-use super::{Job, run_all};
-use crate::pack::Packed;
+use super::concurrency::run_all;
+use super::files::{BaseFile, Target, mark};
+use super::job::{Job, Written};
+use crate::encode_ahead::EncodedFile;
 
 /// Its files are in memory already, so more of them may be on their way than of other kinds.
 const FILES_IN_FLIGHT: usize = tributary_storage::CONCURRENT_REQUESTS;
 
-pub(super) async fn write(
-    job: &Job<'_>,
-    table: &Table,
-    packed: Packed,
-    groups_per_file: usize,
-) -> Attempt<Vec<WriteStat>> {
-    let (partitions, groups): (Vec<String>, Vec<_>) = packed.into_iter().unzip();
-    let (mut targets, mut contents) = (Vec::new(), Vec::new());
-    for (partition, mut groups) in partitions.iter().zip(groups) {
-        while !groups.is_empty() {
-            let name = FileName::base(&new_file_id(table.host().random(), None), job.time());
-            targets.push(Target { partition, name, previous: None });
-            contents.push(groups.drain(..groups_per_file.min(groups.len())).collect());
-        }
+pub(super) async fn write(job: &Job<'_>, table: &Table, mut files: Vec<EncodedFile>) -> Attempt<Written> {
+    let mut targets = Vec::new();
+    let mut contents = Vec::new();
+    for EncodedFile { partition, groups } in &mut files {
+        let name = FileName::base(&new_file_id(table.host().random(), None), job.time());
+        targets.push(Target { partition, name, previous: None });
+        contents.push(std::mem::take(groups));
     }
-    job.mark(targets.iter().collect()).await?;
-    let work =
-        targets.iter().zip(contents).enumerate().map(|(task, (target, groups))| write_file(job, target, task, groups));
-    run_all(work.collect(), FILES_IN_FLIGHT).await
+    mark(job, targets.iter().collect()).await?;
+
+    let work = contents.into_iter().enumerate().map(|(task, groups)| write_file(job, &targets[task], task, groups));
+    let stats = run_all(work.collect(), FILES_IN_FLIGHT).await?;
+    let applied = stats.iter().map(|stat| stat.num_inserts as usize).sum();
+    Ok(Written { stats, deletes: ProposedDeletes::default(), applied })
 }
 
 async fn write_file(job: &Job<'_>, target: &Target<'_>, task: usize, groups: Vec<RowGroup>) -> Attempt<WriteStat> {

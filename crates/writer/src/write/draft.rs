@@ -3,25 +3,25 @@
 use std::collections::BTreeMap;
 
 use tributary_base::Result;
-use tributary_hudi::config::TableConfig;
 use tributary_hudi::file::FileKind;
 use tributary_hudi::markers;
 use tributary_hudi::metadata::WriteStat;
 use tributary_hudi::slice::DataFile;
+use tributary_hudi::timeline::InstantTime;
 use tributary_ledger::{Attempt, Proposal, ProposedDeletes};
 use tributary_table::Write;
 
 pub(crate) struct Draft {
     pub(super) write: Write,
-    /// Whether more than one batch may come.
-    is_atomic: bool,
-    /// Those that have been added.
+    /// It is true if a later batch may rewrite the base files of an earlier one.
+    stages_base_files: bool,
+    /// How many batches have been added.
     pub(super) batches: u32,
-    /// Files written so far, which numbers the next.
+    /// How many files have been written, which numbers the next.
     pub(super) tasks: usize,
     logs: Vec<WriteStat>,
-    /// By partition and file id.
-    bases: BTreeMap<(String, String), DraftBase>,
+    /// The latest base file of each group, by partition and then by file id.
+    bases: BTreeMap<String, BTreeMap<String, DraftBase>>,
     pub(super) deletes: ProposedDeletes,
 }
 
@@ -33,68 +33,85 @@ pub(super) struct DraftBase {
 }
 
 impl Draft {
-    pub(super) fn new(write: Write, is_atomic: bool) -> Self {
-        let (logs, bases, deletes) = Default::default();
-        Self { write, is_atomic, batches: 0, tasks: 0, logs, bases, deletes }
+    pub(super) fn new(write: Write, stages_base_files: bool) -> Self {
+        Self {
+            write,
+            stages_base_files,
+            batches: 0,
+            tasks: 0,
+            logs: Vec::new(),
+            bases: BTreeMap::new(),
+            deletes: ProposedDeletes::default(),
+        }
     }
 
-    pub(crate) fn time(&self) -> tributary_hudi::timeline::InstantTime {
+    pub(crate) fn time(&self) -> InstantTime {
         self.write.time()
     }
 
-    /// Where the current batch puts a base file that a later one may rewrite. A commit has one file for each group,
-    /// and no name is ever written twice, since a request that lands late would bring the earlier content back.
-    pub(super) fn staging_path(&self, config: &TableConfig, path: &str) -> Option<String> {
-        let is_rewritten = self.is_atomic && !config.is_append() && !config.writes_logs();
-        is_rewritten.then(|| format!("{}/{}/{path}", markers::scratch_folder(self.write.time()), self.batches))
+    /// Says where the current batch puts a base file that a later one may rewrite. A commit has one file for each
+    /// group, and no name is ever written twice, since a request that lands late would bring the earlier content back.
+    pub(super) fn staging_path(&self, path: &str) -> Option<String> {
+        self.stages_base_files.then(|| format!("{}/{}/{path}", markers::scratch_folder(self.time()), self.batches))
     }
 
-    /// The base files that earlier batches made, each with its partition.
-    pub(super) fn bases(&self) -> impl Iterator<Item = (&str, &DraftBase)> {
-        self.bases.iter().map(|((partition, _), base)| (partition.as_str(), base))
+    /// Returns the partitions in which earlier batches have made base files.
+    pub(super) fn partitions(&self) -> impl Iterator<Item = &str> {
+        self.bases.keys().map(String::as_str)
     }
 
-    pub(super) fn bases_in<'a>(&'a self, partition: &'a str) -> impl Iterator<Item = &'a DraftBase> {
-        let from = self.bases.range((partition.to_owned(), String::new())..);
-        from.take_while(move |((path, _), _)| path == partition).map(|(_, base)| base)
+    pub(super) fn bases_in(&self, partition: &str) -> impl Iterator<Item = &DraftBase> + use<'_> {
+        self.bases.get(partition).into_iter().flat_map(BTreeMap::values)
     }
 
-    /// Ends a batch.
-    pub(super) async fn record(&mut self, stats: Vec<WriteStat>, config: &TableConfig) -> Result<()> {
-        let mut superseded = Vec::new();
+    /// Takes note of a batch's files, and deletes the staged files that they replace.
+    pub(super) async fn end_batch(&mut self, stats: Vec<WriteStat>) -> Result<()> {
+        let mut replaced = Vec::new();
         self.tasks += stats.len();
         for mut stat in stats {
             let Some(name) = stat.file_name().filter(|name| name.kind == FileKind::Base) else {
                 self.logs.push(stat);
                 continue;
             };
-            let group = (stat.partition_path.clone(), stat.file_id.clone());
-            if let Some(DraftBase { stat: earlier, staged_at, .. }) = self.bases.remove(&group) {
-                (stat.prev_commit, stat.prev_base_file) = (earlier.prev_commit, earlier.prev_base_file);
-                stat.num_inserts += earlier.num_inserts;
-                stat.num_update_writes += earlier.num_update_writes;
-                stat.num_deletes += earlier.num_deletes;
-                superseded.extend(staged_at);
+            let staged_at = self.staging_path(&stat.path);
+            let groups = self.bases.entry(stat.partition_path.clone()).or_default();
+            if let Some(earlier) = groups.remove(&stat.file_id) {
+                carry_over(earlier.stat, &mut stat);
+                if let Some(path) = earlier.staged_at {
+                    replaced.push(path);
+                }
             }
             let file = DataFile { visible_since: name.instant, name, size: stat.file_size_in_bytes };
-            let staged_at = self.staging_path(config, &stat.path);
-            self.bases.insert(group, DraftBase { stat, file, staged_at });
+            groups.insert(stat.file_id.clone(), DraftBase { stat, file, staged_at });
         }
         self.batches += 1;
-        if !superseded.is_empty() {
-            self.write.storage().delete(superseded).await?;
+        if !replaced.is_empty() {
+            self.write.storage().delete(replaced).await?;
         }
         Ok(())
     }
 
-    /// Puts every file in its place, and returns a proposal to commit them.
+    /// Copies each staged file to its own path, and returns a proposal to commit all the files.
     pub(crate) async fn finish(self) -> Attempt<(Write, Proposal)> {
-        for DraftBase { stat, staged_at, .. } in self.bases.values() {
-            if let Some(staged_at) = staged_at {
-                self.write.store_copy(staged_at, &stat.path).await?;
+        let mut stats = Vec::new();
+        for groups in self.bases.into_values() {
+            for DraftBase { stat, staged_at, .. } in groups.into_values() {
+                if let Some(staged_at) = staged_at {
+                    self.write.store_copy(&staged_at, &stat.path).await?;
+                }
+                stats.push(stat);
             }
         }
-        let stats = self.bases.into_values().map(|base| base.stat).chain(self.logs).collect();
+        stats.extend(self.logs);
         Ok((self.write, Proposal { stats, deletes: self.deletes, ..Proposal::default() }))
     }
+}
+
+/// The commit describes a group's last file as if it had been made from the committed one in a single step.
+fn carry_over(earlier: WriteStat, later: &mut WriteStat) {
+    later.prev_commit = earlier.prev_commit;
+    later.prev_base_file = earlier.prev_base_file;
+    later.num_inserts += earlier.num_inserts;
+    later.num_update_writes += earlier.num_update_writes;
+    later.num_deletes += earlier.num_deletes;
 }

@@ -3,8 +3,11 @@
 //! An uncommitted log that is the earliest file of its group hides the whole group from Hudi's readers. So a group
 //! starts with an empty base file, made under a claim, and logs only follow.
 
+use std::borrow::Cow;
+
 use futures::future::try_join;
 use tributary_base::{Result, compute};
+use tributary_hudi::config::LogFormat;
 use tributary_hudi::file::{FileName, bucket_of_file_id, fixed_bucket_id, new_file_id};
 use tributary_hudi::log::{Delete, LogLayout, LogWriter};
 use tributary_hudi::metadata::WriteStat;
@@ -12,88 +15,121 @@ use tributary_ledger::{Attempt, ProposedDeletes};
 use tributary_table::Table;
 
 use super::changes::Reducer;
-use super::deletes::{Screen, Screened, store_lists};
-use super::files::{BaseFile, Target};
-use super::{FILES_IN_FLIGHT, Job, META_BYTES, Written, run_all};
-use crate::batch::{Batch, Gathered, Row};
+use super::concurrency::{FILES_IN_FLIGHT, run_all};
+use super::deletes::{DeleteFilter, DeletedKeys, Filtered, store_lists};
+use super::files::{BaseFile, Target, mark};
+use super::job::{Job, META_BYTES, Written};
+use crate::rows::{Gathered, Route, RoutedRows, Row};
 
 /// A step stays in the processor's cache.
 const ENCODING_STEP_BYTES: usize = 1 << 20;
-/// What the logs that are on their way to the store may hold between them.
+/// The logs that are on their way to the store may hold this much between them.
 const BYTES_IN_FLIGHT: usize = 64 << 20;
 
-/// The partitions and buckets of the batch that have no committed file yet.
-pub(super) async fn new_groups<'a>(table: &mut Table, batch: &'a Batch) -> Result<Vec<(&'a str, Option<u32>)>> {
-    let mut areas: Vec<_> = batch.areas().map(|(partition, bucket, _)| (partition, bucket)).collect();
-    areas.retain(|&(partition, bucket)| base_of(table, partition, bucket).is_none());
-    if !areas.is_empty() {
-        // A refresh may make the view forget the others.
-        table.refresh().await?;
-        table.view_mut().load(&batch.routes.keys().map(String::as_str).collect::<Vec<_>>()).await?;
-        areas.retain(|&(partition, bucket)| base_of(table, partition, bucket).is_none());
-    }
-    Ok(areas)
+/// The files that a batch is to make.
+#[derive(Default)]
+struct Plan<'a> {
+    empty_bases: Vec<Target<'a>>,
+    logs: Vec<LogPlan<'a>>,
+    deleted: DeletedKeys<'a>,
 }
 
-pub(super) async fn write<'a>(job: &Job<'a>, table: &mut Table, screen: &Screen<'a>) -> Attempt<Written> {
-    // Now that the claims are granted, these are ours to start.
-    new_groups(table, job.batch).await?;
-    let layout = LogLayout::new(&job.definition.config, &job.definition.schema)?
-        .with_format(job.log_format, job.options.compression)?;
-    let (mut bases, mut logs, mut all_deleted) = (Vec::new(), Vec::new(), Vec::new());
-    for (partition, bucket, rows) in job.batch.areas() {
-        // Every logged delete has an ordering value, so no stored row is needed.
-        let Screened { kept: rows, deleted } = compute(|| screen.apply(partition, rows, |_| None));
-        all_deleted.extend(deleted);
-        if rows.is_empty() {
-            continue;
-        }
-        let drafted = || {
-            job.draft
-                .bases_in(partition)
-                .map(|base| &base.file.name)
-                .find(|name| bucket_of_file_id(&name.file_id) == bucket)
-        };
-        let base = base_of(table, partition, bucket).or_else(|| drafted().cloned()).unwrap_or_else(|| {
-            let name = FileName::base(&id_for_new_base(table, partition, bucket.unwrap_or_default()), job.time());
-            bases.push(Target { partition, name: name.clone(), previous: None });
-            name
-        });
-        let name = layout.file_name(&base.file_id, job.time(), job.draft.batches);
-        logs.push((Target { partition, name, previous: Some(base) }, rows));
-    }
-    job.mark(bases.iter().chain(logs.iter().map(|(target, _)| target)).collect()).await?;
+struct LogPlan<'a> {
+    target: Target<'a>,
+    rows: Cow<'a, [Row]>,
+}
 
-    let mut stats = run_all(bases.iter().map(|target| write_base(job, target)).collect(), FILES_IN_FLIGHT).await?;
-    let work = logs.iter().enumerate();
-    let work = work.map(|(task, (target, rows))| write_log(job, &layout, screen.reducer, target, task, rows));
-    let logs = run_all(work.collect(), logs_in_flight(job.batch));
-    let (logs, deletes) = try_join(logs, store_lists(job, [(None, all_deleted)].into())).await?;
+/// One change for each key of a log.
+struct LogContents {
+    upserts: Vec<Row>,
+    deletes: Vec<Delete>,
+}
+
+/// Returns the routes whose file groups have no committed file yet. If there seem to be any, it looks again.
+pub(super) async fn routes_without_files<'a>(table: &mut Table, rows: &'a RoutedRows) -> Result<Vec<Route<'a>>> {
+    let mut routes: Vec<Route> = rows.routes().filter(|route| committed_base(table, *route).is_none()).collect();
+    if !routes.is_empty() {
+        table.refresh().await?;
+        // A refresh may make the view forget the other partitions.
+        table.view_mut().load(&rows.partitions().collect::<Vec<_>>()).await?;
+        routes.retain(|route| committed_base(table, *route).is_none());
+    }
+    Ok(routes)
+}
+
+pub(super) async fn write(job: &Job<'_>, table: &mut Table, format: LogFormat) -> Attempt<Written> {
+    let filter = DeleteFilter::open(job, table).await?;
+    // Now that the claims are granted, the groups that still have no file are ours to start.
+    routes_without_files(table, job.rows).await?;
+    let layout =
+        LogLayout::new(&job.definition.config, &job.definition.schema)?.with_format(format, job.options.compression)?;
+    let Plan { empty_bases, logs, deleted } = plan(job, table, &layout, &filter);
+    mark(job, empty_bases.iter().chain(logs.iter().map(|log| &log.target)).collect()).await?;
+
+    let work = empty_bases.iter().map(|target| write_empty_base(job, target));
+    let mut stats = run_all(work.collect(), FILES_IN_FLIGHT).await?;
+    let work = logs.iter().enumerate().map(|(task, log)| write_log(job, &layout, &filter.reducer, log, task));
+    let logs = run_all(work.collect(), logs_in_flight(job.rows));
+    let (logs, deletes) = try_join(logs, store_lists(job, deleted)).await?;
     let applied = logs.iter().map(|log| (log.num_writes + log.num_deletes) as usize).sum();
     stats.extend(logs);
-    Ok(Written { stats, applied, deletes: ProposedDeletes { lowest_upsert: screen.lowest.clone(), ..deletes } })
+    Ok(Written { stats, applied, deletes: ProposedDeletes { lowest_upsert: filter.lowest.clone(), ..deletes } })
+}
+
+fn plan<'a>(job: &Job<'a>, table: &Table, layout: &LogLayout, filter: &DeleteFilter<'a>) -> Plan<'a> {
+    let mut plan = Plan::default();
+    for route @ Route { partition, .. } in job.rows.routes() {
+        // Every logged delete has an ordering value, so no stored row is needed.
+        let Filtered { kept, deleted } = compute(|| filter.apply(partition, route.rows, |_| None));
+        plan.deleted.entry(None).or_default().extend(deleted);
+        if kept.is_empty() {
+            continue;
+        }
+        let base = match committed_base(table, route).or_else(|| drafted_base(job, route)) {
+            Some(base) => base,
+            None => {
+                let name = FileName::base(&id_for_new_base(table, route), job.time());
+                plan.empty_bases.push(Target { partition, name: name.clone(), previous: None });
+                name
+            }
+        };
+        let name = layout.file_name(&base.file_id, job.time(), job.draft.batches);
+        plan.logs.push(LogPlan { target: Target { partition, name, previous: Some(base) }, rows: kept });
+    }
+    plan
 }
 
 /// An Avro log is not compressed, so fewer large ones than small ones fit in memory.
-fn logs_in_flight(batch: &Batch) -> usize {
-    let most_rows = batch.areas().map(|(.., rows)| rows.len()).max().unwrap_or_default();
-    let largest = most_rows * (batch.held_bytes / batch.rows.max(1) + META_BYTES);
+fn logs_in_flight(rows: &RoutedRows) -> usize {
+    let most_rows = rows.routes().map(|route| route.rows.len()).max().unwrap_or_default();
+    let largest = most_rows * (rows.mean_row_bytes() + META_BYTES);
     (BYTES_IN_FLIGHT / largest.max(1)).clamp(2, FILES_IN_FLIGHT)
 }
 
-fn base_of(table: &Table, partition: &str, bucket: Option<u32>) -> Option<FileName> {
-    let (_, slice) = table.view().partition(partition)?.bucket(bucket?)?;
+fn committed_base(table: &Table, route: Route<'_>) -> Option<FileName> {
+    let (_, slice) = table.view().partition(route.partition)?.bucket(route.bucket?)?;
     // A base file would take the place of the logs that another engine started the group with, so those stand in.
     slice.base.as_ref().or(slice.logs.first()).map(|file| file.name.clone())
 }
 
-/// Hudi's own id for the bucket, unless a dropped partition has retired it.
-fn id_for_new_base(table: &Table, partition: &str, bucket: u32) -> String {
-    let fixed = fixed_bucket_id(bucket);
-    if table.view().is_replaced(partition, &fixed) { new_file_id(table.host().random(), Some(bucket)) } else { fixed }
+/// Returns the base file with which an earlier batch of this write has started the group.
+fn drafted_base(job: &Job<'_>, route: Route<'_>) -> Option<FileName> {
+    let mut names = job.draft.bases_in(route.partition).map(|base| &base.file.name);
+    names.find(|name| bucket_of_file_id(&name.file_id) == route.bucket).cloned()
 }
 
-async fn write_base(job: &Job<'_>, target: &Target<'_>) -> Attempt<WriteStat> {
+/// Returns Hudi's own id for the bucket, unless a dropped partition has retired it.
+fn id_for_new_base(table: &Table, route: Route<'_>) -> String {
+    let bucket = route.bucket.unwrap_or_default();
+    let fixed = fixed_bucket_id(bucket);
+    if table.view().is_replaced(route.partition, &fixed) {
+        new_file_id(table.host().random(), Some(bucket))
+    } else {
+        fixed
+    }
+}
+
+async fn write_empty_base(job: &Job<'_>, target: &Target<'_>) -> Attempt<WriteStat> {
     BaseFile::new(job, target, 0, 0)?.finish().await
 }
 
@@ -101,33 +137,33 @@ async fn write_log(
     job: &Job<'_>,
     layout: &LogLayout,
     reducer: &Reducer<'_>,
-    target: &Target<'_>,
+    LogPlan { target, rows }: &LogPlan<'_>,
     task: usize,
-    rows: &[Row],
 ) -> Attempt<WriteStat> {
-    // With one change a key, it does not matter that the deletes come after the rows.
-    let (upserts, deletes) = compute(|| {
-        let (mut upserts, mut deletes) = (Vec::with_capacity(rows.len()), Vec::new());
-        for (key, change) in reducer.reduce(rows) {
-            if change.is_delete {
-                deletes.push(Delete { key: key.to_owned(), ordering: change.ordering });
-            } else {
-                upserts.push(change.row);
-            }
-        }
-        upserts.sort_unstable();
-        deletes.sort_unstable_by(|left, right| left.key.cmp(&right.key));
-        (upserts, deletes)
-    });
-    let (num_writes, num_deletes) = (upserts.len() as u64, deletes.len() as u64);
-
-    let write = &job.draft.write;
-    let mut log = LogWriter::new(write.storage(), layout, target.partition, &target.name, job.draft.tasks + task);
-    for step in job.batch.steps(&upserts, ENCODING_STEP_BYTES) {
-        let Gathered { keys, columns } = compute(|| job.batch.gather(step))?;
+    // With one change for each key, it does not matter that the deletes come after the rows.
+    let LogContents { upserts, deletes } = compute(|| contents_of(reducer, rows));
+    let mut log = LogWriter::new(job.storage(), layout, target.partition, &target.name, job.draft.tasks + task);
+    for step in job.rows.steps(&upserts, ENCODING_STEP_BYTES) {
+        let Gathered { keys, columns } = compute(|| job.rows.gather(step))?;
         log.push_rows(keys, columns).await?;
     }
     log.push_deletes(&deletes).await?;
-    let size = write.store(log.finish().await?).await?;
-    Ok(WriteStat { num_writes, num_update_writes: num_writes, num_deletes, ..target.stat(size) })
+    let size = job.draft.write.store(log.finish().await?).await?;
+    let num_writes = upserts.len() as u64;
+    Ok(WriteStat { num_writes, num_update_writes: num_writes, num_deletes: deletes.len() as u64, ..target.stat(size) })
+}
+
+fn contents_of(reducer: &Reducer<'_>, rows: &[Row]) -> LogContents {
+    let mut upserts = Vec::with_capacity(rows.len());
+    let mut deletes = Vec::new();
+    for (key, change) in reducer.reduce(rows) {
+        if change.is_delete() {
+            deletes.push(Delete { key: key.to_owned(), ordering: change.net.into_ordering() });
+        } else {
+            upserts.push(change.row);
+        }
+    }
+    upserts.sort_unstable();
+    deletes.sort_unstable_by(|left, right| left.key.cmp(&right.key));
+    LogContents { upserts, deletes }
 }

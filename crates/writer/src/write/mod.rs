@@ -1,70 +1,53 @@
-//! Turns batches into data files, in the way that the table's type and index call for.
+//! Turns batches into data files. There is a module for each layout: `append` makes new files, `logs` adds logs, and
+//! `rewrite` replaces base files.
+//!
+//! An upsert first reduces the batch to one change for each key (`changes`), and leaves out the records that lose to a
+//! remembered delete (`deletes`).
+//!
+//! # Invariants
+//!
+//! - Nothing here commits. The files of a [`Draft`] are invisible until its proposal is committed.
+//! - A data file is marked before it is stored, so that a rollback finds it.
+//! - No file name is written twice.
 
 mod append;
 mod changes;
+mod concurrency;
 mod deletes;
 mod draft;
 mod files;
+mod job;
 mod logs;
+mod missing_values;
 mod nesting;
 mod partitions;
-mod patches;
 mod rewrite;
 
 use std::collections::BTreeSet;
 
-pub(crate) use draft::Draft;
-use futures::{StreamExt, TryStreamExt, stream};
-pub(crate) use patches::{Orphans, Patch};
-use tributary_base::{FileMemory, Result};
 use tributary_decode::Ownership;
 use tributary_hudi::config::{FileOptions, LogFormat};
-use tributary_hudi::metadata::WriteStat;
-use tributary_ledger::{Attempt, Author, Claims, Definition, Position, ProposedDeletes};
+use tributary_hudi::kind::Layout;
+use tributary_ledger::{Attempt, Author, Claims, Definition, Position};
 use tributary_table::Table;
 
-use self::changes::Reducer;
-use self::deletes::Screen;
+pub(crate) use self::draft::Draft;
+use self::job::Job;
 use self::partitions::Partitions;
-use crate::WorkerConfig;
+use self::rewrite::KeySummaries;
 use crate::batch::Batch;
-use crate::pack::{Packed, Packing};
+use crate::config::WorkerConfig;
+use crate::encode_ahead::GroupEncoder;
+use crate::strategy::{ClaimScope, Strategy};
+use crate::unfillable::UnfillableRecords;
 
-/// New files are encoded one at a time, while this many may be on their way to the store.
-const FILES_IN_FLIGHT: usize = 8;
-/// About what the meta columns add to a row.
-const META_BYTES: usize = 200;
-
-/// What a worker remembers from one batch to the next.
+/// Writes a worker's batches, and keeps what it learns from one to the next.
 pub(crate) struct BatchWriter {
     options: FileOptions,
     log_format: LogFormat,
     partitions: Partitions,
-    max_new_partitions: usize,
-    key_summaries: rewrite::KeySummaries,
-    pub(crate) orphans: Orphans,
-}
-
-/// All that one batch's files are made from.
-struct Job<'a> {
-    batch: &'a Batch,
-    definition: &'a Definition,
-    ownership: &'a Ownership,
-    /// Names the source that the batch was read from.
-    source: &'a Position,
-    options: FileOptions,
-    log_format: LogFormat,
-    draft: &'a Draft,
-    orphans: &'a Orphans,
-    file_memory: FileMemory,
-}
-
-/// The files that one batch has stored.
-struct Written {
-    stats: Vec<WriteStat>,
-    deletes: ProposedDeletes,
-    /// How many of the batch's rows they hold, as rows or deletes.
-    applied: usize,
+    key_summaries: KeySummaries,
+    pub(crate) unfillable: UnfillableRecords,
 }
 
 impl BatchWriter {
@@ -72,46 +55,49 @@ impl BatchWriter {
         Self {
             options: config.files,
             log_format: config.log_format,
-            partitions: Partitions::default(),
-            max_new_partitions: config.max_new_partitions,
-            key_summaries: rewrite::KeySummaries::new(config.memory.key_cache_bytes()),
-            orphans: Orphans::default(),
+            partitions: Partitions::new(config.max_new_partitions),
+            key_summaries: KeySummaries::new(config.memory.key_cache_bytes()),
+            unfillable: UnfillableRecords::default(),
         }
     }
 
     /// Refuses a batch that would make too many partitions or nested ones, before anything of it is stored.
     pub(crate) async fn admit(&mut self, table: &Table, batch: &Batch) -> Attempt {
-        self.partitions.admit(table, &batch.partitions, self.max_new_partitions).await?;
+        self.partitions.require_within_limit(table, &batch.partitions).await?;
         self.partitions.reserve(table, &batch.partitions).await
     }
 
-    /// The partitions whose records are bad, since they would hide another partition or be hidden by one.
+    /// Returns the partitions whose records are bad, since they would hide another partition or be hidden by one.
     pub(crate) fn nested_partitions(&self) -> BTreeSet<String> {
         self.partitions.nested.clone()
     }
 
     /// By the next try, the table may have the row that one of these records lacked.
     pub(crate) fn forget_unfillable_records(&self) {
-        self.orphans.clear();
+        self.unfillable.clear();
     }
 
     /// Begins a write of just this batch, with the claims that it needs.
     pub(crate) async fn begin(table: &mut Table, author: &Author, batch: &Batch) -> Attempt<Draft> {
-        let config = &table.ledger().definition.config;
-        let claims = if batch.rows == 0 || config.is_append() {
-            Claims::Nothing
-        } else if config.writes_logs() {
-            Claims::of(logs::new_groups(table, batch).await?)
-        } else {
-            rewrite::claims(config, batch)
+        let claims = match Strategy::of(&table.ledger().definition.config).claims {
+            _ if batch.row_count == 0 => Claims::Nothing,
+            ClaimScope::Nothing => Claims::Nothing,
+            ClaimScope::NewGroups => {
+                let routes = logs::routes_without_files(table, &batch.rows).await?;
+                Claims::of(routes.iter().map(|route| (route.partition, route.bucket)))
+            }
+            ClaimScope::TouchedGroups => Claims::of(batch.rows.routes().map(|route| (route.partition, route.bucket))),
+            ClaimScope::Table => Claims::Table,
         };
         Ok(Draft::new(tributary_table::begin(table, author, claims).await?.done()?, false))
     }
 
     /// Begins a write of any number of batches. Nobody knows yet what they will touch, so it claims everything.
     pub(crate) async fn begin_atomic(table: &mut Table, author: &Author) -> Attempt<Draft> {
-        let claims = if table.ledger().definition.config.is_append() { Claims::Nothing } else { Claims::Table };
-        Ok(Draft::new(tributary_table::begin_atomic_run(table, author, claims).await?.done()?, true))
+        let strategy = Strategy::of(&table.ledger().definition.config);
+        let claims = if strategy.claims == ClaimScope::Nothing { Claims::Nothing } else { Claims::Table };
+        let write = tributary_table::begin_atomic_run(table, author, claims).await?.done()?;
+        Ok(Draft::new(write, strategy.rewrites_files))
     }
 
     /// Stores a batch's files, and returns how many of its rows have not lost to newer ones. It holds no lock.
@@ -124,48 +110,35 @@ impl BatchWriter {
         ownership: &Ownership,
         source: &Position,
     ) -> Attempt<usize> {
-        if batch.rows == 0 {
+        if batch.row_count == 0 {
             return Ok(0);
         }
-        let packing = definition.config.is_append().then(|| Packing::new(definition, self.options)).transpose()?;
-        let packed = if let Some(packing) = &packing { packing.finish(batch).await? } else { Packed::new() };
-        let Self { options, log_format, .. } = *self;
-        let file_memory = table.host().file_memory.clone();
+        let strategy = Strategy::of(&definition.config);
+        let mut encoded = Vec::new();
+        if strategy.encodes_ahead {
+            let encoder = GroupEncoder::new(definition, self.options)?;
+            encoded = batch.encoded.finish(&encoder, &mut batch.rows).await?;
+        }
         let job = Job {
-            batch,
+            rows: &batch.rows,
+            mean_record_bytes: batch.bytes / batch.row_count,
             definition,
+            strategy,
             ownership,
             source,
-            options,
-            log_format,
+            options: self.options,
             draft,
-            orphans: &self.orphans,
-            file_memory,
+            unfillable: &self.unfillable,
+            file_memory: table.host().file_memory.clone(),
         };
-        let (stats, applied) = if let Some(packing) = packing {
-            (append::write(&job, table, packed, packing.groups_per_file).await?, job.batch.rows)
-        } else {
-            let Written { stats, deletes, applied } = self.upsert(&job, table).await?;
-            draft.deletes.extend(deletes);
-            (stats, applied)
+        let written = match strategy.layout {
+            Layout::NewFile => append::write(&job, table, encoded).await?,
+            Layout::Log => logs::write(&job, table, self.log_format).await?,
+            Layout::Rewrite => rewrite::write(&job, table, &self.key_summaries).await?,
         };
-        self.partitions.describe(table, draft.time(), &stats).await?;
-        draft.record(stats, &definition.config).await?;
-        Ok(applied)
+        draft.deletes.extend(written.deletes);
+        self.partitions.write_metadata(table, draft.time(), &written.stats).await?;
+        draft.end_batch(written.stats).await?;
+        Ok(written.applied)
     }
-
-    async fn upsert(&self, job: &Job<'_>, table: &mut Table) -> Attempt<Written> {
-        let reducer = Reducer::new(job)?;
-        let screen = Screen::new(job, table, &reducer).await;
-        let screen = tributary_table::unless_merged(table, screen).await?;
-        match job.definition.config.writes_logs() {
-            true => logs::write(job, table, &screen).await,
-            false => rewrite::write(job, table, &screen, &self.key_summaries).await,
-        }
-    }
-}
-
-/// Runs up to `at_once` of the futures at a time, and keeps their order.
-async fn run_all<T, E>(work: Vec<impl Future<Output = Result<T, E>>>, at_once: usize) -> Result<Vec<T>, E> {
-    stream::iter(work).buffered(at_once).try_collect().await
 }

@@ -14,7 +14,7 @@ use tributary_hudi::file::{PARTITION_METADATA, join, parent_folders};
 use tributary_ledger::Definition;
 use tributary_storage::{CONCURRENT_REQUESTS, Storage};
 
-use super::run_all;
+use super::concurrency::run_all;
 
 const ROLES_FOLDER: &str = ".hoodie/.aux/tributary/folders";
 /// No partition value may make a folder of this name.
@@ -22,7 +22,7 @@ const ROLE_FILE: &str = ".hoodie_role";
 const PARTITION: &str = "partition";
 const PARENT: &str = "parent";
 
-/// Whether the table's partition paths can differ in depth.
+/// Tells whether the table's partition paths can differ in depth.
 pub(super) fn can_nest(Definition { config, schema, .. }: &Definition) -> bool {
     let [level] = &config.partition_by[..] else { return false };
     let is_text = schema.field(&level.field).is_some_and(|field| field.ty.arrow().is_string());
@@ -33,15 +33,22 @@ pub(super) fn can_nest(Definition { config, schema, .. }: &Definition) -> bool {
 pub(super) async fn reserve_all(storage: &Storage, folders: &BTreeSet<&str>) -> Result<Vec<String>> {
     // A depth at a time, so that a batch does not race itself.
     let mut by_depth: BTreeMap<usize, Vec<&str>> = BTreeMap::new();
-    folders.iter().for_each(|folder| by_depth.entry(parent_folders(folder).count()).or_default().push(folder));
+    for folder in folders {
+        by_depth.entry(parent_folders(folder).count()).or_default().push(folder);
+    }
     let mut refused = Vec::new();
     for folders in by_depth.into_values() {
         let granted = run_all(folders.iter().map(|it| reserve(storage, it)).collect(), CONCURRENT_REQUESTS).await?;
-        refused.extend(folders.into_iter().zip(granted).filter(|(_, is)| !is).map(|(folder, _)| folder.to_owned()));
+        for (folder, is_granted) in folders.into_iter().zip(granted) {
+            if !is_granted {
+                refused.push(folder.to_owned());
+            }
+        }
     }
     Ok(refused)
 }
 
+/// Tells whether the folder is a partition, or has now been reserved as one.
 async fn reserve(storage: &Storage, folder: &str) -> Result<bool> {
     // Other engines and earlier releases record no roles, so the partitions that exist come first.
     for parent in parent_folders(folder) {
@@ -78,6 +85,7 @@ async fn holds_partition(storage: &Storage, folder: &str) -> Result<bool> {
     Ok(objects.try_any(|object| std::future::ready(is_inner(&object.location))).await.map_err(Error::from)?)
 }
 
+/// Gives the folder this role unless it has one, and tells whether it has this one afterwards.
 async fn takes_role(storage: &Storage, folder: &str, role: &'static str) -> Result<bool> {
     let path = format!("{ROLES_FOLDER}/{folder}/{ROLE_FILE}");
     storage.put_if_absent(&path, role).await?;

@@ -16,50 +16,63 @@ use tributary_ledger::{Attempt, Conflict};
 use tributary_storage::CONCURRENT_REQUESTS;
 use tributary_table::Table;
 
-use super::{nesting, run_all};
+use super::concurrency::run_all;
+use super::nesting;
 
-const TALLY_PATH: &str = ".hoodie/.aux/tributary/new-partitions.json";
+const COUNT_PATH: &str = ".hoodie/.aux/tributary/new-partitions.json";
 const DAY_MILLIS: i64 = 24 * 60 * 60 * 1000;
 /// Forgetting costs one request a partition, and bounds the memory of a worker that runs for years.
 const MAX_REMEMBERED: usize = 50_000;
 
-#[derive(Default)]
 pub(super) struct Partitions {
-    /// Those that are known to have their metadata file.
-    described: BTreeSet<String>,
-    /// That holds in the table with this id, until another engine, which may drop some, has a later commit than this.
-    as_of: (String, Option<InstantTime>),
-    /// Those that have turned out to nest with another.
+    /// How many partitions may be made within a day.
+    limit: usize,
+    /// The partitions that are known to have their metadata file.
+    known: BTreeSet<String>,
+    known_as_of: TableState,
+    /// The partitions that have turned out to nest with another.
     pub(super) nested: BTreeSet<String>,
 }
 
-/// No row depends on it. So it is written without a condition, and a lost update only lets a few more partitions pass.
+/// What is known of partitions holds until the table is replaced, or another engine, which may drop some, changes it.
+#[derive(Default, PartialEq)]
+struct TableState {
+    table_id: String,
+    last_foreign_change: Option<InstantTime>,
+}
+
+/// How many partitions have been made within a day. No row depends on it. So it is written without a condition, and a
+/// lost update only lets a few more partitions pass.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Tally {
+struct DailyCount {
     since_millis: i64,
     count: usize,
 }
 
 impl Partitions {
-    /// Fails if writing to `paths` would make more than `limit` partitions within a day.
-    pub(super) async fn admit(&mut self, table: &Table, paths: &BTreeSet<String>, limit: usize) -> Result<()> {
+    pub(super) fn new(limit: usize) -> Self {
+        Self { limit, known: BTreeSet::new(), known_as_of: TableState::default(), nested: BTreeSet::new() }
+    }
+
+    /// Fails if writing to `paths` would make too many partitions within a day.
+    pub(super) async fn require_within_limit(&mut self, table: &Table, paths: &BTreeSet<String>) -> Result<()> {
         self.forget_if_stale(table);
-        let unknown: Vec<String> = paths.iter().filter(|path| !self.described.contains(*path)).cloned().collect();
+        let unknown: Vec<String> = paths.iter().filter(|path| !self.known.contains(*path)).cloned().collect();
         if unknown.is_empty() || !is_partitioned(table) {
             return Ok(());
         }
         // It is read first, so that a partition which another worker makes meanwhile does not count twice.
-        let tally = Tally::read(table).await?;
-        let room = limit.saturating_sub(tally.count);
-        if unknown.len() <= room || self.count_absent(table, unknown, room).await? <= room {
+        let today = DailyCount::read(table).await?;
+        let allowed = self.limit.saturating_sub(today.count);
+        if unknown.len() <= allowed || self.count_absent(table, unknown, allowed).await? <= allowed {
             return Ok(());
         }
-        if tally.count > 0 {
+        if today.count > 0 {
             // The day starts again, or the stall would clear itself tomorrow.
-            Tally { since_millis: table.host().clock.now_millis(), ..tally }.write(table).await?;
+            DailyCount { since_millis: table.host().clock.now_millis(), ..today }.write(table).await?;
         }
-        Err(too_many(table, limit))
+        Err(too_many(table, self.limit))
     }
 
     /// It stops counting once there are more than `enough`.
@@ -68,14 +81,17 @@ impl Partitions {
             let (path, _) = partition_metadata(&partition, InstantTime::from_millis(0));
             (table.storage().head_if_present(&path).await, partition)
         };
-        let (mut looks, mut absent) = (stream::iter(partitions).map(look).buffered(CONCURRENT_REQUESTS), 0);
+        let mut looks = stream::iter(partitions).map(look).buffered(CONCURRENT_REQUESTS);
+        let mut absent = 0;
         while absent <= enough
             && let Some((found, partition)) = looks.next().await
         {
             match found? {
                 // One that may be hidden inside another must still be looked at before it is written to.
                 Some(_) if nesting::can_nest(&table.ledger().definition) && partition.contains('/') => {}
-                Some(_) => _ = self.described.insert(partition),
+                Some(_) => {
+                    self.known.insert(partition);
+                }
                 None => absent += 1,
             }
         }
@@ -89,7 +105,7 @@ impl Partitions {
             return Ok(());
         }
         self.forget_if_stale(table);
-        let unknown = paths.iter().filter(|path| !self.described.contains(*path)).map(String::as_str).collect();
+        let unknown = paths.iter().filter(|path| !self.known.contains(*path)).map(String::as_str).collect();
         let refused = nesting::reserve_all(table.storage(), &unknown).await?;
         if !refused.is_empty() {
             self.nested.extend(refused);
@@ -102,46 +118,48 @@ impl Partitions {
     }
 
     /// Gives the partitions that a write has touched the file without which Spark does not see them.
-    pub(super) async fn describe(&mut self, table: &Table, time: InstantTime, stats: &[WriteStat]) -> Result<()> {
+    pub(super) async fn write_metadata(&mut self, table: &Table, time: InstantTime, stats: &[WriteStat]) -> Result<()> {
         self.forget_if_stale(table);
         let paths = stats.iter().map(|stat| &stat.partition_path);
-        let unknown: BTreeSet<String> = paths.filter(|path| !self.described.contains(*path)).cloned().collect();
-        let describe = async |partition: &String| {
+        let unknown: BTreeSet<String> = paths.filter(|path| !self.known.contains(*path)).cloned().collect();
+        let create = async |partition: &String| {
             let (path, content) = partition_metadata(partition, time);
             table.storage().create(&path, content).await
         };
-        let outcomes = run_all(unknown.iter().map(describe).collect(), CONCURRENT_REQUESTS).await?;
+        let outcomes = run_all(unknown.iter().map(create).collect(), CONCURRENT_REQUESTS).await?;
         let made = outcomes.into_iter().filter(|is_made| *is_made).count();
         if made > 0 && is_partitioned(table) {
-            let tally = Tally::read(table).await?;
-            Tally { count: tally.count.saturating_add(made), ..tally }.write(table).await?;
+            let today = DailyCount::read(table).await?;
+            DailyCount { count: today.count.saturating_add(made), ..today }.write(table).await?;
         }
-        self.described.extend(unknown);
+        self.known.extend(unknown);
         Ok(())
     }
 
     fn forget_if_stale(&mut self, table: &Table) {
         let others = table.other_engines();
-        let as_of = (table.ledger().table_id.clone(), others.last_commit.max(others.restored_at));
-        if self.as_of != as_of || self.described.len() > MAX_REMEMBERED {
-            (self.described, self.as_of) = (BTreeSet::new(), as_of);
+        let last_foreign_change = others.last_commit.max(others.restored_at);
+        let state = TableState { table_id: table.ledger().table_id.clone(), last_foreign_change };
+        if self.known_as_of != state || self.known.len() > MAX_REMEMBERED {
+            self.known.clear();
+            self.known_as_of = state;
         }
     }
 }
 
-impl Tally {
-    /// One that is missing, unreadable or over a day old starts again.
+impl DailyCount {
+    /// A count that is missing, unreadable or over a day old starts again.
     async fn read(table: &Table) -> Result<Self> {
         let now = table.host().clock.now_millis();
-        let stored = table.storage().get_if_present(TALLY_PATH).await?;
+        let stored = table.storage().get_if_present(COUNT_PATH).await?;
         let stored = stored.and_then(|bytes| serde_json::from_slice::<Self>(&bytes).ok());
-        let current = stored.filter(|tally| now.saturating_sub(tally.since_millis) < DAY_MILLIS);
+        let current = stored.filter(|today| now.saturating_sub(today.since_millis) < DAY_MILLIS);
         Ok(current.unwrap_or(Self { since_millis: now, count: 0 }))
     }
 
     async fn write(&self, table: &Table) -> Result<()> {
         let bytes = serde_json::to_vec(self).map_err(tributary_hudi::Error::encoding)?;
-        Ok(table.storage().put(TALLY_PATH, bytes).await?)
+        Ok(table.storage().put(COUNT_PATH, bytes).await?)
     }
 }
 

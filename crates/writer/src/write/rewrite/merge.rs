@@ -1,4 +1,4 @@
-//! Writes one planned base file: the previous file's rows with their edits, then the new keys.
+//! Writes one planned base file: the previous file's rows with their edits, and then the new keys.
 
 use std::collections::BTreeMap;
 
@@ -6,18 +6,29 @@ use arrow::array::{Array, ArrayRef, BooleanArray, BooleanBufferBuilder, RecordBa
 use arrow::compute::kernels::zip::zip;
 use arrow::compute::{filter_record_batch, interleave, is_not_null, nullif, take};
 use futures::TryStreamExt;
-use tributary_base::{compute, sabotaged};
-use tributary_hudi::file::{ParquetFile, ROW_GROUP_BYTES, Stamp};
+use tributary_base::{Result, compute, sabotaged};
+use tributary_hudi::file::{ParquetFile, ROW_GROUP_BYTES};
 use tributary_hudi::metadata::WriteStat;
 use tributary_hudi::schema::META_COLUMNS;
 use tributary_hudi::sizes::steps_of;
 use tributary_ledger::Attempt;
 
-use super::super::files::BaseFile;
-use super::super::{Job, META_BYTES};
-use super::moves::MOVED_BYTES;
-use super::plan::{Edit, FilePlan, Plan};
-use crate::batch::Row;
+use super::moves::{MOVED_BYTES, MovedRows};
+use super::plan::{Edit, FilePlan, Plan, RowEdit};
+use crate::rows::{Gathered, Row};
+use crate::write::files::BaseFile;
+use crate::write::job::{Job, META_BYTES};
+use crate::write::missing_values::{Fill, FillSource};
+
+/// The stored rows that some records are laid over.
+struct Underlay<'a> {
+    /// The data columns of the stored rows.
+    columns: &'a [ArrayRef],
+    /// Each record's index into them. It is null where nothing is kept of a stored row.
+    indices: UInt32Array,
+    /// Only a row that is updated in place keeps the stored key and partition columns.
+    is_in_place: BooleanArray,
+}
 
 pub(super) async fn write_file(
     job: &Job<'_>,
@@ -27,127 +38,172 @@ pub(super) async fn write_file(
 ) -> Attempt<WriteStat> {
     let FilePlan { target, previous, edits, inserts } = planned;
     let previous = match previous {
-        Some(stored) => Some(stored.open(job.draft.write.storage()).await?),
+        Some(stored) => Some(stored.open(job.storage()).await?),
         None => None,
     };
     let _memory = job.file_memory.reserve(memory_for(job, plan, planned, previous.as_ref())).await;
     let rows = previous.as_ref().map_or(0, ParquetFile::rows) as usize + inserts.len();
     let mut file = BaseFile::new(job, target, task, rows)?;
-
     if let Some(previous) = previous {
-        let mut batches = previous.read(job.definition.schema.arrow_with_meta())?;
-        let (mut first, mut edits) = (0, edits.as_slice());
-        while let Some(stored) = batches.try_next().await? {
-            let (here, later) = edits.split_at(edits.partition_point(|(at, _)| *at < first + stored.num_rows()));
-            for rows in compute(|| apply(job, plan, &mut file.stamp, &stored, first, here))? {
-                file.push(&rows).await?;
-            }
-            (first, edits) = (first + stored.num_rows(), later);
-        }
+        copy_with_edits(job, plan, &mut file, previous, edits).await?;
     }
-    if plan.moves.is_empty() && plan.fills.is_empty() {
-        file.push_new(job, inserts).await?;
-    } else {
-        for rows in steps_of(inserts, MOVED_BYTES, |row| bytes_of(job, plan, *row)) {
-            let (moved, places) = plan.moves.rows_of(job, rows).await?;
-            let is_in_place = BooleanArray::from(vec![false; rows.len()]);
-            let columns = compute(|| over_stored(job, plan, rows, moved.columns(), &places, &is_in_place))?;
-            let rows = file.stamp.new_rows(columns.keys, columns.columns)?;
-            file.push(&rows).await?;
-        }
-    }
+    insert(job, plan, &mut file, inserts).await?;
 
-    let num_deletes = edits.iter().filter(|(_, edit)| *edit == Edit::Remove).count() as u64;
-    let (num_inserts, num_update_writes) = (inserts.len() as u64, edits.len() as u64 - num_deletes);
-    Ok(WriteStat { num_inserts, num_update_writes, num_deletes, ..file.finish().await? })
+    let num_deletes = edits.iter().filter(|it| it.edit == Edit::Remove).count() as u64;
+    let num_update_writes = edits.len() as u64 - num_deletes;
+    Ok(WriteStat { num_inserts: inserts.len() as u64, num_update_writes, num_deletes, ..file.finish().await? })
 }
 
 /// A rewrite holds a row group as it is fetched, encoded and sent, and a batch of rows in several forms.
 fn memory_for(job: &Job<'_>, plan: &Plan<'_>, planned: &FilePlan<'_>, previous: Option<&ParquetFile>) -> usize {
     const COPIES: usize = 4;
-    let updates = planned.edits.iter().filter_map(|(_, edit)| match edit {
-        Edit::Update(row) | Edit::Blank(row) | Edit::Renew(row) => Some(row),
-        Edit::Remove => None,
-    });
-    let new_bytes: usize = updates.chain(&planned.inserts).map(|row| bytes_of(job, plan, *row)).sum();
+    let records = planned.edits.iter().filter_map(|it| it.edit.record()).chain(planned.inserts.iter().copied());
+    let new_bytes: usize = records.map(|record| bytes_of(job, plan, record)).sum();
     let stored_bytes = previous.map_or(0, |file| file.fetched_bytes() + file.batch_bytes());
     COPIES * (stored_bytes + new_bytes.min(ROW_GROUP_BYTES))
 }
 
-/// What a record takes as a stored row: its own columns, the meta columns, and the row that it moves.
+/// Returns what a record takes as a stored row: its own columns, the meta columns, and the row that it moves.
 fn bytes_of(job: &Job<'_>, plan: &Plan<'_>, record: Row) -> usize {
-    job.batch.row_bytes(record) + META_BYTES + plan.moves.bytes_of(record)
+    job.rows.row_bytes(record) + META_BYTES + plan.moves.bytes_of(record)
 }
 
-/// The untouched rows of `stored`, which starts at position `first`; then its updated rows.
-fn apply(
+/// Of each batch of the previous file, it writes first the untouched rows and then the updated ones.
+async fn copy_with_edits(
     job: &Job<'_>,
     plan: &Plan<'_>,
-    stamp: &mut Stamp,
-    stored: &RecordBatch,
-    first: usize,
-    edits: &[(usize, Edit)],
-) -> tributary_hudi::Result<Vec<RecordBatch>> {
+    file: &mut BaseFile<'_>,
+    previous: ParquetFile,
+    mut edits: &[RowEdit],
+) -> Result<()> {
+    let mut batches = previous.read(job.definition.schema.arrow_with_meta())?;
+    let mut first = 0;
+    while let Some(stored) = batches.try_next().await? {
+        let end = first + stored.num_rows();
+        let (here, later) = edits.split_at(edits.partition_point(|edit| edit.position < end));
+        let stamped = compute(|| -> tributary_hudi::Result<Vec<RecordBatch>> {
+            let mut stamped = vec![file.stamp.copied_rows(&untouched_rows(&stored, first, here)?)?];
+            if let Some(Gathered { keys, columns }) = updated_rows(job, plan, &stored, first, here)? {
+                stamped.push(file.stamp.new_rows(keys, columns)?);
+            }
+            Ok(stamped)
+        })?;
+        for rows in stamped {
+            file.push(&rows).await?;
+        }
+        first = end;
+        edits = later;
+    }
+    Ok(())
+}
+
+async fn insert(job: &Job<'_>, plan: &Plan<'_>, file: &mut BaseFile<'_>, inserts: &[Row]) -> Result<()> {
+    if plan.moves.is_empty() && plan.fills.is_empty() {
+        return file.push_new(inserts).await;
+    }
+    for records in steps_of(inserts, MOVED_BYTES, |record| bytes_of(job, plan, *record)) {
+        let MovedRows { rows, indices } = plan.moves.rows_of(job, records).await?;
+        let underlay = Underlay { columns: rows.columns(), indices, is_in_place: vec![false; records.len()].into() };
+        let Gathered { keys, columns } = compute(|| lay_over(job, plan, records, &underlay))?;
+        let rows = file.stamp.new_rows(keys, columns)?;
+        file.push(&rows).await?;
+    }
+    Ok(())
+}
+
+/// `stored` starts at the position `first` of its file.
+fn untouched_rows(stored: &RecordBatch, first: usize, edits: &[RowEdit]) -> tributary_hudi::Result<RecordBatch> {
     let mut untouched = BooleanBufferBuilder::new(stored.num_rows());
     untouched.append_n(stored.num_rows(), true);
     untouched.set_bit(0, !sabotaged!(MergeDropsRows));
-    let (mut rows, mut places, mut blanks) = (Vec::new(), Vec::new(), Vec::new());
-    for &(position, edit) in edits {
-        untouched.set_bit(position - first, false);
-        if let Edit::Update(row) | Edit::Blank(row) | Edit::Renew(row) = edit {
-            rows.push(row);
-            places.push((edit != Edit::Renew(row)).then_some((position - first) as u32));
-            blanks.push(edit == Edit::Blank(row));
-        }
+    for edit in edits {
+        untouched.set_bit(edit.position - first, false);
     }
-    let mut output =
-        vec![stamp.copied_rows(&filter_record_batch(stored, &BooleanArray::new(untouched.finish(), None))?)?];
-
-    if !rows.is_empty() {
-        let (places, columns) = (UInt32Array::from(places), &stored.columns()[META_COLUMNS.len()..]);
-        let mut updated = over_stored(job, plan, &rows, columns, &places, &is_not_null(&places)?)?;
-        if blanks.contains(&true) {
-            let blanks = BooleanArray::from(blanks);
-            for (column, _) in updated.columns.iter_mut().zip(&job.ownership.columns).filter(|(_, owned)| **owned) {
-                *column = nullif(column, &blanks)?;
-            }
-        }
-        output.push(stamp.new_rows(updated.keys, updated.columns)?);
-    }
-    Ok(output)
+    Ok(filter_record_batch(stored, &BooleanArray::new(untouched.finish(), None))?)
 }
 
-/// The batch's `rows`, with the columns that are not this writer's taken from `stored` at `places`; null where there
-/// is no place. Only a row that is updated in place keeps the stored key and partition columns.
-fn over_stored(
+/// Returns the new values of the edited rows that are not removed, if there are any.
+fn updated_rows(
     job: &Job<'_>,
     plan: &Plan<'_>,
-    rows: &[Row],
-    stored: &[ArrayRef],
-    places: &UInt32Array,
-    is_in_place: &BooleanArray,
-) -> tributary_hudi::Result<crate::batch::Gathered> {
-    let mut gathered = job.batch.gather(rows)?;
-    for (place, field) in job.definition.schema.fields().iter().enumerate() {
-        if !job.ownership.columns[place] {
-            let (kept, brought) = (take(&stored[place], places, None)?, &gathered.columns[place]);
-            let identifies = job.definition.config.identity_fields().any(|name| name == field.name);
-            gathered.columns[place] = if identifies { zip(is_in_place, &kept, brought)? } else { kept };
-        }
+    stored: &RecordBatch,
+    first: usize,
+    edits: &[RowEdit],
+) -> tributary_hudi::Result<Option<Gathered>> {
+    let mut records = Vec::new();
+    let mut indices = Vec::new();
+    let mut is_blank = Vec::new();
+    for &RowEdit { position, edit } in edits {
+        let Some(record) = edit.record() else { continue };
+        records.push(record);
+        indices.push(if matches!(edit, Edit::Recreate(_)) { None } else { Some((position - first) as u32) });
+        is_blank.push(matches!(edit, Edit::Blank(_)));
+    }
+    if records.is_empty() {
+        return Ok(None);
     }
 
-    // By column, where each row's value is: in what was gathered, in `stored`, or in a part of the batch.
-    let mut sources: BTreeMap<usize, Vec<(usize, usize)>> = BTreeMap::new();
-    for (at, row) in rows.iter().enumerate().filter(|_| !plan.fills.is_empty()) {
-        for &(column, lender) in plan.fills.get(row).into_iter().flatten() {
-            let source = lender.map_or((1, places.value(at) as usize), |(part, row)| (2 + part as usize, row as usize));
-            sources.entry(column).or_insert_with(|| (0..rows.len()).map(|at| (0, at)).collect())[at] = source;
+    let indices = UInt32Array::from(indices);
+    let columns = &stored.columns()[META_COLUMNS.len()..];
+    let mut updated =
+        lay_over(job, plan, &records, &Underlay { columns, is_in_place: is_not_null(&indices)?, indices })?;
+    if is_blank.contains(&true) {
+        let is_blank = BooleanArray::from(is_blank);
+        for (column, &is_owned) in updated.columns.iter_mut().zip(&job.ownership.columns) {
+            if is_owned {
+                *column = nullif(column, &is_blank)?;
+            }
         }
     }
-    for (column, sources) in sources {
-        let parts = job.batch.parts.iter().map(|part| part.columns.column(column));
-        let arrays = [&gathered.columns[column], &stored[column]].into_iter().chain(parts);
-        gathered.columns[column] = interleave(&arrays.map(AsRef::as_ref).collect::<Vec<&dyn Array>>(), &sources)?;
+    Ok(Some(updated))
+}
+
+/// Returns the records as whole rows. The columns that are not this writer's come from the stored rows.
+fn lay_over(job: &Job<'_>, plan: &Plan<'_>, records: &[Row], stored: &Underlay) -> tributary_hudi::Result<Gathered> {
+    let mut gathered = job.rows.gather(records)?;
+    for (column, field) in job.definition.schema.fields().iter().enumerate() {
+        if job.ownership.columns[column] {
+            continue;
+        }
+        let mut values = take(&stored.columns[column], &stored.indices, None)?;
+        if job.definition.config.identity_fields().any(|name| name == field.name) {
+            values = zip(&stored.is_in_place, &values, &gathered.columns[column])?;
+        }
+        gathered.columns[column] = values;
+    }
+    if !plan.fills.is_empty() {
+        fill_missing_values(job, plan, records, stored, &mut gathered.columns)?;
     }
     Ok(gathered)
+}
+
+fn fill_missing_values(
+    job: &Job<'_>,
+    plan: &Plan<'_>,
+    records: &[Row],
+    stored: &Underlay,
+    columns: &mut [ArrayRef],
+) -> tributary_hudi::Result<()> {
+    // A column is interleaved from these arrays: itself, the stored column, and that column of each part.
+    const ITSELF: usize = 0;
+    const STORED: usize = 1;
+    const FIRST_PART: usize = 2;
+
+    let unfilled = || (0..records.len()).map(|index| (ITSELF, index)).collect();
+    let mut picks_by_column: BTreeMap<usize, Vec<(usize, usize)>> = BTreeMap::new();
+    for (index, record) in records.iter().enumerate() {
+        let Some(fills) = plan.fills.get(record) else { continue };
+        for &Fill { column, source } in fills {
+            picks_by_column.entry(column).or_insert_with(unfilled)[index] = match source {
+                FillSource::StoredRow => (STORED, stored.indices.value(index) as usize),
+                FillSource::Batch(row) => (FIRST_PART + row.part as usize, row.index as usize),
+            };
+        }
+    }
+    for (column, picks) in picks_by_column {
+        let parts = job.rows.parts().iter().map(|part| part.columns.column(column));
+        let arrays = [&columns[column], &stored.columns[column]].into_iter().chain(parts);
+        columns[column] = interleave(&arrays.map(AsRef::as_ref).collect::<Vec<&dyn Array>>(), &picks)?;
+    }
+    Ok(())
 }

@@ -6,29 +6,40 @@ use tributary_base::{Result, sabotaged};
 use tributary_hudi::merge::deciding_columns;
 use tributary_hudi::ordering::{OrderingColumns, OrderingValue};
 
-use super::super::Job;
-use super::lookup::{Match, Stored};
+use super::lookup::Match;
+use super::stored::StoredFile;
+use crate::write::job::Job;
 
-/// For a column group's writer, those of the rows at `positions` that no other writer has filled. It removes and
-/// moves those as it would within one batch, so that it makes no difference where a batch ends.
-pub(super) async fn unshared_rows(job: &Job<'_>, stored: Stored<'_>, positions: &[usize]) -> Result<HashSet<usize>> {
+/// Returns those of the rows at `positions` that no other writer has filled, if this is a column group's writer. It
+/// removes and moves those as it would within one batch, so that it makes no difference where a batch ends.
+pub(super) async fn unshared_rows(
+    job: &Job<'_>,
+    stored: StoredFile<'_>,
+    positions: &[usize],
+) -> Result<HashSet<usize>> {
     let Job { definition, ownership, .. } = job;
     // Without ordering fields, the table's own writer may have brought a row with nothing but its key.
     if ownership.group.is_none() || definition.config.ordering_fields.is_empty() || positions.is_empty() {
         return Ok(HashSet::default());
     }
-    let identifies = |name: &str| definition.config.identity_fields().any(|field| field == name);
-    let fields = definition.schema.fields().iter().zip(&ownership.columns).enumerate();
-    let others = fields.filter(|(_, (field, is_owned))| !**is_owned && !identifies(&field.name));
-    let others: Vec<usize> = others.map(|(column, _)| column).collect();
-    let (mut unshared, mut next) = (HashSet::default(), positions.iter());
+    let mut others_columns = Vec::new();
+    for (column, field) in definition.schema.fields().iter().enumerate() {
+        if !ownership.columns[column] && !definition.config.identity_fields().any(|name| name == field.name) {
+            others_columns.push(column);
+        }
+    }
+    let mut unshared = HashSet::default();
+    let mut first = 0;
     let note = |rows: RecordBatch| {
-        let is_unshared = |row: usize| others.iter().all(|column| rows.column(*column).is_null(row));
-        let placed = (0..rows.num_rows()).zip(&mut next);
-        unshared.extend(placed.filter(|(row, _)| is_unshared(*row)).map(|(_, position)| *position));
+        for row in 0..rows.num_rows() {
+            if others_columns.iter().all(|column| rows.column(*column).is_null(row)) {
+                unshared.insert(positions[first + row]);
+            }
+        }
+        first += rows.num_rows();
         Ok(())
     };
-    stored.visit_rows_at(job, definition.schema.arrow(), positions, note).await?;
+    stored.visit_rows_at(job.storage(), definition.schema.arrow(), positions, note).await?;
     Ok(unshared)
 }
 
@@ -39,23 +50,21 @@ pub(super) struct TakenValue<'a> {
     pub(super) ordering: OrderingValue,
 }
 
-/// The groups' values in the `deleted` rows, whose positions rise. They are remembered as deleted too, or a replay of
-/// a group's stream would bring them back.
+/// Returns the groups' values in the `deleted` rows, whose positions rise. They are remembered as deleted too, or a
+/// replay of a group's stream would bring them back.
 pub(super) async fn taken_values<'a>(
     job: &Job<'a>,
-    stored: Stored<'_>,
+    stored: StoredFile<'_>,
     deleted: &[&Match<'a>],
 ) -> Result<Vec<TakenValue<'a>>> {
     let groups = job.definition.column_groups.iter().filter(|group| !group.ordering_fields.is_empty());
     let fields: Vec<String> = groups.clone().flat_map(|group| group.ordering_fields.clone()).collect();
-    if sabotaged!(ForgetsGroupValues) {
-        return Ok(Vec::new());
-    }
-    if fields.is_empty() || deleted.is_empty() {
+    if fields.is_empty() || deleted.is_empty() || sabotaged!(ForgetsGroupValues) {
         return Ok(Vec::new());
     }
     let positions: Vec<usize> = deleted.iter().map(|found| found.position).collect();
-    let (mut taken, mut first) = (Vec::new(), 0);
+    let mut taken = Vec::new();
+    let mut first = 0;
     let note = |rows: RecordBatch| {
         for group in groups.clone() {
             let values = OrderingColumns::of(&rows, &group.ordering_fields)?;
@@ -70,6 +79,6 @@ pub(super) async fn taken_values<'a>(
         first += rows.num_rows();
         Ok(())
     };
-    stored.visit_rows_at(job, deciding_columns(&job.definition.schema, &fields), &positions, note).await?;
+    stored.visit_rows_at(job.storage(), deciding_columns(&job.definition.schema, &fields), &positions, note).await?;
     Ok(taken)
 }

@@ -1,0 +1,55 @@
+//! A cache of the key ranges and bloom filters of base files. A file never changes, so no entry is ever outdated.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use lru::LruCache;
+use tributary_hudi::file::KeySummary;
+
+/// It holds the summaries by path, and drops those that were used least recently to stay within its size.
+pub(in crate::write) struct KeySummaries {
+    entries: Mutex<Entries>,
+    max_bytes: usize,
+}
+
+struct Entries {
+    by_path: LruCache<String, Arc<KeySummary>>,
+    bytes: usize,
+}
+
+impl KeySummaries {
+    pub(in crate::write) fn new(max_bytes: usize) -> Self {
+        Self { entries: Mutex::new(Entries { by_path: LruCache::unbounded(), bytes: 0 }), max_bytes }
+    }
+
+    pub(super) fn get(&self, path: &str) -> Option<Arc<KeySummary>> {
+        self.lock().by_path.get(path).cloned()
+    }
+
+    /// Adds the summary of a file that it does not have.
+    pub(super) fn insert(&self, path: String, summary: Arc<KeySummary>) {
+        let mut entries = self.lock();
+        entries.bytes += entry_bytes(&path, &summary);
+        entries.by_path.put(path, summary);
+        while entries.bytes > self.max_bytes
+            && let Some((path, summary)) = entries.by_path.pop_lru()
+        {
+            entries.bytes -= entry_bytes(&path, &summary);
+        }
+    }
+
+    /// Drops the summary of a file that is being replaced.
+    pub(super) fn forget(&self, path: &str) {
+        let mut entries = self.lock();
+        if let Some(summary) = entries.by_path.pop(path) {
+            entries.bytes -= entry_bytes(path, &summary);
+        }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Entries> {
+        self.entries.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn entry_bytes(path: &str, summary: &KeySummary) -> usize {
+    path.len() + summary.size_in_bytes()
+}
