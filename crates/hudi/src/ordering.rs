@@ -107,7 +107,7 @@ impl PartialEq for OrderingValue {
 impl Eq for OrderingValue {}
 
 /// Tells whether a column of this type can be an ordering field.
-pub fn can_order_by(data_type: &DataType) -> bool {
+pub(crate) fn can_order_by(data_type: &DataType) -> bool {
     use DataType::{Date32, Decimal128, Float32, Float64, Int32, Int64, Timestamp, Utf8};
     matches!(
         data_type,

@@ -55,7 +55,7 @@ impl<'a> RowSizes<'a> {
 
     /// Measures the rows of a batch with the nulls that [`crate::schema::conform`] adds for the fields of `target` that
     /// they lack.
-    pub fn once_conformed(batch: &'a RecordBatch, target: &Fields) -> Self {
+    pub(crate) fn once_conformed(batch: &'a RecordBatch, target: &Fields) -> Self {
         let mut sizes = Self::default();
         sizes.add_fields(batch.schema_ref().fields(), batch.columns(), Some(target));
         sizes
@@ -121,7 +121,7 @@ impl<'a> RowSizes<'a> {
     }
 
     /// Returns the longest run from the start of `rows` that is within `max_bytes`, or else the first row alone.
-    pub fn first_step(&self, rows: Range<usize>, max_bytes: usize) -> Range<usize> {
+    pub(crate) fn first_step(&self, rows: Range<usize>, max_bytes: usize) -> Range<usize> {
         let mut fits = rows.end.min(rows.start + 1);
         let mut too_far = rows.end + 1;
         while fits + 1 < too_far {
@@ -135,7 +135,7 @@ impl<'a> RowSizes<'a> {
         rows.start..fits
     }
 
-    /// Cuts the first `rows` into runs, as [`Self::first_step`] does.
+    /// Cuts the first `rows` into runs that are within `max_bytes`. A larger row is a run of its own.
     pub fn steps(&self, rows: usize, max_bytes: usize) -> Vec<Range<usize>> {
         let step_from = |start: usize| (start < rows).then(|| self.first_step(start..rows, max_bytes));
         std::iter::successors(step_from(0), |last| step_from(last.end)).collect()
@@ -155,7 +155,7 @@ pub fn steps_of<T>(mut items: &[T], max_bytes: usize, bytes_of: impl Fn(&T) -> u
 }
 
 /// Copies these rows. Unlike a slice, the result holds nothing of the other rows.
-pub fn copy_of_rows(batch: &RecordBatch, rows: Range<usize>) -> Result<RecordBatch> {
+pub(crate) fn copy_of_rows(batch: &RecordBatch, rows: Range<usize>) -> Result<RecordBatch> {
     if rows.len() == batch.num_rows() || batch.num_columns() == 0 {
         return Ok(batch.slice(rows.start, rows.len()));
     }

@@ -53,7 +53,8 @@ async fn follow(context: Arc<Context>, stop: CancellationToken) {
             if let Some(problem) = &problem
                 && status.mirror_problem.is_none()
             {
-                tracing::warn!(writer = context.config.writer_id, %problem, "cannot mirror offsets to the consumer group");
+                let writer = &context.config.writer_id;
+                tracing::warn!(writer, %problem, "cannot mirror offsets to the consumer group");
             }
             status.mirror_problem = problem;
         });

@@ -16,9 +16,8 @@ use std::collections::BTreeSet;
 use arrow::array::{RecordBatch, StringArray};
 
 use self::bucket::Buckets;
-pub use self::bucket::bucket_of;
 use self::partition::{Partitioner, Paths};
-pub use self::properties::properties;
+pub(crate) use self::properties::properties;
 use self::record_key::RecordKey;
 use self::refusal::GoodRows;
 pub use self::refusal::RefusedRow;

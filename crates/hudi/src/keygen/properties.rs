@@ -72,7 +72,7 @@ pub(super) fn check_readable(config: &TableConfig) -> Result<()> {
 }
 
 /// Returns the key generator's properties, for settings that [`super::KeyGenerator::new`] accepts.
-pub fn properties(config: &TableConfig, schema: &TableSchema) -> Vec<(String, String)> {
+pub(crate) fn properties(config: &TableConfig, schema: &TableSchema) -> Vec<(String, String)> {
     let mut lines = Vec::new();
     let mut set = |key: &str, value: &str| lines.push((format!("hoodie.{key}"), value.to_owned()));
 

@@ -2,7 +2,8 @@ use arrow::array::{Array, AsArray, RecordBatch};
 use arrow::json::ReaderBuilder;
 use serde_json::{Value, json};
 
-use super::{KeyGenerator, Keyed, bucket_of, properties};
+use super::bucket::bucket_of;
+use super::{KeyGenerator, Keyed, properties};
 use crate::config::{DateFormat, EpochUnit, Index, PartitionField, TableConfig, TableType, TableVersion};
 use crate::schema::TableSchema;
 

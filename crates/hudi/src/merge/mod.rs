@@ -67,7 +67,10 @@ impl Merged {
         inputs.retain(|input| input.marks.as_ref().is_none_or(BooleanArray::has_true));
         let read = move |MarkedInput { input, marks }| {
             let merger = merger.clone();
-            async move { merger.read(&input, merger.schema.arrow_with_meta()).await.map(|rows| keep_marked(rows, marks)) }
+            async move {
+                let rows = merger.read(&input, merger.schema.arrow_with_meta()).await;
+                rows.map(|rows| keep_marked(rows, marks))
+            }
         };
         stream::iter(inputs).then(read).try_flatten().boxed()
     }

@@ -9,7 +9,8 @@ use super::job::Job;
 use super::missing_values::MissingValues;
 use crate::rows::{RoutedRows, Row};
 
-/// The changes by key. They lie side by side, so filling it misses the processor's cache far less than a plain hash map.
+/// The changes by key. They lie side by side, so filling this misses the processor's cache far less often than filling
+/// a plain hash map.
 pub(super) type Changes<'a> = IndexMap<&'a str, Change, foldhash::fast::RandomState>;
 
 /// What a batch does to one key.
