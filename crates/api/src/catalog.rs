@@ -58,11 +58,8 @@ pub struct GlueCatalog {
 }
 
 impl HiveCatalog {
-    /// `HOST:PORT`
+    /// Returns the `HOST:PORT` of the URI, whose form the rules check.
     pub fn address(&self) -> Option<&str> {
-        let address = self.uri.strip_prefix("thrift://")?;
-        let (host, port) = address.split_once(':')?;
-        let is_port = (1..=5).contains(&port.len()) && port.bytes().all(|byte| byte.is_ascii_digit());
-        (!host.is_empty() && crate::rules::writer::is_plain_name(host) && is_port).then_some(address)
+        self.uri.strip_prefix("thrift://")
     }
 }

@@ -6,7 +6,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 };
 use kube::CustomResourceExt;
 
-use crate::rules::{self, Rule, Transition};
+use crate::rules::{self, Rule};
 use crate::{HudiTable, StreamWriter};
 
 const READY: &str = r#".status.conditions[?(@.type=="Ready")].status"#;
@@ -25,12 +25,7 @@ pub fn table_crd() -> CustomResourceDefinition {
         wide("Location", "string", ".spec.location"),
         wide("Message", "string", MESSAGE),
     ];
-    complete(
-        HudiTable::crd(),
-        &columns,
-        &validations(rules::table::RULES.iter().chain(rules::maintenance::RULES).chain(rules::catalog::RULES), &[]),
-        &rules::fixed::transitions(),
-    )
+    complete(HudiTable::crd(), &columns, &rules::of_table(), rules::fixed::transitions())
 }
 
 pub fn writer_crd() -> CustomResourceDefinition {
@@ -51,12 +46,9 @@ pub fn writer_crd() -> CustomResourceDefinition {
         wide("Dead Letters", "integer", ".status.deadLetters.count"),
         wide("Message", "string", MESSAGE),
     ];
-    complete(
-        StreamWriter::crd(),
-        &columns,
-        &validations(rules::writer::RULES.iter().chain(rules::records::RULES), &rules::writer::transitions()),
-        &[],
-    )
+    let mut spec_rules = rules::of_writer();
+    spec_rules.extend(rules::writer::transitions());
+    complete(StreamWriter::crd(), &columns, &spec_rules, Vec::new())
 }
 
 fn column(name: &str, kind: &str, path: &str) -> Column {
@@ -67,37 +59,33 @@ fn wide(name: &str, kind: &str, path: &str) -> Column {
     Column { priority: Some(1), ..column(name, kind, path) }
 }
 
-fn validation(cel: &str, message: &str) -> ValidationRule {
-    ValidationRule { rule: cel.into(), message: Some(message.into()), ..ValidationRule::default() }
+fn validations(rules: &[Rule]) -> Vec<ValidationRule> {
+    let validation = |rule: &Rule| ValidationRule {
+        rule: rule.cel.clone(),
+        message: Some(rule.message.clone()),
+        ..ValidationRule::default()
+    };
+    rules.iter().map(validation).collect()
 }
 
-fn validations<'a, Spec: 'a>(
-    rules: impl Iterator<Item = &'a Rule<Spec>>,
-    transitions: &[Transition],
-) -> Vec<ValidationRule> {
-    let rules = rules.map(|rule| validation(rule.cel, rule.message));
-    rules.chain(transitions.iter().map(|rule| validation(&rule.cel, &rule.message))).collect()
-}
-
-/// `rules` see the spec, and `resource_rules` the whole resource with its status.
+/// Adds the columns and the rules to a derived CRD. `resource_rules` see the whole resource with its status.
 fn complete(
     mut crd: CustomResourceDefinition,
     columns: &[Column],
-    rules: &[ValidationRule],
-    resource_rules: &[Transition],
+    spec_rules: &[Rule],
+    mut resource_rules: Vec<Rule>,
 ) -> CustomResourceDefinition {
+    let message = "the name must be at most 63 characters long, since it labels the pods";
+    resource_rules.insert(0, Rule::new(message, "size(self.metadata.name) <= 63"));
     for version in &mut crd.spec.versions {
         version.additional_printer_columns = Some(columns.into());
         let Some(root) = version.schema.as_mut().and_then(|schema| schema.open_api_v3_schema.as_mut()) else {
             continue;
         };
         tidy(root, false);
-        let message = "the name must be at most 63 characters long, since it labels the pods";
-        let mut of_resource = vec![validation("size(self.metadata.name) <= 63", message)];
-        of_resource.extend(resource_rules.iter().map(|rule| validation(&rule.cel, &rule.message)));
-        root.x_kubernetes_validations = Some(of_resource);
+        root.x_kubernetes_validations = Some(validations(&resource_rules));
         if let Some(spec) = root.properties.as_mut().and_then(|fields| fields.get_mut("spec")) {
-            spec.x_kubernetes_validations = Some(rules.into());
+            spec.x_kubernetes_validations = Some(validations(spec_rules));
         }
     }
     crd
@@ -116,7 +104,9 @@ fn tidy(schema: &mut JSONSchemaProps, borrowed: bool) {
     }
     schema.description = schema.description.take().map(|text| text.replace('\n', " "));
     for (name, field) in schema.properties.iter_mut().flatten() {
-        field.description.take_if(|_| borrowed);
+        if borrowed {
+            field.description = None;
+        }
         tidy(field, borrowed || BORROWED.contains(&name.as_str()));
     }
     if let Some(JSONSchemaPropsOrArray::Schema(item)) = &mut schema.items {

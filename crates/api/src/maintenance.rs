@@ -6,7 +6,8 @@ use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{InvalidSpec, rules, units};
+use crate::rules::maintenance::{not_a_period, not_a_size};
+use crate::{InvalidSpec, units};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -92,34 +93,34 @@ pub struct Archival {
 /// Each accessor gives `None` for a setting that is left to its default.
 impl Maintenance {
     pub fn compaction_interval(&self) -> Result<Option<Duration>, InvalidSpec> {
-        period(self.compaction.as_ref().and_then(|it| it.interval.as_deref()), rules::maintenance::COMPACTION_INTERVAL)
+        period(self.compaction.as_ref().and_then(|it| it.interval.as_deref()), "compaction.interval")
     }
 
     pub fn max_log_size(&self) -> Result<Option<u64>, InvalidSpec> {
-        size(self.compaction.as_ref().and_then(|it| it.max_log_size.as_ref()), rules::maintenance::MAX_LOG_SIZE)
+        size(self.compaction.as_ref().and_then(|it| it.max_log_size.as_ref()), "compaction.maxLogSize")
     }
 
     pub fn clustering_interval(&self) -> Result<Option<Duration>, InvalidSpec> {
-        period(self.clustering.as_ref().and_then(|it| it.interval.as_deref()), rules::maintenance::CLUSTERING_INTERVAL)
+        period(self.clustering.as_ref().and_then(|it| it.interval.as_deref()), "clustering.interval")
     }
 
     pub fn retention(&self) -> Result<Option<Duration>, InvalidSpec> {
-        period(self.cleaning.as_ref().and_then(|it| it.retention.as_deref()), rules::maintenance::RETENTION)
+        period(self.cleaning.as_ref().and_then(|it| it.retention.as_deref()), "cleaning.retention")
     }
 
     pub fn grace_period(&self) -> Result<Option<Duration>, InvalidSpec> {
-        period(self.archival.as_ref().and_then(|it| it.grace_period.as_deref()), rules::maintenance::GRACE_PERIOD)
+        period(self.archival.as_ref().and_then(|it| it.grace_period.as_deref()), "archival.gracePeriod")
     }
 
     pub fn memory_budget(&self) -> Result<Option<u64>, InvalidSpec> {
-        size(self.memory_budget.as_ref(), rules::maintenance::MEMORY_BUDGET)
+        size(self.memory_budget.as_ref(), "memoryBudget")
     }
 }
 
-fn period(text: Option<&str>, refusal: &str) -> Result<Option<Duration>, InvalidSpec> {
-    text.map(|text| units::period(text).ok_or_else(|| InvalidSpec::new(refusal))).transpose()
+fn period(text: Option<&str>, field: &str) -> Result<Option<Duration>, InvalidSpec> {
+    text.map(|text| units::period(text).ok_or_else(|| InvalidSpec::new(not_a_period(field)))).transpose()
 }
 
-fn size(quantity: Option<&Quantity>, refusal: &str) -> Result<Option<u64>, InvalidSpec> {
-    quantity.map(|quantity| units::bytes(quantity).ok_or_else(|| InvalidSpec::new(refusal))).transpose()
+fn size(quantity: Option<&Quantity>, field: &str) -> Result<Option<u64>, InvalidSpec> {
+    quantity.map(|quantity| units::bytes(quantity).ok_or_else(|| InvalidSpec::new(not_a_size(field)))).transpose()
 }

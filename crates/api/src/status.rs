@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
-use schemars::{JsonSchema, Schema};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{ColumnGroup, Index, PartitionField, PartitionPath, TableType, WriteMode, rules};
+use crate::rules::Bounds;
+use crate::{ColumnGroup, Index, PartitionField, PartitionPath, TableType, WriteMode};
 
 /// How often `observedTime` is written while nothing else changes.
 pub const FRESHNESS_INTERVAL: std::time::Duration = std::time::Duration::from_mins(10);
@@ -96,8 +97,8 @@ pub struct TableSettings {
 impl TableSettings {
     /// Whether the API server would store them. An adopted table may have more key columns than a spec can name.
     pub fn fit_in_status(&self) -> bool {
-        static SCHEMA: LazyLock<Schema> = LazyLock::new(rules::schema::<TableSettings>);
-        rules::check(self, &SCHEMA, &[]).is_ok()
+        static BOUNDS: LazyLock<Bounds> = LazyLock::new(Bounds::of::<TableSettings>);
+        serde_json::to_value(self).is_ok_and(|settings| BOUNDS.check(&settings).is_ok())
     }
 }
 

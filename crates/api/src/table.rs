@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use kube::CustomResource;
-use schemars::{JsonSchema, Schema};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::rules::Validator;
 use crate::{Catalog, HudiTableStatus, InvalidSpec, Maintenance, PodSettings, rules, units};
 
 /// An Apache Hudi table that any number of StreamWriters fill. Deleting it never deletes data.
@@ -320,8 +321,8 @@ pub enum Compression {
 impl HudiTableSpec {
     /// Refuses what the API server would refuse in a new resource.
     pub fn validate(&self) -> Result<(), InvalidSpec> {
-        static SCHEMA: LazyLock<Schema> = LazyLock::new(rules::schema::<HudiTableSpec>);
-        rules::check(self, &SCHEMA, &[rules::table::RULES, rules::maintenance::RULES, rules::catalog::RULES])
+        static VALIDATOR: LazyLock<Validator> = LazyLock::new(|| Validator::new::<HudiTableSpec>(rules::of_table()));
+        VALIDATOR.check(self, &[])
     }
 
     pub fn table_type(&self) -> TableType {

@@ -1,4 +1,4 @@
-//! Durations and sizes, each with the CEL that accepts the same values.
+//! Parses the durations and sizes of a spec. They accept every value that the rules do.
 
 use std::time::Duration;
 
@@ -7,45 +7,28 @@ use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 const SIZE_SUFFIXES: [(&str, u64); 6] =
     [("Ki", 1 << 10), ("Mi", 1 << 20), ("Gi", 1 << 30), ("k", 1_000), ("M", 1_000_000), ("G", 1_000_000_000)];
 
-/// A quantity from 1 byte to 16Gi.
+/// Parses a size from 1 byte to 16Gi.
 pub fn bytes(Quantity(text): &Quantity) -> Option<u64> {
+    let size = quantity(text)?;
+    (1.0..=(16u64 << 30) as f64).contains(&size).then_some(size.ceil() as u64)
+}
+
+/// Parses a plain decimal number with one of the suffixes that a size may have.
+pub fn quantity(text: &str) -> Option<f64> {
     let (number, unit) =
         SIZE_SUFFIXES.iter().find_map(|(suffix, unit)| Some((text.strip_suffix(suffix)?, *unit))).unwrap_or((text, 1));
     if !number.split('.').all(|digits| !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())) {
         return None;
     }
-    let size = number.parse::<f64>().ok()? * unit as f64;
-    (1.0..=(16u64 << 30) as f64).contains(&size).then_some(size.ceil() as u64)
+    Some(number.parse::<f64>().ok()? * unit as f64)
 }
 
-macro_rules! is_size {
-    ($path:literal) => {
-        concat!(
-            "(type(",
-            $path,
-            ") == int ? ",
-            $path,
-            " >= 1 && ",
-            $path,
-            " <= 17179869184 : ",
-            $path,
-            ".matches('^[0-9]+([.][0-9]+)?(Ki|Mi|Gi|k|M|G)?$') && ",
-            "!quantity(",
-            $path,
-            ").isLessThan(quantity('1')) && !quantity(",
-            $path,
-            ").isGreaterThan(quantity('16Gi')))"
-        )
-    };
-}
-pub(crate) use is_size;
-
-/// As [`period`], up to 24 h.
+/// Parses a duration as [`period`] does, up to 24 hours.
 pub fn duration(text: &str) -> Option<Duration> {
     period(text).filter(|duration| *duration <= Duration::from_hours(24))
 }
 
-/// A Go duration, which may also start with whole days as `90d` or `1d12h` do, from 1 ms to ten years.
+/// Parses a Go duration, which may also start with whole days as `90d` or `1d12h` do, from 1 ms to ten years.
 pub fn period(text: &str) -> Option<Duration> {
     let duration = match text.split_once('d') {
         None => go_duration(text)?,
@@ -56,25 +39,11 @@ pub fn period(text: &str) -> Option<Duration> {
     (Duration::from_millis(1)..=Duration::from_hours(87_600)).contains(&duration).then_some(duration)
 }
 
-fn go_duration(text: &str) -> Option<Duration> {
+/// Parses a Go duration that is not negative.
+pub fn go_duration(text: &str) -> Option<Duration> {
     let parsed: kube::core::Duration = text.parse().ok()?;
     (!parsed.is_negative()).then(|| parsed.into())
 }
-
-/// CEL's durations have no days, so those become the time between two timestamps. Spelling them as hours would take a
-/// string of unknown length, which the API server refuses as too costly.
-#[rustfmt::skip]
-macro_rules! is_duration {
-    ($path:literal, $longest:literal) => {
-        concat!(
-            "(", $path, ".matches('^([0-9]{1,4}d|([+]|[0-9]{1,4}d)?(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$') && ",
-            "[timestamp(", $path, ".contains('d') ? int(", $path, ".split('d')[0]) * 86400 : 0) - timestamp(0) + ",
-            "(", $path, ".endsWith('d') ? duration('0s') : duration(", $path, ".substring(", $path, ".indexOf('d') + 1)))]",
-            ".all(time, time >= duration('1ms') && time <= duration('", $longest, "')))"
-        )
-    };
-}
-pub(crate) use is_duration;
 
 #[cfg(test)]
 mod tests {

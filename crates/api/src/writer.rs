@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use kube::CustomResource;
-use schemars::{JsonSchema, Schema};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::rules::Validator;
 use crate::{
     BadRecordPolicy, BadRecords, Credential, Format, InvalidSpec, NameRef, PodSettings, Position, Reset, Sasl,
     SecretKeyRef, StreamWriterStatus, Tls, Tombstones, Transform, rules, units,
@@ -174,8 +175,9 @@ pub struct Commit {
 impl StreamWriterSpec {
     /// Refuses what the API server would refuse in a new resource.
     pub fn validate(&self) -> Result<(), InvalidSpec> {
-        static SCHEMA: LazyLock<Schema> = LazyLock::new(rules::schema::<StreamWriterSpec>);
-        rules::check(self, &SCHEMA, &[rules::writer::RULES, rules::records::RULES])
+        static VALIDATOR: LazyLock<Validator> =
+            LazyLock::new(|| Validator::new::<StreamWriterSpec>(rules::of_writer()));
+        VALIDATOR.check(self, &rules::writer::malformed_timestamps(self))
     }
 
     /// `name` is the resource's.
@@ -222,12 +224,12 @@ impl StreamWriterSpec {
     }
 
     /// Kafka's and the registry's.
-    pub(crate) fn tls_settings(&self) -> impl Iterator<Item = &Tls> {
+    fn tls_settings(&self) -> impl Iterator<Item = &Tls> {
         let kafka = self.source.kafka.iter().flat_map(|kafka| &kafka.tls);
         kafka.chain(self.format.schema_registry.iter().flat_map(|registry| &registry.tls))
     }
 
-    pub(crate) fn credentials(&self) -> impl Iterator<Item = &Credential> {
+    fn credentials(&self) -> impl Iterator<Item = &Credential> {
         let registry = self.format.schema_registry.iter().flat_map(|registry| &registry.username);
         let certificates = self.tls_settings().flat_map(|tls| tls.ca.iter().chain(&tls.certificate));
         certificates.chain(registry).chain(self.sasl().and_then(|sasl| sasl.username.as_ref()))

@@ -234,6 +234,8 @@ StreamWriter:
     - spec: {writerId: Web_1.a, replicas: 0, suspend: true, commit: {interval: 1m30s, maxBytes: 64Mi}}
     - spec: {progressDeadline: 1h30m}
     - spec: {progressDeadline: 1d}
+    - spec: {progressDeadline: +1.5h, commit: {interval: 1500µs, maxBytes: 16Gi}}
+    - {spec: {progressDeadline: 24h1µs}, refused: progressDeadline must be}
     - {spec: {progressDeadline: 1d1s}, refused: progressDeadline must be}
     - spec: {commit: {interval: 0.5s, maxBytes: 1000}, startFrom: {type: Latest}}
     - spec: {source: {kafka: {bootstrapServers: k, topics: [a, b], onDataLoss: Skip, config: {client.rack: a}}}}
@@ -262,6 +264,7 @@ StreamWriter:
     - spec: {startFrom: {type: ConnectFiles, connectFiles: {location: "s3://raw/topics"}}}
     - spec: {source: {files: {location: "s3://raw", pattern: "**/*.parquet"}}, format: {type: Parquet}, stopAt: {type: Latest}}
     - {spec: {startFrom: {type: Timestamp, timestamp: yesterday}}, refused: timestamp}
+    - {spec: {stopAt: {type: Latest, timestamp: yesterday}}, refused: timestamp}
     - {spec: {startFrom: {type: Latest, consumerGroup: g}}, refused: startFrom takes offsets}
     - {spec: {source: {}}, refused: source takes exactly one}
     - {spec: {source: {kafka: {bootstrapServers: "user:word@kafka:9092", topics: [a]}}}, refused: source.kafka.bootstrapServers takes no user}

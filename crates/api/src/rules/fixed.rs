@@ -4,12 +4,13 @@
 //! spec may be one which the table refused, and there must always be a way back from it. So a value that is the table's
 //! own, or no value, is accepted after any spec. While status shows nothing, the keeper alone judges the edit.
 
-use super::Transition;
+use super::Rule;
 
 const SETTINGS: &str = "oldSelf.status.settings";
 
-pub fn transitions() -> Vec<Transition> {
-    let location = Transition {
+/// Returns the rules. Their `self` and `oldSelf` are the whole resource, with its status.
+pub fn transitions() -> Vec<Rule> {
+    let location = Rule {
         message: "location cannot change once the table has been opened".into(),
         cel: "!oldSelf.?status.?tableId.hasValue() || self.spec.location == oldSelf.spec.location".into(),
     };
@@ -33,18 +34,18 @@ pub fn transitions() -> Vec<Transition> {
 }
 
 /// `path` is within the spec, and `shown` within status.
-fn value(path: &str, shown: &str) -> Transition {
+fn value(path: &str, shown: &str) -> Rule {
     fixed(path, shown, &equal(&format!("self.spec.{path}"), &format!("oldSelf.status.{shown}")))
 }
 
 /// An empty list is no value.
-fn list(path: &str) -> Transition {
+fn list(path: &str) -> Rule {
     let (wanted, stored) = (format!("self.spec.{path}"), format!("{SETTINGS}.{path}"));
     fixed(path, &format!("settings.{path}"), &format!("size({wanted}) == 0 || {}", equal(&wanted, &stored)))
 }
 
 /// Status always names a level's time zone, and the spec may leave UTC out.
-fn partition_by() -> Transition {
+fn partition_by() -> Rule {
     let stored = format!("{SETTINGS}.partitionBy");
     let same = ["from", "dateFormat", "epochUnit"].map(|field| {
         let (ours, theirs) = (format!("level.{field}"), format!("{stored}[place].{field}"));
@@ -62,7 +63,7 @@ fn partition_by() -> Transition {
 
 /// A group that the table has stays in it, so removing one from the spec would only mislead. That is allowed
 /// nevertheless while the table refuses the spec, since it may be the way back.
-fn column_groups() -> Transition {
+fn column_groups() -> Rule {
     let (wanted, stored) = ("self.spec.columnGroups", format!("{SETTINGS}.columnGroups"));
     let count = |groups: &str| format!("(has({groups}) ? size({groups}) : 0)");
     let (count_now, count_before) = (count(wanted), count("oldSelf.spec.columnGroups"));
@@ -76,7 +77,7 @@ fn column_groups() -> Transition {
          ? has(group.orderingFields) && group.orderingFields == {stored}[place].orderingFields \
          : !has(group.orderingFields) || size(group.orderingFields) == 0))"
     );
-    Transition {
+    Rule {
         message: "columnGroups can only be appended to: the table's own are in status.settings.columnGroups".into(),
         cel: format!(
             "!{} || has({wanted}) && {} || ({removes_none}) && ({changes_none})",
@@ -87,10 +88,10 @@ fn column_groups() -> Transition {
 }
 
 /// `agrees` is asked only if the edit gives `path` a new value, and status shows the table's settings.
-fn fixed(path: &str, shown: &str, agrees: &str) -> Transition {
+fn fixed(path: &str, shown: &str, agrees: &str) -> Rule {
     let wanted = format!("self.spec.{path}");
     let evidence = shown.split('.').next().unwrap_or(shown);
-    Transition {
+    Rule {
         message: format!("{path} cannot change: leave it out, or give the table's own, which is in status.{shown}"),
         cel: format!(
             "!{} || !{} || {} || {agrees}",

@@ -1,52 +1,97 @@
-//! What a spec must satisfy. Each rule is written twice, side by side: in CEL for the API server, and in Rust for
-//! `tributary run`, which has none. tests/cases.yaml holds both to the same answers.
+//! What a spec must satisfy.
+//!
+//! Each rule is written once, in CEL. The CRDs carry the rules to the API server, and a [`Validator`] evaluates the
+//! same text in this process, for commands such as `tributary run` that have no API server. tests/cases.yaml holds both
+//! evaluators to the same answers. Rules about edits need the earlier resource, so only the API server applies them.
 
 mod bounds;
-pub mod catalog;
+mod catalog;
 pub mod fixed;
 pub mod maintenance;
-pub mod records;
+mod records;
 pub mod table;
+mod validator;
 pub mod writer;
 
-pub use bounds::schema;
-use schemars::Schema;
-use serde::Serialize;
+pub use bounds::Bounds;
+pub use validator::Validator;
 pub use writer::KAFKA_PROPERTIES;
 
-/// Why a spec is refused, naming the field.
+/// Why a spec is refused. The message names the field.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct InvalidSpec(String);
 
 impl InvalidSpec {
+    /// Makes a refusal with this message.
     pub fn new(message: impl Into<String>) -> Self {
         Self(message.into())
     }
 }
 
-pub struct Rule<Spec> {
-    pub message: &'static str,
-    /// `self` is the spec.
-    pub cel: &'static str,
-    pub holds: fn(&Spec) -> bool,
-}
-
-/// A rule about an edit, which only the API server sees.
-pub struct Transition {
+/// A condition in CEL, and what a user is told when it does not hold.
+pub struct Rule {
     pub message: String,
+    /// In this expression `self` is the spec, unless the rule's list says otherwise.
     pub cel: String,
 }
 
-/// `schema` is the spec's, from [`bounds::schema`].
-pub fn check<Spec: Serialize>(spec: &Spec, schema: &Schema, rules: &[&[Rule<Spec>]]) -> Result<(), InvalidSpec> {
-    bounds::check(spec, schema)?;
-    let broken: Vec<_> =
-        rules.iter().copied().flatten().filter(|rule| !(rule.holds)(spec)).map(|rule| rule.message).collect();
-    if broken.is_empty() { Ok(()) } else { Err(InvalidSpec(broken.join("; "))) }
+/// Returns the rules of a new `HudiTable`'s spec, in the order in which their faults are reported.
+pub fn of_table() -> Vec<Rule> {
+    [table::rules(), maintenance::rules(), catalog::rules()].into_iter().flatten().collect()
 }
 
-fn all_differ<T: Ord>(items: impl IntoIterator<Item = T>) -> bool {
-    let mut seen = std::collections::BTreeSet::new();
-    items.into_iter().all(|item| seen.insert(item))
+/// Returns the rules of a new `StreamWriter`'s spec, in the order in which their faults are reported.
+pub fn of_writer() -> Vec<Rule> {
+    [writer::rules(), records::rules()].into_iter().flatten().collect()
+}
+
+impl Rule {
+    pub fn new(message: impl Into<String>, cel: impl Into<String>) -> Self {
+        Self { message: message.into(), cel: cel.into() }
+    }
+
+    /// Makes the rule that a field, if it is set, is a size from 1 byte to 16Gi.
+    fn size(path: &str, message: impl Into<String>) -> Self {
+        let size = format!("self.{path}");
+        let cel = format!(
+            "{} || (type({size}) == int ? {size} >= 1 && {size} <= 17179869184 : \
+             {size}.matches('^[0-9]+([.][0-9]+)?(Ki|Mi|Gi|k|M|G)?$') && \
+             !quantity({size}).isLessThan(quantity('1')) && !quantity({size}).isGreaterThan(quantity('16Gi')))",
+            is_unset(path)
+        );
+        Self::new(message, cel)
+    }
+
+    /// Makes the rule that a field, if it is set, is a duration from 1 ms to 24 hours.
+    fn duration(path: &str, message: impl Into<String>) -> Self {
+        Self::new(message, is_unset_or_duration(path, "24h"))
+    }
+
+    /// Makes the rule that a field, if it is set, is a duration from 1 ms to ten years.
+    fn period(path: &str, message: impl Into<String>) -> Self {
+        Self::new(message, is_unset_or_duration(path, "87600h"))
+    }
+}
+
+/// CEL's durations have no days, so those become the time between two timestamps. Spelling them as hours would take a
+/// string of unknown length, which the API server refuses as too costly.
+fn is_unset_or_duration(path: &str, longest: &str) -> String {
+    const PATTERN: &str = "^([0-9]{1,4}d|([+]|[0-9]{1,4}d)?(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|ms|s|m|h))+)$";
+    let text = format!("self.{path}");
+    let days = format!("timestamp({text}.contains('d') ? int({text}.split('d')[0]) * 86400 : 0) - timestamp(0)");
+    let rest = format!("({text}.endsWith('d') ? duration('0s') : duration({text}.substring({text}.indexOf('d') + 1)))");
+    format!(
+        "{} || ({text}.matches('{PATTERN}') && \
+         [{days} + {rest}].all(time, time >= duration('1ms') && time <= duration('{longest}')))",
+        is_unset(path)
+    )
+}
+
+fn is_unset(path: &str) -> String {
+    if path.contains('.') {
+        format!("!self.?{}.hasValue()", path.replace('.', ".?"))
+    } else {
+        format!("!has(self.{path})")
+    }
 }

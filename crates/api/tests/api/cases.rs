@@ -34,6 +34,16 @@ fn validation_gives_each_case_its_answer() {
     }
 }
 
+/// A rule that the evaluator cannot run counts as broken, so this also shows that no other rule is reported by mistake.
+#[test]
+fn faults_are_reported_together_in_the_order_of_the_rules() {
+    let spec =
+        json!({"location": "file:///data", "files": {"targetSize": 0}, "tableVersion": 7, "recordKey": ["a", "a"]});
+    let faults = "tableVersion must be 6, 8 or 9; recordKey names a column twice; \
+                  files.targetSize must be a size such as 128Mi, from 1 byte to 16Gi";
+    assert_eq!(validate("HudiTable", spec), Err(faults.into()));
+}
+
 #[test]
 fn every_rule_has_a_case() {
     let cases = cases();
