@@ -1028,8 +1028,8 @@ spec:
               rule: '!has(self.partitionBy) || self.partitionBy.all(a, self.partitionBy.exists_one(b, a.field == b.field))'
             - message: in partitionBy, from, timeZone and epochUnit need a dateFormat
               rule: '!has(self.partitionBy) || self.partitionBy.all(level, has(level.dateFormat) || !has(level.from) && !has(level.timeZone) && !has(level.epochUnit))'
-            - message: 'in partitionBy, dateFormat takes only yyyy, MM, dd, HH and the separators - / _ . : and space'
-              rule: '!has(self.partitionBy) || self.partitionBy.all(level, !has(level.dateFormat) || level.dateFormat.matches(''^(yyyy|MM|dd|HH|[-/_.: ])+$''))'
+            - message: in partitionBy, dateFormat takes only yyyy, MM, dd, HH and the separators - / _ . and space
+              rule: '!has(self.partitionBy) || self.partitionBy.all(level, !has(level.dateFormat) || level.dateFormat.matches(''^(yyyy|MM|dd|HH|[-/_. ])+$''))'
             - message: maintenance.clustering.sortBy needs an append table
               rule: 'size(self.?maintenance.?clustering.?sortBy.orValue([])) == 0 || !(has(self.writeMode) ? self.writeMode == ''Upsert'' : (has(self.recordKey) && size(self.recordKey) > 0) || has(self.adopt) && has(self.index))'
             - message: deletes.retention must be a duration such as 12h or 90d, from 1ms to 3650d

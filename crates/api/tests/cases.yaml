@@ -98,6 +98,8 @@ HudiTable:
     - {spec: {partitionBy: [{field: city}, {field: city}]}, refused: partitionBy names a field twice}
     - {spec: {partitionBy: [{field: day, from: ts}]}, refused: "in partitionBy, from, timeZone and epochUnit need"}
     - {spec: {partitionBy: [{field: ts, dateFormat: yy-MM}]}, refused: "in partitionBy, dateFormat takes only"}
+    - {spec: {partitionBy: [{field: ts, dateFormat: "yyyy:MM"}]}, refused: "in partitionBy, dateFormat takes only"}
+    - spec: {partitionBy: [{field: ts, dateFormat: "yyyy-MM_dd.HH /"}]}
     - {spec: {files: {targetSize: 128MB}}, refused: files.targetSize must be}
     - {spec: {files: {targetSize: 17Gi}}, refused: files.targetSize must be}
     - {spec: {files: {targetSize: 0}}, refused: files.targetSize must be}

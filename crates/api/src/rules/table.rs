@@ -110,9 +110,9 @@ pub fn rules() -> Vec<Rule> {
              has(level.dateFormat) || !has(level.from) && !has(level.timeZone) && !has(level.epochUnit))",
         ),
         Rule::new(
-            "in partitionBy, dateFormat takes only yyyy, MM, dd, HH and the separators - / _ . : and space",
+            "in partitionBy, dateFormat takes only yyyy, MM, dd, HH and the separators - / _ . and space",
             "!has(self.partitionBy) || self.partitionBy.all(level, \
-             !has(level.dateFormat) || level.dateFormat.matches('^(yyyy|MM|dd|HH|[-/_.: ])+$'))",
+             !has(level.dateFormat) || level.dateFormat.matches('^(yyyy|MM|dd|HH|[-/_. ])+$'))",
         ),
         Rule::new(
             "maintenance.clustering.sortBy needs an append table",
