@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+/// One catalog in which the keeper registers the table.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Catalog {
@@ -30,6 +31,7 @@ pub struct Catalog {
     pub properties: BTreeMap<String, String>,
 }
 
+/// How to reach a Hive metastore.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct HiveCatalog {
@@ -41,6 +43,7 @@ pub struct HiveCatalog {
     pub use_s3a: Option<bool>,
 }
 
+/// How to reach AWS Glue.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct GlueCatalog {

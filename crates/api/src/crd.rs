@@ -13,6 +13,7 @@ const READY: &str = r#".status.conditions[?(@.type=="Ready")].status"#;
 const REASON: &str = r#".status.conditions[?(@.type=="Ready")].reason"#;
 const MESSAGE: &str = r#".status.conditions[?(@.type=="Ready")].message"#;
 
+/// Returns the CRD of [`HudiTable`].
 pub fn table_crd() -> CustomResourceDefinition {
     let columns = vec![
         column("Type", "string", ".status.type"),
@@ -28,6 +29,7 @@ pub fn table_crd() -> CustomResourceDefinition {
     complete(HudiTable::crd(), &columns, &rules::of_table(), rules::fixed::transitions())
 }
 
+/// Returns the CRD of [`StreamWriter`].
 pub fn writer_crd() -> CustomResourceDefinition {
     let columns = vec![
         column("Table", "string", ".spec.tableRef.name"),
@@ -91,7 +93,7 @@ fn complete(
     crd
 }
 
-/// Fields of Kubernetes' own types, whose descriptions would make up most of the CRD.
+/// These fields have Kubernetes' own types, whose descriptions would make up most of the CRD.
 const BORROWED: [&str; 6] =
     ["affinity", "conditions", "imagePullSecrets", "resources", "tolerations", "topologySpreadConstraints"];
 

@@ -1,7 +1,20 @@
 //! The custom resources, and the contract between the operator and its pods.
 //!
-//! Doc comments on the specs and statuses are the CRDs' descriptions and docs/api.md: run `scripts/generate` after
-//! changing one.
+//! A user writes a [`HudiTable`] and its [`StreamWriter`]s. The operator hands each pod a [`PodConfig`], polls it for a
+//! [`KeeperReport`] or a [`WorkerReport`], and turns those into the resources' status.
+//!
+//! Doc comments on the fields of specs and statuses are the CRDs' descriptions and docs/api.md, so run
+//! `scripts/generate` after changing one. The variants of their enums have none, since a comment on a variant would
+//! replace the description of each field of that type. The fields say what the variants mean.
+//!
+//! # Invariants
+//!
+//! - A spec's `validate` refuses what the API server refuses, since both evaluate the same rules.
+//! - A field that is unset is not serialized, and no new field has a default in the schema. So the previous release can
+//!   read every resource that uses nothing new.
+//! - Nothing here does I/O, or knows how a table is stored.
+
+#![warn(missing_docs)]
 
 mod catalog;
 mod crd;

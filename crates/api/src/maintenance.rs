@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::rules::maintenance::{not_a_period, not_a_size};
 use crate::{InvalidSpec, units};
 
+/// The settings of the services that the keeper runs on a table.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Maintenance {
@@ -30,6 +31,7 @@ pub struct Maintenance {
     pub memory_budget: Option<Quantity>,
 }
 
+/// When logs are merged into base files.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Compaction {
@@ -45,6 +47,7 @@ pub struct Compaction {
     pub suspend: Option<bool>,
 }
 
+/// When and how small files are rewritten as larger ones.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Clustering {
@@ -61,6 +64,7 @@ pub struct Clustering {
     pub suspend: Option<bool>,
 }
 
+/// When superseded files are deleted.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Cleaning {
@@ -73,6 +77,7 @@ pub struct Cleaning {
     pub suspend: Option<bool>,
 }
 
+/// When instants leave the active timeline.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Archival {
@@ -92,26 +97,32 @@ pub struct Archival {
 
 /// Each accessor gives `None` for a setting that is left to its default.
 impl Maintenance {
+    /// Parses `compaction.interval`.
     pub fn compaction_interval(&self) -> Result<Option<Duration>, InvalidSpec> {
-        period(self.compaction.as_ref().and_then(|it| it.interval.as_deref()), "compaction.interval")
+        period(self.compaction.as_ref().and_then(|service| service.interval.as_deref()), "compaction.interval")
     }
 
+    /// Parses `compaction.maxLogSize` as bytes.
     pub fn max_log_size(&self) -> Result<Option<u64>, InvalidSpec> {
-        size(self.compaction.as_ref().and_then(|it| it.max_log_size.as_ref()), "compaction.maxLogSize")
+        size(self.compaction.as_ref().and_then(|service| service.max_log_size.as_ref()), "compaction.maxLogSize")
     }
 
+    /// Parses `clustering.interval`.
     pub fn clustering_interval(&self) -> Result<Option<Duration>, InvalidSpec> {
-        period(self.clustering.as_ref().and_then(|it| it.interval.as_deref()), "clustering.interval")
+        period(self.clustering.as_ref().and_then(|service| service.interval.as_deref()), "clustering.interval")
     }
 
+    /// Parses `cleaning.retention`.
     pub fn retention(&self) -> Result<Option<Duration>, InvalidSpec> {
-        period(self.cleaning.as_ref().and_then(|it| it.retention.as_deref()), "cleaning.retention")
+        period(self.cleaning.as_ref().and_then(|service| service.retention.as_deref()), "cleaning.retention")
     }
 
+    /// Parses `archival.gracePeriod`.
     pub fn grace_period(&self) -> Result<Option<Duration>, InvalidSpec> {
-        period(self.archival.as_ref().and_then(|it| it.grace_period.as_deref()), "archival.gracePeriod")
+        period(self.archival.as_ref().and_then(|service| service.grace_period.as_deref()), "archival.gracePeriod")
     }
 
+    /// Parses `memoryBudget` as bytes.
     pub fn memory_budget(&self) -> Result<Option<u64>, InvalidSpec> {
         size(self.memory_budget.as_ref(), "memoryBudget")
     }

@@ -4,6 +4,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::{Metric, Registry};
 
+/// The content type of [`Scrape::text`].
 pub const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 /// The metrics of one scrape. They are made from the state as it then is, so none outlives what it describes.
@@ -16,11 +17,12 @@ impl Default for Scrape {
 }
 
 impl Scrape {
+    /// Adds a metric of any type. Its name gets the prefix `tributary_`.
     pub fn add(&mut self, name: &str, help: &str, metric: impl Metric) {
         self.0.register(name, help, metric);
     }
 
-    /// A sample has a value for each of `labels`.
+    /// Adds a family of gauges. Each sample has a value for each of `labels`.
     pub fn gauges<const N: usize>(
         &mut self,
         (name, help): (&str, &str),
@@ -34,13 +36,14 @@ impl Scrape {
         self.add(name, help, family);
     }
 
-    /// Absent while it is unknown.
+    /// Adds a gauge without labels, unless its value is unknown.
     pub fn gauge(&mut self, (name, help): (&str, &str), value: Option<i64>) {
         if let Some(value) = value {
             self.add(name, help, prometheus_client::metrics::gauge::ConstGauge::new(value));
         }
     }
 
+    /// Returns the body of the response to the scrape.
     pub fn text(&self) -> String {
         let mut text = String::new();
         // Writing to a string cannot fail.

@@ -15,24 +15,29 @@ use crate::{HudiTableSpec, LedgerFeatures, StreamWriterSpec};
 
 /// The environment variable that holds the pod's name.
 pub const POD_NAME_VARIABLE: &str = "POD_NAME";
+/// The folder at which a pod's ConfigMap is mounted.
 pub const CONFIG_DIR: &str = "/var/run/tributary/config";
+/// The name of the [`PodConfig`] in that folder.
 pub const CONFIG_FILE: &str = "config.json";
-/// The storage Secret, one file per key. The folder is empty while the Secret does not exist.
+/// The folder of the storage Secret, with one file per key. It is empty while the Secret does not exist.
 pub const STORAGE_SECRET_DIR: &str = "/var/run/tributary/storage";
-/// The Secrets that a writer refers to, each in a folder of its name.
+/// The folder of the Secrets that a writer refers to. Each has a folder of its name in it.
 pub const SECRETS_DIR: &str = "/var/run/tributary/secrets";
+/// This path serves Prometheus metrics.
 pub const METRICS_PATH: &str = "/metrics";
+/// The port on which a pod serves its report, health and metrics.
 pub const STATUS_PORT: u16 = 8080;
-/// Serves a [`KeeperReport`](crate::KeeperReport) or a [`WorkerReport`](crate::WorkerReport) as JSON.
+/// This path serves a [`KeeperReport`](crate::KeeperReport) or a [`WorkerReport`](crate::WorkerReport) as JSON.
 pub const REPORT_PATH: &str = "/report";
-/// Answers 200 while the process lives, also when it is stalled.
+/// This path answers 200 while the process lives, also when it is stalled.
 pub const HEALTH_PATH: &str = "/healthz";
 /// How long a table's commit Lease outlives its holder.
 pub const COMMIT_LEASE_DURATION: std::time::Duration = std::time::Duration::from_secs(15);
-/// On a table's commit Lease, the operator's [`upgrade_permit`].
+/// The annotation of a table's commit Lease that holds the operator's [`upgrade_permit`].
 pub const UPGRADE_PERMIT_ANNOTATION: &str = "tributary.dev/ledger-upgrade";
 
-/// Lets one keeper give the ledger these features. Left behind, it is of no use to another pod or another release.
+/// Returns the permit that lets one keeper give the ledger these features. If it is left behind, it is of no use to
+/// another pod or another release.
 pub fn upgrade_permit(keeper_pod: &str, features: &LedgerFeatures) -> String {
     format!("{keeper_pod}:{}", features.iter().map(String::as_str).collect::<Vec<_>>().join(","))
 }
@@ -41,26 +46,34 @@ pub fn upgrade_permit(keeper_pod: &str, features: &LedgerFeatures) -> String {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct PodConfig {
+    /// The namespace of the table, its writers and their pods.
     pub namespace: String,
+    /// The name of the `HudiTable`.
     pub table_name: String,
+    /// The table's spec, without the parts that do not concern this pod.
     pub table: HudiTableSpec,
     /// The table's commit Lease, in `namespace`.
     pub lease_name: String,
-    /// `None` for a keeper.
+    /// What a worker writes. A keeper has none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub worker: Option<WorkerConfig>,
 }
 
+/// The part of a [`PodConfig`] that only a worker has.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct WorkerConfig {
+    /// The name of the `StreamWriter`.
     pub writer_name: String,
+    /// The writer's spec, without the parts that only the operator acts on.
     pub writer: StreamWriterSpec,
-    /// From 0 to `shard_count - 1`.
+    /// Which of the writer's replicas this is, from 0 to `shard_count - 1`.
     pub shard: u32,
+    /// How many replicas share the source.
     pub shard_count: u32,
 }
 
+/// What a user may choose about the pods of a table or a writer.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct PodSettings {
@@ -99,7 +112,7 @@ pub struct PodSettings {
 }
 
 impl PodSettings {
-    /// A writer's settings, with its table's in each unset field except `resources`.
+    /// Returns a writer's settings, with its table's in each unset field except `resources`.
     pub fn inheriting(self, table: Self) -> Self {
         Self {
             service_account_name: self.service_account_name.or(table.service_account_name),

@@ -1,4 +1,4 @@
-//! Places in a writer's source: where it starts, stops or is reset to.
+//! Positions in a writer's source: where it starts, stops or is reset to.
 
 use std::collections::BTreeMap;
 
@@ -6,6 +6,7 @@ use k8s_openapi::jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+/// A position in a source, as a user names it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Position {
@@ -29,7 +30,9 @@ pub struct Position {
     pub connect_files: Option<ConnectFiles>,
 }
 
+/// The ways to name a position.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[allow(missing_docs)]
 pub enum PositionType {
     #[default]
     Earliest,
@@ -41,6 +44,7 @@ pub enum PositionType {
     ConnectFiles,
 }
 
+/// Where a Kafka Connect sink has written its files.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ConnectFiles {
@@ -49,6 +53,7 @@ pub struct ConnectFiles {
     pub location: String,
 }
 
+/// An offset in one partition of a topic.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct PartitionOffset {
@@ -63,6 +68,7 @@ pub struct PartitionOffset {
     pub offset: i64,
 }
 
+/// A request to move an existing checkpoint.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Reset {
@@ -77,21 +83,23 @@ pub struct Reset {
 }
 
 impl Position {
+    /// Makes a position that has only a type.
     pub fn of_type(position_type: PositionType) -> Self {
         Self { position_type, ..Self::default() }
     }
 
+    /// Makes the position of a time in milliseconds since the Unix epoch.
     pub fn at_millis(millis: i64) -> Self {
         let timestamp = Timestamp::from_millisecond(millis).ok().map(|time| time.to_string());
         Self { timestamp, ..Self::of_type(PositionType::Timestamp) }
     }
 
-    /// `None` also if it is not a time.
+    /// Returns the timestamp in milliseconds since the Unix epoch, if it is set and is a time.
     pub fn timestamp_millis(&self) -> Option<i64> {
         self.timestamp.as_ref()?.parse().ok().map(Timestamp::as_millisecond)
     }
 
-    /// Whether both name the same place, however they order partitions or spell a time.
+    /// Tells whether both name the same position, however they order partitions or spell a time.
     pub fn is_same_as(&self, other: &Self) -> bool {
         let essence = |position: &Self| {
             let offsets: BTreeMap<_, _> =
@@ -103,6 +111,7 @@ impl Position {
 }
 
 impl Reset {
+    /// Tells whether the reset may move backwards on an append table.
     pub fn allows_duplicates(&self) -> bool {
         self.allow_duplicates == Some(true)
     }

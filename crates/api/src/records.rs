@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Credential, SecretValue, Tls};
 
+/// How a writer's records are encoded.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Format {
@@ -30,6 +31,7 @@ pub struct Format {
     pub unavailable_value_placeholder: Option<String>,
 }
 
+/// How to read timestamps whose unit or zone a record does not state.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Timestamps {
@@ -47,6 +49,7 @@ pub struct Timestamps {
     pub fields: Vec<FieldTimestamps>,
 }
 
+/// How to read the timestamps of one column.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct FieldTimestamps {
@@ -62,7 +65,9 @@ pub struct FieldTimestamps {
     pub time_zone: Option<String>,
 }
 
+/// What a plain number counts since 1970.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[allow(missing_docs)]
 pub enum TimestampUnit {
     Seconds,
     Milliseconds,
@@ -70,7 +75,9 @@ pub enum TimestampUnit {
     Nanoseconds,
 }
 
+/// The encodings that a writer reads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[allow(missing_docs)]
 pub enum FormatType {
     Json,
     Avro,
@@ -78,18 +85,23 @@ pub enum FormatType {
     Parquet,
 }
 
+/// What is wrapped round a record's row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[allow(missing_docs)]
 pub enum Envelope {
     None,
     Debezium,
 }
 
+/// What a JSON string holds for a decimal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[allow(missing_docs)]
 pub enum Decimals {
     Bytes,
     Text,
 }
 
+/// How to reach a schema registry.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SchemaRegistry {
@@ -107,6 +119,7 @@ pub struct SchemaRegistry {
     pub tls: Option<Tls>,
 }
 
+/// What is done to each record before it is written.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Transform {
@@ -129,6 +142,7 @@ pub struct Transform {
     pub drop: Vec<String>,
 }
 
+/// A test of one part of a record.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RecordCondition {
@@ -144,7 +158,9 @@ pub struct RecordCondition {
     pub values: Vec<String>,
 }
 
+/// How a condition tests its value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[allow(missing_docs)]
 pub enum Operator {
     In,
     NotIn,
@@ -152,6 +168,7 @@ pub enum Operator {
     DoesNotExist,
 }
 
+/// A column that is filled from a constant, or from another part of the record.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Assignment {
@@ -168,12 +185,15 @@ pub struct Assignment {
     pub path: Option<String>,
 }
 
+/// What a Kafka message without a value does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[allow(missing_docs)]
 pub enum Tombstones {
     Skip,
     Delete,
 }
 
+/// What becomes of the records that cannot be written.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct BadRecords {
@@ -194,30 +214,22 @@ pub struct BadRecords {
     pub keep_original: Option<bool>,
 }
 
+/// Whether a bad record holds up its writer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[allow(missing_docs)]
 pub enum BadRecordPolicy {
     Stop,
     DeadLetter,
 }
 
 impl Format {
+    /// Tells whether the records are Debezium change events.
     pub fn is_debezium(&self) -> bool {
         self.envelope == Some(Envelope::Debezium)
     }
 
-    /// Whether the records can say what columns a new table has.
+    /// Tells whether the records can say what columns a new table has.
     pub fn brings_schema(&self) -> bool {
         self.schema_registry.is_some() || self.is_debezium()
-    }
-}
-
-impl Transform {
-    pub fn conditions(&self) -> impl Iterator<Item = &RecordCondition> {
-        self.filter.iter().chain(&self.delete_when)
-    }
-
-    pub fn paths(&self) -> impl Iterator<Item = &str> {
-        let assigned = self.set.iter().filter_map(|assignment| assignment.path.as_deref());
-        self.conditions().map(|condition| condition.path.as_str()).chain(assigned)
     }
 }

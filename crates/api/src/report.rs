@@ -1,63 +1,76 @@
-//! What flows up from a pod. Times are milliseconds since the Unix epoch.
+//! What a pod reports to the operator. Times are milliseconds since the Unix epoch.
 //!
-//! Unknown fields are ignored and reasons are strings, so that the operator and its pods may differ in release.
+//! The operator and its pods may differ in release. So unknown fields are ignored, reasons are strings, and a field
+//! that the previous release does not send has a default.
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
 use crate::{FilesCheckpoint, Position, RecordCounts, TableSettings, TableType};
 
 /// The names of what a ledger holds beyond its first format. A process must know them all to write to the table.
-pub type LedgerFeatures = std::collections::BTreeSet<String>;
+pub type LedgerFeatures = BTreeSet<String>;
 
-/// With neither a problem nor a table, the keeper is starting.
+/// What a keeper says of itself and its table. With neither a problem nor a table, it is starting.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct KeeperReport {
-    /// Those that the pod's release knows.
+    /// The ledger features that the pod's release knows.
     #[serde(default)]
     pub known_features: LedgerFeatures,
+    /// What keeps the keeper from going on.
     pub problem: Option<ProblemReport>,
     /// What the keeper last read from storage.
     pub table: Option<TableReport>,
     /// Why table services are failing, one entry for each.
-    #[serde(default)]
     pub failing_services: Vec<ProblemReport>,
-    /// By name, the catalogs that have been tried, each with why its last sync failed.
-    #[serde(default)]
-    pub catalogs: std::collections::BTreeMap<String, Option<ProblemReport>>,
+    /// The catalogs that have been tried, by name. Each says why its last sync failed, if it did.
+    pub catalogs: BTreeMap<String, Option<ProblemReport>>,
 }
 
+/// Why a pod or a resource cannot go on.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ProblemReport {
+    /// The name of the cause, which becomes a condition's reason.
     pub reason: String,
+    /// The cause in words.
     pub message: String,
     /// Whether somebody must act.
     pub stalled: bool,
 }
 
+/// A table as its ledger shows it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct TableReport {
+    /// The random id that the table got when it was created.
     pub table_id: String,
+    /// The step of the ledger that this report shows.
     pub ledger_sequence: u64,
+    /// Whether the table is copy-on-write or merge-on-read.
     #[serde(rename = "type")]
     pub table_type: TableType,
+    /// Hudi's table version.
     pub table_version: u8,
-    /// `None` from a release that does not report them.
+    /// The other fixed settings. The previous release does not report them.
     pub settings: Option<TableSettings>,
+    /// The format of the ledger.
     pub ledger_version: u32,
+    /// What the ledger holds beyond its first format.
     #[serde(default)]
     pub ledger_features: LedgerFeatures,
+    /// The latest completed commit.
     pub last_commit: Option<CommitReport>,
-    /// Oldest first.
+    /// The unfinished writes and services, oldest first.
     pub pending: Vec<PendingReport>,
+    /// Every checkpoint in the table.
     pub checkpoints: Vec<CheckpointReport>,
-    #[serde(default)]
+    /// When each service last completed.
     pub maintenance: MaintenanceReport,
-    #[serde(default)]
+    /// Whether Hudi created the table.
     pub is_adopted: bool,
     /// Whether the ledger shows the table as suspended, with no service under way.
-    #[serde(default)]
     pub is_suspended: bool,
 }
 
@@ -65,81 +78,118 @@ pub struct TableReport {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct MaintenanceReport {
+    /// When a compaction last completed.
     pub compaction_ms: Option<i64>,
+    /// When a clustering last completed.
     pub clustering_ms: Option<i64>,
+    /// When a cleaning last completed.
     pub cleaning_ms: Option<i64>,
+    /// When an archival last completed.
     pub archival_ms: Option<i64>,
 }
 
+/// A completed commit.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct CommitReport {
+    /// Its instant on Hudi's timeline.
     pub instant: String,
+    /// When it completed.
     pub time_ms: i64,
 }
 
+/// An unfinished write or service.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct PendingReport {
+    /// Its instant on Hudi's timeline.
     pub instant: String,
+    /// Hudi's name for its action.
     pub action: String,
+    /// The writer that began it. A service has none.
     pub writer_id: Option<String>,
+    /// The pod that began it.
     pub pod: Option<String>,
+    /// A summary of the partitions and buckets that it holds or queues for.
     pub claims: Option<String>,
 }
 
+/// One writer's checkpoint.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct CheckpointReport {
+    /// The checkpoint's name.
     pub writer_id: String,
+    /// How many batches the writer has committed.
     pub batch: u64,
+    /// The instant of its latest commit.
     pub instant: String,
+    /// When that commit completed.
     pub time_ms: i64,
+    /// The Kafka cluster that the offsets belong to.
     pub cluster_id: Option<String>,
+    /// The offsets, by topic.
     pub topics: Vec<TopicReport>,
+    /// How far a files source has been read.
     pub files: Option<FilesCheckpoint>,
+    /// The latest reset that took effect.
     pub last_reset: Option<ResetReport>,
     /// The highest `reset.sequence` that has had its turn.
-    #[serde(default)]
     pub epoch: u64,
     /// The `stopAt` that it has reached.
     pub stopped_at: Option<Position>,
+    /// The records that were set aside, if there are any.
     pub dead_letters: Option<DeadLetterReport>,
+    /// What became of the records, if the ledger counts them.
     pub records: Option<RecordCounts>,
+    /// How often each field, by its path, has reached no column.
     #[serde(default)]
-    pub unknown_fields: std::collections::BTreeMap<String, u64>,
+    pub unknown_fields: BTreeMap<String, u64>,
 }
 
+/// How many records a writer has set aside.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct DeadLetterReport {
+    /// Their number since the checkpoint began.
     pub count: u64,
+    /// When the latest was committed.
     pub last_ms: i64,
 }
 
+/// A checkpoint's offsets in one topic.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TopicReport {
+    /// The topic's name.
     pub name: String,
+    /// Kafka's id, which changes when a topic is recreated.
     pub id: Option<String>,
     /// The next offset to read, by partition.
-    pub offsets: std::collections::BTreeMap<i32, i64>,
+    pub offsets: BTreeMap<i32, i64>,
 }
 
+/// A reset that has taken effect.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ResetReport {
+    /// Its `reset.sequence`.
     pub sequence: u64,
+    /// When it was committed.
     pub time_ms: i64,
 }
 
+/// What a worker says of itself.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct WorkerReport {
-    /// Those that the pod's release knows.
+    /// The ledger features that the pod's release knows.
     #[serde(default)]
     pub known_features: LedgerFeatures,
+    /// What the worker is doing.
     pub activity: Activity,
+    /// What keeps the worker from going on.
     pub problem: Option<ProblemReport>,
+    /// Whom the worker waits for.
     pub blocked_by: Option<BlockerReport>,
     /// The partitions that this worker reads, and whose end it knows.
     pub partitions: Vec<PartitionReport>,
@@ -147,11 +197,15 @@ pub struct WorkerReport {
     pub waiting_since_ms: Option<i64>,
 }
 
+/// What a worker is doing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Activity {
+    /// It has not begun to read yet.
     #[default]
     Starting,
+    /// It has records to write.
     Committing,
+    /// It has committed all that its source has.
     Idle,
 }
 
@@ -159,40 +213,45 @@ pub enum Activity {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct BlockerReport {
+    /// The writer that holds it.
     pub writer_id: Option<String>,
+    /// The pod that holds it.
     pub pod: Option<String>,
+    /// When the wait began.
     pub since_ms: i64,
 }
 
+/// What a worker knows of a partition that it reads.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct PartitionReport {
+    /// The topic's name.
     pub topic: String,
+    /// The partition's number.
     pub partition: i32,
+    /// The offset that the next record to arrive will have.
     pub end_offset: i64,
     /// The timestamp of the oldest record that is not committed yet.
     pub oldest_uncommitted_ms: Option<i64>,
 }
 
-/// Offsets in the style of `orders,0:91822,1:100`, with `;` between topics. A summary too long for a column of
-/// `kubectl get` ends with the number of partitions left out.
+/// Spells offsets in the style of `orders,0:91822,1:100`, with `;` between topics. A summary that is too long for a
+/// column of `kubectl get` ends with the number of partitions left out.
 pub fn checkpoint_summary(topics: &[TopicReport]) -> String {
     const WIDTH: usize = 50;
     let total: usize = topics.iter().map(|topic| topic.offsets.len()).sum();
-    let entries = topics.iter().flat_map(|topic| {
-        topic.offsets.iter().enumerate().map(|(place, (partition, offset))| match place {
-            0 => format!(";{},{partition}:{offset}", topic.name),
-            _ => format!(",{partition}:{offset}"),
-        })
-    });
     let mut summary = String::new();
-    for (shown, entry) in entries.enumerate() {
-        if shown == 0 {
-            summary.push_str(&entry[1..]);
-        } else if summary.len() + entry.len() > WIDTH {
-            return format!("{summary},+{} more", total - shown);
-        } else {
+    let mut shown = 0;
+    for topic in topics {
+        let mut prefix = format!("{}{}", if shown == 0 { "" } else { ";" }, topic.name);
+        for (partition, offset) in &topic.offsets {
+            let entry = format!("{prefix},{partition}:{offset}");
+            if shown > 0 && summary.len() + entry.len() > WIDTH {
+                return format!("{summary},+{} more", total - shown);
+            }
             summary.push_str(&entry);
+            shown += 1;
+            prefix.clear();
         }
     }
     summary

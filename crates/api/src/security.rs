@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+/// The certificates of a TLS connection.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Tls {
@@ -17,6 +18,7 @@ pub struct Tls {
     pub key: Option<SecretValue>,
 }
 
+/// How a writer logs in to Kafka.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Sasl {
@@ -34,7 +36,9 @@ pub struct Sasl {
     pub region: Option<String>,
 }
 
+/// The ways to log in to Kafka.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[allow(missing_docs)]
 pub enum SaslMechanism {
     Plain,
     ScramSha256,
@@ -42,6 +46,7 @@ pub enum SaslMechanism {
     AwsMskIam,
 }
 
+/// A value that is not secret, and so may be given inline or in a Secret.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, expecting = "a value or a secretKeyRef")]
 pub struct Credential {
@@ -54,6 +59,7 @@ pub struct Credential {
     pub secret_key_ref: Option<SecretKeyRef>,
 }
 
+/// A value that may only be given in a Secret.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(
     rename_all = "camelCase",
@@ -65,6 +71,7 @@ pub struct SecretValue {
     pub secret_key_ref: SecretKeyRef,
 }
 
+/// A reference to one key of a Secret.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SecretKeyRef {

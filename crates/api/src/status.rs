@@ -63,6 +63,7 @@ pub struct HudiTableStatus {
     pub maintenance: Option<MaintenanceStatus>,
 }
 
+/// The fixed settings of a stored table, in the words of a spec.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct TableSettings {
@@ -95,13 +96,14 @@ pub struct TableSettings {
 }
 
 impl TableSettings {
-    /// Whether the API server would store them. An adopted table may have more key columns than a spec can name.
+    /// Tells whether the API server would store them. An adopted table may have more key columns than a spec can name.
     pub fn fit_in_status(&self) -> bool {
         static BOUNDS: LazyLock<Bounds> = LazyLock::new(Bounds::of::<TableSettings>);
         serde_json::to_value(self).is_ok_and(|settings| BOUNDS.check(&settings).is_ok())
     }
 }
 
+/// When each table service last completed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct MaintenanceStatus {
@@ -119,6 +121,7 @@ pub struct MaintenanceStatus {
     pub last_archival_time: Option<Time>,
 }
 
+/// A table's latest completed commit.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct LastCommit {
     /// Its instant on Hudi's timeline.
@@ -127,6 +130,7 @@ pub struct LastCommit {
     pub time: Time,
 }
 
+/// A write or a table service that has begun, and has not finished.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PendingInstant {
@@ -145,6 +149,7 @@ pub struct PendingInstant {
     pub claims: Option<String>,
 }
 
+/// One of the checkpoints in a table.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct TableWriter {
@@ -209,6 +214,7 @@ pub struct StreamWriterStatus {
     pub unknown_fields: BTreeMap<String, u64>,
 }
 
+/// What became of the records that a writer has read.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RecordCounts {
@@ -224,6 +230,7 @@ pub struct RecordCounts {
     pub since_applied: u64,
 }
 
+/// How many records a writer has set aside.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct DeadLetters {
@@ -233,6 +240,7 @@ pub struct DeadLetters {
     pub last_time: Time,
 }
 
+/// How far a writer has committed its source.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Checkpoint {
@@ -255,6 +263,7 @@ pub struct Checkpoint {
     pub files: Option<FilesCheckpoint>,
 }
 
+/// How far a writer has read a folder of files.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct FilesCheckpoint {
@@ -265,6 +274,7 @@ pub struct FilesCheckpoint {
     pub last_path: Option<String>,
 }
 
+/// How far a writer has read one topic.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TopicCheckpoint {
     /// The topic's name.
@@ -277,6 +287,7 @@ pub struct TopicCheckpoint {
     pub partitions: Vec<PartitionCheckpoint>,
 }
 
+/// How far a writer has read one partition.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct PartitionCheckpoint {
     /// The partition's number.
@@ -288,6 +299,7 @@ pub struct PartitionCheckpoint {
     pub lag: Option<i64>,
 }
 
+/// How far a checkpoint is behind its source.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Lag {
     /// Offsets not committed yet, over all partitions.
@@ -297,6 +309,7 @@ pub struct Lag {
     pub seconds: Option<i64>,
 }
 
+/// The write whose claim a worker waits for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct BlockedBy {
@@ -310,6 +323,7 @@ pub struct BlockedBy {
     pub since: Time,
 }
 
+/// The latest reset that has taken effect.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct LastReset {
     /// Its spec.reset.sequence.

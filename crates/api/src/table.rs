@@ -91,6 +91,7 @@ pub struct HudiTableSpec {
     pub pod: Option<PodSettings>,
 }
 
+/// How to reach a table's location.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Storage {
@@ -115,6 +116,7 @@ pub struct Storage {
     pub kms_key_id: Option<String>,
 }
 
+/// Where the credentials for a cloud location come from.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Credentials {
@@ -126,6 +128,7 @@ pub struct Credentials {
     pub secret_ref: Option<NameRef>,
 }
 
+/// How long a table remembers its deletes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Deletes {
@@ -135,6 +138,7 @@ pub struct Deletes {
     pub retention: Option<String>,
 }
 
+/// How a table that Hudi created is taken over.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Adopt {
@@ -147,18 +151,23 @@ pub struct Adopt {
     pub timeline_time_zone: Option<String>,
 }
 
+/// What adoption does about Hudi's metadata table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[allow(missing_docs)]
 pub enum MetadataTable {
     Refuse,
     Disable,
 }
 
+/// What writers do while another engine writes to the table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[allow(missing_docs)]
 pub enum ExternalWriters {
     Refuse,
     StorageLock,
 }
 
+/// A reference to another object in the same namespace.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NameRef {
@@ -167,19 +176,24 @@ pub struct NameRef {
     pub name: String,
 }
 
+/// Hudi's two ways to store a change to a row.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[allow(missing_docs)]
 pub enum TableType {
     #[default]
     CopyOnWrite,
     MergeOnRead,
 }
 
+/// What becomes of two records with one key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[allow(missing_docs)]
 pub enum WriteMode {
     Upsert,
     Append,
 }
 
+/// A table's columns, and whether writers may change them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TableSchema {
@@ -193,12 +207,15 @@ pub struct TableSchema {
     pub evolution: Option<Evolution>,
 }
 
+/// How writers may change a table's schema.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[allow(missing_docs)]
 pub enum Evolution {
     Additive,
     None,
 }
 
+/// One level of a table's partition path.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct PartitionField {
@@ -222,13 +239,16 @@ pub struct PartitionField {
     pub epoch_unit: Option<EpochUnit>,
 }
 
+/// What a number in a partition's source column counts since 1970.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[allow(missing_docs)]
 pub enum EpochUnit {
     Seconds,
     Milliseconds,
     Microseconds,
 }
 
+/// How partition folders are spelled.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct PartitionPath {
@@ -240,6 +260,7 @@ pub struct PartitionPath {
     pub url_encode: Option<bool>,
 }
 
+/// How an upsert finds the row of a key.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Index {
@@ -260,18 +281,23 @@ pub struct Index {
     pub hash_fields: Vec<String>,
 }
 
+/// The ways to find a key's file group.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[allow(missing_docs)]
 pub enum IndexType {
     Simple,
     Bucket,
 }
 
+/// Where a key is unique.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[allow(missing_docs)]
 pub enum IndexScope {
     Partition,
     Global,
 }
 
+/// A set of columns that one stream fills, in rows that it shares with others.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct ColumnGroup {
@@ -287,6 +313,7 @@ pub struct ColumnGroup {
     pub ordering_fields: Vec<String>,
 }
 
+/// How a table's new files are written.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Files {
@@ -302,14 +329,18 @@ pub struct Files {
     pub log_format: Option<LogFormat>,
 }
 
+/// How a log file holds its rows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[allow(missing_docs)]
 pub enum LogFormat {
     #[default]
     Avro,
     Parquet,
 }
 
+/// The codecs for Parquet files.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[allow(missing_docs)]
 pub enum Compression {
     #[default]
     Zstd,
@@ -325,29 +356,34 @@ impl HudiTableSpec {
         VALIDATOR.check(self, &[])
     }
 
+    /// Returns the table's type.
     pub fn table_type(&self) -> TableType {
         self.table_type.unwrap_or_default()
     }
 
+    /// Returns Hudi's table version.
     pub fn table_version(&self) -> u8 {
         self.table_version.unwrap_or(9)
     }
 
+    /// Returns the text of the schema, if the spec gives one.
     pub fn avro_schema(&self) -> Option<&str> {
         self.schema.as_ref()?.avro.as_deref()
     }
 
+    /// Returns the write mode, which by default follows from whether the table has a key.
     pub fn write_mode(&self) -> WriteMode {
         // An adopted table has a key of its own.
         let is_keyed = !self.record_key.is_empty() || (self.adopt.is_some() && self.index.is_some());
         self.write_mode.unwrap_or(if is_keyed { WriteMode::Upsert } else { WriteMode::Append })
     }
 
+    /// Tells whether the table's writers and services must stop.
     pub fn is_suspended(&self) -> bool {
         self.suspend == Some(true)
     }
 
-    /// `None` for an append table.
+    /// Returns the type of the index. An append table has none.
     pub fn index_type(&self) -> Option<IndexType> {
         let default = match self.table_type() {
             TableType::CopyOnWrite => IndexType::Simple,
@@ -357,14 +393,17 @@ impl HudiTableSpec {
         (self.write_mode() == WriteMode::Upsert).then_some(chosen.unwrap_or(default))
     }
 
+    /// Tells whether a key is unique across partitions.
     pub fn index_is_global(&self) -> bool {
         self.index.as_ref().is_some_and(|index| index.scope == Some(IndexScope::Global))
     }
 
+    /// Returns the number of buckets in a partition, if the spec gives one.
     pub fn buckets(&self) -> Option<u32> {
         self.index.as_ref()?.buckets
     }
 
+    /// Returns the columns that a bucket index hashes.
     pub fn hash_fields(&self) -> &[String] {
         match &self.index {
             Some(index) if !index.hash_fields.is_empty() => &index.hash_fields,
@@ -372,50 +411,59 @@ impl HudiTableSpec {
         }
     }
 
+    /// Tells whether partition folders are named `field=value`.
     pub fn hive_style(&self) -> bool {
         self.partition_path.as_ref().and_then(|path| path.hive_style).unwrap_or(true)
     }
 
+    /// Tells whether special characters in partition values are escaped.
     pub fn url_encode(&self) -> bool {
         self.partition_path.as_ref().and_then(|path| path.url_encode).unwrap_or(true)
     }
 
-    /// `None` for good.
+    /// Returns how long deletes are remembered, or `None` if that is for good.
     pub fn delete_retention(&self) -> Result<Option<Duration>, InvalidSpec> {
         let text = self.deletes.as_ref().and_then(|deletes| deletes.retention.as_deref());
         text.map(|text| units::period(text).ok_or_else(|| InvalidSpec::new(rules::table::DELETE_RETENTION))).transpose()
     }
 
+    /// Returns how many partitions the writers may make within a day.
     pub fn max_new_partitions_per_day(&self) -> u32 {
         self.max_new_partitions_per_day.unwrap_or(10_000)
     }
 
+    /// Returns the size in bytes that base files grow to.
     pub fn target_file_size(&self) -> Result<u64, InvalidSpec> {
         let size = self.files.as_ref().and_then(|files| files.target_size.as_ref());
         size.map_or(Some(128 << 20), units::bytes).ok_or_else(|| InvalidSpec::new(rules::table::TARGET_SIZE))
     }
 
+    /// Returns the codec of new Parquet files.
     pub fn compression(&self) -> Compression {
         self.files.as_ref().and_then(|files| files.compression).unwrap_or_default()
     }
 
+    /// Returns how new logs hold their rows.
     pub fn log_format(&self) -> LogFormat {
         self.files.as_ref().and_then(|files| files.log_format).unwrap_or_default()
     }
 
-    /// The path of a `file://` location.
+    /// Returns the path of a `file://` location.
     pub fn local_path(&self) -> Option<&str> {
         self.location.strip_prefix("file://")
     }
 
+    /// Tells whether the store is reached with the pod's own identity.
     pub fn uses_ambient_credentials(&self) -> bool {
         self.credentials().is_some_and(|credentials| credentials.ambient == Some(true))
     }
 
+    /// Returns the name of the Secret that holds the store's keys.
     pub fn storage_secret(&self) -> Option<&str> {
         Some(&self.credentials()?.secret_ref.as_ref()?.name)
     }
 
+    /// Returns the name of the PersistentVolumeClaim that holds a `file://` location.
     pub fn volume_claim_name(&self) -> Option<&str> {
         self.storage.as_ref()?.volume_claim_name.as_deref()
     }
@@ -426,6 +474,7 @@ impl HudiTableSpec {
 }
 
 impl PartitionField {
+    /// Returns the IANA name of the zone in which times are formatted.
     pub fn time_zone(&self) -> &str {
         self.time_zone.as_deref().unwrap_or("UTC")
     }

@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::rules::Validator;
 use crate::{
-    BadRecordPolicy, BadRecords, Credential, Format, InvalidSpec, NameRef, PodSettings, Position, Reset, Sasl,
-    SecretKeyRef, StreamWriterStatus, Tls, Tombstones, Transform, rules, units,
+    BadRecordPolicy, BadRecords, Format, InvalidSpec, NameRef, PodSettings, Position, Reset, Sasl, StreamWriterStatus,
+    Tls, Tombstones, Transform, rules, units,
 };
 
 /// One stream into a HudiTable, with a checkpoint of its own. Deleting it keeps the checkpoint.
@@ -86,6 +86,7 @@ pub struct StreamWriterSpec {
     pub pod: Option<PodSettings>,
 }
 
+/// Where a writer's records come from.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Source {
@@ -97,6 +98,7 @@ pub struct Source {
     pub files: Option<FileSource>,
 }
 
+/// A folder whose files a writer reads.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct FileSource {
@@ -109,12 +111,15 @@ pub struct FileSource {
     pub pattern: Option<String>,
 }
 
+/// Whether commits carry a writer's offsets as Hudi Streamer reads them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[allow(missing_docs)]
 pub enum StreamerCheckpoint {
     Omit,
     Write,
 }
 
+/// The Kafka topics that a writer reads, and how to reach them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct KafkaSource {
@@ -149,13 +154,16 @@ pub struct KafkaSource {
     pub config: BTreeMap<String, String>,
 }
 
+/// What a writer does when Kafka no longer has the records at its checkpoint.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[allow(missing_docs)]
 pub enum OnDataLoss {
     #[default]
     Stop,
     Skip,
 }
 
+/// When a writer commits its batch.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Commit {
@@ -180,70 +188,72 @@ impl StreamWriterSpec {
         VALIDATOR.check(self, &rules::writer::malformed_timestamps(self))
     }
 
-    /// `name` is the resource's.
+    /// Returns the name of the checkpoint. `name` is the resource's own.
     pub fn writer_id<'a>(&'a self, name: &'a str) -> &'a str {
         self.writer_id.as_deref().unwrap_or(name)
     }
 
+    /// Returns the consumer group that offsets are mirrored to. The arguments name the resource.
     pub fn group_id(&self, namespace: &str, name: &str) -> String {
         let default = || format!("tributary.{namespace}.{}.{}", self.table_ref.name, self.writer_id(name));
         self.source.kafka.as_ref().and_then(|kafka| kafka.group_id.clone()).unwrap_or_else(default)
     }
 
+    /// Returns what the writer does about records that Kafka has lost.
     pub fn on_data_loss(&self) -> OnDataLoss {
         self.source.kafka.as_ref().and_then(|kafka| kafka.on_data_loss).unwrap_or_default()
     }
 
+    /// Returns the topics that are listed by name. A pattern or a files source has none.
     pub fn topics(&self) -> &[String] {
         self.source.kafka.as_ref().map_or(&[], |kafka| &kafka.topics)
     }
 
+    /// Tells whether commits carry this writer's offsets for Hudi Streamer.
     pub fn writes_streamer_checkpoint(&self) -> bool {
         self.streamer_checkpoint == Some(StreamerCheckpoint::Write)
     }
 
-    pub fn positions(&self) -> impl Iterator<Item = &Position> {
-        self.start_from.iter().chain(&self.stop_at).chain(self.reset.iter().map(|reset| &reset.to))
-    }
-
-    /// Every folder that it names, beside the table's.
+    /// Returns every folder that the writer names, beside the table's.
     pub fn locations(&self) -> impl Iterator<Item = &str> {
-        let connect_files = self.positions().filter_map(|position| Some(&position.connect_files.as_ref()?.location));
-        connect_files
-            .chain(self.source.files.iter().map(|files| &files.location))
-            .map(String::as_str)
-            .chain(self.dead_letter_location())
+        let positions = [self.start_from.as_ref(), self.stop_at.as_ref(), self.reset.as_ref().map(|reset| &reset.to)];
+        let connect_files =
+            positions.into_iter().filter_map(|position| Some(&*position?.connect_files.as_ref()?.location));
+        let source = self.source.files.as_ref().map(|files| &*files.location);
+        connect_files.chain(source).chain(self.dead_letter_location())
     }
 
+    /// Returns the folder for bad records, if the policy is to set them aside.
     pub fn dead_letter_location(&self) -> Option<&str> {
         self.bad_records.as_ref().filter(|it| it.policy == Some(BadRecordPolicy::DeadLetter))?.location.as_deref()
     }
 
-    pub fn sasl(&self) -> Option<&Sasl> {
-        self.source.kafka.as_ref()?.sasl.as_ref()
-    }
-
-    /// Kafka's and the registry's.
-    fn tls_settings(&self) -> impl Iterator<Item = &Tls> {
-        let kafka = self.source.kafka.iter().flat_map(|kafka| &kafka.tls);
-        kafka.chain(self.format.schema_registry.iter().flat_map(|registry| &registry.tls))
-    }
-
-    fn credentials(&self) -> impl Iterator<Item = &Credential> {
-        let registry = self.format.schema_registry.iter().flat_map(|registry| &registry.username);
-        let certificates = self.tls_settings().flat_map(|tls| tls.ca.iter().chain(&tls.certificate));
-        certificates.chain(registry).chain(self.sasl().and_then(|sasl| sasl.username.as_ref()))
-    }
-
-    /// The Secrets that it refers to.
+    /// Returns the names of the Secrets that the writer refers to.
     pub fn secret_names(&self) -> BTreeSet<&str> {
-        let registry = self.format.schema_registry.iter().flat_map(|registry| &registry.password);
-        let hidden = self.tls_settings().flat_map(|tls| &tls.key).chain(registry);
-        let hidden = hidden.chain(self.sasl().and_then(|sasl| sasl.password.as_ref())).map(|it| &it.secret_key_ref);
-        let all = self.credentials().flat_map(|credential| &credential.secret_key_ref).chain(hidden);
-        all.map(|SecretKeyRef { name, .. }| name.as_str()).collect()
+        let kafka = self.source.kafka.as_ref();
+        let registry = self.format.schema_registry.as_ref();
+        let mut credentials = Vec::new();
+        let mut secrets = Vec::new();
+        if let Some(sasl) = kafka.and_then(|kafka| kafka.sasl.as_ref()) {
+            credentials.push(&sasl.username);
+            secrets.push(&sasl.password);
+        }
+        if let Some(registry) = registry {
+            credentials.push(&registry.username);
+            secrets.push(&registry.password);
+        }
+        let tls_settings =
+            [kafka.and_then(|kafka| kafka.tls.as_ref()), registry.and_then(|registry| registry.tls.as_ref())];
+        for tls in tls_settings.into_iter().flatten() {
+            credentials.extend([&tls.ca, &tls.certificate]);
+            secrets.push(&tls.key);
+        }
+        let credentials = credentials.into_iter().filter_map(|credential| credential.as_ref()?.secret_key_ref.as_ref());
+        let secrets = secrets.into_iter().flatten().map(|secret| &secret.secret_key_ref);
+        credentials.chain(secrets).map(|reference| reference.name.as_str()).collect()
     }
 
+    /// Returns the longest time for which a batch is filled.
     pub fn commit_interval(&self) -> Result<Duration, InvalidSpec> {
         let interval = self.commit.as_ref().and_then(|commit| commit.interval.as_deref());
         interval
@@ -251,26 +261,33 @@ impl StreamWriterSpec {
             .ok_or_else(|| InvalidSpec::new(rules::writer::INTERVAL))
     }
 
-    /// How long records may wait with no commit. Waiting out a long commit interval is no fault.
+    /// Returns how long records may wait with no commit. Waiting out a long commit interval is no fault.
     pub fn progress_deadline(&self) -> Result<Duration, InvalidSpec> {
         let deadline = self.progress_deadline.as_deref().map_or(Some(Duration::from_mins(10)), units::duration);
         let deadline = deadline.ok_or_else(|| InvalidSpec::new(rules::writer::PROGRESS_DEADLINE))?;
-        Ok(deadline + self.commit_interval().ok().filter(|interval| *interval >= deadline).unwrap_or_default())
+        match self.commit_interval() {
+            Ok(interval) if interval >= deadline => Ok(interval + deadline),
+            _ => Ok(deadline),
+        }
     }
 
+    /// Returns the most bytes of source records that a batch may have.
     pub fn commit_max_bytes(&self) -> Result<u64, InvalidSpec> {
         let size = self.commit.as_ref().and_then(|commit| commit.max_bytes.as_ref());
         size.map_or(Some(128 << 20), units::bytes).ok_or_else(|| InvalidSpec::new(rules::writer::MAX_BYTES))
     }
 
+    /// Tells whether the whole run is published in one commit.
     pub fn is_atomic(&self) -> bool {
         self.commit.as_ref().is_some_and(|commit| commit.atomic == Some(true))
     }
 
+    /// Returns how many pods share the source.
     pub fn replicas(&self) -> u32 {
         self.replicas.unwrap_or(1)
     }
 
+    /// Tells whether the writer's own spec stops it. Its table's may do so too.
     pub fn is_suspended(&self) -> bool {
         self.suspend == Some(true)
     }
