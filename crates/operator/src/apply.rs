@@ -7,14 +7,15 @@ use kube::{Api, Resource, ResourceExt};
 use tokio::time::Instant;
 use tributary_api::ProblemReport;
 
-use crate::controllers::Context;
+use crate::context::Context;
 use crate::desired::{Kind, Object, hash};
 use crate::labels::{self, label};
-use crate::memory::Applied;
+use crate::state::Applied;
 
 /// A new object that the cache lacks for longer than this may have been deleted.
 const CACHE_LAG: Duration = Duration::from_secs(5);
 
+/// Why an object could not be applied or deleted, or status could not be written.
 #[derive(Debug, thiserror::Error)]
 pub enum ApplyError {
     #[error("{0:?} {1} exists and is not Tributary's; remove it, or rename this resource")]
@@ -26,7 +27,7 @@ pub enum ApplyError {
 }
 
 impl ApplyError {
-    /// What status should show. A transient failure is only retried.
+    /// Returns what status should show. A transient failure is only retried.
     pub fn problem(&self) -> Option<ProblemReport> {
         let (reason, stalled) = match self {
             Self::NameInUse(..) => ("NameInUse", true),
@@ -51,7 +52,7 @@ fn is_namespace_ending(status: &kube::core::Status) -> bool {
     status.details.iter().flat_map(|details| &details.causes).any(|cause| cause.reason == "NamespaceTerminating")
 }
 
-/// `table` is the owner's name, or that of the table that it writes.
+/// Applies the desired objects and prunes the others. `table` is the owner's name, or that of the table that it writes.
 pub async fn converge(
     context: &Context,
     owner: &impl Resource,
@@ -61,43 +62,45 @@ pub async fn converge(
     for object in desired.iter().filter(|object| !object.is_held) {
         apply(context, owner, object).await?;
     }
-    let wanted = |kind, name: &str| desired.iter().any(|object| object.kind == kind && object.name == name);
-    context.memory.with(owner, |notes| notes.applied.retain(|(kind, name), _| wanted(*kind, name)));
+    prune(context, owner, table, desired).await
+}
+
+/// Deletes the owner's objects that are not desired, in the opposite order to that in which they were made.
+async fn prune(context: &Context, owner: &impl Resource, table: &str, desired: &[Object]) -> Result<(), ApplyError> {
+    let is_desired = |kind, name: &str| desired.iter().any(|object| object.kind == kind && object.name == name);
+    context.states.with(owner, |state| state.applied.retain(|(kind, name), _| is_desired(*kind, name)));
     for kind in Kind::ALL.into_iter().rev() {
-        let mut unwanted = context.cluster.owned_of(kind, &owner.namespace().unwrap_or_default(), table);
-        unwanted.retain(|live| {
-            live.owner_references().iter().any(|reference| Some(&reference.uid) == owner.meta().uid.as_ref())
-                && live.metadata.deletion_timestamp.is_none()
-                && !wanted(kind, &live.name_any())
-        });
-        for live in unwanted {
+        for live in context.cluster.owned_of(kind, &owner.namespace().unwrap_or_default(), table) {
+            let name = live.name_any();
+            let is_owned =
+                live.owner_references().iter().any(|reference| Some(&reference.uid) == owner.meta().uid.as_ref());
+            if !is_owned || live.metadata.deletion_timestamp.is_some() || is_desired(kind, &name) {
+                continue;
+            }
             let this_one = Preconditions { uid: live.uid(), resource_version: None };
-            let parameters = DeleteParams::background().preconditions(this_one);
-            match api(context, owner, kind).delete(&live.name_any(), &parameters).await {
+            match api(context, owner, kind).delete(&name, &DeleteParams::background().preconditions(this_one)).await {
+                Ok(_) => {}
                 Err(kube::Error::Api(status)) if status.is_not_found() || status.is_conflict() => {}
-                other => drop(other.map_err(|error| ApplyError::new(kind, &live.name_any(), error))?),
+                Err(error) => return Err(ApplyError::new(kind, &name, error)),
             }
         }
     }
     Ok(())
 }
 
+/// Applies one object, unless that would change nothing.
 async fn apply(context: &Context, owner: &impl Resource, object: &Object) -> Result<(), ApplyError> {
     let Object { kind, name, manifest, .. } = object;
-    let (api, key, desired_hash) = (api(context, owner, *kind), (*kind, name.clone()), hash(&manifest.to_string()));
-    let failed = |error| ApplyError::new(*kind, name, error);
+    let key = (*kind, name.clone());
+    let desired_hash = hash(&manifest.to_string());
     let cached = context.cluster.find_owned(*kind, &owner.namespace().unwrap_or_default(), name);
-    let still_holds = |applied: &mut Applied| match &cached {
-        Some(live) => {
-            applied.unseen_since = None;
-            applied.live_version == version(*kind, live)
-        }
-        None => applied.unseen_since.is_some_and(|since| since.elapsed() < CACHE_LAG),
-    };
-    let is_current = |applied: &mut Applied| applied.desired_hash == desired_hash && still_holds(applied);
-    if context.memory.with(owner, |notes| notes.applied.get_mut(&key).is_some_and(is_current)) {
+    let is_current =
+        |applied: &mut Applied| applied.desired_hash == desired_hash && is_untouched(applied, *kind, cached.as_deref());
+    if context.states.with(owner, |state| state.applied.get_mut(&key).is_some_and(is_current)) {
         return Ok(());
     }
+    let api = api(context, owner, *kind);
+    let failed = |error| ApplyError::new(*kind, name, error);
     if cached.is_none()
         && let Some(live) = api.get_metadata_opt(name).await.map_err(failed)?
         && label(&live, labels::MANAGED_BY) != Some(labels::MANAGER)
@@ -109,15 +112,22 @@ async fn apply(context: &Context, owner: &impl Resource, object: &Object) -> Res
     let live = api.patch(name, &parameters, &Patch::Apply(manifest)).await.map_err(failed)?;
     let unseen_since = cached.is_none().then(Instant::now);
     let applied = Applied { desired_hash, live_version: version(*kind, &live), unseen_since };
-    context.memory.with(owner, |notes| notes.applied.insert(key, applied));
+    context.states.with(owner, |state| state.applied.insert(key, applied));
     Ok(())
+}
+
+/// Tells whether the live object is still as it was applied, and notes when the cache first shows it.
+fn is_untouched(applied: &mut Applied, kind: Kind, cached: Option<&DynamicObject>) -> bool {
+    let Some(live) = cached else { return applied.unseen_since.is_some_and(|since| since.elapsed() < CACHE_LAG) };
+    applied.unseen_since = None;
+    applied.live_version == version(kind, live)
 }
 
 fn api(context: &Context, owner: &impl Resource, kind: Kind) -> Api<DynamicObject> {
     Api::namespaced_with(context.client.clone(), &owner.namespace().unwrap_or_default(), &kind.resource())
 }
 
-/// Changes whenever somebody may have edited a field of ours.
+/// Returns a text that changes whenever somebody may have edited a field of ours.
 fn version(kind: Kind, live: &DynamicObject) -> String {
     let uid = live.uid().unwrap_or_default();
     match kind {

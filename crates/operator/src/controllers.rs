@@ -1,7 +1,7 @@
-//! The two controllers.
+//! The two controllers, one for tables and one for writers, and the loop that polls the pods beside them.
 
 use std::convert::Infallible;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::{FutureExt, StreamExt};
@@ -9,37 +9,25 @@ use k8s_openapi::jiff::Timestamp;
 use kube::runtime::controller::{Action, Config, applier};
 use kube::runtime::events::{Recorder, Reporter};
 use kube::{Client, Resource, ResourceExt};
-use tokio::sync::watch;
 use tokio::time::Instant;
-use tributary_api::{HudiTable, InvalidSpec, ProblemReport, StreamWriter};
+use tributary_api::{HudiTable, ProblemReport, StreamWriter};
 
 use crate::apply::{ApplyError, converge};
 use crate::cluster::{Cluster, Watches};
+use crate::context::{Active, Context};
 use crate::desired::{self, Kind, Workload};
-use crate::memory::Memory;
+use crate::policy::invalid_spec;
 use crate::publish::publish;
 use crate::reports::{POLL_INTERVAL, Reports};
-use crate::status::{self, Crowd, Gate};
-use crate::waves::{self, Wave};
-use crate::{Options, observe, policy};
+use crate::state::ResourceStates;
+use crate::status::{self, Gate, SpecFaults, WriterCounts};
+use crate::wave::Wave;
+use crate::{Options, observe, rollout};
 
 const RETRY: Duration = Duration::from_secs(3);
 const CONCURRENT_RECONCILES: u16 = 16;
 
-pub struct Context {
-    pub options: Options,
-    pub client: Client,
-    pub cluster: Cluster,
-    pub reports: Reports,
-    pub memory: Memory,
-    pub recorder: Recorder,
-    pub wave: Wave,
-}
-
-/// Shows the controllers to the metrics, for as long as they run.
-pub type Active = watch::Sender<Weak<Context>>;
-
-/// Runs until it is dropped.
+/// Runs the watches, the polls and both controllers until it is dropped.
 pub async fn run(options: Options, client: Client, http: reqwest::Client, active: &Active) {
     let (cluster, Watches { running, table_queue, writer_queue }) =
         Cluster::watch(&client, options.watch_namespace.as_deref());
@@ -50,7 +38,7 @@ pub async fn run(options: Options, client: Client, http: reqwest::Client, active
         client,
         cluster,
         reports: Reports::new(http),
-        memory: Memory::default(),
+        states: ResourceStates::default(),
         recorder,
         wave: Wave::default(),
     });
@@ -82,6 +70,7 @@ pub async fn run(options: Options, client: Client, http: reqwest::Client, active
     tokio::join!(running, control);
 }
 
+/// Polls the pods, and drops what is remembered about objects that are gone.
 async fn keep_polling(context: &Context) {
     let cluster = &context.cluster;
     loop {
@@ -89,7 +78,7 @@ async fn keep_polling(context: &Context) {
         context.reports.poll(cluster).await;
         let tables = cluster.tables.state().into_iter().filter_map(|table| table.uid());
         let writers = cluster.writers.state().into_iter().filter_map(|writer| writer.uid());
-        context.memory.keep_only(&tables.chain(writers).collect());
+        context.states.keep_only(&tables.chain(writers).collect());
         context.wave.keep_only(|namespace, name| cluster.find_owned(Kind::Deployment, namespace, name).is_some());
     }
 }
@@ -104,14 +93,15 @@ async fn reconcile_table(table: Arc<HudiTable>, context: Arc<Context>) -> Result
         return Ok(Action::await_change());
     }
     let writers = context.cluster.writers_of(&table.namespace().unwrap_or_default(), &table.name_any());
-    let invalid = policy::check_table(&table.spec, &context.options).err().map(invalid_spec);
-    let (keeper, members) = (observe::keeper(&context, &table), observe::members(&context, &table));
-    let upgrade = context.memory.with(&*table, |notes| {
-        notes.ledger_upgrade.judge(keeper.as_ref().ok(), &members, context.options.hold_ledger_upgrades, Instant::now())
+    let invalid = context.table_fault(&table).map(invalid_spec);
+    let keeper = observe::keeper(&context, &table);
+    let members = observe::members(&context, &table);
+    let upgrade = context.states.with(&*table, |state| {
+        state.ledger_upgrade.judge(keeper.as_ref().ok(), &members, context.options.hold_ledger_upgrades, Instant::now())
     });
     let mut objects = desired::access(&table, &writers, upgrade.permit(), &context.options);
     if invalid.is_none() {
-        objects.extend(waves::objects(&context, &Workload::keeper(&table)));
+        objects.extend(rollout::objects(&context, &Workload::keeper(&table)));
     }
     let refused = refusal(converge(&context, &*table, &table.name_any(), &objects).await)?;
     let status = status::of_table(&table, &writers, invalid.or(refused), &keeper, &upgrade, Timestamp::now());
@@ -123,32 +113,34 @@ async fn reconcile_writer(writer: Arc<StreamWriter>, context: Arc<Context>) -> R
     if writer.metadata.deletion_timestamp.is_some() {
         return Ok(Action::await_change());
     }
-    let (namespace, table_name) = (writer.namespace().unwrap_or_default(), &writer.spec.table_ref.name);
+    let namespace = writer.namespace().unwrap_or_default();
+    let table_name = &writer.spec.table_ref.name;
     let table = context.cluster.table(&namespace, table_name);
     let siblings = context.cluster.writers_of(&namespace, table_name);
     let keeper = table.as_ref().and_then(|table| observe::keeper(&context, table).ok());
-    let mut gate = Gate::of(&writer, table.as_deref(), &siblings, keeper.as_ref(), &context.options);
+    let faults = SpecFaults {
+        writer: context.writer_fault(&writer),
+        table: table.as_ref().and_then(|table| context.table_fault(table)),
+    };
+    let mut gate = Gate::of(&writer, table.as_deref(), &siblings, keeper.as_ref(), faults);
     let workloads = match (&gate, &table) {
         (Gate::Open, Some(table)) => Workload::workers(&writer, table),
         _ => Vec::new(),
     };
-    let objects: Vec<_> = workloads.iter().flat_map(|workload| waves::objects(&context, workload)).collect();
+    let objects: Vec<_> = workloads.iter().flat_map(|workload| rollout::objects(&context, workload)).collect();
     if let Some(refused) = refusal(converge(&context, &*writer, table_name, &objects).await)? {
         gate = Gate::Closed(refused);
     }
     let workers = observe::workers(&context, &writer, &workloads);
     let status = status::of_writer(&writer, &gate, keeper.as_ref(), &workers, Timestamp::now());
     let before = writer.status.as_ref().map_or(&[][..], |before| &before.conditions);
-    let crowd = Crowd { of_table: siblings.len(), in_all: context.cluster.writers.len() };
-    let least = crowd.least_pace(&status.conditions, before);
+    let counts = WriterCounts { of_table: siblings.len(), in_all: context.cluster.writers.len() };
+    let least = counts.least_pace(&status.conditions, before);
     publish(&context, &*writer, status, status::pace(&writer), least).await
-}
-
-pub fn invalid_spec(error: InvalidSpec) -> ProblemReport {
-    ProblemReport { reason: "InvalidSpec".into(), message: error.to_string(), stalled: true }
 }
 
 /// Separates the failures that belong in status from those to retry.
 fn refusal(outcome: Result<(), ApplyError>) -> Result<Option<ProblemReport>, ApplyError> {
-    outcome.map(|()| None).or_else(|error| error.problem().map(Some).ok_or(error))
+    let Err(error) = outcome else { return Ok(None) };
+    error.problem().map(Some).ok_or(error)
 }

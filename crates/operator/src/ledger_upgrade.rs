@@ -12,9 +12,11 @@ use tributary_api::{LedgerFeatures, upgrade_permit};
 
 use crate::status::Keeper;
 
-/// Long enough for a first commit, and for the last report of a pod that has since crashed to go stale.
+/// How long the new pods must run well. It is long enough for a first commit, and for the last report of a pod that has
+/// since crashed to go stale.
 pub const TRIAL: Duration = Duration::from_secs(20);
 
+/// How far the upgrade of one table's ledger has come.
 #[derive(Clone, Debug, PartialEq)]
 pub enum LedgerUpgrade {
     /// The keeper does not say what it has read.
@@ -24,7 +26,9 @@ pub enum LedgerUpgrade {
     Held,
     /// Each entry names a pod or a Deployment, and says why it is waited for.
     Waiting(Vec<String>),
+    /// Every pod is well, but has not been so for long enough.
     OnTrial,
+    /// The keeper may upgrade the ledger, with this permit.
     Permitted(String),
 }
 
@@ -32,15 +36,20 @@ pub enum LedgerUpgrade {
 pub struct Member {
     /// Its kind and name.
     pub label: String,
-    pub seat: Seat,
+    pub replica: Replica,
     pub has_new_image: bool,
     /// Its report, or why there is none.
     pub state: Result<Running, String>,
 }
 
-/// What a pod shares with its successor: a writer's name and shard, or for the keeper neither.
-pub type Seat = (Option<String>, Option<String>);
+/// What a pod shares with its successor. The keeper has neither a writer nor a shard.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Replica {
+    pub writer: Option<String>,
+    pub shard: Option<String>,
+}
 
+/// What a running pod's report means for the upgrade.
 pub struct Running {
     pub known_features: LedgerFeatures,
     pub has_started: bool,
@@ -50,10 +59,16 @@ pub struct Running {
 
 /// What is remembered about one table. An operator that takes over remembers nothing, and so excuses no trouble.
 #[derive(Default)]
-pub struct Watch {
-    earlier_troubles: HashMap<Seat, BTreeSet<String>>,
-    /// The permit that is due once the trial is over, and when that began.
-    trial: Option<(String, Instant)>,
+pub struct UpgradeTracker {
+    earlier_troubles: HashMap<Replica, BTreeSet<String>>,
+    trial: Option<Trial>,
+}
+
+/// A period in which every pod has run the new release well.
+struct Trial {
+    /// The permit that is due once it is over.
+    permit: String,
+    began: Instant,
 }
 
 impl LedgerUpgrade {
@@ -62,16 +77,17 @@ impl LedgerUpgrade {
     }
 }
 
-impl Watch {
+impl UpgradeTracker {
+    /// Decides anew from the present reports. Any answer but `OnTrial` and `Permitted` ends the trial.
     pub fn judge(&mut self, keeper: Option<&Keeper>, members: &[Member], is_held: bool, now: Instant) -> LedgerUpgrade {
         let trial = self.trial.take();
         let wanted = keeper.map(|keeper| keeper.known_features.clone()).unwrap_or_default();
         for member in members.iter().filter(|member| member.is_behind(&wanted)) {
             if let Ok(running) = &member.state {
-                self.earlier_troubles.insert(member.seat.clone(), running.troubles.clone());
+                self.earlier_troubles.insert(member.replica.clone(), running.troubles.clone());
             }
         }
-        let Some((keeper, table)) = keeper.and_then(|keeper| Some((keeper, keeper.table.as_ref()?))) else {
+        let Some(keeper @ Keeper { table: Some(table), .. }) = keeper else {
             return LedgerUpgrade::Unknown;
         };
         // A keeper that names no features is of the release that knew only format 1.
@@ -86,8 +102,8 @@ impl Watch {
             return LedgerUpgrade::Waiting(objections);
         }
         let permit = upgrade_permit(&keeper.pod, &wanted);
-        let began = trial.filter(|(earlier, _)| *earlier == permit).map_or(now, |(_, began)| began);
-        self.trial = Some((permit.clone(), began));
+        let began = trial.filter(|trial| trial.permit == permit).map_or(now, |trial| trial.began);
+        self.trial = Some(Trial { permit: permit.clone(), began });
         if now.duration_since(began) < TRIAL { LedgerUpgrade::OnTrial } else { LedgerUpgrade::Permitted(permit) }
     }
 
@@ -97,7 +113,7 @@ impl Watch {
             Err(why) => why.clone(),
             Ok(running) if !running.has_started => "is starting".to_owned(),
             Ok(running) => {
-                let earlier = self.earlier_troubles.get(&member.seat);
+                let earlier = self.earlier_troubles.get(&member.replica);
                 let is_new = |reason: &&String| earlier.is_none_or(|earlier| !earlier.contains(*reason));
                 format!("reports {}", running.troubles.iter().find(is_new)?)
             }
@@ -133,16 +149,16 @@ mod tests {
 
     fn worker(known: &[&str], troubles: &[&str]) -> Member {
         let running = Running { known_features: names(known), has_started: true, troubles: names(troubles) };
-        let seat = (Some("web".into()), Some("0".into()));
-        Member { label: "pod web".into(), seat, has_new_image: true, state: Ok(running) }
+        let replica = Replica { writer: Some("web".into()), shard: Some("0".into()) };
+        Member { label: "pod web".into(), replica, has_new_image: true, state: Ok(running) }
     }
 
     /// What is decided beside a keeper that would add the feature `b`, with one look at the worker for each trial.
     fn verdicts<const N: usize>(workers: [Member; N]) -> [LedgerUpgrade; N] {
-        let (mut watch, mut now) = (Watch::default(), Instant::now());
+        let (mut tracker, mut now) = (UpgradeTracker::default(), Instant::now());
         workers.map(|worker| {
             now += TRIAL;
-            watch.judge(Some(&keeper("k", &["a", "b"], &["a"])), &[worker], false, now)
+            tracker.judge(Some(&keeper("k", &["a", "b"], &["a"])), &[worker], false, now)
         })
     }
 
@@ -182,8 +198,9 @@ mod tests {
 
     #[test]
     fn another_keeper_starts_the_trial_again_and_gets_another_permit() {
-        let (mut watch, start) = (Watch::default(), Instant::now());
-        let mut judge = |pod, trials| watch.judge(Some(&keeper(pod, &["a"], &[])), &[], false, start + TRIAL * trials);
+        let (mut tracker, start) = (UpgradeTracker::default(), Instant::now());
+        let mut judge =
+            |pod, trials| tracker.judge(Some(&keeper(pod, &["a"], &[])), &[], false, start + TRIAL * trials);
         let seen = [judge("k1", 0), judge("k1", 1), judge("k2", 2), judge("k2", 3)];
         assert_eq!(seen, [OnTrial, Permitted("k1:a".into()), OnTrial, Permitted("k2:a".into())]);
     }
@@ -191,7 +208,7 @@ mod tests {
     #[test]
     fn nothing_is_permitted_that_is_not_needed_not_known_or_held() {
         let judge = |keeper: Option<Keeper>, is_held| {
-            Watch::default().judge(keeper.as_ref(), &[worker(&[], &[])], is_held, Instant::now())
+            UpgradeTracker::default().judge(keeper.as_ref(), &[worker(&[], &[])], is_held, Instant::now())
         };
         assert_eq!(judge(None, false), Unknown);
         assert_eq!(judge(Some(keeper("k", &["a"], &["a"])), true), NotNeeded);

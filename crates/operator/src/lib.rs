@@ -1,24 +1,36 @@
-//! The Kubernetes controllers.
+//! The Kubernetes controllers for `HudiTable` and `StreamWriter`.
 //!
-//! Each reconcile turns a resource into its [desired] objects, [applies](apply) them, prunes the rest and writes
-//! [status]. It reads only caches: the watches of [cluster], and the pods' [reports], which are polled apart.
+//! Start reading at `controllers.rs`. Each reconcile turns a resource into the objects that it stands for (`desired`),
+//! applies them and prunes the rest (`apply`), gathers what the pods say (`observe`), turns that into status
+//! (`status`), and writes it (`publish`).
+//!
+//! # Invariants
+//!
+//! - A reconcile reads only caches: the watches in `cluster`, and the pods' `reports`, which are polled apart. So it
+//!   never waits for a pod.
+//! - The operator reaches neither a table's storage nor Kafka. All that it knows of them comes from the pods.
+//! - All that it remembers may be lost, since another operator can be elected at any time.
+
+#![warn(missing_docs)]
 
 mod apply;
 mod cluster;
+mod context;
 mod controllers;
 mod desired;
 #[cfg(test)]
 mod fixtures;
 mod labels;
 mod ledger_upgrade;
-mod memory;
 mod metrics;
 mod observe;
 mod policy;
 mod publish;
 mod reports;
+mod rollout;
+mod state;
 mod status;
-mod waves;
+mod wave;
 
 use std::net::SocketAddr;
 use std::sync::Weak;
@@ -34,10 +46,11 @@ use tokio_util::sync::CancellationToken;
 use tributary_api::{HEALTH_PATH, METRICS_PATH, OPEN_METRICS, POD_NAME_VARIABLE, STATUS_PORT};
 use tributary_lease::LeaseLock;
 
-use crate::controllers::Active;
+use crate::context::Active;
 
 const ELECTION_DURATION: Duration = Duration::from_secs(15);
 
+/// The operator's command line.
 #[derive(Clone, Debug, clap::Args)]
 pub struct Options {
     /// The image that keepers and workers run
@@ -69,12 +82,16 @@ pub struct Options {
     pub listen: SocketAddr,
 }
 
+/// Why the operator cannot run.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    /// Neither a kubeconfig nor a pod's service account is usable.
     #[error("cannot configure a Kubernetes client")]
     Kubernetes(#[source] Box<kube::Error>),
+    /// The client that polls the pods cannot be built.
     #[error("cannot configure an HTTP client")]
     Http(#[source] reqwest::Error),
+    /// The address for health and metrics cannot be served.
     #[error("cannot serve on {0}")]
     Serve(SocketAddr, #[source] std::io::Error),
 }

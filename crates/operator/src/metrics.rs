@@ -4,19 +4,21 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::ResourceExt;
 use tributary_api::Scrape;
 
-use crate::controllers::Context;
+use crate::context::Context;
+use crate::rollout;
 use crate::status::{READY, STALLED, find};
-use crate::waves;
 
-/// Only the elected operator has a context.
+/// Measures the operator as it is now. Only the elected one has a context.
 pub fn scrape(context: Option<&Context>) -> Scrape {
     let mut scrape = Scrape::default();
     scrape.gauge(("operator_leader", "1 in the operator that is elected"), Some(context.is_some().into()));
     let Some(context) = context else { return scrape };
     let (tables, writers) = (context.cluster.tables.state(), context.cluster.writers.state());
-    let tables = tables.iter().filter_map(|it| Some((identity("HudiTable", &**it), &it.status.as_ref()?.conditions)));
-    let writers =
-        writers.iter().filter_map(|it| Some((identity("StreamWriter", &**it), &it.status.as_ref()?.conditions)));
+    let tables =
+        tables.iter().filter_map(|table| Some((identity("HudiTable", &**table), &table.status.as_ref()?.conditions)));
+    let writers = writers
+        .iter()
+        .filter_map(|writer| Some((identity("StreamWriter", &**writer), &writer.status.as_ref()?.conditions)));
     let resources: Vec<_> = tables.chain(writers).collect();
     for (named, kind) in [
         (("resource_ready", "1 while a resource's Ready condition is True"), READY),
@@ -29,7 +31,7 @@ pub fn scrape(context: Option<&Context>) -> Scrape {
         // Prometheus has a `namespace` label of its own, for the operator's.
         scrape.gauges(named, ["kind", "resource_namespace", "name", "reason"], samples);
     }
-    let outdated = Some(waves::outdated(context) as i64);
+    let outdated = Some(rollout::outdated(context) as i64);
     scrape.gauge(("operator_pods_awaiting_upgrade", "Keepers and workers that still have another image"), outdated);
     scrape
 }

@@ -7,29 +7,36 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use tributary_api::{HudiTable, StreamWriter, TableReport};
 
-use crate::controllers::Context;
+use crate::context::Context;
 use crate::desired::{Kind, Workload};
 use crate::labels::{self, label};
-use crate::ledger_upgrade::{Member, Running, Seat};
+use crate::ledger_upgrade::{Member, Replica, Running};
 use crate::reports::{Answer, Report};
+use crate::state::LedgerStep;
 use crate::status::{self, Keeper, Shard, Workers};
-use crate::waves;
 
-/// With these, what a keeper last read is out of date, or is somebody else's table.
-const BLIND: [&str; 3] = ["LocationInUse", "StorageDenied", "StorageUnreachable"];
+/// With these reasons, what a keeper last read is out of date, or is somebody else's table.
+const UNRELIABLE_READING: [&str; 3] = ["LocationInUse", "StorageDenied", "StorageUnreachable"];
 
+/// Returns the fresh report of the table's keeper, or why there is none.
 pub fn keeper(context: &Context, table: &HudiTable) -> Result<Keeper, String> {
     let Answer { report: Report::Keeper(report), pod, time, .. } = answer(context, table, &Workload::keeper(table))?
     else {
         return Err("the keeper's pod answers as a worker".into());
     };
-    let blind = report.problem.as_ref().is_some_and(|problem| BLIND.contains(&&*problem.reason));
-    let table = report.table.clone().filter(|state| !blind && is_newest(context, table, state));
-    let (failing_services, catalogs) = (report.failing_services.clone(), report.catalogs.clone());
-    let known_features = report.known_features.clone();
-    Ok(Keeper { pod, known_features, problem: report.problem.clone(), table, failing_services, catalogs, time })
+    let is_unreliable = report.problem.as_ref().is_some_and(|problem| UNRELIABLE_READING.contains(&&*problem.reason));
+    Ok(Keeper {
+        pod,
+        known_features: report.known_features.clone(),
+        problem: report.problem.clone(),
+        table: report.table.clone().filter(|reading| !is_unreliable && is_newest(context, table, reading)),
+        failing_services: report.failing_services.clone(),
+        catalogs: report.catalogs.clone(),
+        time,
+    })
 }
 
+/// Returns what is known of a writer's pods, with one entry for each of its workloads.
 pub fn workers(context: &Context, writer: &StreamWriter, workloads: &[Workload]) -> Workers {
     let pods = pods(context, &writer.namespace().unwrap_or_default(), &writer.spec.table_ref.name);
     let pods = pods.iter().filter(|pod| label(&***pod, labels::WRITER) == writer.metadata.name.as_deref());
@@ -42,31 +49,38 @@ pub fn workers(context: &Context, writer: &StreamWriter, workloads: &[Workload])
     Workers { pods: pods.count() as u32, shards: workloads.iter().map(shard).collect() }
 }
 
-/// Every pod of the table, also one that is stopping, and every Deployment that is yet to have its pod.
+/// Returns every pod of the table, also one that is stopping, and every Deployment that is yet to have its pod.
 pub fn members(context: &Context, table: &HudiTable) -> Vec<Member> {
     let (namespace, name) = (table.namespace().unwrap_or_default(), table.name_any());
-    let of_pod = |pod: &Arc<Pod>| Member {
-        label: format!("pod {}", pod.name_any()),
-        seat: seat(&**pod),
-        has_new_image: pod.annotations().get(labels::IMAGE) == Some(&context.options.image),
-        state: answer_of(context, pod).map(running),
-    };
-    let mut members: Vec<Member> = pods(context, &namespace, &name).iter().map(of_pod).collect();
-    let taken: HashSet<Seat> = members.iter().map(|member| member.seat.clone()).collect();
-    let deployments = context.cluster.owned_of(Kind::Deployment, &namespace, &name);
-    let vacant =
-        deployments.iter().filter(|it| it.metadata.deletion_timestamp.is_none() && !taken.contains(&seat(&***it)));
-    members.extend(vacant.map(|deployment| Member {
-        label: format!("Deployment {}", deployment.name_any()),
-        seat: seat(&**deployment),
-        has_new_image: !waves::is_outdated(context, deployment),
-        state: Err("has no pod".into()),
-    }));
+    let mut members = Vec::new();
+    for pod in pods(context, &namespace, &name) {
+        members.push(Member {
+            label: format!("pod {}", pod.name_any()),
+            replica: replica(&*pod),
+            has_new_image: pod.annotations().get(labels::IMAGE) == Some(&context.options.image),
+            state: answer_of(context, &pod).map(running),
+        });
+    }
+    let with_pods: HashSet<Replica> = members.iter().map(|member| member.replica.clone()).collect();
+    for deployment in context.cluster.owned_of(Kind::Deployment, &namespace, &name) {
+        let replica = replica(&*deployment);
+        if deployment.metadata.deletion_timestamp.is_none() && !with_pods.contains(&replica) {
+            members.push(Member {
+                label: format!("Deployment {}", deployment.name_any()),
+                replica,
+                has_new_image: !context.is_outdated(&deployment),
+                state: Err("has no pod".into()),
+            });
+        }
+    }
     members
 }
 
-fn seat(object: &impl ResourceExt) -> Seat {
-    (label(object, labels::WRITER).map(String::from), label(object, labels::SHARD).map(String::from))
+fn replica(object: &impl ResourceExt) -> Replica {
+    Replica {
+        writer: label(object, labels::WRITER).map(String::from),
+        shard: label(object, labels::SHARD).map(String::from),
+    }
 }
 
 fn running(Answer { report, reason_since, .. }: Answer) -> Running {
@@ -82,19 +96,24 @@ fn running(Answer { report, reason_since, .. }: Answer) -> Running {
     }
 }
 
-fn is_newest(context: &Context, table: &HudiTable, state: &TableReport) -> bool {
-    let shown = table.status.as_ref().and_then(|status| status.table_id.clone().zip(status.ledger_sequence));
-    context.memory.with(table, |notes| {
-        let mut known = shown.iter().chain(&notes.newest_ledger);
-        let newest = !known.any(|(id, sequence)| *id == state.table_id && *sequence > state.ledger_sequence);
-        if newest {
-            notes.newest_ledger = Some((state.table_id.clone(), state.ledger_sequence));
+/// Tells whether no later step of the same ledger has been shown or reported, and if so remembers this one.
+fn is_newest(context: &Context, table: &HudiTable, reading: &TableReport) -> bool {
+    let is_later = |step: &LedgerStep| step.table_id == reading.table_id && step.sequence > reading.ledger_sequence;
+    let shown = table
+        .status
+        .as_ref()
+        .and_then(|status| Some(LedgerStep { table_id: status.table_id.clone()?, sequence: status.ledger_sequence? }));
+    context.states.with(table, |state| {
+        if shown.as_ref().is_some_and(is_later) || state.newest_ledger.as_ref().is_some_and(is_later) {
+            return false;
         }
-        newest
+        state.newest_ledger =
+            Some(LedgerStep { table_id: reading.table_id.clone(), sequence: reading.ledger_sequence });
+        true
     })
 }
 
-/// A table's keeper and workers, but for those that have ended.
+/// Returns a table's keeper and workers, except those that have ended.
 fn pods(context: &Context, namespace: &str, table: &str) -> Vec<Arc<Pod>> {
     let mut pods = context.cluster.pods_of(namespace, table);
     pods.retain(|pod| {
@@ -103,7 +122,7 @@ fn pods(context: &Context, namespace: &str, table: &str) -> Vec<Arc<Pod>> {
     pods
 }
 
-/// The pod that runs this very configuration.
+/// Returns the pod that runs this very configuration.
 pub fn current_pod(context: &Context, namespace: &str, workload: &Workload) -> Option<Arc<Pod>> {
     let is_current = |pod: &Arc<Pod>| {
         pod.metadata.deletion_timestamp.is_none()
@@ -114,7 +133,7 @@ pub fn current_pod(context: &Context, namespace: &str, workload: &Workload) -> O
     pods.into_iter().filter(is_current).max_by_key(|pod| pod.creation_timestamp())
 }
 
-/// The current pod's report, or why there is none.
+/// Returns the current pod's report, or why there is none.
 fn answer(context: &Context, owner: &impl ResourceExt, workload: &Workload) -> Result<Answer, String> {
     let Some(pod) = &current_pod(context, &owner.namespace().unwrap_or_default(), workload) else {
         let cause = creation_failure(context, owner, workload).map(|cause| format!(": {cause}"));
@@ -124,10 +143,10 @@ fn answer(context: &Context, owner: &impl ResourceExt, workload: &Workload) -> R
 }
 
 fn answer_of(context: &Context, pod: &Pod) -> Result<Answer, String> {
-    match (obstacle(pod), context.reports.of(pod)) {
-        (None, Some(answer)) => Ok(answer),
-        (obstacle, _) => Err(obstacle.unwrap_or("does not answer".into())),
+    if let Some(why) = why_not_running(pod) {
+        return Err(why);
     }
+    context.reports.of(pod).ok_or_else(|| "does not answer".into())
 }
 
 fn creation_failure(context: &Context, owner: &impl ResourceExt, workload: &Workload) -> Option<String> {
@@ -135,8 +154,8 @@ fn creation_failure(context: &Context, owner: &impl ResourceExt, workload: &Work
     deployment.data["failure"].as_str().map(String::from)
 }
 
-/// Why the pod's process is not running.
-pub fn obstacle(pod: &Pod) -> Option<String> {
+/// Returns why the pod's process is not running, if Kubernetes knows of a cause.
+pub fn why_not_running(pod: &Pod) -> Option<String> {
     let status = pod.status.as_ref()?;
     let mut conditions = status.conditions.iter().flatten();
     if let Some(unscheduled) = conditions.find(|found| found.type_ == "PodScheduled" && found.status == "False") {

@@ -1,6 +1,6 @@
 //! What a valid spec may still not do on this cluster.
 
-use tributary_api::{HudiTableSpec, InvalidSpec, PodSettings, StreamWriterSpec};
+use tributary_api::{HudiTableSpec, InvalidSpec, PodSettings, ProblemReport, StreamWriterSpec};
 
 use crate::Options;
 
@@ -8,6 +8,7 @@ use crate::Options;
 const RESERVED: [&str; 11] =
     ["/bin", "/dev", "/etc", "/lib", "/lib64", "/proc", "/run", "/sbin", "/sys", "/usr", "/var/run"];
 
+/// Refuses a table's spec that is invalid, or that this cluster does not allow.
 pub fn check_table(spec: &HudiTableSpec, options: &Options) -> Result<(), InvalidSpec> {
     spec.validate()?;
     if let Some(path) = spec.local_path() {
@@ -23,6 +24,7 @@ pub fn check_table(spec: &HudiTableSpec, options: &Options) -> Result<(), Invali
     check_pod(spec.pod.as_ref(), options)
 }
 
+/// Refuses a writer's spec that is invalid, or that this cluster does not allow.
 pub fn check_writer(spec: &StreamWriterSpec, options: &Options) -> Result<(), InvalidSpec> {
     spec.validate()?;
     // A pod's own files include its token and its Secrets.
@@ -39,6 +41,11 @@ pub fn check_writer(spec: &StreamWriterSpec, options: &Options) -> Result<(), In
         return Err(InvalidSpec::new(format!("secretKeyRef.name {name:?} is not a Secret's name")));
     }
     check_pod(spec.pod.as_ref(), options)
+}
+
+/// Turns a refusal into what status shows.
+pub fn invalid_spec(error: InvalidSpec) -> ProblemReport {
+    ProblemReport { reason: "InvalidSpec".into(), message: error.to_string(), stalled: true }
 }
 
 fn check_pod(pod: Option<&PodSettings>, options: &Options) -> Result<(), InvalidSpec> {

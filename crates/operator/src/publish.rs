@@ -15,16 +15,17 @@ use serde_json::json;
 use tokio::time::Instant;
 
 use crate::apply::ApplyError;
-use crate::controllers::Context;
+use crate::context::Context;
 use crate::labels;
 use crate::status::{Change, READY, STALLED, Status, find, is_starting};
 
-/// Catches what no watch announces, such as a pod that falls silent.
+/// How soon a resource is reconciled again. That catches what no watch announces, such as a pod that falls silent.
 const RESYNC: Duration = Duration::from_secs(5);
 /// An error's text may differ at every poll.
 const REWORDING_PACE: Duration = Duration::from_secs(3);
 
-/// Changes that are not urgent are written at most once per `pace`, and none sooner than `least` after the last.
+/// Writes a resource's status if it is due. Changes that are not urgent are written at most once per `pace`, and none
+/// sooner than `least` after the last.
 pub async fn publish<K>(
     context: &Context,
     resource: &K,
@@ -45,52 +46,56 @@ where
     };
     let version = resource.resource_version();
     let (written, is_cache_behind) =
-        context.memory.with(resource, |notes| (notes.status_written, notes.replaced_version == version));
+        context.states.with(resource, |state| (state.status_written, state.replaced_version == version));
     if is_cache_behind {
         return Ok(Action::requeue(RESYNC));
     }
     if let Some(wait) = written.and_then(|written| pace.max(least).checked_sub(written.elapsed())) {
         return Ok(Action::requeue(wait.min(RESYNC)));
     }
+    let Some(stored) = write_status(context, resource, &status).await? else { return Ok(Action::requeue(RESYNC)) };
+    context.states.with(resource, |state| {
+        state.status_written = Some(Instant::now());
+        // A write that changed nothing keeps its version.
+        state.replaced_version = if stored.meta().resource_version == version { None } else { version };
+    });
+    if let Some(event) = event(before.map_or(&[], Status::conditions), status.conditions()) {
+        record(context, resource, &event).await;
+    }
+    Ok(Action::requeue(RESYNC))
+}
+
+/// Returns the resource as it is stored, or `None` if it has changed or gone meanwhile.
+async fn write_status<K>(context: &Context, resource: &K, status: &impl Status) -> Result<Option<K>, ApplyError>
+where
+    K: Resource<DynamicType = (), Scope = NamespaceResourceScope> + DeserializeOwned,
+{
     // The version check refuses a status built on a cache that has not seen our last write. Unlike an apply, this
     // patch also passes CRDs of an earlier release, which drop the fields that they lack.
     let patch = json!([
-        {"op": "replace", "path": "/metadata/resourceVersion", "value": version},
+        {"op": "replace", "path": "/metadata/resourceVersion", "value": resource.resource_version()},
         {"op": "add", "path": "/status", "value": status},
     ]);
     let patch =
         serde_json::from_value(patch).map_err(|error| ApplyError::Transient(kube::Error::SerdeError(error).into()))?;
     let api = Api::<K>::namespaced(context.client.clone(), &resource.namespace().unwrap_or_default());
     let parameters = PatchParams { field_manager: Some(labels::MANAGER.into()), ..PatchParams::default() };
-    let stored = match api.patch_status(&resource.name_any(), &parameters, &Patch::<()>::Json(patch)).await {
-        Ok(stored) => stored,
-        Err(kube::Error::Api(refusal)) if refusal.is_conflict() || refusal.is_not_found() => {
-            return Ok(Action::requeue(RESYNC));
-        }
-        Err(error) => return Err(ApplyError::Transient(error.into())),
-    };
-    // A write that changed nothing keeps its version.
-    let replaced = version.filter(|version| stored.meta().resource_version.as_ref() != Some(version));
-    context
-        .memory
-        .with(resource, |notes| (notes.status_written, notes.replaced_version) = (Some(Instant::now()), replaced));
-    if let Some(event) = event(before.map_or(&[], Status::conditions), status.conditions()) {
-        let (namespace, name) = (resource.namespace(), resource.name_any());
-        tracing::info!(
-            kind = &*K::kind(&()),
-            namespace,
-            name,
-            reason = event.reason,
-            note = event.note,
-            "status changed"
-        );
-        if let Err(error) = context.recorder.publish(&event, &resource.object_ref(&())).await {
-            tracing::warn!(namespace, name, %error, "cannot record an event");
-        }
+    match api.patch_status(&resource.name_any(), &parameters, &Patch::<()>::Json(patch)).await {
+        Ok(stored) => Ok(Some(stored)),
+        Err(kube::Error::Api(refusal)) if refusal.is_conflict() || refusal.is_not_found() => Ok(None),
+        Err(error) => Err(ApplyError::Transient(error.into())),
     }
-    Ok(Action::requeue(RESYNC))
 }
 
+async fn record<K: Resource<DynamicType = ()>>(context: &Context, resource: &K, event: &Event) {
+    let (namespace, name) = (resource.namespace(), resource.name_any());
+    tracing::info!(kind = &*K::kind(&()), namespace, name, reason = event.reason, note = event.note, "status changed");
+    if let Err(error) = context.recorder.publish(event, &resource.object_ref(&())).await {
+        tracing::warn!(namespace, name, %error, "cannot record an event");
+    }
+}
+
+/// Returns the event that tells of a change of the Ready condition, if the change is news.
 fn event(before: &[Condition], now: &[Condition]) -> Option<Event> {
     let ready = find(now, READY)?;
     // A ready writer goes between Committing and Idle all day.

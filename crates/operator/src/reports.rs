@@ -22,6 +22,7 @@ const STALE_AFTER: Duration = Duration::from_secs(15);
 const CONCURRENT_POLLS: usize = 256;
 const MAX_REPORT_BYTES: usize = 8 << 20;
 
+/// What a pod of either role has said.
 #[derive(Clone, PartialEq)]
 pub enum Report {
     Keeper(Arc<KeeperReport>),
@@ -49,6 +50,7 @@ impl Report {
     }
 }
 
+/// A report, with where and when it came from.
 #[derive(Clone)]
 pub struct Answer {
     pub pod: String,
@@ -59,9 +61,10 @@ pub struct Answer {
     received: Instant,
 }
 
+/// The latest answer of each pod.
 pub struct Reports {
     http: reqwest::Client,
-    /// By pod uid.
+    /// The key is the pod's uid.
     answers: Mutex<HashMap<String, Answer>>,
 }
 
@@ -74,7 +77,7 @@ impl Reports {
         Self { http, answers: Mutex::default() }
     }
 
-    /// The pod's latest report, unless that is stale.
+    /// Returns the pod's latest report, unless that is stale.
     pub fn of(&self, pod: &Pod) -> Option<Answer> {
         let answers = self.answers();
         answers.get(pod.metadata.uid.as_ref()?).filter(|answer| answer.received.elapsed() < STALE_AFTER).cloned()
@@ -85,26 +88,32 @@ impl Reports {
         let pods = cluster.pods.state();
         let uids: HashSet<_> = pods.iter().filter_map(|pod| pod.uid()).collect();
         self.answers().retain(|uid, _| uids.contains(uid));
-        let polls = futures::stream::iter(pods).for_each_concurrent(CONCURRENT_POLLS, async |pod| {
-            let (Some(address), Some(uid)) = (address(&pod), pod.uid()) else { return };
-            let report = match self.fetch(address, label(&*pod, labels::WRITER).is_some()).await {
-                Ok(report) => report,
-                Err(error) => return tracing::debug!(pod = pod.name_any(), %error, "no report"),
-            };
-            let (before, received) = (self.of(&pod), Instant::now());
-            let changed = before.as_ref().is_none_or(|before| before.report != report);
-            let same_reason = before.filter(|before| before.report.reason() == report.reason());
-            let reason_since = same_reason.map_or(received, |before| before.reason_since);
-            let answer = Answer { pod: pod.name_any(), report, time: Timestamp::now(), reason_since, received };
-            self.answers().insert(uid, answer);
-            if changed && let (Some(namespace), Some(table)) = (&pod.metadata.namespace, label(&*pod, labels::TABLE)) {
-                cluster.wake(namespace, table);
-            }
-        });
-        polls.await;
+        futures::stream::iter(pods)
+            .for_each_concurrent(CONCURRENT_POLLS, async |pod| self.poll_pod(&pod, cluster).await)
+            .await;
     }
 
-    async fn fetch(&self, address: SocketAddr, worker: bool) -> Result<Report, Box<dyn std::error::Error>> {
+    async fn poll_pod(&self, pod: &Pod, cluster: &Cluster) {
+        let (Some(address), Some(uid)) = (address(pod), pod.uid()) else { return };
+        let report = match self.fetch(address, label(pod, labels::WRITER).is_some()).await {
+            Ok(report) => report,
+            Err(error) => return tracing::debug!(pod = pod.name_any(), %error, "no report"),
+        };
+        let before = self.of(pod);
+        let received = Instant::now();
+        let has_changed = before.as_ref().is_none_or(|before| before.report != report);
+        let reason_since = match before {
+            Some(before) if before.report.reason() == report.reason() => before.reason_since,
+            _ => received,
+        };
+        let answer = Answer { pod: pod.name_any(), report, time: Timestamp::now(), reason_since, received };
+        self.answers().insert(uid, answer);
+        if has_changed && let (Some(namespace), Some(table)) = (&pod.metadata.namespace, label(pod, labels::TABLE)) {
+            cluster.wake(namespace, table);
+        }
+    }
+
+    async fn fetch(&self, address: SocketAddr, is_worker: bool) -> Result<Report, Box<dyn std::error::Error>> {
         let mut response = self.http.get(format!("http://{address}{REPORT_PATH}")).send().await?.error_for_status()?;
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await? {
@@ -113,10 +122,11 @@ impl Reports {
                 return Err(format!("the report is over {MAX_REPORT_BYTES} bytes").into());
             }
         }
-        Ok(match worker {
-            true => Report::Worker(Arc::new(serde_json::from_slice(&body)?)),
-            false => Report::Keeper(Arc::new(serde_json::from_slice(&body)?)),
-        })
+        if is_worker {
+            Ok(Report::Worker(Arc::new(serde_json::from_slice(&body)?)))
+        } else {
+            Ok(Report::Keeper(Arc::new(serde_json::from_slice(&body)?)))
+        }
     }
 
     fn answers(&self) -> MutexGuard<'_, HashMap<String, Answer>> {

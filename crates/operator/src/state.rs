@@ -5,25 +5,38 @@ use std::sync::{Mutex, PoisonError};
 
 use kube::Resource;
 use tokio::time::Instant;
+use tributary_api::InvalidSpec;
 
 use crate::desired::Kind;
-use crate::ledger_upgrade;
+use crate::ledger_upgrade::UpgradeTracker;
 
+/// The state of every resource, by its uid.
 #[derive(Default)]
-pub struct Memory(Mutex<HashMap<String, Notes>>);
+pub struct ResourceStates(Mutex<HashMap<String, ResourceState>>);
 
+/// What is remembered about one table or writer.
 #[derive(Default)]
-pub struct Notes {
+pub struct ResourceState {
+    pub checked_spec: Option<CheckedSpec>,
+    /// The objects that have been applied for the resource, by kind and name.
     pub applied: HashMap<(Kind, String), Applied>,
     pub status_written: Option<Instant>,
     /// The `resourceVersion` that the last write of status replaced.
     pub replaced_version: Option<String>,
-    /// A table's id, and the highest ledger sequence reported for it.
-    pub newest_ledger: Option<(String, u64)>,
-    pub ledger_upgrade: ledger_upgrade::Watch,
+    /// The highest step that a table's keeper has reported.
+    pub newest_ledger: Option<LedgerStep>,
+    pub ledger_upgrade: UpgradeTracker,
 }
 
-/// While neither has changed, applying again would do nothing.
+/// The result of checking one generation of a spec.
+#[derive(Clone)]
+pub struct CheckedSpec {
+    pub generation: Option<i64>,
+    pub fault: Option<InvalidSpec>,
+}
+
+/// An object as it was last applied. While neither its hash nor its version changes, applying it again would do
+/// nothing.
 pub struct Applied {
     pub desired_hash: String,
     pub live_version: String,
@@ -31,12 +44,20 @@ pub struct Applied {
     pub unseen_since: Option<Instant>,
 }
 
-impl Memory {
-    pub fn with<T>(&self, resource: &impl Resource, read: impl FnOnce(&mut Notes) -> T) -> T {
+/// One step of one table's ledger.
+pub struct LedgerStep {
+    pub table_id: String,
+    pub sequence: u64,
+}
+
+impl ResourceStates {
+    /// Reads or changes a resource's state. All states are locked meanwhile, so `access` must be quick.
+    pub fn with<T>(&self, resource: &impl Resource, access: impl FnOnce(&mut ResourceState) -> T) -> T {
         let uid = resource.meta().uid.clone().unwrap_or_default();
-        read(self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(uid).or_default())
+        access(self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(uid).or_default())
     }
 
+    /// Forgets the resources that are gone.
     pub fn keep_only(&self, uids: &HashSet<String>) {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).retain(|uid, _| uids.contains(uid));
     }

@@ -5,6 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::desired::Kind;
 
+/// The kinds of object that belong to a table.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Member {
     Writer,
@@ -12,34 +13,46 @@ pub enum Member {
     Owned(Kind),
 }
 
-/// By kind, namespace and table.
-type Names = HashMap<(Member, String, String), BTreeSet<String>>;
+/// The objects of one kind that belong to one table.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Group {
+    pub member: Member,
+    pub namespace: String,
+    pub table: String,
+}
 
+/// The names of the objects in each group.
 #[derive(Default)]
-pub struct Index(Mutex<Names>);
+pub struct Index(Mutex<HashMap<Group, BTreeSet<String>>>);
 
 impl Index {
-    pub fn names(&self, member: Member, namespace: &str, table: &str) -> BTreeSet<String> {
-        self.lock().get(&(member, namespace.into(), table.into())).cloned().unwrap_or_default()
+    pub fn names(&self, group: &Group) -> BTreeSet<String> {
+        self.lock().get(group).cloned().unwrap_or_default()
     }
 
-    pub fn set(&self, member: Member, (namespace, table): (&str, &str), name: String, exists: bool) {
-        let (mut all, key) = (self.lock(), (member, namespace.to_owned(), table.to_owned()));
-        let mut names = all.remove(&key).unwrap_or_default();
-        _ = if exists { names.insert(name) } else { names.remove(&name) };
-        all.extend((!names.is_empty()).then_some((key, names)));
+    pub fn insert(&self, group: Group, name: String) {
+        self.lock().entry(group).or_default().insert(name);
     }
 
-    /// Takes a whole listing, as each object's namespace, table and name.
-    pub fn replace(&self, member: Member, listed: impl Iterator<Item = (String, String, String)>) {
-        let mut all = self.lock();
-        all.retain(|(of, ..), _| *of != member);
-        for (namespace, table, name) in listed {
-            all.entry((member, namespace, table)).or_default().insert(name);
+    pub fn remove(&self, group: &Group, name: &str) {
+        let mut groups = self.lock();
+        let Some(names) = groups.get_mut(group) else { return };
+        names.remove(name);
+        if names.is_empty() {
+            groups.remove(group);
         }
     }
 
-    fn lock(&self) -> MutexGuard<'_, Names> {
+    /// Replaces all objects of one kind by those of a whole listing.
+    pub fn replace(&self, member: Member, listed: impl Iterator<Item = (Group, String)>) {
+        let mut groups = self.lock();
+        groups.retain(|group, _| group.member != member);
+        for (group, name) in listed {
+            groups.entry(group).or_default().insert(name);
+        }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, HashMap<Group, BTreeSet<String>>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

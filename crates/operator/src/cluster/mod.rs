@@ -22,22 +22,24 @@ use kube::{Api, Client, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 use tributary_api::{HudiTable, StreamWriter};
 
-use self::index::{Index, Member};
+use self::index::{Group, Index, Member};
 use crate::desired::Kind;
 use crate::labels::{self, label};
 
+/// A handle on the caches. Its clones share them.
 #[derive(Clone)]
 pub struct Cluster {
     pub tables: Store<HudiTable>,
     pub writers: Store<StreamWriter>,
     pub pods: Store<Pod>,
-    /// In the order of [`Kind::ALL`].
+    /// The objects that the operator has made, in the order of [`Kind::ALL`].
     owned: [Store<DynamicObject>; Kind::ALL.len()],
     index: Arc<Index>,
     table_queue: UnboundedSender<ObjectRef<HudiTable>>,
     writer_queue: UnboundedSender<ObjectRef<StreamWriter>>,
 }
 
+/// The work that feeds a [`Cluster`], and the resources that are due for a reconcile.
 pub struct Watches {
     /// Fills the caches while it is polled, and never ends.
     pub running: BoxFuture<'static, ()>,
@@ -46,7 +48,7 @@ pub struct Watches {
 }
 
 impl Cluster {
-    /// With no namespace, it watches all.
+    /// Sets up the watches of one namespace, or else of all.
     pub fn watch(client: &Client, namespace: Option<&str>) -> (Self, Watches) {
         let (tables, writers, pods) = (Writer::default(), Writer::default(), Writer::default());
         let owned = Kind::ALL.map(|kind| Writer::new(kind.resource()));
@@ -67,11 +69,15 @@ impl Cluster {
         let ours = all.clone().labels(&selector);
         let pod_events = watcher(scoped(client, namespace), ours.clone()).modify(trim::pod);
         let mut watches = vec![
-            cluster
-                .follow(readable(client, namespace, &all), tables, None, |it: &HudiTable| it.metadata.name.as_deref()),
-            cluster.follow(readable(client, namespace, &all), writers, Some(Member::Writer), |it: &StreamWriter| {
-                Some(&it.spec.table_ref.name)
+            cluster.follow(readable(client, namespace, &all), tables, None, |table: &HudiTable| {
+                table.metadata.name.as_deref()
             }),
+            cluster.follow(
+                readable(client, namespace, &all),
+                writers,
+                Some(Member::Writer),
+                |writer: &StreamWriter| Some(&writer.spec.table_ref.name),
+            ),
             cluster.follow(pod_events, pods, Some(Member::Pod), |pod: &Pod| label(pod, labels::TABLE)),
         ];
         for (kind, cache) in Kind::ALL.into_iter().zip(owned) {
@@ -80,12 +86,14 @@ impl Cluster {
                 None => Api::all_with(client.clone(), &kind.resource()),
             };
             let events = watcher(api, ours.clone()).modify(trim::owned);
-            watches.push(cluster.follow(events, cache, Some(Member::Owned(kind)), |it| label(it, labels::TABLE)));
+            watches
+                .push(cluster.follow(events, cache, Some(Member::Owned(kind)), |object| label(object, labels::TABLE)));
         }
         let running = futures::future::join_all(watches).map(drop).boxed();
         (cluster, Watches { running, table_queue, writer_queue })
     }
 
+    /// Waits until every cache has had its first whole listing.
     pub async fn until_listed(&self) {
         // These fail only when the watches are dropped, and the caller with them.
         let _ = self.tables.wait_until_ready().await;
@@ -120,16 +128,17 @@ impl Cluster {
         self.members(Member::Pod, namespace, table, |name| self.pods.get(&ObjectRef::new(name).within(namespace)))
     }
 
-    /// Those of the table and of its writers.
+    /// Returns the objects of one kind that were made for the table or for its writers.
     pub fn owned_of(&self, kind: Kind, namespace: &str, table: &str) -> Vec<Arc<DynamicObject>> {
         self.members(Member::Owned(kind), namespace, table, |name| self.find_owned(kind, namespace, name))
     }
 
     fn members<K>(&self, member: Member, namespace: &str, table: &str, find: impl Fn(&str) -> Option<K>) -> Vec<K> {
-        self.index.names(member, namespace, table).iter().filter_map(|name| find(name)).collect()
+        let group = Group { member, namespace: namespace.into(), table: table.into() };
+        self.index.names(&group).iter().filter_map(|name| find(name)).collect()
     }
 
-    /// A table and its writers depend on each other, so they wake together.
+    /// Queues a table and its writers for a reconcile. They depend on each other, so they wake together.
     pub fn wake(&self, namespace: &str, table: &str) {
         // A send fails only once the controllers have stopped.
         if let Some(table) = self.table(namespace, table) {
@@ -149,6 +158,7 @@ impl Cluster {
         }
     }
 
+    /// Returns the work that keeps one cache and the index current. A table is the member of no other.
     fn follow<K>(
         &self,
         events: impl Stream<Item = watcher::Result<Event<K>>> + Send + 'static,
@@ -165,27 +175,41 @@ impl Cluster {
             while let Some(event) = events.next().await {
                 let Ok(event) = event.inspect_err(|error| tracing::warn!(%error, "a watch failed")) else { continue };
                 cache.apply_watcher_event(&event);
-                let place = |object: &K| Some((object.namespace()?, table_of(object)?.to_owned(), object.name_any()));
                 match &event {
-                    Event::Apply(object) | Event::Delete(object) => {
-                        let Some((namespace, table, name)) = place(object) else { continue };
-                        let exists = matches!(event, Event::Apply(_));
-                        member.inspect(|member| cluster.index.set(*member, (&namespace, &table), name, exists));
-                        // A Lease changes at every commit, and only its deletion matters.
-                        if !exists || member != Some(Member::Owned(Kind::Lease)) {
-                            cluster.wake(&namespace, &table);
-                        }
-                    }
-                    Event::InitDone => {
-                        let listed = cache.as_reader().state();
-                        member
-                            .inspect(|member| cluster.index.replace(*member, listed.iter().filter_map(|it| place(it))));
-                        cluster.wake_all();
-                    }
+                    Event::Apply(object) => cluster.on_change(member, object, table_of(object), true),
+                    Event::Delete(object) => cluster.on_change(member, object, table_of(object), false),
+                    Event::InitDone => cluster.on_listing(member, &cache.as_reader().state(), table_of),
                     Event::Init | Event::InitApply(_) => {}
                 }
             }
         })
+    }
+
+    fn on_change(&self, member: Option<Member>, object: &impl Resource, table: Option<&str>, exists: bool) {
+        let (Some(namespace), Some(table)) = (object.namespace(), table) else { return };
+        if let Some(member) = member {
+            let group = Group { member, namespace: namespace.clone(), table: table.into() };
+            if exists {
+                self.index.insert(group, object.name_any());
+            } else {
+                self.index.remove(&group, &object.name_any());
+            }
+        }
+        // A Lease changes at every commit, and only its deletion matters.
+        if !exists || member != Some(Member::Owned(Kind::Lease)) {
+            self.wake(&namespace, table);
+        }
+    }
+
+    fn on_listing<K: Resource>(&self, member: Option<Member>, listed: &[Arc<K>], table_of: fn(&K) -> Option<&str>) {
+        if let Some(member) = member {
+            let entries = listed.iter().filter_map(|object| {
+                let group = Group { member, namespace: object.namespace()?, table: table_of(object)?.into() };
+                Some((group, object.name_any()))
+            });
+            self.index.replace(member, entries);
+        }
+        self.wake_all();
     }
 }
 

@@ -6,35 +6,37 @@ use serde_json::{Value, json};
 
 use crate::labels;
 
+/// Keeps what tells where a pod can be polled, and why it is not running.
 pub fn pod(pod: &mut Pod) {
     pod.spec = pod.spec.take().map(|spec| PodSpec { host_network: spec.host_network, ..PodSpec::default() });
     pod.status = pod.status.take().map(|status| {
-        let state =
-            |it: ContainerStatus| ContainerStatus { name: it.name, state: it.state, ..ContainerStatus::default() };
+        let state = |container: ContainerStatus| ContainerStatus {
+            name: container.name,
+            state: container.state,
+            ..ContainerStatus::default()
+        };
         PodStatus {
             phase: status.phase,
             pod_ip: status.pod_ip,
             conditions: status
                 .conditions
-                .map(|all| all.iter().filter(|it| it.type_ == "PodScheduled").cloned().collect()),
+                .map(|all| all.iter().filter(|condition| condition.type_ == "PodScheduled").cloned().collect()),
             container_statuses: status.container_statuses.map(|all| all.into_iter().map(state).collect()),
             ..PodStatus::default()
         }
     });
 }
 
-/// Of a Deployment it keeps `image`, `configHash`, `settingsHash` and `failure`. The others have none of these.
+/// Keeps `image`, `configHash`, `settingsHash` and `failure` of a Deployment, and only the metadata of other kinds.
 pub fn owned(object: &mut DynamicObject) {
     let template = &object.data["spec"]["template"];
     let annotations = &template["metadata"]["annotations"];
-    // An earlier release's Deployment has no such annotation.
-    let image = annotations.get(labels::IMAGE).unwrap_or(&template["spec"]["containers"][0]["image"]);
     let mut conditions = object.data["status"]["conditions"].as_array().into_iter().flatten();
     let failure = conditions.find(|condition| condition["type"] == "ReplicaFailure");
     object.data = match template {
         Value::Null => Value::Null,
         _ => json!({
-            "image": image,
+            "image": annotations[labels::IMAGE],
             "configHash": annotations[labels::CONFIG_HASH],
             "settingsHash": annotations[labels::SETTINGS_HASH],
             "failure": failure.map(|failure| &failure["message"]),
@@ -57,6 +59,5 @@ mod tests {
             deployment.data["image"].clone()
         };
         assert_eq!(image(json!({labels::IMAGE: "t:2"})), "t:2");
-        assert_eq!(image(json!({})), "mirror/t:2");
     }
 }

@@ -15,6 +15,7 @@ pub use workload::Workload;
 
 use crate::{Options, labels};
 
+/// The kinds of object that the operator makes, in the order in which they are applied.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
     Lease,
@@ -41,6 +42,7 @@ impl Kind {
     }
 }
 
+/// One object as it should be.
 #[derive(Debug)]
 pub struct Object {
     pub kind: Kind,
@@ -61,7 +63,7 @@ impl Object {
     }
 }
 
-/// The table's Lease, and the right of its pods to use that Lease and nothing else.
+/// Returns the table's Lease, and the right of its pods to use that Lease and nothing else.
 pub fn access(
     table: &HudiTable,
     writers: &[Arc<StreamWriter>],
@@ -96,6 +98,7 @@ pub fn access(
     ]
 }
 
+/// Returns a short digest, which is fit for an object's name.
 pub fn hash(text: &str) -> String {
     Sha256::digest(text)[..5].iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -14,15 +14,16 @@ use super::{Kind, Object, account_name, hash, lease_name, owned_by};
 use crate::{Options, labels};
 
 const USER: u32 = 65532;
-/// Time for a last commit, also when it must first outwait a dead Lease holder.
+/// This leaves time for a last commit, also when it must first outwait a dead Lease holder.
 const TERMINATION_GRACE_SECONDS: u32 = 120;
 /// How long a pod stays bound to a dead node, in place of Kubernetes' five minutes. The ledger makes overlap safe.
 const DEAD_NODE_SECONDS: u32 = 20;
-/// Annotations that would loosen the pod's confinement.
+/// Annotations with this prefix would loosen the pod's confinement.
 const APPARMOR_PREFIX: &str = "container.apparmor.security.beta.kubernetes.io/";
 
+/// All that decides the objects of one keeper or worker.
 pub struct Workload<'a> {
-    /// The Deployment's.
+    /// The name of the Deployment.
     pub name: String,
     pub config_hash: String,
     config: String,
@@ -30,9 +31,15 @@ pub struct Workload<'a> {
     selector: BTreeMap<String, String>,
     owned: ObjectMeta,
     settings: PodSettings,
-    /// The names of a writer's.
+    /// The names of the Secrets that a writer refers to.
     secrets: Vec<String>,
     pub table: &'a HudiTable,
+}
+
+/// A pod's volume, and its mount in the container.
+struct Volume {
+    definition: Value,
+    mount: Value,
 }
 
 impl<'a> Workload<'a> {
@@ -55,11 +62,12 @@ impl<'a> Workload<'a> {
         format!("{}-keeper", table.name_any())
     }
 
-    /// Whether a pod with these labels is one of its Deployment's.
+    /// Tells whether a pod with these labels is one of its Deployment's.
     pub fn selects(&self, labels: &BTreeMap<String, String>) -> bool {
         self.selector.iter().all(|(name, value)| labels.get(name) == Some(value))
     }
 
+    /// Returns one workload for each of the writer's replicas.
     pub fn workers(writer: &StreamWriter, table: &'a HudiTable) -> Vec<Self> {
         let (writer_name, shard_count) = (writer.name_any(), writer.spec.replicas());
         let spec = StreamWriterSpec { pod: None, suspend: None, progress_deadline: None, ..writer.spec.clone() };
@@ -86,6 +94,7 @@ impl<'a> Workload<'a> {
         (0..shard_count).map(worker).collect()
     }
 
+    /// Returns the ConfigMap and the Deployment.
     pub fn objects(&self, options: &Options) -> [Object; 2] {
         let mut owned = self.owned.clone();
         let ours = owned.labels.get_or_insert_default();
@@ -121,7 +130,8 @@ impl<'a> Workload<'a> {
 
     fn pod(&self, options: &Options) -> Value {
         let settings = &self.settings;
-        let (volumes, mounts): (Vec<_>, Vec<_>) = self.volumes().into_iter().unzip();
+        let (volumes, mounts): (Vec<_>, Vec<_>) =
+            self.volumes().into_iter().map(|volume| (volume.definition, volume.mount)).unzip();
         let mut pod = json!({
             "serviceAccountName": settings.service_account_name.clone().unwrap_or_else(|| account_name(self.table)),
             "automountServiceAccountToken": true,
@@ -183,10 +193,10 @@ impl<'a> Workload<'a> {
         }
     }
 
-    /// Each volume with its mount.
-    fn volumes(&self) -> Vec<(Value, Value)> {
-        let volume = |name: &str, path: &str, kind: &str, source: Value| {
-            (json!({"name": name, kind: source}), json!({"name": name, "mountPath": path}))
+    fn volumes(&self) -> Vec<Volume> {
+        let volume = |name: &str, path: &str, kind: &str, source: Value| Volume {
+            definition: json!({"name": name, kind: source}),
+            mount: json!({"name": name, "mountPath": path}),
         };
         let spec = &self.table.spec;
         let mut volumes = vec![
@@ -195,7 +205,9 @@ impl<'a> Workload<'a> {
         ];
         // Optional, so that the pod starts and can report a missing Secret.
         let secret = |name: &str| json!({"secretName": name, "optional": true, "defaultMode": 0o440});
-        volumes.extend(spec.storage_secret().map(|name| volume("storage", STORAGE_SECRET_DIR, "secret", secret(name))));
+        if let Some(name) = spec.storage_secret() {
+            volumes.push(volume("storage", STORAGE_SECRET_DIR, "secret", secret(name)));
+        }
         for (number, name) in self.secrets.iter().enumerate() {
             volumes.push(volume(&format!("secret-{number}"), &format!("{SECRETS_DIR}/{name}"), "secret", secret(name)));
         }

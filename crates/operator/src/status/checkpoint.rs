@@ -14,6 +14,7 @@ const MAX_PARTITIONS: usize = 256;
 
 type ByPartition<'a, T> = BTreeMap<(&'a str, i32), T>;
 
+/// A writer's committed offsets beside the ends of its partitions.
 pub struct Progress<'a> {
     report: &'a CheckpointReport,
     offsets: ByPartition<'a, i64>,
@@ -36,31 +37,42 @@ impl<'a> Progress<'a> {
     }
 
     pub fn checkpoint(&self) -> Checkpoint {
-        let mut by_lag: Vec<_> = self.offsets.keys().copied().collect();
-        by_lag.sort_by_key(|key| Reverse(self.lag_of(*key)));
-        let listed: BTreeSet<_> = by_lag.into_iter().take(MAX_PARTITIONS).collect();
-        let topics = self.report.topics.iter().map(|topic| {
-            let name = topic.name.as_str();
-            let partitions = topic.offsets.iter().filter(|(partition, _)| listed.contains(&(name, **partition))).map(
-                |(&partition, &offset)| PartitionCheckpoint { partition, offset, lag: self.lag_of((name, partition)) },
-            );
-            TopicCheckpoint { name: name.into(), id: topic.id.clone(), partitions: partitions.collect() }
-        });
-        let files = self.report.files.clone();
+        let (summary, topics) = match &self.report.files {
+            Some(files) => (format!("{} files", files.count), Vec::new()),
+            None => (checkpoint_summary(&self.report.topics), self.topics()),
+        };
         Checkpoint {
-            summary: files
-                .as_ref()
-                .map_or_else(|| checkpoint_summary(&self.report.topics), |it| format!("{} files", it.count)),
+            summary,
             batch: self.report.batch,
             instant: self.report.instant.clone(),
             time: time(self.report.time_ms),
             cluster_id: self.report.cluster_id.clone(),
-            topics: topics.filter(|_| files.is_none()).collect(),
-            files,
+            topics,
+            files: self.report.files.clone(),
         }
     }
 
-    /// Known only when it is known for every partition of `topics`. The checkpoint may also hold topics read before.
+    /// Lists every topic, but only the partitions that lag most.
+    fn topics(&self) -> Vec<TopicCheckpoint> {
+        let mut by_lag: Vec<_> = self.offsets.keys().copied().collect();
+        by_lag.sort_by_key(|key| Reverse(self.lag_of(*key)));
+        let listed: BTreeSet<_> = by_lag.into_iter().take(MAX_PARTITIONS).collect();
+        let mut topics = Vec::new();
+        for topic in &self.report.topics {
+            let mut partitions = Vec::new();
+            for (&partition, &offset) in &topic.offsets {
+                let key = (topic.name.as_str(), partition);
+                if listed.contains(&key) {
+                    partitions.push(PartitionCheckpoint { partition, offset, lag: self.lag_of(key) });
+                }
+            }
+            topics.push(TopicCheckpoint { name: topic.name.clone(), id: topic.id.clone(), partitions });
+        }
+        topics
+    }
+
+    /// Returns the lag, if it is known for every partition of `topics`. The checkpoint may also hold topics that were
+    /// read before.
     pub fn lag(&self, topics: &[String], now: Timestamp) -> Option<Lag> {
         let every_topic_seen = topics.iter().all(|topic| self.ends.keys().any(|(name, _)| name == topic));
         if !self.every_shard_answered || !every_topic_seen || self.ends.is_empty() {
@@ -69,11 +81,16 @@ impl<'a> Progress<'a> {
         let read: BTreeSet<&str> = self.ends.keys().map(|(name, _)| *name).collect();
         let checkpointed = self.offsets.keys().filter(|(name, _)| read.contains(name));
         let partitions: BTreeSet<_> = checkpointed.chain(self.ends.keys()).copied().collect();
-        let (mut records, mut oldest) = (0i64, None::<i64>);
+        let mut records = 0i64;
+        let mut oldest: Option<i64> = None;
         for key in partitions {
             let lag = self.lag_of(key)?;
             records = records.saturating_add(lag);
-            oldest = oldest.into_iter().chain(self.ends.get(&key)?.oldest_uncommitted_ms.filter(|_| lag > 0)).min();
+            if lag > 0
+                && let Some(time) = self.ends.get(&key)?.oldest_uncommitted_ms
+            {
+                oldest = Some(oldest.map_or(time, |oldest| oldest.min(time)));
+            }
         }
         // Nobody knows how many records the unread files hold.
         if self.report.files.is_some() && records > 0 {
@@ -86,6 +103,9 @@ impl<'a> Progress<'a> {
     fn lag_of(&self, key: (&str, i32)) -> Option<i64> {
         let end = self.ends.get(&key)?.end_offset;
         // The two reports are moments apart, so the checkpoint may be ahead.
-        self.offsets.get(&key).map(|offset| end.saturating_sub(*offset).max(0)).or((end == 0).then_some(0))
+        match self.offsets.get(&key) {
+            Some(offset) => Some(end.saturating_sub(*offset).max(0)),
+            None => (end == 0).then_some(0),
+        }
     }
 }

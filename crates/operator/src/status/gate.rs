@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use kube::ResourceExt;
-use tributary_api::{HudiTable, ProblemReport, StreamWriter};
+use tributary_api::{HudiTable, InvalidSpec, ProblemReport, StreamWriter};
 
 use super::{COMPLETE, Keeper, READY, find};
-use crate::controllers::invalid_spec;
-use crate::{Options, policy};
+use crate::policy::invalid_spec;
 
 const WRITER_ID_IN_USE: &str = "WriterIdInUse";
 
+/// Whether a writer may have pods, and if not, why.
 #[derive(Debug, PartialEq)]
 pub enum Gate {
     Open,
@@ -19,17 +19,25 @@ pub enum Gate {
     Complete,
     /// The checkpoint is another StreamWriter's, so this one does not show it.
     Displaced(ProblemReport),
+    /// The writer or its table has a problem.
     Closed(ProblemReport),
 }
 
+/// Why the specs of a writer and of its table cannot run.
+#[derive(Default)]
+pub struct SpecFaults {
+    pub writer: Option<InvalidSpec>,
+    pub table: Option<InvalidSpec>,
+}
+
 impl Gate {
-    /// `siblings` are all the writers of the table.
+    /// Decides for one writer. `siblings` are all the writers of the table.
     pub fn of(
         writer: &StreamWriter,
         table: Option<&HudiTable>,
         siblings: &[Arc<StreamWriter>],
         keeper: Option<&Keeper>,
-        options: &Options,
+        faults: SpecFaults,
     ) -> Self {
         let name = writer.name_any();
         let id = writer.spec.writer_id(&name);
@@ -43,10 +51,10 @@ impl Gate {
         if writer.spec.is_suspended() || table.is_some_and(|table| table.spec.is_suspended()) {
             return Self::Suspended;
         }
-        if let Err(error) = policy::check_writer(&writer.spec, options) {
+        if let Some(error) = faults.writer {
             return Self::Closed(invalid_spec(error));
         }
-        match why_unusable(table, writer, options) {
+        match why_unusable(table, faults.table, writer) {
             None => Self::Open,
             Some(why) => Self::Closed(ProblemReport {
                 reason: "TableNotReady".into(),
@@ -71,7 +79,8 @@ fn is_complete(writer: &StreamWriter, id: &str, keeper: Option<&Keeper>) -> bool
     })
 }
 
-/// The oldest StreamWriter with this id. Creation times are whole seconds, so a tie goes to the one that has it now.
+/// Returns the oldest StreamWriter with this id. Creation times are whole seconds, so a tie goes to the one that has it
+/// now.
 pub fn owner_of<'a>(id: &str, writers: &'a [Arc<StreamWriter>]) -> Option<&'a StreamWriter> {
     let users = writers.iter().map(Arc::as_ref).filter(|writer| writer.spec.writer_id(&writer.name_any()) == id);
     users.min_by_key(|writer| {
@@ -81,9 +90,9 @@ pub fn owner_of<'a>(id: &str, writers: &'a [Arc<StreamWriter>]) -> Option<&'a St
 }
 
 /// Once its keeper has opened a table, workers run even while that keeper is down.
-fn why_unusable(table: Option<&HudiTable>, writer: &StreamWriter, options: &Options) -> Option<String> {
+fn why_unusable(table: Option<&HudiTable>, fault: Option<InvalidSpec>, writer: &StreamWriter) -> Option<String> {
     let Some(table) = table else { return Some("does not exist".into()) };
-    if let Err(error) = policy::check_table(&table.spec, options) {
+    if let Some(error) = fault {
         return Some(format!("is invalid: {error}"));
     }
     let status = table.status.as_ref();

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use gate::Gate;
+pub use gate::{Gate, SpecFaults};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
@@ -39,20 +39,22 @@ pub struct Keeper {
     pub pod: String,
     pub known_features: LedgerFeatures,
     pub problem: Option<ProblemReport>,
-    /// `None` also when it is older than one already seen.
+    /// What it has read. A reading that is older than one already seen is left out.
     pub table: Option<TableReport>,
     pub failing_services: Vec<ProblemReport>,
     pub catalogs: BTreeMap<String, Option<ProblemReport>>,
     pub time: Timestamp,
 }
 
+/// What is known of a writer's pods.
 pub struct Workers {
-    /// Including those that are stopping.
+    /// How many pods exist, including those that are stopping.
     pub pods: u32,
     /// Each shard's fresh report, or why there is none.
     pub shards: Vec<Result<Shard, String>>,
 }
 
+/// One worker's fresh report.
 pub struct Shard {
     pub report: Arc<WorkerReport>,
     /// How long it has had its present problem.
@@ -65,21 +67,25 @@ impl Workers {
     }
 }
 
+/// How much a new status differs from the one that is stored, which decides how soon it is written.
 #[derive(Debug, PartialEq)]
 pub enum Change {
     None,
+    /// Only numbers and times have changed.
     Routine,
-    /// Only a condition's message.
+    /// A condition's message has changed.
     Reworded,
     Urgent,
 }
 
+/// The status of either resource.
 pub trait Status: Serialize {
     fn conditions(&self) -> &[Condition];
+    fn observed_time(&self) -> Option<&Time>;
     fn change_from(&self, before: &Self) -> Change;
 }
 
-/// How often a writer's numbers are written. A suspended writer's last ones should not wait.
+/// Returns how often a writer's numbers are written. A suspended writer's last ones should not wait.
 pub fn pace(writer: &StreamWriter) -> Duration {
     match writer.spec.commit_interval() {
         Ok(interval) if !writer.spec.is_suspended() => interval.clamp(FASTEST_PACE, SLOWEST_PACE),
@@ -89,13 +95,14 @@ pub fn pace(writer: &StreamWriter) -> Duration {
 
 /// How many writers there are.
 #[derive(Clone, Copy)]
-pub struct Crowd {
+pub struct WriterCounts {
     pub of_table: usize,
     pub in_all: usize,
 }
 
-impl Crowd {
-    /// How long even an urgent change waits, if the writer stays ready, or goes on starting, under the same spec.
+impl WriterCounts {
+    /// Returns how long even an urgent change waits, if the writer stays ready, or goes on starting, under the same
+    /// spec.
     pub fn least_pace(self, now: &[Condition], before: &[Condition]) -> Duration {
         let (Some(now), Some(before)) = (find(now, READY), find(before, READY)) else { return Duration::ZERO };
         let pace = if now.observed_generation != before.observed_generation {
@@ -122,7 +129,7 @@ pub fn find<'a>(conditions: &'a [Condition], kind: &str) -> Option<&'a Condition
 
 /// A resource's health. Every condition carries its reason.
 struct Verdict {
-    /// `None` is Unknown.
+    /// In both of these, `None` is shown as Unknown.
     ready: Option<bool>,
     stalled: Option<bool>,
     reason: String,
@@ -138,6 +145,10 @@ impl Verdict {
         let reason = &reason[..reason.floor_char_boundary(MAX_REASON_BYTES)];
         let message = &message[..message.floor_char_boundary(MAX_MESSAGE_BYTES)];
         Self { ready: Some(false), stalled: Some(false), reason: reason.into(), message: message.into() }
+    }
+
+    fn unknown(reason: &str) -> Self {
+        Self { ready: None, ..Self::waiting(reason, "") }
     }
 
     fn troubled(problem: &ProblemReport) -> Self {
@@ -164,7 +175,11 @@ impl Verdict {
         generation: Option<i64>,
         now: Timestamp,
     ) -> Condition {
-        let status = holds.map_or("Unknown", |holds| if holds { "True" } else { "False" });
+        let status = match holds {
+            Some(true) => "True",
+            Some(false) => "False",
+            None => "Unknown",
+        };
         let unchanged = find(before, kind).filter(|before| before.status == status);
         let speaks_only_when_true = matches!(kind, STALLED | SUSPENDED | COMPLETE);
         Condition {
@@ -178,10 +193,19 @@ impl Verdict {
     }
 }
 
-/// What a change of nothing but `observedTime` amounts to.
-fn freshness(now: &Option<Time>, before: &Option<Time>) -> Change {
-    let age = now.as_ref().zip(before.as_ref()).map(|(now, before)| now.0.duration_since(before.0).unsigned_abs());
-    if age >= Some(FRESHNESS_INTERVAL) { Change::Routine } else { Change::None }
+/// Classifies a change that the resource's own rules do not find urgent. `is_only_time` says that nothing but
+/// `observedTime` differs.
+fn classify(now: &impl Status, before: &impl Status, is_only_time: bool) -> Change {
+    if conditions_differ(now.conditions(), before.conditions()) {
+        return Change::Urgent;
+    }
+    if messages_differ(now.conditions(), before.conditions()) {
+        return Change::Reworded;
+    }
+    let times = now.observed_time().zip(before.observed_time());
+    let is_stale =
+        times.is_some_and(|(now, before)| now.0.duration_since(before.0).unsigned_abs() >= FRESHNESS_INTERVAL);
+    if is_only_time && !is_stale { Change::None } else { Change::Routine }
 }
 
 fn messages_differ(now: &[Condition], before: &[Condition]) -> bool {
@@ -195,7 +219,7 @@ fn conditions_differ(now: &[Condition], before: &[Condition]) -> bool {
     !now.iter().map(essence).eq(before.iter().map(essence))
 }
 
-/// In whole seconds, as it will read back from the API server.
+/// Cuts a time to whole seconds, as it will read back from the API server.
 fn time(milliseconds: i64) -> Time {
     Time(Timestamp::from_second(milliseconds.max(0) / 1000).unwrap_or_default())
 }

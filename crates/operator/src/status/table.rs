@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use tributary_api::{
@@ -11,7 +11,7 @@ use tributary_api::{
 };
 
 use super::gate::owner_of;
-use super::{Change, Keeper, SUSPENDED, Status, Verdict, conditions_differ, freshness, messages_differ, time};
+use super::{Change, Keeper, SUSPENDED, Status, Verdict, classify, time};
 use crate::ledger_upgrade::{LedgerUpgrade, TRIAL};
 
 const LEDGER_CURRENT: &str = "LedgerCurrent";
@@ -20,7 +20,7 @@ const CATALOGS_SYNCED: &str = "CatalogsSynced";
 const MAX_PENDING: usize = 10;
 const MAX_AWAITED: usize = 5;
 
-/// What the keeper does not say now stays as it was.
+/// Returns the table's next status. What the keeper does not say now stays as it was.
 pub fn of_table(
     table: &HudiTable,
     writers: &[Arc<StreamWriter>],
@@ -32,32 +32,21 @@ pub fn of_table(
     let mut status = table.status.clone().unwrap_or_default();
     if let Ok(keeper) = keeper {
         status.observed_time = Some(time(keeper.time.as_millisecond()));
-        keeper.table.iter().for_each(|state| show(state, &mut status));
+        if let Some(state) = &keeper.table {
+            show(state, &mut status);
+        }
     }
     for entry in &mut status.writers {
         entry.name = owner_of(&entry.writer_id, writers).map(ResourceExt::name_any);
     }
-    let silent = |message: &str| match status.table_id {
-        Some(_) => Verdict { ready: None, stalled: None, ..Verdict::waiting("PodsNotReady", message) },
-        None => Verdict::waiting("PodsNotReady", message),
-    };
     let state = keeper.as_ref().ok().and_then(|keeper| keeper.table.as_ref());
     let has_pods = |writer: &Arc<StreamWriter>| writer.status.as_ref().is_some_and(|status| status.replicas > Some(0));
     let is_drained =
-        table.spec.is_suspended() && state.is_some_and(|it| it.is_suspended) && !writers.iter().any(has_pods);
-    let verdict = match (&problem, keeper) {
-        (Some(problem), _) | (None, Ok(Keeper { problem: Some(problem), .. })) => Verdict::troubled(problem),
-        (None, Ok(Keeper { table: Some(_), .. })) if table.spec.is_suspended() => {
-            Verdict::waiting(SUSPENDED, if is_drained { "spec.suspend is true" } else { "writes are still finishing" })
-        }
-        (None, Ok(Keeper { table: Some(state), .. })) => {
-            Verdict::ready(if state.is_adopted { "Adopted" } else { "Created" })
-        }
-        (None, Ok(_)) => silent("the keeper has not read the table's current state yet"),
-        (None, Err(why)) => silent(why),
-    };
+        table.spec.is_suspended() && state.is_some_and(|state| state.is_suspended) && !writers.iter().any(has_pods);
+    let verdict = judge_table(table, problem.as_ref(), keeper, status.table_id.is_some(), is_drained);
     status.observed_generation = table.metadata.generation;
-    let (before, generation) = (std::mem::take(&mut status.conditions), table.metadata.generation);
+    let before = std::mem::take(&mut status.conditions);
+    let generation = table.metadata.generation;
     status.conditions = verdict.conditions(&[(SUSPENDED, is_drained)], &before, generation, now);
     let services = judge_services(&verdict, keeper);
     status.conditions.push(services.condition(MAINTENANCE_CURRENT, services.ready, &before, generation, now));
@@ -70,11 +59,36 @@ pub fn of_table(
     status
 }
 
+/// `was_opened` says that a keeper has read the table before, so that silence leaves its health unknown.
+fn judge_table(
+    table: &HudiTable,
+    problem: Option<&ProblemReport>,
+    keeper: &Result<Keeper, String>,
+    was_opened: bool,
+    is_drained: bool,
+) -> Verdict {
+    let silent = |message: &str| {
+        let waiting = Verdict::waiting("PodsNotReady", message);
+        if was_opened { Verdict { ready: None, stalled: None, ..waiting } } else { waiting }
+    };
+    match (problem, keeper) {
+        (Some(problem), _) | (None, Ok(Keeper { problem: Some(problem), .. })) => Verdict::troubled(problem),
+        (None, Ok(Keeper { table: Some(_), .. })) if table.spec.is_suspended() => {
+            Verdict::waiting(SUSPENDED, if is_drained { "spec.suspend is true" } else { "writes are still finishing" })
+        }
+        (None, Ok(Keeper { table: Some(state), .. })) => {
+            Verdict::ready(if state.is_adopted { "Adopted" } else { "Created" })
+        }
+        (None, Ok(_)) => silent("the keeper has not read the table's current state yet"),
+        (None, Err(why)) => silent(why),
+    }
+}
+
 /// A table goes on in its earlier format, so it stays Ready while it waits.
 fn judge_ledger(table: &Verdict, upgrade: &LedgerUpgrade) -> Verdict {
     let waiting = |why: &str| Verdict::waiting("UpgradeWaiting", &format!("the ledger's upgrade waits {why}"));
     match upgrade {
-        LedgerUpgrade::Unknown => Verdict { ready: None, ..Verdict::waiting(&table.reason, "") },
+        LedgerUpgrade::Unknown => Verdict::unknown(&table.reason),
         LedgerUpgrade::NotNeeded => Verdict::ready("Current"),
         LedgerUpgrade::Held => Verdict::waiting("UpgradeHeld", "the chart's holdLedgerUpgrades is true"),
         LedgerUpgrade::Waiting(objections) => {
@@ -95,7 +109,7 @@ fn judge_catalogs(table: &HudiTable, keeper: &Result<Keeper, String>) -> Verdict
     match failing.first() {
         Some((_, problem)) => Verdict::waiting(&problem.reason, &messages.join("; ")),
         None if tried.count() == table.spec.catalogs.len() => Verdict::ready("Synced"),
-        None => Verdict { ready: None, ..Verdict::waiting("Syncing", "") },
+        None => Verdict::unknown("Syncing"),
     }
 }
 
@@ -107,10 +121,11 @@ fn judge_services(table: &Verdict, keeper: &Result<Keeper, String>) -> Verdict {
             Verdict::waiting(&first.reason, &messages.join("; "))
         }
         _ if table.ready == Some(true) => Verdict::ready("Current"),
-        _ => Verdict { ready: None, ..Verdict::waiting(&table.reason, "") },
+        _ => Verdict::unknown(&table.reason),
     }
 }
 
+/// Copies what the keeper has read into status.
 fn show(state: &TableReport, status: &mut HudiTableStatus) {
     status.table_type = Some(state.table_type);
     status.table_version = Some(state.table_version);
@@ -143,7 +158,7 @@ fn show(state: &TableReport, status: &mut HudiTableStatus) {
         last_cleaning_time: state.maintenance.cleaning_ms.map(time),
         last_archival_time: state.maintenance.archival_ms.map(time),
     };
-    status.maintenance = Some(maintenance).filter(|times| *times != MaintenanceStatus::default());
+    status.maintenance = (maintenance != MaintenanceStatus::default()).then_some(maintenance);
 }
 
 impl Status for HudiTableStatus {
@@ -151,17 +166,16 @@ impl Status for HudiTableStatus {
         &self.conditions
     }
 
+    fn observed_time(&self) -> Option<&Time> {
+        self.observed_time.as_ref()
+    }
+
     fn change_from(&self, before: &Self) -> Change {
-        let same_writers = self.writers.iter().map(|it| &it.name).eq(before.writers.iter().map(|it| &it.name));
-        if conditions_differ(&self.conditions, &before.conditions) || self.table_id != before.table_id || !same_writers
-        {
-            Change::Urgent
-        } else if messages_differ(&self.conditions, &before.conditions) {
-            Change::Reworded
-        } else if *before == (Self { observed_time: before.observed_time.clone(), ..self.clone() }) {
-            freshness(&self.observed_time, &before.observed_time)
-        } else {
-            Change::Routine
+        let same_writers =
+            self.writers.iter().map(|writer| &writer.name).eq(before.writers.iter().map(|writer| &writer.name));
+        if self.table_id != before.table_id || !same_writers {
+            return Change::Urgent;
         }
+        classify(self, before, *before == Self { observed_time: before.observed_time.clone(), ..self.clone() })
     }
 }

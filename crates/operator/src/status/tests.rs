@@ -99,7 +99,8 @@ fn a_crowd_slows_only_the_changes_that_are_no_news() {
     let (idle, busy) = (at(1, Verdict::ready("Idle")), at(1, Verdict::ready("Committing")));
     let [no_table, no_pod, denied] =
         ["TableNotReady", "PodsNotReady", "StorageDenied"].map(|reason| at(1, Verdict::waiting(reason, "")));
-    let seconds = |before: &[Condition], now| Crowd { of_table: 32, in_all: 900 }.least_pace(now, before).as_secs();
+    let seconds =
+        |before: &[Condition], now| WriterCounts { of_table: 32, in_all: 900 }.least_pace(now, before).as_secs();
     assert_eq!((seconds(&idle, &busy), seconds(&no_table, &no_pod)), (4, 30));
     let edited = at(2, Verdict::ready("Idle"));
     for (before, now) in
@@ -134,7 +135,7 @@ fn the_oldest_user_of_a_writer_id_keeps_it() {
         Arc::new(writer)
     };
     let open = |writers: [Arc<StreamWriter>; 2]| {
-        let gate = |writer| Gate::of(writer, Some(&fixtures::table()), &writers, None, &fixtures::options());
+        let gate = |writer| Gate::of(writer, Some(&fixtures::table()), &writers, None, SpecFaults::default());
         [gate(&writers[0]) == Gate::Open, gate(&writers[1]) == Gate::Open]
     };
     assert_eq!(open([user("a", 9_000, true), user("b", 5_000, false)]), [false, true]);
@@ -150,7 +151,7 @@ fn a_writer_is_complete_only_at_the_stop_that_its_spec_asks_for() {
     let gate = |stopped_at: Option<PositionType>| {
         let mut keeper = keeper(&[5]);
         keeper.table.as_mut().unwrap().checkpoints[0].stopped_at = stopped_at.map(Position::of_type);
-        Gate::of(&writer, Some(&fixtures::table()), &[], Some(&keeper), &fixtures::options())
+        Gate::of(&writer, Some(&fixtures::table()), &[], Some(&keeper), SpecFaults::default())
     };
     let gates = [None, Some(PositionType::Earliest), Some(PositionType::Latest)].map(gate);
     assert_eq!(gates, [Gate::Open, Gate::Open, Gate::Complete]);
@@ -160,7 +161,7 @@ fn a_writer_is_complete_only_at_the_stop_that_its_spec_asks_for() {
 fn a_suspended_tables_writer_is_suspended_once_its_pods_are_gone() {
     let (writer, mut table) = (fixtures::writer("web"), fixtures::table());
     table.spec.suspend = Some(true);
-    let gate = Gate::of(&writer, Some(&table), &[], None, &fixtures::options());
+    let gate = Gate::of(&writer, Some(&table), &[], None, SpecFaults::default());
     for (ends, is_suspended) in [(&[5][..], "False"), (&[], "True")] {
         let status = of_writer(&writer, &gate, Some(&keeper(&[5])), &workers(ends), NOW);
         assert_eq!(condition(&status.conditions, SUSPENDED).0, is_suspended);

@@ -2,27 +2,25 @@
 
 use std::time::Duration;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use tributary_api::{
-    Activity, BlockedBy, COMMIT_LEASE_DURATION, DeadLetters, LastReset, ProblemReport, RecordCounts, StreamWriter,
-    StreamWriterStatus,
+    Activity, BlockedBy, COMMIT_LEASE_DURATION, CheckpointReport, DeadLetters, LastReset, ProblemReport, RecordCounts,
+    StreamWriter, StreamWriterStatus,
 };
 
 use super::checkpoint::Progress;
-use super::{
-    COMPLETE, Change, Gate, Keeper, SUSPENDED, Shard, Status, Verdict, Workers, conditions_differ, freshness,
-    messages_differ, time,
-};
+use super::{COMPLETE, Change, Gate, Keeper, SUSPENDED, Shard, Status, Verdict, Workers, classify, time};
 use crate::labels;
 
-/// Long enough to outwait a dead holder.
+/// This is long enough to outwait a dead holder of the Lease.
 const ORDINARY_LOCK_WAIT: Duration = COMMIT_LEASE_DURATION.saturating_add(Duration::from_secs(5));
 /// A shorter run of records without one that is applied is ordinary under a filter, or after a connector's restart.
 const DISCARDED_RUN: u64 = 100;
 
-/// Without a fresh report from the keeper the checkpoint stays as it was, and the lag is unknown.
+/// Returns the writer's next status. Without a fresh report from the keeper the checkpoint stays as it was, and the lag
+/// is unknown.
 pub fn of_writer(
     writer: &StreamWriter,
     gate: &Gate,
@@ -30,13 +28,15 @@ pub fn of_writer(
     workers: &Workers,
     now: Timestamp,
 ) -> StreamWriterStatus {
-    let (name, spec) = (writer.name_any(), &writer.spec);
+    let name = writer.name_any();
+    let spec = &writer.spec;
     let id = spec.writer_id(&name);
-    let before = writer.status.clone().unwrap_or_default();
+    let mut before = writer.status.clone().unwrap_or_default();
+    let conditions_before = std::mem::take(&mut before.conditions);
     let blockers = workers.reports().filter_map(|worker| worker.blocked_by.clone());
     let mut status = StreamWriterStatus {
         observed_generation: writer.metadata.generation,
-        observed_time: keeper.map(|keeper| time(keeper.time.as_millisecond())).or(before.observed_time),
+        observed_time: keeper.map(|keeper| time(keeper.time.as_millisecond())).or(before.observed_time.take()),
         replicas: Some(workers.pods),
         ready_replicas: Some(workers.reports().count() as u32),
         selector: Some(format!("{}={name}", labels::WRITER)),
@@ -53,27 +53,10 @@ pub fn of_writer(
         (Gate::Displaced(_), _) => {}
         (_, Some(table)) => {
             if let Some(report) = table.checkpoints.iter().find(|checkpoint| checkpoint.writer_id == id) {
-                let progress = Progress::new(report, workers);
-                status.checkpoint = Some(progress.checkpoint());
-                // Offsets of another cluster or topic cannot be subtracted.
-                let comparable = problems(workers).all(|problem| problem.reason != "SourceChanged");
-                status.lag = progress.lag(spec.topics(), now).filter(|_| comparable);
-                status.dead_letters =
-                    report.dead_letters.as_ref().map(|it| DeadLetters { count: it.count, last_time: time(it.last_ms) });
-                status.records = report.records;
-                status.unknown_fields.clone_from(&report.unknown_fields);
-                let reset = report.last_reset.as_ref();
-                status.last_reset =
-                    reset.map(|reset| LastReset { sequence: reset.sequence, time: time(reset.time_ms) });
+                show_checkpoint(&mut status, report, spec.topics(), workers, now);
             }
         }
-        (_, None) => {
-            (status.checkpoint, status.last_reset) = (before.checkpoint, before.last_reset);
-            status.dead_letters = before.dead_letters;
-            (status.records, status.unknown_fields) = (before.records, before.unknown_fields);
-            let topics = status.checkpoint.iter_mut().flat_map(|checkpoint| &mut checkpoint.topics);
-            topics.flat_map(|topic| &mut topic.partitions).for_each(|partition| partition.lag = None);
-        }
+        (_, None) => keep_checkpoint(&mut status, before),
     }
     let verdict = match gate {
         Gate::Open => judge(workers, &status, overdue(writer, workers, now)),
@@ -84,9 +67,49 @@ pub fn of_writer(
         Gate::Displaced(problem) | Gate::Closed(problem) => Verdict::troubled(problem),
     };
     let mut others = vec![(SUSPENDED, (spec.is_suspended() || *gate == Gate::Suspended) && workers.pods == 0)];
-    others.extend(spec.stop_at.as_ref().map(|_| (COMPLETE, *gate == Gate::Complete)));
-    status.conditions = verdict.conditions(&others, &before.conditions, writer.metadata.generation, now);
+    if spec.stop_at.is_some() {
+        others.push((COMPLETE, *gate == Gate::Complete));
+    }
+    status.conditions = verdict.conditions(&others, &conditions_before, writer.metadata.generation, now);
     status
+}
+
+/// Copies what the keeper has read into status, with the lag that follows from the workers' reports.
+fn show_checkpoint(
+    status: &mut StreamWriterStatus,
+    report: &CheckpointReport,
+    topics: &[String],
+    workers: &Workers,
+    now: Timestamp,
+) {
+    let progress = Progress::new(report, workers);
+    status.checkpoint = Some(progress.checkpoint());
+    // Offsets of another cluster or topic cannot be subtracted.
+    if problems(workers).all(|problem| problem.reason != "SourceChanged") {
+        status.lag = progress.lag(topics, now);
+    }
+    status.dead_letters = report
+        .dead_letters
+        .as_ref()
+        .map(|letters| DeadLetters { count: letters.count, last_time: time(letters.last_ms) });
+    status.records = report.records;
+    status.unknown_fields.clone_from(&report.unknown_fields);
+    status.last_reset =
+        report.last_reset.as_ref().map(|reset| LastReset { sequence: reset.sequence, time: time(reset.time_ms) });
+}
+
+/// Carries over what the keeper said earlier, except the lag, which is no longer known.
+fn keep_checkpoint(status: &mut StreamWriterStatus, before: StreamWriterStatus) {
+    status.checkpoint = before.checkpoint;
+    status.last_reset = before.last_reset;
+    status.dead_letters = before.dead_letters;
+    status.records = before.records;
+    status.unknown_fields = before.unknown_fields;
+    if let Some(checkpoint) = &mut status.checkpoint {
+        for partition in checkpoint.topics.iter_mut().flat_map(|topic| &mut topic.partitions) {
+            partition.lag = None;
+        }
+    }
 }
 
 fn problems(workers: &Workers) -> impl Iterator<Item = &ProblemReport> {
@@ -97,7 +120,7 @@ fn serious_problem(shard: &Shard) -> Option<&ProblemReport> {
     shard.report.problem.as_ref().filter(|problem| is_serious(problem, shard.reason_age))
 }
 
-/// The waits that are part of sharing a table are not.
+/// Tells whether a problem of this age makes a writer not ready. The waits that are part of sharing a table do not.
 pub fn is_serious(problem: &ProblemReport, age: Duration) -> bool {
     match &*problem.reason {
         "WaitingForClaim" | "Superseded" => false,
@@ -158,6 +181,10 @@ impl Status for StreamWriterStatus {
         &self.conditions
     }
 
+    fn observed_time(&self) -> Option<&Time> {
+        self.observed_time.as_ref()
+    }
+
     fn change_from(&self, before: &Self) -> Change {
         // None of these changes more than about once per commit.
         let milestones = |status: &Self| {
@@ -165,17 +192,9 @@ impl Status for StreamWriterStatus {
             (known, status.replicas, status.ready_replicas, status.last_reset.clone())
         };
         let caught_up = |status: &Self| status.lag.as_ref().is_some_and(|lag| lag.records == 0);
-        if conditions_differ(&self.conditions, &before.conditions)
-            || milestones(self) != milestones(before)
-            || (caught_up(self) && self.checkpoint != before.checkpoint)
-        {
-            Change::Urgent
-        } else if messages_differ(&self.conditions, &before.conditions) {
-            Change::Reworded
-        } else if *before == (Self { observed_time: before.observed_time.clone(), ..self.clone() }) {
-            freshness(&self.observed_time, &before.observed_time)
-        } else {
-            Change::Routine
+        if milestones(self) != milestones(before) || (caught_up(self) && self.checkpoint != before.checkpoint) {
+            return Change::Urgent;
         }
+        classify(self, before, *before == Self { observed_time: before.observed_time.clone(), ..self.clone() })
     }
 }
