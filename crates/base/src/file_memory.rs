@@ -7,13 +7,14 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 const MIB: usize = 1 << 20;
 
+/// A budget of memory for rewriting files. Its clones share it.
 #[derive(Clone)]
 pub struct FileMemory {
     free_mib: Arc<Semaphore>,
     total_mib: u32,
 }
 
-/// Gives its bytes back when it is dropped.
+/// A share of a [`FileMemory`], which goes back when this is dropped.
 #[must_use]
 pub struct Reservation {
     _permit: Option<OwnedSemaphorePermit>,
@@ -23,6 +24,7 @@ impl FileMemory {
     /// What reading, encoding and uploading one large file may hold at once.
     pub const ONE_FILE_BYTES: usize = 176 * MIB;
 
+    /// Makes a budget of this size, rounded up to whole MiB.
     pub fn new(bytes: usize) -> Self {
         let total_mib = u32::try_from(bytes.div_ceil(MIB)).unwrap_or(u32::MAX);
         Self { free_mib: Arc::new(Semaphore::new(total_mib as usize)), total_mib }

@@ -1,6 +1,13 @@
 //! What every other crate shares: the problems that status shows, secrets, and what a process takes from its machine.
 //!
 //! Nothing here knows about Hudi, Kafka or Kubernetes.
+//!
+//! # Invariants
+//!
+//! - A [`Problem`] may be shown to anybody who can read status, and a [`Secret`] never prints.
+//! - A [`Host`] is the source of wall-clock time and of randomness, so that a seed can replay a run.
+
+#![warn(missing_docs)]
 
 mod compute;
 mod file_memory;

@@ -2,19 +2,24 @@
 
 use std::cell::RefCell;
 
+/// The safeguards that can be switched off.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Sabotage {
+    /// A commit moves a checkpoint from wherever it is, and not only from where its writer saw it.
     NoOffsetCheck,
     /// Writers look for nested partitions, but do not settle a race.
     NoFolderRoles,
+    /// A change that is in the ledger is not published by the next process that reads it.
     NoRollForward,
     /// A ledger that is an earlier copy is taken as it is.
     NoLedgerMending,
     /// Writers take a partition's listing for the truth.
     NoRecordedFiles,
+    /// The keeper records no inventory of the table's files.
     NoInventory,
     /// A request is sent however long its process has stood still since its last check.
     NoRequestDeadline,
+    /// A rewrite commits without a check that its rows add up.
     NoRowConservation,
     /// Writers do not read the lists of deleted keys.
     NoDeleteRecall,
@@ -58,12 +63,13 @@ thread_local! {
     static ACTIVE: RefCell<Vec<Sabotage>> = const { RefCell::new(Vec::new()) };
 }
 
-/// For this thread only.
+/// Switches exactly these safeguards off, for this thread only.
 pub fn set(active: &[Sabotage]) {
     ACTIVE.set(active.to_vec());
 }
 
 impl Sabotage {
+    /// Tells whether this safeguard is switched off on this thread.
     pub fn is_active(self) -> bool {
         ACTIVE.with_borrow(|active| active.contains(&self))
     }

@@ -2,14 +2,17 @@
 
 use std::fmt::{self, Debug};
 
+/// A text that prints as `***`.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Secret(String);
 
 impl Secret {
+    /// Hides a text.
     pub fn new(text: impl Into<String>) -> Self {
         Self(text.into())
     }
 
+    /// Returns the text itself, which must reach no log and no message.
     pub fn expose(&self) -> &str {
         &self.0
     }
@@ -21,11 +24,11 @@ impl Debug for Secret {
     }
 }
 
-/// All in PEM.
+/// The certificates of a TLS connection, all in PEM.
 #[derive(Clone, Debug, Default)]
 pub struct Tls {
-    /// Trusted in place of the system's roots.
+    /// The certificates that are trusted in place of the system's roots.
     pub authority: Option<Secret>,
-    /// A certificate and its key.
+    /// The client's certificate and its key.
     pub identity: Option<(Secret, Secret)>,
 }

@@ -65,7 +65,9 @@ async fn hold(record: &Record, mut lease: Lease, mut renewed: Instant, release: 
         let give_up = renewed + record.duration.mul_f32(0.8);
         let sent = Instant::now();
         if let Ok(fresh) = timeout_at(give_up, record.renew(lease.clone())).await.ok()? {
-            (lease, renewed, pause) = (fresh, sent, record.duration / 5);
+            lease = fresh;
+            renewed = sent;
+            pause = record.duration / 5;
             continue;
         }
         pause = record.duration / 30;
@@ -78,7 +80,7 @@ async fn hold(record: &Record, mut lease: Lease, mut renewed: Instant, release: 
     Some(lease)
 }
 
-/// `None` means that it was no longer ours.
+/// Frees the Lease and returns its record, or `None` if it was no longer ours.
 async fn free(record: &Record, lease: Lease) -> Result<Option<Lease>, LeaseError> {
     if let Ok(freed) = record.free(lease).await {
         return Ok(Some(freed));

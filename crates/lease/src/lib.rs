@@ -6,6 +6,8 @@
 //!
 //! A Lease cannot stop a frozen holder, so what it protects must be fenced elsewhere.
 
+#![warn(missing_docs)]
+
 mod guard;
 mod lock;
 mod queue;
@@ -14,12 +16,23 @@ mod record;
 pub use guard::LeaseGuard;
 pub use lock::LeaseLock;
 
+/// Why a request for the Lease has failed.
 #[derive(Debug, thiserror::Error)]
 pub enum LeaseError {
+    /// The API server refused the request, or could not be reached.
     #[error("the Kubernetes API failed a request for Lease {name}: {}", describe(.source))]
-    Api { name: String, source: Box<kube::Error> },
+    Api {
+        /// The name of the Lease.
+        name: String,
+        /// The failure as the client reports it.
+        source: Box<kube::Error>,
+    },
+    /// No answer came within a third of the Lease's duration.
     #[error("the Kubernetes API did not answer a request for Lease {name}")]
-    Timeout { name: String },
+    Timeout {
+        /// The name of the Lease.
+        name: String,
+    },
 }
 
 impl LeaseError {

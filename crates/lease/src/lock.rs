@@ -18,56 +18,73 @@ use crate::{LeaseError, LeaseGuard};
 const COURTESY: Duration = Duration::from_millis(60);
 const REWATCH_DELAY: Duration = Duration::from_millis(200);
 
-/// Clones are the same contender, and take turns.
+/// One contender for a Lease. Its clones are the same contender, and take turns.
 #[derive(Clone)]
 pub struct LeaseLock(pub(crate) Arc<Contender>);
 
 pub(crate) struct Contender {
     pub record: Record,
     turn: Arc<tokio::sync::Mutex<()>>,
-    memory: Mutex<Memory>,
+    state: Mutex<State>,
 }
 
-/// Outlives each `acquire`, so that a caller who gives up and tries again still sees a holder expire.
+/// What outlives each `acquire`, so that a caller who gives up and tries again still sees a holder expire.
 #[derive(Default)]
-struct Memory {
+struct State {
     /// The record as we released it: swapping from it saves a read when nobody else came by.
-    released: Option<(Lease, Instant)>,
-    /// A `resourceVersion`, and when we first saw it.
-    observed: Option<(Option<String>, Instant)>,
+    released: Option<Released>,
+    observed: Option<Observed>,
 }
 
+struct Released {
+    lease: Lease,
+    at: Instant,
+}
+
+/// A `resourceVersion`, and when we first saw it.
+struct Observed {
+    version: Option<String>,
+    since: Instant,
+}
+
+/// The right of one clone to contend. It lasts until the Lease has been released.
 pub(crate) type Turn = Arc<OwnedMutexGuard<()>>;
 
 impl LeaseLock {
-    /// No two live processes may share an `identity`: a Lease that bears ours is taken over at once.
+    /// Makes a contender. No two live processes may share an `identity`, since a Lease that bears ours is taken over at
+    /// once.
     pub fn new(api: Api<Lease>, name: impl Into<String>, identity: impl Into<String>, duration: Duration) -> Self {
         let record = Record { api, name: name.into(), identity: identity.into(), duration };
-        Self(Arc::new(Contender { record, turn: Arc::default(), memory: Mutex::default() }))
+        Self(Arc::new(Contender { record, turn: Arc::default(), state: Mutex::default() }))
     }
 
-    /// Waits until the Lease is ours, also for it to exist. Fails when the API server does. Cancel-safe.
+    /// Waits until the Lease is ours, also for it to exist. It fails when the API server does, and is cancel-safe.
     pub async fn acquire(&self) -> Result<LeaseGuard, LeaseError> {
         let mut ticket = Ticket::default();
         let turn = Arc::new(Arc::clone(&self.0.turn).lock_owned().await);
-        let released = self.0.memory().released.take();
-        if let Some((lease, at)) = released.filter(|(lease, _)| !queue::has_formed(lease)) {
+        let released = self.0.state().released.take();
+        if let Some(Released { lease, at }) = released
+            && !queue::has_formed(&lease)
+        {
             sleep_until(at + COURTESY).await;
             if let Ok(guard) = LeaseGuard::take(self, lease, 0, &turn).await {
                 return Ok(guard);
             }
         }
         let record = &self.0.record;
-        let (mut current, mut changes) = (record.read().await?, None);
+        let mut current = record.read().await?;
+        let mut changes = None;
         loop {
             let Some(lease) = self.wait_until_open(current, &mut changes, &mut ticket).await? else {
                 sleep(REWATCH_DELAY).await;
                 // That was longer than any backoff, so a free Lease can be taken while watches fail.
                 ticket.has_held_back = true;
-                (current, changes) = (record.read().await?, None);
+                current = record.read().await?;
+                changes = None;
                 continue;
             };
-            let (tried, age) = (lease.metadata.resource_version.clone(), ticket.age(&lease));
+            let tried = lease.metadata.resource_version.clone();
+            let age = ticket.age(&lease);
             let refusal = match LeaseGuard::take(self, lease, age, &turn).await {
                 Ok(guard) => return Ok(guard),
                 Err(error) => error,
@@ -77,7 +94,8 @@ impl LeaseLock {
                 current = None;
                 continue;
             }
-            (current, changes) = (record.read().await?, None);
+            current = record.read().await?;
+            changes = None;
             if current.as_ref().is_some_and(|lease| lease.metadata.resource_version == tried) {
                 // Nobody beat us to it, so the failure is real.
                 return Err(refusal);
@@ -90,7 +108,7 @@ impl LeaseLock {
         Ok(self.0.record.read().await?.and_then(|lease| lease.metadata.annotations?.remove(name)))
     }
 
-    /// Leader election: makes the Lease if need be, and outlasts any failure of the API server.
+    /// Waits to be elected leader. It makes the Lease if need be, and outlasts any failure of the API server.
     pub async fn elect(&self) -> LeaseGuard {
         let record = &self.0.record;
         loop {
@@ -145,6 +163,7 @@ impl LeaseLock {
         }
     }
 
+    /// Returns when to try for the Lease, or to look for it again, unless it changes first.
     fn opens_at(&self, lease: Option<&Lease>, ticket: &mut Ticket) -> Instant {
         let (record, now) = (&self.0.record, Instant::now());
         let Some(lease) = lease else { return now + record.duration / 5 };
@@ -159,17 +178,22 @@ impl LeaseLock {
 
 impl Contender {
     pub fn remember_release(&self, lease: Lease) {
-        self.memory().released = Some((lease, Instant::now()));
+        self.state().released = Some(Released { lease, at: Instant::now() });
     }
 
     fn first_seen(&self, lease: &Lease, now: Instant) -> Instant {
         let version = &lease.metadata.resource_version;
-        let mut memory = self.memory();
-        memory.observed.take_if(|(seen, _)| seen != version);
-        memory.observed.get_or_insert_with(|| (version.clone(), now)).1
+        let mut state = self.state();
+        match &state.observed {
+            Some(observed) if observed.version == *version => observed.since,
+            _ => {
+                state.observed = Some(Observed { version: version.clone(), since: now });
+                now
+            }
+        }
     }
 
-    fn memory(&self) -> MutexGuard<'_, Memory> {
-        self.memory.lock().unwrap_or_else(PoisonError::into_inner)
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

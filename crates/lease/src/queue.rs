@@ -9,7 +9,8 @@ use std::time::Duration;
 use k8s_openapi::api::coordination::v1::Lease;
 use kube::ResourceExt;
 
-/// `TRANSITIONS:AGE`. A holder that knows no queue leaves it as it was, and then the transitions do not match.
+/// The annotation whose value is `TRANSITIONS:AGE`. A holder that knows no queue leaves it as it was, and then the
+/// transitions do not match.
 const WINNER: &str = "tributary.dev/last-winner";
 /// Lets a waiter who is older than the last winner go ahead of one who is as old.
 const HEAD_START: Duration = Duration::from_millis(2);
@@ -17,7 +18,7 @@ const HEAD_START: Duration = Duration::from_millis(2);
 const SLOT: Duration = Duration::from_millis(8);
 const MAX_SLOTS: u32 = 12;
 
-/// One wait's place in the queue.
+/// One waiter's position in the queue.
 #[derive(Default)]
 pub struct Ticket {
     /// The Lease's transitions when it was first seen.
@@ -26,14 +27,16 @@ pub struct Ticket {
 }
 
 impl Ticket {
+    /// Returns how many turns others have had during this wait.
     pub fn age(&mut self, lease: &Lease) -> u32 {
         let now = transitions(lease);
         // The count starts again if the Lease is replaced.
         let drawn_at = self.drawn_at.map_or(now, |drawn_at| drawn_at.min(now));
-        now - *self.drawn_at.insert(drawn_at)
+        self.drawn_at = Some(drawn_at);
+        now - drawn_at
     }
 
-    /// How long to leave this free Lease to those who have waited longer.
+    /// Returns how long to leave this free Lease to those who have waited longer.
     pub fn backoff(&mut self, lease: &Lease) -> Duration {
         match last_winners_age(lease).checked_sub(self.age(lease)) {
             None => Duration::ZERO,
@@ -42,12 +45,12 @@ impl Ticket {
     }
 }
 
-/// Whether the last winner had to wait for more than one turn, so that others may be waiting still.
+/// Tells whether the last winner had to wait for more than one turn, so that others may be waiting still.
 pub fn has_formed(lease: &Lease) -> bool {
     last_winners_age(lease) > 0
 }
 
-/// `lease` counts the winner's transition already.
+/// Notes the winner's age on a Lease that already counts its transition.
 pub fn note_winner(lease: &mut Lease, age: u32) {
     let note = format!("{}:{age}", transitions(lease));
     lease.annotations_mut().insert(WINNER.into(), note);

@@ -14,6 +14,7 @@ use crate::{LeaseError, queue};
 
 pub type Changes = BoxStream<'static, kube::Result<WatchEvent<Lease>>>;
 
+/// One contender's access to one Lease.
 pub struct Record {
     pub api: Api<Lease>,
     pub name: String,
@@ -69,7 +70,7 @@ impl Record {
         self.swap(lease).await
     }
 
-    /// How long the holder asked for.
+    /// Returns the duration that the holder asked for.
     pub fn term(&self, lease: &Lease) -> Duration {
         let seconds = lease.spec.as_ref().and_then(|spec| u64::try_from(spec.lease_duration_seconds?).ok());
         seconds.map_or(self.duration, Duration::from_secs)
