@@ -29,18 +29,16 @@ pub struct Kubectl {
 }
 
 impl Kubectl {
-    /// Whether the command line names a namespace or a context.
+    /// Tells whether the command line names a namespace or a context.
     pub fn is_directed(&self) -> bool {
         self.namespace.is_some() || self.context.is_some()
     }
 
-    /// `kind` is a resource's plural.
+    /// Reads one of our resources. `kind` is its plural.
     pub fn get<T: DeserializeOwned>(&self, kind: &str, name: &str) -> Result<T> {
         ensure!(is_name(name), "InvalidSpec: {name:?} is not a resource's name");
-        Ok(serde_json::from_slice(&capture(
-            self.command(["get", &format!("{kind}.tributary.dev"), name, "-o", "json"]),
-            &[],
-        )?)?)
+        let command = self.command(["get", &format!("{kind}.tributary.dev"), name, "-o", "json"]);
+        Ok(serde_json::from_slice(&capture(command)?)?)
     }
 
     pub fn writers_of(&self, table: &str) -> Result<Vec<StreamWriter>> {
@@ -48,17 +46,18 @@ impl Kubectl {
         self.list("streamwriters.tributary.dev", &[&selector])
     }
 
-    /// `kind` has its group.
+    /// Lists the objects of any kind. `kind` includes its group.
     pub fn list<T: DeserializeOwned>(&self, kind: &str, flags: &[&str]) -> Result<Vec<T>> {
         let mut command = self.command(["get", kind, "-o", "json"]);
         command.args(flags);
-        Ok(serde_json::from_value(serde_json::from_slice::<Value>(&capture(command, &[])?)?["items"].take())?)
+        let mut list: Value = serde_json::from_slice(&capture(command)?)?;
+        Ok(serde_json::from_value(list["items"].take())?)
     }
 
-    /// `patch` is a JSON patch.
+    /// Applies a JSON patch to one of our resources.
     pub fn patch(&self, kind: &str, name: &str, patch: &Value) -> Result<()> {
         let kind = format!("{kind}.tributary.dev");
-        capture(self.command(["patch", &kind, name, "--type=json", "--patch", &patch.to_string()]), &[]).map(drop)
+        capture(self.command(["patch", &kind, name, "--type=json", "--patch", &patch.to_string()])).map(drop)
     }
 
     /// Runs this very command line, with `more`, in the table's keeper.
@@ -87,27 +86,35 @@ impl Kubectl {
 
     fn command<const N: usize>(&self, arguments: [&str; N]) -> Command {
         let mut command = Command::new("kubectl");
-        command.args(self.context.iter().map(|context| format!("--context={context}")));
-        command.args(self.namespace.iter().map(|namespace| format!("--namespace={namespace}"))).args(arguments);
+        if let Some(context) = &self.context {
+            command.arg(format!("--context={context}"));
+        }
+        if let Some(namespace) = &self.namespace {
+            command.arg(format!("--namespace={namespace}"));
+        }
+        command.args(arguments);
         command
     }
 }
 
 const NO_KUBECTL: &str = "a table or writer given by name needs kubectl; a folder needs a path that exists";
 
-fn capture(command: Command, input: &[u8]) -> Result<Vec<u8>> {
-    run(command, input, Stdio::piped())
+fn capture(command: Command) -> Result<Vec<u8>> {
+    run(command, &[], Stdio::piped())
 }
 
 fn run(mut command: Command, input: &[u8], output: Stdio) -> Result<Vec<u8>> {
     let mut child = command.stdin(Stdio::piped()).stdout(output).spawn().context(NO_KUBECTL)?;
     // A command that fails early closes its input, and its own error says more.
-    _ = child.stdin.take().map(|mut stdin| stdin.write_all(input));
+    if let Some(mut stdin) = child.stdin.take() {
+        _ = stdin.write_all(input);
+    }
     let output = child.wait_with_output()?;
     ensure!(output.status.success(), Failed);
     Ok(output.stdout)
 }
 
+/// Tells whether a text can be a resource's name, and so cannot be taken for a flag.
 pub fn is_name(text: &str) -> bool {
     let is_allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"-.".contains(&byte);
     text.starts_with(|first: char| first.is_ascii_alphanumeric()) && text.bytes().all(is_allowed)

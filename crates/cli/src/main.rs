@@ -1,4 +1,12 @@
-//! The `tributary` binary: commands only.
+//! The `tributary` binary, which is also the kubectl plugin and the program of every pod.
+//!
+//! `arguments.rs` defines the command line, and `commands/` has a function for each command. They parse, call another
+//! crate and print. A command that names a resource on a cluster repeats itself in one of that resource's pods.
+//!
+//! # Invariants
+//!
+//! - Results go to standard output. Logs, progress and errors go to standard error.
+//! - The cluster is reached only through the caller's own `kubectl`, except by the operator and its pods.
 
 #[cfg(target_os = "linux")]
 mod allocator;

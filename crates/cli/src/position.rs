@@ -24,14 +24,13 @@ pub fn parse(text: &str) -> Result<Position, String> {
             let topics = text.split(';').map(str::parse).collect::<Result<Vec<KafkaOffsets>, _>>();
             let unknown = "it is none of earliest, latest, streamer, a time such as 2026-03-03T21:00:00Z, group:NAME, \
                            connect-files:LOCATION and topic,0:120,1:98";
-            let offsets = topics.map_err(|_| unknown)?.into_iter().flat_map(|KafkaOffsets { topic, offsets }| {
-                offsets.into_iter().map(move |(partition, offset)| PartitionOffset {
-                    topic: topic.clone(),
-                    partition,
-                    offset,
-                })
-            });
-            Ok(Position { offsets: offsets.collect(), ..of_type(PositionType::Offsets) })
+            let mut listed = Vec::new();
+            for KafkaOffsets { topic, offsets } in topics.map_err(|_| unknown)? {
+                for (partition, offset) in offsets {
+                    listed.push(PartitionOffset { topic: topic.clone(), partition, offset });
+                }
+            }
+            Ok(Position { offsets: listed, ..of_type(PositionType::Offsets) })
         }
     }
 }

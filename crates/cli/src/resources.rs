@@ -11,7 +11,7 @@ pub enum Resource {
     Writer(Box<StreamWriter>),
 }
 
-/// `NAME`, `table/NAME` or `writer/NAME`. Each of kubectl's names for a kind works too.
+/// An argument of the form `NAME`, `table/NAME` or `writer/NAME`. Each of kubectl's names for a kind works too.
 pub struct Named<'a> {
     pub may_be_table: bool,
     pub may_be_writer: bool,
@@ -32,9 +32,10 @@ impl<'a> Named<'a> {
         Ok(Self { may_be_table, may_be_writer, name })
     }
 
-    /// The one resource that it names.
+    /// Reads the one resource that it names.
     pub fn find(&self, kubectl: &Kubectl) -> Result<Resource> {
-        let (name, mut found) = (self.name, Vec::new());
+        let name = self.name;
+        let mut found = Vec::new();
         let selector = [&*format!("--field-selector=metadata.name={name}")];
         if self.may_be_table {
             found.extend(kubectl.list("huditables.tributary.dev", &selector)?.into_iter().map(Resource::Table));
@@ -47,9 +48,12 @@ impl<'a> Named<'a> {
     }
 
     pub fn not_found(&self) -> anyhow::Error {
-        let kinds = [(self.may_be_table, "HudiTable"), (self.may_be_writer, "StreamWriter")];
-        let kinds: Vec<_> = kinds.into_iter().filter_map(|(may_be, kind)| may_be.then_some(kind)).collect();
-        anyhow::anyhow!("NotFound: there is no {} {}", kinds.join(" or "), self.name)
+        let kinds = match (self.may_be_table, self.may_be_writer) {
+            (true, true) => "HudiTable or StreamWriter",
+            (true, false) => "HudiTable",
+            (false, _) => "StreamWriter",
+        };
+        anyhow::anyhow!("NotFound: there is no {kinds} {}", self.name)
     }
 }
 
@@ -65,7 +69,7 @@ impl Resource {
         }
     }
 
-    /// `None` also while status describes an earlier spec.
+    /// Returns a condition, unless status describes an earlier spec.
     pub fn condition(&self, kind: &str) -> Option<&Condition> {
         let conditions = match self {
             Self::Table(table) => &table.status.as_ref()?.conditions,

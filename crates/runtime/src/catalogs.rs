@@ -5,7 +5,8 @@ use tributary_base::{Host, Result};
 use tributary_maintenance::catalog::{Catalog, CatalogSync, Glue, HiveMetastore, Target};
 use tributary_storage::config::checked_endpoint;
 
-use crate::config::{Stores, hudi_name, invalid};
+use crate::config::{hudi_name, invalid};
+use crate::stores::Stores;
 
 /// It connects to nothing until it is run.
 pub(crate) fn sync(name: &str, spec: &HudiTableSpec, stores: &Stores, host: Host) -> Result<CatalogSync> {
@@ -27,7 +28,10 @@ pub(crate) fn sync(name: &str, spec: &HudiTableSpec, stores: &Stores, host: Host
 }
 
 pub(crate) fn check(spec: &HudiTableSpec) -> Result<()> {
-    spec.catalogs.iter().filter_map(|catalog| catalog.glue.as_ref()).try_for_each(|glue| glue_endpoint(glue).map(drop))
+    for glue in spec.catalogs.iter().filter_map(|catalog| catalog.glue.as_ref()) {
+        glue_endpoint(glue)?;
+    }
+    Ok(())
 }
 
 fn client(catalog: &api::Catalog, stores: &Stores) -> Result<Box<dyn Catalog>> {

@@ -10,18 +10,22 @@ use tributary_writer::preview;
 pub use tributary_writer::preview::Sample;
 
 use crate::Subject;
-use crate::config::{self, Name, Stores, invalid};
+use crate::config::{self, Name, invalid};
 use crate::manifests::Manifests;
 use crate::security::Secrets;
+use crate::stores::Stores;
 use crate::writers::Writer;
 
+/// The result of checking one resource.
 pub struct Finding {
-    /// A kind and a name.
+    /// The resource's kind and name.
     pub resource: String,
+    /// Why it is refused, or else the sample of its records if one was asked for.
     pub outcome: Result<Option<Sample>>,
 }
 
-/// With `sample`, it also decodes that many records of each writer. Without, it needs no Secret and no network.
+/// Checks every table and writer. With `sample`, it also decodes that many records of each writer. Without, it needs no
+/// Secret and no network.
 pub async fn check(manifests: &Manifests, sample: Option<usize>) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (table_name, table) in &manifests.tables {
@@ -31,9 +35,7 @@ pub async fn check(manifests: &Manifests, sample: Option<usize>) -> Vec<Finding>
             outcome: definition.clone().map(|_| None),
         });
         let Ok((stores, definition)) = definition else { continue };
-        for (name, spec) in
-            manifests.writers.iter().filter(|(name, it)| name.sibling(&it.table_ref.name) == *table_name)
-        {
+        for (name, spec) in manifests.writers_of(table_name) {
             let mut outcome = check_writer(name, spec, table, &stores, definition.as_ref()).map(|()| None);
             if let (Ok(_), Some(count)) = (&outcome, sample) {
                 outcome = try_out(manifests, name, count).await.map(Some);
@@ -49,8 +51,9 @@ fn define(name: &Name, table: &HudiTableSpec) -> Result<(Stores, Option<Definiti
     let spec = config::table_spec(name, table)?;
     config::policy(table)?;
     crate::catalogs::check(table)?;
-    let stores = config::store(table, |_| Ok(SecretKeys::placeholder()))?;
-    Ok((stores, (spec.schema.is_some() && spec.adoption.is_none()).then(|| spec.define()).transpose()?))
+    let stores = Stores::of(table, |_| Ok(SecretKeys::placeholder()))?;
+    let definition = if spec.schema.is_some() && spec.adoption.is_none() { Some(spec.define()?) } else { None };
+    Ok((stores, definition))
 }
 
 fn check_writer(
@@ -60,11 +63,11 @@ fn check_writer(
     stores: &Stores,
     definition: Option<&Definition>,
 ) -> Result<()> {
-    spec.source
-        .kafka
-        .iter()
-        .flat_map(|kafka| &kafka.topic_pattern)
-        .try_for_each(|it| TopicPattern::new(it).map(drop))?;
+    if let Some(kafka) = &spec.source.kafka
+        && let Some(pattern) = &kafka.topic_pattern
+    {
+        TopicPattern::new(pattern)?;
+    }
     // The registry's client would want its Secrets.
     let spec = &StreamWriterSpec { format: offline(spec), ..spec.clone() };
     let config = Writer { name, spec, table, stores, secrets: &Secrets::default() }.worker(0, 1)?;
@@ -74,7 +77,9 @@ fn check_writer(
 fn offline(spec: &StreamWriterSpec) -> tributary_api::Format {
     let mut format = spec.format.clone();
     if let Some(registry) = &mut format.schema_registry {
-        (registry.username, registry.password, registry.tls) = (None, None, None);
+        registry.username = None;
+        registry.password = None;
+        registry.tls = None;
     }
     format
 }
@@ -98,7 +103,7 @@ async fn try_out(manifests: &Manifests, name: &Name, count: usize) -> Result<Sam
 }
 
 impl Finding {
-    /// Why the resource would not run cleanly.
+    /// Returns why the resource would not run cleanly.
     pub fn problem(&self) -> Option<Problem> {
         match &self.outcome {
             Err(problem) => Some(problem.clone()),

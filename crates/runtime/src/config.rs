@@ -1,4 +1,4 @@
-//! From a `HudiTable`'s spec to the configuration of its keeper and its store.
+//! From a `HudiTable`'s spec to the configuration of its keeper.
 
 use std::fmt::{self, Display};
 
@@ -11,8 +11,6 @@ use tributary_hudi::config::{
 };
 use tributary_hudi::schema::TableSchema;
 use tributary_ledger::{Adoption, Policy, Service, Setting, TableSpec};
-use tributary_storage::Storage;
-use tributary_storage::config::{Credentials, Location, Rotations, SecretKeys, StoreConfig, StoreSettings};
 
 /// A resource's identity, which the ledger records as an owner.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,7 +20,7 @@ pub(crate) struct Name {
 }
 
 impl Name {
-    /// Another resource in the same namespace.
+    /// Names another resource in the same namespace.
     pub(crate) fn sibling(&self, name: &str) -> Self {
         Self { namespace: self.namespace.clone(), name: name.into() }
     }
@@ -38,70 +36,7 @@ pub(crate) fn invalid(message: impl Display) -> Problem {
     Reason::InvalidSpec.because(message)
 }
 
-/// `secret` finds a Secret by its name.
-pub(crate) fn store(spec: &api::HudiTableSpec, secret: impl FnOnce(&str) -> Result<SecretKeys>) -> Result<Stores> {
-    let location = Location::parse(&spec.location)?;
-    let credentials = match spec.storage_secret().map(secret) {
-        Some(Err(_)) if spec.local_path().is_some() => None,
-        Some(keys) => Some(Credentials::Keys(keys?)),
-        None => spec.uses_ambient_credentials().then_some(Credentials::Ambient),
-    };
-    let storage = spec.storage.as_ref();
-    let settings = StoreSettings {
-        endpoint: storage.and_then(|storage| storage.endpoint.clone()),
-        region: storage.and_then(|storage| storage.region.clone()),
-        kms_key_id: storage.and_then(|storage| storage.kms_key_id.clone()),
-        credentials,
-    };
-    Ok(Stores { table: StoreConfig::new(location.clone(), settings.clone())?, location, settings, rotations: None })
-}
-
-/// A table's store, and the settings with which its writers reach other folders.
-#[derive(Clone, PartialEq)]
-pub(crate) struct Stores {
-    table: StoreConfig,
-    location: Location,
-    settings: StoreSettings,
-    rotations: Option<Rotations>,
-}
-
-impl Stores {
-    pub(crate) fn table(&self) -> Result<Storage> {
-        self.open(&self.table)
-    }
-
-    pub(crate) fn credentials(&self) -> Option<Credentials> {
-        self.settings.credentials.clone()
-    }
-
-    /// The same stores, which take up new credentials while they are open.
-    pub(crate) fn following(&self, rotations: Rotations) -> Self {
-        Self { rotations: Some(rotations), ..self.clone() }
-    }
-
-    fn open(&self, store: &StoreConfig) -> Result<Storage> {
-        self.rotations.as_ref().map_or_else(|| store.open(), |rotations| store.open_rotating(rotations))
-    }
-
-    pub(crate) fn table_config(&self) -> &StoreConfig {
-        &self.table
-    }
-
-    /// `field` names the location in errors.
-    pub(crate) fn beside(&self, field: &str, url: &str) -> Result<Storage> {
-        let open = || {
-            let location = Location::parse(url)?;
-            if location.overlaps(&self.location) {
-                return Err(invalid("it must be outside the table, and not hold it"));
-            }
-            let is_s3 = matches!(location.service(), tributary_storage::config::Service::S3 { .. });
-            let kms_key_id = self.settings.kms_key_id.clone().filter(|_| is_s3);
-            self.open(&StoreConfig::new(location, StoreSettings { kms_key_id, ..self.settings.clone() })?)
-        };
-        open().map_err(|problem| problem.reason.because(format_args!("{field}: {}", problem.message)))
-    }
-}
-
+/// Validates a table's spec, and translates the part that defines the table.
 pub(crate) fn table_spec(name: &Name, spec: &api::HudiTableSpec) -> Result<TableSpec> {
     spec.validate().map_err(invalid)?;
     let config = table(&name.name, spec)?;
@@ -124,7 +59,7 @@ pub(crate) fn table_spec(name: &Name, spec: &api::HudiTableSpec) -> Result<Table
     })
 }
 
-/// A resource's name, as Hudi and catalogs allow it.
+/// Spells a resource's name as Hudi and catalogs allow it.
 pub(crate) fn hudi_name(name: &str) -> String {
     name.replace(['-', '.'], "_")
 }
@@ -155,7 +90,7 @@ fn table(name: &str, spec: &api::HudiTableSpec) -> Result<TableConfig> {
     })
 }
 
-/// The fixed settings that the spec leaves to an existing table.
+/// Lists the fixed settings that the spec leaves to an existing table.
 fn unset(spec: &api::HudiTableSpec) -> Vec<Setting> {
     let path = spec.partition_path.as_ref();
     let settings = [
@@ -184,15 +119,17 @@ fn partition_field(level: &api::PartitionField) -> PartitionField {
     PartitionField { field: level.field.clone(), from: level.from.clone(), date }
 }
 
+/// Translates the settings of the table services.
 pub(crate) fn policy(spec: &api::HudiTableSpec) -> Result<Policy> {
-    let (settings, usual) = (spec.maintenance.clone().unwrap_or_default(), Policy::default());
+    let settings = spec.maintenance.clone().unwrap_or_default();
+    let usual = Policy::default();
     let suspensions = [
-        (Service::Compaction, settings.compaction.as_ref().and_then(|it| it.suspend)),
-        (Service::Clustering, settings.clustering.as_ref().and_then(|it| it.suspend)),
-        (Service::Cleaning, settings.cleaning.as_ref().and_then(|it| it.suspend)),
-        (Service::Archival, settings.archival.as_ref().and_then(|it| it.suspend)),
+        (Service::Compaction, settings.compaction.as_ref().and_then(|service| service.suspend)),
+        (Service::Clustering, settings.clustering.as_ref().and_then(|service| service.suspend)),
+        (Service::Cleaning, settings.cleaning.as_ref().and_then(|service| service.suspend)),
+        (Service::Archival, settings.archival.as_ref().and_then(|service| service.suspend)),
     ];
-    let suspended = suspensions.into_iter().filter(|(_, is)| *is == Some(true) || spec.is_suspended());
+    let suspended = suspensions.into_iter().filter(|(_, suspend)| *suspend == Some(true) || spec.is_suspended());
     let keep_commits = settings.archival.as_ref().and_then(|archival| archival.keep_commits);
     let budget = settings.memory_budget().map_err(invalid)?.map_or(usual.memory_budget, |bytes| bytes as usize);
     Ok(Policy {

@@ -18,17 +18,17 @@ pub async fn visit<E: From<tributary_base::Problem>>(
 ) -> Result<(), E> {
     let writer = subject.writer();
     let no_location = || invalid(format!("StreamWriter {} has no badRecords.location", writer.name.name));
-    let current = writer.spec.bad_records.as_ref().and_then(|it| it.location.as_deref());
+    let current = writer.spec.bad_records.as_ref().and_then(|policy| policy.location.as_deref());
     let location = location.or(current).ok_or_else(no_location)?;
     let (folder, table) = (writer.stores.beside("badRecords.location", location)?, writer.stores.table()?);
     let ledger = match require_ledger(&table).await {
         Err(problem) if problem.reason == Reason::TableNotReady => return Ok(()),
         ledger => ledger?,
     };
-    let mailbox = DeadLetterStore::new(&folder, &table, writer.spec.writer_id(&writer.name.name));
-    for (instant, path, size) in mailbox.files().await? {
+    let store = DeadLetterStore::new(&folder, &table, writer.spec.writer_id(&writer.name.name));
+    for (instant, path, size) in store.files().await? {
         if ledger.moment_of(instant) >= since_millis {
-            visit(ledger.moment_of(instant), mailbox.read(&path, size).await?)?;
+            visit(ledger.moment_of(instant), store.read(&path, size).await?)?;
         }
     }
     Ok(())

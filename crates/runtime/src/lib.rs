@@ -1,4 +1,16 @@
-//! What a process runs: resources become keepers and workers, with their stores, locks and reports.
+//! The wiring: resources become keepers and workers, with their stores, locks and reports.
+//!
+//! There are two ways to run. A [`pod`] runs one keeper or one worker from the configuration that the operator has
+//! mounted. [`standalone`] runs all that some [`manifests`] describe in one process. Both turn a table's spec into
+//! settings in `config.rs`, and a writer's in `writers.rs`. The other public modules serve one command each.
+//!
+//! # Invariants
+//!
+//! - The crates that move data know nothing of specs. Each field of a spec is translated here.
+//! - A spec is validated before it is translated, wherever it came from.
+//! - No message quotes a secret, even one that was written where it does not belong.
+
+#![warn(missing_docs)]
 
 mod catalogs;
 pub mod check;
@@ -14,16 +26,15 @@ mod records;
 pub mod reset;
 mod security;
 pub mod standalone;
+mod stores;
 mod subject;
 mod verify;
 mod writers;
 
 pub use subject::Subject;
-pub use tributary_source::connect_files::ConnectFiles;
-pub use tributary_source::kafka::EmbeddedBroker;
 pub use verify::verify;
 
-/// Tells this process from others, where no pod's name does.
+/// Returns a name that tells this process from others, where no pod's name does.
 pub fn process_name() -> String {
     let host = std::env::var("HOSTNAME").or_else(|_| std::fs::read_to_string("/etc/hostname"));
     format!("{}-{}", host.as_deref().map_or("process", str::trim), std::process::id())

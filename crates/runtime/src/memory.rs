@@ -10,18 +10,20 @@ use tributary_ledger::Policy;
 /// batches of that size on any kind of table.
 const BYTES_PER_BATCH_BYTE: usize = 8;
 
-/// For a worker that has its process to itself.
+/// Returns the budget of a worker that has its process to itself.
 pub(crate) fn of_worker(spec: &StreamWriterSpec) -> Memory {
     Memory::of_one_worker(limit().unwrap_or_else(|| asked_by(spec).max(Memory::DEFAULT_BYTES)))
 }
 
-/// For a process that runs these tables' keepers and these writers' workers. Services get up to three eighths of it.
+/// Returns the budget of a process that runs these tables' keepers and these writers' workers. Services get up to three
+/// eighths of it.
 pub(crate) fn of_all<'a>(
     limit: Option<usize>,
     tables: impl Iterator<Item = &'a HudiTableSpec>,
     writers: impl Iterator<Item = &'a StreamWriterSpec>,
 ) -> Memory {
-    let (mut workers, mut for_batches) = (0, 0);
+    let mut workers = 0;
+    let mut for_batches = 0;
     for writer in writers.filter(|writer| !writer.is_suspended()) {
         workers += writer.replicas() as usize;
         for_batches += writer.replicas() as usize * asked_by(writer);
@@ -35,10 +37,13 @@ pub(crate) fn of_all<'a>(
 
 fn asked_by(spec: &StreamWriterSpec) -> usize {
     let is_set = spec.commit.as_ref().is_some_and(|commit| commit.max_bytes.is_some());
-    spec.commit_max_bytes().ok().filter(|_| is_set).map_or(0, |bytes| bytes as usize * BYTES_PER_BATCH_BYTE)
+    match spec.commit_max_bytes() {
+        Ok(bytes) if is_set => bytes as usize * BYTES_PER_BATCH_BYTE,
+        _ => 0,
+    }
 }
 
-/// `None` where there is no limit, or no cgroup.
+/// Returns the process's memory limit, or `None` where there is no limit or no cgroup.
 pub(crate) fn limit() -> Option<usize> {
     lowest_limit(&std::fs::read_to_string("/proc/self/cgroup").ok()?, Path::new("/sys/fs/cgroup"))
 }

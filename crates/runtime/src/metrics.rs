@@ -9,7 +9,7 @@ use tributary_maintenance::KeeperStatus;
 use tributary_maintenance::catalog::CatalogStatus;
 use tributary_writer::{PartitionStatus, WorkerStatus};
 
-/// In seconds. Clones share their counts.
+/// A pod's histograms, in seconds. Its clones share their counts.
 #[derive(Clone)]
 pub(crate) struct Timings {
     pub commit: Histogram,
@@ -24,7 +24,8 @@ impl Default for Timings {
 }
 
 pub(crate) fn of_worker(status: &WorkerStatus, timings: &Timings, now_millis: i64) -> Scrape {
-    let (mut scrape, counters) = (of_any_pod(status.problem.as_ref(), timings), status.counters);
+    let mut scrape = of_any_pod(status.problem.as_ref(), timings);
+    let counters = status.counters;
     for (name, help, count) in [
         ("commits", "Batches committed", counters.commits),
         ("records", "Records that were applied or outdated", counters.records.applied + counters.records.outdated),

@@ -8,64 +8,56 @@ use tributary_decode::{
     Assignment, Condition, Decimals, Encoding, EpochUnit, Operand, Operator, Placeholder, RecordSettings, Registry,
     RegistrySettings, TimeSettings, Timestamps, Transform,
 };
-use tributary_storage::FolderOpener;
 use tributary_writer::dead_letters::DeadLetterSettings;
 
 use crate::config::invalid;
-use crate::writers::Writer;
+use crate::security::Secrets;
+use crate::stores::Stores;
 
 const DEFAULT_MAX_PERCENT: u32 = 5;
 
-impl Writer<'_> {
-    pub(crate) fn records(&self) -> Result<RecordSettings> {
-        let registry = self.spec.format.schema_registry.as_ref().map(|registry| {
-            let tls = registry.tls.as_ref().map(|tls| self.secrets.tls(tls)).transpose()?.unwrap_or_default();
-            let login = self.secrets.pair(&registry.username, &registry.password)?;
-            Registry::new(RegistrySettings { url: registry.url.clone(), tls, login }).map(Arc::new)
-        });
-        Ok(RecordSettings { registry: registry.transpose()?, ..self.records_without_registry()? })
-    }
+pub(crate) fn settings(
+    spec: &api::StreamWriterSpec,
+    table: &api::HudiTableSpec,
+    secrets: &Secrets,
+) -> Result<RecordSettings> {
+    let registry = spec.format.schema_registry.as_ref().map(|registry| {
+        let tls = registry.tls.as_ref().map(|tls| secrets.tls(tls)).transpose()?.unwrap_or_default();
+        let login = secrets.pair(&registry.username, &registry.password)?;
+        Registry::new(RegistrySettings { url: registry.url.clone(), tls, login }).map(Arc::new)
+    });
+    Ok(RecordSettings { registry: registry.transpose()?, ..without_registry(spec, table)? })
+}
 
-    /// It needs no Secret.
-    pub(crate) fn records_without_registry(&self) -> Result<RecordSettings> {
-        let format = &self.spec.format;
-        Ok(RecordSettings {
-            encoding: match format.format_type {
-                api::FormatType::Json | api::FormatType::Parquet => Encoding::Json,
-                api::FormatType::Avro => Encoding::Avro,
-                api::FormatType::Protobuf => Encoding::Protobuf,
-            },
-            registry: None,
-            is_debezium: format.is_debezium(),
-            decimals: match format.decimals {
-                Some(api::Decimals::Bytes) => Decimals::Bytes,
-                None if format.is_debezium() => Decimals::Either,
-                Some(api::Decimals::Text) | None => Decimals::Text,
-            },
-            timestamps: format.timestamps.as_ref().map(timestamps).transpose()?.unwrap_or_default(),
-            placeholder: format
-                .unavailable_value_placeholder
-                .as_deref()
-                .map(placeholder)
-                .transpose()?
-                .unwrap_or_default(),
-            keeps_original: self.spec.bad_records.as_ref().is_some_and(|it| it.keep_original == Some(true)),
-            transform: self.spec.transform.as_ref().map(transform).transpose()?.unwrap_or_default(),
-            deletes_on_tombstone: self.spec.tombstones == Some(api::Tombstones::Delete),
-            is_schema_fixed: self.table.schema.as_ref().is_some_and(|it| it.evolution == Some(api::Evolution::None)),
-        })
-    }
+/// Translates all but the registry, and so needs no Secret.
+pub(crate) fn without_registry(spec: &api::StreamWriterSpec, table: &api::HudiTableSpec) -> Result<RecordSettings> {
+    let format = &spec.format;
+    Ok(RecordSettings {
+        encoding: match format.format_type {
+            api::FormatType::Json | api::FormatType::Parquet => Encoding::Json,
+            api::FormatType::Avro => Encoding::Avro,
+            api::FormatType::Protobuf => Encoding::Protobuf,
+        },
+        registry: None,
+        is_debezium: format.is_debezium(),
+        decimals: match format.decimals {
+            Some(api::Decimals::Bytes) => Decimals::Bytes,
+            None if format.is_debezium() => Decimals::Either,
+            Some(api::Decimals::Text) | None => Decimals::Text,
+        },
+        timestamps: format.timestamps.as_ref().map(timestamps).transpose()?.unwrap_or_default(),
+        placeholder: format.unavailable_value_placeholder.as_deref().map(placeholder).transpose()?.unwrap_or_default(),
+        keeps_original: spec.bad_records.as_ref().is_some_and(|it| it.keep_original == Some(true)),
+        transform: spec.transform.as_ref().map(transform).transpose()?.unwrap_or_default(),
+        deletes_on_tombstone: spec.tombstones == Some(api::Tombstones::Delete),
+        is_schema_fixed: table.schema.as_ref().is_some_and(|it| it.evolution == Some(api::Evolution::None)),
+    })
+}
 
-    pub(crate) fn dead_letters(&self) -> Result<Option<DeadLetterSettings>> {
-        let Some(location) = self.spec.dead_letter_location() else { return Ok(None) };
-        let max_percent = self.spec.bad_records.as_ref().and_then(|it| it.max_percent).unwrap_or(DEFAULT_MAX_PERCENT);
-        Ok(Some(DeadLetterSettings { folder: self.stores.beside("badRecords.location", location)?, max_percent }))
-    }
-
-    pub(crate) fn folder_opener(&self) -> FolderOpener {
-        let stores = self.stores.clone();
-        FolderOpener::new(move |field, location| stores.beside(field, location))
-    }
+pub(crate) fn dead_letters(spec: &api::StreamWriterSpec, stores: &Stores) -> Result<Option<DeadLetterSettings>> {
+    let Some(location) = spec.dead_letter_location() else { return Ok(None) };
+    let max_percent = spec.bad_records.as_ref().and_then(|it| it.max_percent).unwrap_or(DEFAULT_MAX_PERCENT);
+    Ok(Some(DeadLetterSettings { folder: stores.beside("badRecords.location", location)?, max_percent }))
 }
 
 fn placeholder(setting: &str) -> Result<Placeholder> {
@@ -108,9 +100,11 @@ fn transform(spec: &api::Transform) -> Result<Transform> {
         Ok(Condition { path: it.path.parse().map_err(invalid)?, operator, values: it.values.clone() })
     };
     let assignment = |it: &api::Assignment| {
-        let constant = || Ok(Operand::Constant(it.value.clone().unwrap_or_default()));
-        let operand = it.path.as_ref().map_or_else(constant, |path| path.parse().map(Operand::Path));
-        Ok(Assignment { field: it.field.clone(), operand: operand.map_err(invalid)? })
+        let operand = match &it.path {
+            Some(path) => Operand::Path(path.parse().map_err(invalid)?),
+            None => Operand::Constant(it.value.clone().unwrap_or_default()),
+        };
+        Ok(Assignment { field: it.field.clone(), operand })
     };
     Ok(Transform {
         filter: spec.filter.iter().map(condition).collect::<Result<_>>()?,

@@ -1,7 +1,7 @@
 //! Works out what a reset would do. It moves nothing: only the writer does, when its spec asks.
 
 use serde::{Deserialize, Serialize};
-use tributary_api::{self as api};
+use tributary_api as api;
 use tributary_base::{Host, Result};
 use tributary_ledger::Move;
 pub use tributary_source::Renumbered;
@@ -11,22 +11,30 @@ use tributary_table::{read_checkpoints, require_ledger};
 use crate::Subject;
 use crate::config::invalid;
 
+/// What a reset would do. A pod prints it as JSON for the command that asked.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Preview {
+    /// The kind of source, which says what the offsets count.
     pub source: Kind,
+    /// Where each partition is, and where it would be.
     pub moves: Vec<Move>,
+    /// This is set if the files of a folder have been numbered anew since the checkpoint.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub renumbered: Option<Renumbered>,
-    /// For the writer's spec.
+    /// What to put in the writer's spec.
     pub reset: api::Reset,
 }
 
+/// The reset that a user asks about.
 pub struct Request {
+    /// Where to move the checkpoint.
     pub to: api::Position,
+    /// Whether it may move backwards on an append table.
     pub allow_duplicates: bool,
 }
 
+/// Resolves the request against the source and the checkpoint, and refuses it as the writer would.
 pub async fn preview(subject: &Subject, Request { to, allow_duplicates }: Request) -> Result<Preview> {
     let writer = subject.writer();
     let (table, id) = (writer.stores.table()?, writer.spec.writer_id(&writer.name.name));
@@ -39,7 +47,8 @@ pub async fn preview(subject: &Subject, Request { to, allow_duplicates }: Reques
     api::StreamWriterSpec { reset: Some(reset.clone()), ..writer.spec.clone() }.validate().map_err(invalid)?;
 
     let source = writer.source()?;
-    let (state, now_millis) = (source.describe().await?, Host::system("").clock.now_millis());
+    let state = source.describe().await?;
+    let now_millis = Host::system("").clock.now_millis();
     let resolver =
         Resolver { source: &*source, state: &state, table: &table, folders: &writer.folder_opener(), now_millis };
     let moves = resolver.preview_reset(&writer.reset(&reset)?, &checkpoint.position, is_append).await?;

@@ -27,18 +27,20 @@ impl Secrets {
     }
 
     fn credential(&self, credential: &api::Credential) -> Result<Secret> {
-        let given = || Ok(Secret::new(credential.value.clone().unwrap_or_default()));
-        credential.secret_key_ref.as_ref().map_or_else(given, |reference| self.at(reference))
+        match &credential.secret_key_ref {
+            Some(reference) => self.at(reference),
+            None => Ok(Secret::new(credential.value.clone().unwrap_or_default())),
+        }
     }
 
-    /// A user's name and password, or a certificate and its key.
+    /// Looks up a user's name and password, or a certificate and its key.
     pub(crate) fn pair(
         &self,
         shown: &Option<api::Credential>,
         hidden: &Option<api::SecretValue>,
     ) -> Result<Option<(Secret, Secret)>> {
-        let both = shown.as_ref().zip(hidden.as_ref());
-        both.map(|(shown, hidden)| Ok((self.credential(shown)?, self.at(&hidden.secret_key_ref)?))).transpose()
+        let (Some(shown), Some(hidden)) = (shown, hidden) else { return Ok(None) };
+        Ok(Some((self.credential(shown)?, self.at(&hidden.secret_key_ref)?)))
     }
 
     pub(crate) fn tls(&self, tls: &api::Tls) -> Result<Tls> {

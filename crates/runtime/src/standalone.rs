@@ -30,8 +30,7 @@ const PATIENCE: Duration = Duration::from_secs(30);
 const STOP_LIMIT: Duration = Duration::from_secs(5);
 
 /// Runs until `shutdown`, until every writer is at its `stopAt`, or with `until_caught_up` until every writer has
-/// finished or failed.
-/// Each problem returned names its resource.
+/// finished or failed. Each problem that it returns names its resource.
 pub async fn run(manifests: &Manifests, until_caught_up: bool, shutdown: &CancellationToken) -> Vec<Problem> {
     let memory = crate::memory::of_all(crate::memory::limit(), manifests.tables.values(), manifests.writers.values());
     let shared = Shared { memory, file_memory: FileMemory::new(memory.service_bytes) };
@@ -55,15 +54,37 @@ struct Shared {
     file_memory: FileMemory,
 }
 
+/// One table's keeper and workers, which are built but not started.
 struct Table {
     label: String,
     storage: Storage,
     keeper: Keeper,
     catalogs: Arc<CatalogSync>,
-    workers: Vec<(String, Worker)>,
+    workers: Vec<LabelledWorker>,
     until_caught_up: bool,
     /// Whether a worker can give the table its schema.
     has_schema_source: bool,
+}
+
+struct LabelledWorker {
+    /// How messages name its writer.
+    label: String,
+    worker: Worker,
+}
+
+/// How the wait for a table's keeper has ended.
+enum Start {
+    Ready,
+    Interrupted,
+    Failed(Problem),
+}
+
+impl Shared {
+    fn host(&self, role: &str) -> Host {
+        let mut host = Host::system(format!("{role}@{}", crate::process_name()));
+        host.file_memory = self.file_memory.clone();
+        host
+    }
 }
 
 impl Table {
@@ -78,23 +99,17 @@ impl Table {
         let stores = manifests.stores(name, spec).map_err(|problem| about(&label, problem))?;
         let storage = stores.table().map_err(|problem| about(&label, problem))?;
         let lock: Arc<dyn Lock> = Arc::new(ProcessLock::default());
-        let host = |role: &str| {
-            let mut host = Host::system(format!("{role}@{}", crate::process_name()));
-            host.file_memory = shared.file_memory.clone();
-            host
-        };
         let mut policy = config::policy(spec)?;
         policy.memory_budget = policy.memory_budget.min(shared.memory.service_bytes);
         let keeper = config::table_spec(name, spec).map_err(|problem| about(&label, problem))?;
-        let keeper = Keeper::new(keeper, storage.clone(), Arc::clone(&lock), host("keeper")).with_policy(policy);
+        let keeper = Keeper::new(keeper, storage.clone(), Arc::clone(&lock), shared.host("keeper")).with_policy(policy);
 
-        let catalogs =
-            catalogs::sync(&name.name, spec, &stores, host("keeper")).map_err(|it| about(&label, it))?.into();
-        let (mut workers, mut has_schema_source) = (Vec::new(), false);
-        for (writer_name, writer) in &manifests.writers {
-            if writer_name.sibling(&writer.table_ref.name) != *name {
-                continue;
-            }
+        let catalogs = catalogs::sync(&name.name, spec, &stores, shared.host("keeper"))
+            .map_err(|problem| about(&label, problem))?
+            .into();
+        let mut workers = Vec::new();
+        let mut has_schema_source = false;
+        for (writer_name, writer) in manifests.writers_of(name) {
             let label = manifests.label("StreamWriter", writer_name);
             let shards = if writer.is_suspended() || spec.is_suspended() { 0 } else { writer.replicas() };
             if shards == 0 {
@@ -109,17 +124,19 @@ impl Table {
                 let mut config = writer.worker(shard, shards).map_err(|problem| about(&label, problem))?;
                 config.until_caught_up = until_caught_up;
                 config.memory = shared.memory;
-                let host = host(&format!("{}-{shard}", writer_name.name));
+                let host = shared.host(&format!("{}-{shard}", writer_name.name));
                 let worker = Worker::new(config, source.clone(), storage.clone(), Arc::clone(&lock), host);
-                workers.push((label.clone(), worker));
+                workers.push(LabelledWorker { label: label.clone(), worker });
             }
         }
         Ok(Self { label, storage, keeper, catalogs, workers, until_caught_up, has_schema_source })
     }
 
+    /// Starts the keeper, then the workers once the table is usable, and stops the keeper after them.
     async fn run(self, shutdown: &CancellationToken) -> Vec<Problem> {
         let Self { label, storage, keeper, catalogs, workers, until_caught_up, has_schema_source } = self;
-        let (mut status, stop_keeper) = (keeper.status(), CancellationToken::new());
+        let mut status = keeper.status();
+        let stop_keeper = CancellationToken::new();
         let _logger = problems::log_changes(label.clone(), status.clone());
         let (syncing, stop) = (Arc::clone(&catalogs), stop_keeper.clone());
         let keeper = async move { syncing.run_beside(keeper, stop).await };
@@ -133,30 +150,38 @@ impl Table {
         let usable = |status: &KeeperStatus| {
             (status.ledger.is_some() && !(until_caught_up && status.problem.is_some())) || awaits_schema(status)
         };
-        let start = tokio::select! {
-            Ok(_) = async { status.wait_for(usable).await.map(drop) } => Ok(true),
-            problem = hopeless(watched, true), if until_caught_up => Err(problem),
+        let mut start = tokio::select! {
+            Ok(_) = async { status.wait_for(usable).await.map(drop) } => Start::Ready,
+            problem = hopeless(watched, true), if until_caught_up => Start::Failed(problem),
             ended = &mut keeper => return vec![about(&label, crashed(ended.err()))],
-            () = shutdown.cancelled() => Ok(false),
+            () = shutdown.cancelled() => Start::Interrupted,
         };
         // Here no other writer can come.
-        let lacking =
-            status.borrow().problem.clone().filter(|it| it.reason == Reason::AwaitingSchema && !has_schema_source);
-        let start = lacking.map_or(start, |problem| Err(config::invalid(problem.message)));
+        if let Some(problem) = &status.borrow().problem
+            && problem.reason == Reason::AwaitingSchema
+            && !has_schema_source
+        {
+            start = Start::Failed(config::invalid(&problem.message));
+        }
         let mut problems = Vec::new();
-        let is_started = start == Ok(true);
+        let is_started = matches!(start, Start::Ready);
         if is_started {
             // Workers end by themselves only at their stopAt, so with none there is just the keeper to stay for.
             let is_keeper_only = workers.is_empty() && !until_caught_up;
-            let workers =
-                workers.into_iter().map(|(label, worker)| run_worker(label, worker, until_caught_up, shutdown));
+            let workers = workers.into_iter().map(|worker| run_worker(worker, until_caught_up, shutdown));
             problems.extend(join_all(workers).await.into_iter().filter_map(Result::err));
             if is_keeper_only {
                 shutdown.cancelled().await;
             }
         }
-        let stalled = status.borrow().problem.clone().filter(|problem| until_caught_up && problem.reason.stalls());
-        problems.splice(..0, start.err().or(stalled).map(|problem| about(&label, problem)));
+        let of_table = match start {
+            Start::Failed(problem) => Some(problem),
+            _ if until_caught_up => status.borrow().problem.clone().filter(|problem| problem.reason.stalls()),
+            _ => None,
+        };
+        if let Some(problem) = of_table {
+            problems.insert(0, about(&label, problem));
+        }
         stop_keeper.cancel();
         if let Ok(Err(panic)) = timeout(STOP_LIMIT, keeper).await {
             problems.push(about(&label, crashed(Some(panic))));
@@ -185,7 +210,11 @@ async fn last_sync(catalogs: &CatalogSync) -> Vec<Problem> {
     }
 }
 
-async fn run_worker(label: String, worker: Worker, until_caught_up: bool, shutdown: &CancellationToken) -> Result<()> {
+async fn run_worker(
+    LabelledWorker { label, worker }: LabelledWorker,
+    until_caught_up: bool,
+    shutdown: &CancellationToken,
+) -> Result<()> {
     let (status, stop) = (worker.status(), shutdown.child_token());
     let _logger = problems::log_changes(label.clone(), status.clone());
     let mut worker = AbortOnDropHandle::new(tokio::spawn(worker.run(stop.clone())));
@@ -209,12 +238,15 @@ async fn run_worker(label: String, worker: Worker, until_caught_up: bool, shutdo
 /// Resolves when problems have lasted for [`PATIENCE`] without a commit, or with `at_a_stall` as soon as one stalls.
 /// Waiting for another writer's claim is no failure, however long it takes.
 async fn hopeless(mut status: watch::Receiver<impl HasProblem>, at_a_stall: bool) -> Problem {
-    let (mut since, mut progress) = (None, 0);
+    let mut since = None;
+    let mut progress = 0;
     loop {
         let problem = status.borrow_and_update().problem().cloned();
         // The healthy partitions go on beside a sick one.
         let earlier = std::mem::replace(&mut progress, status.borrow().progress());
-        since = since.filter(|_| progress == earlier);
+        if progress != earlier {
+            since = None;
+        }
         let changed = match problem.filter(|problem| problem.reason != Reason::WaitingForClaim) {
             Some(problem) if at_a_stall && problem.reason.stalls() => return problem,
             Some(problem) => {

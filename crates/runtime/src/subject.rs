@@ -5,12 +5,14 @@ use std::path::Path;
 use tributary_api::{HudiTableSpec, SECRETS_DIR, StreamWriter, StreamWriterSpec};
 use tributary_base::Result;
 
-use crate::config::{Name, Stores, invalid};
+use crate::config::{Name, invalid};
 use crate::manifests::Manifests;
 use crate::pod::{Inputs, mounted_secrets};
 use crate::security::Secrets;
+use crate::stores::Stores;
 use crate::writers::Writer;
 
+/// A writer, with all that is needed to reach its table and its source.
 pub struct Subject {
     name: Name,
     spec: StreamWriterSpec,
@@ -20,7 +22,7 @@ pub struct Subject {
 }
 
 impl Subject {
-    /// Without a namespace, only one writer of the files may have that name.
+    /// Takes the writer from some files. Without a namespace, only one of their writers may have that name.
     pub fn in_files(manifests: &Manifests, namespace: Option<&str>, writer: &str) -> Result<Self> {
         let name = manifests.find_writer(namespace, writer)?;
         let spec = &manifests.writers[name];
@@ -31,7 +33,7 @@ impl Subject {
         Ok(Self { name: name.clone(), spec: spec.clone(), table: table.clone(), stores, secrets })
     }
 
-    /// For a command that runs in a pod of the writer's table.
+    /// Takes the table and the Secrets from the pod that this command runs in, which must be one of that table's.
     pub fn in_pod(writer: StreamWriter) -> Result<Self> {
         let Inputs { config, stores, .. } = Inputs::of_this_pod()?;
         let name = Name { namespace: config.namespace, name: writer.metadata.name.unwrap_or_default() };
@@ -39,6 +41,7 @@ impl Subject {
         Ok(Self { name, spec: writer.spec, table: config.table, stores, secrets })
     }
 
+    /// Tells whether the writer's source is a folder of files.
     pub fn reads_files(&self) -> bool {
         self.spec.source.files.is_some()
     }

@@ -6,7 +6,7 @@ use tributary_source::files::require_whole_journals;
 use tributary_storage::Storage;
 use tributary_table::require_ledger;
 
-/// `on_progress` is told how many of how many file groups are read.
+/// Audits a table and its writers' journals. `on_progress` is told how many of how many file groups have been read.
 pub async fn verify(storage: &Storage, on_progress: &(dyn Fn(usize, usize) + Sync)) -> Result<Audit> {
     let mut audit = tributary_maintenance::verify(storage, on_progress).await?;
     for (writer_id, checkpoint) in require_ledger(storage).await?.checkpoints {

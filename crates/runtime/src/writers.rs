@@ -8,10 +8,13 @@ use tributary_ledger::Partition;
 use tributary_source::files::{FileFormat, FileSettings, FileSource};
 use tributary_source::kafka::{KafkaSettings, KafkaSource, TopicPattern};
 use tributary_source::{Reset, Seek, Source};
+use tributary_storage::FolderOpener;
 use tributary_writer::WorkerConfig;
 
-use crate::config::{Name, Stores, file_options, invalid, log_format, table_spec};
+use crate::config::{Name, file_options, invalid, log_format, table_spec};
+use crate::records;
 use crate::security::Secrets;
+use crate::stores::Stores;
 
 /// A writer, with all that it takes from its table.
 pub(crate) struct Writer<'a> {
@@ -23,7 +26,7 @@ pub(crate) struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    /// A worker that runs for ever and takes its writer id from nobody. The caller may change either.
+    /// Configures a worker that runs for ever and takes its writer id from nobody. The caller may change either.
     pub(crate) fn worker(&self, shard: u32, shards: u32) -> Result<WorkerConfig> {
         let Self { name, spec, table, .. } = *self;
         spec.validate().map_err(invalid)?;
@@ -38,14 +41,14 @@ impl Writer<'_> {
             shard,
             shards,
             column_group: spec.column_group.clone(),
-            records: self.records()?,
-            dead_letters: self.dead_letters()?,
+            records: records::settings(spec, table, self.secrets)?,
+            dead_letters: records::dead_letters(spec, self.stores)?,
             folders: self.folder_opener(),
             start_from: spec.start_from.as_ref().map(|at| self.position(at)).transpose()?,
             stop_at: spec.stop_at.as_ref().map(|at| self.position(at)).transpose()?,
             is_atomic: spec.is_atomic(),
             reset: spec.reset.as_ref().map(|reset| self.reset(reset)).transpose()?,
-            streamer_topic: spec.topics().first().filter(|_| spec.writes_streamer_checkpoint()).cloned(),
+            streamer_topic: if spec.writes_streamer_checkpoint() { spec.topics().first().cloned() } else { None },
             skip_lost_offsets: spec.on_data_loss() == api::OnDataLoss::Skip,
             commit_interval: spec.commit_interval().map_err(invalid)?,
             max_batch_bytes: spec.commit_max_bytes().map_err(invalid)?.try_into().map_err(invalid)?,
@@ -55,6 +58,11 @@ impl Writer<'_> {
             log_format: log_format(table),
             until_caught_up: false,
         })
+    }
+
+    pub(crate) fn folder_opener(&self) -> FolderOpener {
+        let stores = self.stores.clone();
+        FolderOpener::new(move |field, location| stores.beside(field, location))
     }
 
     pub(crate) fn reset(&self, reset: &api::Reset) -> Result<Reset> {
@@ -87,12 +95,12 @@ impl Writer<'_> {
         })
     }
 
-    /// It connects to nothing until it is used.
+    /// Makes the writer's source, which connects to nothing until it is used.
     pub(crate) fn source(&self) -> Result<Arc<dyn Source>> {
         self.source_within(crate::memory::of_worker(self.spec))
     }
 
-    /// As [`Self::source`], for workers that share their process.
+    /// Makes the source of workers that share their process.
     pub(crate) fn source_within(&self, memory: Memory) -> Result<Arc<dyn Source>> {
         let Self { name, spec, stores, .. } = *self;
         match (&spec.source.kafka, &spec.source.files) {
@@ -105,7 +113,7 @@ impl Writer<'_> {
                 tls: kafka.tls.as_ref().map(|tls| self.secrets.tls(tls)).transpose()?,
                 sasl: kafka.sasl.as_ref().map(|sasl| self.secrets.sasl(sasl)).transpose()?,
                 reads_keys_and_headers: spec.dead_letter_location().is_some()
-                    || self.records_without_registry()?.reads_keys_or_headers(),
+                    || records::without_registry(spec, self.table)?.reads_keys_or_headers(),
             })?)),
             (None, Some(files)) => {
                 let is_parquet = spec.format.format_type == api::FormatType::Parquet;
@@ -124,7 +132,8 @@ impl Writer<'_> {
     }
 }
 
-/// The Kafka properties that cap what is fetched ahead. A message takes about 512 bytes of the client's, however short.
+/// Returns the Kafka properties that cap what is fetched ahead. A message takes about 512 bytes of the client's,
+/// however short.
 fn prefetch(memory: Memory) -> [(String, String); 2] {
     let bytes = memory.prefetch_bytes();
     [("queued.max.messages.kbytes", bytes >> 10), ("queued.min.messages", bytes / 512)]
@@ -145,7 +154,7 @@ mod tests {
     fn worker_config(fields: &str, table: &str) -> WorkerConfig {
         let spec = serde_yaml::from_str(&format!("{{{SOURCE}, {fields}}}")).unwrap();
         let table = serde_yaml::from_str(&format!("{{location: 'file:///data/trips', {table}}}")).unwrap();
-        let stores = crate::config::store(&table, |_| unreachable!()).unwrap();
+        let stores = Stores::of(&table, |_| unreachable!()).unwrap();
         let name = Name { namespace: "sales".into(), name: "web".into() };
         Writer { name: &name, spec: &spec, table: &table, stores: &stores, secrets: &Secrets::default() }
             .worker(1, 2)

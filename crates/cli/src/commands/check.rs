@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tributary_runtime::check::{Finding, Sample, check};
 use tributary_runtime::manifests::Manifests;
 
-use super::dead_letters::{place, reason};
+use super::dead_letters::{position, reason};
 use crate::arguments::Format;
 use crate::output;
 
@@ -37,7 +37,8 @@ fn rows(finding: &Finding) -> Vec<[String; 2]> {
             );
             let unknown = unknown_fields.keys().map(|path| format!("has no column for the field {path}"));
             let changes = changed_columns.iter().map(|column| format!("would add or widen the column {column}"));
-            let bad = bad.iter().take(SHOWN_BAD_RECORDS).map(|letter| format!("{} {}", place(letter), reason(letter)));
+            let bad =
+                bad.iter().take(SHOWN_BAD_RECORDS).map(|letter| format!("{} {}", position(letter), reason(letter)));
             [counts].into_iter().chain(changes).chain(unknown).chain(bad).collect()
         }
     };
@@ -45,8 +46,9 @@ fn rows(finding: &Finding) -> Vec<[String; 2]> {
 }
 
 fn as_json(finding: &Finding) -> Value {
-    let sample = finding.outcome.iter().flatten().next().map(|it| {
-        let bad: Vec<Value> = it.bad.iter().map(|bad| json!({"record": place(bad), "reason": reason(bad)})).collect();
+    let sample = finding.outcome.as_ref().ok().and_then(Option::as_ref).map(|it| {
+        let bad: Vec<Value> =
+            it.bad.iter().map(|bad| json!({"record": position(bad), "reason": reason(bad)})).collect();
         json!({
             "records": it.records, "rows": it.row_count(), "filtered": it.filtered, "bad": bad,
             "unknownFields": it.unknown_fields.values().sum::<u64>(), "unknownFieldNames": it.unknown_fields,

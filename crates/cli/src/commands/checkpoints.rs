@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tributary_hudi::streamer::KafkaOffsets;
 use tributary_hudi::timeline::Zone;
 use tributary_ledger::{Checkpoint, Checkpoints, RecordCounts};
-use tributary_runtime::ConnectFiles;
+use tributary_source::connect_files::ConnectFiles;
 use tributary_source::files::files_read;
 use tributary_storage::Storage;
 use tributary_table::{checkpoints_at, read_checkpoints, read_ledger};
@@ -61,7 +61,8 @@ async fn read(storage: &Storage, at: Option<DateTime<Utc>>) -> Result<Checkpoint
 
 pub async fn print_connect_files(storage: &Storage, tool: Option<Tool>, format: Format) -> Result<()> {
     let found = ConnectFiles::scan(storage).await?.for_topics(storage.location(), |_| true)?;
-    let (mut offsets, gaps) = (found.offsets.clone(), found.gaps());
+    let mut offsets = found.offsets.clone();
+    let gaps = found.gaps();
     for partition in &gaps {
         eprintln!("{partition} has no file, and is given offset 0");
         offsets.insert(partition.clone(), 0);
@@ -127,6 +128,7 @@ fn as_json(writer_id: &str, checkpoint: &Checkpoint, zone: Zone) -> Value {
         let partitions = topic.partitions.iter().map(|(number, at)| json!({"partition": number, "offset": at.offset}));
         json!({"name": name, "id": topic.id, "partitions": partitions.collect::<Value>()})
     });
-    (shown["clusterId"], shown["topics"]) = (checkpoint.position.source_id.clone().into(), topics.collect());
+    shown["clusterId"] = checkpoint.position.source_id.clone().into();
+    shown["topics"] = topics.collect();
     shown
 }

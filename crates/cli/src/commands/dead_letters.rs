@@ -14,7 +14,7 @@ use crate::arguments::{Format, Writer};
 use crate::kubectl::Kubectl;
 use crate::output;
 
-/// Of a value, in a table.
+/// How much of a record's value the table shows.
 const SHOWN_BYTES: usize = 60;
 
 pub async fn execute(
@@ -28,7 +28,7 @@ pub async fn execute(
         return kubectl.repeat_for_writer(&writer.name, Stdio::inherit()).map(drop);
     };
     let since = since.map_or(i64::MIN, |since| Utc::now().timestamp_millis() - since.as_millis() as i64);
-    let place = if subject.reads_files() { place_in_file } else { place };
+    let position = if subject.reads_files() { position_in_file } else { position };
     let mut rows = Vec::new();
     let shown = visit(&subject, location, since, |millis, letters| {
         let time =
@@ -36,7 +36,7 @@ pub async fn execute(
         for letter in letters {
             match format {
                 Format::Json => output::print(&format!("{}\n", as_json(&time, &letter)))?,
-                Format::Text => rows.push([time.clone(), place(&letter), reason(&letter), excerpt(&letter)]),
+                Format::Text => rows.push([time.clone(), position(&letter), reason(&letter), excerpt(&letter)]),
             }
         }
         anyhow::Ok(())
@@ -48,17 +48,20 @@ pub async fn execute(
     Ok(())
 }
 
-pub(super) fn place(letter: &Letter) -> String {
+pub(super) fn position(letter: &Letter) -> String {
     format!("{}/{}@{}", letter.topic, letter.partition, letter.offset)
 }
 
-/// As a stall names it, counting from 1.
-fn place_in_file(letter: &Letter) -> String {
+/// Names a row as a stall does, counting from 1.
+fn position_in_file(letter: &Letter) -> String {
     format!("{} row {}", letter.topic, letter.offset + 1)
 }
 
 pub(super) fn reason(letter: &Letter) -> String {
-    letter.field.iter().map(|field| format!("{field}: ")).chain([letter.reason.clone()]).collect()
+    match &letter.field {
+        Some(field) => format!("{field}: {}", letter.reason),
+        None => letter.reason.clone(),
+    }
 }
 
 fn excerpt(letter: &Letter) -> String {

@@ -5,7 +5,7 @@ use std::io::{self, BufRead};
 use anyhow::{Context, Result};
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
-use tributary_runtime::EmbeddedBroker;
+use tributary_source::kafka::EmbeddedBroker;
 
 use crate::output;
 

@@ -53,9 +53,10 @@ pub async fn execute(Arguments { command, output: format, kubectl }: Arguments) 
         }
         Command::Checkpoints { table, access, at, tool, counts, .. } => {
             let storage = open(&Table { table: table.unwrap_or_default(), access }).await?;
-            match counts {
-                true => checkpoints::print_counts(&storage, at, format).await,
-                false => checkpoints::print(&storage, at, tool, format).await,
+            if counts {
+                checkpoints::print_counts(&storage, at, format).await
+            } else {
+                checkpoints::print(&storage, at, tool, format).await
             }
         }
         Command::Timeline { table, writer } => timeline::print(&open(&table).await?, writer.as_deref(), format).await,
@@ -90,13 +91,12 @@ async fn run(files: &[PathBuf], until_caught_up: bool) -> Result<()> {
 
 async fn pod(role: Role, arguments: PodArguments) -> Result<()> {
     let PodArguments { config, secret_folder, source_secrets, listen } = arguments;
-    Ok(Pod { role, config_file: config, secret_folder, source_secrets, address: listen }
-        .run(&shutdown_signal()?)
-        .await?)
+    let pod = Pod { role, config_file: config, secret_folder, source_secrets, address: listen };
+    Ok(pod.run(&shutdown_signal()?).await?)
 }
 
-/// The `HudiTable` that a command names, where it names no location. A table's folder of that name is meant only if
-/// the command names no namespace and no context.
+/// Returns the `HudiTable` that a command names, where it names no location. A table's folder of that name is meant
+/// only if the command names no namespace and no context.
 fn table_on_cluster<'a>(command: &'a Command, kubectl: &Kubectl) -> Option<&'a str> {
     let (table, access) = match command {
         Command::Checkpoints { table, access, .. } => (table.as_ref()?, access),
@@ -112,16 +112,19 @@ fn table_on_cluster<'a>(command: &'a Command, kubectl: &Kubectl) -> Option<&'a s
     (!access.in_pod && kubectl::is_name(table) && !is_folder).then_some(table)
 }
 
-/// `None` for a writer on the cluster, which only its pods can reach.
+/// Finds the writer that a command is about. It returns `None` for a writer on the cluster, which only its pods can
+/// reach.
 fn subject(Writer { name, files, in_pod }: &Writer, kubectl: &Kubectl) -> Result<Option<Subject>> {
-    Ok(match (in_pod, files.is_empty()) {
-        (true, _) => Some(Subject::in_pod(serde_json::from_reader(std::io::stdin())?)?),
-        (false, false) => Some(Subject::in_files(&Manifests::load(files)?, kubectl.namespace.as_deref(), name)?),
-        (false, true) => None,
-    })
+    if *in_pod {
+        return Ok(Some(Subject::in_pod(serde_json::from_reader(std::io::stdin())?)?));
+    }
+    if files.is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(Subject::in_files(&Manifests::load(files)?, kubectl.namespace.as_deref(), name)?))
 }
 
-/// With the caller's own credentials.
+/// Opens a location with the caller's own credentials.
 fn open_location(location: &str, access: Access) -> Result<Storage> {
     let location = Location::parse_argument(location)?;
     let variables =
@@ -130,6 +133,7 @@ fn open_location(location: &str, access: Access) -> Result<Storage> {
     Ok(StoreConfig::new(location, settings)?.open()?)
 }
 
+/// Opens a table's store, and refuses one that holds no table.
 async fn open(Table { table, access }: &Table) -> Result<Storage> {
     let storage = if access.in_pod { tributary_runtime::pod::own_table()? } else { open_location(table, *access)? };
     if storage.get_if_present(".hoodie/hoodie.properties").await.map_err(Problem::from)?.is_none() {
@@ -145,7 +149,8 @@ async fn open(Table { table, access }: &Table) -> Result<Storage> {
     Ok(storage)
 }
 
-/// Cancelled by SIGTERM or Ctrl-C. Pressing Ctrl-C after that ends the process at once, which loses nothing.
+/// Returns a token that SIGTERM or Ctrl-C cancels. Pressing Ctrl-C after that ends the process at once, which loses
+/// nothing.
 fn shutdown_signal() -> Result<CancellationToken> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let shutdown = CancellationToken::new();

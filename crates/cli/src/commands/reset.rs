@@ -67,7 +67,7 @@ fn print(preview: &Preview, is_applied: bool, format: Format) -> Result<()> {
     Ok(output::print(&format!("{table}\n{effect}. {next}:\n\n{}", serde_yaml::to_string(&patch)?))?)
 }
 
-/// In offsets or whole files. Of files that were numbered anew, any may be one that has been read.
+/// Counts offsets or whole files. Of files that were numbered anew, any may be one that has been read.
 fn replayed_and_skipped(Preview { source, moves, renumbered, .. }: &Preview) -> (i64, i64) {
     let units = |offset| source.units_before(offset);
     if let Some(Renumbered { end, .. }) = renumbered {

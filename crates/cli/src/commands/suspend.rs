@@ -16,7 +16,8 @@ const POLL_INTERVAL: Duration = Duration::from_millis(500);
 pub fn execute(switch: &Switch, suspend: bool, kubectl: &Kubectl, format: Format) -> Result<()> {
     let named = Named::parse(&switch.name)?;
     let resource = named.find(kubectl)?;
-    let (kind, name, patch) = (resource.kind(), named.name, json!({"spec": {"suspend": suspend}}));
+    let (kind, name) = (resource.kind(), named.name);
+    let patch = json!({"spec": {"suspend": suspend}});
     if switch.apply {
         let plural = format!("{}s", kind.to_lowercase());
         kubectl.patch(&plural, name, &json!([{"op": "add", "path": "/spec/suspend", "value": suspend}]))?;
@@ -47,9 +48,10 @@ fn wait(reread: impl Fn() -> Result<Resource>, suspend: bool, timeout: Duration,
         let (reason, message) = resource
             .condition("Ready")
             .map_or(("Unknown", "the operator has not seen the change"), |it| (&it.reason, &it.message));
-        let is_done = match suspend {
-            true => resource.is("Suspended") && !has_pending_writes(&resource, kubectl)?,
-            false => resource.is("Ready") || reason == "ScaledToZero",
+        let is_done = if suspend {
+            resource.is("Suspended") && !has_pending_writes(&resource, kubectl)?
+        } else {
+            resource.is("Ready") || reason == "ScaledToZero"
         };
         if is_done {
             spinner.finish_and_clear();

@@ -11,7 +11,8 @@ use crate::config::invalid;
 const MAX_FILE_BYTES: u64 = 4 << 20;
 const MAX_FILES: usize = 64;
 
-/// As in Hudi, an included file counts as if it stood in place of its `include=` line, and the last value wins.
+/// Reads a job's properties. As in Hudi, an included file counts as if it stood in place of its `include=` line, and
+/// the last value wins.
 pub fn read_job(path: &Path) -> Result<Properties> {
     let mut reader = JobReader::default();
     reader.add(path).map_err(invalid)?;
@@ -59,7 +60,9 @@ impl JobReader {
     }
 
     fn set_all(&mut self, settings: &str) {
-        Properties::parse(settings).entries().for_each(|(key, value)| self.job.set(key, value));
+        for (key, value) in Properties::parse(settings).entries() {
+            self.job.set(key, value);
+        }
     }
 }
 

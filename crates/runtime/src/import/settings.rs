@@ -71,8 +71,10 @@ impl Settings {
     /// Unless the properties name an operation, it is that of the job's last commit.
     pub(super) fn assume_operation(&mut self, committed: Option<&str>) {
         let key = format!("{WRITE}operation");
-        let is_named = |name: &&str| !name.is_empty() && *name != "UNKNOWN";
-        if let Some(name) = committed.filter(is_named).filter(|_| self.job.get(&key).is_none()) {
+        if let Some(name) = committed
+            && !matches!(name, "" | "UNKNOWN")
+            && self.job.get(&key).is_none()
+        {
             self.job.set(&key, name);
             self.note(format!("writeMode: it follows Streamer's last commit, whose operation is {name}"));
         }
@@ -127,7 +129,8 @@ impl Settings {
         });
         let mut kafka = json!({"bootstrapServers": servers, "topics": [topic]});
         let tuning = KAFKA_PROPERTIES.iter().filter_map(|key| Some(((*key).to_owned(), self.take(key)?.into())));
-        if let Some(tuning) = Some(tuning.collect::<Map<_, _>>()).filter(|tuning| !tuning.is_empty()) {
+        let tuning: Map<_, _> = tuning.collect();
+        if !tuning.is_empty() {
             kafka["config"] = tuning.into();
         }
         let start = self.start(checkpointed == Some(topic));

@@ -16,7 +16,7 @@ const TABLE: &str = r#"
 async fn imported(table: &str, job: &str) -> Result<[Value; 2]> {
     let folder = tempfile::tempdir().unwrap();
     let spec = serde_json::from_value(json!({"location": format!("file://{}", folder.path().display())})).unwrap();
-    let storage = crate::config::store(&spec, |_| unreachable!())?.table()?;
+    let storage = crate::stores::Stores::of(&spec, |_| unreachable!())?.table()?;
     storage.put(tributary_hudi::properties::PATH, format!("{TABLE}\n{}", table.replace(' ', "\n"))).await?;
     let job = format!("hoodie.streamer.source.kafka.topic=web\n{}", job.replace(' ', "\n"));
     let Import { manifests, .. } = import(&storage, Properties::parse(&job), None).await?;

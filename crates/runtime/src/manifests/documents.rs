@@ -11,6 +11,7 @@ use serde_json::Value;
 pub(super) const MAX_FILE_BYTES: usize = 4 << 20;
 const MAX_NESTING: usize = 128;
 
+/// Reads a file, or for `-` standard input, up to one byte past the limit.
 pub(super) fn read(file: &Path) -> Result<Vec<u8>, String> {
     let read = || {
         let input: Box<dyn Read> =
@@ -22,13 +23,18 @@ pub(super) fn read(file: &Path) -> Result<Vec<u8>, String> {
     read().map_err(|error| error.to_string())
 }
 
-/// An empty document is `Null`.
+/// Returns the documents of a file. An empty document is `Null`.
 pub(super) fn parse(bytes: &[u8]) -> Result<Vec<Value>, String> {
     if bytes.len() > MAX_FILE_BYTES {
         return Err(format!("a file may have at most {} MiB", MAX_FILE_BYTES >> 20));
     }
+    // A byte order mark overrides the encoding, which matters since Windows PowerShell redirects output as UTF-16.
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    if is_malformed || text.contains('\0') {
+        return Err("not UTF-8 text: save it as UTF-8".into());
+    }
     // Files that were joined with `cat` each keep their byte order mark.
-    let text = decode(bytes)?.trim_start_matches('\u{feff}').replace("\n\u{feff}", "\n");
+    let text = text.trim_start_matches('\u{feff}').replace("\n\u{feff}", "\n");
     check_nesting(&text)?;
     let documents = serde_yaml::Deserializer::from_str(&text).map(|document| {
         let mut yaml = serde_yaml::Value::deserialize(document)
@@ -41,7 +47,7 @@ pub(super) fn parse(bytes: &[u8]) -> Result<Vec<Value>, String> {
     documents.collect()
 }
 
-/// Serde's message, without the value that it has refused. That may be a password, written inline by mistake.
+/// Returns serde's message without the value that it has refused. That may be a password, written inline by mistake.
 pub(super) fn without_value(error: &impl Display) -> String {
     let message = error.to_string();
     let start = ["invalid type: ", "invalid value: "].iter().filter_map(|start| message.find(start)).min();
@@ -49,20 +55,6 @@ pub(super) fn without_value(error: &impl Display) -> String {
         Some((start, end)) => format!("{}{}", &message[..start], &message[end..]),
         None => message,
     }
-}
-
-/// Windows PowerShell redirects output as UTF-16.
-fn decode(bytes: &[u8]) -> Result<String, String> {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| match bytes.as_chunks() {
-        (pairs, []) => char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<String, _>>().ok(),
-        _ => None,
-    };
-    let text = match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        _ => String::from_utf8(bytes.to_vec()).ok(),
-    };
-    text.filter(|text| !text.contains('\0')).ok_or_else(|| "not UTF-8 text: save it as UTF-8".into())
 }
 
 /// The parser has this limit too, but first scans the whole text, in time that grows with the square of the depth.

@@ -55,6 +55,7 @@ fn reads_files_as_people_save_them() {
         format!("{text}status: {{replicas: 1}}\n---\napiVersion: v1\nkind: Namespace\n").into_bytes(),
         serde_json::json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string().into_bytes(),
         utf16,
+        format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_be_bytes).collect(),
     ] {
         assert_eq!(load(&[&variant]).unwrap(), expected, "{}", String::from_utf8_lossy(&variant));
     }

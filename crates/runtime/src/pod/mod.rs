@@ -31,9 +31,10 @@ use tributary_writer::Worker;
 use self::lease::CommitLease;
 use self::renewal::Renewal;
 use self::report::Reporter;
-use crate::config::{self, Name, Stores, invalid};
+use crate::config::{self, Name, invalid};
 use crate::metrics::Timings;
 use crate::security::Secrets;
+use crate::stores::Stores;
 use crate::writers::Writer;
 use crate::{catalogs, problems};
 
@@ -42,19 +43,24 @@ const RELOAD_INTERVAL: Duration = Duration::from_secs(1);
 /// How long a worker may try to commit with credentials that have been replaced.
 const RESTART_LIMIT: Duration = Duration::from_secs(30);
 
+/// What a pod runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
+    /// It opens the table, and runs its services.
     Keeper,
+    /// It writes one shard of a writer.
     Worker,
 }
 
+/// Where a pod finds its inputs, and where it answers.
 pub struct Pod {
+    /// What it runs.
     pub role: Role,
-    /// A [`PodConfig`] as JSON.
+    /// The file that holds a [`PodConfig`] as JSON.
     pub config_file: PathBuf,
-    /// The storage Secret, one file per key.
+    /// The folder of the storage Secret, with one file per key.
     pub secret_folder: PathBuf,
-    /// A writer's Secrets, one folder each.
+    /// The folder of a writer's Secrets, with one folder for each.
     pub source_secrets: PathBuf,
     /// Where reports are served.
     pub address: SocketAddr,
@@ -77,32 +83,40 @@ impl Inputs {
         let unreadable = |error: &dyn std::fmt::Display| invalid(format!("{}: {error}", config_file.display()));
         let bytes = std::fs::read(config_file).map_err(|error| unreadable(&error))?;
         let config: PodConfig = serde_json::from_slice(&bytes).map_err(|error| unreadable(&error))?;
-        let stores = config::store(&config.table, |name| SecretKeys::read_folder(name, secret_folder))?;
+        let stores = Stores::of(&config.table, |name| SecretKeys::read_folder(name, secret_folder))?;
         let secrets = config.worker.as_ref().map(|worker| mounted_secrets(&worker.writer, source_secrets));
         Ok(Self { config, stores, secrets: secrets.unwrap_or_default() })
     }
 
-    /// Those of the pod that a command has been started in.
+    /// Reads the inputs of the pod that a command has been started in.
     pub(crate) fn of_this_pod() -> Result<Self> {
         Self::read(&Path::new(CONFIG_DIR).join(CONFIG_FILE), STORAGE_SECRET_DIR.as_ref(), SECRETS_DIR.as_ref())
     }
 }
 
-/// The table of the pod that a command has been started in.
+/// Opens the table of the pod that a command has been started in.
 pub fn own_table() -> Result<Storage> {
     Inputs::of_this_pod()?.stores.table()
 }
 
-/// The catalogs of the keeper's pod that a command has been started in.
+/// Returns the catalogs of the keeper's pod that a command has been started in.
 pub fn own_catalogs() -> Result<CatalogSync> {
     let Inputs { config, stores, .. } = Inputs::of_this_pod()?;
     catalogs::sync(&config.table_name, &config.table, &stores, Host::system(crate::process_name()))
 }
 
-type Task = AbortOnDropHandle<Result<()>>;
+/// A keeper or a worker that has been started. Dropping it ends its tasks.
+struct Running {
+    task: AbortOnDropHandle<Result<()>>,
+    /// The task that logs its problems.
+    _logger: AbortOnDropHandle<()>,
+    /// An atomic run has this way to renew its Secrets.
+    renewal: Option<Renewal>,
+}
 
 impl Pod {
-    /// Ends after `shutdown`, once a worker has committed what it holds.
+    /// Runs the keeper or worker, and starts it again whenever it fails or its inputs change. It ends after `shutdown`,
+    /// once a worker has committed what it holds.
     pub async fn run(&self, shutdown: &CancellationToken) -> Result<()> {
         let listener = TcpListener::bind(self.address).await;
         let listener = listener.map_err(|error| Reason::Internal.because(format!("{}: {error}", self.address)))?;
@@ -139,7 +153,7 @@ impl Pod {
     ) -> Result<()> {
         let inputs = self.read_inputs()?;
         let stop = shutdown.child_token();
-        let (mut task, _logger, renewal) = self.start(&inputs, reporter, timings, stop.clone()).await?;
+        let Running { mut task, _logger, renewal } = self.start(&inputs, reporter, timings, stop.clone()).await?;
         let changed = self.until_restart(inputs, renewal, shutdown);
         tokio::select! {
             ended = &mut task => ended.map_err(|panic| Reason::Internal.because(panic))?,
@@ -153,6 +167,7 @@ impl Pod {
         }
     }
 
+    /// Resolves when the files have changed in a way that needs a restart.
     async fn until_restart(&self, mut inputs: Inputs, renewal: Option<Renewal>, shutdown: &CancellationToken) {
         loop {
             sleep(RELOAD_INTERVAL).await;
@@ -177,14 +192,13 @@ impl Pod {
         Inputs::read(&self.config_file, &self.secret_folder, &self.source_secrets)
     }
 
-    /// Returns the running task, the one that logs its problems, and for an atomic run the way to renew its Secrets.
     async fn start(
         &self,
         Inputs { config, stores, secrets }: &Inputs,
         reporter: &watch::Sender<Reporter>,
         timings: &Timings,
         stop: CancellationToken,
-    ) -> Result<(Task, AbortOnDropHandle<()>, Option<Renewal>)> {
+    ) -> Result<Running> {
         let pod = std::env::var(POD_NAME_VARIABLE).unwrap_or_else(|_| crate::process_name());
         let table = Name { namespace: config.namespace.clone(), name: config.table_name.clone() };
         let is_atomic = config.worker.as_ref().is_some_and(|worker| worker.writer.is_atomic());
@@ -239,7 +253,7 @@ impl Pod {
                 (task, logger)
             }
         };
-        Ok((AbortOnDropHandle::new(task), logger, renewal))
+        Ok(Running { task: AbortOnDropHandle::new(task), _logger: logger, renewal })
     }
 
     fn label(&self) -> &'static str {

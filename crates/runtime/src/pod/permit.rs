@@ -14,7 +14,7 @@ use super::lease::CommitLease;
 /// The Lease changes at every commit, so asking is cheaper than watching.
 const POLL_INTERVAL: Duration = Duration::from_secs(3);
 
-/// It asks the API server nothing while the ledger needs no upgrade.
+/// Keeps `is_permitted` current. It asks the API server nothing while the ledger needs no upgrade.
 pub(super) async fn follow(
     lease: Arc<CommitLease>,
     pod: String,
@@ -33,12 +33,12 @@ pub(super) async fn follow(
     }
 }
 
-/// Those of this release.
+/// Returns the names of the features that this release knows.
 pub(super) fn known_features() -> LedgerFeatures {
     names(Feature::ALL)
 }
 
-/// As the ledger spells them.
+/// Spells features as the ledger does.
 pub(super) fn names<'a>(features: impl IntoIterator<Item = &'a Feature>) -> LedgerFeatures {
     features.into_iter().filter_map(|feature| Some(serde_json::json!(feature).as_str()?.to_owned())).collect()
 }

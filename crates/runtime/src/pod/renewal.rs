@@ -11,9 +11,12 @@ use tributary_source::{EpochEnd, ListedOffsets, Offsets, Reader, Source, SourceS
 use tributary_storage::config::{Credentials, Rotations};
 
 use super::Inputs;
-use crate::config::{Name, Stores, invalid};
+use crate::config::{Name, invalid};
+use crate::records;
+use crate::stores::Stores;
 use crate::writers::Writer;
 
+/// The handles through which a running worker gets new credentials.
 pub(super) struct Renewal {
     storage: watch::Sender<Option<Credentials>>,
     kafka: Option<watch::Sender<Arc<dyn Source>>>,
@@ -39,7 +42,7 @@ impl Renewal {
         Ok(Arc::new(LatestSource(latest)))
     }
 
-    /// `inputs` differ from the worker's own in their Secrets only.
+    /// Hands over the credentials of `inputs`, which differ from the worker's own in their Secrets only.
     pub(super) fn renew(&self, Inputs { config, stores, secrets }: &Inputs) -> Result<()> {
         self.storage.send_replace(stores.credentials());
         let part = config.worker.as_ref().ok_or_else(|| invalid("the configuration is a keeper's"))?;
@@ -48,7 +51,9 @@ impl Renewal {
         if let Some(kafka) = &self.kafka {
             kafka.send_replace(writer.source()?);
         }
-        if let Some((running, renewed)) = self.registry.as_ref().zip(writer.records()?.registry) {
+        if let Some((running, renewed)) =
+            self.registry.as_ref().zip(records::settings(writer.spec, writer.table, secrets)?.registry)
+        {
             running.take_credentials_of(&renewed);
         }
         Ok(())

@@ -93,22 +93,7 @@ fn keeper(status: &KeeperStatus, catalogs: &CatalogStatus) -> KeeperReport {
 
 fn table(ledger: &Ledger, is_settled: bool) -> TableReport {
     let (config, last) = (&ledger.definition.config, &ledger.last_commit);
-    let pending = ledger.pending.iter().map(|(instant, pending)| PendingReport {
-        instant: instant.to_string(),
-        action: pending.action.name().into(),
-        writer_id: pending.author.writer_id.clone(),
-        pod: Some(pending.author.pod.clone()),
-        claims: pending.claims.summary(),
-    });
-    let planned = ledger.maintenance.planned.iter().map(|(instant, action)| PendingReport {
-        instant: instant.to_string(),
-        action: action.name().into(),
-        writer_id: None,
-        pod: None,
-        claims: None,
-    });
-    let mut pending: Vec<PendingReport> = pending.chain(planned).collect();
-    pending.sort_by(|left, right| left.instant.cmp(&right.instant));
+    let pending = pending(ledger);
     let completed = |service| ledger.maintenance.last_completed.get(&service).map(|time| ledger.moment_of(*time));
     TableReport {
         table_id: ledger.table_id.clone(),
@@ -142,8 +127,29 @@ fn table(ledger: &Ledger, is_settled: bool) -> TableReport {
     }
 }
 
+/// Lists the unfinished writes and the planned services, oldest first.
+fn pending(ledger: &Ledger) -> Vec<PendingReport> {
+    let pending = ledger.pending.iter().map(|(instant, pending)| PendingReport {
+        instant: instant.to_string(),
+        action: pending.action.name().into(),
+        writer_id: pending.author.writer_id.clone(),
+        pod: Some(pending.author.pod.clone()),
+        claims: pending.claims.summary(),
+    });
+    let planned = ledger.maintenance.planned.iter().map(|(instant, action)| PendingReport {
+        instant: instant.to_string(),
+        action: action.name().into(),
+        writer_id: None,
+        pod: None,
+        claims: None,
+    });
+    let mut pending: Vec<PendingReport> = pending.chain(planned).collect();
+    pending.sort_by(|left, right| left.instant.cmp(&right.instant));
+    pending
+}
+
 fn checkpoint(ledger: &Ledger, writer_id: &str, checkpoint: &Checkpoint) -> CheckpointReport {
-    let known = |id: &String| Some(id.clone()).filter(|id| !id.is_empty());
+    let known = |id: &String| (!id.is_empty()).then(|| id.clone());
     let kind = Kind::named(&checkpoint.position.kind);
     let topics = checkpoint.position.streams.iter().map(|(name, topic)| TopicReport {
         name: name.clone(),
@@ -181,12 +187,10 @@ fn checkpoint(ledger: &Ledger, writer_id: &str, checkpoint: &Checkpoint) -> Chec
             .dead_letters
             .as_ref()
             .map(|it| api::DeadLetterReport { count: it.count, last_ms: ledger.moment_of(it.last) }),
-        stopped_at: checkpoint
-            .stop
-            .as_ref()
-            .filter(|_| checkpoint.is_complete())
-            .and_then(Seek::of_stop)
-            .map(as_in_spec),
+        stopped_at: match &checkpoint.stop {
+            Some(stop) if checkpoint.is_complete() => Seek::of_stop(stop).map(as_in_spec),
+            _ => None,
+        },
     }
 }
 

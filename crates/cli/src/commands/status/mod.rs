@@ -7,10 +7,12 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 use k8s_openapi::api::coordination::v1::Lease;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
-use tributary_api::{BlockedBy, FRESHNESS_INTERVAL, HudiTable, Lag, PendingInstant, RecordCounts, StreamWriter};
+use tributary_api::{
+    BlockedBy, FRESHNESS_INTERVAL, HudiTable, HudiTableStatus, Lag, PendingInstant, RecordCounts, StreamWriter,
+};
 
 use crate::arguments::Format;
 use crate::kubectl::Kubectl;
@@ -38,9 +40,9 @@ struct Diagnosis {
     blocked_by: Option<BlockedBy>,
     /// The format of the table's ledger.
     ledger_version: Option<u32>,
-    /// Of the table's Lease.
+    /// Who holds the table's Lease.
     lock_holder: Option<String>,
-    /// False if the Lease could not be read.
+    /// Whether the Lease could be read.
     lock_known: bool,
     pending: Vec<PendingInstant>,
 }
@@ -88,7 +90,7 @@ pub fn execute(name: Option<&str>, all_namespaces: bool, kubectl: &Kubectl, form
 fn diagnose(resource: &Resource, tables: &[HudiTable], leases: Option<&[Lease]>, now: Timestamp) -> Diagnosis {
     let (metadata, ready) = (resource.metadata(), resource.condition("Ready"));
     let name = metadata.name.clone().unwrap_or_default();
-    let mut it = Diagnosis {
+    let mut diagnosis = Diagnosis {
         kind: resource.kind(),
         namespace: metadata.namespace.clone().unwrap_or_default(),
         table: name.clone(),
@@ -101,56 +103,79 @@ fn diagnose(resource: &Resource, tables: &[HudiTable], leases: Option<&[Lease]>,
     let observed = match resource {
         Resource::Table(table) => {
             let status = table.status.clone().unwrap_or_default();
-            it.last_commit = status.last_commit.map(|commit| commit.time);
+            diagnosis.last_commit = status.last_commit.map(|commit| commit.time);
             status.observed_time
         }
         Resource::Writer(writer) => {
             let status = writer.status.clone().unwrap_or_default();
-            (it.checkpoint, it.last_commit) = status.checkpoint.map(|it| (it.summary, it.time)).unzip();
-            (it.table, it.lag, it.blocked_by) = (writer.spec.table_ref.name.clone(), status.lag, status.blocked_by);
-            (it.records, it.unknown_fields) = (status.records, status.unknown_fields);
+            if let Some(checkpoint) = status.checkpoint {
+                diagnosis.checkpoint = Some(checkpoint.summary);
+                diagnosis.last_commit = Some(checkpoint.time);
+            }
+            diagnosis.table = writer.spec.table_ref.name.clone();
+            diagnosis.lag = status.lag;
+            diagnosis.blocked_by = status.blocked_by;
+            diagnosis.records = status.records;
+            diagnosis.unknown_fields = status.unknown_fields;
             status.observed_time
         }
     };
-    let table = tables.iter().find(|table| is_named(&table.metadata, &it.namespace, &it.table));
-    it.pending = table.and_then(|table| Some(table.status.as_ref()?.pending.clone())).unwrap_or_default();
-    it.ledger_version = table.and_then(|table| table.status.as_ref()?.ledger_version);
-    it.lock_known = leases.is_some();
-    let lease = leases
-        .into_iter()
-        .flatten()
-        .find(|lease| is_named(&lease.metadata, &it.namespace, &format!("{}-commit", it.table)));
-    it.lock_holder = lease.and_then(|lease| lease.spec.as_ref()?.holder_identity.clone()).filter(|it| !it.is_empty());
-
-    let stale = observed.filter(|time| it.ready && now.duration_since(time.0).unsigned_abs() > 2 * FRESHNESS_INTERVAL);
-    // A writer's time is that of its keeper's last answer.
-    let mut of_table = table.iter().flat_map(|table| &table.status).flat_map(|status| &status.conditions);
-    let is_keeper_down = of_table.any(|it| it.type_ == "Ready" && it.reason == "PodsNotReady");
-    let mut found = match (ready, stale) {
-        (None, _) => vec![(it.reason.clone(), "the operator has not described this spec".into())],
-        (_, Some(time)) => {
-            let reason = if is_keeper_down { "TableNotReady" } else { "NotReconciled" };
-            vec![(reason.into(), format!("this status dates from {}", time.0))]
-        }
-        (Some(ready), _) if !it.ready || !ready.message.is_empty() => {
-            vec![(ready.reason.clone(), ready.message.clone())]
-        }
-        _ => Vec::new(),
-    };
-    let aside = ["MaintenanceCurrent", "CatalogsSynced", "LedgerCurrent"]
-        .into_iter()
-        .filter_map(|kind| resource.condition(kind));
-    found.extend(aside.filter(|it| it.status == "False").map(|it| (it.reason.clone(), it.message.clone())));
-    let finding =
-        |(reason, message): (String, String)| Finding { next_step: remedies::next_step(&reason, &it), reason, message };
-    it.findings = found.into_iter().map(finding).collect();
-    it
+    let table = tables.iter().find(|table| is_named(&table.metadata, &diagnosis.namespace, &diagnosis.table));
+    let table = table.and_then(|table| table.status.as_ref());
+    if let Some(table) = table {
+        diagnosis.pending = table.pending.clone();
+        diagnosis.ledger_version = table.ledger_version;
+    }
+    if let Some(leases) = leases {
+        diagnosis.lock_known = true;
+        diagnosis.lock_holder = lock_holder(leases, &diagnosis.namespace, &diagnosis.table);
+    }
+    diagnosis.findings = findings(resource, &diagnosis, table, observed, now);
+    diagnosis
 }
 
-fn is_named(
-    metadata: &k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta,
-    namespace: &str,
-    name: &str,
-) -> bool {
+fn lock_holder(leases: &[Lease], namespace: &str, table: &str) -> Option<String> {
+    let lease = leases.iter().find(|lease| is_named(&lease.metadata, namespace, &format!("{table}-commit")))?;
+    lease.spec.as_ref()?.holder_identity.clone().filter(|holder| !holder.is_empty())
+}
+
+/// Lists what is wrong with a resource, the gravest first. `observed` is when its table's keeper last answered.
+fn findings(
+    resource: &Resource,
+    diagnosis: &Diagnosis,
+    table: Option<&HudiTableStatus>,
+    observed: Option<Time>,
+    now: Timestamp,
+) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    let mut add = |reason: &str, message: &str| {
+        let next_step = remedies::next_step(reason, diagnosis);
+        findings.push(Finding { reason: reason.into(), message: message.into(), next_step });
+    };
+    let stale =
+        observed.filter(|time| diagnosis.ready && now.duration_since(time.0).unsigned_abs() > 2 * FRESHNESS_INTERVAL);
+    match (resource.condition("Ready"), stale) {
+        (None, _) => add(&diagnosis.reason, "the operator has not described this spec"),
+        (_, Some(time)) => {
+            // A writer's time is that of its keeper's last answer.
+            let mut of_table = table.iter().flat_map(|status| &status.conditions);
+            let is_keeper_down = of_table.any(|it| it.type_ == "Ready" && it.reason == "PodsNotReady");
+            let reason = if is_keeper_down { "TableNotReady" } else { "NotReconciled" };
+            add(reason, &format!("this status dates from {}", time.0));
+        }
+        (Some(ready), _) if !diagnosis.ready || !ready.message.is_empty() => add(&ready.reason, &ready.message),
+        _ => {}
+    }
+    for kind in ["MaintenanceCurrent", "CatalogsSynced", "LedgerCurrent"] {
+        if let Some(condition) = resource.condition(kind)
+            && condition.status == "False"
+        {
+            add(&condition.reason, &condition.message);
+        }
+    }
+    findings
+}
+
+fn is_named(metadata: &ObjectMeta, namespace: &str, name: &str) -> bool {
     metadata.namespace.as_deref() == Some(namespace) && metadata.name.as_deref() == Some(name)
 }

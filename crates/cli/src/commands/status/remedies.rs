@@ -87,14 +87,14 @@ pub(super) fn next_step(reason: &str, Diagnosis { kind, namespace, name, table, 
     let remedy = REMEDIES.iter().find(|(known, _)| *known == reason).map_or(unknown, |(_, remedy)| remedy);
     let (kind, keeper) =
         if *kind == "HudiTable" { ("table", ",app.kubernetes.io/component=keeper") } else { ("writer", "") };
-    let places = [
+    let placeholders = [
         ("{cli}", format!("kubectl tributary -n {namespace}")),
         ("{pods}", format!("-n {namespace} -l tributary.dev/{kind}={name}{keeper}")),
         ("{it}", format!("{kind}/{name}")),
         ("{name}", name.clone()),
         ("{table}", table.clone()),
     ];
-    places.iter().fold(remedy.to_owned(), |text, (place, value)| text.replace(place, value))
+    placeholders.iter().fold(remedy.to_owned(), |text, (placeholder, value)| text.replace(placeholder, value))
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
-use tributary_api::{PendingInstant, RecordCounts};
+use tributary_api::{BlockedBy, PendingInstant, RecordCounts};
 
 use super::Diagnosis;
 use crate::output;
@@ -12,42 +12,66 @@ pub(super) fn render(all: &[Diagnosis], is_asked_for: bool, with_namespace: bool
     if all.is_empty() {
         return "No tables or writers found\n".into();
     }
-    let title = |it: &Diagnosis| {
-        let name = format!("{}/{}", if it.kind == "HudiTable" { "table" } else { "writer" }, it.name);
-        if with_namespace { format!("{} {name}", it.namespace) } else { name }
+    let title = |diagnosis: &Diagnosis| {
+        let name = format!("{}/{}", if diagnosis.kind == "HudiTable" { "table" } else { "writer" }, diagnosis.name);
+        if with_namespace { format!("{} {name}", diagnosis.namespace) } else { name }
     };
-    let rows = all.iter().map(|it| {
-        let lag = it.lag.as_ref().map(|lag| lag.records.to_string()).unwrap_or_default();
-        let last_commit = it.last_commit.as_ref().map(|time| age(time, now)).unwrap_or_default();
-        [title(it), if it.ready { "True" } else { "False" }.into(), it.reason.clone(), lag, last_commit]
+    let rows = all.iter().map(|diagnosis| {
+        let lag = diagnosis.lag.as_ref().map(|lag| lag.records.to_string()).unwrap_or_default();
+        let last_commit = diagnosis.last_commit.as_ref().map(|time| age(time, now)).unwrap_or_default();
+        [
+            title(diagnosis),
+            if diagnosis.ready { "True" } else { "False" }.into(),
+            diagnosis.reason.clone(),
+            lag,
+            last_commit,
+        ]
     });
     let mut text = output::table(["RESOURCE", "READY", "REASON", "LAG", "LAST COMMIT"], rows);
-    for it in all.iter().filter(|it| is_asked_for || !it.findings.is_empty()) {
-        text += &format!("\n{}\n", title(it));
-        text.extend(details(it, now).iter().map(|(label, line)| format!("  {label:<12}{}\n", output::harmless(line))));
+    for diagnosis in all.iter().filter(|diagnosis| is_asked_for || !diagnosis.findings.is_empty()) {
+        text += &format!("\n{}\n", title(diagnosis));
+        text.extend(
+            details(diagnosis, now).iter().map(|(label, line)| format!("  {label:<12}{}\n", output::harmless(line))),
+        );
     }
     text
 }
 
-fn details(it: &Diagnosis, now: Timestamp) -> Vec<(&'static str, String)> {
-    let mut lines: Vec<_> = it.findings.iter().map(|it| ("Why", format!("{}: {}", it.reason, it.message))).collect();
-    lines.extend(it.checkpoint.clone().map(|summary| ("Checkpoint", summary)));
-    lines.extend(it.lag.as_ref().and_then(|lag| lag.seconds).filter(|it| *it > 0).map(|it| ("Behind by", span(it))));
-    lines.extend(it.records.map(|RecordCounts { applied, outdated, filtered, dead_lettered, .. }| {
-        ("Records", format!("{applied} applied, {outdated} outdated, {filtered} filtered, {dead_lettered} set aside"))
-    }));
-    lines.extend(it.unknown_fields.iter().map(|(path, count)| ("No column", format!("{path}, {count} times"))));
-    lines.extend(it.blocked_by.as_ref().map(|blocker| {
-        ("Blocked by", format!("{}, for {}", author(&blocker.writer_id, &blocker.pod), age(&blocker.since, now)))
-    }));
-    lines.extend(it.ledger_version.filter(|_| it.kind == "HudiTable").map(|it| ("Ledger", format!("format {it}"))));
-    let unheld = if it.lock_known { "free" } else { "unknown: Leases could not be listed" };
-    lines.push(("Lock", it.lock_holder.as_ref().map_or(unheld.into(), |holder| format!("held by {holder}"))));
-    lines.extend(it.pending.iter().map(|PendingInstant { instant, action, writer_id, pod, claims }| {
+fn details(diagnosis: &Diagnosis, now: Timestamp) -> Vec<(&'static str, String)> {
+    let mut lines = Vec::new();
+    for finding in &diagnosis.findings {
+        lines.push(("Why", format!("{}: {}", finding.reason, finding.message)));
+    }
+    if let Some(summary) = &diagnosis.checkpoint {
+        lines.push(("Checkpoint", summary.clone()));
+    }
+    if let Some(seconds @ 1..) = diagnosis.lag.as_ref().and_then(|lag| lag.seconds) {
+        lines.push(("Behind by", span(seconds)));
+    }
+    if let Some(RecordCounts { applied, outdated, filtered, dead_lettered, .. }) = diagnosis.records {
+        let counts = format!("{applied} applied, {outdated} outdated, {filtered} filtered, {dead_lettered} set aside");
+        lines.push(("Records", counts));
+    }
+    for (path, count) in &diagnosis.unknown_fields {
+        lines.push(("No column", format!("{path}, {count} times")));
+    }
+    if let Some(BlockedBy { writer_id, pod, since }) = &diagnosis.blocked_by {
+        lines.push(("Blocked by", format!("{}, for {}", author(writer_id, pod), age(since, now))));
+    }
+    if let Some(version) = diagnosis.ledger_version
+        && diagnosis.kind == "HudiTable"
+    {
+        lines.push(("Ledger", format!("format {version}")));
+    }
+    let unheld = if diagnosis.lock_known { "free" } else { "unknown: Leases could not be listed" };
+    lines.push(("Lock", diagnosis.lock_holder.as_ref().map_or(unheld.into(), |holder| format!("held by {holder}"))));
+    for PendingInstant { instant, action, writer_id, pod, claims } in &diagnosis.pending {
         let claims = claims.as_ref().map(|claims| format!(", claiming {claims}")).unwrap_or_default();
-        ("Pending", format!("{action} {instant} of {}{claims}", author(writer_id, pod)))
-    }));
-    lines.extend(it.findings.iter().map(|finding| ("Next", finding.next_step.clone())));
+        lines.push(("Pending", format!("{action} {instant} of {}{claims}", author(writer_id, pod))));
+    }
+    for finding in &diagnosis.findings {
+        lines.push(("Next", finding.next_step.clone()));
+    }
     lines
 }
 

@@ -1,0 +1,72 @@
+//! From a `HudiTable`'s spec to its store, and to the other folders that its writers use.
+
+use tributary_api as api;
+use tributary_base::Result;
+use tributary_storage::Storage;
+use tributary_storage::config::{Credentials, Location, Rotations, SecretKeys, Service, StoreConfig, StoreSettings};
+
+use crate::config::invalid;
+
+/// A table's store, and the settings with which its writers reach other folders.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Stores {
+    table: StoreConfig,
+    location: Location,
+    settings: StoreSettings,
+    rotations: Option<Rotations>,
+}
+
+impl Stores {
+    /// Configures the table's store, and connects to nothing. `secret` finds a Secret by its name.
+    pub(crate) fn of(spec: &api::HudiTableSpec, secret: impl FnOnce(&str) -> Result<SecretKeys>) -> Result<Self> {
+        let location = Location::parse(&spec.location)?;
+        let credentials = match spec.storage_secret().map(secret) {
+            Some(Err(_)) if spec.local_path().is_some() => None,
+            Some(keys) => Some(Credentials::Keys(keys?)),
+            None => spec.uses_ambient_credentials().then_some(Credentials::Ambient),
+        };
+        let storage = spec.storage.as_ref();
+        let settings = StoreSettings {
+            endpoint: storage.and_then(|storage| storage.endpoint.clone()),
+            region: storage.and_then(|storage| storage.region.clone()),
+            kms_key_id: storage.and_then(|storage| storage.kms_key_id.clone()),
+            credentials,
+        };
+        Ok(Self { table: StoreConfig::new(location.clone(), settings.clone())?, location, settings, rotations: None })
+    }
+
+    pub(crate) fn table(&self) -> Result<Storage> {
+        self.open(&self.table)
+    }
+
+    pub(crate) fn credentials(&self) -> Option<Credentials> {
+        self.settings.credentials.clone()
+    }
+
+    /// Returns the same stores, which take up new credentials while they are open.
+    pub(crate) fn following(&self, rotations: Rotations) -> Self {
+        Self { rotations: Some(rotations), ..self.clone() }
+    }
+
+    fn open(&self, store: &StoreConfig) -> Result<Storage> {
+        self.rotations.as_ref().map_or_else(|| store.open(), |rotations| store.open_rotating(rotations))
+    }
+
+    pub(crate) fn table_config(&self) -> &StoreConfig {
+        &self.table
+    }
+
+    /// Opens a folder outside the table, with the table's settings. `field` names the location in errors.
+    pub(crate) fn beside(&self, field: &str, url: &str) -> Result<Storage> {
+        let open = || {
+            let location = Location::parse(url)?;
+            if location.overlaps(&self.location) {
+                return Err(invalid("it must be outside the table, and not hold it"));
+            }
+            let is_s3 = matches!(location.service(), Service::S3 { .. });
+            let kms_key_id = if is_s3 { self.settings.kms_key_id.clone() } else { None };
+            self.open(&StoreConfig::new(location, StoreSettings { kms_key_id, ..self.settings.clone() })?)
+        };
+        open().map_err(|problem| problem.reason.because(format_args!("{field}: {}", problem.message)))
+    }
+}
