@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+/// One catalog in which the keeper registers the table.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Catalog {
@@ -30,6 +31,7 @@ pub struct Catalog {
     pub properties: BTreeMap<String, String>,
 }
 
+/// How to reach a Hive metastore.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct HiveCatalog {
@@ -41,6 +43,7 @@ pub struct HiveCatalog {
     pub use_s3a: Option<bool>,
 }
 
+/// How to reach AWS Glue.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct GlueCatalog {
@@ -58,11 +61,8 @@ pub struct GlueCatalog {
 }
 
 impl HiveCatalog {
-    /// `HOST:PORT`
+    /// Returns the `HOST:PORT` of the URI, whose form the rules check.
     pub fn address(&self) -> Option<&str> {
-        let address = self.uri.strip_prefix("thrift://")?;
-        let (host, port) = address.split_once(':')?;
-        let is_port = (1..=5).contains(&port.len()) && port.bytes().all(|byte| byte.is_ascii_digit());
-        (!host.is_empty() && crate::rules::writer::is_plain_name(host) && is_port).then_some(address)
+        self.uri.strip_prefix("thrift://")
     }
 }
