@@ -1,4 +1,4 @@
-//! Terms for a write that `object_store` has no options for. The stores that the runtime builds read them from the task
+//! Terms for a write that `object_store` has no options for. The stores that this crate builds read them from the task
 //! that makes the request.
 
 use std::time::Duration;
@@ -12,10 +12,12 @@ tokio::task_local! {
     static TERMS: Terms;
 }
 
+/// The conditions under which the current task's requests are sent. The default sets none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Terms {
-    /// In milliseconds since the epoch. A request that is signed later must not be sent. A store refuses a signature
-    /// that has grown old, so this bounds how late the request can land, however long its process stands still.
+    /// The deadline, in milliseconds since the epoch. A request that is signed later must not be sent. A store refuses
+    /// a signature that has grown old, so this bounds how late the request can land, however long its process stands
+    /// still.
     pub not_after: Option<i64>,
     /// A multipart upload to S3 must fail where the object exists.
     pub only_if_absent: bool,
@@ -31,6 +33,7 @@ impl Terms {
         Self { not_after: Some(host.clock.now_millis() + CHECK_LASTS.as_millis() as i64), ..Self::default() }
     }
 
+    /// Returns the terms that apply to the current task.
     pub fn current() -> Self {
         TERMS.try_with(|terms| *terms).unwrap_or_default()
     }
@@ -40,7 +43,16 @@ impl Terms {
         TERMS.scope(self, work).await
     }
 
+    /// Returns whether the deadline has passed.
     pub fn is_overdue(&self, now_millis: i64) -> bool {
         self.not_after.is_some_and(|not_after| now_millis > not_after)
+    }
+
+    /// Fails if the system's clock is past the deadline.
+    pub(crate) fn require_in_time(&self) -> std::io::Result<()> {
+        if self.is_overdue(chrono::Utc::now().timestamp_millis()) {
+            return Err(std::io::Error::other("the request was not sent, since this process stood still for too long"));
+        }
+        Ok(())
     }
 }

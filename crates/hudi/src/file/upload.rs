@@ -28,7 +28,7 @@ impl Upload {
     /// For a file that another process may store too, and that [`Self::create`] is to complete. Only S3 takes a
     /// condition on a multipart upload, so elsewhere a large file is stored at `detour` first, which must be unique.
     pub fn exclusive(storage: &Storage, path: String, detour: String) -> Self {
-        Self { detour: (!storage.location().starts_with("s3")).then_some(detour), ..Self::new(storage, path) }
+        Self { detour: (!storage.abilities().has_conditional_multipart).then_some(detour), ..Self::new(storage, path) }
     }
 
     pub async fn append(&mut self, bytes: Bytes) -> Result<()> {

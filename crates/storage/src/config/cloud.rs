@@ -10,7 +10,16 @@ use tributary_base::{Reason, Result};
 
 use super::credentials::{Identity, denied};
 use super::http::{Connector, client_options, retries};
-use super::{Remote, Service, invalid};
+use super::location::{Service, invalid};
+
+/// The checked settings of a remote store.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Remote {
+    pub(super) endpoint: Option<String>,
+    pub(super) region: Option<String>,
+    pub(super) kms_key_id: Option<String>,
+    pub(super) identity: Identity,
+}
 
 pub(super) fn open(service: &Service, remote: &Remote) -> Result<Arc<dyn ObjectStore>> {
     match service {
@@ -26,7 +35,10 @@ pub(super) fn s3(bucket: &str, remote: &Remote) -> Result<AmazonS3> {
         Identity::Ambient => AmazonS3Builder::from_env(),
         Identity::Aws { key_id, secret, session } => {
             let builder = AmazonS3Builder::new().with_access_key_id(&key_id.0).with_secret_access_key(&secret.0);
-            session.iter().fold(builder, |builder, session| builder.with_token(&session.0))
+            match session {
+                Some(session) => builder.with_token(&session.0),
+                None => builder,
+            }
         }
         _ => return Err(mismatch()),
     };

@@ -7,19 +7,21 @@ use std::{fs, io};
 
 use tributary_base::{Problem, Reason, Result};
 
-use super::{Service, fits_a_header};
+use super::location::Service;
 
+/// Where a store's client takes its identity from.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Credentials {
-    /// Whatever identity the platform gives this process.
+    /// It uses whatever identity the platform gives this process.
     Ambient,
+    /// It uses these keys, and no others.
     Keys(SecretKeys),
 }
 
 /// A Secret's contents, or the environment's. `Debug` shows no value.
 #[derive(Clone, PartialEq, Eq)]
 pub struct SecretKeys {
-    /// For messages: "Secret lake".
+    /// How messages name the keys' source, such as "Secret lake".
     origin: String,
     values: BTreeMap<String, String>,
 }
@@ -31,6 +33,7 @@ impl Debug for SecretKeys {
 }
 
 impl SecretKeys {
+    /// Wraps keys and their values. `origin` is how messages name their source.
     pub fn new(origin: impl Into<String>, values: impl IntoIterator<Item = (String, String)>) -> Self {
         Self { origin: origin.into(), values: values.into_iter().collect() }
     }
@@ -53,12 +56,12 @@ impl SecretKeys {
         }
     }
 
-    /// Without the newline that `echo` leaves. An empty value counts as missing.
+    /// Returns a value without the newline that `echo` leaves. An empty value counts as missing.
     pub(super) fn get(&self, key: &str) -> Option<&str> {
         self.values.get(key).map(|value| value.trim()).filter(|value| !value.is_empty())
     }
 
-    /// A password may begin or end with a space, so only the line's end goes.
+    /// Returns a value that must be there. A password may begin or end with a space, so only the line's end goes.
     pub fn credential(&self, key: &str) -> Result<&str> {
         let value = self.values.get(key).map(|value| value.trim_end_matches(['\r', '\n'])).filter(|it| !it.is_empty());
         value.ok_or_else(|| Reason::AuthenticationFailed.because(self.lacks(key).message))
@@ -68,11 +71,13 @@ impl SecretKeys {
         self.get(key).map(|value| Hidden(value.into())).ok_or_else(|| self.lacks(key))
     }
 
-    /// A value that is sent in a header.
+    /// Returns a value that is to be sent in a header.
     fn token(&self, key: &str) -> Result<Hidden> {
-        Some(self.require(key)?)
-            .filter(|value| fits_a_header(&value.0))
-            .ok_or_else(|| denied(format!("{key} in {} holds spaces or characters that are not ASCII", self.origin)))
+        let value = self.require(key)?;
+        if !fits_a_header(&value.0) {
+            return Err(denied(format!("{key} in {} holds spaces or characters that are not ASCII", self.origin)));
+        }
+        Ok(value)
     }
 
     fn lacks(&self, what: &str) -> Problem {
@@ -94,8 +99,9 @@ fn read_files(folder: &Path) -> io::Result<Vec<(String, String)>> {
     Ok(values)
 }
 
+/// A secret, which `Debug` does not show.
 #[derive(Clone, PartialEq, Eq)]
-pub(super) struct Hidden(pub String);
+pub(super) struct Hidden(pub(super) String);
 
 impl Debug for Hidden {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -103,7 +109,7 @@ impl Debug for Hidden {
     }
 }
 
-/// Each but `Ambient` is complete, so that its client has no cause to look further.
+/// The identity of one store. Each but `Ambient` is complete, so that its client has no cause to look further.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Identity {
     Ambient,
@@ -132,6 +138,11 @@ impl Identity {
             Service::Local => Err(Reason::Internal.because("a local folder takes no credentials")),
         }
     }
+}
+
+/// The clients panic on a header value that is anything else.
+pub(super) fn fits_a_header(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_graphic())
 }
 
 pub(super) fn denied(message: String) -> Problem {

@@ -1,4 +1,5 @@
-//! Time limits for a store's requests: an outage shows within about 15 seconds, yet a large upload has minutes.
+//! The HTTP client of a remote store. Its time limits let an outage show within about 15 seconds, yet give a large
+//! upload minutes.
 
 use std::time::Duration;
 
@@ -8,7 +9,7 @@ use object_store::client::{
 };
 use object_store::{BackoffConfig, ClientOptions, HeaderValue, RetryConfig};
 
-use super::require_in_time;
+use super::responses::{TypedFailures, completes_upload};
 use crate::Terms;
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(4);
@@ -16,7 +17,7 @@ const CONNECT_LIMIT: Duration = Duration::from_secs(4);
 const RETRY_LIMIT: Duration = Duration::from_secs(5);
 const SILENCE_LIMIT: Duration = Duration::from_secs(10);
 const TRANSFER_LIMIT: Duration = Duration::from_secs(600);
-/// Of a request whose connection broke.
+/// How often a request is sent again after its connection broke.
 const RESENDS: usize = 2;
 const LARGE_UPLOAD_BYTES: usize = 1 << 20;
 
@@ -30,20 +31,26 @@ pub(super) fn retries() -> RetryConfig {
     RetryConfig { backoff, max_retries: 5, retry_timeout: RETRY_LIMIT }
 }
 
-/// The limit on silence also runs while a request is being sent, so large uploads get a client without it.
+/// Makes the clients that `object_store` uses, whose failures are typed.
 #[derive(Debug)]
 pub(super) struct Connector;
 
 impl HttpConnector for Connector {
     fn connect(&self, options: &ClientOptions) -> object_store::Result<HttpClient> {
-        let connector = ReqwestConnector::default();
-        Ok(HttpClient::new(BySize {
-            small: connector.connect(&options.clone().with_read_timeout(SILENCE_LIMIT))?,
-            large: connector.connect(options)?,
-        }))
+        Ok(HttpClient::new(TypedFailures(plain_client(options)?)))
     }
 }
 
+/// Makes a client that hands every response on as it came.
+pub(super) fn plain_client(options: &ClientOptions) -> object_store::Result<HttpClient> {
+    let connector = ReqwestConnector::default();
+    Ok(HttpClient::new(BySize {
+        small: connector.connect(&options.clone().with_read_timeout(SILENCE_LIMIT))?,
+        large: connector.connect(options)?,
+    }))
+}
+
+/// The limit on silence also runs while a request is being sent, so large uploads get a client without it.
 #[derive(Debug)]
 struct BySize {
     small: HttpClient,
@@ -55,10 +62,8 @@ impl HttpService for BySize {
     async fn call(&self, mut request: HttpRequest) -> Result<HttpResponse, HttpError> {
         // The request is signed by now, so the store refuses it if it is held up for long after this check.
         let terms = Terms::current();
-        require_in_time(terms).map_err(|error| HttpError::new(HttpErrorKind::Unknown, error))?;
-        let completes_upload =
-            request.method() == "POST" && request.uri().query().is_some_and(|it| it.contains("uploadId="));
-        if terms.only_if_absent && completes_upload {
+        terms.require_in_time().map_err(|error| HttpError::new(HttpErrorKind::Unknown, error))?;
+        if terms.only_if_absent && completes_upload(&request) {
             request.headers_mut().insert("if-none-match", HeaderValue::from_static("*"));
         }
         let client = if request.body().content_length() < LARGE_UPLOAD_BYTES { &self.small } else { &self.large };

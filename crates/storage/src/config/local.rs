@@ -20,10 +20,9 @@ use object_store::{
     PutMultipartOptions, PutOptions, PutPayload, PutResult, RenameOptions, Result,
 };
 
-use super::require_in_time;
 use crate::Terms;
 
-/// One for each folder, never deleted. It is a file because NFS locks only what is open for writing.
+/// Each folder has one lock, which is never deleted. It is a file because NFS locks only what is open for writing.
 const LOCK_NAME: &str = ".lock#0";
 /// Only a frozen process holds the lock for more than a moment.
 const LOCK_WAIT: Duration = Duration::from_secs(10);
@@ -38,6 +37,43 @@ impl LocalStore {
     pub(super) fn new() -> Self {
         Self { files: LocalFileSystem::new().with_fsync(true), lock_wait: LOCK_WAIT }
     }
+
+    async fn update(&self, location: &Path, payload: PutPayload, expected: String) -> Result<PutResult> {
+        let file = self.files.path_to_filesystem(location)?;
+        let lock_wait = self.lock_wait;
+        match tokio::task::spawn_blocking(move || replace(&file, &expected, &payload, lock_wait)).await? {
+            Ok(Some(e_tag)) => Ok(written(e_tag)),
+            Ok(None) => Err(Error::Precondition { path: location.to_string(), source: "the file has changed".into() }),
+            Err(error) => Err(failed("replace", location, &error)),
+        }
+    }
+
+    async fn put_before_deadline(
+        &self,
+        location: &Path,
+        payload: PutPayload,
+        only_if_absent: bool,
+        terms: Terms,
+    ) -> Result<PutResult> {
+        let file = self.files.path_to_filesystem(location)?;
+        match tokio::task::spawn_blocking(move || put_in_time(&file, &payload, only_if_absent, terms)).await? {
+            Ok(e_tag) => Ok(written(e_tag)),
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+                Err(Error::AlreadyExists { path: location.to_string(), source: error.into() })
+            }
+            Err(error) => Err(failed("write", location, &error)),
+        }
+    }
+}
+
+fn written(e_tag: String) -> PutResult {
+    PutResult { e_tag: Some(e_tag), version: None, extensions: Default::default() }
+}
+
+/// Keeps the error's kind, by which a denial is told from an outage.
+fn failed(verb: &str, location: &Path, error: &io::Error) -> Error {
+    let source = io::Error::new(error.kind(), format!("cannot {verb} /{location}: {error}"));
+    Error::Generic { store: "LocalFileSystem", source: source.into() }
 }
 
 impl Display for LocalStore {
@@ -49,34 +85,11 @@ impl Display for LocalStore {
 #[async_trait]
 impl ObjectStore for LocalStore {
     async fn put_opts(&self, location: &Path, payload: PutPayload, options: PutOptions) -> Result<PutResult> {
-        let PutMode::Update(version) = &options.mode else {
-            let terms = Terms::current();
-            if terms.not_after.is_none() {
-                return self.files.put_opts(location, payload, options).await;
-            }
-            let file = self.files.path_to_filesystem(location)?;
-            let put = move || put_in_time(&file, &payload, options.mode == PutMode::Create, terms);
-            return match tokio::task::spawn_blocking(put).await? {
-                Ok(e_tag) => Ok(PutResult { e_tag: Some(e_tag), version: None, extensions: Default::default() }),
-                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
-                    Err(Error::AlreadyExists { path: location.to_string(), source: error.into() })
-                }
-                Err(error) => {
-                    let source = io::Error::new(error.kind(), format!("cannot write /{location}: {error}"));
-                    Err(Error::Generic { store: "LocalFileSystem", source: source.into() })
-                }
-            };
-        };
-        let (file, lock_wait) = (self.files.path_to_filesystem(location)?, self.lock_wait);
-        let expected = version.e_tag.clone().unwrap_or_default();
-        let path = location.to_string();
-        match tokio::task::spawn_blocking(move || replace(&file, &expected, &payload, lock_wait)).await? {
-            Ok(Some(e_tag)) => Ok(PutResult { e_tag: Some(e_tag), version: None, extensions: Default::default() }),
-            Ok(None) => Err(Error::Precondition { path, source: "the file has changed".into() }),
-            Err(error) => {
-                let source = io::Error::new(error.kind(), format!("cannot replace /{path}: {error}"));
-                Err(Error::Generic { store: "LocalFileSystem", source: source.into() })
-            }
+        let terms = Terms::current();
+        match options.mode {
+            PutMode::Update(version) => self.update(location, payload, version.e_tag.unwrap_or_default()).await,
+            _ if terms.not_after.is_none() => self.files.put_opts(location, payload, options).await,
+            mode => self.put_before_deadline(location, payload, mode == PutMode::Create, terms).await,
         }
     }
 
@@ -102,10 +115,8 @@ impl ObjectStore for LocalStore {
             let path = files.path_to_filesystem(&location);
             async move {
                 let path = path?;
-                tokio::task::spawn_blocking(move || remove(&path)).await?.map_err(|error| Error::Generic {
-                    store: "LocalFileSystem",
-                    source: io::Error::new(error.kind(), format!("cannot delete /{location}: {error}")).into(),
-                })?;
+                let removed = tokio::task::spawn_blocking(move || remove(&path)).await?;
+                removed.map_err(|error| failed("delete", &location, &error))?;
                 Ok(location)
             }
         });
@@ -133,17 +144,29 @@ impl ObjectStore for LocalStore {
     }
 }
 
-/// Also removes what a killed process left of the file, and a write's marker folders once they are empty.
+/// Deletes a file, what a killed process has staged for it, and a write's marker folders once they are empty.
 fn remove(path: &FilePath) -> io::Result<()> {
-    let staged = |number: u32| PathBuf::from(format!("{}#{number}", path.display()));
-    _ = (1..).take_while(|number| fs::remove_file(staged(*number)).is_ok()).count();
+    let mut number = 1;
+    while fs::remove_file(staged_path(path, number)).is_ok() {
+        number += 1;
+    }
     match fs::remove_file(path) {
         Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
         _ => {}
     }
     let is_of_a_write = |folder: &&FilePath| folder.ancestors().skip(1).any(|parent| parent.ends_with(".hoodie/.temp"));
-    _ = path.ancestors().skip(1).take_while(is_of_a_write).try_for_each(fs::remove_dir);
+    for folder in path.ancestors().skip(1).take_while(is_of_a_write) {
+        if fs::remove_dir(folder).is_err() {
+            break;
+        }
+    }
     Ok(())
+}
+
+fn staged_path(target: &FilePath, number: u64) -> PathBuf {
+    let mut path = target.as_os_str().to_owned();
+    path.push(format!("#{number}"));
+    path.into()
 }
 
 /// The deadline is checked once the staged file exists. Whoever deletes the name later removes that too, so a process
@@ -151,14 +174,16 @@ fn remove(path: &FilePath) -> io::Result<()> {
 fn put_in_time(path: &FilePath, payload: &PutPayload, only_if_absent: bool, terms: Terms) -> io::Result<String> {
     let folders: Vec<&FilePath> = path.ancestors().skip(1).collect();
     let new_folders = folders.iter().take_while(|folder| !folder.exists()).count();
-    folders.first().filter(|_| new_folders > 0).map(fs::create_dir_all).transpose()?;
+    if new_folders > 0 {
+        fs::create_dir_all(folders[0])?;
+    }
     let mut staged = Staged::create(path)?;
-    require_in_time(terms)?;
+    terms.require_in_time()?;
     payload.iter().try_for_each(|bytes| staged.file.write_all(bytes))?;
     staged.file.sync_all()?;
     let e_tag = e_tag(&staged.file.metadata()?);
     if only_if_absent {
-        staged.path.iter().try_for_each(|staged| fs::hard_link(staged, path))?;
+        fs::hard_link(&staged.path, path)?;
     } else {
         staged.rename(path)?;
     }
@@ -192,7 +217,7 @@ fn replace(path: &FilePath, expected: &str, payload: &PutPayload, lock_wait: Dur
     Ok(Some(e_tag(&new)))
 }
 
-/// The ETag that `LocalFileSystem` reports.
+/// Returns the ETag that `LocalFileSystem` reports.
 fn e_tag(metadata: &Metadata) -> String {
     format!("\"{:x}-{:x}-{:x}\"", metadata.ino(), modified_micros(metadata), metadata.len())
 }
@@ -233,17 +258,17 @@ fn lock(folder: &FilePath, wait: Duration) -> io::Result<File> {
 /// A file that is deleted unless it is renamed.
 struct Staged {
     file: File,
-    path: Option<PathBuf>,
+    path: PathBuf,
+    is_renamed: bool,
 }
 
 impl Staged {
     fn create(target: &FilePath) -> io::Result<Self> {
         let mut number = 1_u64;
         loop {
-            let mut path = target.as_os_str().to_owned();
-            path.push(format!("#{number}"));
+            let path = staged_path(target, number);
             match File::create_new(&path) {
-                Ok(file) => return Ok(Self { file, path: Some(path.into()) }),
+                Ok(file) => return Ok(Self { file, path, is_renamed: false }),
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => number += 1,
                 Err(error) => return Err(error),
             }
@@ -251,17 +276,17 @@ impl Staged {
     }
 
     fn rename(&mut self, target: &FilePath) -> io::Result<()> {
-        self.path.iter().try_for_each(|path| fs::rename(path, target))?;
+        fs::rename(&self.path, target)?;
         // The name is free again, and may at once be somebody else's.
-        self.path = None;
+        self.is_renamed = true;
         Ok(())
     }
 }
 
 impl Drop for Staged {
     fn drop(&mut self) {
-        if let Some(path) = &self.path {
-            let _ = fs::remove_file(path);
+        if !self.is_renamed {
+            _ = fs::remove_file(&self.path);
         }
     }
 }

@@ -3,25 +3,57 @@
 use std::fmt::{self, Display};
 
 use object_store::path::Path;
-use tributary_base::Result;
+use tributary_base::{Problem, Reason, Result};
 
-use super::invalid;
+use crate::abilities::{Abilities, Listing};
 
+/// A checked URL of a folder.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Location {
     service: Service,
     root: Path,
 }
 
+/// The store that a location lies in.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Service {
-    S3 { bucket: String },
-    Gcs { bucket: String },
-    Azure { container: String, host: String },
+    /// Amazon S3, or a store that speaks its protocol.
+    S3 {
+        /// The bucket's name.
+        bucket: String,
+    },
+    /// Google Cloud Storage.
+    Gcs {
+        /// The bucket's name.
+        bucket: String,
+    },
+    /// Azure Data Lake Storage.
+    Azure {
+        /// The container's name.
+        container: String,
+        /// The storage account's host name.
+        host: String,
+    },
+    /// A disk of this machine.
     Local,
 }
 
+impl Service {
+    pub(super) fn abilities(&self) -> Abilities {
+        match self {
+            Self::S3 { bucket } => {
+                // AWS reserves this suffix for directory buckets.
+                let listing = if bucket.ends_with("--x-s3") { Listing::Unordered } else { Listing::Ordered };
+                Abilities { listing, has_conditional_multipart: true, ..Abilities::default() }
+            }
+            Self::Gcs { .. } | Self::Azure { .. } => Abilities::default(),
+            Self::Local => Abilities { listing: Listing::Walked, has_checksum_files: true, ..Abilities::default() },
+        }
+    }
+}
+
 impl Location {
+    /// Reads an `s3://`, `gs://`, `abfss://` or `file://` URL.
     pub fn parse(url: &str) -> Result<Self> {
         let wrong = |why: &str| invalid(format!("the location {why}"));
         let unknown = || wrong("must start with s3://, gs://, abfss:// or file://");
@@ -48,7 +80,7 @@ impl Location {
         Ok(Self { service, root })
     }
 
-    /// A URL, or the path of a local folder.
+    /// Reads a command's argument, which is a URL or the path of a local folder.
     pub fn parse_argument(text: &str) -> Result<Self> {
         if text.contains("://") {
             return Self::parse(text);
@@ -57,6 +89,7 @@ impl Location {
         Self::parse(&format!("file://{}", path.display()))
     }
 
+    /// Returns the store that the folder lies in.
     pub fn service(&self) -> &Service {
         &self.service
     }
@@ -65,7 +98,7 @@ impl Location {
         &self.root
     }
 
-    /// Whether one of the two is the other, or lies within it.
+    /// Returns whether one of the two is the other, or lies within it.
     pub fn overlaps(&self, other: &Self) -> bool {
         self.service == other.service
             && (self.root.prefix_matches(&other.root) || other.root.prefix_matches(&self.root))
@@ -82,6 +115,10 @@ impl Display for Location {
         }
         if self.root.as_ref().is_empty() { Ok(()) } else { write!(formatter, "/{}", self.root) }
     }
+}
+
+pub(super) fn invalid(message: impl Display) -> Problem {
+    Reason::InvalidSpec.because(message)
 }
 
 pub(super) fn is_name(text: &str) -> bool {
@@ -116,6 +153,13 @@ mod tests {
     fn an_argument_may_be_a_plain_path() {
         let here = std::env::current_dir().unwrap().canonicalize().unwrap();
         assert_eq!(Location::parse_argument("src/..").unwrap().to_string(), format!("file://{}", here.display()));
+    }
+
+    #[test]
+    fn only_a_buckets_name_makes_it_a_directory_bucket() {
+        let listing = |url| Location::parse(url).unwrap().service().abilities().listing;
+        assert_eq!(listing("s3://lake--use1-az4--x-s3/t"), Listing::Unordered);
+        assert_eq!(listing("s3://lake/t--x-s3"), Listing::Ordered);
     }
 
     #[test]

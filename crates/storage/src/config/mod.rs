@@ -1,4 +1,4 @@
-//! From a location and its settings to a table's [`Storage`].
+//! Builds a [`Storage`] from a location and its settings.
 //!
 //! [`StoreConfig::new`] decides everything, credentials included, without a client. Left without keys, the cloud
 //! clients would look for an identity by themselves, and that must happen only when it was asked for.
@@ -8,33 +8,42 @@ mod credentials;
 mod http;
 mod local;
 mod location;
+mod responses;
 mod rotating;
 
 use std::sync::Arc;
 
+use object_store::ObjectStore;
 use object_store::aws::AwsCredentialProvider;
-use object_store::client::{HttpClient, HttpConnector};
-use tributary_base::{Problem, Reason, Result};
+use object_store::client::HttpClient;
+use tributary_base::Result;
 use url::Url;
 
-use self::credentials::Identity;
+use self::cloud::Remote;
 pub use self::credentials::{Credentials, SecretKeys};
+use self::credentials::{Identity, fits_a_header};
 use self::local::LocalStore;
+use self::location::invalid;
 pub use self::location::{Location, Service};
+use self::rotating::RotatingStore;
 pub use self::rotating::Rotations;
 use crate::Storage;
 
+/// How to reach a store, as a user has given it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct StoreSettings {
+    /// The URL to use in place of the cloud's own.
     pub endpoint: Option<String>,
+    /// The region of an S3 bucket.
     pub region: Option<String>,
+    /// The KMS key under which S3 is to encrypt new objects.
     pub kms_key_id: Option<String>,
-    /// Needed for every location but a local one.
+    /// The credentials, which every location but a local one needs.
     pub credentials: Option<Credentials>,
 }
 
 impl StoreSettings {
-    /// The caller's own settings, from environment variables. Keys are ignored when `ambient` is set.
+    /// Takes the caller's own settings from environment variables. Keys are ignored when `ambient` is set.
     pub fn from_environment(
         location: &Location,
         ambient: bool,
@@ -59,19 +68,12 @@ impl StoreSettings {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct StoreConfig {
     location: Location,
-    /// `None` for a local folder.
+    /// A local folder has none.
     remote: Option<Remote>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-struct Remote {
-    endpoint: Option<String>,
-    region: Option<String>,
-    kms_key_id: Option<String>,
-    identity: Identity,
-}
-
 impl StoreConfig {
+    /// Checks the settings against the location, and chooses the identity.
     pub fn new(location: Location, settings: StoreSettings) -> Result<Self> {
         let service = location.service();
         if settings.kms_key_id.is_some() && !matches!(service, Service::S3 { .. }) {
@@ -89,12 +91,9 @@ impl StoreConfig {
         let credentials = settings.credentials.ok_or_else(|| {
             invalid(format!("{location} needs storage.credentials: either secretRef, or ambient: true"))
         })?;
+        let endpoint = settings.endpoint.map(|text| checked_endpoint("the storage endpoint", &text)).transpose()?;
         let remote = Remote {
-            endpoint: settings
-                .endpoint
-                .as_deref()
-                .map(|text| checked_endpoint("the storage endpoint", text))
-                .transpose()?,
+            endpoint,
             region: settings.region,
             kms_key_id: settings.kms_key_id,
             identity: Identity::choose(service, &credentials)?,
@@ -108,20 +107,32 @@ impl StoreConfig {
             Some(remote) => cloud::open(self.location.service(), remote)?,
             None => Arc::new(LocalStore::new()),
         };
-        Ok(Storage::new(store, self.location.root().clone(), &self.location.to_string()))
+        Ok(self.storage_in(store))
     }
 
-    /// For another AWS service at `endpoint`, under the identity of this S3 store.
+    /// Does as [`Self::open`] does, but each request is signed with the latest credentials.
+    pub fn open_rotating(&self, rotations: &Rotations) -> Result<Storage> {
+        let Some(remote) = &self.remote else { return self.open() };
+        Ok(self.storage_in(Arc::new(RotatingStore::open(self.location.service(), remote, rotations)?)))
+    }
+
+    fn storage_in(&self, store: Arc<dyn ObjectStore>) -> Storage {
+        Storage::new(store, self.location.root().clone(), &self.location.to_string())
+            .with_abilities(self.location.service().abilities())
+    }
+
+    /// Makes a client for another AWS service at `endpoint`, and returns it with the identity of this S3 store.
     pub fn aws_client(&self, endpoint: &str) -> Result<(HttpClient, AwsCredentialProvider)> {
         let (Service::S3 { bucket }, Some(remote)) = (self.location.service(), &self.remote) else {
             return Err(invalid("only an s3:// location has AWS credentials"));
         };
         let credentials = Arc::clone(cloud::s3(bucket, remote)?.credentials());
-        Ok((http::Connector.connect(&http::client_options(Some(endpoint))).map_err(invalid)?, credentials))
+        Ok((http::plain_client(&http::client_options(Some(endpoint))).map_err(invalid)?, credentials))
     }
 }
 
-/// The text is not repeated in the error, as it may hold a password.
+/// Checks that `text` is a plain HTTP or HTTPS URL, and returns it without a slash at its end. An error names it as
+/// `what`, and does not repeat the text, which may hold a password.
 pub fn checked_endpoint(what: &str, text: &str) -> Result<String> {
     let url = Url::parse(text).ok().filter(|url| {
         let bare = url.username().is_empty() && url.password().is_none();
@@ -130,22 +141,6 @@ pub fn checked_endpoint(what: &str, text: &str) -> Result<String> {
     });
     let url = url.ok_or_else(|| invalid(format!("{what} must be an http(s):// URL with no user or query")))?;
     Ok(url.as_str().trim_end_matches('/').to_owned())
-}
-
-/// The clients panic on a header value that is anything else.
-fn fits_a_header(text: &str) -> bool {
-    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_graphic())
-}
-
-fn invalid(message: impl std::fmt::Display) -> Problem {
-    Reason::InvalidSpec.because(message)
-}
-
-fn require_in_time(terms: crate::Terms) -> std::io::Result<()> {
-    if terms.is_overdue(chrono::Utc::now().timestamp_millis()) {
-        return Err(std::io::Error::other("the request was not sent, since this process stood still for too long"));
-    }
-    Ok(())
 }
 
 #[cfg(test)]

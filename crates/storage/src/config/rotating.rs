@@ -14,9 +14,9 @@ use object_store::{
 };
 use tokio::sync::watch;
 
-use super::credentials::Identity;
-use super::{Credentials, Remote, Service, StoreConfig, cloud};
-use crate::Storage;
+use super::cloud::{self, Remote};
+use super::credentials::{Credentials, Identity};
+use super::location::Service;
 
 /// Tells stores of each change of the storage Secret.
 #[derive(Clone, Debug)]
@@ -28,40 +28,47 @@ impl PartialEq for Rotations {
     }
 }
 
-impl StoreConfig {
-    /// As [`Self::open`], but each request has the latest credentials.
-    pub fn open_rotating(&self, rotations: &Rotations) -> tributary_base::Result<Storage> {
-        let first = self.open()?;
-        let Some(remote) = self.remote.clone() else { return Ok(first) };
-        let mut rotations = rotations.clone();
-        // They may have changed since this configuration was made.
-        rotations.0.mark_changed();
-        let current = Mutex::new((rotations, Arc::clone(first.store())));
-        let store = RotatingStore { service: self.location.service().clone(), remote, current };
-        Ok(Storage::new(Arc::new(store), self.location.root().clone(), first.location()))
-    }
+#[derive(Debug)]
+pub(super) struct RotatingStore {
+    service: Service,
+    remote: Remote,
+    current: Mutex<Current>,
 }
 
 #[derive(Debug)]
-struct RotatingStore {
-    service: Service,
-    remote: Remote,
-    current: Mutex<(Rotations, Arc<dyn ObjectStore>)>,
+struct Current {
+    credentials: watch::Receiver<Option<Credentials>>,
+    client: Arc<dyn ObjectStore>,
 }
 
 impl RotatingStore {
+    pub(super) fn open(service: &Service, remote: &Remote, rotations: &Rotations) -> tributary_base::Result<Self> {
+        let client = cloud::open(service, remote)?;
+        let mut credentials = rotations.0.clone();
+        // They may have changed since the configuration was made.
+        credentials.mark_changed();
+        let current = Mutex::new(Current { credentials, client });
+        Ok(Self { service: service.clone(), remote: remote.clone(), current })
+    }
+
+    /// Returns a client with the latest credentials that can be used.
     fn client(&self) -> Arc<dyn ObjectStore> {
-        let (Rotations(rotations), client) = &mut *self.current.lock().unwrap_or_else(PoisonError::into_inner);
-        let latest = rotations.borrow_and_update();
-        if let Some(credentials) = latest.as_ref().filter(|_| latest.has_changed()) {
-            let identity = Identity::choose(&self.service, credentials);
-            match identity.and_then(|identity| cloud::open(&self.service, &Remote { identity, ..self.remote.clone() }))
-            {
+        let Current { credentials, client } = &mut *self.current.lock().unwrap_or_else(PoisonError::into_inner);
+        let latest = credentials.borrow_and_update();
+        if latest.has_changed()
+            && let Some(credentials) = latest.as_ref()
+        {
+            match self.client_with(credentials) {
                 Ok(renewed) => *client = renewed,
                 Err(problem) => tracing::warn!(%problem, "keeping the store's earlier credentials"),
             }
         }
         Arc::clone(client)
+    }
+
+    fn client_with(&self, credentials: &Credentials) -> tributary_base::Result<Arc<dyn ObjectStore>> {
+        let identity = Identity::choose(&self.service, credentials)?;
+        cloud::open(&self.service, &Remote { identity, ..self.remote.clone() })
     }
 }
 
@@ -122,7 +129,7 @@ mod tests {
     use tokio::sync::mpsc;
 
     use super::*;
-    use crate::config::{Location, SecretKeys, StoreSettings};
+    use crate::config::{Location, SecretKeys, StoreConfig, StoreSettings};
 
     fn keys(id: &str) -> Option<Credentials> {
         let keys = [("AWS_ACCESS_KEY_ID", id), ("AWS_SECRET_ACCESS_KEY", "key")];
