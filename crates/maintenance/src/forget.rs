@@ -3,11 +3,14 @@
 use std::sync::Arc;
 
 use tributary_base::{Host, Reason, Result};
-use tributary_ledger::{Author, Outcome, Proposal};
+use tributary_ledger::{Outcome, Proposal};
 use tributary_storage::Storage;
 use tributary_table::{ProcessLock, require_ledger};
 
-/// It takes a commit, so that a ledger rebuilt from the commits does not bring the checkpoint back.
+use crate::author::keeper_author;
+
+/// Drops a writer's checkpoint. That takes a commit, so that a ledger rebuilt from the commits does not bring the
+/// checkpoint back.
 pub async fn forget(storage: Storage, writer_id: &str, host: Host) -> Result<Outcome> {
     let ledger = require_ledger(&storage).await?;
     if !ledger.checkpoints.contains_key(writer_id) {
@@ -16,13 +19,9 @@ pub async fn forget(storage: Storage, writer_id: &str, host: Host) -> Result<Out
     if ledger.pending.values().any(|pending| pending.author.writer_id.as_deref() == Some(writer_id)) {
         return Err(Reason::WriterIdInUse.because(format_args!("{writer_id} has a write under way")));
     }
-    let author = Author { writer_id: None, shard: 0, pod: host.pod.clone(), incarnation: host.unique_id() };
+    let author = keeper_author(&host);
     let mut table = tributary_table::open(storage, &ledger.owner, Arc::new(ProcessLock::default()), host).await?;
     tributary_table::require_committable(&mut table).await?;
-    tributary_table::commit_empty(
-        &mut table,
-        &author,
-        Proposal { forgets: Some(writer_id.to_owned()), ..Proposal::default() },
-    )
-    .await
+    let proposal = Proposal { forgets: Some(writer_id.to_owned()), ..Proposal::default() };
+    tributary_table::commit_empty(&mut table, &author, proposal).await
 }

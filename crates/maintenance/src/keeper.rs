@@ -1,41 +1,25 @@
-//! The keeper's rounds.
+//! The keeper's rounds. Each reads the ledger, rolls back dead writes, and brings the table in line with its spec.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use tokio::sync::watch;
 use tokio::task::JoinError;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
-use tributary_base::{Host, Problem, Reason, Result, catch_panic};
-use tributary_ledger::{
-    Amendment, Attempt, Author, Claims, Definition, Ledger, Outcome, Policy, Proposal, Service, TableSpec, Writes,
-};
+use tributary_base::{Host, Reason, Result, catch_panic};
+use tributary_ledger::{Amendment, Attempt, Author, Claims, Definition, Outcome, Policy, Proposal, TableSpec, Writes};
 use tributary_storage::Storage;
 use tributary_table::{Lock, Table, ensure_ledger};
 
+use crate::author::keeper_author;
 use crate::liveness::Liveness;
-use crate::maintainer::Maintainer;
 use crate::rollback::{Rollbacks, clear_leftovers};
+use crate::rounds::{RESCAN_INTERVAL, ROUND_INTERVAL, needs_reopening};
+use crate::scheduler::Scheduler;
+use crate::status::KeeperStatus;
 
-/// An idle round is one read of the ledger.
-pub(crate) const ROUND_INTERVAL: Duration = Duration::from_secs(2);
-/// Between the rounds that also list folders.
-pub(crate) const SURVEY_INTERVAL: Duration = Duration::from_secs(60);
-
-#[derive(Clone, Debug, Default)]
-pub struct KeeperStatus {
-    pub problem: Option<Problem>,
-    /// The last ledger seen whose change is published. A problem leaves it in place.
-    pub ledger: Option<Arc<Ledger>>,
-    /// The services that failed when they last ran. Ingestion goes on without them.
-    pub failing: BTreeMap<Service, Problem>,
-    /// What each service has yet to get to: files, or for archival instants.
-    pub backlog: BTreeMap<Service, usize>,
-}
-
+/// The process that looks after one table. Two keepers may overlap, as they do when one has stood still.
 pub struct Keeper {
     spec: TableSpec,
     policy: Policy,
@@ -46,19 +30,30 @@ pub struct Keeper {
     status: watch::Sender<KeeperStatus>,
     liveness: Liveness,
     rollbacks: Rollbacks,
-    next_survey: Instant,
+    next_rescan: Instant,
     /// Whether the ledger may be upgraded.
     upgrade_permit: watch::Receiver<bool>,
 }
 
 impl Keeper {
+    /// Makes a keeper with the default policy. It makes no request until it is run.
     pub fn new(spec: TableSpec, storage: Storage, lock: Arc<dyn Lock>, host: Host) -> Self {
-        let author = Author { writer_id: None, shard: 0, pod: host.pod.clone(), incarnation: host.unique_id() };
-        let (policy, status, liveness, rollbacks) = Default::default();
-        let (next_survey, upgrade_permit) = (Instant::now(), watch::channel(true).1);
-        Self { spec, policy, storage, lock, host, author, status, liveness, rollbacks, next_survey, upgrade_permit }
+        Self {
+            spec,
+            policy: Policy::default(),
+            storage,
+            lock,
+            author: keeper_author(&host),
+            host,
+            status: watch::Sender::default(),
+            liveness: Liveness::default(),
+            rollbacks: Rollbacks::default(),
+            next_rescan: Instant::now(),
+            upgrade_permit: watch::channel(true).1,
+        }
     }
 
+    /// Sets when and how the table services run.
     pub fn with_policy(self, policy: Policy) -> Self {
         Self { policy, ..self }
     }
@@ -68,69 +63,80 @@ impl Keeper {
         Self { upgrade_permit, ..self }
     }
 
+    /// Returns a channel that has the status after each round.
     pub fn status(&self) -> watch::Receiver<KeeperStatus> {
         self.status.subscribe()
     }
 
-    /// Ends only on `shutdown`, after a last round that removes what the workers gave up on their way out.
+    /// Looks after the table until `shutdown`. Then a last round removes what the workers gave up on their way out.
     pub async fn run(mut self, shutdown: CancellationToken) {
-        let maintainer = Maintainer {
+        let scheduler = Scheduler {
             storage: self.storage.clone(),
             policy: self.policy.clone(),
             lock: Arc::clone(&self.lock),
             host: self.host.clone(),
             status: self.status.clone(),
         };
-        let mut maintaining = AbortOnDropHandle::new(tokio::spawn(maintainer.run(shutdown.clone())));
+        let mut services = AbortOnDropHandle::new(tokio::spawn(scheduler.run(shutdown.clone())));
         let mut table = None;
         let is_healthy = loop {
             let is_healthy = self.reported_round(&mut table).await;
             // Examining a table that is refused lists all of it.
             let is_refused = self.status.borrow().problem.as_ref().is_some_and(|it| it.reason == Reason::ForeignTable);
-            let pause = if is_refused && self.spec.adoption.is_some() { SURVEY_INTERVAL } else { ROUND_INTERVAL };
+            let pause = if is_refused && self.spec.adoption.is_some() { RESCAN_INTERVAL } else { ROUND_INTERVAL };
             tokio::select! {
                 biased;
                 () = shutdown.cancelled() => break is_healthy,
                 // Each service reports its own panics. Any other ends the keeper, and is reported by whoever runs it.
-                ended = &mut maintaining => return resume_panic(ended),
+                ended = &mut services => return resume_panic(ended),
                 () = sleep(pause) => {}
             }
         };
         if is_healthy {
-            resume_panic(maintaining.await);
+            resume_panic(services.await);
             self.reported_round(&mut table).await;
         }
     }
 
-    /// Returns whether it went well.
+    /// Runs a round, publishes its status, and returns whether it went well.
     async fn reported_round(&mut self, table: &mut Option<Table>) -> bool {
         let outcome = catch_panic(async { Outcome::of(self.round(table).await) }).await;
-        if let Some(table) = table.as_mut().filter(|_| outcome != Ok(Outcome::Done(()))) {
+        if outcome != Ok(Outcome::Done(()))
+            && let Some(table) = table
+        {
             _ = table.amend(Amendment::Abort(Writes::By(&self.author))).await;
         }
         // Losing a race with another keeper is no problem, since the next round settles it.
         let problem = outcome.err();
+        let is_healthy = problem.is_none();
         let ledger = table.as_ref().map(|table| Arc::clone(table.ledger()));
-        if problem.as_ref().is_some_and(|problem| matches!(problem.reason, Reason::TableNotReady | Reason::Internal)) {
+        if problem.as_ref().is_some_and(needs_reopening) {
             *table = None;
         }
-        let is_healthy = problem.is_none();
-        self.status.send_modify(|status| (status.problem, status.ledger) = (problem, ledger.or(status.ledger.take())));
+        self.status.send_modify(|status| {
+            status.problem = problem;
+            if ledger.is_some() {
+                status.ledger = ledger;
+            }
+        });
         is_healthy
+    }
+
+    /// Opens the table, after creating or adopting it if need be.
+    async fn open(&mut self) -> Attempt<Table> {
+        ensure_ledger(&self.storage, &self.spec, &self.host).await?;
+        let lock = Arc::clone(&self.lock);
+        let mut table = tributary_table::open(self.storage.clone(), &self.spec.owner, lock, self.host.clone()).await?;
+        self.upgrade_if_permitted(&mut table).await?;
+        self.record_policy(&mut table).await?;
+        self.next_rescan = Instant::now();
+        Ok(table)
     }
 
     async fn round(&mut self, table: &mut Option<Table>) -> Attempt {
         let table = match table {
             Some(table) => table,
-            None => {
-                ensure_ledger(&self.storage, &self.spec, &self.host).await?;
-                let (storage, lock, host) = (self.storage.clone(), Arc::clone(&self.lock), self.host.clone());
-                let mut opened = tributary_table::open(storage, &self.spec.owner, lock, host).await?;
-                self.upgrade_if_permitted(&mut opened).await?;
-                self.record_policy(&mut opened).await?;
-                self.next_survey = Instant::now();
-                table.insert(opened)
-            }
+            None => table.insert(self.open().await?),
         };
         table.sync().await?;
         self.upgrade_if_permitted(table).await?;
@@ -146,10 +152,10 @@ impl Keeper {
                 _ => Ok(()),
             };
         }
-        if Instant::now() >= self.next_survey {
+        if Instant::now() >= self.next_rescan {
             clear_leftovers(table).await?;
             self.follow_other_engines(table).await?;
-            self.next_survey = Instant::now() + SURVEY_INTERVAL;
+            self.next_rescan = Instant::now() + RESCAN_INTERVAL;
         }
         self.apply_spec(table).await
     }
@@ -171,17 +177,12 @@ impl Keeper {
     /// Takes in the columns that another engine has added, and undoes its changes to the table's settings.
     async fn follow_other_engines(&mut self, table: &mut Table) -> Attempt {
         tributary_table::require_no_other_writer(table).await?;
-        tributary_table::restrain_other_engines(
-            table,
-            self.spec.adoption.as_ref().is_some_and(|it| it.disables_metadata_table),
-        )
-        .await?;
+        let disables_metadata_table = self.spec.adoption.as_ref().is_some_and(|it| it.disables_metadata_table);
+        tributary_table::restrain_other_engines(table, disables_metadata_table).await?;
         let Err(problem) = tributary_table::require_committable(table).await else { return Ok(()) };
-        match tributary_table::schema_of_other_engine(table)
-            .await?
-            .map(|theirs| table.ledger().definition.absorbing(&theirs))
-        {
-            Some(Ok(Some(widened))) => self.commit_definition(table, Some(widened)).await,
+        let Some(theirs) = tributary_table::schema_of_other_engine(table).await? else { return Err(problem.into()) };
+        match table.ledger().definition.absorbing(&theirs) {
+            Ok(Some(widened)) => self.commit_definition(table, Some(widened)).await,
             _ => Err(problem.into()),
         }
     }
@@ -207,12 +208,12 @@ impl Keeper {
         Ok(())
     }
 
+    /// Makes a commit without rows, which carries the new definition if there is one.
     async fn commit_definition(&mut self, table: &mut Table, definition: Option<Definition>) -> Attempt {
         let proposal = Proposal { revision: table.ledger().definition.revision, definition, ..Proposal::default() };
-        let author = self.author.clone();
         tributary_table::require_no_other_writer(table).await?;
-        table.amend(Amendment::Abort(Writes::By(&author))).await?;
-        let write = tributary_table::begin(table, &author, Claims::Nothing).await?.done()?;
+        table.amend(Amendment::Abort(Writes::By(&self.author))).await?;
+        let write = tributary_table::begin(table, &self.author, Claims::Nothing).await?.done()?;
         // On version 6 the commit waits for all earlier writes, and only we would abort a dead one.
         while table.ledger().is_queued(write.time()) {
             sleep(ROUND_INTERVAL / 8).await;
@@ -224,7 +225,9 @@ impl Keeper {
 }
 
 fn resume_panic(ended: Result<(), JoinError>) {
-    if let Some(panic) = ended.err().and_then(|error| error.try_into_panic().ok()) {
+    if let Err(error) = ended
+        && let Ok(panic) = error.try_into_panic()
+    {
         std::panic::resume_unwind(panic);
     }
 }

@@ -1,20 +1,34 @@
-//! The table keeper: it creates the table, applies schema changes, rolls back dead writes, runs the table services,
-//! syncs catalogs, and reports the ledger.
+//! Everything that is done to a table beside writing records to it.
+//!
+//! Each table has one [`Keeper`]. It creates the table, applies schema changes, rolls back dead writes, and reports the
+//! ledger. Beside that it runs the table [`Services`]: compaction, clustering, cleaning and archival. A person can run
+//! those by hand too, and can [`verify()`] a table, [`write_off()`] what it has lost, or [`forget()`] a writer.
+//!
+//! # Invariants
+//!
+//! - Any work may be cut off at any point, and two keepers may run at once. The ledger decides between them.
+//! - A rollback deletes only the files of a write that the ledger has aborted.
+//! - No service supersedes or deletes files in a partition that is damaged.
+//! - A service that fails or is slow delays neither ingestion nor rollbacks.
 
-pub mod catalog;
+#![warn(missing_docs)]
+
+mod author;
+mod continuity;
 mod forget;
 mod keeper;
-mod key_hashes;
 mod liveness;
-mod maintainer;
-mod offsets;
 mod rollback;
+mod rounds;
+mod scheduler;
 mod services;
+mod status;
 mod verify;
 mod write_off;
 
 pub use forget::forget;
-pub use keeper::{Keeper, KeeperStatus};
+pub use keeper::Keeper;
 pub use services::{Services, Trigger};
+pub use status::KeeperStatus;
 pub use verify::{Audit, Fault, FaultKind, require_no_damage, verify};
 pub use write_off::write_off;

@@ -1,6 +1,6 @@
 //! Removes the files of aborted writes. Only what the ledger lists as aborted is ever deleted.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use tributary_base::Result;
@@ -12,55 +12,63 @@ use tributary_table::{Table, has_our_heartbeat};
 
 /// A thawed pod's last requests land soon after it wakes, so the sweep is repeated during the grace period.
 const SWEEP_INTERVAL: Duration = Duration::from_secs(30);
-/// An aborted write stays listed until archival reaches it. Beyond this many, only while its files may land.
+/// An aborted write stays listed until archival reaches it. Beyond this many, it stays only while its files may land.
 const MAX_LISTED: usize = 256;
 
 #[derive(Default)]
 pub(crate) struct Rollbacks {
-    /// Swept since `since`.
+    interval_start: Option<tokio::time::Instant>,
+    /// The writes that have been swept in this interval.
     swept: BTreeSet<InstantTime>,
-    since: Option<tokio::time::Instant>,
-    /// Swept after their grace period.
-    rested: BTreeSet<InstantTime>,
-    /// Those of the rested that had marked a file.
-    with_files: BTreeSet<InstantTime>,
+    /// The writes that have been swept after their grace period, and so need no further sweep for now.
+    settled: BTreeMap<InstantTime, Settled>,
+}
+
+struct Settled {
+    had_files: bool,
 }
 
 impl Rollbacks {
+    /// Sweeps the aborted writes that are due, and drops the oldest from the ledger if it lists too many.
     pub(crate) async fn advance(&mut self, table: &mut Table, policy: &Policy) -> Result<()> {
-        if self.since.is_none_or(|since| since.elapsed() >= SWEEP_INTERVAL) {
-            (self.swept, self.since) = (BTreeSet::new(), Some(tokio::time::Instant::now()));
+        if self.interval_start.is_none_or(|start| start.elapsed() >= SWEEP_INTERVAL) {
+            self.swept.clear();
+            self.interval_start = Some(tokio::time::Instant::now());
         }
-        let is_due = |time: &InstantTime| !self.swept.contains(time) && !self.rested.contains(time);
+        let is_due = |time: &InstantTime| !self.swept.contains(time) && !self.settled.contains_key(time);
         let due: Vec<InstantTime> = table.ledger().aborted.keys().copied().filter(is_due).collect();
         if !due.is_empty() {
             // A ledger that is an earlier copy may list a write that has since committed.
             tributary_table::require_current_ledger(table).await?;
         }
-        let listed = table.ledger().aborted.clone();
-        self.rested.retain(|time| listed.contains_key(time));
-        self.with_files.retain(|time| listed.contains_key(time));
-        for (&time, aborted) in listed.iter().filter(|(time, _)| due.contains(time)) {
+        let listed = &table.ledger().aborted;
+        self.settled.retain(|time, _| listed.contains_key(time));
+        for time in due {
+            let Some(aborted) = listed.get(&time) else { continue };
             let is_past_grace = table.age_of(aborted.at) >= policy.grace_period;
             let files = sweep(table, time, aborted.action).await?;
             if is_past_grace {
-                self.rested.insert(time);
-                self.with_files.extend((!files.is_empty()).then_some(time));
+                self.settled.insert(time, Settled { had_files: !files.is_empty() });
             } else {
                 self.swept.insert(time);
             }
         }
-        // A write with files stays for as long as archival would wait for it.
-        let is_over = |time: &&InstantTime| {
-            !self.with_files.contains(time) || table.age_of(listed[time].at) >= policy.retention + policy.grace_period
-        };
-        let excess = self.rested.iter().filter(is_over).take(listed.len().saturating_sub(MAX_LISTED));
-        let excess: Vec<InstantTime> = excess.copied().collect();
+        let excess = self.excess(table, policy);
         sweep_for_good(table, &excess).await
+    }
+
+    /// Chooses the settled writes that must leave the ledger to keep it small.
+    fn excess(&self, table: &Table, policy: &Policy) -> Vec<InstantTime> {
+        let listed = &table.ledger().aborted;
+        // A write with files stays for as long as archival would wait for it.
+        let may_go = self.settled.iter().filter(|(time, settled)| {
+            !settled.had_files || table.age_of(listed[*time].at) >= policy.retention + policy.grace_period
+        });
+        may_go.map(|(time, _)| *time).take(listed.len().saturating_sub(MAX_LISTED)).collect()
     }
 }
 
-/// The last sweep of aborted writes, after which their markers and their entries in the ledger go.
+/// Sweeps aborted writes for the last time, and then removes their markers and their entries in the ledger.
 pub(crate) async fn sweep_for_good(table: &mut Table, times: &[InstantTime]) -> Result<()> {
     for (&time, aborted) in table.ledger().aborted.iter().filter(|(time, _)| times.contains(time)) {
         let files = sweep(table, time, aborted.action).await?;
@@ -72,7 +80,7 @@ pub(crate) async fn sweep_for_good(table: &mut Table, times: &[InstantTime]) -> 
     if times.is_empty() { Ok(()) } else { table.amend(Amendment::ForgetAborted(times)).await }
 }
 
-/// Returns the paths of the files that the write had marked.
+/// Deletes a write's pending instant and the files that it has marked, and returns the paths of those files.
 async fn sweep(table: &Table, time: InstantTime, action: Action) -> Result<Vec<String>> {
     let storage = table.storage();
     // Time travel fails from the earliest pending instant on, so these do not wait for the grace period. They go first,

@@ -10,15 +10,16 @@ use tributary_ledger::{Amendment, DeleteList, Ledger};
 use tributary_storage::Storage;
 use tributary_table::{ProcessLock, require_ledger};
 
-use crate::offsets;
+use crate::continuity;
 
-/// Names the missing data files, commits and lists of deleted keys. They are given up only if `is_applied`.
+/// Returns the names of the missing data files, commits and lists of deleted keys. It gives them up only if
+/// `is_applied`.
 pub async fn write_off(storage: &Storage, is_applied: bool, host: Host) -> Result<Vec<String>> {
     let ledger = require_ledger(storage).await?;
     let view =
         TableView::audit(storage.clone(), ledger.definition.config.version, ledger.maintenance.archived_before).await?;
     let files = view.flaws().filter(|(_, flaw)| flaw.kind == FlawKind::Missing).map(|(_, flaw)| flaw.path.clone());
-    let breaks = offsets::check(storage, &ledger).await?.breaks;
+    let breaks = continuity::check(storage, &ledger).await?.breaks;
     let gaps: BTreeSet<String> = breaks.into_iter().filter_map(|found| found.gap).collect();
     let mut lost: Vec<String> = files.chain(gaps).collect();
     if is_applied && !lost.is_empty() {

@@ -1,8 +1,10 @@
 //! From a `HudiTable`'s `catalogs` to their clients.
 
+use tokio_util::sync::CancellationToken;
 use tributary_api::{self as api, HudiTableSpec};
 use tributary_base::{Host, Result};
-use tributary_maintenance::catalog::{Catalog, CatalogSync, Glue, HiveMetastore, Target};
+use tributary_maintenance::Keeper;
+use tributary_publish::{Catalog, CatalogSync, Glue, HiveMetastore, Target};
 use tributary_storage::config::checked_endpoint;
 
 use crate::config::{Stores, hudi_name, invalid};
@@ -24,6 +26,15 @@ pub(crate) fn sync(name: &str, spec: &HudiTableSpec, stores: &Stores, host: Host
     };
     let targets = spec.catalogs.iter().map(target).collect();
     Ok(CatalogSync::new(storage, targets, host))
+}
+
+/// Runs the keeper, and for as long keeps the catalogs in step with its table.
+pub(crate) async fn run_beside(catalogs: &CatalogSync, keeper: Keeper, shutdown: CancellationToken) {
+    let status = keeper.status();
+    tokio::select! {
+        () = keeper.run(shutdown) => {}
+        never = catalogs.follow(|| status.borrow().ledger.clone()) => match never {},
+    }
 }
 
 pub(crate) fn check(spec: &HudiTableSpec) -> Result<()> {

@@ -6,7 +6,7 @@ use tributary_api::Scrape;
 use tributary_base::Problem;
 use tributary_ledger::Service;
 use tributary_maintenance::KeeperStatus;
-use tributary_maintenance::catalog::CatalogStatus;
+use tributary_publish::CatalogStatus;
 use tributary_writer::{PartitionStatus, WorkerStatus};
 
 /// In seconds. Clones share their counts.

@@ -12,8 +12,8 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 use tributary_api::HudiTableSpec;
 use tributary_base::{FileMemory, Host, Memory, Problem, Reason, Result};
-use tributary_maintenance::catalog::CatalogSync;
 use tributary_maintenance::{Keeper, KeeperStatus, require_no_damage};
+use tributary_publish::CatalogSync;
 use tributary_storage::Storage;
 use tributary_table::{Lock, ProcessLock};
 use tributary_writer::Worker;
@@ -122,7 +122,7 @@ impl Table {
         let (mut status, stop_keeper) = (keeper.status(), CancellationToken::new());
         let _logger = problems::log_changes(label.clone(), status.clone());
         let (syncing, stop) = (Arc::clone(&catalogs), stop_keeper.clone());
-        let keeper = async move { syncing.run_beside(keeper, stop).await };
+        let keeper = async move { catalogs::run_beside(&syncing, keeper, stop).await };
         let keeper = keeper.instrument(tracing::info_span!("keeper", of = label));
         let mut keeper = AbortOnDropHandle::new(tokio::spawn(keeper));
 

@@ -163,6 +163,11 @@ impl Timeline {
         self.instants().filter(|instant| instant.completed().is_none())
     }
 
+    /// Yields the times of the commits that have a savepoint, oldest first.
+    pub fn savepoints(&self) -> impl Iterator<Item = InstantTime> {
+        self.instants().filter(|instant| instant.action == Action::Savepoint).map(|instant| instant.time)
+    }
+
     /// The completed instants that hold commit metadata, by start time.
     pub fn commits(&self) -> impl DoubleEndedIterator<Item = &Instant> {
         self.instants().filter(|instant| instant.action.writes_data() && instant.completed().is_some())

@@ -15,7 +15,7 @@ use tributary_storage::{CONCURRENT_REQUESTS, Storage};
 use crate::config::TableVersion;
 use crate::file::{FileKind, FileName};
 use crate::metadata::{CommitMetadata, WriteStat};
-use crate::slice::{DataFile, Detail, Partition};
+use crate::slice::{DataFile, Detail, FileSlice, Partition};
 use crate::timeline::{Action, Instant, InstantTime, Timeline};
 use crate::{Error, Result, inventory};
 
@@ -27,6 +27,17 @@ const MAX_HEARD_FILES: usize = 20_000;
 
 /// A commit's files, each with its partition.
 type Written = Vec<(String, DataFile)>;
+
+/// A file group, with where it lies.
+#[derive(Clone, Copy, Debug)]
+pub struct FileGroup<'a> {
+    /// The path of its partition.
+    pub partition: &'a str,
+    /// The id that all of its files share.
+    pub file_id: &'a str,
+    /// The files that a snapshot reads of it.
+    pub slice: &'a FileSlice,
+}
 
 pub struct TableView {
     storage: Storage,
@@ -80,13 +91,21 @@ impl TableView {
         }
     }
 
+    /// Lists the timeline and every partition.
+    pub async fn load_whole(storage: Storage, version: TableVersion, detail: Detail) -> Result<Self> {
+        Self::new(storage, version, detail).loaded().await
+    }
+
     /// The whole table with all of its flaws, which takes reading the archive too. The ledger says that every
     /// instant before `claimed_start` is archived.
     pub async fn audit(storage: Storage, version: TableVersion, claimed_start: Option<InstantTime>) -> Result<Self> {
-        let mut view = Self { is_audit: true, claimed_start, ..Self::new(storage, version, Detail::History) };
-        view.refresh(None).await?;
-        view.load_all().await?;
-        Ok(view)
+        Self { is_audit: true, claimed_start, ..Self::new(storage, version, Detail::History) }.loaded().await
+    }
+
+    async fn loaded(mut self) -> Result<Self> {
+        self.refresh(None).await?;
+        self.load_all().await?;
+        Ok(self)
     }
 
     /// Notes that every instant which began before `time` is committed, and is leaving the timeline.
@@ -158,9 +177,21 @@ impl TableView {
         self.partitions.iter().map(|(path, partition)| (path.as_str(), partition))
     }
 
+    /// Yields the file groups of the loaded partitions, ordered by partition and id.
+    pub fn file_groups(&self) -> impl Iterator<Item = FileGroup<'_>> {
+        self.partitions().flat_map(|(partition, files)| {
+            files.slices().map(move |(file_id, slice)| FileGroup { partition, file_id, slice })
+        })
+    }
+
     /// Each with its partition.
     pub fn flaws(&self) -> impl Iterator<Item = (&str, &Flaw)> {
         self.flaws.iter().flat_map(|(partition, flaws)| flaws.iter().map(move |flaw| (partition.as_str(), flaw)))
+    }
+
+    /// Yields the flaws that need a person, each with its partition.
+    pub fn damage(&self) -> impl Iterator<Item = (&str, &Flaw)> {
+        self.flaws().filter(|(_, flaw)| !flaw.kind.can_be_mended())
     }
 
     /// Fails if a commit seems to be lost. A plan that left its files out would supersede them.

@@ -7,169 +7,208 @@ use tributary_base::Result;
 use tributary_hudi::file::{FileName, ParquetFile, join};
 use tributary_hudi::metadata::CleanPlan;
 use tributary_hudi::slice::Retired;
-use tributary_hudi::timeline::{Action, Instant, InstantTime};
+use tributary_hudi::timeline::{Action, Instant, InstantTime, Timeline};
 use tributary_ledger::{Attempt, Completion, Conflict, Service};
+use tributary_table::Table;
 
-use super::{Services, Trigger};
+use super::context::{Context, Trigger};
+use super::upkeep::require_intact;
 
-/// In one plan. A backlog takes several.
+/// One plan names at most this many files. A backlog takes several.
 const MAX_FILES: usize = 50_000;
 const DELETES_AT_ONCE: usize = 1000;
+const LONGEST_PAUSE: Duration = Duration::from_mins(10);
 
-impl Services {
-    pub(super) async fn clean(&mut self, trigger: Trigger) -> Attempt<usize> {
-        let cleaned = self.clean_data_files(trigger).await?;
-        self.merge_delete_lists().await?;
-        Ok(cleaned)
+/// Resumes the clean that is planned, or plans one. It returns how many files it deleted.
+pub(super) async fn run(context: &mut Context, trigger: Trigger) -> Attempt<usize> {
+    let resumed = context.table.ledger().maintenance.planned(Action::Clean);
+    let planned = if resumed.is_some() { resumed } else { plan(context, trigger).await? };
+    let Some(time) = planned else { return Ok(0) };
+    let done = execute(context, time, resumed.is_some()).await?;
+    finish(&mut context.table, time, &done).await
+}
+
+async fn plan(context: &mut Context, trigger: Trigger) -> Attempt<Option<InstantTime>> {
+    if !context.may_start(Service::Cleaning, trigger, || is_due(context)) {
+        return Ok(None);
+    }
+    context.table.reload_all().await?;
+    let Some(retained) = retained_commit(context) else { return Ok(None) };
+    let table = &mut context.table;
+    // The listing also drops the expired files that are gone already.
+    let partitions: BTreeSet<String> = expired_files(table, retained.time).into_keys().collect();
+    require_intact(table, partitions.clone()).await?;
+    let mut files = expired_files(table, retained.time);
+    files.retain(|partition, _| partitions.contains(partition));
+    if files.is_empty() {
+        return Ok(None);
+    }
+    for (partition, names) in &files {
+        require_readable_successors(table, partition, names).await?;
     }
 
-    async fn clean_data_files(&mut self, trigger: Trigger) -> Attempt<usize> {
-        let is_resumed = self.table.ledger().maintenance.planned(Action::Clean).is_some();
-        let planned = match self.table.ledger().maintenance.planned(Action::Clean) {
-            None => self.plan_clean(trigger).await?,
-            planned => planned,
-        };
-        let Some(time) = planned else { return Ok(0) };
+    let plan = CleanPlan { retain_from: retained.time, last_commit: table.ledger().newest_commit.instant, files };
+    let bytes = plan.encode(&retained, table.storage().location())?;
+    Ok(tributary_table::plan(table, Action::Clean, &|_, _| Ok(Some(bytes.clone()))).await?.done()?)
+}
 
-        let mut plan = self.clean_plan(time).await?;
-        // The files that hold the rows now may have gone missing since another keeper made the plan.
-        if is_resumed {
-            self.table.load_all().await?;
-            self.require_intact(&plan.files.keys().cloned().collect()).await?;
-        }
-        // If one of those was written off, an old file has taken its place.
-        for (path, names) in &mut plan.files {
-            names.retain(|name| !self.table.view().partition(path).is_some_and(|partition| partition.is_live(name)));
-        }
-        let paths: Vec<String> = plan.paths().collect();
-        for (step, some) in paths.chunks(DELETES_AT_ONCE).enumerate() {
-            (self.on_progress)(step * DELETES_AT_ONCE, paths.len());
-            self.table.storage().delete(some).await?;
-        }
-        tributary_table::complete(&mut self.table, time, &Completion::Clean(&plan)).await?.done()?;
-        self.forget(&plan.files);
-        Ok(paths.len())
+/// Deletes the files of the plan at `time`, and returns the plan as it was carried out.
+async fn execute(context: &mut Context, time: InstantTime, is_resumed: bool) -> Attempt<CleanPlan> {
+    let mut plan = read_plan(context, time).await?;
+    // The files that hold the rows now may have gone missing since another keeper made the plan.
+    if is_resumed {
+        context.table.load_all().await?;
+        require_intact(&mut context.table, plan.files.keys().cloned().collect()).await?;
     }
-
-    /// Both of the clean's files hold its plan. Where neither does, it becomes a clean of nothing.
-    async fn clean_plan(&mut self, time: InstantTime) -> Attempt<CleanPlan> {
-        let paths = Instant::pending_paths(time, Action::Clean, self.table.view().timeline().version());
-        let mut stored = Vec::new();
-        for path in &paths {
-            let bytes = self.table.storage().get_if_present(path).await?.unwrap_or_default();
-            stored.push(CleanPlan::decode(path, &bytes).ok().map(|plan| (plan, bytes.to_vec())));
+    // If one of those was written off, an old file has taken its place.
+    for (path, names) in &mut plan.files {
+        if let Some(partition) = context.table.view().partition(path) {
+            names.retain(|name| !partition.is_live(name));
         }
-        let is_whole = stored.iter().all(Option::is_some);
-        if !is_whole {
-            // A restore removes a plan on purpose.
-            tributary_table::require_committable(&mut self.table).await?;
-            self.require_planned(time).await?;
-        }
-        let (plan, bytes) = match stored.into_iter().flatten().next() {
-            Some(found) => found,
-            None => self.empty_clean_plan(time)?,
-        };
-        for path in paths.iter().filter(|_| !is_whole) {
-            tracing::warn!(path, "writing a clean's plan again");
-            self.table.storage().replace(path, bytes.clone()).await?;
-        }
-        Ok(plan)
     }
-
-    /// The lost plan may have been carried out in part, so this one promises no snapshot from before the clean.
-    fn empty_clean_plan(&self, time: InstantTime) -> Attempt<(CleanPlan, Vec<u8>)> {
-        let retained = self.table.view().timeline().commits().rfind(|commit| commit.time < time);
-        let retained = retained.ok_or_else(|| Conflict::FilesChanged("the timeline".into()))?;
-        let plan = CleanPlan { retain_from: retained.time, last_commit: retained.time, files: BTreeMap::new() };
-        let bytes = plan.encode(retained, self.table.storage().location())?;
-        Ok((plan, bytes))
+    let paths: Vec<String> = plan.paths().collect();
+    for (step, some) in paths.chunks(DELETES_AT_ONCE).enumerate() {
+        (context.on_progress)(step * DELETES_AT_ONCE, paths.len());
+        context.table.storage().delete(some).await?;
     }
+    Ok(plan)
+}
 
-    /// The earliest commit whose snapshot must stay whole: the last that readers could see, with all before it, one
-    /// retention ago.
-    pub(super) fn retained_commit(&self) -> Option<Instant> {
-        let ledger = self.table.ledger();
-        let first_pending = ledger.pending.keys().chain(ledger.maintenance.planned.keys()).min();
-        let timeline = self.table.view().timeline();
-        let cutoff = self.table.host().clock.now_millis() - self.policy.retention.as_millis() as i64;
-        let is_settled = |instant: &&Instant| {
-            first_pending.is_none_or(|pending| instant.time < *pending)
-                && timeline.published_millis(instant.time).is_some_and(|published| published <= cutoff)
-        };
-        let instants = timeline.instants().filter(|instant| instant.action.writes_data());
-        instants.filter(|instant| !ledger.aborted.contains_key(&instant.time)).take_while(is_settled).last().copied()
+async fn finish(table: &mut Table, time: InstantTime, plan: &CleanPlan) -> Attempt<usize> {
+    tributary_table::complete(table, time, &Completion::Clean(plan)).await?.done()?;
+    for (partition, names) in &plan.files {
+        for name in names {
+            table.view_mut().forget_retired(partition, name);
+        }
     }
+    Ok(plan.files.values().map(Vec::len).sum())
+}
 
-    /// By partition, the files that no snapshot from `retained` on needs.
-    fn expired(&self, retained: InstantTime) -> BTreeMap<String, Vec<FileName>> {
-        let timeline = self.table.view().timeline();
-        let savepoints = timeline.instants().filter(|instant| instant.action == Action::Savepoint);
-        // With overlapping writes, a savepoint's snapshot lies somewhere between its commit's start and completion.
-        let savepoints: Vec<_> = savepoints.map(|saved| (saved.time, timeline.visible_since(saved.time))).collect();
-        let is_saved = |Retired { file, by }: &Retired| {
-            let superseded = timeline.visible_since(*by).unwrap_or(*by);
-            savepoints.iter().any(|&(began, completed)| {
-                file.name.instant <= completed.unwrap_or(began) && superseded > began && *by != began
-            })
-        };
-        let retired =
-            self.table.view().partitions().flat_map(|(path, files)| files.retired().map(move |file| (path, file)));
-        let mut expired: BTreeMap<String, Vec<FileName>> = BTreeMap::new();
-        for (path, Retired { file, .. }) in
-            retired.filter(|(_, file)| file.by <= retained && !is_saved(file)).take(MAX_FILES)
-        {
-            expired.entry(path.to_owned()).or_default().push(file.name.clone());
-        }
-        expired
+/// Counts the superseded files.
+pub(super) fn backlog(context: &Context) -> usize {
+    context.table.view().partitions().flat_map(|(_, files)| files.retired()).count()
+}
+
+fn is_due(context: &Context) -> bool {
+    let pause = (context.policy.retention / 8).min(LONGEST_PAUSE);
+    context.last_completed(Service::Cleaning).is_none_or(|last| context.is_older_than(last, pause))
+        && retained_commit(context).is_some_and(|retained| !expired_files(&context.table, retained.time).is_empty())
+}
+
+/// Returns the earliest commit whose snapshot must stay whole. That is the last which readers could see, with all
+/// before it, one retention ago.
+pub(super) fn retained_commit(context: &Context) -> Option<Instant> {
+    let first_unfinished = context.first_unfinished();
+    let aborted = &context.table.ledger().aborted;
+    let timeline = context.table.view().timeline();
+    let cutoff = context.table.host().clock.now_millis() - context.policy.retention.as_millis() as i64;
+    let is_settled = |instant: &&Instant| {
+        first_unfinished.is_none_or(|unfinished| instant.time < unfinished)
+            && timeline.published_millis(instant.time).is_some_and(|published| published <= cutoff)
+    };
+    let writes = timeline.instants().filter(|it| it.action.writes_data() && !aborted.contains_key(&it.time));
+    writes.take_while(is_settled).last().copied()
+}
+
+/// Returns, by partition, the files that no snapshot from `retained` on needs.
+fn expired_files(table: &Table, retained: InstantTime) -> BTreeMap<String, Vec<FileName>> {
+    let timeline = table.view().timeline();
+    let savepoints: Vec<InstantTime> = timeline.savepoints().collect();
+    let is_expired = |retired: &Retired| {
+        retired.by <= retained && !savepoints.iter().any(|savepoint| is_saved(timeline, *savepoint, retired))
+    };
+    let all = table.view().partitions().flat_map(|(path, files)| files.retired().map(move |it| (path, it)));
+    let mut expired: BTreeMap<String, Vec<FileName>> = BTreeMap::new();
+    for (path, retired) in all.filter(|(_, retired)| is_expired(retired)).take(MAX_FILES) {
+        expired.entry(path.to_owned()).or_default().push(retired.file.name.clone());
     }
+    expired
+}
 
-    async fn plan_clean(&mut self, trigger: Trigger) -> Attempt<Option<InstantTime>> {
-        let pause = (self.policy.retention / 8).min(Duration::from_mins(10));
-        let is_due = || {
-            self.last_completed(Service::Cleaning).is_none_or(|last| self.is_older_than(last, pause))
-                && self.retained_commit().is_some_and(|retained| !self.expired(retained.time).is_empty())
-        };
-        if !self.may_start(Service::Cleaning, trigger, is_due) {
-            return Ok(None);
-        }
-        self.table.reload_all().await?;
-        let Some(retained) = self.retained_commit() else { return Ok(None) };
-        // The listing also drops the expired files that are gone already.
-        let partitions = self.expired(retained.time).into_keys().collect();
-        self.require_intact(&partitions).await?;
-        let mut files = self.expired(retained.time);
-        files.retain(|partition, _| partitions.contains(partition));
-        if files.is_empty() {
-            return Ok(None);
-        }
-        for (partition, names) in &files {
-            self.require_readable_successors(partition, names).await?;
-        }
+/// With overlapping writes, a savepoint's snapshot lies somewhere between its commit's start and completion.
+fn is_saved(timeline: &Timeline, savepoint: InstantTime, Retired { file, by }: &Retired) -> bool {
+    let completion_of = |time| timeline.visible_since(time).unwrap_or(time);
+    file.name.instant <= completion_of(savepoint) && completion_of(*by) > savepoint && *by != savepoint
+}
 
-        let plan =
-            CleanPlan { retain_from: retained.time, last_commit: self.table.ledger().newest_commit.instant, files };
-        let bytes = plan.encode(&retained, self.table.storage().location())?;
-        Ok(tributary_table::plan(&mut self.table, Action::Clean, &|_, _| Ok(Some(bytes.clone()))).await?.done()?)
+/// An old file may be the last good copy of its rows, so the files that hold them now must open.
+async fn require_readable_successors(table: &Table, path: &str, names: &[FileName]) -> Result<()> {
+    let Some(partition) = table.view().partition(path) else { return Ok(()) };
+    let groups: BTreeSet<&str> = names.iter().map(|name| name.file_id.as_str()).collect();
+    // The rows of a group that is gone are in the files of the clustering that replaced it.
+    let mut clusterings = BTreeSet::new();
+    for Retired { file, by } in partition.retired() {
+        if groups.contains(file.name.file_id.as_str()) && partition.slice(&file.name.file_id).is_none() {
+            clusterings.insert(*by);
+        }
     }
-
-    /// An old file may be the last good copy of its rows, so the files that hold them now must open.
-    async fn require_readable_successors(&self, path: &str, names: &[FileName]) -> Result<()> {
-        let Some(partition) = self.table.view().partition(path) else { return Ok(()) };
-        let groups: BTreeSet<&str> = names.iter().map(|name| name.file_id.as_str()).collect();
-        let clusterings = partition.retired().filter(|retired| groups.contains(retired.file.name.file_id.as_str()));
-        let since = clusterings.filter(|retired| partition.slice(&retired.file.name.file_id).is_none());
-        let clusterings: BTreeSet<InstantTime> = since.map(|retired| retired.by).collect();
-        for base in partition.base_files() {
-            if groups.contains(base.name.file_id.as_str()) || clusterings.contains(&base.name.instant) {
-                ParquetFile::open_base(self.table.storage(), &join(path, &base.name), base.size).await?;
-            }
+    for base in partition.base_files() {
+        if groups.contains(base.name.file_id.as_str()) || clusterings.contains(&base.name.instant) {
+            ParquetFile::open_base(table.storage(), &join(path, &base.name), base.size).await?;
         }
-        Ok(())
     }
+    Ok(())
+}
 
-    fn forget(&mut self, files: &BTreeMap<String, Vec<FileName>>) {
-        for (partition, names) in files {
-            names.iter().for_each(|name| self.table.view_mut().forget_retired(partition, name));
+struct StoredPlan {
+    plan: CleanPlan,
+    bytes: Vec<u8>,
+}
+
+/// Reads a plan that both of the clean's files hold, and writes them again if either is lost. Where both are, it
+/// becomes a clean of nothing.
+async fn read_plan(context: &mut Context, time: InstantTime) -> Attempt<CleanPlan> {
+    let paths = Instant::pending_paths(time, Action::Clean, context.table.view().timeline().version());
+    let mut copies = Vec::new();
+    for path in &paths {
+        let bytes = context.table.storage().get_if_present(path).await?.unwrap_or_default();
+        if let Ok(plan) = CleanPlan::decode(path, &bytes) {
+            copies.push(StoredPlan { plan, bytes: bytes.to_vec() });
+        }
+    }
+    if copies.len() == paths.len() {
+        return Ok(copies.remove(0).plan);
+    }
+    // A restore removes a plan on purpose.
+    tributary_table::require_committable(&mut context.table).await?;
+    context.require_planned(time).await?;
+    let StoredPlan { plan, bytes } = match copies.pop() {
+        Some(copy) => copy,
+        None => empty_plan(&context.table, time)?,
+    };
+    for path in &paths {
+        tracing::warn!(path, "writing a clean's plan again");
+        context.table.storage().replace(path, bytes.clone()).await?;
+    }
+    Ok(plan)
+}
+
+/// The lost plan may have been carried out in part, so this one promises no snapshot from before the clean.
+fn empty_plan(table: &Table, time: InstantTime) -> Attempt<StoredPlan> {
+    let retained = table.view().timeline().commits().rfind(|commit| commit.time < time);
+    let retained = retained.ok_or_else(|| Conflict::FilesChanged("the timeline".into()))?;
+    let plan = CleanPlan { retain_from: retained.time, last_commit: retained.time, files: BTreeMap::new() };
+    let bytes = plan.encode(retained, table.storage().location())?;
+    Ok(StoredPlan { plan, bytes })
+}
+
+/// The latest cleans that this process knows of. If two of these differ, a clean has begun or ended between them.
+#[derive(PartialEq)]
+pub(super) struct LatestCleans {
+    completed: Option<InstantTime>,
+    planned: Option<InstantTime>,
+    /// An earlier copy of the ledger may lack a clean that the timeline has.
+    on_timeline: Option<InstantTime>,
+}
+
+impl LatestCleans {
+    pub(super) fn of(context: &Context) -> Self {
+        let planned = context.table.ledger().maintenance.planned.iter().rfind(|(_, action)| **action == Action::Clean);
+        let on_timeline = context.table.view().timeline().instants().rfind(|it| it.action == Action::Clean);
+        Self {
+            completed: context.last_completed(Service::Cleaning),
+            planned: planned.map(|(time, _)| *time),
+            on_timeline: on_timeline.map(|instant| instant.time),
         }
     }
 }

@@ -1,7 +1,5 @@
 //! Rewrites the small files of an append table as fewer, larger ones. Rows keep their commit times and keys.
 
-use std::collections::BTreeSet;
-
 use arrow::array::RecordBatch;
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use tributary_hudi::file::{FileName, ParquetFile, Upload, join, new_file_id};
@@ -13,96 +11,147 @@ use tributary_ledger::{Attempt, Proposal, Service};
 use tributary_storage::Storage;
 use tributary_table::Write;
 
-use super::{Services, Shape, Trigger, sorting};
+use super::base_file::{Shape, copy_rows};
+use super::context::{Context, Trigger};
+use super::sorting;
+use super::upkeep::require_intact;
 
-/// Of input in one commit, so that it ends well before a write's deadline. A backlog takes several.
+/// One commit reads about this much at most, so that it ends well before a write's deadline. A backlog takes several.
 const MAX_BYTES: u64 = 4 << 30;
 const MAX_FILES: usize = 10_000;
 
-impl Services {
-    pub(super) async fn cluster(&mut self, trigger: Trigger) -> Attempt<usize> {
-        let is_due = || {
-            let files = self.table.view().partitions().flat_map(|(_, files)| files.base_files());
-            let since = self.last_completed(Service::Clustering).or_else(|| files.map(|file| file.visible_since).min());
-            since.is_some_and(|since| self.is_older_than(since, self.policy.clustering_interval))
-        };
-        if !self.table.ledger().definition.config.is_append() || !self.may_start(Service::Clustering, trigger, is_due) {
-            return Ok(0);
-        }
-        let mut clustered = 0;
-        let mut is_cut_short = !self.choose_groups().0.is_empty();
-        while is_cut_short {
-            self.table.load_all().await?;
-            let groups;
-            (groups, is_cut_short) = self.choose_groups();
-            clustered += groups.iter().map(|group| group.files.len()).sum::<usize>();
-            if !groups.is_empty() {
-                self.rewrite(groups).await?;
-            }
-        }
-        Ok(clustered)
-    }
-
-    /// Also whether there are more than one commit may take.
-    fn choose_groups(&self) -> (Vec<ClusteringGroup>, bool) {
-        let (mut groups, mut bytes, mut count) = (Vec::new(), 0, 0);
-        for (path, partition) in self.table.view().partitions() {
-            for files in bins(partition, self.policy.files.target_size) {
-                if bytes >= MAX_BYTES || count >= MAX_FILES {
-                    return (groups, true);
-                }
-                bytes += files.iter().map(|file| file.size).sum::<u64>();
-                count += files.len();
-                groups.push(ClusteringGroup { partition: path.to_owned(), files });
-            }
-        }
-        (groups, false)
-    }
-
-    async fn rewrite(&mut self, groups: Vec<ClusteringGroup>) -> Attempt {
-        let (shape, revision) = (self.shape(self.table.ledger()), self.table.ledger().definition.revision);
-        sorting::check(&shape.schema, &self.policy.sort_by)?;
-        self.require_intact(&groups.iter().map(|group| group.partition.clone()).collect::<BTreeSet<_>>()).await?;
-
-        let plan = encode_clustering_plan(&groups, &self.policy.sort_by, self.table.storage().location())?;
-        let write = tributary_table::begin_clustering(&mut self.table, &self.author, plan).await?.done()?;
-        let new_name = |_| FileName::base(&new_file_id(self.table.host().random(), None), write.time());
-        let names: Vec<FileName> = groups.iter().map(new_name).collect();
-        let marker =
-            |(group, name): (&ClusteringGroup, _)| Marker { path: join(&group.partition, name), merges: false };
-        write.mark(&groups.iter().zip(&names).map(marker).collect::<Vec<_>>()).await?;
-
-        let mut stats = Vec::new();
-        for (group, name) in groups.iter().zip(&names) {
-            (self.on_progress)(stats.len(), groups.len());
-            stats.push(self.rewrite_group(&write, group, name, &shape).await?);
-        }
-        let proposal = Proposal { revision, stats, replaced: groups, ..Proposal::default() };
-        Ok(tributary_table::commit(&mut self.table, write, &proposal).await?.done()?)
-    }
-
-    async fn rewrite_group(
-        &self,
-        write: &Write,
-        group: &ClusteringGroup,
-        name: &FileName,
-        shape: &Shape,
-    ) -> Attempt<WriteStat> {
-        let _memory = self.reserve_memory().await;
-        let read = || rows_of(write.storage(), group, &shape.schema);
-        let rows = match self.policy.sort_by.as_slice() {
-            [] => read(),
-            fields => sorting::sorted(&read, fields, self.working_memory()),
-        };
-        let upload = Upload::new(write.storage(), join(&group.partition, name));
-        let (upload, rows) = self.copy_rows(rows, shape, &group.partition, name, upload).await?;
-        let stat = WriteStat::new(&group.partition, name, write.store(upload).await?, None);
-        Ok(WriteStat { num_writes: rows, num_inserts: rows, ..stat })
-    }
+/// The files that one commit is to rewrite.
+struct Selection {
+    groups: Vec<ClusteringGroup>,
+    /// Whether there are more than one commit may take.
+    has_more: bool,
 }
 
-/// A partition's small files, oldest first, in sets that together are no larger than `target`.
-pub(super) fn bins(partition: &Partition, target: u64) -> Vec<Vec<DataFile>> {
+/// A clustering that is on the timeline. Unlike a compaction it is an ordinary write, which nobody else resumes.
+struct Planned {
+    write: Write,
+    groups: Vec<ClusteringGroup>,
+    shape: Shape,
+    /// The revision of the table's definition that `shape` was taken from.
+    revision: u64,
+}
+
+/// Clusters until no small files are left to combine, and returns how many it has replaced.
+pub(super) async fn run(context: &mut Context, trigger: Trigger) -> Attempt<usize> {
+    if !applies(context) || !context.may_start(Service::Clustering, trigger, || is_due(context)) {
+        return Ok(0);
+    }
+    let mut clustered = 0;
+    let mut has_more = !select(context).groups.is_empty();
+    while has_more {
+        context.table.load_all().await?;
+        let selection = select(context);
+        has_more = selection.has_more;
+        if !selection.groups.is_empty() {
+            let planned = plan(context, selection.groups).await?;
+            let stats = execute(context, &planned).await?;
+            clustered += finish(context, planned, stats).await?;
+        }
+    }
+    Ok(clustered)
+}
+
+/// Counts the small files that could be combined.
+pub(super) fn backlog(context: &Context) -> usize {
+    if !applies(context) {
+        return 0;
+    }
+    let partitions = context.table.view().partitions();
+    partitions.flat_map(|(_, files)| bins(files, context.policy.files.target_size)).map(|bin| bin.len()).sum()
+}
+
+fn applies(context: &Context) -> bool {
+    context.table.ledger().definition.config.is_append()
+}
+
+fn is_due(context: &Context) -> bool {
+    let files = context.table.view().partitions().flat_map(|(_, files)| files.base_files());
+    let since = context.last_completed(Service::Clustering).or_else(|| files.map(|file| file.visible_since).min());
+    since.is_some_and(|since| context.is_older_than(since, context.policy.clustering_interval))
+}
+
+fn select(context: &Context) -> Selection {
+    let mut groups = Vec::new();
+    let (mut bytes, mut count) = (0, 0);
+    for (path, partition) in context.table.view().partitions() {
+        for files in bins(partition, context.policy.files.target_size) {
+            if bytes >= MAX_BYTES || count >= MAX_FILES {
+                return Selection { groups, has_more: true };
+            }
+            bytes += files.iter().map(|file| file.size).sum::<u64>();
+            count += files.len();
+            groups.push(ClusteringGroup { partition: path.to_owned(), files });
+        }
+    }
+    Selection { groups, has_more: false }
+}
+
+async fn plan(context: &mut Context, groups: Vec<ClusteringGroup>) -> Attempt<Planned> {
+    let Context { table, policy, author, .. } = context;
+    let shape = Shape::of(table.ledger(), policy);
+    let revision = table.ledger().definition.revision;
+    sorting::check(&shape.schema, &policy.sort_by)?;
+    let partitions = groups.iter().map(|group| group.partition.clone()).collect();
+    require_intact(table, partitions).await?;
+
+    let encoded = encode_clustering_plan(&groups, &policy.sort_by, table.storage().location())?;
+    let write = tributary_table::begin_clustering(table, author, encoded).await?.done()?;
+    Ok(Planned { write, groups, shape, revision })
+}
+
+/// Marks and stores one new file for each group.
+async fn execute(context: &Context, planned: &Planned) -> Attempt<Vec<WriteStat>> {
+    let mut names = Vec::new();
+    let mut markers = Vec::new();
+    for group in &planned.groups {
+        let name = FileName::base(&new_file_id(context.table.host().random(), None), planned.write.time());
+        markers.push(Marker { path: join(&group.partition, &name), merges: false });
+        names.push(name);
+    }
+    planned.write.mark(&markers).await?;
+
+    let mut stats = Vec::new();
+    for (group, name) in planned.groups.iter().zip(&names) {
+        (context.on_progress)(stats.len(), planned.groups.len());
+        stats.push(rewrite_group(context, planned, group, name).await?);
+    }
+    Ok(stats)
+}
+
+/// Commits, and returns how many files were replaced.
+async fn finish(context: &mut Context, planned: Planned, stats: Vec<WriteStat>) -> Attempt<usize> {
+    let Planned { write, groups, revision, .. } = planned;
+    let replaced = groups.iter().map(|group| group.files.len()).sum();
+    let proposal = Proposal { revision, stats, replaced: groups, ..Proposal::default() };
+    tributary_table::commit(&mut context.table, write, &proposal).await?.done()?;
+    Ok(replaced)
+}
+
+async fn rewrite_group(
+    context: &Context,
+    Planned { write, shape, .. }: &Planned,
+    group: &ClusteringGroup,
+    name: &FileName,
+) -> Attempt<WriteStat> {
+    let _memory = context.reserve_memory().await;
+    let read = || rows_of(write.storage(), group, &shape.schema);
+    let rows = match context.policy.sort_by.as_slice() {
+        [] => read(),
+        fields => sorting::sorted(&read, fields, context.working_memory()),
+    };
+    let mut upload = Upload::new(write.storage(), join(&group.partition, name));
+    let rows = copy_rows(rows, shape, &group.partition, name, &mut upload).await?;
+    let stat = WriteStat::new(&group.partition, name, write.store(upload).await?, None);
+    Ok(WriteStat { num_writes: rows, num_inserts: rows, ..stat })
+}
+
+/// Packs a partition's small files into sets that are each no larger than `target`. Each set has its oldest file first.
+fn bins(partition: &Partition, target: u64) -> Vec<Vec<DataFile>> {
     let whole =
         partition.slices().filter(|(_, slice)| slice.logs.is_empty()).filter_map(|(_, slice)| slice.base.as_ref());
     let mut small: Vec<&DataFile> = whole.filter(|file| file.size <= target / 2).collect();
@@ -125,7 +174,9 @@ pub(super) fn bins(partition: &Partition, target: u64) -> Vec<Vec<DataFile>> {
         bytes += file.size;
     }
     bins.retain(|bin| bin.len() > 1);
-    bins.iter_mut().for_each(|bin| bin.sort_by_key(|file| file.name.instant));
+    for bin in &mut bins {
+        bin.sort_by_key(|file| file.name.instant);
+    }
     bins
 }
 
@@ -136,9 +187,12 @@ fn rows_of(
 ) -> BoxStream<'static, tributary_hudi::Result<RecordBatch>> {
     /// Opening a small file fetches all of it, so this many are fetched ahead.
     const FILES_AHEAD: usize = 8;
-    let (storage, partition, columns) = (storage.clone(), group.partition.clone(), schema.arrow_with_meta());
+    let storage = storage.clone();
+    let partition = group.partition.clone();
+    let columns = schema.arrow_with_meta();
     let open = move |file: DataFile| {
-        let (storage, path, columns) = (storage.clone(), join(&partition, &file.name), columns.clone());
+        let (storage, columns) = (storage.clone(), columns.clone());
+        let path = join(&partition, &file.name);
         async move { ParquetFile::open_base(&storage, &path, file.size).await?.read(columns) }
     };
     stream::iter(group.files.clone()).map(open).buffered(FILES_AHEAD).try_flatten().boxed()

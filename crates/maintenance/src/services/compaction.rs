@@ -11,26 +11,133 @@ use tributary_hudi::merge::{Counts, Merger};
 use tributary_hudi::metadata::{CompactionOperation, CompactionPlan, WriteStat};
 use tributary_hudi::slice::FileSlice;
 use tributary_hudi::timeline::{Action, Instant, InstantTime};
-use tributary_hudi::view::TableView;
+use tributary_hudi::view::{FileGroup, TableView};
 use tributary_hudi::{Error, inventory};
-use tributary_ledger::{Attempt, Completion, Conflict, Ledger, Pending, Service};
+use tributary_ledger::{Attempt, Completion, Ledger, Pending, Service};
+use tributary_storage::Storage;
+use tributary_table::{Table, scratch_folder};
 
-use super::{Services, Shape, Trigger};
+use super::base_file::{Shape, copy_rows};
+use super::context::{Context, Trigger};
+use super::unlisted_deletes;
+use super::upkeep::require_intact;
 
+/// The key of the [`Shape`] in a plan's extra metadata.
 const SHAPE_KEY: &str = "tributary.shape";
 
-/// The file groups that have at least `min_bytes` of logs.
-fn with_logs(view: &TableView, min_bytes: u64) -> impl Iterator<Item = (&str, &str, &FileSlice)> {
-    let slices = view.partitions().flat_map(|(path, files)| files.slices().map(move |(id, slice)| (path, id, slice)));
-    slices.filter(move |(_, _, slice)| !slice.logs.is_empty() && slice.log_bytes() >= min_bytes)
+#[derive(Default)]
+pub(super) struct Compaction {
+    /// The ledger's time when the compaction that is now waiting fell due.
+    due_since: Option<InstantTime>,
 }
 
-/// A write that may have missed a delete is refused once that delete is compacted. So that slow writers make progress,
-/// a compaction waits for an atomic run, and for the writes that were under way when it fell due.
-fn awaited_write(ledger: &Ledger, due_since: Option<InstantTime>) -> Option<&Pending> {
-    let writes = ledger.pending.iter().filter(|(_, pending)| pending.author.writer_id.is_some());
-    let mut at_risk = writes.filter(|(time, _)| ledger.deletes.added_after(**time).next().is_some());
-    at_risk.find(|(time, pending)| !pending.has_deadline || Some(**time) <= due_since).map(|(_, pending)| pending)
+impl Compaction {
+    /// Resumes the compaction that is planned, or plans one. It returns how many file groups it compacted.
+    pub(super) async fn run(&mut self, context: &mut Context, trigger: Trigger) -> Attempt<usize> {
+        let resumed = context.table.ledger().maintenance.planned(Action::Compaction);
+        let planned = if resumed.is_some() { resumed } else { self.plan(context, trigger).await? };
+        let Some(time) = planned else { return Ok(0) };
+        let stats = execute(context, time, resumed.is_some()).await?;
+        finish(&mut context.table, time, stats).await
+    }
+
+    async fn plan(&mut self, context: &mut Context, trigger: Trigger) -> Attempt<Option<InstantTime>> {
+        unlisted_deletes::list(context).await?;
+        // Before the interval is over, only the groups with very large logs are compacted.
+        let takes_all = context.may_start(Service::Compaction, trigger, || has_stale_log(context));
+        let min_bytes = if takes_all { 0 } else { context.policy.max_log_bytes };
+        let view = context.table.view();
+        let partitions: BTreeSet<String> = with_logs(view, min_bytes).map(|it| it.partition.to_owned()).collect();
+        if partitions.is_empty() || has_plan(view) || !context.may_start(Service::Compaction, trigger, || true) {
+            self.due_since = None;
+            return Ok(None);
+        }
+
+        let Context { table, policy, .. } = context;
+        let due_since = *self.due_since.get_or_insert(table.ledger().last_time);
+        let waits_up_to = (trigger == Trigger::WhenDue).then_some(due_since);
+        if let Some(awaited) = awaited_write(table.ledger(), waits_up_to) {
+            if trigger == Trigger::WhenDue {
+                return Ok(None);
+            }
+            let why = format!("compacting now would discard the atomic run of {}", awaited.author.pod);
+            return Err(Reason::WaitingForClaim.because(why).into());
+        }
+        // A plan cannot be withdrawn, so one that is sure to fail is not made.
+        table.load_all().await?;
+        require_intact(table, partitions).await?;
+
+        let make = |view: &TableView, ledger: &Ledger| {
+            let must_wait = ledger.deletes.unlisted_before.is_some() || awaited_write(ledger, waits_up_to).is_some();
+            if has_plan(view) || must_wait {
+                return Ok(None);
+            }
+            let operations =
+                with_logs(view, min_bytes).map(|it| CompactionOperation::of(it.partition, it.file_id, it.slice));
+            let plan = plan_of(operations.collect(), &Shape::of(ledger, policy))?;
+            Ok(if plan.operations.is_empty() { None } else { Some(plan.encode()?) })
+        };
+        let planned = tributary_table::plan(table, Action::Compaction, &make).await?.done()?;
+        if planned.is_some() {
+            self.due_since = None;
+        }
+        Ok(planned)
+    }
+}
+
+/// Stores the base files of the plan at `time`, unless another engine has completed it.
+async fn execute(context: &mut Context, time: InstantTime, is_resumed: bool) -> Attempt<Vec<WriteStat>> {
+    context.table.load_all().await?;
+    let timeline = context.table.view().timeline();
+    if timeline.visible_since(time).is_some() {
+        return Ok(Vec::new());
+    }
+    let [requested, inflight] = Instant::pending_paths(time, Action::Compaction, timeline.version());
+    let stored = context.table.storage().get_if_present(&requested).await?;
+    let plan = match CompactionPlan::decode(&requested, &stored.unwrap_or_default()) {
+        Ok(plan) => plan,
+        Err(_) => plan_again(context, time, &requested, &inflight).await?,
+    };
+    // Its files may have gone missing since it was made, or have been written off.
+    if is_resumed {
+        let partitions = plan.operations.iter().map(|operation| operation.partition_path.clone()).collect();
+        require_intact(&mut context.table, partitions).await?;
+    }
+    let shape = match plan.extra_metadata.get(SHAPE_KEY) {
+        Some(json) => serde_json::from_str(json).map_err(|error| Error::damaged(&requested, error))?,
+        None => Shape::of(context.table.ledger(), &context.policy),
+    };
+    let mut stats = Vec::new();
+    for (done, operation) in plan.operations.iter().enumerate() {
+        (context.on_progress)(done, plan.operations.len());
+        // The group may have been dropped since the plan.
+        if !context.table.view().is_replaced(&operation.partition_path, &operation.file_id) {
+            stats.push(compact_group(context, time, operation, &shape).await?);
+        }
+    }
+    Ok(stats)
+}
+
+async fn finish(table: &mut Table, time: InstantTime, stats: Vec<WriteStat>) -> Attempt<usize> {
+    let groups = stats.len();
+    tributary_table::complete(table, time, &Completion::Compaction(stats)).await?.done()?;
+    table.load_all().await?;
+    Ok(groups)
+}
+
+/// Counts the logs that have not been compacted.
+pub(super) fn backlog(context: &Context) -> usize {
+    with_logs(context.table.view(), 0).map(|group| group.slice.logs.len()).sum()
+}
+
+/// Yields the file groups that have logs of at least `min_bytes` in all.
+fn with_logs(view: &TableView, min_bytes: u64) -> impl Iterator<Item = FileGroup<'_>> {
+    view.file_groups().filter(move |group| !group.slice.logs.is_empty() && group.slice.log_bytes() >= min_bytes)
+}
+
+fn has_stale_log(context: &Context) -> bool {
+    let mut logs = context.table.view().file_groups().flat_map(|group| &group.slice.logs);
+    logs.any(|log| context.is_older_than(log.visible_since, context.policy.compaction_interval))
 }
 
 /// Another engine's plan is its own to finish, and two plans may not share a group.
@@ -38,191 +145,113 @@ fn has_plan(view: &TableView) -> bool {
     view.timeline().pending().any(|instant| instant.action == Action::Compaction)
 }
 
+/// A write that may have missed a delete is refused once that delete is compacted. So that slow writers make progress,
+/// a compaction waits for an atomic run, and for the writes that were under way when it fell due, at `due_since`.
+fn awaited_write(ledger: &Ledger, due_since: Option<InstantTime>) -> Option<&Pending> {
+    for (&time, pending) in &ledger.pending {
+        let is_at_risk = pending.author.writer_id.is_some() && ledger.deletes.added_after(time).next().is_some();
+        if is_at_risk && (!pending.has_deadline || Some(time) <= due_since) {
+            return Some(pending);
+        }
+    }
+    None
+}
+
 fn plan_of(operations: Vec<CompactionOperation>, shape: &Shape) -> Result<CompactionPlan> {
     let shape = serde_json::to_string(shape).map_err(Error::encoding)?;
     Ok(CompactionPlan { operations, extra_metadata: [(SHAPE_KEY.into(), shape)].into() })
 }
 
-/// The slice without the logs that completed after a compaction began at `time`.
+/// Makes a plan again that is lost or cut short. Its time decides which logs it takes.
+async fn plan_again(
+    context: &mut Context,
+    time: InstantTime,
+    requested: &str,
+    inflight: &str,
+) -> Attempt<CompactionPlan> {
+    // A restore removes a plan on purpose.
+    tributary_table::require_committable(&mut context.table).await?;
+    context.table.load_all().await?;
+    let mut operations = Vec::new();
+    for group in context.table.view().file_groups() {
+        let slice = as_of(group.slice, time);
+        if !slice.logs.is_empty() {
+            operations.push(CompactionOperation::of(group.partition, group.file_id, &slice));
+        }
+    }
+    let plan = plan_of(operations, &Shape::of(context.table.ledger(), &context.policy))?;
+    context.require_planned(time).await?;
+    tracing::warn!(path = requested, "making a compaction's plan again");
+    context.table.storage().replace(requested, plan.encode()?).await?;
+    context.table.storage().put_if_absent(inflight, Vec::new()).await?;
+    Ok(plan)
+}
+
+/// Returns the slice without the logs that completed after a compaction began at `time`.
 fn as_of(slice: &FileSlice, time: InstantTime) -> FileSlice {
     let logs = slice.logs.iter().filter(|log| log.visible_since < time).cloned().collect();
     FileSlice { base: slice.base.clone(), logs }
 }
 
-impl Services {
-    pub(super) async fn compact(&mut self, trigger: Trigger) -> Attempt<usize> {
-        let is_resumed = self.table.ledger().maintenance.planned(Action::Compaction).is_some();
-        let planned = match self.table.ledger().maintenance.planned(Action::Compaction) {
-            None => self.plan_compaction(trigger).await?,
-            planned => planned,
-        };
-        let Some(time) = planned else { return Ok(0) };
+async fn compact_group(
+    context: &mut Context,
+    time: InstantTime,
+    operation: &CompactionOperation,
+    shape: &Shape,
+) -> Attempt<WriteStat> {
+    let partition = &operation.partition_path;
+    let slice = planned_slice(&context.table, time, operation).await?;
+    let storage = context.table.storage().clone();
+    let ordering_fields = context.table.ledger().definition.config.ordering_fields.clone();
+    let merger = Merger::new(storage.clone(), shape.schema.clone(), ordering_fields, context.working_memory());
+    let _memory = context.reserve_memory().await;
+    let merged = merger.merge(partition, &slice).await?;
+    let Counts { kept, updates, inserts, deletes } = merged.counts;
 
-        self.table.load_all().await?;
-        let [path, _] = Instant::pending_paths(time, Action::Compaction, self.table.view().timeline().version());
-        let mut stats = Vec::new();
-        if self.table.view().timeline().visible_since(time).is_none() {
-            let plan = self.compaction_plan(time).await?;
-            // Its files may have gone missing since it was made, or have been written off.
-            if is_resumed {
-                self.require_intact(&plan.operations.iter().map(|it| it.partition_path.clone()).collect()).await?;
-            }
-            let shape = match plan.extra_metadata.get(SHAPE_KEY) {
-                Some(json) => serde_json::from_str(json).map_err(|error| Error::damaged(&path, error))?,
-                None => self.shape(self.table.ledger()),
-            };
-            for (done, operation) in plan.operations.iter().enumerate() {
-                (self.on_progress)(done, plan.operations.len());
-                stats.extend(self.compact_group(time, operation, &shape).await?);
-            }
+    let name = FileName::base(&operation.file_id, time);
+    let path = join(partition, &name);
+    let size = match storage.head_if_present(&path).await? {
+        Some(done) => done.size,
+        None => {
+            // Another keeper may store the file meanwhile and commit its size, so it is never replaced.
+            let detour = format!("{}/{name}", scratch_folder(&context.table));
+            let mut upload = Upload::exclusive(&storage, path.clone(), detour);
+            copy_rows(merged.rows(), shape, partition, &name, &mut upload).await?;
+            context.require_planned(time).await?;
+            upload.create().await?
         }
-        let groups = stats.len();
-        tributary_table::complete(&mut self.table, time, &Completion::Compaction(stats)).await?.done()?;
-        self.table.load_all().await?;
-        Ok(groups)
+    };
+    let rows = stored_rows(&storage, &path, size).await?;
+    if rows != kept + updates + inserts {
+        let why = format!("{path} has {rows} rows, after {kept} kept, {updates} updated and {inserts} inserted");
+        return Err(Reason::CommitRefused.because(why).into());
     }
+    let stat = WriteStat::new(partition, &name, size, slice.base.as_ref().map(|base| &base.name));
+    Ok(WriteStat { num_writes: rows, num_update_writes: updates, num_inserts: inserts, num_deletes: deletes, ..stat })
+}
 
-    pub(super) fn shape(&self, ledger: &Ledger) -> Shape {
-        Shape { schema: ledger.definition.schema.clone(), compression: self.policy.files.compression }
+/// Returns the plan's files, with their sizes. If one of them was written off, it returns what the group has instead.
+async fn planned_slice(table: &Table, time: InstantTime, operation: &CompactionOperation) -> Result<FileSlice> {
+    let partition = &operation.partition_path;
+    let live = table.view().partition(partition).and_then(|files| files.slice(&operation.file_id));
+    let slice = live.map(|live| as_of(live, time)).unwrap_or_default();
+    let names: BTreeSet<String> = slice.files().map(|file| file.name.to_string()).collect();
+    for name in operation.data_file_path.iter().chain(&operation.delta_file_paths) {
+        let path = join(partition, name);
+        if !names.contains(name) && !inventory::written_off(table.storage()).await?.contains(&path) {
+            return Err(Error::damaged(path, "it is missing, or its commit is").into());
+        }
     }
+    Ok(slice)
+}
 
-    async fn plan_compaction(&mut self, trigger: Trigger) -> Attempt<Option<InstantTime>> {
-        self.list_deletes_of_old_logs().await?;
-        let view = self.table.view();
-        let mut logs = with_logs(view, 0).flat_map(|(_, _, slice)| &slice.logs);
-        let is_stale = || logs.any(|log| self.is_older_than(log.visible_since, self.policy.compaction_interval));
-        let min_bytes =
-            if self.may_start(Service::Compaction, trigger, is_stale) { 0 } else { self.policy.max_log_bytes };
-        drop(logs);
-        let partitions: BTreeSet<String> = with_logs(view, min_bytes).map(|(path, ..)| path.to_owned()).collect();
-        if partitions.is_empty() || has_plan(view) || !self.may_start(Service::Compaction, trigger, || true) {
-            self.compaction_due_since = None;
-            return Ok(None);
+/// Counts the rows of a compacted file, which an earlier attempt may have stored.
+async fn stored_rows(storage: &Storage, path: &str, size: u64) -> Result<u64, Error> {
+    match ParquetFile::open_base(storage, path, size).await {
+        Ok(file) => Ok(file.rows()),
+        Err(Error::Damaged { detail, .. }) => {
+            Err(Error::damaged(path, format_args!("{detail}. Delete it, and it is made again")))
         }
-        let due_since = *self.compaction_due_since.get_or_insert(self.table.ledger().last_time);
-        let due_since = Some(due_since).filter(|_| trigger == Trigger::WhenDue);
-        if let Some(awaited) = awaited_write(self.table.ledger(), due_since) {
-            let why = format!("compacting now would discard the atomic run of {}", awaited.author.pod);
-            return if trigger == Trigger::Now { Err(Reason::WaitingForClaim.because(why).into()) } else { Ok(None) };
-        }
-        // A plan cannot be withdrawn, so one that is sure to fail is not made.
-        self.table.load_all().await?;
-        self.require_intact(&partitions).await?;
-
-        let compression = self.policy.files.compression;
-        let make = |view: &TableView, ledger: &Ledger| {
-            if has_plan(view) || ledger.deletes.unlisted_before.is_some() || awaited_write(ledger, due_since).is_some()
-            {
-                return Ok(None);
-            }
-            let groups = with_logs(view, min_bytes).map(|(path, id, slice)| CompactionOperation::of(path, id, slice));
-            let plan = plan_of(groups.collect(), &Shape { schema: ledger.definition.schema.clone(), compression })?;
-            Ok(if plan.operations.is_empty() { None } else { Some(plan.encode()?) })
-        };
-        let planned = tributary_table::plan(&mut self.table, Action::Compaction, &make).await?.done()?;
-        self.compaction_due_since.take_if(|_| planned.is_some());
-        Ok(planned)
-    }
-
-    /// A plan that is lost or cut short is made again. Its time decides which logs it takes.
-    async fn compaction_plan(&mut self, time: InstantTime) -> Attempt<CompactionPlan> {
-        let [requested, inflight] =
-            Instant::pending_paths(time, Action::Compaction, self.table.view().timeline().version());
-        let stored = self.table.storage().get_if_present(&requested).await?;
-        if let Ok(plan) = CompactionPlan::decode(&requested, &stored.unwrap_or_default()) {
-            return Ok(plan);
-        }
-        // A restore removes a plan on purpose.
-        tributary_table::require_committable(&mut self.table).await?;
-        self.table.load_all().await?;
-        let slices = with_logs(self.table.view(), 0).map(|(path, id, slice)| (path, id, as_of(slice, time)));
-        let groups = slices.filter(|(.., slice)| !slice.logs.is_empty());
-        let operations = groups.map(|(path, id, slice)| CompactionOperation::of(path, id, &slice)).collect();
-        let plan = plan_of(operations, &self.shape(self.table.ledger()))?;
-        self.require_planned(time).await?;
-        tracing::warn!(path = requested, "making a compaction's plan again");
-        self.table.storage().replace(&requested, plan.encode()?).await?;
-        self.table.storage().put_if_absent(&inflight, Vec::new()).await?;
-        Ok(plan)
-    }
-
-    /// `None` for a group that has been dropped since the plan.
-    async fn compact_group(
-        &mut self,
-        time: InstantTime,
-        operation: &CompactionOperation,
-        shape: &Shape,
-    ) -> Attempt<Option<WriteStat>> {
-        let CompactionOperation { partition_path: partition, file_id, .. } = operation;
-        if self.table.view().is_replaced(partition, file_id) {
-            return Ok(None);
-        }
-        let slice = self.planned_slice(time, operation).await?;
-        let storage = self.table.storage().clone();
-        let ordering_fields = self.table.ledger().definition.config.ordering_fields.clone();
-        let merger = Merger::new(storage.clone(), shape.schema.clone(), ordering_fields, self.working_memory());
-        let _memory = self.reserve_memory().await;
-        let merged = merger.merge(partition, &slice).await?;
-        let Counts { kept, updates, inserts, deletes } = merged.counts;
-
-        let name = FileName::base(file_id, time);
-        let path = join(partition, &name);
-        let size = match storage.head_if_present(&path).await? {
-            Some(done) => done.size,
-            None => {
-                // Another keeper may store the file meanwhile and commit its size, so it is never replaced.
-                let upload = Upload::exclusive(
-                    &storage,
-                    path.clone(),
-                    format!("{}/{name}", tributary_table::scratch_folder(&self.table)),
-                );
-                let (upload, _) = self.copy_rows(merged.rows(), shape, partition, &name, upload).await?;
-                self.require_planned(time).await?;
-                upload.create().await?
-            }
-        };
-        let rows = match ParquetFile::open_base(&storage, &path, size).await {
-            Ok(file) => file.rows(),
-            Err(Error::Damaged { detail, .. }) => {
-                return Err(Error::damaged(path, format_args!("{detail}. Delete it, and it is made again")).into());
-            }
-            Err(error) => return Err(error.into()),
-        };
-        if rows != kept + updates + inserts {
-            let why = format!("{path} has {rows} rows, after {kept} kept, {updates} updated and {inserts} inserted");
-            return Err(Reason::CommitRefused.because(why).into());
-        }
-        let stat = WriteStat::new(partition, &name, size, slice.base.as_ref().map(|base| &base.name));
-        Ok(Some(WriteStat {
-            num_writes: rows,
-            num_update_writes: updates,
-            num_inserts: inserts,
-            num_deletes: deletes,
-            ..stat
-        }))
-    }
-
-    /// The plan's files, with their sizes. If one of them was written off, it is what the group has instead.
-    async fn planned_slice(&self, time: InstantTime, operation: &CompactionOperation) -> Result<FileSlice> {
-        let partition = &operation.partition_path;
-        let live = self.table.view().partition(partition).and_then(|files| files.slice(&operation.file_id));
-        let slice = live.map(|live| as_of(live, time)).unwrap_or_default();
-        let names: BTreeSet<String> = slice.files().map(|file| file.name.to_string()).collect();
-        let planned = operation.data_file_path.iter().chain(&operation.delta_file_paths);
-        for path in planned.filter(|name| !names.contains(*name)).map(|name| join(partition, name)).collect::<Vec<_>>()
-        {
-            if !inventory::written_off(self.table.storage()).await?.contains(&path) {
-                return Err(Error::damaged(path, "it is missing, or its commit is").into());
-            }
-        }
-        Ok(slice)
-    }
-
-    pub(super) async fn require_planned(&mut self, time: InstantTime) -> Attempt {
-        self.table.sync().await?;
-        if !self.table.ledger().maintenance.planned.contains_key(&time) {
-            return Err(Conflict::OtherService(format!("another keeper has finished {time}")).into());
-        }
-        Ok(())
+        Err(error) => Err(error),
     }
 }

@@ -11,13 +11,14 @@ use tributary_hudi::schema::TableSchema;
 use tributary_hudi::sizes::{RowSizes, steps_of};
 use tributary_hudi::{Error, Result};
 
-/// A row's position, its key's offset, and its entry in the order.
+/// Beside its values, a row that is held takes its position, its key's offset, and its entry in the order.
 const ROW_OVERHEAD_BYTES: usize = 8 + 8 + size_of::<Entry>();
 
 type Batches<'a> = BoxStream<'a, Result<RecordBatch>>;
 /// Gives the same rows in the same order each time.
 type Read<'a> = &'a (dyn Fn() -> Batches<'static> + Sync);
 
+/// Fails unless every field is a column that can be sorted by.
 pub(super) fn check(schema: &TableSchema, fields: &[String]) -> Result<()> {
     let is_plain =
         |field: &&String| schema.arrow().field_with_name(field).is_ok_and(|field| !field.data_type().is_nested());
@@ -27,12 +28,14 @@ pub(super) fn check(schema: &TableSchema, fields: &[String]) -> Result<()> {
     }
 }
 
-/// Ascending, nulls first; equal rows keep their order.
+/// Yields the rows in ascending order with nulls first, and holds about `budget` bytes at most. Equal rows keep their
+/// order.
 pub(super) fn sorted<'a>(read: Read<'a>, fields: &'a [String], budget: usize) -> Batches<'a> {
     let first = Pass { fields, budget, converter: None, after: None, up_to: None, parts: Vec::new(), bytes: 0 };
     let passes = stream::try_unfold(Some(first), move |pass| async move {
         let Some(mut pass) = pass else { return Ok::<_, Error>(None) };
-        let (mut batches, mut position) = (read(), 0);
+        let mut batches = read();
+        let mut position = 0;
         while let Some(batch) = batches.try_next().await? {
             compute(|| pass.offer(&batch, position))?;
             position += batch.num_rows();
@@ -52,7 +55,7 @@ struct Pass<'a> {
     converter: Option<RowConverter>,
     /// The last row of the pass before.
     after: Option<Rank>,
-    /// The last row that there is room for, once one has been turned away.
+    /// The last row that fits the budget, once one has been turned away.
     up_to: Option<Rank>,
     parts: Vec<Part>,
     bytes: usize,
@@ -84,7 +87,7 @@ impl<'a> Pass<'a> {
         };
         let keys = converter.convert_columns(&columns)?;
         self.keep_wanted(Part { rows: batch.clone(), keys, positions: (first..first + batch.num_rows()).collect() })?;
-        if self.bytes > self.budget { self.make_room() } else { Ok(()) }
+        if self.bytes > self.budget { self.defer_highest() } else { Ok(()) }
     }
 
     fn keep_wanted(&mut self, part: Part) -> Result<()> {
@@ -93,10 +96,15 @@ impl<'a> Pass<'a> {
                 && self.up_to.as_ref().is_none_or(|(key, position)| rank <= (key.row(), *position))
         };
         let wanted: BooleanArray = (0..part.positions.len()).map(|row| Some(is_wanted(part.rank(row)))).collect();
-        let Some(converter) = self.converter.as_ref().filter(|_| wanted.has_true()) else { return Ok(()) };
+        if !wanted.has_true() {
+            return Ok(());
+        }
+        let Some(converter) = &self.converter else { return Ok(()) };
         let kept = || wanted.values().set_indices();
         let mut keys = converter.empty_rows(kept().count(), kept().map(|row| part.keys.row(row).data().len()).sum());
-        kept().for_each(|row| keys.push(part.keys.row(row)));
+        for row in kept() {
+            keys.push(part.keys.row(row));
+        }
         let positions: Vec<usize> = kept().map(|row| part.positions[row]).collect();
         let rows = filter_record_batch(&part.rows, &wanted)?;
         self.bytes += rows.get_array_memory_size() + keys.size() + positions.len() * ROW_OVERHEAD_BYTES;
@@ -105,14 +113,20 @@ impl<'a> Pass<'a> {
     }
 
     /// Leaves the highest quarter of what is held to a later pass. One row always stays, so each pass gets on.
-    fn make_room(&mut self) -> Result<()> {
+    fn defer_highest(&mut self) -> Result<()> {
         let order = self.order();
         let bytes: usize = order.iter().map(|entry| entry.bytes).sum();
         let lowest = steps_of(&order, bytes / 4 * 3, |entry| entry.bytes).next().unwrap_or_default();
-        let Some(last) = lowest.last().filter(|_| lowest.len() < order.len()) else { return Ok(()) };
-        let (key, position) = self.rank(*last);
-        (self.up_to, self.bytes) = (Some((key.owned(), position)), 0);
-        std::mem::take(&mut self.parts).into_iter().try_for_each(|part| self.keep_wanted(part))
+        if lowest.is_empty() || lowest.len() == order.len() {
+            return Ok(());
+        }
+        let (key, position) = self.rank(lowest[lowest.len() - 1]);
+        self.up_to = Some((key.owned(), position));
+        self.bytes = 0;
+        for part in std::mem::take(&mut self.parts) {
+            self.keep_wanted(part)?;
+        }
+        Ok(())
     }
 
     fn rank(&self, entry: Entry) -> (Row<'_>, usize) {
@@ -129,15 +143,15 @@ impl<'a> Pass<'a> {
         order
     }
 
-    /// The rows that it has kept, in order, and the next pass if any were left to one.
+    /// Returns the rows that it has kept, in order, and the next pass if any were left to one.
     fn finish(mut self) -> (Batches<'static>, Option<Self>) {
         let order = self.order();
         let parts: Vec<RecordBatch> = self.parts.drain(..).map(|part| part.rows).collect();
         let steps = steps_of(&order, BATCH_BYTES, |entry| entry.bytes.max(BATCH_BYTES / BATCH_ROWS));
-        let places = |step: &[Entry]| step.iter().map(|entry| (entry.part as usize, entry.row as usize)).collect();
-        let steps: Vec<Vec<_>> = steps.map(places).collect();
+        let indices = |step: &[Entry]| step.iter().map(|entry| (entry.part as usize, entry.row as usize)).collect();
+        let steps: Vec<Vec<_>> = steps.map(indices).collect();
         let batches = stream::iter(steps)
-            .map(move |places| Ok(compute(|| interleave_record_batch(&parts.iter().collect::<Vec<_>>(), &places))?));
+            .map(move |indices| Ok(compute(|| interleave_record_batch(&parts.iter().collect::<Vec<_>>(), &indices))?));
         let next = self.up_to.take().map(|last| Self { after: Some(last), bytes: 0, ..self });
         (batches.boxed(), next)
     }

@@ -5,105 +5,118 @@ use std::collections::BTreeSet;
 use tributary_base::{Result, sabotaged};
 use tributary_hudi::Error;
 use tributary_hudi::file::partition_metadata;
-use tributary_hudi::timeline::InstantTime;
-use tributary_hudi::view::{Flaw, FlawKind};
+use tributary_hudi::timeline::{Instant, InstantTime};
+use tributary_hudi::view::FlawKind;
 use tributary_ledger::Amendment;
-use tributary_table::has_our_plan;
+use tributary_table::{Table, has_our_plan};
 
-use super::Services;
+/// Each run lists this many partitions, in turn, so that damage shows also where no service has work.
+const PARTITIONS_PER_RUN: usize = 8;
 
-/// How many partitions each survey lists, in turn, so that damage shows also where no service has work.
-const PATROLLED_PARTITIONS: usize = 8;
+#[derive(Default)]
+pub(super) struct Upkeep {
+    /// The next run lists the partitions after this one. Without it, that run starts at the first.
+    resume_after: Option<String>,
+}
 
-impl Services {
-    /// Lists the whole timeline and the next few partitions.
-    pub(crate) async fn survey(&mut self) -> Result<()> {
-        // The next archival then looks for what a thawed process has put back before the timeline's start.
-        self.archived_round = None;
-        self.table.reload_all().await?;
-        let all = || self.table.view().partitions().map(|(path, _)| path);
-        let later = all().filter(|path| Some(*path) > self.patrolled.as_deref());
-        let next: BTreeSet<String> = later.take(PATROLLED_PARTITIONS).map(str::to_owned).collect();
-        self.patrolled = next.last().filter(|last| Some(last.as_str()) != all().last()).cloned();
-        self.table.view_mut().inspect(&next).await?;
-        self.tend().await
+impl Upkeep {
+    /// Lists the whole timeline and the next few partitions, and acts on what they show.
+    pub(super) async fn run(&mut self, table: &mut Table) -> Result<()> {
+        table.reload_all().await?;
+        let partitions = self.next_partitions(table);
+        table.view_mut().inspect(&partitions).await?;
+        put_in_order(table).await
     }
 
-    pub(super) async fn tend(&mut self) -> Result<()> {
-        self.reconcile_plans().await?;
-        self.mend_flaws().await?;
-        self.take_inventory().await
+    fn next_partitions(&mut self, table: &Table) -> BTreeSet<String> {
+        let paths = table.view().partitions().map(|(path, _)| path);
+        let mut later = paths.filter(|path| Some(*path) > self.resume_after.as_deref());
+        let next: BTreeSet<String> = later.by_ref().take(PARTITIONS_PER_RUN).map(str::to_owned).collect();
+        let has_more = later.next().is_some();
+        self.resume_after = if has_more { next.last().cloned() } else { None };
+        next
     }
+}
 
-    /// Takes on the pending plans of ours that the ledger does not list, and drops those that it lists although they
-    /// are archived.
-    async fn reconcile_plans(&mut self) -> Result<()> {
-        let (planned, timeline) = (&self.table.ledger().maintenance.planned, self.table.view().timeline());
-        let mut unlisted = Vec::new();
-        for instant in timeline.pending().filter(|it| !planned.contains_key(&it.time)).copied().collect::<Vec<_>>() {
-            if has_our_plan(self.table.storage(), timeline, &instant).await? {
-                unlisted.push(instant);
-            }
-        }
-        let archived: Vec<InstantTime> = planned.keys().copied().filter(|time| timeline.has_archived(*time)).collect();
-        if unlisted.is_empty() && archived.is_empty() {
-            return Ok(());
-        }
-        self.table.amend(Amendment::ReconcilePlans { unlisted: &unlisted, archived: &archived }).await
-    }
+/// Brings the ledger's plans, the files and the inventory in line with what the view has found.
+pub(super) async fn put_in_order(table: &mut Table) -> Result<()> {
+    reconcile_plans(table).await?;
+    mend_flaws(table).await?;
+    take_inventory(table).await
+}
 
-    /// Records the files of the partitions that have changed, so that their loss shows after their commits are archived.
-    pub(super) async fn take_inventory(&mut self) -> Result<()> {
-        if sabotaged!(NoInventory) {
-            return Ok(());
-        }
-        self.table.load_all().await?;
-        let ledger = self.table.ledger();
-        let mut settled_before = ledger.settled_before().min(ledger.last_commit.completed);
-        if let Some(first) = self.table.view().timeline().pending().find(|it| !ledger.aborted.contains_key(&it.time)) {
-            settled_before = settled_before.min(first.time);
-        }
-        Ok(self.table.view_mut().take_inventory(settled_before).await?)
-    }
-
-    async fn mend_flaws(&mut self) -> Result<()> {
-        let (storage, mut mended) = (self.table.storage(), BTreeSet::new());
-        for (partition, flaw) in self.table.view().flaws().filter(|(_, flaw)| flaw.kind.can_be_mended()) {
-            tracing::warn!(path = flaw.path, "mending a file: {}", flaw.kind);
-            if flaw.kind == FlawKind::Stray {
-                storage.delete([&flaw.path]).await?;
-            } else {
-                let (path, content) = partition_metadata(partition, self.table.ledger().last_commit.instant);
-                storage.replace(&path, content).await?;
-            }
-            mended.insert(partition.to_owned());
-        }
-        Ok(self.table.view_mut().inspect(&mended).await?)
-    }
-
-    /// Lists the partitions, and fails at a file that a snapshot needs but that is gone or cut short. It also fails if
-    /// any partition has a file whose commit is lost.
-    pub(super) async fn require_intact(&mut self, partitions: &BTreeSet<String>) -> Result<()> {
-        let orphans = self.table.view().flaws().filter(|(_, flaw)| matches!(flaw.kind, FlawKind::Orphan(_)));
-        let mut suspect: BTreeSet<String> = orphans.map(|(partition, _)| partition.to_owned()).collect();
-        suspect.extend(partitions.iter().cloned());
-        self.table.view_mut().inspect(&suspect).await?;
-        let damage = self.damage().find(|(partition, _)| suspect.contains(*partition));
-        damage.map_or(Ok(()), |(_, flaw)| Err(Error::from(flaw).into()))
-    }
-
-    /// Fails for as long as a partition that was found damaged stays so. On a healthy table it makes no request.
-    pub(super) async fn require_no_damage(&mut self) -> Result<()> {
-        loop {
-            let Some(partition) = self.damage().next().map(|(partition, _)| partition.to_owned()) else {
-                return Ok(());
-            };
-            self.table.reload_all().await?;
-            self.require_intact(&[partition].into()).await?;
+/// Takes on the pending plans of ours that the ledger does not list, and drops those that it lists although they are
+/// archived.
+async fn reconcile_plans(table: &mut Table) -> Result<()> {
+    let planned = &table.ledger().maintenance.planned;
+    let timeline = table.view().timeline();
+    let unknown: Vec<Instant> = timeline.pending().filter(|it| !planned.contains_key(&it.time)).copied().collect();
+    let mut unlisted = Vec::new();
+    for instant in unknown {
+        if has_our_plan(table.storage(), timeline, &instant).await? {
+            unlisted.push(instant);
         }
     }
-
-    fn damage(&self) -> impl Iterator<Item = (&str, &Flaw)> {
-        self.table.view().flaws().filter(|(_, flaw)| !flaw.kind.can_be_mended())
+    let archived: Vec<InstantTime> = planned.keys().copied().filter(|time| timeline.has_archived(*time)).collect();
+    if unlisted.is_empty() && archived.is_empty() {
+        return Ok(());
     }
+    table.amend(Amendment::ReconcilePlans { unlisted: &unlisted, archived: &archived }).await
+}
+
+async fn mend_flaws(table: &mut Table) -> Result<()> {
+    let mut mended = BTreeSet::new();
+    for (partition, flaw) in table.view().flaws().filter(|(_, flaw)| flaw.kind.can_be_mended()) {
+        tracing::warn!(path = flaw.path, "mending a file: {}", flaw.kind);
+        if flaw.kind == FlawKind::Stray {
+            table.storage().delete([&flaw.path]).await?;
+        } else {
+            let (path, content) = partition_metadata(partition, table.ledger().last_commit.instant);
+            table.storage().replace(&path, content).await?;
+        }
+        mended.insert(partition.to_owned());
+    }
+    Ok(table.view_mut().inspect(&mended).await?)
+}
+
+/// Records the files of the partitions that have changed, so that their loss shows after their commits are archived.
+pub(super) async fn take_inventory(table: &mut Table) -> Result<()> {
+    if sabotaged!(NoInventory) {
+        return Ok(());
+    }
+    table.load_all().await?;
+    let ledger = table.ledger();
+    let mut settled_before = ledger.settled_before().min(ledger.last_commit.completed);
+    if let Some(first) = table.view().timeline().pending().find(|it| !ledger.aborted.contains_key(&it.time)) {
+        settled_before = settled_before.min(first.time);
+    }
+    Ok(table.view_mut().take_inventory(settled_before).await?)
+}
+
+/// Lists the partitions, and fails at a file that a snapshot needs but that is gone or cut short. It also fails if any
+/// partition has a file whose commit is lost.
+pub(super) async fn require_intact(table: &mut Table, mut partitions: BTreeSet<String>) -> Result<()> {
+    for (partition, flaw) in table.view().flaws() {
+        if matches!(flaw.kind, FlawKind::Orphan(_)) {
+            partitions.insert(partition.to_owned());
+        }
+    }
+    table.view_mut().inspect(&partitions).await?;
+    match table.view().damage().find(|(partition, _)| partitions.contains(*partition)) {
+        Some((_, flaw)) => Err(Error::from(flaw).into()),
+        None => Ok(()),
+    }
+}
+
+/// Fails for as long as a partition that was found damaged stays so. On a healthy table it makes no request.
+pub(super) async fn require_no_damage(table: &mut Table) -> Result<()> {
+    while let Some(partition) = first_damaged_partition(table) {
+        table.reload_all().await?;
+        require_intact(table, [partition].into()).await?;
+    }
+    Ok(())
+}
+
+fn first_damaged_partition(table: &Table) -> Option<String> {
+    table.view().damage().next().map(|(partition, _)| partition.to_owned())
 }

@@ -23,7 +23,7 @@ use tributary_api::{
 };
 use tributary_base::{Host, Reason, Result};
 use tributary_maintenance::Keeper;
-use tributary_maintenance::catalog::CatalogSync;
+use tributary_publish::CatalogSync;
 use tributary_storage::Storage;
 use tributary_storage::config::SecretKeys;
 use tributary_writer::Worker;
@@ -205,7 +205,7 @@ impl Pod {
                 let task = tokio::spawn(async move {
                     // Both run in this task, so that a panic in either is reported.
                     tokio::select! {
-                        () = catalogs.run_beside(keeper, stop) => {}
+                        () = catalogs::run_beside(&catalogs, keeper, stop) => {}
                         () = following.then(|()| pending()) => {}
                     }
                     Ok(())

@@ -15,7 +15,7 @@ use tributary_base::Problem;
 use tributary_hudi::config::TableType;
 use tributary_ledger::{Checkpoint, Feature, Ledger, Partition, RecordCounts, Service, Tally};
 use tributary_maintenance::KeeperStatus;
-use tributary_maintenance::catalog::CatalogStatus;
+use tributary_publish::CatalogStatus;
 use tributary_source::files::files_read;
 use tributary_source::{Kind, Seek};
 use tributary_writer::{Activity, WorkerStatus};

@@ -8,9 +8,9 @@ use async_trait::async_trait;
 use tokio::net::TcpStream;
 use tributary_base::{Problem, Reason, Result};
 
-use super::entry::{OUTPUT_FORMAT, SERDE, TABLE_TYPE, unescape};
+use super::entry::{Column, Entry, Found, OUTPUT_FORMAT, Partition, SERDE, TABLE_TYPE, unescape};
+use super::target::{Catalog, PARTITIONS_AT_ONCE};
 use super::thrift::{self, Value};
-use super::{Catalog, Column, Entry, Found, PARTITIONS_AT_ONCE, Partition};
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(5);
 /// Changing the columns of every partition can take long.
@@ -24,13 +24,14 @@ const PARTITION_STORAGE: i16 = 6;
 const STORAGE_COLUMNS: i16 = 1;
 const STORAGE_LOCATION: i16 = 2;
 
+/// A client of a Hive metastore, without TLS or Kerberos.
 pub struct HiveMetastore {
-    /// `HOST:PORT`
+    /// The metastore's `HOST:PORT`.
     pub address: String,
 }
 
 impl HiveMetastore {
-    /// `None` if the method throws the exception with the id `expected`.
+    /// Calls a method. It returns `None` if the method throws the exception with the id `expected`.
     async fn call(&self, method: &str, arguments: Value, expected: Option<i16>) -> Result<Option<Value>> {
         let about = |reason: Reason, what: &dyn std::fmt::Display| -> Problem {
             reason.because(format_args!("the metastore at {}: {what}", self.address))
@@ -77,10 +78,11 @@ impl HiveMetastore {
         Ok(listed.iter().flat_map(Value::items).map(Value::text).collect())
     }
 
-    /// Those of the `wanted` that exist. The metastore is asked for them by its own spelling of their names.
+    /// Returns those of the `wanted` that exist. The metastore is asked for them by its own spelling of their names.
     async fn stored_partitions(&self, entry: &Entry, wanted: &BTreeSet<Vec<String>>) -> Result<Vec<Value>> {
-        let (mut existing, mut partitions) = (self.partition_names(entry).await?, Vec::new());
+        let mut existing = self.partition_names(entry).await?;
         existing.retain(|name| wanted.contains(&values_in(name)));
+        let mut partitions = Vec::new();
         for some in existing.chunks(PARTITIONS_AT_ONCE) {
             let found = self.call("get_partitions_by_names", names(entry).with(3, Value::texts(some)), None).await?;
             partitions.extend(found.iter().flat_map(Value::items).cloned());
@@ -125,7 +127,8 @@ impl Catalog for HiveMetastore {
 
     async fn update(&self, entry: &Entry, has_new_columns: bool) -> Result<()> {
         let Some(table) = self.table(entry).await? else { return self.create(entry).await };
-        let (storage, mut properties) = (table.field(TABLE_STORAGE).clone(), table.field(TABLE_PROPERTIES).entries());
+        let storage = table.field(TABLE_STORAGE).clone();
+        let mut properties = table.field(TABLE_PROPERTIES).entries();
         let columns = columns(&entry.columns, storage.field(STORAGE_COLUMNS).items());
         properties.extend(entry.properties.clone());
         let table = table.with(TABLE_STORAGE, storage.with(STORAGE_COLUMNS, columns));
@@ -178,7 +181,7 @@ fn values_in(partition_name: &str) -> Vec<String> {
     partition_name.split('/').filter_map(|level| Some(unescape(level.split_once('=')?.1))).collect()
 }
 
-/// Most requests start with these.
+/// Returns the database's name and the table's, with which most requests start.
 fn names(entry: &Entry) -> Value {
     Value::of([(1, entry.database.as_str().into()), (2, entry.name.as_str().into())])
 }

@@ -12,15 +12,18 @@ const REPLY: [u8; 4] = [0x80, 1, 0, 2];
 const EXCEPTION: [u8; 4] = [0x80, 1, 0, 3];
 
 const BOOL: u8 = 2;
+const BYTE: u8 = 3;
+const DOUBLE: u8 = 4;
 const I16: u8 = 6;
 const I32: u8 = 8;
+const I64: u8 = 10;
 const STRING: u8 = 11;
 const STRUCT: u8 = 12;
 const MAP: u8 = 13;
 const SET: u8 = 14;
 const LIST: u8 = 15;
 
-/// Each `u8` is a type's code.
+/// A value of any Thrift type. Each `u8` is a type's code.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Value {
     /// A number or a boolean, as it is sent.
@@ -64,13 +67,9 @@ impl Value {
         Self::Map([STRING, STRING], entries.collect())
     }
 
-    pub(super) fn get(&self, id: i16) -> Option<&Self> {
-        if let Self::Struct(fields) = self { fields.get(&id) } else { None }
-    }
-
     /// A field that is absent reads as empty.
     pub(super) fn field(&self, id: i16) -> &Self {
-        self.get(id).unwrap_or(&ABSENT)
+        if let Self::Struct(fields) = self { fields.get(&id).unwrap_or(&ABSENT) } else { &ABSENT }
     }
 
     pub(super) fn with(mut self, id: i16, value: Self) -> Self {
@@ -120,11 +119,16 @@ impl Value {
             }
             Self::Items([_, code], items) => {
                 start(&[*code], items.len());
-                items.iter().for_each(|item| item.write(out));
+                for item in items {
+                    item.write(out);
+                }
             }
             Self::Map(codes, entries) => {
                 start(codes, entries.len());
-                entries.iter().flat_map(|(key, value)| [key, value]).for_each(|item| item.write(out));
+                for (key, value) in entries {
+                    key.write(out);
+                    value.write(out);
+                }
             }
         }
     }
@@ -138,7 +142,10 @@ impl From<&str> for Value {
 
 pub(super) fn encode_call(method: &str, arguments: &Value) -> Vec<u8> {
     let mut out = CALL.to_vec();
-    [&method.into(), &Value::int(1), arguments].iter().for_each(|part| part.write(&mut out));
+    let sequence = Value::int(1);
+    for part in [&method.into(), &sequence, arguments] {
+        part.write(&mut out);
+    }
     out
 }
 
@@ -149,7 +156,9 @@ pub(super) fn read_reply(input: impl Read) -> io::Result<Result<Value, String>> 
     if kind != REPLY && kind != EXCEPTION {
         return Err(invalid("the answer is not in Thrift's binary protocol"));
     }
-    let (_method, _sequence, body) = (reader.value(STRING, 0)?, reader.value(I32, 0)?, reader.value(STRUCT, 0)?);
+    let _method = reader.value(STRING, 0)?;
+    let _sequence = reader.value(I32, 0)?;
+    let body = reader.value(STRUCT, 0)?;
     Ok(if kind == REPLY { Ok(body) } else { Err(body.field(1).text()) })
 }
 
@@ -165,10 +174,10 @@ impl<R: Read> Reader<R> {
         }
         self.values_left -= 1;
         Ok(match code {
-            BOOL | 3 => Value::Fixed(code, self.bytes(1)?),
+            BOOL | BYTE => Value::Fixed(code, self.bytes(1)?),
             I16 => Value::Fixed(code, self.bytes(2)?),
             I32 => Value::Fixed(code, self.bytes(4)?),
-            4 | 10 => Value::Fixed(code, self.bytes(8)?),
+            DOUBLE | I64 => Value::Fixed(code, self.bytes(8)?),
             STRING => Value::Text(self.length().and_then(|length| self.bytes(length))?),
             STRUCT => {
                 let mut fields = BTreeMap::new();
@@ -237,9 +246,9 @@ mod tests {
     fn a_damaged_or_deep_answer_is_an_error() {
         let whole = reply(&sample());
         assert!((0..whole.len()).all(|length| read_reply(&whole[..length]).is_err()));
-        let refused = (0..whole.len()).filter(|&place| {
+        let refused = (0..whole.len()).filter(|&index| {
             let mut damaged = whole.clone();
-            damaged[place] = 0xff;
+            damaged[index] = 0xff;
             read_reply(&damaged[..]).is_err()
         });
         assert!(refused.count() > whole.len() / 2);

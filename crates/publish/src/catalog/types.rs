@@ -17,7 +17,7 @@ pub(super) fn hive(stored: &DataType) -> String {
     }
 }
 
-/// As JSON.
+/// Returns the JSON by which Spark describes these columns.
 pub(super) fn spark_schema(fields: impl Iterator<Item = Field>) -> String {
     spark(&DataType::Struct(fields.collect())).to_string()
 }

@@ -10,10 +10,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use tributary_base::{Reason, Result};
 use tributary_hudi::config::TableConfig;
 
-use super::entry::dashed;
-use super::{Catalog, Entry, PARTITIONS_AT_ONCE, Partition};
+use super::entry::{Entry, Partition, dashed};
+use super::target::{Catalog, PARTITIONS_AT_ONCE};
 
-/// A value is taken, given up and replaced in three. The rest allow for another keeper.
+/// A value is taken, given up and replaced in three rounds. The rest allow for another keeper.
 const MAX_ROUNDS: usize = 8;
 
 #[derive(Debug, Default, PartialEq)]
@@ -22,13 +22,13 @@ struct Steps {
     additions: Vec<Partition>,
 }
 
-/// Whether another folder could have this partition's value.
+/// Returns whether another folder could have this partition's value.
 pub(super) fn can_collide(partition: &Partition, config: &TableConfig) -> bool {
     let is_plain_text = matches!(&config.partition_by[..], [level] if level.date.is_none());
     is_plain_text && !config.hive_style && !config.url_encode && partition.path.contains(['/', '-'])
 }
 
-/// Returns how many partitions it added.
+/// Registers each partition under a value of its own, and returns how many it added.
 pub(super) async fn register(catalog: &dyn Catalog, entry: &Entry, partitions: &[Partition]) -> Result<usize> {
     let mut folders: BTreeSet<String> = partitions.iter().map(|partition| partition.path.clone()).collect();
     let mut added = 0;
@@ -55,7 +55,8 @@ pub(super) async fn register(catalog: &dyn Catalog, entry: &Entry, partitions: &
 /// `held` has the folder of each registered value, if that lies in the table. `folders` is left with those that the
 /// next round must look at: an addition may lose to another keeper's.
 fn plan(folders: &mut BTreeSet<String>, held: &BTreeMap<&str, Option<&str>>) -> Steps {
-    let (mut steps, mut offered) = (Steps::default(), BTreeSet::new());
+    let mut steps = Steps::default();
+    let mut offered = BTreeSet::new();
     for folder in std::mem::take(folders) {
         let value = dashed(&folder);
         let under = |value: &str| Partition { path: folder.clone(), values: vec![value.to_owned()] };
@@ -63,10 +64,15 @@ fn plan(folders: &mut BTreeSet<String>, held: &BTreeMap<&str, Option<&str>>) -> 
         // A value that points anywhere else has been moved there by somebody, and stands for this folder.
         let rival = holder.copied().flatten().filter(|other| *other != folder && dashed(other) == value);
         let has_exact_value = value != folder && held.contains_key(folder.as_str());
+        if has_exact_value || (holder.is_some() && rival.is_none()) {
+            continue;
+        }
         match rival {
-            _ if has_exact_value => continue,
-            None if holder.is_some() => continue,
-            None => steps.additions.extend(offered.insert(value.clone()).then(|| under(&value))),
+            None => {
+                if offered.insert(value.clone()) {
+                    steps.additions.push(under(&value));
+                }
+            }
             Some(rival) if value == folder => {
                 steps.moves.push(under(&value));
                 folders.insert(rival.to_owned());

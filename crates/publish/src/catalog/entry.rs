@@ -7,46 +7,65 @@ use tributary_hudi::config::{TableConfig, TableType};
 use tributary_hudi::schema::{Field, META_COLUMNS, Type};
 use tributary_ledger::Definition;
 
-use super::{Target, types};
+use super::target::Target;
+use super::types;
 
 pub(super) const SERDE: &str = "org.apache.hadoop.hive.ql.io.parquet.serde.ParquetHiveSerDe";
 pub(super) const OUTPUT_FORMAT: &str = "org.apache.hadoop.hive.ql.io.parquet.MapredParquetOutputFormat";
 pub(super) const TABLE_TYPE: &str = "EXTERNAL_TABLE";
 const BASE_FILES: &str = "org.apache.hudi.hadoop.HoodieParquetInputFormat";
 const WITH_LOGS: &str = "org.apache.hudi.hadoop.realtime.HoodieParquetRealtimeInputFormat";
-/// The longest property that a metastore's database is sure to hold.
+/// A metastore's database is sure to hold a property of this length.
 const PROPERTY_CHARACTERS: usize = 4000;
 
-/// In lower case, as catalogs keep it.
+/// A column, in lower case as catalogs keep it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Column {
+    /// The column's name.
     pub name: String,
+    /// Its type, as Hive spells it.
     pub hive_type: String,
 }
 
+/// A table as a catalog is to have it.
 #[derive(Clone, Debug)]
 pub struct Entry {
+    /// The database that it is registered in.
     pub database: String,
+    /// The name that it is registered under.
     pub name: String,
+    /// The URL of the table's folder.
     pub location: String,
+    /// Its columns, with Hudi's meta columns and without the partition keys.
     pub columns: Vec<Column>,
+    /// The columns that it is partitioned by.
     pub partition_keys: Vec<Column>,
+    /// The Java class through which Hive reads it.
     pub input_format: &'static str,
+    /// Whether it shows only the base files of a merge-on-read table.
     pub is_read_optimized: bool,
+    /// The properties that we set. The catalog may have others.
     pub properties: BTreeMap<String, String>,
 }
 
 /// What a catalog has under an entry's name.
 pub struct Found {
+    /// The URL of the table's folder, as the catalog spells it.
     pub location: String,
+    /// Its columns, without the partition keys.
     pub columns: Vec<Column>,
+    /// The columns that it is partitioned by.
     pub partition_keys: Vec<Column>,
+    /// All of its properties.
     pub properties: BTreeMap<String, String>,
 }
 
+/// A partition as a catalog is to have it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Partition {
+    /// Its folder within the table.
     pub path: String,
+    /// Its value for each partition key.
     pub values: Vec<String>,
 }
 
@@ -57,7 +76,7 @@ impl Column {
 }
 
 impl Entry {
-    /// One for a copy-on-write table, and three for merge-on-read.
+    /// Returns a table's entries. A copy-on-write table has one, and a merge-on-read table has three.
     pub(super) fn all(target: &Target, Definition { config, schema, .. }: &Definition) -> Vec<Self> {
         let is_key = |field: &&Field| config.partition_by.iter().any(|level| level.field == field.name);
         let meta = META_COLUMNS.map(|name| Field::new(name, Type::String, true));
@@ -94,7 +113,7 @@ impl Entry {
     }
 
     /// Refuses somebody else's table, and keeps the catalog's own spelling of the location.
-    pub(super) fn take_place_of(&mut self, found: &Found) -> Result<()> {
+    pub(super) fn take_over(&mut self, found: &Found) -> Result<()> {
         let taken = |why: String| {
             let (database, name) = (&self.database, &self.name);
             Err(Reason::CatalogRefused
@@ -121,48 +140,69 @@ impl Entry {
         format!("{}/{}", self.location, partition.path)
     }
 
-    /// The path within the table of a location that the catalog holds.
+    /// Returns the path within the table of a location that the catalog holds.
     pub(super) fn folder_at<'a>(&self, location: &'a str) -> Option<&'a str> {
-        let ((scheme, root), (their_scheme, path)) = (same_form(&self.location), same_form(location));
-        path.strip_prefix(root)?.strip_prefix('/').filter(|_| scheme == their_scheme)
+        let (scheme, root) = same_form(&self.location);
+        let (their_scheme, path) = same_form(location);
+        if scheme != their_scheme {
+            return None;
+        }
+        path.strip_prefix(root)?.strip_prefix('/')
     }
 }
 
+/// Splits a location into a scheme and a path that are equal for all of its spellings.
 fn same_form(location: &str) -> (&str, &str) {
     let (scheme, rest) = location.split_once(':').unwrap_or_default();
     (if scheme == "s3a" { "s3" } else { scheme }, rest.trim_matches('/'))
 }
 
-/// With these, Spark reads the table as a Hudi data source.
+/// Returns the properties with which Spark reads the table as a Hudi data source.
 fn spark_properties(data: &[&Field], keys: &[&Field]) -> BTreeMap<String, String> {
     let schema: Vec<char> = types::spark_schema(data.iter().chain(keys).map(|field| field.arrow())).chars().collect();
     let parts = schema.chunks(PROPERTY_CHARACTERS);
-    let mut properties =
-        vec![("provider".into(), "hudi".into()), ("schema.numParts".to_owned(), parts.len().to_string())];
-    properties.extend(parts.enumerate().map(|(place, part)| (format!("schema.part.{place}"), part.iter().collect())));
-    properties.extend((!keys.is_empty()).then(|| ("schema.numPartCols".into(), keys.len().to_string())));
+    let mut properties = BTreeMap::new();
+    let mut set = |key: &str, value: String| properties.insert(format!("spark.sql.sources.{key}"), value);
+    set("provider", "hudi".into());
+    set("schema.numParts", parts.len().to_string());
+    for (index, part) in parts.enumerate() {
+        set(&format!("schema.part.{index}"), part.iter().collect());
+    }
+    if !keys.is_empty() {
+        set("schema.numPartCols", keys.len().to_string());
+    }
+    for (index, key) in keys.iter().enumerate() {
+        set(&format!("schema.partCol.{index}"), key.name.clone());
+    }
     properties
-        .extend(keys.iter().enumerate().map(|(place, key)| (format!("schema.partCol.{place}"), key.name.clone())));
-    properties.into_iter().map(|(key, value)| (format!("spark.sql.sources.{key}"), value)).collect()
 }
 
 impl Partition {
-    /// `None` for a folder that is no partition of such a table.
+    /// Reads the values from a folder's path. It returns `None` for a folder that is no partition of such a table.
     pub(super) fn of(path: &str, config: &TableConfig) -> Option<Self> {
         let levels = &config.partition_by;
         // Only a table's sole partition field can span several folders.
         let folders: Vec<&str> = if levels.len() == 1 { vec![path] } else { path.split('/').collect() };
-        let values = folders.iter().zip(levels).map(|(folder, level)| {
-            let value = if config.hive_style { folder.strip_prefix(&level.field)?.strip_prefix('=')? } else { folder };
-            let value = if config.hive_style { value.to_owned() } else { dashed(value) };
-            Some(if config.url_encode { unescape(&value) } else { value }).filter(|value| !value.is_empty())
-        });
-        let values = values.collect::<Option<_>>().filter(|_| folders.len() == levels.len())?;
+        if folders.len() != levels.len() {
+            return None;
+        }
+        let mut values = Vec::new();
+        for (folder, level) in folders.iter().zip(levels) {
+            let value = if config.hive_style {
+                folder.strip_prefix(&level.field)?.strip_prefix('=')?.to_owned()
+            } else {
+                dashed(folder)
+            };
+            if value.is_empty() {
+                return None;
+            }
+            values.push(if config.url_encode { unescape(&value) } else { value });
+        }
         Some(Self { path: path.to_owned(), values })
     }
 }
 
-/// The value that Hudi's own sync gives a folder of several levels.
+/// Returns the value that Hudi's own sync gives a folder of several levels.
 pub(super) fn dashed(folder: &str) -> String {
     folder.replace('/', "-")
 }

@@ -9,29 +9,35 @@ use object_store::client::{HttpClient, HttpRequest};
 use serde_json::{Value, json};
 use tributary_base::{Problem, Reason, Result};
 
-use super::entry::{OUTPUT_FORMAT, SERDE, TABLE_TYPE};
-use super::{Catalog, Column, Entry, Found, PARTITIONS_AT_ONCE, Partition};
+use super::entry::{Column, Entry, Found, OUTPUT_FORMAT, Partition, SERDE, TABLE_TYPE};
+use super::target::{Catalog, PARTITIONS_AT_ONCE};
 
 const NOT_FOUND: &str = "EntityNotFoundException";
 const ALREADY_EXISTS: &str = "AlreadyExistsException";
 const MAX_REPLY_BYTES: usize = 128 << 20;
-/// What Glue takes back of a table or a partition that it has given.
+/// Of a table or a partition that it has given, Glue takes back only these fields.
 const TABLE_INPUT: [&str; 8] =
     ["Name", "Description", "Owner", "Retention", "StorageDescriptor", "PartitionKeys", "TableType", "Parameters"];
 const PARTITION_INPUT: [&str; 3] = ["Values", "StorageDescriptor", "Parameters"];
 
+/// A client of AWS Glue's Data Catalog.
 pub struct Glue {
+    /// The client that sends the requests.
     pub http: HttpClient,
+    /// Glue's URL, without a slash at its end.
     pub endpoint: String,
+    /// The region that requests are signed for.
     pub region: String,
+    /// The AWS account that owns the catalog, if it is not the caller's own.
     pub catalog_id: Option<String>,
+    /// The identity that signs the requests.
     pub credentials: AwsCredentialProvider,
 }
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
 
 impl Glue {
-    /// `None` if Glue answers with the error `expected`.
+    /// Calls an action. It returns `None` if Glue answers with the error `expected`.
     async fn call(&self, action: &str, mut request: Value, expected: &str) -> Result<Option<Value>> {
         if let Some(id) = &self.catalog_id {
             request["CatalogId"] = id.as_str().into();
@@ -60,8 +66,9 @@ impl Glue {
         request.headers_mut().insert("x-amz-target", format!("AWSGlue.{action}").parse()?);
         AwsAuthorizer::new(&credential, "glue", &self.region).try_authorize(&mut request, None)?;
         let response = self.http.execute(request).await?;
-        let (status, mut pieces, mut reply) =
-            (response.status().as_u16(), response.into_body().bytes_stream(), Vec::new());
+        let status = response.status().as_u16();
+        let mut pieces = response.into_body().bytes_stream();
+        let mut reply = Vec::new();
         while let Some(piece) = pieces.try_next().await? {
             reply.extend_from_slice(&piece);
             if reply.len() > MAX_REPLY_BYTES {
@@ -72,8 +79,8 @@ impl Glue {
     }
 
     fn failed(&self, action: &str, kind: &str, message: &str) -> Problem {
-        let passes = ["Throttling", "ConcurrentModification", "OperationTimeout", "InternalService"];
-        let reason = if passes.iter().any(|start| kind.starts_with(start)) {
+        let transient = ["Throttling", "ConcurrentModification", "OperationTimeout", "InternalService"];
+        let reason = if transient.iter().any(|start| kind.starts_with(start)) {
             Reason::CatalogUnreachable
         } else {
             Reason::CatalogRefused
@@ -87,7 +94,7 @@ impl Glue {
         reason.because(format_args!("Glue at {}: {action}: {what}", self.endpoint))
     }
 
-    /// For an action on many partitions, which reports each one's failure apart.
+    /// Calls an action on many partitions, which reports each one's failure apart.
     async fn call_for_each(&self, action: &str, request: Value, expected: &str) -> Result<()> {
         let reply = self.call(action, request, "").await?.unwrap_or_default();
         let mut errors = items(&reply["Errors"]).iter().map(|error| &error["ErrorDetail"]);
@@ -103,9 +110,10 @@ impl Glue {
         Ok(found.map(|reply| reply["Table"].clone()))
     }
 
-    /// Without their columns.
+    /// Returns the table's partitions, without their columns.
     async fn stored_partitions(&self, entry: &Entry) -> Result<Vec<Value>> {
-        let (mut request, mut partitions) = (of_table(entry, "ExcludeColumnSchema", true.into()), Vec::new());
+        let mut request = of_table(entry, "ExcludeColumnSchema", true.into());
+        let mut partitions = Vec::new();
         loop {
             let page = self.call("GetPartitions", request.clone(), "").await?.unwrap_or_default();
             partitions.extend(items(&page["Partitions"]).iter().map(|partition| only(partition, &PARTITION_INPUT)));
@@ -219,7 +227,7 @@ fn storage(entry: &Entry, location: &str) -> Value {
     })
 }
 
-/// `input` is an object: a table or a partition.
+/// Sets the columns of `input`, which is a table or a partition.
 fn with_columns(mut input: Value, entry: &Entry) -> Value {
     let columns = columns(&entry.columns, items(&input["StorageDescriptor"]["Columns"]));
     let mut storage = input["StorageDescriptor"].as_object().cloned().unwrap_or_default();

@@ -1,0 +1,15 @@
+//! What the keeper's loop and the scheduler's have in common.
+
+use std::time::Duration;
+
+use tributary_base::{Problem, Reason};
+
+/// The pause between two rounds. An idle round is one read of the ledger.
+pub(crate) const ROUND_INTERVAL: Duration = Duration::from_secs(2);
+/// The pause between the rounds that also list folders, to find what the ledger does not show.
+pub(crate) const RESCAN_INTERVAL: Duration = Duration::from_secs(60);
+
+/// Returns whether the table must be opened anew after this problem. After a panic its view may be half changed.
+pub(crate) fn needs_reopening(problem: &Problem) -> bool {
+    matches!(problem.reason, Reason::TableNotReady | Reason::Internal)
+}

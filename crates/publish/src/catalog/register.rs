@@ -1,0 +1,75 @@
+//! Brings one catalog up to one state of the table.
+
+use std::collections::BTreeSet;
+
+use tributary_base::{Problem, Result};
+use tributary_ledger::Definition;
+
+use super::collisions;
+use super::entry::{Entry, Found, Partition};
+use super::target::{Catalog, PARTITIONS_AT_ONCE, Target};
+
+/// All that a catalog shows of a table.
+#[derive(PartialEq)]
+pub(super) struct Snapshot {
+    pub(super) definition: Definition,
+    pub(super) partitions: BTreeSet<String>,
+}
+
+/// Registers the snapshot, and returns how many partitions it added. `synced` is what the catalog was last brought
+/// up to. Without it, the catalog is asked what it has.
+pub(super) async fn register(target: &Target, snapshot: &Snapshot, synced: Option<&Snapshot>) -> Result<usize> {
+    let catalog = target.catalog.as_deref().map_err(Problem::clone)?;
+    let config = &snapshot.definition.config;
+    let new = snapshot.partitions.iter().filter(|path| synced.is_none_or(|it| !it.partitions.contains(*path)));
+    let (colliding, plain): (Vec<_>, Vec<_>) =
+        new.filter_map(|path| Partition::of(path, config)).partition(|it| collisions::can_collide(it, config));
+
+    let mut added = 0;
+    for (entry, found) in find_entries(target, catalog, &snapshot.definition).await? {
+        let mut lacking = plain.clone();
+        match found {
+            // Somebody has dropped the table, and its partitions with it.
+            None if synced.is_some() => return Box::pin(register(target, snapshot, None)).await,
+            None => catalog.create(&entry).await?,
+            Some(found) => {
+                update_if_changed(catalog, &entry, &found).await?;
+                if synced.is_none() && !lacking.is_empty() {
+                    let known = catalog.partitions(&entry).await?;
+                    lacking.retain(|partition| !known.contains(&partition.values));
+                }
+            }
+        }
+        for some in lacking.chunks(PARTITIONS_AT_ONCE) {
+            catalog.add_partitions(&entry, some).await?;
+        }
+        added = added.max(lacking.len() + collisions::register(catalog, &entry, &colliding).await?);
+    }
+    Ok(added)
+}
+
+/// Looks up all of the table's entries first, so that none is written if one of the names is somebody else's.
+async fn find_entries(
+    target: &Target,
+    catalog: &dyn Catalog,
+    definition: &Definition,
+) -> Result<Vec<(Entry, Option<Found>)>> {
+    let mut entries = Vec::new();
+    for mut entry in Entry::all(target, definition) {
+        let found = catalog.find(&entry).await?;
+        if let Some(found) = &found {
+            entry.take_over(found)?;
+        }
+        entries.push((entry, found));
+    }
+    Ok(entries)
+}
+
+async fn update_if_changed(catalog: &dyn Catalog, entry: &Entry, found: &Found) -> Result<()> {
+    let has_new_columns = found.columns != entry.columns;
+    let has_new_properties = entry.properties.iter().any(|(key, value)| found.properties.get(key) != Some(value));
+    if has_new_columns || has_new_properties {
+        catalog.update(entry, has_new_columns).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,151 @@
+//! Follows a table, and tells each of its catalogs of every change.
+
+use std::collections::BTreeMap;
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::join_all;
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep, timeout_at};
+use tributary_base::{Host, Problem, Reason, Result};
+use tributary_ledger::Ledger;
+use tributary_storage::Storage;
+use tributary_table::{ProcessLock, Table, read_ledger};
+
+use super::register::{Snapshot, register};
+use super::target::Target;
+
+/// How often the latest ledger is looked at, which takes no request.
+const POLL_INTERVAL: Duration = Duration::from_secs(2);
+/// How often the table is read even without a new commit, since other engines' commits do not show in the ledger.
+const RESCAN_INTERVAL: Duration = Duration::from_secs(60);
+/// How often a catalog is read again, which mends what somebody has dropped or changed there.
+const AUDIT_INTERVAL: Duration = Duration::from_hours(1);
+const LONGEST_RETRY: Duration = Duration::from_mins(1);
+
+/// The catalogs that have been tried, by name, each with why its last sync failed.
+pub type CatalogStatus = BTreeMap<String, Option<Problem>>;
+
+/// The outcome of the last read of the table. It is `None` before the first.
+type Latest = Option<Result<Arc<Snapshot>>>;
+
+/// Keeps a table's catalogs in step with it.
+pub struct CatalogSync {
+    storage: Storage,
+    host: Host,
+    targets: Vec<Target>,
+    status: watch::Sender<CatalogStatus>,
+}
+
+impl CatalogSync {
+    /// Makes a sync for the table in `storage`. It makes no request until it is run.
+    pub fn new(storage: Storage, targets: Vec<Target>, host: Host) -> Self {
+        Self { storage, host, targets, status: watch::Sender::default() }
+    }
+
+    /// Returns a channel on which [`Self::follow`] reports.
+    pub fn status(&self) -> watch::Receiver<CatalogStatus> {
+        self.status.subscribe()
+    }
+
+    /// Syncs every catalog now. It returns each one's name, with how many partitions were added to it.
+    pub async fn once(&self) -> Result<Vec<(&str, Result<usize>)>> {
+        if self.targets.is_empty() {
+            return Ok(Vec::new());
+        }
+        let ledger = read_ledger(&self.storage).await?;
+        let ledger = ledger.ok_or_else(|| Reason::TableNotReady.because("the table has not been created"))?;
+        let snapshot = &self.read_snapshot(&mut None, &ledger).await?;
+        let syncs =
+            self.targets.iter().map(|target| async move { (&*target.name, register(target, snapshot, None).await) });
+        Ok(join_all(syncs).await)
+    }
+
+    /// Syncs the catalogs after each commit, until the future is dropped. `latest_ledger` returns the newest ledger
+    /// that the caller has seen, so that a table without commits costs few requests.
+    pub async fn follow(&self, latest_ledger: impl Fn() -> Option<Arc<Ledger>>) -> Infallible {
+        if self.targets.is_empty() {
+            return std::future::pending().await;
+        }
+        let snapshots = watch::Sender::default();
+        let catalogs = join_all(self.targets.iter().map(|target| self.keep_in_step(target, snapshots.subscribe())));
+        tokio::join!(self.watch_table(latest_ledger, &snapshots), catalogs).0
+    }
+
+    async fn watch_table(
+        &self,
+        latest_ledger: impl Fn() -> Option<Arc<Ledger>>,
+        snapshots: &watch::Sender<Latest>,
+    ) -> Infallible {
+        let mut table: Option<Table> = None;
+        let mut next_rescan = Instant::now();
+        loop {
+            if let Some(ledger) = latest_ledger() {
+                let is_behind = table.as_ref().is_none_or(|table| table.ledger().last_commit != ledger.last_commit);
+                if is_behind || Instant::now() >= next_rescan {
+                    let latest = Some(self.read_snapshot(&mut table, &ledger).await.map(Arc::new));
+                    snapshots.send_if_modified(|known| std::mem::replace(known, latest) != *known);
+                    next_rescan = Instant::now() + RESCAN_INTERVAL;
+                }
+            }
+            sleep(POLL_INTERVAL).await;
+        }
+    }
+
+    /// After a failure `kept` is empty, so that the table is opened anew.
+    async fn read_snapshot(&self, kept: &mut Option<Table>, ledger: &Ledger) -> Result<Snapshot> {
+        let mut table = match kept.take() {
+            Some(table) => table,
+            None => {
+                let never_taken = Arc::new(ProcessLock::default());
+                tributary_table::open(self.storage.clone(), &ledger.owner, never_taken, self.host.clone()).await?
+            }
+        };
+        table.load_all().await?;
+        let filled = table.view().partitions().filter(|(_, files)| files.slices().next().is_some());
+        let partitions = filled.map(|(path, _)| path.to_owned()).collect();
+        let definition = table.ledger().definition.clone();
+        *kept = Some(table);
+        Ok(Snapshot { definition, partitions })
+    }
+
+    async fn keep_in_step(&self, target: &Target, mut snapshots: watch::Receiver<Latest>) {
+        let mut synced: Option<Arc<Snapshot>> = None;
+        let mut failures = 0;
+        let mut next_audit = Instant::now() + AUDIT_INTERVAL;
+        loop {
+            if timeout_at(next_audit, snapshots.changed()).await.is_err() {
+                synced = None;
+                next_audit = Instant::now() + AUDIT_INTERVAL;
+            }
+            let Some(latest) = snapshots.borrow_and_update().clone() else { continue };
+            let outcome = match latest {
+                Ok(latest) => register(target, &latest, synced.as_deref()).await.map(|_| latest),
+                Err(problem) => Err(problem),
+            };
+            self.report(target, outcome.as_ref().err().cloned());
+            synced = outcome.ok();
+            if synced.is_some() {
+                failures = 0;
+            } else {
+                sleep(self.host.backoff(failures, POLL_INTERVAL, LONGEST_RETRY)).await;
+                failures += 1;
+                snapshots.mark_changed();
+            }
+        }
+    }
+
+    fn report(&self, target: &Target, problem: Option<Problem>) {
+        self.status.send_if_modified(|status| {
+            if status.get(&target.name) == Some(&problem) {
+                return false;
+            }
+            if let Some(problem) = &problem {
+                tracing::warn!(catalog = target.name, %problem, "a catalog sync failed");
+            }
+            status.insert(target.name.clone(), problem);
+            true
+        });
+    }
+}
