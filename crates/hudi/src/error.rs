@@ -4,6 +4,7 @@ use std::fmt::Display;
 
 use tributary_base::{Problem, Reason};
 
+/// The result of reading or writing a table.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A failure, classed by what the caller does next.
@@ -14,7 +15,12 @@ pub enum Error {
     Storage(#[from] object_store::Error),
     /// A stored file is not what the format says.
     #[error("{file} is damaged: {detail}")]
-    Damaged { file: String, detail: String },
+    Damaged {
+        /// The file's path within the table.
+        file: String,
+        /// What is wrong with the file.
+        detail: String,
+    },
     /// The settings or the schema are wrong, or ask for something that we do not write.
     #[error("{0}")]
     Invalid(String),
@@ -24,14 +30,17 @@ pub enum Error {
 }
 
 impl Error {
+    /// Makes an [`Error::Damaged`].
     pub fn damaged(file: impl Display, detail: impl Display) -> Self {
         Self::Damaged { file: file.to_string(), detail: detail.to_string() }
     }
 
+    /// Makes an [`Error::Invalid`].
     pub fn invalid(message: impl Display) -> Self {
         Self::Invalid(message.to_string())
     }
 
+    /// Makes an [`Error::Encoding`].
     pub fn encoding(detail: impl Display) -> Self {
         Self::Encoding(detail.to_string())
     }

@@ -6,16 +6,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures::{StreamExt, TryStreamExt, stream};
-use object_store::{ObjectStoreExt, PutMode, UpdateVersion};
+use object_store::PutMode;
 use serde::{Deserialize, Serialize};
-use tributary_storage::{CONCURRENT_REQUESTS, Storage};
+use tributary_storage::{CONCURRENT_REQUESTS, Storage, Versioned};
 
 use crate::file::join;
+use crate::markers::times_in;
 use crate::slice::Partition;
 use crate::timeline::InstantTime;
 use crate::{Error, Result};
 
-/// Mirrors the table's partitions, with one file for each.
+/// This folder mirrors the table's partitions, with one file for each.
 const FOLDER: &str = ".hoodie/.aux/tributary/inventory";
 const FILE_NAME: &str = ".files.json";
 const TIME_PATH: &str = ".hoodie/.aux/tributary/inventory-time";
@@ -36,12 +37,12 @@ fn path_of(partition: &str) -> String {
     format!("{FOLDER}/{}", join(partition, FILE_NAME))
 }
 
-/// Every commit that began before this time is reflected in the inventories. `None` if there are none.
+/// Returns the time before which every commit is reflected in the inventories, or `None` if there are none.
 pub(crate) async fn read_time(storage: &Storage) -> Result<Option<InstantTime>> {
     Ok(storage.get_if_present(TIME_PATH).await?.and_then(|text| str::from_utf8(&text).ok()?.parse().ok()))
 }
 
-/// The partitions that have an inventory.
+/// Lists the partitions that have an inventory.
 pub(crate) async fn partitions(storage: &Storage) -> Result<BTreeSet<String>> {
     let objects = storage.list_all(FOLDER).await?;
     let folders =
@@ -49,21 +50,27 @@ pub(crate) async fn partitions(storage: &Storage) -> Result<BTreeSet<String>> {
     Ok(folders.map(|folder| folder.trim_matches('/').to_owned()).collect())
 }
 
-/// By partition, those that are there and can be read.
+/// Returns those of the partitions' inventories that are there and can be read.
 pub(crate) async fn read(storage: &Storage, partitions: &BTreeSet<String>) -> Result<Vec<(String, Inventory)>> {
     let reads: Vec<_> = partitions.iter().map(|partition| read_one(storage, partition)).collect();
     let found: Vec<_> = stream::iter(reads).buffered(CONCURRENT_REQUESTS).try_collect().await?;
-    Ok(partitions.iter().zip(found).filter_map(|(partition, (found, _))| Some((partition.clone(), found?))).collect())
+    Ok(partitions.iter().zip(found).filter_map(|(path, stored)| Some((path.clone(), stored.inventory?))).collect())
 }
 
-/// With the condition under which it may be replaced.
-async fn read_one(storage: &Storage, partition: &str) -> Result<(Option<Inventory>, PutMode)> {
-    let object = match storage.store().get(&storage.path(&path_of(partition))?).await {
-        Err(object_store::Error::NotFound { .. }) => return Ok((None, PutMode::Create)),
-        other => other?,
-    };
-    let version = UpdateVersion { e_tag: object.meta.e_tag.clone(), version: object.meta.version.clone() };
-    Ok((serde_json::from_slice(&object.bytes().await?).ok(), PutMode::Update(version)))
+struct Stored {
+    /// It is `None` if the file is missing or cannot be read.
+    inventory: Option<Inventory>,
+    /// The condition under which the file may be replaced.
+    condition: PutMode,
+}
+
+async fn read_one(storage: &Storage, partition: &str) -> Result<Stored> {
+    Ok(match storage.get_versioned(&path_of(partition)).await? {
+        Some(Versioned { bytes, version }) => {
+            Stored { inventory: serde_json::from_slice(&bytes).ok(), condition: PutMode::Update(version) }
+        }
+        None => Stored { inventory: None, condition: PutMode::Create },
+    })
 }
 
 /// Stores the inventories of the partitions that have `changed`, and then the time before which all are complete.
@@ -81,7 +88,7 @@ async fn write_one(storage: &Storage, path: &str, partition: &Partition, complet
     let files = partition.live_files().map(|file| (file.name.to_string(), file.size)).collect();
     let inventory = Inventory { complete_before, files };
     loop {
-        let (stored, condition) = read_one(storage, path).await?;
+        let Stored { inventory: stored, condition } = read_one(storage, path).await?;
         let is_current = match stored {
             Some(stored) => stored.files == inventory.files || stored.complete_before > complete_before,
             None => inventory.files.is_empty(),
@@ -102,18 +109,17 @@ pub async fn note_abandoned(storage: &Storage, time: InstantTime, paths: &[Strin
     Ok(storage.put_if_absent(&format!("{ABANDONED_FOLDER}/{time}"), paths.join("\n")).await?)
 }
 
-/// The files that the write at `time` meant to store, if it was abandoned.
+/// Returns the files that the write at `time` meant to store, if it was abandoned.
 pub async fn abandoned_files(storage: &Storage, time: InstantTime) -> Result<Vec<String>> {
     let text = storage.get_if_present(&format!("{ABANDONED_FOLDER}/{time}")).await?.unwrap_or_default();
     Ok(String::from_utf8_lossy(&text).lines().map(str::to_owned).collect())
 }
 
 pub(crate) async fn abandoned_writes(storage: &Storage) -> Result<BTreeSet<InstantTime>> {
-    let objects = storage.list_folder(ABANDONED_FOLDER).await?.objects;
-    Ok(objects.iter().filter_map(|object| object.location.filename()?.parse().ok()).collect())
+    times_in(storage, ABANDONED_FOLDER).await
 }
 
-/// What a person has given up: the paths of missing files, and the names of missing commits.
+/// Returns what a person has given up: the paths of missing files, and the names of missing commits.
 pub async fn written_off(storage: &Storage) -> Result<BTreeSet<String>> {
     let json = storage.get_if_present(WRITTEN_OFF_PATH).await?;
     Ok(json.and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default())

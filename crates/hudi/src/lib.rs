@@ -1,5 +1,13 @@
 //! The Apache Hudi table format: properties, timeline, file slices, base and log files, keys, merging and schema
-//! rules. Table versions differ only in here.
+//! rules.
+//!
+//! To read a table, start at [`view::TableView`], which finds the committed files from the [`timeline`], and at
+//! [`scan()`], which merges them into rows.
+//!
+//! # Invariants
+//!
+//! - Table versions differ only in this crate.
+//! - It decides no commit. The `ledger` crate does that, and this crate only spells the result as Hudi would.
 
 #[cfg(test)]
 mod arbitrary;

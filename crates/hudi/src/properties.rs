@@ -9,6 +9,7 @@ use crate::config::{Index, TableConfig, TableType, TableVersion};
 use crate::schema::TableSchema;
 use crate::{Error, Result, keygen};
 
+/// The file's path within the table.
 pub const PATH: &str = ".hoodie/hoodie.properties";
 /// Java deletes the main file for a moment while it updates it.
 const BACKUP_PATH: &str = ".hoodie/hoodie.properties.backup";
@@ -25,14 +26,16 @@ const ORDERED_PAYLOAD: &str = "DefaultHoodieRecordPayload";
 const PARTIAL_UPDATE_MODE: &str = "hoodie.table.partial.update.mode";
 const DELETE_FIELD: &str = "hoodie.record.merge.property.hoodie.payload.delete.field";
 pub(crate) const META_FIELDS: &str = "hoodie.populate.meta.fields";
-const METADATA_TABLE_KEYS: [&str; 3] =
-    ["hoodie.table.metadata.partitions", "hoodie.table.metadata.partitions.inflight", "hoodie.table.index.defs.path"];
+const METADATA_PARTITIONS: &str = "hoodie.table.metadata.partitions";
+const METADATA_PARTITIONS_INFLIGHT: &str = "hoodie.table.metadata.partitions.inflight";
+const INDEX_DEFINITIONS: &str = "hoodie.table.index.defs.path";
 
+/// The keys and values of a properties file.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Properties(BTreeMap<String, String>);
 
 impl Properties {
-    /// `None` where there is no table.
+    /// Reads the table's file. It returns `None` where there is no table.
     pub async fn read(storage: &Storage) -> Result<Option<Self>> {
         for path in [PATH, BACKUP_PATH] {
             if let Some(bytes) = storage.get_if_present(path).await? {
@@ -42,10 +45,12 @@ impl Properties {
         Ok(None)
     }
 
+    /// Reads the table's file, and fails where there is no table.
     pub async fn require(storage: &Storage) -> Result<Self> {
         Self::read(storage).await?.ok_or_else(|| Error::Invalid(format!("no Hudi table at {}", storage.location())))
     }
 
+    /// Returns the properties of a table that we create.
     pub fn for_new_table(config: &TableConfig, schema: &TableSchema) -> Self {
         let mut properties = Self(keygen::properties(config, schema).into_iter().collect());
         properties.describe_table(config, schema);
@@ -60,7 +65,9 @@ impl Properties {
         self.set("hoodie.table.checksum", crc32fast::hash(format!(".{}", config.name).as_bytes()));
         self.set(TYPE, if config.table_type == TableType::CopyOnWrite { "COPY_ON_WRITE" } else { "MERGE_ON_READ" });
         self.set(VERSION, version);
-        timeline_layout(config.version).iter().for_each(|(key, value)| self.set(key, value));
+        for (key, value) in timeline_layout(config.version) {
+            self.set(key, value);
+        }
         self.set("hoodie.archivelog.folder", "archived");
         self.set("hoodie.table.timeline.timezone", "UTC");
         self.set("hoodie.table.base.file.format", "PARQUET");
@@ -121,7 +128,8 @@ impl Properties {
         self.choose_lock(config, false);
     }
 
-    /// Spark refuses an option that differs from a stored one, so the lock that it is to share must be named here.
+    /// Names the lock that Spark is to use. Spark refuses an option that differs from a stored one, so the lock that it
+    /// is to share must be named here.
     pub fn choose_lock(&mut self, config: &TableConfig, shares_storage_lock: bool) {
         const MODE: &str = "hoodie.write.concurrency.mode";
         const PROVIDER: &str = "hoodie.write.lock.provider";
@@ -135,7 +143,8 @@ impl Properties {
         self.set(PROVIDER, format!("org.apache.hudi.client.transaction.lock.{provider}LockProvider"));
     }
 
-    /// Whether the file lacks its version or, if we made the table in the version `made_as`, the keys that follow.
+    /// Returns whether the file lacks its version or, if we made the table in the version `made_as`, the keys that
+    /// follow.
     pub fn is_cut_short(&self, made_as: Option<TableVersion>) -> bool {
         match self.version() {
             Ok(version) if made_as == Some(version) => {
@@ -148,7 +157,9 @@ impl Properties {
 
     /// Readies another tool's table for our commits: no metadata table, and the settings that restrain Spark.
     pub fn take_over(&mut self, config: &TableConfig) {
-        self.0.retain(|key, _| !METADATA_TABLE_KEYS.contains(&key.as_str()));
+        for key in [METADATA_PARTITIONS, METADATA_PARTITIONS_INFLIGHT, INDEX_DEFINITIONS] {
+            self.0.remove(key);
+        }
         self.restrain_other_writers(config);
     }
 
@@ -159,38 +170,43 @@ impl Properties {
         Ok(storage.delete([BACKUP_PATH]).await?)
     }
 
+    /// Yields every key with its value.
     pub fn entries(&self) -> impl Iterator<Item = (&str, &str)> {
         self.0.iter().map(|(key, value)| (key.as_str(), value.as_str()))
     }
 
+    /// Returns whether a key's value is `true`, in any case.
     pub fn is_true(&self, key: &str) -> bool {
         self.get(key).is_some_and(|value| value.trim().eq_ignore_ascii_case("true"))
     }
 
-    /// The items of a value that lists them with commas.
+    /// Returns the items of a value that lists them with commas.
     pub fn list(&self, key: &str) -> Vec<String> {
         self.get(key).into_iter().flat_map(|items| items.split(',')).map(|item| item.trim().to_owned()).collect()
     }
 
+    /// Sets a key's value.
     pub fn set(&mut self, key: &str, value: impl ToString) {
         self.0.insert(key.to_owned(), value.to_string());
     }
 
-    /// An empty value counts as none.
+    /// Returns a key's value. An empty value counts as none.
     pub fn get(&self, key: &str) -> Option<&str> {
         self.0.get(key).map(String::as_str).filter(|value| !value.is_empty())
     }
 
+    /// Returns the table's version, and fails if that is missing or not supported.
     pub fn version(&self) -> Result<TableVersion> {
         let number = self.get(VERSION).and_then(|text| text.trim().parse::<u8>().ok());
         number.ok_or_else(|| Error::damaged(PATH, "it names no table version"))?.try_into().map_err(Error::Invalid)
     }
 
+    /// Returns the table's type.
     pub fn table_type(&self) -> TableType {
         if self.get(TYPE) == Some("MERGE_ON_READ") { TableType::MergeOnRead } else { TableType::CopyOnWrite }
     }
 
-    /// The fields that decide between two rows of one key; none where the later write always wins.
+    /// Returns the fields that decide between two rows of one key. There are none where the later write always wins.
     pub fn ordering_fields(&self) -> Vec<String> {
         let later_wins = match self.get(MERGE_MODE) {
             Some(mode) => mode == "COMMIT_TIME_ORDERING",
@@ -199,7 +215,7 @@ impl Properties {
         if later_wins { Vec::new() } else { self.declared_ordering_fields() }
     }
 
-    /// The ordering fields that the table names, even if it uses them only within one batch.
+    /// Returns the ordering fields that the table names, even if it uses them only within one batch.
     pub fn declared_ordering_fields(&self) -> Vec<String> {
         self.list(if self.get(ORDERING_FIELDS).is_some() { ORDERING_FIELDS } else { PRECOMBINE_FIELD })
     }
@@ -209,7 +225,7 @@ impl Properties {
     }
 
     /// Fails if the table's rows merge by code of Hudi's or of a user's that we do not have.
-    pub fn require_plain_merging(&self) -> Result<()> {
+    pub(crate) fn require_plain_merging(&self) -> Result<()> {
         let custom = [
             (PAYLOAD_CLASS, self.payload().filter(|payload| payload_orders(payload).is_none())),
             (MERGE_MODE, self.get(MERGE_MODE).filter(|mode| *mode == "CUSTOM")),
@@ -222,22 +238,26 @@ impl Properties {
         }
     }
 
-    pub fn has_meta_columns(&self) -> bool {
+    pub(crate) fn has_meta_columns(&self) -> bool {
         self.get(META_FIELDS).is_none() || self.is_true(META_FIELDS)
     }
 
+    /// Returns the fields that make a row's key.
     pub fn record_key(&self) -> Vec<String> {
         self.list("hoodie.table.recordkey.fields")
     }
 
+    /// Returns whether the table has a metadata table, or is getting one.
     pub fn has_metadata_table(&self) -> bool {
-        METADATA_TABLE_KEYS[..2].iter().any(|key| self.get(key).is_some())
+        self.get(METADATA_PARTITIONS).is_some() || self.get(METADATA_PARTITIONS_INFLIGHT).is_some()
     }
 
+    /// Returns whether the metadata table has a record index.
     pub fn has_record_index(&self) -> bool {
-        self.list(METADATA_TABLE_KEYS[0]).iter().any(|index| index == "record_index")
+        self.list(METADATA_PARTITIONS).iter().any(|index| index == "record_index")
     }
 
+    /// Reads Java's properties text. Any text is valid.
     pub fn parse(text: &str) -> Self {
         let mut properties = Self::default();
         let mut lines = text.trim_start_matches('\u{feff}').lines().map(str::trim_start);
@@ -256,6 +276,7 @@ impl Properties {
         properties
     }
 
+    /// Returns Java's properties text, in ASCII.
     pub fn to_text(&self) -> String {
         self.0.iter().map(|(key, value)| format!("{}={}\n", escape(key), escape(value))).collect()
     }
@@ -272,7 +293,8 @@ fn timeline_layout(version: TableVersion) -> &'static [(&'static str, &'static s
     }
 }
 
-/// Whether a payload class weighs a record against the stored row; `None` if it merges in a way that we do not.
+/// Returns whether a payload class weighs a record against the stored row, or `None` if it merges in a way that we do
+/// not.
 pub fn payload_orders(class: &str) -> Option<bool> {
     match class.strip_prefix(PAYLOAD_PACKAGE).unwrap_or(class) {
         LATEST_PAYLOAD => Some(false),
@@ -301,19 +323,21 @@ fn unescape(text: &str) -> String {
     let mut units = Vec::with_capacity(text.len());
     let mut characters = text.chars();
     while let Some(character) = characters.next() {
-        let plain = match (character == '\\').then(|| characters.next()) {
-            None => character,
-            Some(None) => break,
-            Some(Some('u')) => {
-                let digits: String = characters.by_ref().take(4).collect();
-                units.push(u16::from_str_radix(&digits, 16).unwrap_or(0xfffd));
-                continue;
-            }
-            Some(Some('n')) => '\n',
-            Some(Some('r')) => '\r',
-            Some(Some('t')) => '\t',
-            Some(Some('f')) => '\x0c',
-            Some(Some(other)) => other,
+        let plain = match character {
+            '\\' => match characters.next() {
+                None => break,
+                Some('u') => {
+                    let digits: String = characters.by_ref().take(4).collect();
+                    units.push(u16::from_str_radix(&digits, 16).unwrap_or(0xfffd));
+                    continue;
+                }
+                Some('n') => '\n',
+                Some('r') => '\r',
+                Some('t') => '\t',
+                Some('f') => '\x0c',
+                Some(other) => other,
+            },
+            other => other,
         };
         units.extend_from_slice(plain.encode_utf16(&mut [0; 2]));
     }

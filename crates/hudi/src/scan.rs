@@ -20,13 +20,13 @@ const MERGE_BUDGET: usize = 192 << 20;
 
 type Rows = BoxStream<'static, Result<RecordBatch>>;
 
-/// The table's current rows, with meta columns.
+/// Reads the table's current rows, with meta columns.
 pub async fn scan(storage: &Storage) -> Result<Rows> {
     scan_within(storage, None, MERGE_BUDGET).await
 }
 
-/// As [`scan`], but of the other columns only those that decide between a key's rows. Merging logs takes about
-/// `memory_budget` bytes at most.
+/// Does as [`scan`] does, but beside `columns` reads only those that decide between a key's rows. Merging logs takes
+/// about `memory_budget` bytes at most.
 pub async fn scan_columns(storage: &Storage, columns: &[&str], memory_budget: usize) -> Result<Rows> {
     scan_within(storage, Some(columns), memory_budget).await
 }
@@ -38,9 +38,7 @@ async fn scan_within(storage: &Storage, columns: Option<&[&str]>, memory_budget:
         properties.require_plain_merging()?;
     }
     foreign::require_readable(&properties)?;
-    let mut view = TableView::new(storage.clone(), version, Detail::Slices);
-    view.refresh(None).await?;
-    view.load_all().await?;
+    let view = TableView::load_whole(storage.clone(), version, Detail::Slices).await?;
     let Some(mut schema) = committed_schema(storage, view.timeline()).await? else {
         return Ok(stream::empty().boxed());
     };
@@ -58,9 +56,7 @@ async fn scan_within(storage: &Storage, columns: Option<&[&str]>, memory_budget:
     }
     let merger = Merger::new(storage.clone(), schema, ordering_fields, memory_budget)
         .of_another_engine(Arc::new(view.timeline().clone()), key_fields);
-    let slices = view
-        .partitions()
-        .flat_map(|(path, partition)| partition.slices().map(|(_, slice)| (path.to_owned(), slice.clone())));
+    let slices = view.file_groups().map(|group| (group.partition.to_owned(), group.slice.clone()));
     let parts = stream::iter(slices.collect::<Vec<_>>()).then(move |(partition, slice)| {
         let merger = merger.clone();
         async move { merger.merge(&partition, &slice).await.map(Merged::rows) }
@@ -68,19 +64,26 @@ async fn scan_within(storage: &Storage, columns: Option<&[&str]>, memory_budget:
     Ok(parts.try_flatten().boxed())
 }
 
-/// The schema that Hudi's readers use: that of the commit which began last.
+/// Returns the schema that Hudi's readers use, which is that of the commit which began last.
 pub async fn committed_schema(storage: &Storage, timeline: &Timeline) -> Result<Option<TableSchema>> {
-    let parse = |(path, text): (String, String)| TableSchema::parse(&text).map_err(|error| Error::damaged(path, error));
-    committed_schema_text(storage, timeline).await?.map(parse).transpose()
+    let Some(SchemaText { commit_path, avro }) = committed_schema_text(storage, timeline).await? else {
+        return Ok(None);
+    };
+    TableSchema::parse(&avro).map(Some).map_err(|error| Error::damaged(commit_path, error))
 }
 
-/// With the path of its commit.
-pub(crate) async fn committed_schema_text(storage: &Storage, timeline: &Timeline) -> Result<Option<(String, String)>> {
+/// A schema as a commit spells it.
+pub(crate) struct SchemaText {
+    commit_path: String,
+    pub(crate) avro: String,
+}
+
+pub(crate) async fn committed_schema_text(storage: &Storage, timeline: &Timeline) -> Result<Option<SchemaText>> {
     for instant in timeline.commits().rev() {
         let metadata = CommitMetadata::read(storage, timeline.version(), instant).await?;
         // Hudi Streamer gives a commit without rows the schema `"null"`.
         if let Some(schema) = metadata.schema().filter(|schema| schema.trim_start().starts_with('{')) {
-            return Ok(Some((instant.path(timeline.version()), schema.to_owned())));
+            return Ok(Some(SchemaText { commit_path: instant.path(timeline.version()), avro: schema.to_owned() }));
         }
     }
     Ok(None)

@@ -5,9 +5,12 @@ use std::collections::BTreeMap;
 use crate::file::{FileKind, FileName, bucket_of_file_id};
 use crate::timeline::InstantTime;
 
+/// A committed base file or log.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DataFile {
+    /// Its name within its partition.
     pub name: FileName,
+    /// Its size in bytes.
     pub size: u64,
     /// When its commit completed.
     pub visible_since: InstantTime,
@@ -27,16 +30,19 @@ pub enum Detail {
 /// The current state of a file group: its latest base file, and the logs that it has not absorbed.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct FileSlice {
+    /// The latest base file. A group that has only had logs has none.
     pub base: Option<DataFile>,
-    /// In the order of replay.
+    /// The logs, in the order of replay.
     pub logs: Vec<DataFile>,
 }
 
 impl FileSlice {
+    /// Yields the base file and then the logs.
     pub fn files(&self) -> impl Iterator<Item = &DataFile> {
         self.base.iter().chain(&self.logs)
     }
 
+    /// Returns the size of all the logs.
     pub fn log_bytes(&self) -> u64 {
         self.logs.iter().map(|log| log.size).sum()
     }
@@ -52,8 +58,8 @@ impl FileSlice {
             }
             FileKind::Base if Some(file.name.instant) == base_instant => Vec::new(),
             FileKind::Log { .. } if Some(file.visible_since) >= base_instant => {
-                if let Err(place) = self.logs.binary_search_by(|log| log.name.cmp(&file.name)) {
-                    self.logs.insert(place, file);
+                if let Err(index) = self.logs.binary_search_by(|log| log.name.cmp(&file.name)) {
+                    self.logs.insert(index, file);
                 }
                 Vec::new()
             }
@@ -65,11 +71,13 @@ impl FileSlice {
 /// A file that only readers of earlier snapshots need.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Retired {
+    /// The file that was superseded.
     pub file: DataFile,
     /// The commit that superseded it; a later one at worst.
     pub by: InstantTime,
 }
 
+/// The file groups of one partition.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Partition {
     slices: BTreeMap<String, FileSlice>,
@@ -111,7 +119,10 @@ impl Partition {
     }
 
     fn retire(&mut self, files: impl IntoIterator<Item = DataFile>, by: InstantTime, detail: Detail) {
-        for file in files.into_iter().filter(|_| detail == Detail::History) {
+        if detail != Detail::History {
+            return;
+        }
+        for file in files {
             self.retired.entry(file.name.clone()).or_insert(Retired { file, by });
         }
     }
@@ -120,15 +131,17 @@ impl Partition {
         self.retired.remove(name);
     }
 
+    /// Yields the files that wait to be cleaned. Only [`Detail::History`] keeps them.
     pub fn retired(&self) -> impl Iterator<Item = &Retired> {
         self.retired.values()
     }
 
-    /// Every file that a snapshot reads.
+    /// Yields every file that a snapshot reads.
     pub fn live_files(&self) -> impl Iterator<Item = &DataFile> {
         self.slices.values().flat_map(FileSlice::files)
     }
 
+    /// Returns whether a snapshot reads this file.
     pub fn is_live(&self, name: &FileName) -> bool {
         self.slices.get(&name.file_id).is_some_and(|slice| {
             slice.base.as_ref().is_some_and(|base| base.name == *name)
@@ -136,20 +149,22 @@ impl Partition {
         })
     }
 
-    /// By file id.
+    /// Yields each file group's id and slice, ordered by id.
     pub fn slices(&self) -> impl Iterator<Item = (&str, &FileSlice)> {
         self.slices.iter().map(|(id, slice)| (id.as_str(), slice))
     }
 
+    /// Returns the slice of one file group.
     pub fn slice(&self, file_id: &str) -> Option<&FileSlice> {
         self.slices.get(file_id)
     }
 
+    /// Yields the latest base file of each group that has one.
     pub fn base_files(&self) -> impl Iterator<Item = &DataFile> {
         self.slices.values().filter_map(|slice| slice.base.as_ref())
     }
 
-    /// The file group of a bucket, and its id.
+    /// Returns the id and the slice of a bucket's file group.
     pub fn bucket(&self, bucket: u32) -> Option<(&str, &FileSlice)> {
         let (id, slice) = self.slices.range(format!("{bucket:08}")..).next()?;
         (bucket_of_file_id(id) == Some(bucket)).then_some((id, slice))

@@ -11,31 +11,35 @@ use crate::metadata::CommitMetadata;
 use crate::timeline::{InstantTime, Timeline};
 use crate::{Result, archive};
 
-/// Every release reads this key.
+/// The key of the checkpoint that every release of Streamer reads.
 pub const CHECKPOINT_KEY: &str = "deltastreamer.checkpoint.key";
-/// It wins where a commit has both.
+/// This key wins where a commit has both.
 const CHECKPOINT_KEY_V2: &str = "streamer.checkpoint.key.v2";
 /// A Streamer that no longer finds these applies its old `--checkpoint` or `--ignore-checkpoint` again.
 const FLAG_KEYS: [&str; 3] =
     ["deltastreamer.checkpoint.reset_key", "streamer.checkpoint.reset.key.v2", "deltastreamer.checkpoint.ignore_key"];
 
-/// The ledger stores it.
+/// How far Hudi Streamer had read at one commit. The ledger stores it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct StreamerCheckpoint {
+    /// The commit that holds the checkpoint.
     pub instant: InstantTime,
+    /// The checkpoint, in the form of Streamer's source.
     pub value: String,
+    /// The commit's record of Streamer's `--checkpoint` and `--ignore-checkpoint`.
     pub flags: BTreeMap<String, String>,
 }
 
 impl StreamerCheckpoint {
+    /// Returns a commit's checkpoint, if it has one.
     pub fn of(instant: InstantTime, metadata: &CommitMetadata) -> Option<Self> {
         let get = |key: &str| metadata.extra_metadata.get(key).filter(|value| !value.is_empty()).cloned();
         let flags = FLAG_KEYS.into_iter().filter_map(|key| Some((key.to_owned(), get(key)?))).collect();
         Some(Self { instant, value: get(CHECKPOINT_KEY_V2).or_else(|| get(CHECKPOINT_KEY))?, flags })
     }
 
-    /// That of the latest commit on the active timeline which has one.
+    /// Returns the checkpoint of the latest commit on the active timeline which has one.
     pub async fn latest_active(storage: &Storage, timeline: &Timeline) -> Result<Option<Self>> {
         for instant in timeline.commits().rev() {
             let metadata = CommitMetadata::read(storage, timeline.version(), instant).await?;
@@ -46,13 +50,15 @@ impl StreamerCheckpoint {
         Ok(None)
     }
 
-    /// Unlike Streamer itself, it also looks in the archive.
+    /// Returns the latest checkpoint. Unlike Streamer itself, it also looks in the archive.
     pub async fn latest(storage: &Storage, timeline: &Timeline) -> Result<Option<Self>> {
         let mut latest = Self::latest_active(storage, timeline).await?;
         if latest.is_none() {
             let mut keep_later = |time, metadata| {
-                if latest.as_ref().is_none_or(|latest| latest.instant < time) {
-                    latest = Self::of(time, &metadata).or(latest.take());
+                if latest.as_ref().is_none_or(|latest| latest.instant < time)
+                    && let Some(found) = Self::of(time, &metadata)
+                {
+                    latest = Some(found);
                 }
             };
             archive::visit_commits(storage, timeline.version(), &mut keep_later).await?;
@@ -64,7 +70,9 @@ impl StreamerCheckpoint {
 /// A checkpoint of Streamer's Kafka source: `topic,0:120,1:98`, with the next offset to read in each partition.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct KafkaOffsets {
+    /// The topic's name.
     pub topic: String,
+    /// The next offset to read, by partition.
     pub offsets: BTreeMap<i32, i64>,
 }
 

@@ -28,6 +28,10 @@ const MAX_MERGED_BYTES: u64 = 256 << 20;
 /// A reader may still be using one of the last few.
 const MANIFESTS_KEPT: usize = 3;
 
+const TIME_COLUMN: usize = 0;
+const ACTION_COLUMN: usize = 2;
+const METADATA_COLUMN: usize = 3;
+
 static SCHEMA: LazyLock<SchemaRef> = LazyLock::new(|| {
     let text = ["instantTime", "completionTime", "action"].map(|name| Field::new(name, DataType::Utf8, true));
     let bytes = ["metadata", "plan"].map(|name| Field::new(name, DataType::Binary, true));
@@ -73,7 +77,11 @@ struct History<'a> {
     storage: &'a Storage,
     /// A folder of this process's own.
     scratch: &'a str,
-    /// Of the manifests that exist, rising.
+    index: Index,
+}
+
+struct Index {
+    /// The numbers of the manifests that exist, rising.
     numbers: Vec<u64>,
     latest: Manifest,
 }
@@ -81,7 +89,7 @@ struct History<'a> {
 /// Returns once a manifest lists every one of `entries`.
 pub(super) async fn append(storage: &Storage, entries: Vec<Entry>, scratch: &str) -> Result<()> {
     let mut history = loop {
-        let mut history = History::load(storage, scratch).await?;
+        let mut history = History { storage, scratch, index: read_index(storage).await? };
         if history.add(entries.clone()).await? {
             break history;
         }
@@ -91,10 +99,11 @@ pub(super) async fn append(storage: &Storage, entries: Vec<Entry>, scratch: &str
 }
 
 pub(super) async fn visit_commits(storage: &Storage, visit: &mut Visitor<'_>) -> Result<()> {
-    let mut files = read_index(storage).await?.1.files;
+    let mut files = read_index(storage).await?.latest.files;
     files.sort_by(|left, right| left.file_name.cmp(&right.file_name));
     for file in files {
-        let (path, columns) = (file.path(), Arc::new(SCHEMA.project(&[0, 2, 3])?));
+        let path = file.path();
+        let columns = Arc::new(SCHEMA.project(&[TIME_COLUMN, ACTION_COLUMN, METADATA_COLUMN])?);
         let mut batches = read(storage.clone(), file, columns).await?;
         while let Some(batch) = batches.try_next().await? {
             let (times, actions) = (batch.column(0).as_string::<i32>(), batch.column(1).as_string::<i32>());
@@ -112,7 +121,7 @@ pub(super) async fn visit_commits(storage: &Storage, visit: &mut Visitor<'_>) ->
 
 /// Fails at the first file that the latest manifest lists, and that is missing or has another length.
 pub(super) async fn require_whole(storage: &Storage) -> Result<()> {
-    for file in read_index(storage).await?.1.files {
+    for file in read_index(storage).await?.latest.files {
         match storage.head_if_present(&file.path()).await? {
             None => return Err(Error::damaged(file.path(), "it is missing")),
             Some(object) if object.size < file.file_len => return Err(Error::damaged(file.path(), "it is cut short")),
@@ -122,8 +131,7 @@ pub(super) async fn require_whole(storage: &Storage) -> Result<()> {
     Ok(())
 }
 
-/// The numbers of the manifests that exist, rising, and the last of those.
-async fn read_index(storage: &Storage) -> Result<(Vec<u64>, Manifest)> {
+async fn read_index(storage: &Storage) -> Result<Index> {
     // The version is written after its manifest, so it is read first.
     let version = storage.get_if_present(VERSION_PATH).await?;
     let version: Option<u64> = version.and_then(|text| str::from_utf8(&text).ok()?.parse().ok());
@@ -141,16 +149,11 @@ async fn read_index(storage: &Storage) -> Result<(Vec<u64>, Manifest)> {
         Some(number) => read_manifest(storage, *number).await?,
         None => Manifest::default(),
     };
-    Ok((numbers, latest))
+    Ok(Index { numbers, latest })
 }
 
-impl<'a> History<'a> {
-    async fn load(storage: &'a Storage, scratch: &'a str) -> Result<Self> {
-        let (numbers, latest) = read_index(storage).await?;
-        Ok(Self { storage, scratch, numbers, latest })
-    }
-
-    /// False if another process wrote the next manifest first.
+impl History<'_> {
+    /// Adds the entries that the history lacks. It returns false if another process wrote the next manifest first.
     async fn add(&mut self, mut entries: Vec<Entry>) -> Result<bool> {
         let held = self.times_among(&entries).await?;
         entries.retain(|entry| !held.contains(&entry.instant.time.to_string()));
@@ -161,13 +164,15 @@ impl<'a> History<'a> {
         self.publish(&[], file).await
     }
 
-    /// The instants in the files whose ranges meet those of `entries`. There are such only after an interruption.
+    /// Returns the instants in the files whose ranges meet those of `entries`. There are such only after an
+    /// interruption.
     async fn times_among(&self, entries: &[Entry]) -> Result<BTreeSet<String>> {
         let mut times = BTreeSet::new();
-        for file in &self.latest.files {
+        for file in &self.index.latest.files {
             let Span { first, last, .. } = file.span()?;
             if entries.iter().any(|entry| (first..=last).contains(&entry.instant.time)) {
-                let mut batches = read(self.storage.clone(), file.clone(), Arc::new(SCHEMA.project(&[0])?)).await?;
+                let mut batches =
+                    read(self.storage.clone(), file.clone(), Arc::new(SCHEMA.project(&[TIME_COLUMN])?)).await?;
                 while let Some(batch) = batches.try_next().await? {
                     times.extend(batch.column(0).as_string::<i32>().iter().flatten().map(str::to_owned));
                 }
@@ -176,9 +181,10 @@ impl<'a> History<'a> {
         Ok(times)
     }
 
+    /// Merges one run of files of a level, and returns whether it has.
     async fn merge_a_level(&mut self) -> Result<bool> {
         let mut files: Vec<(Span, HistoryFile)> =
-            self.latest.files.iter().map(|file| Ok((file.span()?, file.clone()))).collect::<Result<_>>()?;
+            self.index.latest.files.iter().map(|file| Ok((file.span()?, file.clone()))).collect::<Result<_>>()?;
         files.sort_by_key(|(span, _)| (span.level, span.first));
         let can_merge = |run: &&[(Span, HistoryFile)]| {
             run.iter().all(|(span, _)| span.level == run[0].0.level && span.level < 9)
@@ -209,24 +215,25 @@ impl<'a> History<'a> {
         Ok(HistoryFile { file_name, file_len: upload.create().await? })
     }
 
-    /// Writes the next manifest. False if it exists.
+    /// Writes the next manifest. It returns false if that exists.
     async fn publish(&mut self, removed: &[HistoryFile], added: HistoryFile) -> Result<bool> {
-        let mut next = self.latest.clone();
+        let mut next = self.index.latest.clone();
         next.files.retain(|file| !removed.contains(file));
         next.files.push(added);
-        let number = self.numbers.last().map_or(1, |last| last + 1);
+        let number = self.index.numbers.last().map_or(1, |last| last + 1);
         let json = serde_json::to_vec(&next).map_err(Error::encoding)?;
         let is_written = self.storage.put_if(&manifest_path(number), json, PutMode::Create).await?.is_some();
         if is_written {
-            self.numbers.push(number);
-            self.latest = next;
+            self.index.numbers.push(number);
+            self.index.latest = next;
         }
         Ok(is_written)
     }
 
     /// Points readers at the latest manifest, and deletes old manifests with the files that only they list.
     async fn tidy(self) -> Result<()> {
-        let (storage, (numbers, _)) = (self.storage, read_index(self.storage).await?);
+        let storage = self.storage;
+        let numbers = read_index(storage).await?.numbers;
         let Some(latest) = numbers.last() else { return Ok(()) };
         storage.replace(VERSION_PATH, latest.to_string()).await?;
 

@@ -21,8 +21,15 @@ use crate::{Error, Result};
 
 pub(super) const FOLDER: &str = ".hoodie/archived";
 
-/// The entries that share a schema: how many, and each as a length and a datum.
-type Blocks = BTreeMap<String, (u32, Vec<u8>)>;
+/// The blocks of a file, by the schema that their entries share.
+type Blocks = BTreeMap<String, Block>;
+
+#[derive(Default)]
+struct Block {
+    count: u32,
+    /// Each entry is a length and a datum.
+    records: Vec<u8>,
+}
 
 /// Returns once the round's file exists. Whoever wrote it saw all of the round's instants, since none is deleted before.
 pub(super) async fn append(storage: &Storage, entries: Vec<Entry>, before: InstantTime, round: u64) -> Result<()> {
@@ -37,7 +44,7 @@ pub(super) async fn append(storage: &Storage, entries: Vec<Entry>, before: Insta
     while let Some(archived) = instants.try_next().await? {
         compute(|| add_states(&mut blocks, &archived))?;
     }
-    let framed = blocks.into_iter().flat_map(|(schema, (count, records))| {
+    let framed = blocks.into_iter().flat_map(|(schema, Block { count, records })| {
         let content = [&CONTENT_VERSION.to_be_bytes()[..], &count.to_be_bytes(), &records].concat();
         frame(BlockKind::AvroData, before, &schema, vec![content.into()])
     });
@@ -55,9 +62,10 @@ fn add_states(blocks: &mut Blocks, archived: &Archived) -> Result<()> {
         _ => (None, None),
     };
     // The archive holds commits as Avro, where the timeline has JSON.
-    let metadata = match instant.action.writes_data() {
-        true => Bytes::from(CommitMetadata::decode(&file, metadata)?.encode_avro(instant.action)?),
-        false => metadata.clone(),
+    let metadata = if instant.action.writes_data() {
+        Bytes::from(CommitMetadata::decode(&file, metadata)?.encode_avro(instant.action)?)
+    } else {
+        metadata.clone()
     };
     let states = [
         ("REQUESTED", instant.time, plan_field.zip(plan.as_ref())),
@@ -83,7 +91,8 @@ fn add_states(blocks: &mut Blocks, archived: &Archived) -> Result<()> {
 
 /// An entry's schema has just the fields that it fills, each typed as its timeline file typed it.
 fn add_entry(blocks: &mut Blocks, fields: Vec<(&str, Schema, Value)>) -> AvroResult<()> {
-    let (mut declared, mut datum) = (Vec::new(), Vec::new());
+    let mut declared = Vec::new();
+    let mut datum = Vec::new();
     for (name, schema, value) in fields {
         /// The second branch of a union, as Avro spells the number 1.
         const NOT_NULL: u8 = 2;
@@ -99,7 +108,7 @@ fn add_entry(blocks: &mut Blocks, fields: Vec<(&str, Schema, Value)>) -> AvroRes
     let schema = json!({
         "type": "record", "name": "HoodieArchivedMetaEntry", "namespace": "org.apache.hudi.avro.model", "fields": declared,
     });
-    let (count, records) = blocks.entry(schema.to_string()).or_default();
+    let Block { count, records } = blocks.entry(schema.to_string()).or_default();
     *count += 1;
     records.put_u32(datum.len() as u32);
     records.put_slice(&datum);

@@ -14,8 +14,6 @@ use super::log::FOLDER;
 use crate::log::{BlockKind, read_blocks};
 use crate::{Error, Result};
 
-type Outcome<T> = Result<T, Box<dyn StdError>>;
-
 pub(super) async fn visit_commits(storage: &Storage, visit: &mut Visitor<'_>) -> Result<()> {
     for (path, size) in list_logs(storage).await? {
         for block in read_blocks(storage, &path, size).await? {
@@ -36,14 +34,14 @@ pub(super) async fn require_whole(storage: &Storage) -> Result<()> {
     Ok(())
 }
 
-/// Their paths and sizes.
+/// Returns the path and the size of each log.
 async fn list_logs(storage: &Storage) -> Result<Vec<(String, u64)>> {
     let mut files = storage.list_folder(FOLDER).await?.objects;
     files.retain(|file| file.location.filename().is_some_and(|name| name.starts_with(".commits_.archive.")));
     Ok(files.iter().map(|file| (storage.relative(&file.location).to_owned(), file.size)).collect())
 }
 
-fn visit_block(schema: &str, mut content: &[u8], visit: &mut Visitor<'_>) -> Outcome<()> {
+fn visit_block(schema: &str, mut content: &[u8], visit: &mut Visitor<'_>) -> Result<(), Box<dyn StdError>> {
     let schema = Schema::parse_str(schema)?;
     let reader = GenericDatumReader::builder(&schema).build()?;
     let _version_and_count = content.try_get_u64()?;
@@ -56,7 +54,9 @@ fn visit_block(schema: &str, mut content: &[u8], visit: &mut Visitor<'_>) -> Out
         let mut entry = serde_json::Value::try_from(Value::Record(fields))?;
         let names = ["hoodieCommitMetadata", "hoodieReplaceCommitMetadata"];
         let name = names.into_iter().find(|name| entry[name].is_object());
-        if let Some(name) = name.filter(|_| entry["actionState"] == "COMPLETED") {
+        if let Some(name) = name
+            && entry["actionState"] == "COMPLETED"
+        {
             let time = entry["commitTime"].as_str().unwrap_or_default().parse()?;
             visit(time, serde_json::from_value(entry[name].take())?);
         }

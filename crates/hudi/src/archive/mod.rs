@@ -22,7 +22,7 @@ use crate::{Error, Result};
 struct Archived {
     instant: Instant,
     metadata: Bytes,
-    /// From its requested file.
+    /// The content of its requested file.
     plan: Option<Bytes>,
 }
 
@@ -70,7 +70,7 @@ pub async fn archive(
     Ok(completed.len())
 }
 
-/// Is shown each archived commit, with its start time.
+/// A function that is shown each archived commit, with its start time.
 pub type Visitor<'a> = dyn FnMut(InstantTime, CommitMetadata) + Send + 'a;
 
 /// Reads the whole archive, mostly but not always oldest first.
@@ -81,8 +81,8 @@ pub async fn visit_commits(storage: &Storage, version: TableVersion, visit: &mut
     }
 }
 
-/// The active timeline, without the archived commits that have come back to it, as from a backup. Those would make the
-/// commits that were archived after them look as if they had never completed. It reads the whole archive.
+/// Loads the active timeline, without the archived commits that have come back to it, as from a backup. Those would
+/// make the commits that were archived after them look as if they had never completed. It reads the whole archive.
 pub async fn timeline_after_archive(storage: &Storage, version: TableVersion) -> Result<Timeline> {
     let mut timeline = Timeline::load(storage, version).await?;
     let newest = timeline.commits().next_back().map(|commit| commit.time);
@@ -101,7 +101,7 @@ pub async fn timeline_after_archive(storage: &Storage, version: TableVersion) ->
     // Hudi can be set to archive past a savepoint, and then leaves the saved commit on the timeline.
     let is_saved = timeline.instants().any(|it| it.action == Action::Savepoint && it.time < last_hidden);
     let start = timeline.commits().map(|commit| commit.time).find(|time| *time > last_hidden);
-    if let Some(start) = start.filter(|_| !is_saved) {
+    if !is_saved && let Some(start) = start {
         timeline.archive(start);
     }
     Ok(timeline)

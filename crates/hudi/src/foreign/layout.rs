@@ -4,7 +4,7 @@ use crate::config::{DateFormat, EpochUnit, PartitionField, TableVersion};
 use crate::properties::Properties;
 use crate::{Error, Result};
 
-/// The timestamp generator's settings have either.
+/// The timestamp generator's settings start with either of these.
 pub const TIMESTAMP_PREFIXES: [&str; 2] = ["hoodie.keygen.timebased.", "hoodie.deltastreamer.keygen.timebased."];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,7 +22,7 @@ fn generator(properties: &Properties) -> Result<Generator> {
     generator_named(class.or(properties.get("hoodie.table.keygenerator.type")).unwrap_or("SIMPLE"))
 }
 
-/// `name` is a key generator's class, or its type.
+/// Returns whether we can make keys as this generator does. `name` is its class, or its type.
 pub fn is_known_generator(name: &str) -> bool {
     generator_named(name).is_ok()
 }
@@ -39,14 +39,15 @@ fn generator_named(named: &str) -> Result<Generator> {
     }
 }
 
-/// What the settings suggest. The stored rows have the last word.
+/// Returns whether the settings suggest that a lone key field is named in the key. The stored rows have the last word.
 pub(super) fn names_key_field(properties: &Properties) -> Result<bool> {
     let is_bare =
         properties.version()? < TableVersion::V9 && properties.is_true("hoodie.write.complex.keygen.new.encoding");
     Ok(generator(properties)? == Generator::Complex && !is_bare)
 }
 
-/// A time field whose format is not among the properties is given as a plain one. `local_zone` is the writing JVM's.
+/// Returns the table's partition fields. A time field whose format is not among the properties is given as a plain one.
+/// `local_zone` is the writing JVM's.
 pub fn partition_fields(properties: &Properties, local_zone: &str) -> Result<Vec<PartitionField>> {
     let generator = generator(properties)?;
     if generator == Generator::NonPartitioned {

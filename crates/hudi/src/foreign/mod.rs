@@ -16,16 +16,20 @@ use crate::timeline::Timeline;
 use crate::view::TableView;
 use crate::{Error, Result, scan};
 
+/// The folder of Hudi's metadata table.
 pub const METADATA_TABLE_FOLDER: &str = ".hoodie/metadata";
 
+/// A table that another engine created, as it was when it was opened.
 pub struct ForeignTable {
     storage: Storage,
+    /// The content of its `hoodie.properties`.
     pub properties: Properties,
     view: TableView,
 }
 
 impl ForeignTable {
-    /// Fails, naming the setting, if the table uses a feature of Hudi's that our commits would break.
+    /// Lists the table. It fails, naming the setting, if the table uses a feature of Hudi's that our commits would
+    /// break.
     pub async fn open(storage: &Storage) -> Result<Self> {
         let properties = Properties::require(storage).await?;
         let version = properties.version()?;
@@ -37,23 +41,23 @@ impl ForeignTable {
                 return Err(Error::invalid(format!("it uses {feature} ({folder}), which is not supported")));
             }
         }
-        let mut view = TableView::new(storage.clone(), version, Detail::Slices);
-        view.refresh(None).await?;
-        view.load_all().await?;
+        let view = TableView::load_whole(storage.clone(), version, Detail::Slices).await?;
         Ok(Self { storage: storage.clone(), properties, view })
     }
 
+    /// Returns its active timeline.
     pub fn timeline(&self) -> &Timeline {
         self.view.timeline()
     }
 
+    /// Returns whether it says that its instants are in UTC.
     pub fn has_utc_timeline(&self) -> bool {
         self.properties.get("hoodie.table.timeline.timezone") == Some("UTC")
     }
 
-    /// `None` if the table has never been given one.
+    /// Returns its schema, or `None` if it has never been given one.
     pub async fn schema(&self) -> Result<Option<TableSchema>> {
-        let committed = scan::committed_schema_text(&self.storage, self.timeline()).await?.map(|(_, text)| text);
+        let committed = scan::committed_schema_text(&self.storage, self.timeline()).await?.map(|text| text.avro);
         let Some(text) = committed.as_deref().or(self.properties.get("hoodie.table.create.schema")) else {
             return Ok(None);
         };
@@ -61,7 +65,8 @@ impl ForeignTable {
         types::require_stored_as_ours(text).map(|()| Some(schema))
     }
 
-    /// The settings that the table records. It records no index, and its partition fields' formats only sometimes.
+    /// Returns the settings that the table records. It records no index, and its partition fields' formats only
+    /// sometimes.
     pub fn config(&self, timeline_zone: &str) -> Result<TableConfig> {
         let properties = &self.properties;
         let name = properties.get("hoodie.table.name").ok_or_else(|| Error::invalid("it has no hoodie.table.name"))?;
@@ -80,15 +85,16 @@ impl ForeignTable {
         })
     }
 
-    /// Whether the file groups are named as a bucket index names them.
+    /// Returns whether the file groups are named as a bucket index names them.
     pub fn has_buckets(&self) -> bool {
-        let mut ids = self.view.partitions().flat_map(|(_, files)| files.slices().map(|(id, _)| id)).peekable();
+        let mut ids = self.view.file_groups().map(|group| group.file_id).peekable();
         self.properties.get("hoodie.index.type") == Some("BUCKET")
             || (ids.peek().is_some() && ids.all(rows::is_bucket_id))
     }
 
+    /// Returns whether any file group has logs that are not compacted.
     pub fn has_logs(&self) -> bool {
-        self.view.partitions().flat_map(|(_, files)| files.slices()).any(|(_, slice)| !slice.logs.is_empty())
+        self.view.file_groups().any(|group| !group.slice.logs.is_empty())
     }
 
     /// Holds `config` to the stored rows: we must give them the keys, paths and buckets that they have. Returns it
@@ -125,6 +131,14 @@ fn refuse_setting(properties: &Properties, key: &str, why: &str) -> Result<()> {
     Err(Error::invalid(format!("{key} is {}: {why}", properties.get(key).unwrap_or_default())))
 }
 
+/// Fails at the first of these settings that is true. Each comes with why it is not supported.
+fn require_unset(properties: &Properties, settings: &[(&str, &str)]) -> Result<()> {
+    match settings.iter().find(|(key, _)| properties.is_true(key)) {
+        Some((key, why)) => refuse_setting(properties, key, why),
+        None => Ok(()),
+    }
+}
+
 pub(crate) fn require_readable(properties: &Properties) -> Result<()> {
     const FORMAT: &str = "hoodie.table.base.file.format";
     const BOOTSTRAP: &str = "hoodie.bootstrap.base.path";
@@ -138,8 +152,7 @@ pub(crate) fn require_readable(properties: &Properties) -> Result<()> {
         ("hoodie.table.multiple.base.file.formats.enable", "only Parquet is supported"),
         ("hoodie.datasource.write.drop.partition.columns", "the files must hold their partition columns"),
     ];
-    let set = unsupported.into_iter().find(|(key, _)| properties.is_true(key));
-    set.map_or(Ok(()), |(key, why)| refuse_setting(properties, key, why))
+    require_unset(properties, &unsupported)
 }
 
 fn require_writable(properties: &Properties) -> Result<()> {
@@ -160,6 +173,5 @@ fn require_writable(properties: &Properties) -> Result<()> {
         ("hoodie.partition.metafile.use.base.format", "only the text form of partition metadata is supported"),
         ("hoodie.datasource.write.slash.separated.date.partitioning", "use a date format with slashes instead"),
     ];
-    let set = unsupported.into_iter().find(|(key, _)| properties.is_true(key));
-    set.map_or(Ok(()), |(key, why)| refuse_setting(properties, key, why))
+    require_unset(properties, &unsupported)
 }

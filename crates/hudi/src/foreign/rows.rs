@@ -11,12 +11,12 @@ use crate::log::{BlockKind, read_blocks};
 use crate::schema::{META_COLUMNS, TableSchema};
 use crate::sizes::{RowSizes, copy_of_rows};
 use crate::slice::FileSlice;
-use crate::view::TableView;
+use crate::view::{FileGroup, TableView};
 use crate::{Error, Result};
 
 const SAMPLED_GROUPS: usize = 32;
 const SAMPLED_ROWS: usize = 512;
-/// Of one group, unless its first row is larger.
+/// A group's sample is at most this large, unless its first row is larger.
 const SAMPLED_BYTES: usize = 1 << 20;
 
 pub(super) struct Sample {
@@ -45,14 +45,14 @@ pub(super) fn require_buckets(view: &TableView, buckets: u32) -> Result<()> {
     Ok(())
 }
 
-/// The first rows of groups from the oldest to the newest, since a table's writer may have been upgraded.
+/// Reads the first rows of groups of every age, since a table's writer may have been upgraded.
 pub(super) async fn sample(storage: &Storage, view: &TableView, schema: &TableSchema) -> Result<Vec<Sample>> {
-    let groups = view.partitions().flat_map(|(path, files)| files.slices().map(move |(id, slice)| (path, id, slice)));
-    let mut groups: Vec<_> = groups.collect();
-    groups.sort_by_key(|(.., slice)| std::cmp::Reverse(slice.files().map(|file| file.name.instant).max()));
+    let mut groups: Vec<FileGroup> = view.file_groups().collect();
+    groups.sort_by_key(|group| std::cmp::Reverse(group.slice.files().map(|file| file.name.instant).max()));
     let step = groups.len().div_ceil(SAMPLED_GROUPS).max(1);
-    let (mut samples, mut bytes) = (Vec::new(), 0);
-    for (partition, file_id, slice) in groups.into_iter().step_by(step).collect::<Vec<_>>() {
+    let mut samples = Vec::new();
+    let mut bytes = 0;
+    for FileGroup { partition, file_id, slice } in groups.into_iter().step_by(step) {
         if let Some(rows) = first_rows(storage, partition, slice, schema).await? {
             let first = RowSizes::of_batch(&rows).first_step(0..rows.num_rows().min(SAMPLED_ROWS), SAMPLED_BYTES);
             let rows = copy_of_rows(&rows, first)?;
@@ -84,7 +84,8 @@ async fn first_rows(
     }
 }
 
-/// Its errors quote no key, since they go to status.
+/// Fails unless we would give the rows the keys, partitions and buckets that they have. Its errors quote no key, since
+/// they go to status.
 pub(super) fn compare(config: &TableConfig, schema: &TableSchema, samples: &[Sample]) -> Result<()> {
     let generator = KeyGenerator::new(config, schema)?;
     for Sample { partition, file_id, rows } in samples {

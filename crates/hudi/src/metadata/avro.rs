@@ -38,7 +38,7 @@ impl Container {
     }
 }
 
-/// The record of a container file, with the file's own schema, since every Hudi release adds fields.
+/// Returns the record of a container file, with the file's own schema, since every Hudi release adds fields.
 pub(crate) fn read(file: &str, bytes: &[u8]) -> Result<(Schema, Value)> {
     let mut reader = Reader::new(bytes).map_err(|error| Error::damaged(file, error))?;
     let record = reader.next().ok_or_else(|| Error::damaged(file, "it holds no record"))?;

@@ -15,17 +15,20 @@ static RESULT: Container = Container::new(|| include_str!("schemas/clean.avsc").
 
 const POLICY: &str = "KEEP_LATEST_BY_HOURS";
 
+/// The files that a clean deletes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CleanPlan {
     /// The earliest commit whose snapshot stays whole. Hudi refuses time travel to anything earlier.
     pub retain_from: InstantTime,
+    /// The newest commit when the plan was made.
     pub last_commit: InstantTime,
-    /// By partition.
+    /// The names of the files, by partition.
     pub files: BTreeMap<String, Vec<FileName>>,
 }
 
 impl CleanPlan {
-    /// `retained` is the commit at `retain_from`, and `location` the table's URL.
+    /// Returns the content of the clean's pending files. `retained` is the commit at `retain_from`, and `location` is
+    /// the table's URL.
     pub fn encode(&self, retained: &Instant, location: &str) -> Result<Vec<u8>> {
         let files = self.by_partition(|partition, names| {
             let info = |name| json!({"filePath": format!("{location}/{}", join(partition, name)), "isBootstrapBaseFile": false});
@@ -41,12 +44,13 @@ impl CleanPlan {
         }))
     }
 
-    /// Whether we wrote the plan. Hudi's schema has more fields than ours.
+    /// Returns whether we wrote the plan. Hudi's schema has more fields than ours.
     pub fn is_ours(bytes: &[u8]) -> bool {
         avro::read("", bytes).is_ok_and(|(schema, _)| schema == *PLAN.schema())
     }
 
-    /// Takes only the files' names from their URLs, so that a copied table's plan deletes nothing of the original.
+    /// Reads a plan. It takes only the files' names from their URLs, so that a copied table's plan deletes nothing of
+    /// the original.
     pub fn decode(file: &str, bytes: &[u8]) -> Result<Self> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
@@ -79,7 +83,7 @@ impl CleanPlan {
         })
     }
 
-    /// The completed file of the clean that began at `time` and deleted all of the plan's files.
+    /// Returns the completed file of the clean that began at `time` and deleted all of the plan's files.
     pub fn encode_result(&self, time: InstantTime, completed: InstantTime) -> Result<Vec<u8>> {
         let partitions = self.by_partition(|partition, names| {
             let names: Vec<String> = names.iter().map(FileName::to_string).collect();
@@ -102,6 +106,7 @@ impl CleanPlan {
         }))
     }
 
+    /// Yields each file's path within the table.
     pub fn paths(&self) -> impl Iterator<Item = String> {
         self.files.iter().flat_map(|(partition, names)| names.iter().map(move |name| join(partition, name)))
     }

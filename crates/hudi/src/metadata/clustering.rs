@@ -12,11 +12,13 @@ static PLAN: Container = Container::new(|| include_str!("schemas/clustering_plan
 /// Base files of one partition that are rewritten as one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ClusteringGroup {
+    /// The partition's path.
     pub partition: String,
+    /// The files, in the order in which their rows are copied.
     pub files: Vec<DataFile>,
 }
 
-/// `location` is the table's URL.
+/// Returns the content of a clustering's requested file. `location` is the table's URL.
 pub fn encode_clustering_plan(groups: &[ClusteringGroup], sort_by: &[String], location: &str) -> Result<Vec<u8>> {
     let group = |ClusteringGroup { partition, files }: &ClusteringGroup| {
         let slice = |file: &DataFile| {

@@ -27,17 +27,23 @@ static REPLACE_COMMIT: Container = Container::new(|| {
 /// How Hudi spells the previous commit of a new file group.
 const NO_COMMIT: &str = "null";
 
+/// The content of a commit's completed file. The fields have Hudi's names.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct CommitMetadata {
+    /// The files that the commit wrote, by partition.
     #[serde(deserialize_with = "null_as_default")]
     pub partition_to_write_stats: BTreeMap<String, Vec<WriteStat>>,
+    /// Whether the commit is a compaction.
     #[serde(deserialize_with = "null_as_default")]
     pub compacted: bool,
+    /// The table's schema, and whatever else the engine keeps in a commit.
     #[serde(deserialize_with = "null_as_default")]
     pub extra_metadata: BTreeMap<String, String>,
+    /// Hudi's name for the kind of write, such as `UPSERT`.
     #[serde(deserialize_with = "null_as_default")]
     pub operation_type: String,
+    /// The ids of the file groups that a replacecommit hides, by partition.
     #[serde(deserialize_with = "null_as_default", skip_serializing_if = "BTreeMap::is_empty")]
     pub partition_to_replace_file_ids: BTreeMap<String, Vec<String>>,
 }
@@ -46,46 +52,61 @@ pub struct CommitMetadata {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct WriteStat {
+    /// The id of the file's group.
     #[serde(deserialize_with = "null_as_default")]
     pub file_id: String,
-    /// Relative to the table's root.
+    /// The file's path within the table.
     #[serde(deserialize_with = "null_as_default")]
     pub path: String,
+    /// The time of the base file that it replaces or follows, or `null`.
     #[serde(deserialize_with = "null_as_default")]
     pub prev_commit: String,
+    /// The path of its partition.
     #[serde(deserialize_with = "null_as_default")]
     pub partition_path: String,
     /// The rows in the file, copied ones included.
     #[serde(deserialize_with = "null_as_default")]
     pub num_writes: u64,
+    /// The rows whose keys are new.
     #[serde(deserialize_with = "null_as_default")]
     pub num_inserts: u64,
+    /// The rows that replace others.
     #[serde(deserialize_with = "null_as_default")]
     pub num_update_writes: u64,
+    /// The rows that were deleted.
     #[serde(deserialize_with = "null_as_default")]
     pub num_deletes: u64,
+    /// The bytes that were written.
     #[serde(deserialize_with = "null_as_default")]
     pub total_write_bytes: u64,
+    /// The rows that could not be written. Our commits have none.
     #[serde(deserialize_with = "null_as_default")]
     pub total_write_errors: u64,
+    /// The file's size.
     #[serde(deserialize_with = "null_as_default")]
     pub file_size_in_bytes: u64,
+    /// The records in a log.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub total_log_records: Option<u64>,
+    /// The name of the base file that a base file replaces.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub prev_base_file: Option<String>,
+    /// A log's version.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub log_version: Option<u32>,
+    /// Where in a log the write began.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub log_offset: Option<u64>,
+    /// The name of the base file that a log follows. We leave it empty.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub base_file: Option<String>,
+    /// The names of the logs that were written.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub log_files: Option<Vec<String>>,
 }
 
 impl WriteStat {
-    /// A stat with no row counts yet. `previous` is the base file that a new one replaces, or that a log follows.
+    /// Makes a stat with no row counts yet. `previous` is the base file that a new one replaces, or that a log follows.
     pub fn new(partition: &str, name: &FileName, size: u64, previous: Option<&FileName>) -> Self {
         let stat = Self {
             file_id: name.file_id.clone(),
@@ -108,17 +129,19 @@ impl WriteStat {
         }
     }
 
+    /// Returns the file's name, unless it is no data file's.
     pub fn file_name(&self) -> Option<FileName> {
         FileName::of_path(&self.path)
     }
 }
 
 impl CommitMetadata {
+    /// Reads the completed file of a commit.
     pub async fn read(storage: &Storage, version: TableVersion, instant: &Instant) -> Result<Self> {
         Self::of_instant(version, instant, &storage.get(&instant.path(version)).await?)
     }
 
-    /// `bytes` are those of the instant's completed file.
+    /// Decodes the `bytes` of the instant's completed file, and checks that they are that instant's.
     pub fn of_instant(version: TableVersion, instant: &Instant, bytes: &[u8]) -> Result<Self> {
         let path = instant.path(version);
         // Hudi takes an empty file for a commit of nothing, and would then show the replaced rows beside their copies.
@@ -134,6 +157,7 @@ impl CommitMetadata {
         Ok(metadata)
     }
 
+    /// Decodes JSON or Avro. An error names `file`.
     pub fn decode(file: &str, bytes: &[u8]) -> Result<Self> {
         match bytes.first() {
             None => Ok(Self::default()),
@@ -142,7 +166,7 @@ impl CommitMetadata {
         }
     }
 
-    /// `action` is the one that it completes as.
+    /// Returns the content of the completed file. `action` is the one that the commit completes as.
     pub fn encode(&self, version: TableVersion, action: Action) -> Result<Vec<u8>> {
         match version {
             TableVersion::V6 => serde_json::to_vec(self).map_err(Error::encoding),
@@ -154,15 +178,17 @@ impl CommitMetadata {
         if action == Action::ReplaceCommit { REPLACE_COMMIT.encode(self) } else { COMMIT.encode(self) }
     }
 
+    /// Adds a file to its partition's.
     pub fn add(&mut self, stat: WriteStat) {
         self.partition_to_write_stats.entry(stat.partition_path.clone()).or_default().push(stat);
     }
 
+    /// Yields the files of every partition.
     pub fn stats(&self) -> impl Iterator<Item = &WriteStat> {
         self.partition_to_write_stats.values().flatten()
     }
 
-    /// The Avro schema of the table, without meta columns.
+    /// Returns the Avro schema of the table, without meta columns.
     pub fn schema(&self) -> Option<&str> {
         self.extra_metadata.get(SCHEMA_KEY).map(String::as_str).filter(|schema| !schema.is_empty())
     }

@@ -11,25 +11,32 @@ use crate::slice::FileSlice;
 
 static PLAN: Container = Container::new(|| include_str!("schemas/compaction_plan.avsc").into());
 
+/// The content of a compaction's requested file.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct CompactionPlan {
+    /// The work on each file group.
     #[serde(deserialize_with = "null_as_default")]
     pub operations: Vec<CompactionOperation>,
+    /// Whatever the engine that made the plan keeps in it.
     #[serde(deserialize_with = "null_as_default")]
     pub extra_metadata: BTreeMap<String, String>,
 }
 
-/// Files are named without their folder.
+/// The compaction of one file group. Files are named without their folder.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct CompactionOperation {
     base_instant_time: Option<String>,
+    /// The names of the logs.
     #[serde(deserialize_with = "null_as_default")]
     pub delta_file_paths: Vec<String>,
+    /// The name of the base file, if the group has one.
     pub data_file_path: Option<String>,
+    /// The group's id.
     #[serde(deserialize_with = "null_as_default")]
     pub file_id: String,
+    /// The path of the group's partition.
     #[serde(deserialize_with = "null_as_default")]
     pub partition_path: String,
     #[serde(deserialize_with = "null_as_default")]
@@ -37,6 +44,7 @@ pub struct CompactionOperation {
 }
 
 impl CompactionOperation {
+    /// Describes the compaction of all of a slice.
     pub fn of(partition: &str, file_id: &str, slice: &FileSlice) -> Self {
         let megabytes = |bytes: u64| (bytes >> 20) as f64;
         let base_bytes = slice.base.as_ref().map_or(0, |base| base.size);
@@ -60,15 +68,17 @@ impl CompactionOperation {
 }
 
 impl CompactionPlan {
+    /// Returns the plan as Avro.
     pub fn encode(&self) -> Result<Vec<u8>> {
         PLAN.encode(self)
     }
 
-    /// Whether we wrote the plan.
+    /// Returns whether we wrote the plan.
     pub fn is_ours(bytes: &[u8]) -> bool {
         Self::decode("", bytes).is_ok_and(|plan| plan.extra_metadata.keys().any(|key| key.starts_with("tributary.")))
     }
 
+    /// Reads a plan. An error names `file`.
     pub fn decode(file: &str, bytes: &[u8]) -> Result<Self> {
         avro::decode(file, bytes)
     }

@@ -7,19 +7,31 @@ use serde::{Deserialize, Serialize};
 use super::InstantTime;
 use crate::config::{TableType, TableVersion};
 
+/// What an instant does to the table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Action {
+    /// It writes base files.
     Commit,
+    /// It writes to a merge-on-read table.
     DeltaCommit,
+    /// It replaces whole file groups.
     ReplaceCommit,
+    /// It merges logs into base files.
     Compaction,
+    /// It merges logs into a larger log.
     LogCompaction,
+    /// It rewrites file groups as new ones.
     Clustering,
+    /// It deletes superseded files.
     Clean,
+    /// It undoes one write.
     Rollback,
+    /// It protects a commit's snapshot from cleaning.
     Savepoint,
+    /// It takes the table back to a savepoint.
     Restore,
+    /// It builds an index in the metadata table.
     Indexing,
 }
 
@@ -38,7 +50,7 @@ const ACTION_NAMES: [(Action, &str); 11] = [
 ];
 
 impl Action {
-    /// The action that ingestion takes on this type of table.
+    /// Returns the action that ingestion takes on this type of table.
     pub fn for_writes(table_type: TableType) -> Self {
         match table_type {
             TableType::CopyOnWrite => Self::Commit,
@@ -46,12 +58,12 @@ impl Action {
         }
     }
 
-    /// Whether it makes data files, and so completes with commit metadata.
+    /// Returns whether it makes data files, and so completes with commit metadata.
     pub fn writes_data(self) -> bool {
         !matches!(self, Self::Clean | Self::Rollback | Self::Savepoint | Self::Restore | Self::Indexing)
     }
 
-    /// The action that its completed file is named for.
+    /// Returns the action that its completed file is named for.
     pub fn completes_as(self) -> Self {
         match self {
             Self::Compaction => Self::Commit,
@@ -61,6 +73,7 @@ impl Action {
         }
     }
 
+    /// Returns its name as file names spell it.
     pub fn name(self) -> &'static str {
         ACTION_NAMES[self as usize].1
     }
@@ -76,15 +89,19 @@ impl Display for Action {
     }
 }
 
+/// How far an action has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum State {
+    /// It is planned.
     Requested,
+    /// It is under way.
     Inflight,
-    /// With its completion time. Version 6 records none, so there it is the file's modification time.
+    /// It has completed at this time. Version 6 records none, so there it is the file's modification time.
     Completed(InstantTime),
 }
 
 impl State {
+    /// Returns its name in lower case.
     pub fn name(self) -> &'static str {
         match self {
             Self::Requested => "requested",
@@ -94,15 +111,19 @@ impl State {
     }
 }
 
+/// An action in one of its states.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Instant {
+    /// When the action began, which also identifies it.
     pub time: InstantTime,
+    /// What it does.
     pub action: Action,
+    /// How far it has come.
     pub state: State,
 }
 
 impl Instant {
-    /// Reads a timeline file's name; `None` for any other file.
+    /// Reads a timeline file's name. It returns `None` for any other file.
     pub fn parse(name: &str) -> Option<Self> {
         let (times, suffix) = name.split_once('.')?;
         let (time, completed) = times.split_once('_').unwrap_or((times, times));
@@ -116,7 +137,7 @@ impl Instant {
         Some(Self { time: time.parse().ok()?, action: Action::from_name(action)?, state })
     }
 
-    /// The file's path within the table.
+    /// Returns the file's path within the table.
     pub fn path(&self, version: TableVersion) -> String {
         let Self { time, action, state } = *self;
         let is_clustering_on_6 = action == Action::Clustering && version == TableVersion::V6;
@@ -130,11 +151,12 @@ impl Instant {
         }
     }
 
-    /// The paths of an action's requested and inflight files, in the order they are written.
+    /// Returns the paths of an action's requested and inflight files, in the order they are written.
     pub fn pending_paths(time: InstantTime, action: Action, version: TableVersion) -> [String; 2] {
         [State::Requested, State::Inflight].map(|state| Self { time, action, state }.path(version))
     }
 
+    /// Returns the completion time, if it has completed.
     pub fn completed(&self) -> Option<InstantTime> {
         match self.state {
             State::Completed(time) => Some(time),

@@ -15,6 +15,7 @@ pub use zone::Zone;
 use crate::Result;
 use crate::config::TableVersion;
 
+/// Returns the folder of the active timeline.
 pub fn folder(version: TableVersion) -> &'static str {
     match version {
         TableVersion::V6 => ".hoodie",
@@ -29,7 +30,7 @@ pub(crate) struct TimelineFile {
     modified_millis: i64,
 }
 
-/// The files of the instants that began at `from` or later, or of all.
+/// Lists the files of the instants that began at `from` or later, or of all.
 pub(crate) async fn list_files(
     storage: &Storage,
     version: TableVersion,
@@ -44,15 +45,11 @@ pub(crate) async fn list_files(
     let file = |object: &ObjectMeta| {
         let path = storage.relative(&object.location);
         let mut instant = Instant::parse(path.strip_prefix(folder)?.strip_prefix('/')?)?;
+        let modified_millis = object.last_modified.timestamp_millis();
         if let (TableVersion::V6, State::Completed(completed)) = (version, &mut instant.state) {
-            *completed = InstantTime::from_millis(object.last_modified.timestamp_millis()).max(*completed);
+            *completed = InstantTime::from_millis(modified_millis).max(*completed);
         }
-        Some(TimelineFile {
-            instant,
-            path: path.to_owned(),
-            size: object.size,
-            modified_millis: object.last_modified.timestamp_millis(),
-        })
+        Some(TimelineFile { instant, path: path.to_owned(), size: object.size, modified_millis })
     };
     Ok(objects.iter().filter_map(file).collect())
 }
@@ -61,12 +58,24 @@ pub(crate) async fn list_files(
 #[derive(Clone, Debug)]
 pub struct Timeline {
     version: TableVersion,
-    /// A savepoint shares its commit's time, so the key tells the two apart.
-    instants: BTreeMap<(InstantTime, bool), Instant>,
+    instants: BTreeMap<Key, Instant>,
     /// When each completed instant's file appeared. After a crash, that is long after its completion time.
     published_millis: BTreeMap<InstantTime, i64>,
     /// Earlier instants count as archived, even while their files are still there.
     archived_before: Option<InstantTime>,
+}
+
+/// A savepoint shares its commit's time, and sorts after it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Key {
+    time: InstantTime,
+    is_savepoint: bool,
+}
+
+impl Key {
+    fn at(time: InstantTime) -> Self {
+        Self { time, is_savepoint: false }
+    }
 }
 
 /// What a timeline holds from some time on.
@@ -76,10 +85,12 @@ pub(crate) struct Listing {
 }
 
 impl Timeline {
+    /// Makes a timeline without instants.
     pub fn empty(version: TableVersion) -> Self {
         Self { version, instants: BTreeMap::new(), published_millis: BTreeMap::new(), archived_before: None }
     }
 
+    /// Lists the whole active timeline.
     pub async fn load(storage: &Storage, version: TableVersion) -> Result<Self> {
         let mut timeline = Self::empty(version);
         timeline.update(timeline.list(storage, None).await?);
@@ -98,7 +109,7 @@ impl Timeline {
         Ok(Listing { from, listed })
     }
 
-    /// Whether a commit that the listing should show again is gone.
+    /// Returns whether a commit that the listing should show again is gone.
     pub(crate) fn has_lost_commits(&self, listing: &Listing) -> bool {
         let mut relisted = self.commits().rev().take_while(|commit| Some(commit.time) >= listing.from);
         relisted.any(|commit| listing.listed.get(commit.time).and_then(Instant::completed).is_none())
@@ -110,7 +121,7 @@ impl Timeline {
     }
 
     pub(crate) fn archive(&mut self, before: InstantTime) {
-        self.instants = self.instants.split_off(&(before, false));
+        self.instants = self.instants.split_off(&Key::at(before));
         self.published_millis = self.published_millis.split_off(&before);
         self.archived_before = Some(before);
     }
@@ -127,7 +138,7 @@ impl Timeline {
 
     pub(crate) fn update(&mut self, listing: Listing) {
         match listing.from {
-            Some(from) => _ = self.instants.split_off(&(from, false)),
+            Some(from) => _ = self.instants.split_off(&Key::at(from)),
             None => self.clear(),
         }
         self.published_millis.extend(listing.listed.published_millis);
@@ -135,30 +146,34 @@ impl Timeline {
     }
 
     pub(crate) fn insert(&mut self, instant: Instant) {
-        let furthest = self.instants.entry((instant.time, instant.action == Action::Savepoint)).or_insert(instant);
+        let key = Key { time: instant.time, is_savepoint: instant.action == Action::Savepoint };
+        let furthest = self.instants.entry(key).or_insert(instant);
         if instant.state > furthest.state {
             *furthest = instant;
         }
     }
 
+    /// Returns the table's version.
     pub fn version(&self) -> TableVersion {
         self.version
     }
 
-    /// By start time.
+    /// Yields every instant, ordered by start time.
     pub fn instants(&self) -> impl DoubleEndedIterator<Item = &Instant> {
         self.instants.values()
     }
 
+    /// Returns the instant that began at `time`. It is never a savepoint.
     pub fn get(&self, time: InstantTime) -> Option<&Instant> {
-        self.instants.get(&(time, false))
+        self.instants.get(&Key::at(time))
     }
 
-    /// By the store's clock. `None` until a listing has shown the commit.
+    /// Returns when a commit's file appeared, by the store's clock. It is `None` until a listing has shown the commit.
     pub fn published_millis(&self, time: InstantTime) -> Option<i64> {
         self.published_millis.get(&time).copied()
     }
 
+    /// Yields the instants that have not completed, ordered by start time.
     pub fn pending(&self) -> impl Iterator<Item = &Instant> {
         self.instants().filter(|instant| instant.completed().is_none())
     }
@@ -168,18 +183,18 @@ impl Timeline {
         self.instants().filter(|instant| instant.action == Action::Savepoint).map(|instant| instant.time)
     }
 
-    /// The completed instants that hold commit metadata, by start time.
+    /// Yields the completed instants that hold commit metadata, ordered by start time.
     pub fn commits(&self) -> impl DoubleEndedIterator<Item = &Instant> {
         self.instants().filter(|instant| instant.action.writes_data() && instant.completed().is_some())
     }
 
-    /// Whether `time` is before the timeline's start, where Hudi's readers take everything as committed.
+    /// Returns whether `time` is before the timeline's start, where Hudi's readers take everything as committed.
     pub fn has_archived(&self, time: InstantTime) -> bool {
         self.instants().find(|first| first.action.writes_data()).is_some_and(|first| time < first.time)
     }
 
-    /// When the files written at `time` became visible, if they have. Like Hudi's readers, it takes whatever is older
-    /// than the active timeline as committed.
+    /// Returns when the files written at `time` became visible, if they have. Like Hudi's readers, it takes whatever is
+    /// older than the active timeline as committed.
     pub fn visible_since(&self, time: InstantTime) -> Option<InstantTime> {
         match self.get(time) {
             Some(instant) => instant.completed(),

@@ -6,6 +6,7 @@ use std::str::FromStr;
 use chrono::{DateTime, Datelike, NaiveDate, Timelike, Utc};
 use serde::{Deserialize, Serialize};
 
+/// A time as a timeline spells it. It knows no zone: [`Zone`](super::Zone) turns it into a moment.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct InstantTime {
@@ -18,6 +19,7 @@ pub struct InstantTime {
 const LAST_MILLI_OF_9999: i64 = 253_402_300_799_999;
 
 impl InstantTime {
+    /// Returns what a clock in UTC shows, this many milliseconds after the epoch.
     pub fn from_millis(millis: i64) -> Self {
         let time = DateTime::from_timestamp_millis(millis.clamp(0, LAST_MILLI_OF_9999)).unwrap_or_default();
         let digits = [time.month(), time.day(), time.hour(), time.minute(), time.second()]
@@ -26,19 +28,20 @@ impl InstantTime {
         Self { digits: digits * 1000 + u64::from(time.timestamp_subsec_millis()), has_millis: true }
     }
 
-    /// The epoch for digits that are no date, such as the zeros that Hudi gives a bootstrap commit.
-    pub fn to_datetime(self) -> DateTime<Utc> {
+    /// Digits that are no date give the epoch. Hudi gives a bootstrap commit such zeros.
+    pub(super) fn to_datetime(self) -> DateTime<Utc> {
         let part = |shift: u32, width: u32| (self.digits / 10_u64.pow(shift) % 10_u64.pow(width)) as u32;
         NaiveDate::from_ymd_opt(part(13, 4) as i32, part(11, 2), part(9, 2))
             .and_then(|date| date.and_hms_milli_opt(part(7, 2), part(5, 2), part(3, 2), part(0, 3)))
             .map_or(DateTime::UNIX_EPOCH, |time| time.and_utc())
     }
 
+    /// Undoes [`Self::from_millis`].
     pub fn to_millis(self) -> i64 {
         self.to_datetime().timestamp_millis()
     }
 
-    /// One millisecond later.
+    /// Returns the time one millisecond later.
     pub fn next(self) -> Self {
         Self::from_millis(self.to_millis() + 1)
     }
@@ -48,7 +51,7 @@ impl FromStr for InstantTime {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let number = text.parse::<u64>().ok().filter(|_| !text.starts_with('+'));
+        let number = if text.starts_with('+') { None } else { text.parse::<u64>().ok() };
         match (number, text.len()) {
             (Some(digits), 17) => Ok(Self { digits, has_millis: true }),
             (Some(digits), 14) => Ok(Self { digits: digits * 1000, has_millis: false }),

@@ -5,18 +5,25 @@ use std::fmt::{self, Display};
 use crate::Error;
 use crate::timeline::InstantTime;
 
+/// A file that is not as the commits say.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Flaw {
+    /// The file's path within the table.
     pub path: String,
+    /// What is wrong with it.
     pub kind: FlawKind,
 }
 
+/// What can be wrong with a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FlawKind {
-    /// A snapshot needs the file.
+    /// The file is gone, and a snapshot needs it.
     Missing,
+    /// The file is not the one that was committed.
     WrongSize {
+        /// Its size in the store.
         stored: u64,
+        /// Its size in its commit.
         committed: u64,
     },
     /// The file is of no known write, so the commit at this time may have been lost.
@@ -26,20 +33,20 @@ pub enum FlawKind {
     /// Readers see the file, and the inventory rules it out. The archive does not, so it is left to a person.
     Unaccounted,
     /// The partition lacks its metadata file, without which Spark passes over it.
-    Undescribed,
+    NoMetadataFile,
 }
 
 impl FlawKind {
-    /// Whether the keeper mends it without a person.
+    /// Returns whether the keeper mends it without a person.
     pub fn can_be_mended(self) -> bool {
-        matches!(self, Self::Stray | Self::Undescribed)
+        matches!(self, Self::Stray | Self::NoMetadataFile)
     }
 }
 
 impl Display for FlawKind {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Missing | Self::Undescribed => write!(formatter, "it is missing"),
+            Self::Missing | Self::NoMetadataFile => write!(formatter, "it is missing"),
             Self::WrongSize { stored, committed } => {
                 write!(formatter, "it has {stored} bytes, and was committed with {committed}")
             }

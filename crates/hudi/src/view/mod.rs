@@ -1,20 +1,25 @@
 //! The table's committed files. A partition is listed once, and then kept current from the commits.
+//!
+//! A listing cannot show that a file is missing. So `sources.rs` also gathers what the records say of a partition,
+//! `comparison.rs` holds the two side by side, and `reconcile.rs` decides where they disagree.
 
-mod census;
+mod archive_summary;
+mod comparison;
 mod flaw;
-mod judging;
-mod loading;
-mod recall;
-mod testimony;
+mod reconcile;
+mod sources;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use flaw::{Flaw, FlawKind};
 use tributary_storage::{CONCURRENT_REQUESTS, Storage};
 
+use self::comparison::Comparisons;
+use self::reconcile::{Reconciler, ReplacedGroups, find_flaws, replaced_by};
+use self::sources::{Sources, Written, written};
 use crate::config::TableVersion;
-use crate::file::{FileKind, FileName};
-use crate::metadata::{CommitMetadata, WriteStat};
+use crate::file::{FileKind, FileName, join};
+use crate::metadata::CommitMetadata;
 use crate::slice::{DataFile, Detail, FileSlice, Partition};
 use crate::timeline::{Action, Instant, InstantTime, Timeline};
 use crate::{Error, Result, inventory};
@@ -22,11 +27,8 @@ use crate::{Error, Result, inventory};
 /// With more unread commits than this, a writer lists its partitions again rather than read them.
 const MAX_BACKLOG: usize = 256;
 /// How many commits, and how many of their files, a writer remembers for partitions that it may load later.
-const MAX_HEARD_COMMITS: usize = 1024;
-const MAX_HEARD_FILES: usize = 20_000;
-
-/// A commit's files, each with its partition.
-type Written = Vec<(String, DataFile)>;
+const MAX_CACHED_COMMITS: usize = 1024;
+const MAX_CACHED_FILES: usize = 20_000;
 
 /// A file group, with where it lies.
 #[derive(Clone, Copy, Debug)]
@@ -39,6 +41,8 @@ pub struct FileGroup<'a> {
     pub slice: &'a FileSlice,
 }
 
+/// One process's knowledge of a table's timeline and files. [`Self::refresh`] brings the timeline up to date, and
+/// [`Self::load`] or [`Self::load_all`] then the files.
 pub struct TableView {
     storage: Storage,
     detail: Detail,
@@ -51,26 +55,25 @@ pub struct TableView {
     listed_from: Option<InstantTime>,
     /// Whether the next listing must start at the beginning all the same.
     must_list_all: bool,
-    /// They have the files that were committed, also those that the store has lost.
+    /// The loaded partitions have the files that were committed, also those that the store has lost.
     partitions: BTreeMap<String, Partition>,
     /// Whether `partitions` has every partition of the table.
     is_whole: bool,
     /// Completed commits whose files `partitions` may lack. They are read only when somebody needs the files.
     backlog: Vec<Instant>,
-    /// By partition and id, the file groups that a replacecommit hides, with its time.
-    replaced: BTreeMap<(String, String), InstantTime>,
+    replaced: ReplacedGroups,
     /// By commit, the base files that it wrote to partitions which are not loaded.
-    heard: BTreeMap<InstantTime, Written>,
-    /// By partition, as of its last listing. Only a view with history looks for them.
+    cached_commits: BTreeMap<InstantTime, Written>,
+    /// The flaws of each partition, as of its last listing. Only a view with history looks for them.
     flaws: BTreeMap<String, Vec<Flaw>>,
     /// The partitions whose inventory may be out of date.
     changed: BTreeSet<String>,
     /// The paths of missing files that the archive has confirmed, so that it is not read again for them.
-    upheld: BTreeSet<String>,
+    confirmed_missing: BTreeSet<String>,
 }
 
 impl TableView {
-    /// Knows nothing until it is refreshed.
+    /// Makes a view that knows nothing until it is refreshed.
     pub fn new(storage: Storage, version: TableVersion, detail: Detail) -> Self {
         Self {
             storage,
@@ -84,10 +87,10 @@ impl TableView {
             is_whole: false,
             backlog: Vec::new(),
             replaced: BTreeMap::new(),
-            heard: BTreeMap::new(),
+            cached_commits: BTreeMap::new(),
             flaws: BTreeMap::new(),
             changed: BTreeSet::new(),
-            upheld: BTreeSet::new(),
+            confirmed_missing: BTreeSet::new(),
         }
     }
 
@@ -96,7 +99,7 @@ impl TableView {
         Self::new(storage, version, detail).loaded().await
     }
 
-    /// The whole table with all of its flaws, which takes reading the archive too. The ledger says that every
+    /// Loads the whole table with all of its flaws, which takes reading the archive too. The ledger says that every
     /// instant before `claimed_start` is archived.
     pub async fn audit(storage: Storage, version: TableVersion, claimed_start: Option<InstantTime>) -> Result<Self> {
         Self { is_audit: true, claimed_start, ..Self::new(storage, version, Detail::History) }.loaded().await
@@ -128,7 +131,8 @@ impl TableView {
     pub async fn refresh(&mut self, from: Option<InstantTime>) -> Result<()> {
         // The listing includes a commit that we know, so that its absence shows another engine's archival or restore.
         let known = self.timeline.commits().next_back().into_iter().chain(self.timeline.pending().next());
-        let mut from = from.min(known.map(|instant| instant.time).min()).filter(|_| !self.must_list_all);
+        let earliest_known = known.map(|instant| instant.time).min();
+        let mut from = if self.must_list_all { None } else { from.min(earliest_known) };
         let mut listing = self.timeline.list(&self.storage, from).await?;
         if self.timeline.has_lost_commits(&listing) {
             self.forget_everything();
@@ -141,7 +145,8 @@ impl TableView {
             self.hide_replaced(instant.time, &metadata);
         }
         self.timeline.update(listing);
-        (self.listed_from, self.must_list_all) = (from, false);
+        self.listed_from = from;
+        self.must_list_all = false;
 
         if self.is_whole || !self.partitions.is_empty() {
             self.backlog.extend(news.iter().filter(|instant| instant.action.writes_data()));
@@ -152,27 +157,104 @@ impl TableView {
         Ok(())
     }
 
-    /// Keeps the timeline, and lists each partition again when it is next loaded.
-    pub fn forget_files(&mut self) {
-        (self.partitions, self.is_whole, self.backlog, self.heard, self.flaws) = Default::default();
+    /// Brings these partitions up to the last refresh.
+    pub async fn load(&mut self, paths: &[&str]) -> Result<()> {
+        self.read_backlog().await?;
+        let unknown = paths.iter().filter(|path| !self.is_loaded(path));
+        let unknown: BTreeSet<String> = unknown.map(|path| (*path).to_owned()).collect();
+        if unknown.is_empty() {
+            return Ok(());
+        }
+        let sources = self.sources();
+        let (mut comparisons, inventories) =
+            futures::try_join!(sources.list(&unknown), sources.read_inventories(Some(&unknown)))?;
+        let complete_before = inventories.complete_before;
+        let since = sources.add_records(&mut comparisons, inventories).await?;
+
+        let mut unread = Vec::new();
+        for commit in sources.commits_since(since) {
+            match self.cached_commits.get(&commit.time) {
+                Some(files) => add_to_known(&mut comparisons, files),
+                None => unread.push(commit),
+            }
+        }
+        for commits in unread.chunks(CONCURRENT_REQUESTS) {
+            for (commit, files) in commits.iter().zip(self.read_commits(commits).await?) {
+                add_to_known(&mut comparisons, &files);
+                self.remember(commit.time, files);
+            }
+        }
+        self.take_in(comparisons, complete_before).await
     }
 
-    /// Knows nothing until it is refreshed again.
+    /// Brings every partition up to the last refresh.
+    pub async fn load_all(&mut self) -> Result<()> {
+        self.read_backlog().await?;
+        if self.is_whole {
+            return Ok(());
+        }
+        let sources = self.sources();
+        let (mut comparisons, inventories) = futures::try_join!(sources.list_all(), sources.read_inventories(None))?;
+        let complete_before = inventories.complete_before;
+        let since = sources.add_records(&mut comparisons, inventories).await?;
+
+        // Whoever deletes or audits reads every commit, and does not rely on the inventory alone.
+        let unread = sources.commits_since(if self.detail == Detail::History { None } else { since });
+        for commits in unread.chunks(CONCURRENT_REQUESTS) {
+            for (partition, file) in self.read_commits(commits).await?.into_iter().flatten() {
+                comparisons.entry(partition).or_default().add_recorded(file);
+            }
+        }
+        comparisons.retain(|_, comparison| !comparison.committed.is_empty() || !comparison.uncommitted.is_empty());
+        self.take_in(comparisons, complete_before).await?;
+        self.is_whole = true;
+        self.cached_commits.clear();
+        Ok(())
+    }
+
+    /// Lists loaded partitions again, and compares them with the view. Afterwards [`Self::flaws`] has what differs.
+    pub async fn inspect(&mut self, paths: &BTreeSet<String>) -> Result<()> {
+        self.load_all().await?;
+        let mut comparisons = self.sources().list(paths).await?;
+        let start = self.timeline.commits().next().map(|first| first.time);
+        for (path, comparison) in &mut comparisons {
+            // The view is what the inventory is taken from.
+            comparison.inventory_time = start;
+            let Some(partition) = self.partitions.get(path) else { continue };
+            for file in partition.live_files() {
+                comparison.add_recorded(file.clone());
+            }
+        }
+        self.take_in(comparisons, start).await
+    }
+
+    /// Keeps the timeline, and lists each partition again when it is next loaded.
+    pub fn forget_files(&mut self) {
+        self.partitions.clear();
+        self.is_whole = false;
+        self.backlog.clear();
+        self.cached_commits.clear();
+        self.flaws.clear();
+    }
+
+    /// Makes the view know nothing until it is refreshed again.
     pub fn forget_everything(&mut self) {
         self.forget_files();
         self.timeline.clear();
         self.replaced.clear();
     }
 
+    /// Returns the timeline as of the last refresh.
     pub fn timeline(&self) -> &Timeline {
         &self.timeline
     }
 
-    /// A partition as of the last load; `None` if it was never loaded, or may as well be empty.
+    /// Returns a partition as of the last load. It is `None` if it was never loaded, or may as well be empty.
     pub fn partition(&self, path: &str) -> Option<&Partition> {
         self.partitions.get(path)
     }
 
+    /// Yields the loaded partitions, ordered by path.
     pub fn partitions(&self) -> impl Iterator<Item = (&str, &Partition)> {
         self.partitions.iter().map(|(path, partition)| (path.as_str(), partition))
     }
@@ -184,7 +266,7 @@ impl TableView {
         })
     }
 
-    /// Each with its partition.
+    /// Yields the flaws that listings have shown, each with its partition.
     pub fn flaws(&self) -> impl Iterator<Item = (&str, &Flaw)> {
         self.flaws.iter().flat_map(|(partition, flaws)| flaws.iter().map(move |flaw| (partition.as_str(), flaw)))
     }
@@ -209,13 +291,9 @@ impl TableView {
         Ok(())
     }
 
-    /// Whether readers ignore this file group, so that anything written to it would vanish.
+    /// Returns whether readers ignore this file group, so that anything written to it would vanish.
     pub fn is_replaced(&self, partition: &str, file_id: &str) -> bool {
-        self.replaced_by(partition, file_id).is_some()
-    }
-
-    fn replaced_by(&self, partition: &str, file_id: &str) -> Option<InstantTime> {
-        if self.replaced.is_empty() { None } else { self.replaced.get(&(partition.into(), file_id.into())).copied() }
+        replaced_by(&self.replaced, partition, file_id).is_some()
     }
 
     /// Takes in a commit that the caller made, which saves reading it back.
@@ -232,12 +310,47 @@ impl TableView {
         }
     }
 
+    fn sources(&self) -> Sources<'_> {
+        Sources { storage: &self.storage, timeline: &self.timeline, detail: self.detail, is_audit: self.is_audit }
+    }
+
+    fn is_loaded(&self, path: &str) -> bool {
+        self.is_whole || self.partitions.contains_key(path)
+    }
+
+    /// Takes the partitions into the view. The records name every live file that began before `complete_before`.
+    async fn take_in(&mut self, mut comparisons: Comparisons, complete_before: Option<InstantTime>) -> Result<()> {
+        let Self { storage, timeline, detail, is_audit, replaced, confirmed_missing, must_list_all, .. } = self;
+        let sources = Sources { storage, timeline, detail: *detail, is_audit: *is_audit };
+        let claimed_start = self.claimed_start;
+        let reconciler = Reconciler { sources, claimed_start, replaced, confirmed_missing, must_list_all };
+        let mut partitions = reconciler.run(&mut comparisons, complete_before).await?;
+
+        for ((path, comparison), partition) in comparisons.iter().zip(&mut partitions) {
+            let flaw = |(kind, name): &(FlawKind, FileName)| Flaw { path: join(path, name), kind: *kind };
+            let mut flaws: Vec<Flaw> = comparison.set_aside.iter().map(flaw).collect();
+            if self.detail == Detail::History {
+                flaws.extend(find_flaws(&self.storage, path, comparison, partition).await?);
+                self.flaws.insert(path.clone(), flaws);
+                self.changed.insert(path.clone());
+            } else if let Some(flaw) = flaws.iter().find(|flaw| !flaw.kind.can_be_mended()) {
+                // A writer that went on would supersede rows that may belong to the table.
+                return Err(flaw.into());
+            }
+        }
+        self.flaws.retain(|_, flaws| !flaws.is_empty());
+        self.partitions.extend(comparisons.into_keys().zip(partitions));
+        Ok(())
+    }
+
     async fn read_backlog(&mut self) -> Result<()> {
         while !self.backlog.is_empty() {
             let instants = self.backlog[..self.backlog.len().min(CONCURRENT_REQUESTS)].to_vec();
             let commits = self.read_commits(&instants).await?;
             self.backlog.drain(..instants.len());
-            instants.iter().zip(commits).for_each(|(instant, files)| self.add_written(instant.time, files));
+            for (instant, files) in instants.iter().zip(commits) {
+                self.add_written(instant.time, files);
+            }
         }
         Ok(())
     }
@@ -253,13 +366,12 @@ impl TableView {
     }
 
     fn add_written(&mut self, time: InstantTime, files: Written) {
-        let is_loaded = |(path, _): &(String, DataFile)| self.is_whole || self.partitions.contains_key(path);
-        let (loaded, others): (Written, Written) = files.into_iter().partition(is_loaded);
+        let (loaded, others): (Written, Written) = files.into_iter().partition(|(path, _)| self.is_loaded(path));
         if !self.is_whole && !self.partitions.is_empty() {
             self.remember(time, others);
         }
         for (path, file) in loaded {
-            let replaced = self.replaced_by(&path, &file.name.file_id);
+            let replaced = replaced_by(&self.replaced, &path, &file.name.file_id);
             self.note_change(&path);
             self.partitions.entry(path).or_default().add_unless_replaced(file, replaced, self.detail);
         }
@@ -269,10 +381,10 @@ impl TableView {
     fn remember(&mut self, time: InstantTime, mut files: Written) {
         files.retain(|(_, file)| file.name.kind == FileKind::Base);
         files.shrink_to_fit();
-        self.heard.insert(time, files);
-        let mut count: usize = self.heard.values().map(Vec::len).sum();
-        while count > MAX_HEARD_FILES || self.heard.len() > MAX_HEARD_COMMITS {
-            count -= self.heard.pop_first().map_or(0, |(_, files)| files.len());
+        self.cached_commits.insert(time, files);
+        let mut count: usize = self.cached_commits.values().map(Vec::len).sum();
+        while count > MAX_CACHED_FILES || self.cached_commits.len() > MAX_CACHED_COMMITS {
+            count -= self.cached_commits.pop_first().map_or(0, |(_, files)| files.len());
         }
     }
 
@@ -287,17 +399,18 @@ impl TableView {
             self.replaced.extend(ids.iter().map(|id| ((path.clone(), id.clone()), by)));
             self.note_change(path);
             if let Some(partition) = self.partitions.get_mut(path) {
-                ids.iter().for_each(|id| partition.replace(id, by, self.detail));
+                for id in ids {
+                    partition.replace(id, by, self.detail);
+                }
             }
         }
     }
 }
 
-fn written(instant: &Instant, metadata: &CommitMetadata) -> Written {
-    let visible_since = instant.completed().unwrap_or(instant.time);
-    let stats =
-        metadata.partition_to_write_stats.iter().flat_map(|(path, stats)| stats.iter().map(move |it| (path, it)));
-    let file =
-        |stat: &WriteStat| Some(DataFile { name: stat.file_name()?, size: stat.file_size_in_bytes, visible_since });
-    stats.filter_map(|(path, stat)| Some((path.clone(), file(stat)?))).collect()
+fn add_to_known(comparisons: &mut Comparisons, files: &[(String, DataFile)]) {
+    for (partition, file) in files {
+        if let Some(comparison) = comparisons.get_mut(partition) {
+            comparison.add_recorded(file.clone());
+        }
+    }
 }

@@ -122,7 +122,7 @@ async fn check_metadata(
 fn check_flaws(view: &TableView, audit: &mut Audit) {
     for (_, flaw) in view.flaws() {
         let kind = match flaw.kind {
-            FlawKind::Undescribed => FaultKind::MissingFile,
+            FlawKind::NoMetadataFile => FaultKind::MissingFile,
             FlawKind::Orphan(time) if view.timeline().get(time).is_some() => FaultKind::MissingFile,
             FlawKind::Stray | FlawKind::Unaccounted => FaultKind::StrayFile,
             // The checks of strays and of rows find these.

@@ -1,23 +1,24 @@
-//! What the store and the records each say of one partition's files.
+//! What the store's listing and the records each say of one partition's files. The records are the commits, the
+//! inventory and the archive.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use object_store::ObjectMeta;
 
-use super::FlawKind;
+use super::flaw::FlawKind;
 use crate::file::{FileKind, FileName, PARTITION_METADATA};
 use crate::slice::{DataFile, Detail, Partition};
 use crate::timeline::{InstantTime, Timeline};
 
 #[derive(Default)]
-pub(super) struct Census {
+pub(super) struct Comparison {
     pub(super) committed: BTreeMap<FileName, Entry>,
     /// Stored files whose instant has not completed.
     pub(super) uncommitted: Vec<FileName>,
     /// Stored files that the partition is assembled without, each with the reason.
     pub(super) set_aside: Vec<(FlawKind, FileName)>,
     /// When the partition's metadata file was stored, by the store's clock.
-    pub(super) described_millis: Option<i64>,
+    pub(super) metadata_file_millis: Option<i64>,
     /// Its inventory reflects every commit that began before this time. `None` if it has none.
     pub(super) inventory_time: Option<InstantTime>,
     /// Whether commits have been archived since the inventories were last taken.
@@ -36,17 +37,18 @@ pub(super) struct Entry {
     visible_since: InstantTime,
 }
 
-/// By partition.
-pub(super) type Censuses = BTreeMap<String, Census>;
+/// The comparisons of several partitions, by path.
+pub(super) type Comparisons = BTreeMap<String, Comparison>;
 
-impl Census {
+impl Comparison {
     pub(super) fn add_listed(&mut self, name: &str, object: &ObjectMeta, timeline: &Timeline) {
         if name.starts_with(PARTITION_METADATA) && object.size > 0 {
-            self.described_millis = Some(object.last_modified.timestamp_millis());
+            self.metadata_file_millis = Some(object.last_modified.timestamp_millis());
         }
         let Some(name) = FileName::parse(name) else { return };
         let is_of_slice = name.kind != FileKind::Base && timeline.version().names_logs_by_slice();
-        match if is_of_slice { Some(name.instant) } else { timeline.visible_since(name.instant) } {
+        let visible_since = if is_of_slice { Some(name.instant) } else { timeline.visible_since(name.instant) };
+        match visible_since {
             Some(visible_since) => self.entry(name, visible_since).stored = Some(object.size),
             None => self.uncommitted.push(name),
         }
@@ -55,10 +57,11 @@ impl Census {
     pub(super) fn add_recorded(&mut self, DataFile { name, size, visible_since }: DataFile) {
         self.recorded_groups.insert(name.file_id.clone());
         let entry = self.entry(name, visible_since);
-        (entry.recorded, entry.visible_since) = (Some(size), visible_since);
+        entry.recorded = Some(size);
+        entry.visible_since = visible_since;
     }
 
-    /// Whether a current inventory would name the file's group if that were live, and does not.
+    /// Returns whether a current inventory would name the file's group if that were live, and does not.
     pub(super) fn rules_out_group_of(&self, name: &FileName) -> bool {
         let is_current = !self.is_outdated && self.unexplained.is_empty();
         // Another engine may leave files that its commits do not name.
@@ -70,8 +73,8 @@ impl Census {
         self.committed.entry(name).or_insert(Entry { stored: None, recorded: None, visible_since })
     }
 
-    /// The partition as it should be, with the files that are missing. Superseded files that are gone are dropped,
-    /// here too. `replaced_by` gives the replacecommit that hides a file group.
+    /// Returns the partition as it should be, with the files that are missing. Superseded files that are gone are
+    /// dropped, here too. `replaced_by` gives the replacecommit that hides a file group.
     pub(super) fn assemble(&mut self, detail: Detail, replaced_by: impl Fn(&str) -> Option<InstantTime>) -> Partition {
         let file = |(name, entry): (&FileName, &Entry)| DataFile {
             name: name.clone(),
@@ -101,7 +104,8 @@ impl Census {
 }
 
 impl Entry {
-    /// The size that it is read with. Hudi may append to a log, and its commits' sizes are not always exact.
+    /// Returns the size that the file is read with. Hudi may append to a log, and its commits' sizes are not always
+    /// exact.
     fn size(&self, name: &FileName) -> u64 {
         match (self.stored, self.recorded) {
             (_, Some(recorded)) if name.is_ours() && name.kind == FileKind::Base && recorded > 0 => recorded,
