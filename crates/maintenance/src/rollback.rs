@@ -112,8 +112,8 @@ pub(crate) async fn clear_leftovers(table: &mut Table) -> Result<()> {
     Ok(())
 }
 
-/// Accounts for a write of ours that has left files, and that the ledger does not list. It returns true if the write had
-/// in fact committed, and otherwise lists it as aborted.
+/// Accounts for a write of ours that has left files, and that the ledger does not list. It returns true if the write
+/// had in fact committed, and otherwise lists it as aborted.
 async fn account_for(table: &mut Table, time: InstantTime) -> Result<bool> {
     table.refresh_from_start().await?;
     if table.ledger().pending.contains_key(&time) {

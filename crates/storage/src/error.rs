@@ -39,7 +39,7 @@ impl Error {
 }
 
 impl From<object_store::Error> for Error {
-    /// Gives a remote store's 404 the same variant as a missing file has on any other store.
+    /// Gives a typed 404 the variant that the library would have given it. Only a store's own 404 is ever typed.
     fn from(error: object_store::Error) -> Self {
         match Failure::behind(&error) {
             Some(Failure::Status { status: StatusCode::NOT_FOUND, request, .. }) => {

@@ -78,11 +78,11 @@ impl Reconciler<'_> {
         let newest = timeline.commits().next_back().map(|commit| commit.time);
         let mut times = BTreeSet::new();
         for comparison in comparisons.values() {
-            let is_suspect =
-                |name: &&FileName| Some(name.instant) < newest || is_audit || comparison.unexplained.contains(name);
-            times.extend(
-                comparison.uncommitted.iter().filter(|name| name.is_ours()).filter(is_suspect).map(|it| it.instant),
-            );
+            for name in comparison.uncommitted.iter().filter(|name| name.is_ours()) {
+                if Some(name.instant) < newest || is_audit || comparison.unexplained.contains(name) {
+                    times.insert(name.instant);
+                }
+            }
         }
         let mut unclaimed = BTreeSet::new();
         for time in times {

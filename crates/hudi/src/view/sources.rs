@@ -147,7 +147,7 @@ impl Sources<'_> {
         }
         // A partition gets its inventory before any of its commits is archived.
         let first = self.timeline.commits().next().and_then(|first| self.timeline.published_millis(first.time));
-        let is_older_than_timeline = comparison.metadata_file_millis.is_some_and(|described| Some(described) < first);
+        let is_older_than_timeline = comparison.metadata_file_millis.is_some_and(|created| Some(created) < first);
         // An earlier release archived without inventories. Another engine's archive tells nothing of our files.
         let has_our_archive = has_inventories || self.timeline.archived_before().is_some();
         (has_our_archive && is_older_than_timeline)

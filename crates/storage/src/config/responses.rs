@@ -19,6 +19,10 @@ const MAX_CODE_BYTES: usize = 64;
 /// S3 asks that a request be repeated if it reports one of these in the body of a success.
 const TRANSIENT_CODES: [&str; 2] = ["InternalError", "SlowDown"];
 
+/// With these codes a 404 comes from the store itself, and says that the object or its bucket is missing.
+const MISSING_CODES: [&str; 5] =
+    ["BlobNotFound", "ContainerNotFound", "FilesystemNotFound", "NoSuchBucket", "NoSuchKey"];
+
 /// A client whose failures are typed.
 #[derive(Debug)]
 pub(super) struct TypedFailures(pub(super) HttpClient);
@@ -67,11 +71,12 @@ impl Sent {
     }
 
     /// Returns whether the library must see this status in its error, because it acts on it.
-    fn is_left_to_library(&self, status: StatusCode) -> bool {
+    fn is_left_to_library(&self, status: StatusCode, code: Option<&str>) -> bool {
         match status {
             // The library knows how each store reports a condition that has failed.
             StatusCode::NOT_MODIFIED | StatusCode::CONFLICT | StatusCode::PRECONDITION_FAILED => true,
-            StatusCode::NOT_FOUND => self.replaces_a_version,
+            // Any other 404 may come from a provider of credentials, and only the library knows whom it has asked.
+            StatusCode::NOT_FOUND => self.replaces_a_version || !code.is_some_and(|code| MISSING_CODES.contains(&code)),
             // It may be set to fall back on the first version of EC2's metadata service.
             StatusCode::FORBIDDEN => self.asks_for_instance_token,
             _ => false,
@@ -80,7 +85,7 @@ impl Sent {
 
     fn failed(&self, head: Parts, body: &[u8]) -> HttpResponse {
         let code = error_codes(body).into_iter().next();
-        if self.is_left_to_library(head.status) {
+        if self.is_left_to_library(head.status, code.as_deref()) {
             // The library quotes the body in its error, so only the code stays.
             return HttpResponse::from_parts(head, code.unwrap_or_default().into());
         }
@@ -258,10 +263,20 @@ mod tests {
     }
 
     #[tokio::test]
+    async fn a_404_from_a_provider_of_credentials_is_no_missing_object() {
+        let canned = Canned { status: Some(404), body: String::new(), requests: Arc::default() };
+        let store = AmazonS3Builder::new().with_endpoint("http://s3").with_metadata_endpoint("http://credentials");
+        let store = store.with_bucket_name("lake").with_http_connector(canned).build().unwrap();
+        let storage = Storage::new(Arc::new(store), Default::default(), "s3://lake");
+        assert_eq!(problem(storage.get_versioned("a").await).reason, Reason::StorageUnreachable);
+        assert!(bucket(Some(404), "").0.get_versioned("a").await.unwrap().is_none());
+    }
+
+    #[tokio::test]
     async fn a_failed_condition_is_no_error() {
         let update = || PutMode::Update(UpdateVersion { e_tag: Some("1".into()), version: None });
         for (status, mode) in [(412, PutMode::Create), (409, PutMode::Create), (412, update()), (404, update())] {
-            assert_eq!(refusing(status, "Code").put_if("a", "text", mode).await.unwrap(), None, "{status}");
+            assert_eq!(refusing(status, "NoSuchKey").put_if("a", "text", mode).await.unwrap(), None, "{status}");
         }
         let unconditional = problem(refusing(409, "OperationAborted").put("a", "text").await);
         assert!(unconditional.message.contains("OperationAborted") && !unconditional.message.contains("SECRET"));
