@@ -9,6 +9,7 @@ use reqwest::{Certificate, Identity, StatusCode, Url};
 use serde::Deserialize;
 use tributary_base::{Problem, Reason, Result, Secret, Tls};
 
+use crate::values::parse_schema;
 use crate::values::protobuf::{self, MessageType};
 use crate::values::wire::Wire;
 
@@ -93,7 +94,7 @@ impl Layout {
             (kind, Some(json)) if kind == Some("JSON") || json["type"] == "object" => Self::Json(json),
             _ => {
                 let references: Vec<String> = references.into_iter().map(|(_, text)| text).collect();
-                Self::Avro(Wire::of_avro(text, &references)?.into())
+                Self::Avro(parse_schema(text, &references)?.into())
             }
         })
     }

@@ -1,6 +1,6 @@
 //! Which member of a union's column takes a branch of a producer's schema. The branch's type decides, never its value.
 
-use tributary_hudi::schema::{Field, TimeUnit, Type, member_named};
+use tributary_hudi::schema::{Field, TimeUnit, Type, member_named, only_member};
 
 use super::wire::{Meaning, Wire};
 
@@ -11,10 +11,8 @@ pub(super) fn member_for<'a>(branch: &Wire, members: impl Iterator<Item = &'a Fi
     // A type of another name is another type, however much it looks alike.
     let is_open =
         |member: &Field| name.is_none() || member.type_name.is_none() || matches!(member.ty, Type::Decimal { .. });
-    let only = |takes: fn(&Wire, &Type) -> bool| {
-        let mut places = members.clone().enumerate().filter(|(_, it)| is_open(it) && takes(branch, &it.ty));
-        places.next().filter(|_| places.next().is_none()).map(|(place, _)| place)
-    };
+    let only =
+        |takes: fn(&Wire, &Type) -> bool| only_member(members.clone(), |it| is_open(it) && takes(branch, &it.ty));
     by_name.or_else(|| only(is_same_kind)).or_else(|| only(is_promoted))
 }
 

@@ -3,6 +3,7 @@
 mod allowance;
 mod as_json;
 mod avro;
+mod avro_schema;
 mod branches;
 mod column;
 pub mod columnar;
@@ -37,6 +38,7 @@ use std::fmt;
 
 pub use self::allowance::Rewritten;
 pub use self::as_json::avro_as_json;
+pub(crate) use self::avro_schema::parse_schema;
 use self::column::Column;
 pub use self::drops::{Dropped, Drops};
 pub use self::lookup::{Step, column_named};

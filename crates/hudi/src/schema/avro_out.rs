@@ -9,7 +9,7 @@ use super::{Field, Type};
 
 const TOP_RECORD: &str = "tributary.table_record";
 
-/// The declared types and defaults in one canonical spelling, which parses back to the same fields.
+/// Writes the declared types and defaults in one canonical spelling, which parses back to the same fields.
 pub(super) fn declared(fields: &[Field]) -> String {
     let top = Type::Record(Vec::new());
     let mut writer = DeclaredWriter { defined: HashMap::from([(TOP_RECORD.to_owned(), &top)]) };
@@ -98,13 +98,13 @@ impl<'a> DeclaredWriter<'a> {
     }
 }
 
-/// The stored types under Spark's names, without which Hudi 0.15 refuses to upsert.
+/// Writes the stored types under Spark's names, without which Hudi 0.15 refuses to upsert.
 pub(super) fn stored(fields: &[Field], table_name: &str) -> String {
     let table = sanitized(table_name);
     stored_record(fields, &format!("{table}_record"), &format!("hoodie.{table}")).to_string()
 }
 
-/// Hudi's way to make an Avro name of a table's name.
+/// Makes an Avro name of a table's name, as Hudi does.
 fn sanitized(table_name: &str) -> String {
     let mut name = String::new();
     for (index, character) in table_name.chars().enumerate() {

@@ -14,8 +14,8 @@ use arrow::error::ArrowError;
 use super::{child_path, field_error};
 use crate::Result;
 
-/// The columns of `target`, taken from `batch` by name at any depth. Missing nullable ones are null, others that
-/// `batch` has are left out, and a column that cannot be converted exactly is an error.
+/// Returns the columns of `target`, taken from `batch` by name at any depth. Missing nullable ones are null, others
+/// that `batch` has are left out, and a column that cannot be converted exactly is an error.
 pub fn conform(batch: &RecordBatch, target: &SchemaRef) -> Result<RecordBatch> {
     if batch.schema_ref() == target {
         return Ok(batch.clone());

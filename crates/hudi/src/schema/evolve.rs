@@ -1,15 +1,17 @@
-//! Which schema changes need no rewrite of stored files.
+//! Decides which schema changes need no rewrite of stored files.
 
 use std::collections::{HashMap, HashSet};
 
+use super::members::earlier_version;
 use super::types::Stored;
-use super::{Field, Type, child_path, field_error, member_named};
+use super::{Field, Type, child_path, field_error};
 use crate::Result;
 
 fn by_name(fields: &[Field]) -> HashMap<&str, &Field> {
     fields.iter().map(|field| (field.name.as_str(), field)).collect()
 }
 
+/// Returns the `current` fields with what `proposed` adds or widens. `parent` is the path of their record.
 pub(super) fn merge_fields(current: &[Field], proposed: &[Field], parent: &str) -> Result<Vec<Field>> {
     let mut unmatched = by_name(proposed);
     let mut merged = Vec::new();
@@ -58,33 +60,23 @@ fn merge(current: &Field, proposed: &Field, path: &str, top_level: bool) -> Resu
     Ok(Field { ty, default, aliases, type_aliases, ..current.clone() })
 }
 
-/// A stored member keeps its place whatever the order of `proposed`, and new members follow.
+/// A stored member keeps its position whatever the order of `proposed`, and new members follow.
 fn merge_members(current: &[Field], proposed: &[Field], path: &str) -> Result<Vec<Field>> {
     let mut merged = current.to_vec();
     for (position, member) in proposed.iter().enumerate() {
-        let tag = member.union_tag();
-        let is_free = |place: &usize| proposed.iter().all(|other| other.union_tag() != current[*place].union_tag());
-        let is_unnamed_record = |place: &usize| {
-            current.get(*place).is_some_and(Field::has_generated_type_name) && matches!(member.ty, Type::Record(_))
-        };
-        let is_wider =
-            |known: &Field| matches!((&known.ty, &member.ty), (Type::Long, Type::Int) | (Type::Double, Type::Float));
-        let place = (current.iter().position(|known| known.union_tag() == tag))
-            .or_else(|| member_named(current.iter(), tag, &member.type_aliases).filter(is_free))
-            .or_else(|| Some(position).filter(is_unnamed_record).filter(is_free))
-            .or_else(|| current.iter().position(is_wider));
-        let Some(place) = place else {
+        let Some(index) = earlier_version(current, proposed, position) else {
             merged.push(Field { name: format!("member{}", merged.len()), ..member.clone() });
             continue;
         };
-        merged[place] = merge(&merged[place], member, &child_path(path, &current[place].name), false)?;
-        if merged[place].has_generated_type_name() {
-            merged[place].type_name.clone_from(&member.type_name);
+        merged[index] = merge(&merged[index], member, &child_path(path, &current[index].name), false)?;
+        if merged[index].has_generated_type_name() {
+            merged[index].type_name.clone_from(&member.type_name);
         }
     }
     Ok(merged)
 }
 
+/// Fails unless rows that were written with the `stored` fields fit in `ours`.
 pub(super) fn cover_fields(ours: &[Field], stored: &[Field], parent: &str) -> Result<()> {
     let mut unmatched = by_name(ours);
     for theirs in stored {
@@ -115,7 +107,7 @@ fn cover(ours: &Field, stored: &Field, path: &str) -> Result<()> {
     }
 }
 
-/// `ours`, with the fields, nullability and wider types that another engine has given the stored schema.
+/// Returns `ours`, with the fields, nullability and wider types that another engine has given the stored schema.
 pub(super) fn absorb_fields(ours: &[Field], stored: &[Field]) -> Vec<Field> {
     let (known, theirs) = (by_name(ours), by_name(stored));
     let kept =

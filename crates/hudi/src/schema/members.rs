@@ -1,22 +1,16 @@
 //! Tells the named members of a union apart. Two records may have the same fields, so only their names can.
 
-use super::Field;
+use super::{Field, Type};
 
-/// A record that comes from a producer's schema, and is not in a union, is named by its path under this.
-pub const GENERATED_NAMESPACE: &str = "tributary.record";
-
-/// The place of the member that has the type `name`: by its full name, else by an alias of either side, else by its
-/// name without the namespace. `None` if there is no such member, or more than one.
+/// Returns the index of the member that has the type `name`: by its full name, else by an alias of either side, else by
+/// its name without the namespace. There is none if no member matches, or more than one.
 pub fn member_named<'a>(
     members: impl Iterator<Item = &'a Field> + Clone,
     name: &str,
     aliases: &[String],
 ) -> Option<usize> {
     let only = |matches: &dyn Fn(&str, &Field) -> bool| {
-        let is_match =
-            |(_, member): &(usize, &Field)| member.type_name.as_ref().is_some_and(|own| matches(own, member));
-        let mut places = members.clone().enumerate().filter(is_match).map(|(place, _)| place);
-        places.next().filter(|_| places.next().is_none())
+        only_member(members.clone(), |member| member.type_name.as_ref().is_some_and(|own| matches(own, member)))
     };
     let is_alias = |own: &str, member: &Field| {
         aliases.iter().any(|alias| unqualified(alias) == unqualified(own))
@@ -28,6 +22,37 @@ pub fn member_named<'a>(
         .or_else(|| only(&|own, member| !member.has_generated_type_name() && unqualified(own) == unqualified(name)))
 }
 
+/// Returns the index of the member that matches, if exactly one does.
+pub fn only_member<'a>(members: impl Iterator<Item = &'a Field>, matches: impl Fn(&Field) -> bool) -> Option<usize> {
+    let mut matching = members.enumerate().filter(|(_, member)| matches(member));
+    match (matching.next(), matching.next()) {
+        (Some((index, _)), None) => Some(index),
+        _ => None,
+    }
+}
+
+/// Returns the index of the `current` member that the `proposed` member at `position` is a version of.
+pub(super) fn earlier_version(current: &[Field], proposed: &[Field], position: usize) -> Option<usize> {
+    let member = &proposed[position];
+    let tag = member.union_tag();
+    if let Some(index) = current.iter().position(|known| known.union_tag() == tag) {
+        return Some(index);
+    }
+    let is_free = |index: usize| proposed.iter().all(|other| other.union_tag() != current[index].union_tag());
+    if let Some(index) = member_named(current.iter(), tag, &member.type_aliases)
+        && is_free(index)
+    {
+        return Some(index);
+    }
+    let is_unnamed = current.get(position).is_some_and(Field::has_generated_type_name);
+    if is_unnamed && matches!(member.ty, Type::Record(_)) && is_free(position) {
+        return Some(position);
+    }
+    current
+        .iter()
+        .position(|known| matches!((&known.ty, &member.ty), (Type::Long, Type::Int) | (Type::Double, Type::Float)))
+}
+
 /// A type gets underscores when it is written out, if it has come to differ from another use of its name.
 fn without_suffix(name: &str) -> &str {
     name.trim_end_matches('_')
@@ -35,11 +60,4 @@ fn without_suffix(name: &str) -> &str {
 
 fn unqualified(name: &str) -> &str {
     without_suffix(name.rsplit_once('.').map_or(name, |(_, name)| name))
-}
-
-impl Field {
-    /// Whether its type's name says nothing about the producer's. The first release named a union's members so.
-    pub fn has_generated_type_name(&self) -> bool {
-        self.type_name.as_ref().is_some_and(|name| name.starts_with(GENERATED_NAMESPACE))
-    }
 }

@@ -1,5 +1,11 @@
 //! A table's schema: declared in Avro, held in Arrow, and stored in the forms that Java can read and rewrite.
+//!
+//! # Invariants
+//!
+//! - Every [`TableSchema`] has been parsed from text, so all meet the same rules and limits.
+//! - A schema evolves only in ways that need no rewrite of stored files.
 
+pub mod avro;
 mod avro_in;
 mod avro_out;
 mod conform;
@@ -17,11 +23,10 @@ use ::parquet::schema::types::SchemaDescriptor;
 use arrow::datatypes::{Schema, SchemaRef};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-pub use self::avro_in::aliases;
 pub use self::conform::conform;
-pub use self::members::{GENERATED_NAMESPACE, member_named};
+pub use self::members::{member_named, only_member};
 pub(crate) use self::types::decimal_size;
-pub use self::types::{Field, TimeUnit, Type};
+pub use self::types::{Field, GENERATED_NAMESPACE, TimeUnit, Type};
 use crate::config::TableConfig;
 use crate::{Error, Result};
 
@@ -39,7 +44,7 @@ pub const DELETE_MARKER: &str = "_hoodie_is_deleted";
 
 const MAX_SCHEMA_BYTES: usize = 1 << 20;
 
-/// The data columns of a table. Serialised as one string, the declared Avro JSON.
+/// The data columns of a table. It is serialised as one string, the declared Avro JSON.
 #[derive(Clone)]
 pub struct TableSchema(Arc<Forms>);
 
@@ -63,38 +68,43 @@ impl TableSchema {
         Ok(Self(Arc::new(Forms { fields, declared, arrow, arrow_with_meta })))
     }
 
-    /// Goes through the text, so that a schema made here meets every rule that a declared one does.
+    /// Makes a schema of these fields. It goes through the text, so that it meets every rule that a declared one does.
     pub fn from_fields(fields: &[Field]) -> Result<Self> {
         Self::parse(&avro_out::declared(fields))
     }
 
+    /// Returns the data columns as they are declared.
     pub fn fields(&self) -> &[Field] {
         &self.0.fields
     }
 
+    /// Returns the index of the column that has exactly this name.
     pub fn position(&self, name: &str) -> Option<usize> {
         self.fields().iter().position(|field| field.name == name)
     }
 
+    /// Returns the column that has exactly this name.
     pub fn field(&self, name: &str) -> Option<&Field> {
         self.fields().iter().find(|field| field.name == name)
     }
 
-    /// The data columns, in their stored types.
+    /// Returns the data columns in their stored types.
     pub fn arrow(&self) -> SchemaRef {
         self.0.arrow.clone()
     }
 
+    /// Returns Hudi's meta columns and then the data columns, as a file has them.
     pub fn arrow_with_meta(&self) -> SchemaRef {
         self.0.arrow_with_meta.clone()
     }
 
-    /// The Parquet form of [`Self::arrow_with_meta`]. Java corrupts or refuses the `parquet` crate's default forms.
+    /// Returns the Parquet form of [`Self::arrow_with_meta`]. Java corrupts or refuses the `parquet` crate's default
+    /// forms.
     pub fn parquet_with_meta(&self) -> Result<SchemaDescriptor> {
         parquet::descriptor(&with_meta_columns(self.fields())).map_err(Error::encoding)
     }
 
-    /// The Avro JSON for commits and log headers: stored types, under the names that Spark would give them.
+    /// Returns the Avro JSON for commits and log headers: stored types, under the names that Spark would give them.
     pub fn stored_avro(&self, table_name: &str, with_meta: bool) -> String {
         if with_meta {
             avro_out::stored(&with_meta_columns(self.fields()), table_name)
@@ -121,12 +131,12 @@ impl TableSchema {
         Self::from_fields(&fields)
     }
 
-    /// This schema with what `proposed` adds to it. The proposal is a floor: what it lacks, or has narrower, stays.
+    /// Returns this schema with what `proposed` adds to it. What the proposal lacks, or has narrower, stays as it is.
     pub fn evolve(&self, proposed: &Self) -> Result<Self> {
         Self::from_fields(&evolve::merge_fields(self.fields(), proposed.fields(), "")?)
     }
 
-    /// This schema, grown to cover the one that another engine has committed.
+    /// Returns this schema, grown to cover the one that another engine has committed.
     pub fn absorb(&self, stored: &Self) -> Result<Self> {
         let grown = Self::from_fields(&evolve::absorb_fields(self.fields(), stored.fields()))?;
         grown.covers(stored).map(|()| grown)

@@ -6,13 +6,19 @@ use std::sync::Arc;
 use arrow::datatypes::{self, DataType};
 use serde_json::Value;
 
+/// A record that comes from a producer's schema, and is not in a union, is named by its path under this.
+pub const GENERATED_NAMESPACE: &str = "tributary.record";
+
 /// A record's field, a list's element, a map's value or a union's member.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Field {
+    /// Its name. An element is called `element`, a value `value`, and a member by its index, as in `member0`.
     pub name: String,
     /// Other names by which a record may call it.
     pub aliases: Vec<String>,
+    /// Its type, without the null.
     pub ty: Type,
+    /// Whether it may be null.
     pub nullable: bool,
     /// Avro's default, in Avro's notation. A default of null is `None`.
     pub default: Option<Arc<Value>>,
@@ -25,37 +31,62 @@ pub struct Field {
 /// A type as declared, which says how input is read.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Type {
+    /// A value is true or false.
     Boolean,
+    /// A value is a whole number of 32 bits.
     Int,
+    /// A value is a whole number of 64 bits.
     Long,
+    /// A value is a floating-point number of 32 bits.
     Float,
+    /// A value is a floating-point number of 64 bits.
     Double,
+    /// A value is UTF-8 text.
     String,
+    /// A value is any number of bytes.
     Bytes,
+    /// A value is a UUID, which is stored as text.
     Uuid,
+    /// A value is one of these symbols, and is stored as text.
     Enum(Arc<[String]>),
+    /// A value is exactly this many bytes.
     Fixed(usize),
+    /// A value is an exact decimal number.
     Decimal {
+        /// The number of digits in all, from 1 to 38.
         precision: u8,
+        /// The number of digits after the point.
         scale: u8,
     },
+    /// A value is a number of days since 1970.
     Date,
+    /// A value is a time of day, which is stored as a count of this unit since midnight.
     Time(TimeUnit),
+    /// A value is a point in time. It is stored in microseconds, unless its unit is nanoseconds.
     Timestamp {
+        /// What a number in the input counts.
         unit: TimeUnit,
+        /// Whether it is a wall clock's reading, in no particular zone.
         local: bool,
     },
+    /// A value is a list of these elements.
     List(Box<Field>),
+    /// A value maps strings to these values.
     Map(Box<Field>),
+    /// A value has these fields.
     Record(Vec<Field>),
-    /// Stored as a struct of `member0`, `member1` and so on, of which one is set.
+    /// A value has one of these types. It is stored as a struct of `member0`, `member1` and so on, of which one is set.
     Union(Vec<Field>),
 }
 
+/// The unit of an Avro time or timestamp.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TimeUnit {
+    /// A thousand make a second.
     Millis,
+    /// A million make a second.
     Micros,
+    /// A billion make a second.
     Nanos,
 }
 
@@ -78,6 +109,7 @@ pub(super) enum Stored<'a> {
 }
 
 impl Field {
+    /// Makes a field without aliases, a default or a type name.
     pub fn new(name: &str, ty: Type, nullable: bool) -> Self {
         Self {
             name: name.to_owned(),
@@ -90,18 +122,24 @@ impl Field {
         }
     }
 
+    /// Returns the Arrow field of its stored values.
     pub fn arrow(&self) -> datatypes::Field {
         datatypes::Field::new(&self.name, self.ty.arrow(), self.nullable)
     }
 
-    /// The name that tells this type from the others in an Avro union.
+    /// Returns the name that tells this type from the others in an Avro union.
     pub fn union_tag(&self) -> &str {
         self.type_name.as_deref().unwrap_or(self.ty.avro_base())
+    }
+
+    /// Tells whether its type's name says nothing about the producer's. The first release named a union's members so.
+    pub fn has_generated_type_name(&self) -> bool {
+        self.type_name.as_ref().is_some_and(|name| name.starts_with(GENERATED_NAMESPACE))
     }
 }
 
 impl Type {
-    /// The fields of the record that it is, or that its lists and maps hold.
+    /// Returns the fields of the record that it is, or that its lists and maps hold.
     pub fn fields_within(&self) -> &[Field] {
         match self {
             Self::Record(fields) => fields,
@@ -110,7 +148,7 @@ impl Type {
         }
     }
 
-    /// The Arrow type of the stored values.
+    /// Returns the Arrow type of the stored values.
     pub fn arrow(&self) -> DataType {
         match self.stored() {
             Stored::Boolean => DataType::Boolean,
@@ -160,7 +198,7 @@ impl Type {
         }
     }
 
-    /// Avro's name for the type under any logical type.
+    /// Returns Avro's name for the type under any logical type.
     pub(super) fn avro_base(&self) -> &'static str {
         match self {
             Self::Boolean => "boolean",
@@ -180,7 +218,7 @@ impl Type {
     }
 }
 
-/// Avro's name for the type, or for its logical type.
+/// Writes Avro's name for the type, or for its logical type.
 impl fmt::Display for Type {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -197,6 +235,7 @@ impl fmt::Display for Type {
 }
 
 impl TimeUnit {
+    /// Returns how many of this unit make a second.
     pub fn per_second(self) -> i64 {
         match self {
             Self::Millis => 1_000,
@@ -214,7 +253,7 @@ impl TimeUnit {
     }
 }
 
-/// The fewest bytes that hold every decimal of this precision, with its sign.
+/// Returns the fewest bytes that hold every decimal of this precision, with its sign.
 pub(crate) fn decimal_size(precision: u8) -> u32 {
     (10u128.pow(precision.into()).ilog2() + 2).div_ceil(8)
 }

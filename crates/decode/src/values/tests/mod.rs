@@ -11,7 +11,7 @@ use arrow::json::writer::{JsonArray, WriterBuilder};
 use serde_json::{Value, json};
 use tributary_hudi::schema::TableSchema;
 
-use super::wire::Wire;
+use super::parse_schema;
 use super::{DecodeError, Layout, Node, RowBuilder, json_text, proposal};
 
 fn record(name: &str, types: Value) -> Value {
@@ -45,7 +45,7 @@ impl RowBuilder {
 
 /// What the table's schema becomes for a producer's. With no table, it is the new one's.
 fn evolved(table: Option<&TableSchema>, producer: &Value) -> Result<TableSchema, String> {
-    let wire = Wire::of_avro(&producer.to_string(), &[])?;
+    let wire = parse_schema(&producer.to_string(), &[])?;
     let known = table.map_or(&[][..], TableSchema::fields);
     let fields = proposal::merge(known, wire.fields(), &|_| true).map_err(|error| error.to_string())?;
     let proposed = TableSchema::from_fields(&fields).map_err(|error| error.to_string())?;
@@ -60,7 +60,7 @@ fn schema(avro: &Value) -> TableSchema {
 #[track_caller]
 fn read_avro(table: &TableSchema, producer: &Value, message: &[u8]) -> Result<String, DecodeError> {
     assert_eq!(evolved(Some(table), producer).as_ref(), Ok(table));
-    let wire = Wire::of_avro(&producer.to_string(), &[]).unwrap();
+    let wire = parse_schema(&producer.to_string(), &[]).unwrap();
     let mut rows = builder_for(table);
     rows.read(Node::Avro(&wire, message), false)?;
     rows.end()?;

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{decoder_for, record};
 use crate::values::avro::put_long;
-use crate::values::wire::Wire;
+use crate::values::parse_schema;
 use crate::values::{Node, Rewritten, RowBuilder, connect, protobuf};
 
 const LIMIT: usize = 1 << 20;
@@ -79,7 +79,7 @@ fn avro_counts_the_fields_that_its_producer_lacks_and_its_symbols() {
     let symbol = json!({"type": "enum", "name": "e", "symbols": ["s".repeat(792)]});
     for (written, stored) in [(record("item", json!({"c0": ["null", "long"]})), wide()), (symbol, json!("string"))] {
         let row = |items| record("row", json!({"list": list_of(items)}));
-        let (wire, mut decoder) = (Wire::of_avro(&row(written).to_string(), &[]).unwrap(), limited(&row(stored)));
+        let (wire, mut decoder) = (parse_schema(&row(written).to_string(), &[]).unwrap(), limited(&row(stored)));
         let mut push = |count: usize| {
             let mut message = Vec::new();
             put_long(&mut message, count as i64);

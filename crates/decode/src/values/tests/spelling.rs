@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{decimal, decoder_for, logical, printed, record};
 use crate::values::avro::put_long;
-use crate::values::wire::Wire;
+use crate::values::parse_schema;
 use crate::values::{Decimals, EpochUnit, Node, RowBuilder, TimeSettings, Timestamps};
 
 fn reading(table: &Value, decimals: Decimals, timestamps: &Timestamps) -> RowBuilder {
@@ -61,7 +61,7 @@ fn what_avro_states_is_obeyed() {
         (logical("long", "local-timestamp-millis"), 1_767_225_600_000, "2025-12-31T23:00:00Z"),
         (json!({"type": "long", "connect.name": "io.debezium.time.MicroTimestamp"}), -1, "1969-12-31T22:59:59.999999Z"),
     ] {
-        let wire = Wire::of_avro(&record("row", json!({"at": written})).to_string(), &[]).unwrap();
+        let wire = parse_schema(&record("row", json!({"at": written})).to_string(), &[]).unwrap();
         let (mut decoder, mut message) = (reading(&table, Decimals::Text, &oslo_seconds()), Vec::new());
         put_long(&mut message, value);
         decoder.read(Node::Avro(&wire, &message), false).unwrap();
