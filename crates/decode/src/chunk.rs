@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tributary_ledger::{Offset, Partition, SequenceNumber};
 
-use crate::values::wire::Wire;
+use crate::schema::wire::Wire;
 
 /// Messages whose bytes lie side by side in one buffer. Within a partition, their offsets rise.
 #[derive(Debug, Default)]

@@ -1,23 +1,30 @@
 //! A bad record as it was read, with the reason that it is bad.
 
-/// A record that is set aside.
+/// A dead letter, which is a bad record that is set aside.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Letter {
-    /// Of a files source, the file.
+    /// The topic, or the file of a files source.
     pub topic: String,
+    /// The number of the partition.
     pub partition: i32,
-    /// Of a files source, the row, from 0.
+    /// The offset, or the row within a file, counted from 0.
     pub offset: i64,
-    /// Milliseconds since the epoch.
+    /// The message's time, in milliseconds since the epoch.
     pub timestamp: Option<i64>,
+    /// The message's key, unless it has none or that is redacted.
     pub key: Option<Vec<u8>>,
+    /// The message's value, unless it has none.
     pub value: Option<Vec<u8>>,
+    /// The names and values of the message's headers.
     pub headers: Vec<(String, Option<Vec<u8>>)>,
+    /// The dotted path of the field that is at fault, if one is.
     pub field: Option<String>,
+    /// Why the record is bad.
     pub reason: String,
 }
 
 impl Letter {
+    /// Returns about how much memory it takes.
     pub fn bytes(&self) -> usize {
         let parts = [&self.key, &self.value].into_iter().chain(self.headers.iter().map(|(_, value)| value));
         let names = self.headers.iter().map(|(name, _)| size_of_val(&self.headers[0]) + name.len());

@@ -1,4 +1,12 @@
-//! Bytes in, and a `RecordBatch` with the rejected records out. It reads JSON, Avro, Protobuf and change events.
+//! Turns messages into a `RecordBatch`, and says which of them are bad. It reads JSON, Avro, Protobuf, the rows of
+//! Parquet files and Debezium's change events.
+//!
+//! A writer calls [`plan_columns`] with its [`RecordSettings`], and makes a [`Decoder`] of the plans. For each [`Chunk`]
+//! it calls [`Decoder::prepare`], which fetches schemas, and then [`Decoder::decode`], which gives [`Records`].
+//!
+//! To learn the code, start in `decoder/`, which is the path of a message. `row_builder.rs` collects the rows in the
+//! buffers of `columns/`, through the readers in `json/` and `avro/`. A new binary format needs only what `protobuf/`
+//! and `parquet.rs` have: a way to rewrite its schema and its records as Avro.
 //!
 //! # Invariants
 //!
@@ -6,24 +14,49 @@
 //! - A value is stored as it was meant, or its record is refused. No conversion wraps, clamps or guesses.
 //! - No error quotes a message, since errors go to logs and status.
 
-mod chunk;
-mod letter;
-mod records;
-mod values;
+#![warn(missing_docs)]
 
+mod avro;
+mod canonical;
+mod chunk;
+mod columns;
+pub mod debezium;
+mod decoder;
+mod error;
+mod fields;
+mod json;
+mod letter;
+pub mod likeness;
+mod node;
+mod parquet;
+mod plan;
+mod protobuf;
+mod records;
+mod redaction;
+mod registry;
+mod row_builder;
+mod schema;
+mod settings;
+#[cfg(test)]
+mod tests;
+
+pub use canonical::canonical_text;
 pub use chunk::{Chunk, Header, Message, PartitionEnd, RowSchema};
+pub use debezium::clock::{EventClock, Floor};
+pub use debezium::placeholder::Placeholder;
+pub use decoder::batch::Decoder;
+pub use decoder::first_schema::first_schema;
+pub use error::DecodeError;
+pub use json::syntax::BYTE_ORDER_MARK;
 pub use letter::Letter;
-pub use records::columns::{ColumnPlan, ColumnRole, Origin, Ownership, plan as plan_columns};
-pub use records::debezium::{self, EventClock, Floor};
-pub use records::decoded::{Form, Halt, Records};
-pub use records::decoder::Decoder;
-pub use records::evolution::{first_schema, with_assigned_columns};
-pub use records::redaction::Redactor;
-pub use records::registry::{Registry, RegistrySettings};
-pub use records::transform::{Assignment, Condition, Fields, Operand, Operator, Path, Transform};
-pub use records::{Encoding, RecordSettings};
-pub use values::columnar::ColumnarRows;
-pub use values::{
-    BYTE_ORDER_MARK, Decimals, DecodeError, EpochUnit, Layout, Node, Placeholder, RowBuilder, TimeSettings, Timestamps,
-    likeness, usual_spelling,
-};
+pub use parquet::ColumnarRows;
+pub use plan::column::{ColumnPlan, ColumnRole, Origin, plan_columns};
+pub use plan::ownership::Ownership;
+pub use records::{Form, Halt, Records, RowNotes};
+pub use redaction::Redactor;
+pub use registry::client::{Registry, RegistrySettings};
+pub use schema::evolution::with_assigned_columns;
+pub use settings::formats::{Decimals, TimeSettings, TimestampUnit, Timestamps};
+pub use settings::path::{Fields, Path};
+pub use settings::record::{Encoding, RecordSettings};
+pub use settings::transform::{Assignment, Condition, Operand, Operator, Transform};

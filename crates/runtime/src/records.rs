@@ -5,8 +5,8 @@ use std::sync::Arc;
 use tributary_api as api;
 use tributary_base::Result;
 use tributary_decode::{
-    Assignment, Condition, Decimals, Encoding, EpochUnit, Operand, Operator, Placeholder, RecordSettings, Registry,
-    RegistrySettings, TimeSettings, Timestamps, Transform,
+    Assignment, Condition, Decimals, Encoding, Operand, Operator, Placeholder, RecordSettings, Registry,
+    RegistrySettings, TimeSettings, TimestampUnit, Timestamps, Transform,
 };
 use tributary_storage::FolderOpener;
 use tributary_writer::dead_letters::DeadLetterSettings;
@@ -88,10 +88,10 @@ fn time_settings(unit: Option<api::TimestampUnit>, zone: Option<&str>) -> Result
     let unknown = |name| invalid(format!("format.timestamps: {name} is not an IANA time zone, such as Europe/Oslo"));
     Ok(TimeSettings {
         unit: unit.map(|unit| match unit {
-            api::TimestampUnit::Seconds => EpochUnit::Seconds,
-            api::TimestampUnit::Milliseconds => EpochUnit::Milliseconds,
-            api::TimestampUnit::Microseconds => EpochUnit::Microseconds,
-            api::TimestampUnit::Nanoseconds => EpochUnit::Nanoseconds,
+            api::TimestampUnit::Seconds => TimestampUnit::Seconds,
+            api::TimestampUnit::Milliseconds => TimestampUnit::Milliseconds,
+            api::TimestampUnit::Microseconds => TimestampUnit::Microseconds,
+            api::TimestampUnit::Nanoseconds => TimestampUnit::Nanoseconds,
         }),
         zone: zone.map(|name| name.parse().map_err(|_| unknown(name))).transpose()?,
     })

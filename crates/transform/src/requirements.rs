@@ -11,6 +11,7 @@ use tributary_hudi::schema::DELETE_MARKER;
 
 use crate::transformer::Transformed;
 
+/// The checks that each row must pass before its table can take it.
 pub struct Requirements {
     plans: Vec<ColumnPlan>,
     ordering_fields: Vec<String>,
@@ -19,7 +20,7 @@ pub struct Requirements {
     writes_logs: bool,
 }
 
-/// By row, the first reason that was found.
+/// The first fault that was found in each of the kept rows.
 struct Faults<'a> {
     by_row: BTreeMap<usize, Halt>,
     rows: &'a Transformed,
@@ -42,6 +43,7 @@ impl Faults<'_> {
 }
 
 impl Requirements {
+    /// Makes the checks for one writer of a table.
     pub fn new(config: &TableConfig, ownership: &Ownership, plans: &[ColumnPlan]) -> Self {
         Self {
             plans: plans.to_vec(),
@@ -52,18 +54,23 @@ impl Requirements {
         }
     }
 
-    /// By row, why each of the kept rows cannot be written.
+    /// Returns why each of the kept rows cannot be written, for those that cannot.
     pub fn faults(&self, records: &Records, rows: &Transformed) -> BTreeMap<usize, Halt> {
         let mut faults = Faults { by_row: BTreeMap::new(), rows };
         self.add_faults_of_decoding(records, &mut faults);
         self.add_missing_values(records, &mut faults);
         self.add_unwritable_deletes(&mut faults);
+        self.add_unordered_values(&mut faults);
+        faults.by_row
+    }
+
+    fn add_unordered_values(&self, faults: &mut Faults<'_>) {
         for field in &self.ordering_fields {
-            for row in rows.rows.column_by_name(field).map(|column| rows_with_nan(column)).unwrap_or_default() {
+            let Some(column) = faults.rows.rows.column_by_name(field) else { continue };
+            for row in rows_with_nan(column) {
                 faults.refuse(row, field, "an ordering field cannot be NaN");
             }
         }
-        faults.by_row
     }
 
     fn add_faults_of_decoding(&self, Records { notes, .. }: &Records, faults: &mut Faults<'_>) {
@@ -88,7 +95,7 @@ impl Requirements {
 
     fn add_missing_values(&self, records: &Records, faults: &mut Faults<'_>) {
         let rows = &faults.rows.rows;
-        for (place, (ColumnPlan { field, role, .. }, column)) in self.plans.iter().zip(rows.columns()).enumerate() {
+        for (index, ColumnPlan { field, role, .. }) in self.plans.iter().enumerate() {
             let why = match role {
                 ColumnRole::Ignored => continue,
                 ColumnRole::Data if field.nullable => continue,
@@ -96,11 +103,11 @@ impl Requirements {
                 ColumnRole::Ordering => "an ordering field needs a value",
                 ColumnRole::Identity | ColumnRole::Data => "a value is required, but it is missing or null",
             };
-            let Some(missing) = column.nulls().map(|nulls| !nulls.inner()) else { continue };
+            let Some(missing) = rows.column(index).nulls().map(|nulls| !nulls.inner()) else { continue };
             for row in missing.set_indices() {
                 let is_excused = match role {
                     ColumnRole::Data => {
-                        faults.is_delete(row) || records.unchanged().get(&row).is_some_and(|it| it.contains(&place))
+                        faults.is_delete(row) || records.unchanged().get(&row).is_some_and(|it| it.contains(&index))
                     }
                     ColumnRole::Ordering => {
                         let is_key_only = records.forms[row].is_key_only();
@@ -115,11 +122,13 @@ impl Requirements {
         }
     }
 
-    /// The deletes that this kind of table would apply wrongly.
+    /// Refuses the deletes that this kind of table would apply wrongly.
     fn add_unwritable_deletes(&self, faults: &mut Faults<'_>) {
         let Transformed { rows, is_delete, .. } = faults.rows;
         if self.is_append {
-            is_delete.set_indices().for_each(|row| faults.refuse(row, DELETE_MARKER, "an append table cannot delete"));
+            for row in is_delete.set_indices() {
+                faults.refuse(row, DELETE_MARKER, "an append table cannot delete");
+            }
         } else if self.writes_logs
             && let [field] = &self.ordering_fields[..]
             && let Some(column) = rows.column_by_name(field)

@@ -11,16 +11,17 @@ use tributary_decode::{
 use tributary_ledger::{Definition, Partition};
 use tributary_transform::{Requirements, Transformer};
 
+/// The three steps of one writer, made from one plan of its columns.
 pub(crate) struct Pipeline {
     pub(crate) decoder: Decoder,
     pub(crate) transformer: Transformer,
     pub(crate) requirements: Requirements,
-    /// Set if dead letters must not hold all that was read.
+    /// It is set if dead letters must not hold all that was read.
     redactor: Option<Redactor>,
 }
 
 impl Pipeline {
-    /// `partitions` are those that the reader was opened with.
+    /// Fails on settings that do not suit the table. The `partitions` are those that the reader was opened with.
     pub(crate) fn new(
         definition: &Definition,
         ownership: &Ownership,
@@ -33,7 +34,7 @@ impl Pipeline {
         Ok(Self {
             transformer: Transformer::new(&plans, decoder.schema(), settings)?,
             requirements: Requirements::new(&definition.config, ownership, &plans),
-            redactor: settings.redacts().then(|| Redactor::new(settings.drops(), &definition.schema)),
+            redactor: Redactor::new(settings, &definition.schema),
             decoder,
         })
     }

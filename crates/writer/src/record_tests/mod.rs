@@ -63,7 +63,7 @@ fn take_json(table: &Definition, records: RecordSettings, messages: &[Value]) ->
     take(table, records, chunk_of(messages.iter().map(Value::to_string)))
 }
 
-/// Without their nulls.
+/// Returns the rows as JSON, without their nulls.
 fn rows_of(sample: &Sample) -> Vec<Value> {
     let mut writer = WriterBuilder::new().build::<_, JsonArray>(Vec::new());
     sample.rows.iter().for_each(|rows| writer.write(rows).unwrap());

@@ -1,3 +1,5 @@
+//! A dead letter holds nothing that the transform drops.
+
 use serde_json::{Value, json};
 use tributary_decode::{Header, RecordSettings};
 

@@ -1,3 +1,5 @@
+//! A transform keeps, deletes and fills rows by the names that it is given.
+
 use serde_json::{Value, json};
 use tributary_base::Reason;
 use tributary_decode::{Assignment, Condition, Operand, Operator, RecordSettings, Transform};

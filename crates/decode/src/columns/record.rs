@@ -1,0 +1,170 @@
+//! The columns of one record type, and the state with which every reader finds the column for a field.
+//!
+//! Producers keep their fields in one order, so a record remembers which column followed which. A *slot* is a position
+//! in that memory: 0 before the first field, and then one more than the column of the last exact match.
+
+use tributary_hudi::schema::Field;
+
+use super::column::Column;
+use super::defaults;
+use crate::error::DecodeError;
+use crate::fields::drops::{Dropped, Drops};
+use crate::fields::names::{Match, Names, QuotedName};
+use crate::fields::unknown::{NameId, UnknownFields};
+
+pub(crate) struct Record {
+    pub(crate) columns: Vec<Column>,
+    /// Each column's default, as JSON that it reads.
+    pub(crate) defaults: Vec<Option<String>>,
+    pub(crate) names: Box<Names>,
+    pub(crate) quoted_names: Vec<QuotedName>,
+    /// The column that came first last time, then the one that followed each column. Producers keep to one order, so
+    /// a name is nearly always compared once and never hashed.
+    expected: Vec<usize>,
+    pub(crate) unknown_fields: Box<UnknownFields>,
+    /// For each column, whether the transform drops it.
+    is_dropped: Vec<bool>,
+    /// The `field=value` folders of the file that is being read, each as its column and its value.
+    pub(crate) folder_values: Vec<FolderValue>,
+    /// Whether any field of the last value reached a column.
+    pub(crate) has_filled: bool,
+    /// For each column, whether it is read when `reads_key_only` is set.
+    pub(crate) identifying: Vec<bool>,
+    pub(crate) reads_key_only: bool,
+}
+
+/// What a folder named `field=value` gives to each record that lacks the field.
+pub(crate) struct FolderValue {
+    pub(crate) column: usize,
+    pub(crate) text: Option<String>,
+}
+
+/// A field whose name is not exactly its column's. It waits until the record's other fields have been read.
+pub(crate) struct Inexact<Value> {
+    pub(crate) column: usize,
+    pub(crate) name: NameId,
+    pub(crate) value: Value,
+}
+
+impl Record {
+    pub(crate) fn new(fields: &[Field]) -> Self {
+        Self {
+            columns: fields.iter().map(Column::new).collect(),
+            defaults: fields.iter().map(defaults::as_input).collect(),
+            names: Box::new(Names::new(fields, &[])),
+            quoted_names: fields.iter().map(|field| QuotedName::new(&field.name)).collect(),
+            expected: (0..fields.len()).chain([0]).collect(),
+            unknown_fields: Box::default(),
+            is_dropped: vec![false; fields.len()],
+            folder_values: Vec::new(),
+            has_filled: false,
+            identifying: Vec::new(),
+            reads_key_only: false,
+        }
+    }
+
+    /// Keeps the dropped fields from being read, so that their columns stay null.
+    pub(crate) fn drop_fields(&mut self, drops: &Drops) -> Result<(), DecodeError> {
+        let fields: Vec<Field> = self.columns.iter().map(|column| column.field.clone()).collect();
+        for (index, field) in fields.iter().enumerate() {
+            match drops.of_field(&field.name, &field.aliases, |name| self.names.is_exact(name)) {
+                Dropped::Whole if !field.nullable => {
+                    return Err(DecodeError::new("the table requires it").under(&field.name));
+                }
+                Dropped::Whole => {
+                    self.is_dropped[index] = true;
+                    self.defaults[index] = None;
+                    self.quoted_names[index] = QuotedName::NONE;
+                }
+                Dropped::Within(drops) => {
+                    self.columns[index].drop_within(&drops).map_err(|error| error.under(&field.name))?;
+                }
+            }
+        }
+        let is_unknown = |name: &&String| self.names.look_up(name) == Match::Unknown;
+        *self.names = Names::new(&fields, &drops.names().filter(is_unknown).cloned().collect::<Vec<_>>());
+        Ok(())
+    }
+
+    /// Takes the names and values of a file's folders. Of two that reach one column, the inner one counts.
+    pub(crate) fn set_folder_fields(&mut self, fields: &[(String, Option<String>)]) {
+        self.folder_values.clear();
+        for (name, text) in fields.iter().rev() {
+            if let Some(column) = self.names.look_up(name).column() {
+                self.folder_values.push(FolderValue { column, text: text.clone() });
+            }
+        }
+    }
+
+    pub(crate) fn has_field(&self, name: &str) -> bool {
+        self.names.is_exact(name)
+    }
+
+    /// Returns where the field `name` goes, and expects it at `slot` from now on.
+    #[inline]
+    pub(crate) fn find(&mut self, name: &str, slot: usize) -> Match {
+        let found = self.expected(name, slot).unwrap_or_else(|| self.names.find(name));
+        self.note(found, slot)
+    }
+
+    /// Answers without hashing, if `name` is the one that came at `slot` last time.
+    #[inline]
+    pub(crate) fn expected(&self, name: &str, slot: usize) -> Option<Match> {
+        let index = self.expected[slot];
+        (self.columns[index].field.name == name).then_some(Match::Exact(index))
+    }
+
+    /// Expects an exact match at `slot` from now on. Returns the match, unless its column is not being read.
+    #[inline]
+    pub(crate) fn note(&mut self, found: Match, slot: usize) -> Match {
+        if let Match::Exact(index) = found {
+            self.expected[slot] = index;
+        }
+        if found.column().is_some_and(|index| self.is_left_out(index)) { Match::Ignored } else { found }
+    }
+
+    #[inline]
+    pub(crate) fn is_left_out(&self, column: usize) -> bool {
+        self.is_dropped[column] || (self.reads_key_only && !self.identifying[column])
+    }
+
+    #[inline]
+    pub(crate) fn expected_after(&self, slot: usize) -> usize {
+        self.expected[slot]
+    }
+
+    /// Returns the column at `index`, which must have no value for `row` yet.
+    #[inline]
+    pub(crate) fn empty_column(&mut self, index: usize, row: usize) -> Result<&mut Column, DecodeError> {
+        let column = &mut self.columns[index];
+        if column.len() > row {
+            return Err(DecodeError::new("the field appears twice").under(column.name()));
+        }
+        Ok(column)
+    }
+
+    /// Reads the `values` whose fields match their columns inexactly, after all exact matches have been read. Returns
+    /// how many columns they have filled.
+    #[inline]
+    pub(crate) fn read_inexact<Value>(
+        &mut self,
+        row: usize,
+        mut values: Vec<Inexact<Value>>,
+        read: impl Fn(&mut Column, Value) -> Result<(), DecodeError>,
+    ) -> Result<usize, DecodeError> {
+        for outranked in values.extract_if(.., |field| self.columns[field.column].len() > row) {
+            self.unknown_fields.add(row, outranked.name);
+        }
+        let filled = values.len();
+        for Inexact { column: index, value, .. } in values {
+            let column = &mut self.columns[index];
+            if column.len() > row {
+                return Err(
+                    DecodeError::new("two fields fit the column, and neither has its exact name").under(column.name())
+                );
+            }
+            read(column, value).map_err(|error| error.under(column.name()))?;
+        }
+        Ok(filled)
+    }
+}

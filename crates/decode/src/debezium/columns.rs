@@ -1,0 +1,147 @@
+//! The columns that Hudi Streamer makes of a change event's metadata.
+
+use tributary_hudi::config::TableConfig;
+use tributary_hudi::schema::{Field, TableSchema, Type};
+
+/// The column that holds an event's position in PostgreSQL's log.
+pub const LSN_COLUMN: &str = "_event_lsn";
+/// The column that holds the time at which the database made a change.
+pub const TIME_COLUMN: &str = "_event_origin_ts_ms";
+
+/// Where in a change event a column's value is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EventValue {
+    /// It is the event's `op`.
+    Operation,
+    /// It is the event's own `ts_ms`, the time at which the connector read it.
+    ProcessedAt,
+    /// It is a field of the event's `source`.
+    Source(Source),
+    /// It is MySQL's log file and position, as text that sorts.
+    Sequence,
+}
+
+/// The fields of an event's `source` that are read. Each connector has some of them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    /// `connector` names the kind of database.
+    Connector,
+    /// `name` is what the connector calls the database.
+    Name,
+    /// `ts_ms` is when the database made the change.
+    Time,
+    /// `snapshot` tells a snapshot's row from a change.
+    Snapshot,
+    /// `txId` names PostgreSQL's transaction.
+    TransactionId,
+    /// `lsn` is the position in PostgreSQL's log.
+    Lsn,
+    /// `sequence` holds the LSN of the commit before, and the event's own.
+    Sequence,
+    /// `xmin` is the oldest transaction that PostgreSQL's slot retains.
+    Xmin,
+    /// `server_id` names MySQL's server.
+    ServerId,
+    /// `gtid` names MySQL's transaction.
+    Gtid,
+    /// `file` names MySQL's log file.
+    File,
+    /// `pos` is the position in that file.
+    Position,
+    /// `row` counts the rows at that position.
+    Row,
+    /// `commit_lsn` is the commit's position in the log of SQL Server or Db2.
+    CommitLsn,
+    /// `commit_scn` is the commit's position in Oracle's log.
+    CommitScn,
+}
+
+impl Source {
+    pub(super) const COUNT: usize = Self::CommitScn as usize + 1;
+
+    pub(super) fn named(name: &str) -> Option<Self> {
+        Some(match name {
+            "connector" => Self::Connector,
+            "name" => Self::Name,
+            "ts_ms" => Self::Time,
+            "snapshot" => Self::Snapshot,
+            "txId" => Self::TransactionId,
+            "lsn" => Self::Lsn,
+            "sequence" => Self::Sequence,
+            "xmin" => Self::Xmin,
+            "server_id" => Self::ServerId,
+            "gtid" => Self::Gtid,
+            "file" => Self::File,
+            "pos" => Self::Position,
+            "row" => Self::Row,
+            "commit_lsn" => Self::CommitLsn,
+            "commit_scn" => Self::CommitScn,
+            _ => return None,
+        })
+    }
+}
+
+/// A column that is filled from an event's metadata.
+struct EventColumn {
+    name: &'static str,
+    ty: Type,
+    value: EventValue,
+    added_by: AddedBy,
+}
+
+/// The connectors whose events add a column to a table. Any event fills it where a table has it.
+#[derive(Clone, Copy)]
+enum AddedBy {
+    Nobody,
+    Everyone,
+    Postgres,
+    MySql,
+}
+
+const fn column(name: &'static str, ty: Type, value: EventValue, added_by: AddedBy) -> EventColumn {
+    EventColumn { name, ty, value, added_by }
+}
+
+static COLUMNS: [EventColumn; 11] = [
+    column("_change_operation_type", Type::String, EventValue::Operation, AddedBy::Nobody),
+    column("_upstream_event_processed_ts_ms", Type::Long, EventValue::ProcessedAt, AddedBy::Nobody),
+    column("db_shard_source_partition", Type::String, EventValue::Source(Source::Name), AddedBy::Nobody),
+    column(TIME_COLUMN, Type::Long, EventValue::Source(Source::Time), AddedBy::Everyone),
+    column("_event_tx_id", Type::Long, EventValue::Source(Source::TransactionId), AddedBy::Postgres),
+    column(LSN_COLUMN, Type::Long, EventValue::Source(Source::Lsn), AddedBy::Postgres),
+    column("_event_xmin", Type::Long, EventValue::Source(Source::Xmin), AddedBy::Postgres),
+    column("_event_bin_file", Type::String, EventValue::Source(Source::File), AddedBy::MySql),
+    column("_event_pos", Type::Long, EventValue::Source(Source::Position), AddedBy::MySql),
+    column("_event_row", Type::Int, EventValue::Source(Source::Row), AddedBy::MySql),
+    column("_event_seq", Type::String, EventValue::Sequence, AddedBy::MySql),
+];
+
+impl EventColumn {
+    fn field(&self) -> Field {
+        Field::new(self.name, self.ty.clone(), true)
+    }
+}
+
+/// Adds to a schema those of the events' columns that the table is ordered by, which it needs from the start.
+pub fn with_event_ordering(schema: TableSchema, config: &TableConfig) -> tributary_hudi::Result<TableSchema> {
+    let is_lacking = |name: &str| config.ordering_fields.iter().any(|it| it == name) && schema.position(name).is_none();
+    let lacking = COLUMNS.iter().filter(|column| is_lacking(column.name)).map(EventColumn::field);
+    let fields: Vec<Field> = schema.fields().iter().cloned().chain(lacking).collect();
+    if fields.len() == schema.fields().len() { Ok(schema) } else { schema.evolve(&TableSchema::from_fields(&fields)?) }
+}
+
+/// Returns what an event holds for the column of this name, if that is one of the events' columns.
+pub(crate) fn event_value(name: &str) -> Option<EventValue> {
+    COLUMNS.iter().find(|column| column.name == name).map(|column| column.value)
+}
+
+/// Lists the columns that the events of this connector add to a table.
+pub(crate) fn columns_of(connector: &str) -> impl Iterator<Item = Field> {
+    let added = COLUMNS.iter().filter(move |column| match column.added_by {
+        AddedBy::Nobody => false,
+        AddedBy::Everyone => true,
+        AddedBy::Postgres => connector == "postgresql",
+        AddedBy::MySql => matches!(connector, "mysql" | "mariadb"),
+    });
+    added.map(EventColumn::field)
+}

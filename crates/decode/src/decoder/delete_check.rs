@@ -1,0 +1,90 @@
+//! Requires a delete to name the key and partition fields that a record may leave out. An upsert then gets null or the
+//! default, but a delete would most likely miss its row without a word.
+
+use arrow::datatypes::Schema;
+use tributary_hudi::config::TableConfig;
+
+use super::folders::FolderFields;
+use crate::error::DecodeError;
+use crate::node::Node;
+use crate::plan::column::{ColumnPlan, Origin};
+use crate::row_builder::RowBuilder;
+use crate::settings::path::Path;
+
+pub(crate) struct DeleteCheck(Vec<OptionalField>);
+
+struct OptionalField {
+    /// Its index among the decoded fields.
+    index: usize,
+    name: String,
+    origin: Origin,
+    has_default: bool,
+    is_key: bool,
+}
+
+impl DeleteCheck {
+    pub(crate) fn new(config: &TableConfig, plans: &[ColumnPlan], decoded: &Schema) -> Self {
+        let mut fields = Vec::new();
+        if config.is_append() {
+            return Self(fields);
+        }
+        for plan in plans {
+            let ColumnPlan { field, origin, .. } = plan;
+            let is_key = config.record_key.contains(&field.name);
+            let is_level = config.partition_by.iter().any(|level| *level.source() == field.name);
+            // A record without its only key field is refused in any case.
+            let locates = if is_key { config.record_key.len() > 1 } else { is_level && !config.has_global_index() };
+            let has_default = matches!(origin, Origin::Field) && field.default.as_ref().is_some_and(|it| !it.is_null());
+            if locates
+                && (field.nullable || has_default)
+                && let Some(index) = plan.index_in(decoded)
+            {
+                fields.push(OptionalField {
+                    index,
+                    name: field.name.clone(),
+                    origin: origin.clone(),
+                    has_default,
+                    is_key,
+                });
+            }
+        }
+        Self(fields)
+    }
+
+    /// Checks the delete that `rows` has begun from `record`.
+    pub(crate) fn require_in(
+        &self,
+        rows: &mut RowBuilder,
+        record: Option<Node<'_>>,
+        folders: &FolderFields,
+    ) -> Result<(), DecodeError> {
+        for field in &self.0 {
+            let is_omitted = match (&field.origin, record) {
+                _ if !field.has_default && !rows.is_null(field.index) => false,
+                (Origin::Field, Some(record)) => {
+                    let fills = |name: &str| rows.is_filled_by(field.index, name);
+                    !folders.names().any(fills) && !record.has_field(fills)?
+                }
+                (Origin::Path(Path::Value(path)), Some(record)) => {
+                    folders.value_of(path).is_none() && record.omits(&path.segments)?
+                }
+                _ => true,
+            };
+            if is_omitted {
+                return Err(field.omitted());
+            }
+        }
+        Ok(())
+    }
+}
+
+impl OptionalField {
+    fn omitted(&self) -> DecodeError {
+        let why = if self.is_key {
+            "a delete must name every key field, also one that is null"
+        } else {
+            "a delete must name its row's partition, also if that is null, unless index.scope is Global"
+        };
+        DecodeError::new(why).under(&self.name)
+    }
+}

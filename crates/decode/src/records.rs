@@ -1,0 +1,105 @@
+//! What decoding gives: a batch of records that have yet to be transformed, and the faults of those that are bad.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::buffer::BooleanBuffer;
+use tributary_base::{Problem, Reason};
+use tributary_ledger::Definition;
+
+use crate::error::DecodeError;
+
+/// A batch with one row for each message, in their order. A message that cannot be decoded has a row of nulls, and a
+/// fault. Whether a fault counts depends on the transform, since a record that the filter discards may be of any shape.
+pub struct Records {
+    /// The values that fill columns, in those columns' types.
+    pub fields: RecordBatch,
+    /// What the path of each condition points at, first for `filter` and then for `deleteWhen`. Each is a struct that
+    /// is null where there is nothing, and holds the value's text and its canonical text if it has them.
+    pub tested: RecordBatch,
+    /// What kind of message each row is from.
+    pub forms: Vec<Form>,
+    /// The faults and unchanged values of the rows that have any.
+    pub notes: RowNotes,
+    /// How often each field reached no column, by its dotted path.
+    pub unknown_fields: BTreeMap<String, u64>,
+}
+
+/// What only some records have, by row.
+#[derive(Default)]
+pub struct RowNotes {
+    /// Why a row cannot be written in any case.
+    pub faults: BTreeMap<usize, Halt>,
+    /// Why a row cannot be written if the transform makes it a delete.
+    pub faults_as_delete: BTreeMap<usize, DecodeError>,
+    /// Why a row cannot be written unless the transform makes it a delete.
+    pub faults_as_upsert: BTreeMap<usize, DecodeError>,
+    /// The table's columns whose values a change event left out, since they have not changed.
+    pub unchanged: BTreeMap<usize, Vec<usize>>,
+}
+
+/// What kind of message a row is from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    /// A plain record, or a change event with its new row.
+    Row,
+    /// A change event without a new row.
+    KeyOnlyEvent,
+    /// A null value that deletes its key.
+    Tombstone,
+    /// It changes no row.
+    Nothing,
+    /// Not even a condition can be tested on it.
+    Unreadable,
+}
+
+/// Why a message has not become a row.
+#[derive(Clone)]
+pub enum Halt {
+    /// The record is bad, and may be set aside.
+    Bad(DecodeError),
+    /// It will become one, once the table has this definition.
+    Evolve(Arc<Definition>),
+    /// The writer must wait for someone to solve this problem.
+    Stall(Problem),
+    /// It is left for the next step, since the messages before it have decoded to enough.
+    Later,
+}
+
+impl From<DecodeError> for Halt {
+    fn from(error: DecodeError) -> Self {
+        if error.needs_setting { Self::Stall(Reason::BadRecord.because(error)) } else { Self::Bad(error) }
+    }
+}
+
+impl From<Problem> for Halt {
+    fn from(problem: Problem) -> Self {
+        Self::Stall(problem)
+    }
+}
+
+impl Form {
+    /// Tells whether it is a delete that brings no values but its key.
+    pub fn is_key_only(self) -> bool {
+        matches!(self, Self::KeyOnlyEvent | Self::Tombstone)
+    }
+}
+
+impl Records {
+    /// Returns the number of messages that were decoded.
+    #[expect(clippy::len_without_is_empty, reason = "nobody asks whether a step is empty")]
+    pub fn len(&self) -> usize {
+        self.forms.len()
+    }
+
+    /// Returns the table's columns that keep their earlier value, for the records that have any.
+    pub fn unchanged(&self) -> &BTreeMap<usize, Vec<usize>> {
+        &self.notes.unchanged
+    }
+
+    /// Marks the rows whose form is wanted.
+    pub fn where_form(&self, is_wanted: impl Fn(Form) -> bool) -> BooleanBuffer {
+        BooleanBuffer::collect_bool(self.len(), |row| is_wanted(self.forms[row]))
+    }
+}

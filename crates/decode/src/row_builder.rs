@@ -1,0 +1,278 @@
+//! Collects records as columns. Each is built in steps, and then kept or abandoned.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch};
+use arrow::datatypes::{Schema, SchemaRef};
+use tributary_hudi::schema::{DELETE_MARKER, Field, Type};
+use tributary_hudi::sizes::fixed_bytes;
+
+use crate::columns::budget::SizeBudget;
+use crate::columns::column::{Column, Values};
+use crate::columns::record::Record;
+use crate::debezium::placeholder::Placeholder;
+use crate::error::DecodeError;
+use crate::fields::drops::Drops;
+use crate::fields::names::{Match, Names};
+use crate::json::fast;
+use crate::json::reader::{Wrapping, read_text};
+use crate::node::Node;
+use crate::settings::formats::{Decimals, Timestamps};
+
+/// The columns to collect.
+#[derive(Default)]
+pub(crate) struct RowColumns {
+    /// Those that a record's own fields fill.
+    pub(crate) read: Vec<Field>,
+    /// The names among those which are part of the key or the partition path.
+    pub(crate) identifying: Vec<String>,
+    /// The names of fields that are not wanted, and do not count as unknown.
+    pub(crate) ignored: Vec<String>,
+    /// Those that get their value from [`RowBuilder::assign`].
+    pub(crate) assigned: Vec<Field>,
+    /// What each row will take besides, once it has all of the table's columns.
+    pub(crate) other_bytes: usize,
+}
+
+pub(crate) struct RowBuilder {
+    output: SchemaRef,
+    /// A record of the fields that are read, and of the delete marker even if it is not among them.
+    read: Column,
+    assigned: Vec<Column>,
+    delete_marker: usize,
+    rows: usize,
+    budget: SizeBudget,
+    /// What a row takes even if it is all null.
+    fixed_bytes: usize,
+    /// About what the records since the last [`Self::finish`] have taken, whether they were kept or not.
+    decoded_bytes: usize,
+}
+
+impl RowBuilder {
+    /// Every column takes nulls, since what a row must have is known only once it is transformed.
+    pub(crate) fn new(columns: RowColumns) -> Self {
+        let RowColumns { read: mut fields, identifying, ignored, assigned, other_bytes } = columns;
+        let sizes = fields.iter().chain(&assigned).map(|field| fixed_bytes(&field.ty.arrow()));
+        let fixed_bytes = other_bytes + sizes.sum::<usize>();
+        let delete_marker = fields.iter().position(|field| field.name == DELETE_MARKER).unwrap_or_else(|| {
+            fields.push(Field::new(DELETE_MARKER, Type::Boolean, true));
+            fields.len() - 1
+        });
+        let output: Vec<_> = fields.iter().chain(&assigned).map(|field| field.arrow().with_nullable(true)).collect();
+        let mut read = Column::new(&Field::new("", Type::Record(fields.clone()), false));
+        for column in read.children_mut() {
+            column.accepts_null = true;
+        }
+        if let Values::Record(record) = &mut read.values {
+            record.identifying = fields.iter().map(|field| identifying.contains(&field.name)).collect();
+            *record.names = Names::new(&fields, &ignored);
+        }
+        let mut builder = Self {
+            output: Arc::new(Schema::new(output)),
+            read,
+            assigned: assigned.into_iter().map(|field| Column::new(&Field { nullable: true, ..field })).collect(),
+            delete_marker,
+            rows: 0,
+            budget: SizeBudget::default(),
+            fixed_bytes,
+            decoded_bytes: 0,
+        };
+        builder.share_budget();
+        builder
+    }
+
+    /// Returns the columns that are read, and then those that are assigned.
+    pub(crate) fn schema(&self) -> &SchemaRef {
+        &self.output
+    }
+
+    /// Makes a record bad if decoding adds more than these bytes to it.
+    pub(crate) fn limit_records(&mut self, bytes: usize) {
+        self.budget = SizeBudget::new(bytes);
+        self.share_budget();
+    }
+
+    fn share_budget(&mut self) {
+        let budget = self.budget.clone();
+        self.for_each_column(|column| column.budget = budget.clone());
+    }
+
+    fn for_each_column(&mut self, mut visit: impl FnMut(&mut Column)) {
+        for column in self.roots() {
+            column.for_each(&mut visit);
+        }
+    }
+
+    /// Lists the columns that lie within no other.
+    fn roots(&mut self) -> impl Iterator<Item = &mut Column> {
+        self.assigned.iter_mut().chain([&mut self.read])
+    }
+
+    /// Lists the columns of [`Self::schema`].
+    fn columns(&mut self) -> impl Iterator<Item = &mut Column> {
+        self.read.children_mut().iter_mut().chain(&mut self.assigned)
+    }
+
+    #[inline]
+    fn record(&mut self) -> &mut Record {
+        let Values::Record(record) = &mut self.read.values else { unreachable!("it was made as a record") };
+        record
+    }
+
+    pub(crate) fn decoded_bytes(&self) -> usize {
+        self.decoded_bytes
+    }
+
+    /// Tells each column how its values are written, and returns the paths of the timestamps among them.
+    pub(crate) fn set_formats(&mut self, decimals: Decimals, timestamps: &Timestamps) -> Vec<String> {
+        let mut timestamp_paths = Vec::new();
+        for column in self.columns() {
+            column.for_each_leaf(&column.field.name.clone(), &mut |path, leaf| {
+                leaf.decimals = decimals;
+                if let Type::Timestamp { .. } = leaf.field.ty {
+                    leaf.times = timestamps.of_column(path);
+                    timestamp_paths.push(path.to_owned());
+                }
+            });
+        }
+        timestamp_paths
+    }
+
+    /// Keeps parts of the column `name` from being read. The error names a part that the column cannot do without.
+    pub(crate) fn drop_within(&mut self, name: &str, drops: &Drops) -> Result<(), DecodeError> {
+        let column = self.columns().find(|column| column.field.name == name);
+        column.map_or(Ok(()), |column| column.drop_within(drops).map_err(|error| error.under(name)))
+    }
+
+    /// From now on, these fields stand in for those that a record lacks.
+    pub(crate) fn set_folder_fields(&mut self, fields: &[(String, Option<String>)]) {
+        self.record().set_folder_fields(fields);
+    }
+
+    /// Begins a row. With `key_only`, all but the key and the partition fields stay null.
+    #[inline]
+    pub(crate) fn read(&mut self, record: Node<'_>, key_only: bool) -> Result<(), DecodeError> {
+        self.record().reads_key_only = key_only;
+        self.decoded_bytes += record.size();
+        match record {
+            Node::Json(text) if !key_only && fast::read_record(&mut self.read, text) => Ok(()),
+            Node::Json(text) => read_text(&mut self.read, text, Wrapping::Refused),
+            other => other.read_into(&mut self.read),
+        }
+    }
+
+    /// Begins a row that has only this value, in the column `name`.
+    pub(crate) fn read_one(&mut self, name: &str, value: Node<'_>) -> Result<(), DecodeError> {
+        for column in self.read.children_mut() {
+            if column.name() == name {
+                value.convert_into(column).map_err(|error| error.under(name))?;
+            } else {
+                column.push_null();
+            }
+        }
+        self.read.end_value();
+        Ok(())
+    }
+
+    /// Gives the row that has begun its value in the column at `index` among the assigned ones.
+    pub(crate) fn assign(&mut self, index: usize, value: Option<Node<'_>>) -> Result<(), DecodeError> {
+        let column = &mut self.assigned[index];
+        match value {
+            Some(value) => {
+                let read = self.budget.spend(value.size()).and_then(|()| value.convert_into(column));
+                read.map_err(|error| error.under(column.name()))?;
+            }
+            None => column.push_null(),
+        }
+        Ok(())
+    }
+
+    /// Makes null each value of the row that is the placeholder, and returns the names of their columns.
+    pub(crate) fn take_placeholders(&mut self, placeholder: &Placeholder) -> Vec<String> {
+        let mut names = Vec::new();
+        for column in self.columns().filter(|column| placeholder.ends(column)) {
+            column.truncate(column.len() - 1);
+            column.push_null();
+            names.push(column.field.name.clone());
+        }
+        names
+    }
+
+    /// Tells whether the row that has begun has the delete marker set.
+    #[inline]
+    pub(crate) fn is_marked_deleted(&mut self) -> bool {
+        self.read.children_mut()[self.delete_marker].ends_with_true()
+    }
+
+    /// Tells whether the row that has begun is null in the column at `index` in [`Self::schema`].
+    pub(crate) fn is_null(&mut self, index: usize) -> bool {
+        self.columns().nth(index).is_some_and(|column| column.ends_with_null())
+    }
+
+    /// Tells whether a field of the record that has just been read reached a column.
+    #[inline]
+    pub(crate) fn has_filled_a_column(&mut self) -> bool {
+        self.record().has_filled
+    }
+
+    /// Tells whether a record's field of this name reaches the column at `index` in [`Self::schema`].
+    pub(crate) fn is_filled_by(&self, index: usize, name: &str) -> bool {
+        matches!(&self.read.values, Values::Record(record) if record.names.look_up(name).column() == Some(index))
+    }
+
+    /// Tells whether a record's field of this name would count as unknown.
+    pub(crate) fn is_unknown(&self, name: &str) -> bool {
+        matches!(&self.read.values, Values::Record(record) if record.names.look_up(name) == Match::Unknown)
+    }
+
+    /// Keeps the row. After an error it must be abandoned.
+    #[inline]
+    pub(crate) fn end(&mut self) -> Result<(), DecodeError> {
+        self.budget.check_not_exceeded()?;
+        self.count_row();
+        Ok(())
+    }
+
+    /// Drops the row that has begun.
+    pub(crate) fn abandon(&mut self) {
+        self.decoded_bytes += self.budget.renew();
+        let rows = self.rows;
+        for column in self.roots() {
+            column.truncate(rows);
+        }
+    }
+
+    /// Adds a row of nulls, in place of any that has begun.
+    pub(crate) fn push_nulls(&mut self) {
+        self.abandon();
+        self.columns().for_each(Column::push_null);
+        self.read.end_value();
+        self.count_row();
+    }
+
+    #[inline]
+    fn count_row(&mut self) {
+        self.decoded_bytes += self.fixed_bytes + self.budget.renew();
+        self.rows += 1;
+    }
+
+    /// Counts the fields of the rows so far that reached no column, by their dotted paths.
+    pub(crate) fn unknown_fields(&mut self) -> BTreeMap<String, u64> {
+        let mut counts = BTreeMap::new();
+        for column in self.roots() {
+            column.count_unknown_fields(&mut counts);
+        }
+        counts
+    }
+
+    /// Takes the rows, in buffers of their exact size, and starts again from none.
+    pub(crate) fn finish(&mut self) -> tributary_hudi::Result<RecordBatch> {
+        let columns: Result<Vec<ArrayRef>, _> = self.columns().map(|column| column.to_array()).collect();
+        self.for_each_column(Column::trim);
+        self.rows = 0;
+        self.abandon();
+        self.decoded_bytes = 0;
+        Ok(RecordBatch::try_new(Arc::clone(&self.output), columns?)?)
+    }
+}

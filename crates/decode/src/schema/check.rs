@@ -1,0 +1,107 @@
+//! Tells whether the table can hold the records of a producer's schema, and remembers the answer.
+
+use std::collections::BTreeSet;
+
+use tributary_base::{Reason, Result};
+use tributary_hudi::schema::Field;
+use tributary_ledger::Definition;
+
+use super::evolution;
+use super::producer::ProducerSchema;
+use super::wire::Wire;
+use crate::debezium::columns::columns_of;
+use crate::debezium::event::Event;
+use crate::fields::names::Names;
+use crate::records::Halt;
+use crate::settings::record::RecordSettings;
+
+const MAX_REMEMBERED: usize = 256;
+
+type Verdict = Result<(), Halt>;
+
+pub(crate) struct SchemaCheck {
+    definition: Definition,
+    settings: RecordSettings,
+    is_group: bool,
+    verdicts: Vec<(ProducerSchema, Verdict)>,
+    /// The verdict on the columns that change events add.
+    event_verdict: Option<Verdict>,
+}
+
+impl SchemaCheck {
+    pub(crate) fn new(definition: &Definition, settings: &RecordSettings, is_group: bool) -> Self {
+        Self {
+            definition: definition.clone(),
+            settings: settings.clone(),
+            is_group,
+            verdicts: Vec::new(),
+            event_verdict: None,
+        }
+    }
+
+    /// Fails unless the table can hold the schema's records. With `has_folder_fields`, they may get a required field
+    /// from elsewhere.
+    #[inline]
+    pub(crate) fn require_held(&mut self, offered: &ProducerSchema, has_folder_fields: bool) -> Verdict {
+        if let Some((_, verdict)) = self.verdicts.iter().rfind(|(known, _)| known == offered) {
+            return verdict.clone();
+        }
+        let verdict = self.judge(offered, has_folder_fields);
+        self.verdicts.drain(..self.verdicts.len().saturating_sub(MAX_REMEMBERED));
+        self.verdicts.push((offered.clone(), verdict.clone()));
+        verdict
+    }
+
+    fn judge(&self, offered: &ProducerSchema, has_folder_fields: bool) -> Verdict {
+        let known = self.definition.schema.fields();
+        if let ProducerSchema::Columnar(wire) = offered {
+            return Ok(evolution::require_fit(known, wire, &self.settings)?);
+        }
+        let mut fields = evolution::with_producer_fields(known, offered, &self.settings)?;
+        // A new field would belong to no group, so a group's writer could not fill it.
+        if self.is_group {
+            fields.truncate(known.len());
+        }
+        self.require_no_more_than(&fields)?;
+        match offered {
+            ProducerSchema::Wire(wire) if !has_folder_fields => Ok(self.require_required_columns(wire)?),
+            _ => Ok(()),
+        }
+    }
+
+    fn require_no_more_than(&self, fields: &[Field]) -> Verdict {
+        match evolution::grown(&self.definition, fields, &self.settings)? {
+            Some(grown) => Err(Halt::Evolve(grown.into())),
+            None => Ok(()),
+        }
+    }
+
+    /// A schema without a required column would make every one of its records a bad one.
+    fn require_required_columns(&self, wire: &Wire) -> Result<()> {
+        let fields = self.definition.schema.fields();
+        let mut names = Names::new(fields, &[]);
+        let offered = evolution::row_of(wire, &self.settings).fields().iter();
+        let filled: BTreeSet<_> = offered.filter_map(|field| names.find_with_aliases(&field.name).column()).collect();
+        let mut unfilled = (0..fields.len()).filter(|index| !filled.contains(index)).map(|index| &fields[index]);
+        match unfilled.find(|field| !field.nullable && field.default.is_none() && !self.settings.assigns(&field.name)) {
+            Some(field) => Err(Reason::SchemaIncompatible.because(format_args!(
+                "field `{}` is required in the table, and a record's schema lacks it",
+                field.name
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// Fails until the table has the columns that such a change event adds.
+    #[inline]
+    pub(crate) fn require_event_columns(&mut self, event: &Event) -> Verdict {
+        if self.is_group || self.settings.is_schema_fixed {
+            return Ok(());
+        } else if let Some(verdict) = &self.event_verdict {
+            return verdict.clone();
+        }
+        let fields =
+            evolution::adding(self.definition.schema.fields(), columns_of(&event.connector()?), &self.settings);
+        self.event_verdict.insert(self.require_no_more_than(&fields)).clone()
+    }
+}

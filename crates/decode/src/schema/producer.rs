@@ -1,0 +1,29 @@
+//! The schema that a message was written with, whatever its format.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::wire::Wire;
+
+/// A producer's schema. Two are equal only if they are one allocation, which is cheap to check for every message.
+#[derive(Clone)]
+pub(crate) enum ProducerSchema {
+    Wire(Arc<Wire>),
+    /// It is a Parquet file's, and adds no columns to a table.
+    Columnar(Arc<Wire>),
+    JsonSchema(Arc<Value>),
+}
+
+impl PartialEq for ProducerSchema {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Wire(one), Self::Wire(other)) | (Self::Columnar(one), Self::Columnar(other)) => {
+                Arc::ptr_eq(one, other)
+            }
+            (Self::JsonSchema(one), Self::JsonSchema(other)) => Arc::ptr_eq(one, other),
+            _ => false,
+        }
+    }
+}

@@ -1,0 +1,6 @@
+//! What a writer's spec says about decoding, in the form that this crate uses.
+
+pub(crate) mod formats;
+pub(crate) mod path;
+pub(crate) mod record;
+pub(crate) mod transform;

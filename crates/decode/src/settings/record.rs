@@ -1,0 +1,87 @@
+//! All that a writer's spec says about its records.
+
+use std::sync::Arc;
+
+use tributary_ledger::Definition;
+
+use super::formats::{Decimals, Timestamps};
+use super::path::Path;
+use super::transform::Transform;
+use crate::debezium::columns::event_value;
+use crate::debezium::placeholder::Placeholder;
+use crate::fields::drops::Drops;
+use crate::registry::client::Registry;
+
+/// How a writer reads its messages, and what it makes of them.
+#[derive(Clone, Debug, Default)]
+pub struct RecordSettings {
+    /// The format of the messages' values.
+    pub encoding: Encoding,
+    /// If there is one, messages have Confluent's framing.
+    pub registry: Option<Arc<Registry>>,
+    /// Whether the messages are Debezium's change events.
+    pub is_debezium: bool,
+    /// How JSON holds decimals.
+    pub decimals: Decimals,
+    /// How to read timestamps that do not state their unit or zone.
+    pub timestamps: Timestamps,
+    /// What a change event holds for a value that has not changed.
+    pub placeholder: Placeholder,
+    /// Which records are kept, and how their fields become columns.
+    pub transform: Transform,
+    /// Whether dead letters keep what the transform drops.
+    pub keeps_original: bool,
+    /// Whether a null value deletes the row of its Kafka key.
+    pub deletes_on_tombstone: bool,
+    /// Whether a record that needs a wider schema stalls the writer.
+    pub is_schema_fixed: bool,
+}
+
+/// The format of a message's value. A Parquet file's rows bring their own schema, whatever this says.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Encoding {
+    /// It is JSON, with or without a schema.
+    #[default]
+    Json,
+    /// It is Avro, with a schema in the registry.
+    Avro,
+    /// It is Protobuf, with a schema in the registry.
+    Protobuf,
+}
+
+impl RecordSettings {
+    /// Tells whether its messages can say what columns a new table has.
+    pub fn brings_schema(&self) -> bool {
+        self.registry.is_some() || self.is_debezium
+    }
+
+    /// Returns the settings with the transform's names bound to the table's columns.
+    pub fn for_table(&self, definition: &Definition) -> Self {
+        Self { transform: self.transform.for_columns(definition.schema.fields()), ..self.clone() }
+    }
+
+    /// Tells whether dead letters must lose some of what was read.
+    pub fn redacts(&self) -> bool {
+        !self.keeps_original && !self.transform.drop.is_empty()
+    }
+
+    /// Tells whether decoding needs more of a message than its value.
+    pub fn reads_keys_or_headers(&self) -> bool {
+        self.deletes_on_tombstone || self.transform.paths().any(|path| matches!(path, Path::Key(_) | Path::Header(_)))
+    }
+
+    /// Tells whether the column gets its value from somewhere other than the record's field of its name.
+    pub(crate) fn assigns(&self, column: &str) -> bool {
+        self.transform.operand_of(column).is_some() || (self.is_debezium && event_value(column).is_some())
+    }
+
+    pub(crate) fn drops(&self) -> Drops {
+        self.transform.drops(self.is_debezium)
+    }
+
+    /// Tells whether `drop` has exactly this name. Only that drops a column which is assigned, since a record's field
+    /// is often dropped for the very reason that it is stored under a better spelling.
+    pub(crate) fn drops_by_exact_name(&self, column: &str) -> bool {
+        self.transform.drop.iter().any(|dropped| dropped == column)
+    }
+}

@@ -1,0 +1,131 @@
+//! A writer's `transform`. The `transform` crate applies it, but its settings are here, since they decide what is
+//! decoded.
+
+use tributary_hudi::schema::Field;
+
+use super::path::{OPTIONAL, Path};
+use crate::fields::drops::Drops;
+use crate::fields::segment::{PathSegment, column_named};
+
+/// The rules by which a writer makes the table's rows of its records.
+#[derive(Clone, Debug, Default)]
+pub struct Transform {
+    /// A record is kept if all hold.
+    pub filter: Vec<Condition>,
+    /// A record is a delete if there are some, and all hold.
+    pub delete_when: Vec<Condition>,
+    /// The columns that are filled from elsewhere than the field of their name.
+    pub set: Vec<Assignment>,
+    /// The fields that are never stored, as the spec writes them.
+    pub drop: Vec<String>,
+}
+
+/// A test of one value in a message.
+#[derive(Clone, Debug)]
+pub struct Condition {
+    /// Where the value is.
+    pub path: Path,
+    /// How it is tested.
+    pub operator: Operator,
+    /// What it is compared with.
+    pub values: Vec<String>,
+}
+
+/// When a condition holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operator {
+    /// The value is one of those listed.
+    In,
+    /// The value is missing, or is none of those listed.
+    NotIn,
+    /// There is a value, and it is not null.
+    Exists,
+    /// The value is missing or null.
+    DoesNotExist,
+}
+
+/// One entry of `set`.
+#[derive(Clone, Debug)]
+pub struct Assignment {
+    /// The column that is filled.
+    pub field: String,
+    /// What it is filled with.
+    pub operand: Operand,
+}
+
+/// What `set` fills a column with.
+#[derive(Clone, Debug)]
+pub enum Operand {
+    /// Every row gets this value.
+    Constant(String),
+    /// Each row gets what its message has at this path.
+    Path(Path),
+}
+
+impl Transform {
+    /// Returns it with its names bound to the table's columns that they mean.
+    pub(crate) fn for_columns(&self, columns: &[Field]) -> Self {
+        let mut bound = self.clone();
+        for condition in bound.filter.iter_mut().chain(&mut bound.delete_when) {
+            condition.path.bind(columns);
+        }
+        for Assignment { field, operand } in &mut bound.set {
+            if let Some(column) = column_named(field, columns).filter(|it| self.operand_of(&it.name).is_none()) {
+                field.clone_from(&column.name);
+            }
+            if let Operand::Path(path) = operand {
+                path.bind(columns);
+            }
+        }
+        bound
+    }
+
+    /// Lists the conditions of `filter`, and then those of `deleteWhen`.
+    pub(crate) fn conditions(&self) -> impl Iterator<Item = &Condition> {
+        self.filter.iter().chain(&self.delete_when)
+    }
+
+    fn assigned_paths(&self) -> impl Iterator<Item = &Path> {
+        self.set.iter().filter_map(|assignment| match &assignment.operand {
+            Operand::Path(path) => Some(path),
+            Operand::Constant(_) => None,
+        })
+    }
+
+    pub(crate) fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.conditions().map(|condition| &condition.path).chain(self.assigned_paths())
+    }
+
+    /// Lists the paths within a record's value from which columns are set.
+    pub(crate) fn assigned_value_paths(&self) -> impl Iterator<Item = &[PathSegment]> {
+        self.assigned_paths()
+            .filter_map(|path| if let Path::Value(fields) = path { Some(&fields.segments[..]) } else { None })
+    }
+
+    pub(crate) fn operand_of(&self, field: &str) -> Option<&Operand> {
+        self.set.iter().find(|assignment| assignment.field == field).map(|assignment| &assignment.operand)
+    }
+
+    /// Returns what `drop` leaves out of a record's value.
+    pub(crate) fn drops(&self, is_debezium: bool) -> Drops {
+        Drops::new(self.drop.iter().flat_map(|written| readings_of_drop(written, is_debezium)))
+    }
+}
+
+/// Returns the paths that an entry of `drop` can mean. It may start as the transform's other paths do, or with the
+/// envelope that the user sees in the topic. A field's own name may also have dots.
+pub(crate) fn readings_of_drop(written: &str, is_debezium: bool) -> Vec<Vec<String>> {
+    let name = written.strip_suffix(OPTIONAL).unwrap_or(written);
+    let starts: &[&str] = if is_debezium {
+        &["", "value.", "payload.", "after.", "before.", "debezium.after.", "debezium.before."]
+    } else {
+        &["", "value.", "payload."]
+    };
+    let mut readings = Vec::new();
+    for rest in starts.iter().filter_map(|start| name.strip_prefix(start)) {
+        readings.push(rest.split('.').map(str::to_owned).collect());
+        readings.push(vec![rest.to_owned()]);
+    }
+    readings.dedup();
+    readings
+}
