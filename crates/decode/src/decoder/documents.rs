@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use lru::LruCache;
 use serde::de::IgnoredAny;
 use tributary_base::{Memory, Result};
 use tributary_hudi::schema::{Field, Type};
@@ -22,12 +22,10 @@ use crate::schema::wire::Wire;
 use crate::settings::path::Path;
 use crate::settings::record::{Encoding, RecordSettings};
 
-/// Of the schemas that messages carry themselves.
-const MAX_REMEMBERED: usize = 1024;
-/// This bounds one schema that a message carries, and the next all that are remembered. Parsing one takes many times
-/// its length.
+/// This bounds a schema that a message carries, since parsing one takes many times its length.
 const MAX_SCHEMA_BYTES: usize = 1 << 20;
-const MAX_REMEMBERED_BYTES: usize = 8 << 20;
+const MAX_CACHED_SCHEMAS: usize = 1024;
+const MAX_CACHED_BYTES: usize = 8 << 20;
 
 /// What an opened document borrows from, beside its message.
 #[derive(Default)]
@@ -50,7 +48,7 @@ pub(crate) struct DocumentReader {
     is_debezium: bool,
     /// The parts whose `schema` and `payload` the table or the transform takes as fields like any other.
     left_wrapped: Vec<Part>,
-    carried: HashMap<String, Arc<Wire>>,
+    carried: CarriedSchemas,
     pub(crate) max_record_bytes: usize,
 }
 
@@ -77,7 +75,7 @@ impl DocumentReader {
             framed: settings.registry.clone().map(|it| FramedSchemas::new(it, reads_keys)),
             is_debezium: settings.is_debezium,
             left_wrapped,
-            carried: HashMap::default(),
+            carried: CarriedSchemas { by_text: LruCache::unbounded(), text_bytes: 0 },
             max_record_bytes: Memory::default().record_bytes(),
         }
     }
@@ -182,20 +180,33 @@ impl DocumentReader {
             ConnectEnvelope::Tombstone => return Ok(None),
             ConnectEnvelope::WithSchema { schema, payload } => (schema, payload),
         };
-        if !self.carried.contains_key(schema) {
-            if schema.len() > MAX_SCHEMA_BYTES {
-                return Err(DecodeError::new("it is larger than the limit of 1 MiB").under("schema"));
-            }
-            let wire = connect::parse_schema(schema).map_err(|why| DecodeError::new(why).under("schema"))?;
-            let remembered_bytes: usize = self.carried.keys().map(String::len).sum();
-            if self.carried.len() >= MAX_REMEMBERED || remembered_bytes >= MAX_REMEMBERED_BYTES {
-                self.carried.clear();
-            }
-            self.carried.insert(schema.to_owned(), wire.into());
-        }
-        let wire = &self.carried[schema];
+        let wire = self.carried.parse(schema).map_err(|why| DecodeError::new(why).under("schema"))?;
         connect::to_avro(wire, Some(payload), &mut AvroBuffer::new(&mut scratch.rewritten, self.max_record_bytes))?;
         Ok(Some(scratch.document(wire, ProducerSchema::Wire, None)))
+    }
+}
+
+/// The schemas that Kafka Connect's messages have carried lately. Each message repeats its schema, which is parsed once.
+struct CarriedSchemas {
+    by_text: LruCache<String, Arc<Wire>>,
+    text_bytes: usize,
+}
+
+impl CarriedSchemas {
+    fn parse(&mut self, text: &str) -> Result<&Arc<Wire>, String> {
+        while (self.by_text.len() > MAX_CACHED_SCHEMAS || self.text_bytes > MAX_CACHED_BYTES)
+            && let Some((oldest, _)) = self.by_text.pop_lru()
+        {
+            self.text_bytes -= oldest.len();
+        }
+        self.by_text.try_get_or_insert_ref(text, || {
+            if text.len() > MAX_SCHEMA_BYTES {
+                return Err("it is larger than the limit of 1 MiB".to_owned());
+            }
+            let wire = connect::parse_schema(text)?;
+            self.text_bytes += text.len();
+            Ok(Arc::new(wire))
+        })
     }
 }
 

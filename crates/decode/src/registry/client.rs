@@ -1,11 +1,12 @@
 //! The client of a Confluent-compatible schema registry. A schema never changes under its id, so each is fetched once
 //! for a subject.
 
-use std::collections::HashMap;
 use std::fmt::{self, Debug};
+use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use lru::LruCache;
 use reqwest::{Certificate, Identity, StatusCode, Url};
 use serde::Deserialize;
 use tributary_base::{Problem, Reason, Result, Secret, Tls};
@@ -16,8 +17,7 @@ use crate::schema::producer::ProducerSchema;
 const TIME_LIMIT: Duration = Duration::from_secs(10);
 const MAX_REPLY_BYTES: usize = 4 << 20;
 const MAX_REFERENCES: usize = 256;
-/// Beyond this many schemas the cache starts afresh.
-const MAX_CACHED: usize = 4096;
+const MAX_CACHED: NonZeroUsize = NonZeroUsize::new(4096).unwrap();
 /// Confluent's codes for an unknown subject, version and schema. Any other 404 may be a wrong URL.
 const NOT_FOUND_CODES: [u32; 3] = [40401, 40402, 40403];
 
@@ -40,11 +40,10 @@ pub struct Registry {
 }
 
 /// An id is unique only within one of the registry's contexts, and the subject tells which context is meant.
-#[derive(Default)]
 struct Cache {
-    by_subject: HashMap<(String, u32), Arc<RegisteredSchema>>,
+    by_subject: LruCache<(String, u32), Arc<RegisteredSchema>>,
     /// Topics that share a schema share its compiled form.
-    by_text: HashMap<SchemaText, Arc<RegisteredSchema>>,
+    by_text: LruCache<SchemaText, Arc<RegisteredSchema>>,
 }
 
 #[derive(Clone)]
@@ -100,7 +99,8 @@ impl Registry {
     pub fn new(RegistrySettings { url, tls, login }: RegistrySettings) -> Result<Self> {
         let url = Url::parse(&url).ok().filter(|url| !url.cannot_be_a_base() && url.password().is_none());
         let url = url.ok_or_else(|| invalid("url must be an http(s):// URL without a password"))?;
-        Ok(Self { url, access: Mutex::new(Access { login, http: http_client(&tls)? }), cache: Mutex::default() })
+        let cache = Cache { by_subject: LruCache::new(MAX_CACHED), by_text: LruCache::new(MAX_CACHED) };
+        Ok(Self { url, access: Mutex::new(Access { login, http: http_client(&tls)? }), cache: Mutex::new(cache) })
     }
 
     /// From now on, it logs in as `other` does.
@@ -143,11 +143,8 @@ impl Registry {
             })?),
         };
         let mut cache = self.cache();
-        if cache.by_subject.len().max(cache.by_text.len()) >= MAX_CACHED {
-            *cache = Cache::default();
-        }
-        cache.by_text.insert(text, Arc::clone(&schema));
-        cache.by_subject.insert((subject.to_owned(), id), Arc::clone(&schema));
+        cache.by_text.put(text, Arc::clone(&schema));
+        cache.by_subject.put((subject.to_owned(), id), Arc::clone(&schema));
         Ok(schema)
     }
 

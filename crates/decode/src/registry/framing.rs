@@ -2,10 +2,12 @@
 //!
 //! Decoding does no I/O, so all the schemas that a chunk names are fetched before it is decoded.
 
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
+use lru::LruCache;
 use tokio::time::sleep;
 use tributary_base::{Reason, Result};
 use tributary_ledger::Partition;
@@ -14,8 +16,9 @@ use super::client::{Registry, value_subject};
 use super::schema::RegisteredSchema;
 use crate::chunk::Chunk;
 
-/// Beyond this many entries, a collection here starts afresh.
-const MAX_REMEMBERED: usize = 1024;
+/// This many schemas, and one for each partition, may be kept from one chunk to the next.
+const MAX_KEPT: usize = 1024;
+const MAX_AWAITED: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
 /// These lie between the requests for an id that the registry does not know. The replica that answers may only be
 /// behind the one that gave the producer that id.
 const PAUSES: [Duration; 4] =
@@ -54,11 +57,12 @@ impl Frame {
 pub(crate) struct FramedSchemas {
     registry: Arc<Registry>,
     reads_keys: bool,
+    /// It must hold all of one chunk's schemas, however many, so it cannot evict. The registry's cache refills it.
     schemas: HashMap<Frame, Arc<RegisteredSchema>>,
     /// The partitions whose topic has a subject for its keys.
     with_framed_keys: HashSet<usize>,
     /// The ids that have been waited for in vain. They are still asked for, but hold up no more chunks.
-    awaited: HashSet<u32>,
+    awaited: LruCache<u32, ()>,
 }
 
 impl FramedSchemas {
@@ -68,7 +72,7 @@ impl FramedSchemas {
             reads_keys,
             schemas: HashMap::default(),
             with_framed_keys: HashSet::default(),
-            awaited: HashSet::default(),
+            awaited: LruCache::new(MAX_AWAITED),
         }
     }
 
@@ -85,11 +89,8 @@ impl FramedSchemas {
 
     /// Fetches the schemas that the chunk's messages name.
     pub(crate) async fn fetch(&mut self, chunk: &Chunk, partitions: &[Partition]) -> Result<()> {
-        if self.schemas.len() > MAX_REMEMBERED + partitions.len() {
+        if self.schemas.len() > MAX_KEPT + partitions.len() {
             self.schemas.clear();
-        }
-        if self.awaited.len() > MAX_REMEMBERED {
-            self.awaited.clear();
         }
         let mut missing = self.unknown_frames(chunk);
         let mut pauses = PAUSES.into_iter();
@@ -109,7 +110,9 @@ impl FramedSchemas {
                 None => break,
             }
         }
-        self.awaited.extend(missing.into_iter().map(|frame| frame.id));
+        for frame in missing {
+            self.awaited.put(frame.id, ());
+        }
         Ok(())
     }
 

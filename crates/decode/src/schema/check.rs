@@ -1,7 +1,9 @@
 //! Tells whether the table can hold the records of a producer's schema, and remembers the answer.
 
 use std::collections::BTreeSet;
+use std::num::NonZeroUsize;
 
+use lru::LruCache;
 use tributary_base::{Reason, Result};
 use tributary_hudi::schema::Field;
 use tributary_ledger::Definition;
@@ -15,7 +17,7 @@ use crate::fields::names::Names;
 use crate::records::Halt;
 use crate::settings::record::RecordSettings;
 
-const MAX_REMEMBERED: usize = 256;
+const MAX_CACHED: NonZeroUsize = NonZeroUsize::new(256).unwrap();
 
 type Verdict = Result<(), Halt>;
 
@@ -23,7 +25,7 @@ pub(crate) struct SchemaCheck {
     definition: Definition,
     settings: RecordSettings,
     is_group: bool,
-    verdicts: Vec<(ProducerSchema, Verdict)>,
+    verdicts: LruCache<ProducerSchema, Verdict>,
     /// The verdict on the columns that change events add.
     event_verdict: Option<Verdict>,
 }
@@ -34,7 +36,7 @@ impl SchemaCheck {
             definition: definition.clone(),
             settings: settings.clone(),
             is_group,
-            verdicts: Vec::new(),
+            verdicts: LruCache::new(MAX_CACHED),
             event_verdict: None,
         }
     }
@@ -43,12 +45,17 @@ impl SchemaCheck {
     /// from elsewhere.
     #[inline]
     pub(crate) fn require_held(&mut self, offered: &ProducerSchema, has_folder_fields: bool) -> Verdict {
-        if let Some((_, verdict)) = self.verdicts.iter().rfind(|(known, _)| known == offered) {
+        // Nearly every message has the schema of the one before it, and then nothing need be hashed.
+        if let Some((last, verdict)) = self.verdicts.peek_mru()
+            && last == offered
+        {
+            return verdict.clone();
+        }
+        if let Some(verdict) = self.verdicts.get(offered) {
             return verdict.clone();
         }
         let verdict = self.judge(offered, has_folder_fields);
-        self.verdicts.drain(..self.verdicts.len().saturating_sub(MAX_REMEMBERED));
-        self.verdicts.push((offered.clone(), verdict.clone()));
+        self.verdicts.put(offered.clone(), verdict.clone());
         verdict
     }
 

@@ -1,5 +1,6 @@
 //! The schema that a message was written with, whatever its format.
 
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -24,6 +25,17 @@ impl PartialEq for ProducerSchema {
             }
             (Self::JsonSchema(one), Self::JsonSchema(other)) => Arc::ptr_eq(one, other),
             _ => false,
+        }
+    }
+}
+
+impl Eq for ProducerSchema {}
+
+impl Hash for ProducerSchema {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        match self {
+            Self::Wire(wire) | Self::Columnar(wire) => Arc::as_ptr(wire).hash(state),
+            Self::JsonSchema(schema) => Arc::as_ptr(schema).hash(state),
         }
     }
 }
