@@ -11,7 +11,7 @@ use crate::columns::typed;
 use crate::error::{DecodeError, DecodeResult};
 use crate::fields::names::Match;
 use crate::json::missing::end_row;
-use crate::schema::unions::member_for;
+use crate::schema::unions::{is_same_branch, member_for};
 use crate::schema::wire::{Wire, WireField};
 
 /// Adds the value at the start of `input` to `column`, and moves past it.
@@ -100,10 +100,24 @@ fn read_member(union: &mut Column, branch: &Wire, input: &mut &[u8]) -> DecodeRe
         return read_stored_members(union, stored, input);
     }
     let members = union.children_mut();
-    let index = member_for(branch, members.iter().map(|member| &member.field));
-    read(&mut members[index.ok_or_else(|| DecodeError::new("the union has no member of its type"))?], branch, input)?;
+    let index = bind_branch(members, branch)?;
+    read(&mut members[index], branch, input)?;
     union.end_union_value();
     Ok(())
+}
+
+/// Returns the index of the member that takes `branch`. The member remembers it, so the names are not compared again
+/// for each value.
+#[inline]
+fn bind_branch(members: &mut [Column], branch: &Wire) -> DecodeResult<usize> {
+    let is_bound = |member: &Column| member.last_branch.as_ref().is_some_and(|last| is_same_branch(last, branch));
+    if let Some(index) = members.iter().position(is_bound) {
+        return Ok(index);
+    }
+    let index = member_for(branch, members.iter().map(|member| &member.field));
+    let index = index.ok_or_else(|| DecodeError::new("the union has no member of its type"))?;
+    members[index].last_branch = Some(branch.clone());
+    Ok(index)
 }
 
 /// Reads a union that its producer has already spread over the fields `member0`, `member1` and so on.

@@ -22,6 +22,7 @@ use super::record::Record;
 use crate::error::DecodeError;
 use crate::fields::drops::{Dropped, Drops};
 use crate::fields::names::is_same_name;
+use crate::schema::wire::Wire;
 use crate::settings::formats::{Decimals, TimeSettings};
 
 /// The values of one field, with what is needed to read more of them.
@@ -36,6 +37,8 @@ pub(crate) struct Column {
     pub(crate) budget: SizeBudget,
     /// What one of its values takes, even a null.
     pub(crate) fixed_bytes: usize,
+    /// The producer's branch that a union's member took last.
+    pub(crate) last_branch: Option<Wire>,
     data_type: DataType,
     len: usize,
     /// The indexes of the nulls, rising. Unlike a bitmap, a list costs a value that is not null nothing.
@@ -101,6 +104,7 @@ impl Column {
             symbols,
             budget: SizeBudget::default(),
             fixed_bytes: fixed_bytes(&data_type),
+            last_branch: None,
             data_type,
             len: 0,
             nulls: Vec::new(),

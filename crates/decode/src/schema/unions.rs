@@ -3,6 +3,8 @@
 //!
 //! Schema evolution and the Avro reader both ask [`member_for`], so a value lands in the member that was made for it.
 
+use std::sync::Arc;
+
 use tributary_hudi::schema::{Field, TimeUnit, Type, member_named, only_member};
 
 use super::wire::{LogicalType, Wire};
@@ -104,5 +106,17 @@ pub(crate) fn name_generated_member(members: &mut [Field], branch: &Wire) {
     }
     if let ([index, ..], _) | ([], [index]) = (&same[..], &related[..]) {
         members[*index].type_name = Some(name.own.as_str().into());
+    }
+}
+
+/// Tells cheaply that two branches are sure to have the same member. A named type is known by its allocation.
+#[inline]
+pub(crate) fn is_same_branch(one: &Wire, other: &Wire) -> bool {
+    match (one, other) {
+        (Wire::Record(one, _), Wire::Record(other, _))
+        | (Wire::Enum(one, _), Wire::Enum(other, _))
+        | (Wire::Fixed(one, ..), Wire::Fixed(other, ..)) => Arc::ptr_eq(one, other),
+        (Wire::List(_), Wire::List(_)) | (Wire::Map(_), Wire::Map(_)) => true,
+        _ => one == other,
     }
 }

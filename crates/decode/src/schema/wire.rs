@@ -106,7 +106,9 @@ impl Wire {
     /// Returns the fields of a Parquet group that stands for a union, as Avro's own Parquet writer and Hudi store one.
     pub(crate) fn stored_members(&self) -> Option<&[WireField]> {
         let Self::Record(name, fields) = self else { return None };
-        let is_member = |(index, field): (usize, &WireField)| field.name.own == format!("member{index}");
+        let is_member = |(index, field): (usize, &WireField)| {
+            field.name.own.strip_prefix("member") == Some(itoa::Buffer::new().format(index))
+        };
         (name.own.is_empty() && fields.iter().enumerate().all(is_member)).then_some(fields)
     }
 

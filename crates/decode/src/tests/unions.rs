@@ -3,7 +3,9 @@
 
 use serde_json::{Value, json};
 
-use super::{decoder_for, evolved, printed, read_avro, record, schema};
+use super::{builder_for, decoder_for, evolved, printed, read_avro, record, schema};
+use crate::avro::schema::parse_schema;
+use crate::node::Node;
 
 fn event(name: &str) -> Value {
     record(name, json!({"amount": "long"}))
@@ -112,4 +114,20 @@ fn a_decimals_scale_is_read_wherever_kafka_connect_puts_it() {
     assert_eq!(read_avro(&evolved(None, &producer).unwrap(), &producer, &[2, 123]).unwrap(), r#"[{"body":1.23}]"#);
     let unclear = row(json!({"type": "bytes", "logicalType": "decimal", "precision": 4, "scale": 1.5}));
     assert!(evolved(None, &unclear).unwrap_err().contains("scale"));
+}
+
+#[test]
+fn producers_that_take_turns_in_one_batch_keep_their_branches() {
+    let first = row(json!([event("shop.Paid"), event("shop.Refunded")]));
+    let reordered = row(json!([event("shop.Refunded"), event("shop.Paid")]));
+    let mut rows = builder_for(&evolved(None, &first).unwrap());
+    for producer in [&first, &reordered, &first] {
+        let wire = parse_schema(&producer.to_string(), &[]).unwrap();
+        for message in [[0, 10], [0, 10], [2, 10]] {
+            rows.read(Node::Avro(&wire, &message), false).unwrap();
+            rows.end().unwrap();
+        }
+    }
+    let expected = [0, 0, 1, 1, 1, 0, 0, 0, 1].map(|index| format!(r#"{{"body":{{"member{index}":{FIVE}}}}}"#));
+    assert_eq!(printed(&rows.finish().unwrap()), format!("[{}]", expected.join(",")));
 }
