@@ -11,36 +11,50 @@ use super::time::timestamp_text;
 
 /// Returns a field's default as JSON that its column reads.
 pub(crate) fn as_input(field: &Field) -> Option<String> {
-    field.default.as_ref().map(|default| convert(field, default).to_string())
+    field.default.as_ref().map(|default| convert(field, default))
 }
 
 /// What is not in Avro's notation stays as it is, for the column to read or refuse.
-fn convert(field: &Field, default: &Value) -> Value {
+fn convert(field: &Field, default: &Value) -> String {
     let converted = match (&field.ty, default) {
-        (Type::Bytes | Type::Fixed(_), Value::String(text)) => bytes(text).map(|bytes| json!(STANDARD.encode(bytes))),
+        (Type::Bytes | Type::Fixed(_), Value::String(text)) => bytes(text).map(|bytes| quoted(&STANDARD.encode(bytes))),
+        // It becomes a number, since `format.decimals` may say that a string is base64. A `Value` would round that number.
         (Type::Decimal { scale, .. }, Value::String(text)) => {
-            bytes(text).and_then(|bytes| unscaled(&bytes)).map(|unscaled| json!(format!("{unscaled}e-{scale}")))
+            bytes(text).and_then(|bytes| unscaled(&bytes)).map(|unscaled| format!("{unscaled}e-{scale}"))
         }
         (Type::Timestamp { unit, local }, Value::Number(number)) => {
-            number.as_i64().and_then(|count| timestamp_text(count, *unit, *local)).map(Value::String)
+            number.as_i64().and_then(|count| timestamp_text(count, *unit, *local)).map(|text| quoted(&text))
         }
-        (Type::List(element), Value::Array(items)) => Some(items.iter().map(|item| convert(element, item)).collect()),
+        (Type::List(element), Value::Array(items)) => {
+            let items: Vec<String> = items.iter().map(|item| convert(element, item)).collect();
+            Some(format!("[{}]", items.join(",")))
+        }
         (Type::Map(value), Value::Object(entries)) => {
-            let map: Value = entries.iter().map(|(key, item)| (key.clone(), convert(value, item))).collect();
-            Some(if field.nullable { json!({"map": map}) } else { map })
+            let map = object(entries.iter().map(|(key, item)| (key.as_str(), convert(value, item))));
+            Some(if field.nullable { object([("map", map)]) } else { map })
         }
         (Type::Record(fields), Value::Object(entries)) => {
-            let given = |field: &Field| Some((field.name.clone(), convert(field, entries.get(&field.name)?)));
-            Some(fields.iter().filter_map(given).collect())
+            let given = fields.iter().filter_map(|it| Some((it.name.as_str(), convert(it, entries.get(&it.name)?))));
+            Some(object(given))
         }
         // Avro gives a union's default to its first member.
         (Type::Union(members), _) if !default.is_null() => members.first().map(|first| {
             let first = Field { nullable: false, ..first.clone() };
-            json!({first.union_tag(): convert(&first, default)})
+            object([(first.union_tag(), convert(&first, default))])
         }),
         _ => None,
     };
-    converted.unwrap_or_else(|| default.clone())
+    converted.unwrap_or_else(|| default.to_string())
+}
+
+fn quoted(text: &str) -> String {
+    json!(text).to_string()
+}
+
+/// Writes an object of these keys, whose values are JSON already.
+fn object<'a>(entries: impl IntoIterator<Item = (&'a str, String)>) -> String {
+    let entries: Vec<String> = entries.into_iter().map(|(key, value)| format!("{}:{value}", quoted(key))).collect();
+    format!("{{{}}}", entries.join(","))
 }
 
 /// Avro writes each byte as the character with that number.

@@ -31,9 +31,8 @@ pub(crate) fn read(column: &mut Column, json: &str) -> Result<(), DecodeError> {
              decimal.handling.mode is string, or to Bytes if that is precise",
         )),
         (Some(unscaled), false) => typed::text(column, &spell_decimal(&unscaled, scale.into())?),
-        // Base64 has no minus sign, so a default, whose exponent has one, is never taken for it.
-        (None, _) if may_be_digits || text.contains("e-") => typed::text(column, &text),
-        (None, _) => Err(DecodeError::new("it is not base64: for decimals in digits, set format.decimals to Text")),
+        (None, true) => typed::text(column, &text),
+        (None, false) => Err(DecodeError::new("it is not base64: for decimals in digits, set format.decimals to Text")),
     }
 }
 

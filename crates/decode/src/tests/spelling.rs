@@ -99,6 +99,7 @@ fn a_decimal_that_reads_two_ways_is_asked_about() {
         (Decimals::Text, "1500", ":1500}"),
         (Decimals::Bytes, "1500", ":-2646732}"),
         (Decimals::Bytes, "150", "set format.decimals to Text"),
+        (Decimals::Bytes, "1500e-1", "set format.decimals to Text"),
     ] {
         let found = outcome(&mut reading(&table, decimals, &Timestamps::default()), &format!(r#"{{"v":"{given}"}}"#));
         assert!(found.contains(expected), "{decimals:?} {given}: {found}");
