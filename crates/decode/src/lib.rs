@@ -1,8 +1,9 @@
 //! Turns messages into a `RecordBatch`, and says which of them are bad. It reads JSON, Avro, Protobuf, the rows of
 //! Parquet files and Debezium's change events.
 //!
-//! A writer calls [`plan_columns`] with its [`RecordSettings`], and makes a [`Decoder`] of the plans. For each [`Chunk`]
-//! it calls [`Decoder::prepare`], which fetches schemas, and then [`Decoder::decode`], which gives [`Records`].
+//! A writer calls [`plan_columns`] with its [`RecordSettings`], and makes a [`Decoder`] of the plans. For each
+//! [`Chunk`] it calls [`Decoder::prepare`], which fetches schemas, and then [`Decoder::decode`], which gives
+//! [`Records`].
 //!
 //! To learn the code, start in `decoder/`, which is the path of a message. `row_builder.rs` collects the rows in the
 //! buffers of `columns/`, through the readers in `json/` and `avro/`. A new binary format needs only what `protobuf/`

@@ -35,6 +35,8 @@ pub(crate) struct RowColumns {
     pub(crate) other_bytes: usize,
 }
 
+/// Builds a batch row by row. A row begins with [`Self::read`], gets its other values from [`Self::assign`], and is
+/// then kept by [`Self::end`] or dropped by [`Self::abandon`].
 pub(crate) struct RowBuilder {
     output: SchemaRef,
     /// A record of the fields that are read, and of the delete marker even if it is not among them.

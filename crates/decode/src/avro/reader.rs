@@ -29,7 +29,9 @@ pub(crate) fn read(column: &mut Column, wire: &Wire, input: &mut &[u8]) -> Decod
         Wire::Text(_) => match (bytes(input)?, &mut column.values, &column.field.ty) {
             // This is far quicker than checking each short string for UTF-8.
             (ascii, Values::Bytes(strings), Type::String) if ascii.is_ascii() => {
-                strings.push(ascii).map(|()| column.end_value())
+                strings.push(ascii)?;
+                column.end_value();
+                Ok(())
             }
             (other, ..) => typed::text(column, as_text(other)?),
         },
@@ -41,25 +43,37 @@ pub(crate) fn read(column: &mut Column, wire: &Wire, input: &mut &[u8]) -> Decod
             typed::text(column, symbol)
         }
         Wire::VariableDecimal => typed::text(column, &variable_decimal(input)?),
-        Wire::List(element) => {
-            let Values::List(offsets, elements) = &mut column.values else { return Err(column.mismatch("an array")) };
-            each_item(input, |input| elements.admit_element().and_then(|()| read(elements, element, input)))?;
-            offsets.push(elements.len()).map(|()| column.end_value())
-        }
-        Wire::Map(value) => {
-            let Values::Map(map) = &mut column.values else { return Err(column.mismatch("a map")) };
-            each_item(input, |input| {
-                let key = text(input)?;
-                if map.drops(key) {
-                    return skip(value, input);
-                }
-                map.values.admit_element()?;
-                map.keys.push(key.as_bytes()).and_then(|()| read(&mut map.values, value, input))
-            })?;
-            map.end_map().map(|()| column.end_value())
-        }
+        Wire::List(element) => read_list(column, element, input),
+        Wire::Map(value) => read_map(column, value, input),
         Wire::Record(_, fields) => read_record(column, fields, input),
     }
+}
+
+fn read_list(column: &mut Column, element: &Wire, input: &mut &[u8]) -> DecodeResult {
+    let Values::List(offsets, elements) = &mut column.values else { return Err(column.mismatch("an array")) };
+    each_item(input, |input| {
+        elements.admit_element()?;
+        read(elements, element, input)
+    })?;
+    offsets.push(elements.len())?;
+    column.end_value();
+    Ok(())
+}
+
+fn read_map(column: &mut Column, value: &Wire, input: &mut &[u8]) -> DecodeResult {
+    let Values::Map(map) = &mut column.values else { return Err(column.mismatch("a map")) };
+    each_item(input, |input| {
+        let key = text(input)?;
+        if map.drops(key) {
+            return skip(value, input);
+        }
+        map.values.admit_element()?;
+        map.keys.push(key.as_bytes())?;
+        read(&mut map.values, value, input)
+    })?;
+    map.end_map()?;
+    column.end_value();
+    Ok(())
 }
 
 fn read_record(column: &mut Column, fields: &[WireField], input: &mut &[u8]) -> DecodeResult {

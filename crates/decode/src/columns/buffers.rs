@@ -15,6 +15,7 @@ const KEPT_BYTES: usize = 4 << 10;
 /// Where each variable-length value starts, and the last one ends.
 pub(crate) struct Offsets(Vec<i32>);
 
+/// Strings or byte strings, side by side in one buffer.
 #[derive(Default)]
 pub(crate) struct ByteStrings {
     pub(crate) offsets: Offsets,

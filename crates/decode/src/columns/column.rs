@@ -45,6 +45,7 @@ pub(crate) struct Column {
     nulls: Vec<usize>,
 }
 
+/// The buffers of a column, by the physical type of its values.
 pub(crate) enum Values {
     Flags(Vec<bool>),
     Ints(Vec<i32>),

@@ -18,7 +18,7 @@ pub(crate) fn as_input(field: &Field) -> Option<String> {
 fn convert(field: &Field, default: &Value) -> String {
     let converted = match (&field.ty, default) {
         (Type::Bytes | Type::Fixed(_), Value::String(text)) => bytes(text).map(|bytes| quoted(&STANDARD.encode(bytes))),
-        // It becomes a number, since `format.decimals` may say that a string is base64. A `Value` would round that number.
+        // It becomes a number, since `format.decimals` may say that a string is base64. A `Value` would round it.
         (Type::Decimal { scale, .. }, Value::String(text)) => {
             bytes(text).and_then(|bytes| unscaled(&bytes)).map(|unscaled| format!("{unscaled}e-{scale}"))
         }

@@ -71,8 +71,12 @@ pub(crate) fn unscaled(bytes: &[u8]) -> Option<i128> {
 /// Writes the digits of a decimal whose unscaled value is in big-endian two's complement.
 pub(crate) fn spell_decimal(bytes: &[u8], scale: i32) -> Result<String, DecodeError> {
     let too_long = || DecodeError::new("the decimal has more than 38 digits, or no bytes");
-    let value = unscaled(bytes).filter(|_| !bytes.is_empty() && scale.unsigned_abs() <= 1000).ok_or_else(too_long)?;
-    let (sign, digits) = (if value < 0 { "-" } else { "" }, value.unsigned_abs().to_string());
+    if bytes.is_empty() || scale.unsigned_abs() > 1000 {
+        return Err(too_long());
+    }
+    let value = unscaled(bytes).ok_or_else(too_long)?;
+    let sign = if value < 0 { "-" } else { "" };
+    let digits = value.unsigned_abs().to_string();
     Ok(match usize::try_from(scale) {
         Ok(0) | Err(_) => format!("{sign}{digits}{}", "0".repeat(scale.unsigned_abs() as usize)),
         Ok(scale) => {

@@ -12,6 +12,7 @@ use crate::fields::drops::{Dropped, Drops};
 use crate::fields::names::{Match, Names, QuotedName};
 use crate::fields::unknown::{NameId, UnknownFields};
 
+/// The columns of a record's fields.
 pub(crate) struct Record {
     pub(crate) columns: Vec<Column>,
     /// Each column's default, as JSON that it reads.
@@ -22,13 +23,13 @@ pub(crate) struct Record {
     /// a name is nearly always compared once and never hashed.
     expected: Vec<usize>,
     pub(crate) unknown_fields: Box<UnknownFields>,
-    /// For each column, whether the transform drops it.
+    /// Whether the transform drops it, for each column.
     is_dropped: Vec<bool>,
     /// The `field=value` folders of the file that is being read, each as its column and its value.
     pub(crate) folder_values: Vec<FolderValue>,
     /// Whether any field of the last value reached a column.
     pub(crate) has_filled: bool,
-    /// For each column, whether it is read when `reads_key_only` is set.
+    /// Whether it is read when `reads_key_only` is set, for each column.
     pub(crate) identifying: Vec<bool>,
     pub(crate) reads_key_only: bool,
 }

@@ -5,8 +5,8 @@
 //! key's changes in their true order, through one Kafka partition. So each partition has a clock: an event gets its own
 //! value, unless that would put it before an earlier event, and then it gets the clock's.
 //!
-//! After a restart, a connector sends some events again. One that is certainly such a repeat keeps its own value, and so
-//! loses. Taking a repeat for a new event is safe, since all that followed it comes again too.
+//! After a restart, a connector sends some events again. One that is certainly such a repeat keeps its own value, and
+//! so loses. Taking a repeat for a new event is safe, since all that followed it comes again too.
 
 use std::fmt::Write;
 

@@ -11,6 +11,7 @@ use crate::plan::column::{ColumnPlan, Origin};
 use crate::row_builder::RowBuilder;
 use crate::settings::path::Path;
 
+/// The fields that a delete must name, although an upsert need not.
 pub(crate) struct DeleteCheck(Vec<OptionalField>);
 
 struct OptionalField {

@@ -117,22 +117,29 @@ impl DocumentReader {
         scratch: &'a mut Scratch,
     ) -> Result<Option<Document<'a>>, DecodeError> {
         let Some(key) = chunk.bytes_at(&message.key) else { return Ok(None) };
-        let is_framed = |&(frame, body): &(Frame, &[u8])| {
-            let reads_as_record = || {
-                self.registered(frame, body, None, &mut Scratch::default()).is_ok_and(|it| it.root.is_whole_record())
-            };
-            self.framed.as_ref().is_some_and(|schemas| schemas.is_certain(frame) || reads_as_record())
-        };
-        let is_json = |text: &&str| text.starts_with(['{', '"']) && serde_json::from_str::<IgnoredAny>(text).is_ok();
-        let framed = Frame::split(key, message.partition, Part::Key).filter(is_framed);
-        let document = match (framed, json_text(key).ok().filter(is_json)) {
-            (Some((frame, body)), _) => self.registered(frame, body, None, scratch).map(Some),
-            (None, Some(text)) => self.json(text, Part::Key, scratch),
-            (None, None) => Ok(Some(Document { root: Node::Raw(key), schema: None })),
+        let document = if let Some((frame, body)) = Frame::split(key, message.partition, Part::Key)
+            && self.is_key_framed(frame, body)
+        {
+            self.registered(frame, body, None, scratch).map(Some)
+        } else if let Ok(text) = json_text(key)
+            && text.starts_with(['{', '"'])
+            && serde_json::from_str::<IgnoredAny>(text).is_ok()
+        {
+            self.json(text, Part::Key, scratch)
+        } else {
+            Ok(Some(Document { root: Node::Raw(key), schema: None }))
         };
         document.map_err(|error| error.under("key"))
     }
 
+    /// A binary key may only look like a frame. Where that is in doubt, it must also read as a whole record.
+    fn is_key_framed(&self, frame: Frame, body: &[u8]) -> bool {
+        let Some(schemas) = &self.framed else { return false };
+        schemas.is_certain(frame)
+            || self.registered(frame, body, None, &mut Scratch::default()).is_ok_and(|it| it.root.is_whole_record())
+    }
+
+    /// Opens what follows a frame, by the schema that the frame names. That must be of the `expected` encoding, if any.
     fn registered<'a>(
         &self,
         frame: Frame,
@@ -186,7 +193,8 @@ impl DocumentReader {
     }
 }
 
-/// The schemas that Kafka Connect's messages have carried lately. Each message repeats its schema, which is parsed once.
+/// The schemas that Kafka Connect's messages have carried lately. Each message repeats its schema, which is parsed
+/// once.
 struct CarriedSchemas {
     by_text: LruCache<String, Arc<Wire>>,
     text_bytes: usize,

@@ -28,6 +28,7 @@ struct Name {
     has_met_a_schema: bool,
 }
 
+/// Tracks which of the transform's names have matched a field so far.
 pub(crate) struct NameCheck {
     unmatched: Vec<Name>,
     matched: BTreeSet<String>,

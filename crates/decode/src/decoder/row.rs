@@ -18,6 +18,7 @@ use crate::schema::check::SchemaCheck;
 use crate::settings::path::Path;
 use crate::settings::record::RecordSettings;
 
+/// Checks each message's schema and adds its row to the batch, with notes on what only the transform can judge.
 pub(crate) struct RowDecoder {
     settings: RecordSettings,
     pub(crate) rows: RowBuilder,

@@ -16,7 +16,8 @@ use crate::schema::wire::{LogicalType, Wire, WireField, check_limits, is_variabl
 
 /// Parses the `schema` of a message.
 pub(crate) fn parse_schema(schema_json: &str) -> Result<Wire, String> {
-    parse(&serde_json::from_str(schema_json).map_err(|error| format!("it is not valid JSON: {error}"))?, 0, &mut 0)
+    let json = serde_json::from_str(schema_json).map_err(|error| format!("it is not valid JSON: {error}"))?;
+    parse(&json, 0, &mut 0)
 }
 
 fn parse(json: &Value, depth: usize, types_seen: &mut usize) -> Result<Wire, String> {
@@ -54,6 +55,7 @@ fn parse(json: &Value, depth: usize, types_seen: &mut usize) -> Result<Wire, Str
 pub(crate) fn to_avro(wire: &Wire, json: Option<&str>, out: &mut AvroBuffer) -> Result<(), DecodeError> {
     out.check_size()?;
     let json = json.filter(|json| *json != "null");
+    // Every value is a union with null, so its branch comes first.
     put_long(out, json.is_some().into());
     let Some(json) = json else { return Ok(()) };
     match wire.present() {

@@ -21,6 +21,7 @@ const MAX_CACHED: NonZeroUsize = NonZeroUsize::new(256).unwrap();
 
 type Verdict = Result<(), Halt>;
 
+/// Judges producers' schemas for one definition of the table.
 pub(crate) struct SchemaCheck {
     definition: Definition,
     settings: RecordSettings,

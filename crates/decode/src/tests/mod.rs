@@ -3,6 +3,7 @@
 mod fast_reader;
 mod messages;
 mod names;
+mod schemas;
 mod sizes;
 mod spelling;
 mod unions;
