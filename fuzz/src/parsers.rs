@@ -94,8 +94,8 @@ async fn ledger(input: &[u8]) -> Outcome {
     let storage = table_with(LEDGER_PATH, input).await;
     // A ledger that is cut short counts as none.
     let Some(ledger) = read_ledger(&storage).await? else { return Ok(()) };
-    let written = serde_json::to_vec(&ledger).expect("what was read can be written");
-    serde_json::from_slice::<tributary_ledger::Ledger>(&written).expect("and read again");
+    let written = tributary_ledger::encode_ledger(&ledger).expect("what was read can be written");
+    tributary_ledger::decode_ledger(written.as_bytes()).expect("and read again");
     _ = ledger.pending.keys().filter(|time| ledger.is_queued(**time)).count();
     let definition = &ledger.definition;
     _ = rules::check(&definition.config, &definition.schema, &definition.column_groups);

@@ -222,16 +222,6 @@ impl TableConfig {
         TableKind { index, layout }
     }
 
-    /// Tells whether the layout is [`Layout::NewFile`].
-    pub fn is_append(&self) -> bool {
-        self.kind().layout == Layout::NewFile
-    }
-
-    /// Tells whether the layout is [`Layout::Log`].
-    pub fn writes_logs(&self) -> bool {
-        self.kind().layout == Layout::Log
-    }
-
     /// Tells whether a key has one row in the whole table, rather than one in each partition.
     pub fn has_global_index(&self) -> bool {
         self.kind().index == kind::Index::KeyLookup { is_global: true }

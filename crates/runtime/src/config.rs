@@ -184,7 +184,7 @@ mod tests {
         let TableSpec { owner, config, .. } = table_spec(&name("my-trips.v2"), &resource("")).unwrap();
         assert_eq!((owner.as_str(), config.name.as_str()), ("sales/my-trips.v2", "my_trips_v2"));
         assert_eq!((config.table_type, config.version), (TableType::CopyOnWrite, TableVersion::V9));
-        assert!(config.is_append() && config.hive_style && config.url_encode);
+        assert!(config.index.is_none() && config.hive_style && config.url_encode);
     }
 
     #[test]

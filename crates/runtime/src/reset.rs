@@ -38,7 +38,7 @@ pub struct Request {
 pub async fn preview(subject: &Subject, Request { to, allow_duplicates }: Request) -> Result<Preview> {
     let writer = subject.writer();
     let (table, id) = (writer.stores.table()?, writer.spec.writer_id(&writer.name.name));
-    let is_append = require_ledger(&table).await?.definition.config.is_append();
+    let layout = require_ledger(&table).await?.definition.config.kind().layout;
     let checkpoint = read_checkpoints(&table).await?.remove(id);
     let checkpoint = checkpoint.ok_or_else(|| invalid(format!("{id} has no checkpoint yet: set startFrom instead")))?;
 
@@ -51,6 +51,6 @@ pub async fn preview(subject: &Subject, Request { to, allow_duplicates }: Reques
     let now_millis = Host::system("").clock.now_millis();
     let resolver =
         Resolver { source: &*source, state: &state, table: &table, folders: &writer.folder_opener(), now_millis };
-    let moves = resolver.preview_reset(&writer.reset(&reset)?, &checkpoint.position, is_append).await?;
+    let moves = resolver.preview_reset(&writer.reset(&reset)?, &checkpoint.position, layout).await?;
     Ok(Preview { source: state.kind, moves, renumbered: resolver.renumbered(&checkpoint.position), reset })
 }

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use tributary_base::{Reason, Result};
+use tributary_hudi::kind::Layout;
 use tributary_hudi::properties::Properties;
 use tributary_hudi::streamer::{KafkaOffsets, StreamerCheckpoint};
 use tributary_hudi::timeline::Timeline;
@@ -71,14 +72,14 @@ impl Resolver<'_> {
     }
 
     /// Places the partitions for a reset.
-    pub async fn reset(&self, reset: &Reset, committed: &Position, is_append: bool) -> Result<Placement> {
-        self.place_reset(reset, committed, &self.reached(committed).await?, is_append).await
+    pub async fn reset(&self, reset: &Reset, committed: &Position, layout: Layout) -> Result<Placement> {
+        self.place_reset(reset, committed, &self.reached(committed).await?, layout).await
     }
 
     /// Shows what a reset would do to every partition. In a truncated log, it moves from where the logs part.
-    pub async fn preview_reset(&self, reset: &Reset, committed: &Position, is_append: bool) -> Result<Vec<Move>> {
+    pub async fn preview_reset(&self, reset: &Reset, committed: &Position, layout: Layout) -> Result<Vec<Move>> {
         let reached = self.reached(committed).await?;
-        let mut moves = match self.place_reset(reset, committed, &reached, is_append).await? {
+        let mut moves = match self.place_reset(reset, committed, &reached, layout).await? {
             Placement::Moves(moves) => moves,
             Placement::Premature(why) => return Err(Reason::InvalidSpec.because(why)),
         };
@@ -155,7 +156,7 @@ impl Resolver<'_> {
         reset: &Reset,
         committed: &Position,
         reached: &Reached,
-        is_append: bool,
+        layout: Layout,
     ) -> Result<Placement> {
         let placement = self.place(&reset.to, reached).await?;
         let Placement::Moves(moves) = &placement else { return Ok(placement) };
@@ -164,7 +165,7 @@ impl Resolver<'_> {
         {
             return Ok(Placement::Premature(why));
         }
-        if is_append
+        if layout == Layout::NewFile
             && !reset.allow_duplicates
             && let Some(why) = self.doubling(moves, committed, reached)
         {

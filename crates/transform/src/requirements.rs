@@ -6,6 +6,7 @@ use arrow::array::{Array, AsArray};
 use arrow::datatypes::{Date32Type, Int32Type};
 use tributary_decode::{ColumnPlan, ColumnRole, DecodeError, Halt, Ownership, Records};
 use tributary_hudi::config::TableConfig;
+use tributary_hudi::kind::Layout;
 use tributary_hudi::ordering::rows_with_nan;
 use tributary_hudi::schema::DELETE_MARKER;
 
@@ -15,9 +16,8 @@ use crate::transformer::Transformed;
 pub struct Requirements {
     plans: Vec<ColumnPlan>,
     ordering_fields: Vec<String>,
-    is_append: bool,
+    layout: Layout,
     is_global: bool,
-    writes_logs: bool,
 }
 
 /// The first fault that was found in each of the kept rows.
@@ -48,9 +48,8 @@ impl Requirements {
         Self {
             plans: plans.to_vec(),
             ordering_fields: ownership.ordering_fields.clone(),
-            is_append: config.is_append(),
+            layout: config.kind().layout,
             is_global: config.has_global_index(),
-            writes_logs: config.writes_logs(),
         }
     }
 
@@ -85,7 +84,7 @@ impl Requirements {
             }
         }
         for (row, columns) in &notes.unchanged {
-            if self.writes_logs && !faults.is_delete(*row) {
+            if self.layout == Layout::Log && !faults.is_delete(*row) {
                 let why = "the database left its unchanged value out, and a MergeOnRead log needs whole rows: \
                            in PostgreSQL, set REPLICA IDENTITY FULL";
                 faults.refuse(*row, &self.plans[columns[0]].field.name, why);
@@ -111,7 +110,7 @@ impl Requirements {
                     }
                     ColumnRole::Ordering => {
                         let is_key_only = records.forms[row].is_key_only();
-                        faults.is_delete(row) && (self.is_global || (is_key_only && !self.writes_logs))
+                        faults.is_delete(row) && (self.is_global || (is_key_only && self.layout != Layout::Log))
                     }
                     _ => false,
                 };
@@ -125,11 +124,11 @@ impl Requirements {
     /// Refuses the deletes that this kind of table would apply wrongly.
     fn add_unwritable_deletes(&self, faults: &mut Faults<'_>) {
         let Transformed { rows, is_delete, .. } = faults.rows;
-        if self.is_append {
+        if self.layout == Layout::NewFile {
             for row in is_delete.set_indices() {
                 faults.refuse(row, DELETE_MARKER, "an append table cannot delete");
             }
-        } else if self.writes_logs
+        } else if self.layout == Layout::Log
             && let [field] = &self.ordering_fields[..]
             && let Some(column) = rows.column_by_name(field)
         {

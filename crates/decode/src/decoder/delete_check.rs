@@ -3,6 +3,7 @@
 
 use arrow::datatypes::Schema;
 use tributary_hudi::config::TableConfig;
+use tributary_hudi::kind::Layout;
 
 use super::folders::FolderFields;
 use crate::error::DecodeError;
@@ -26,7 +27,7 @@ struct OptionalField {
 impl DeleteCheck {
     pub(crate) fn new(config: &TableConfig, plans: &[ColumnPlan], decoded: &Schema) -> Self {
         let mut fields = Vec::new();
-        if config.is_append() {
+        if config.kind().layout == Layout::NewFile {
             return Self(fields);
         }
         for plan in plans {

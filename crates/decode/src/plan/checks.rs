@@ -2,6 +2,7 @@
 
 use tributary_base::{Reason, Result};
 use tributary_hudi::config::PartitionField;
+use tributary_hudi::kind::Layout;
 use tributary_hudi::schema::Field;
 use tributary_ledger::Definition;
 
@@ -16,14 +17,17 @@ pub(super) fn check_deletes(
     ownership: &Ownership,
     settings: &RecordSettings,
 ) -> Result<()> {
+    let layout = config.kind().layout;
     let cause = match (settings.deletes_on_tombstone, settings.is_debezium) {
         (true, _) => "tombstones: Delete",
         (false, true) => "the Debezium envelope",
-        (false, false) if config.is_append() && !settings.transform.delete_when.is_empty() => "transform.deleteWhen",
+        (false, false) if layout == Layout::NewFile && !settings.transform.delete_when.is_empty() => {
+            "transform.deleteWhen"
+        }
         (false, false) => return Ok(()),
     };
     let refuse = |why: String| Err(Reason::InvalidSpec.because(format_args!("{cause} {why}")));
-    if config.is_append() {
+    if layout == Layout::NewFile {
         return refuse("needs an upsert table, since an append table cannot delete".into());
     }
     let mut sources = config.partition_by.iter().map(PartitionField::source);
@@ -34,7 +38,7 @@ pub(super) fn check_deletes(
             "deletes by key alone, and the partition field {field} is not in the key: use index.scope Global"
         ));
     }
-    if config.writes_logs()
+    if layout == Layout::Log
         && let Some(field) = ownership.ordering_fields.iter().find(|field| !is_in_every_delete(field, settings))
     {
         let remedy = if settings.deletes_on_tombstone {

@@ -3,6 +3,7 @@
 use arrow::array::RecordBatch;
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use tributary_hudi::file::{FileName, ParquetFile, Upload, join, new_file_id};
+use tributary_hudi::kind::Layout;
 use tributary_hudi::markers::Marker;
 use tributary_hudi::metadata::{ClusteringGroup, WriteStat, encode_clustering_plan};
 use tributary_hudi::schema::TableSchema;
@@ -66,7 +67,7 @@ pub(super) fn backlog(context: &Context) -> usize {
 }
 
 fn applies(context: &Context) -> bool {
-    context.table.ledger().definition.config.is_append()
+    context.table.ledger().definition.config.kind().layout == Layout::NewFile
 }
 
 fn is_due(context: &Context) -> bool {

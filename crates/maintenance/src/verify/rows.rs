@@ -7,6 +7,7 @@ use futures::TryStreamExt;
 use tributary_base::Result;
 use tributary_hudi::Error;
 use tributary_hudi::file::{join, record_keys};
+use tributary_hudi::kind::Layout;
 use tributary_hudi::merge::Merger;
 use tributary_hudi::view::{FileGroup, TableView};
 use tributary_ledger::Ledger;
@@ -47,7 +48,7 @@ pub(super) async fn check(
             }
             let visit = |key: &str| {
                 audit.rows += 1;
-                if !config.is_append() {
+                if config.kind().layout != Layout::NewFile {
                     hashes.add(hash(key));
                 }
             };

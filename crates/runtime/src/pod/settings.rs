@@ -2,12 +2,17 @@
 
 use tributary_api as api;
 use tributary_hudi::config::{ColumnGroup, EpochUnit, Index, PartitionField};
+use tributary_hudi::kind::Layout;
 use tributary_ledger::Definition;
 
 pub(super) fn of(Definition { config, column_groups, .. }: &Definition) -> api::TableSettings {
     api::TableSettings {
         record_key: config.record_key.clone(),
-        write_mode: if config.is_append() { api::WriteMode::Append } else { api::WriteMode::Upsert },
+        write_mode: if config.kind().layout == Layout::NewFile {
+            api::WriteMode::Append
+        } else {
+            api::WriteMode::Upsert
+        },
         ordering_fields: config.ordering_fields.clone(),
         partition_by: config.partition_by.iter().map(partition_field).collect(),
         partition_path: api::PartitionPath { hive_style: Some(config.hive_style), url_encode: Some(config.url_encode) },

@@ -36,7 +36,7 @@ pub(super) async fn next_change(
         return Err(Reason::WriterIdInUse.because(format_args!("writer id {id} belongs to the StreamWriter {owner}")));
     }
     if let Some(reset) = config.due_reset(checkpoint) {
-        let placing = resolver.reset(reset, &checkpoint.position, ledger.definition.config.is_append());
+        let placing = resolver.reset(reset, &checkpoint.position, ledger.definition.config.kind().layout);
         let moves = unless_refused(config, table, &reset.to, placing).await?;
         return Ok(Some(Progress { epoch: reset.sequence, ..mover.jump(MoveKind::Reset, moves)? }));
     }
