@@ -118,7 +118,9 @@ impl Display for Conflict {
             Self::TimeTaken(time) => write!(formatter, "{time} is on the timeline already"),
             Self::DefinitionChanged => write!(formatter, "the table's schema or column groups changed meanwhile"),
             Self::CheckpointReset => write!(formatter, "the checkpoint was started or reset meanwhile"),
-            Self::PartitionChanged(partition) => write!(formatter, "another process moved {partition} meanwhile"),
+            Self::PartitionChanged(partition) => {
+                write!(formatter, "another process changed the position of {partition} meanwhile")
+            }
             Self::OutOfOrder(partition) => write!(formatter, "a later commit has written {partition}"),
             Self::StopChanged => write!(formatter, "stopAt changed meanwhile"),
             Self::PastStop => write!(formatter, "the batch runs past stopAt"),

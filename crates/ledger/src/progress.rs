@@ -1,6 +1,6 @@
 //! What a commit asks to do to its writer's checkpoint, and the record that it leaves of that.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +27,8 @@ pub struct Progress {
     pub source: SourceIdentity,
     /// The partitions that move.
     pub advances: Vec<Advance>,
+    /// Other partitions, as the writer saw them, from which it has derived the notes of those that move.
+    pub derived_from: BTreeMap<Partition, PartitionPosition>,
     /// It is set with [`MoveKind::Bound`].
     pub stop: Option<StopChange>,
     /// The stream whose offsets are carried for Hudi Streamer from now on.

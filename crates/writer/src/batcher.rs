@@ -61,8 +61,10 @@ pub(crate) struct SealedBatch {
     _turn: OwnedSemaphorePermit,
 }
 
-/// Where a batch ends in one partition.
+/// What a batch has read of one partition.
 pub(crate) struct Reached {
+    /// Where the batch starts.
+    pub(crate) from: Offset,
     pub(crate) tail: Tail,
     /// It is set where the order of change events is derived.
     pub(crate) clock: Option<EventClock>,
@@ -271,7 +273,11 @@ impl Batcher {
     fn seal(&mut self, open: OpenBatch, turn: OwnedSemaphorePermit) -> SealedBatch {
         let (mut reached, mut with_messages) = (Vec::new(), Vec::new());
         for (index, cursor) in self.cursors.iter_mut().enumerate().filter(|(_, cursor)| cursor.has_moved()) {
-            reached.push(Reached { tail: cursor.tail.clone(), clock: self.processor.clocks().get(index).copied() });
+            reached.push(Reached {
+                from: cursor.batch_start,
+                tail: cursor.tail.clone(),
+                clock: self.processor.clocks().get(index).copied(),
+            });
             if cursor.has_message {
                 with_messages.push(cursor.tail.partition.clone());
             }

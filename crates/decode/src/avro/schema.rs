@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde_json::Value;
-use tributary_hudi::schema::avro::{Body, Definition, Kind, Node, Parser, RecordField, Reference};
+use tributary_hudi::schema::avro::{Body, Definition, Kind, MAX_NAMESPACE_BYTES, Node, Parser, RecordField, Reference};
 
 use crate::schema::wire::{LogicalType, Name, Wire, WireField, check_limits, is_variable_decimal};
 
@@ -54,6 +54,9 @@ impl Converter {
             Kind::Definition(definition) => self.definition(definition, logical, depth)?,
             Kind::Reference(reference) => self.reference(reference, depth)?,
             Kind::Unnamed(keyword) => return Err(lacks(keyword, "name")),
+            Kind::PastNamespaceLimit => {
+                return Err(format!("it is past the limit of {} MiB of namespaces", MAX_NAMESPACE_BYTES >> 20));
+            }
             Kind::Wrapped(_) | Kind::Missing(_) | Kind::Invalid => {
                 return Err("it has a type that is none of Avro's".into());
             }

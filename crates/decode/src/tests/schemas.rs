@@ -31,3 +31,12 @@ fn a_name_means_an_earlier_definition_that_is_complete() {
     let recursive = record("Row", json!({"next": ["null", "Row"]})).to_string();
     assert!(parse_schema(&recursive, &[]).unwrap_err().contains("`Row` is recursive"));
 }
+
+#[test]
+fn a_long_namespace_around_many_types_is_refused() {
+    let field = |number| json!({"name": format!("f{number}"), "type": {"type": "fixed", "name": format!("T{number}"), "size": 1}});
+    let fields: Vec<_> = (0..1000).map(field).collect();
+    let text = json!({"type": "record", "name": "Row", "namespace": "n".repeat(100_000), "fields": fields}).to_string();
+    assert!(parse_schema(&text, &[]).unwrap_err().contains("16 MiB of namespaces"));
+    assert!(TableSchema::parse(&text).is_err());
+}

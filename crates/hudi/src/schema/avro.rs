@@ -4,7 +4,7 @@
 //! their errors for different readers. So the parser never fails: what is missing or malformed is marked in the tree,
 //! for its user to report. `apache-avro` would accept what a table cannot hold, and its errors name no field.
 //!
-//! The tree is no larger than the JSON, since a reference is not expanded. Whoever expands one must limit the result.
+//! The tree grows only with the JSON, since a reference is not expanded. Whoever expands one must limit the result.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -12,6 +12,10 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::child_path;
+
+/// Each name is joined with the namespace around it. So a small schema with a long namespace could take any amount of
+/// time and memory, if the bytes of all those namespaces together had no limit.
+pub const MAX_NAMESPACE_BYTES: usize = 16 << 20;
 
 /// One type, as the schema spells it.
 pub struct Node<'a> {
@@ -55,6 +59,8 @@ pub enum Kind<'a> {
     Unnamed(&'a str),
     /// The attribute of this name should have held the type, and is absent.
     Missing(&'static str),
+    /// The names so far have used up [`MAX_NAMESPACE_BYTES`], so this one is not resolved.
+    PastNamespaceLimit,
     /// The JSON is no type at all.
     Invalid,
 }
@@ -110,6 +116,7 @@ pub struct Reference<'a> {
 pub struct Parser {
     ids_by_name: HashMap<String, usize>,
     next_id: usize,
+    namespace_bytes: usize,
 }
 
 impl Parser {
@@ -140,8 +147,18 @@ impl Parser {
             "bytes" => Kind::Bytes,
             "array" => Kind::Array(self.child(json, "items", namespace).into()),
             "map" => Kind::Map(self.child(json, "values", namespace).into()),
-            "record" | "enum" | "fixed" if json.is_object() => self.definition(name, json, namespace),
-            _ => Kind::Reference(self.reference(name, namespace)),
+            _ => self.definition_or_reference(name, json, namespace),
+        }
+    }
+
+    fn definition_or_reference<'a>(&mut self, name: &'a str, json: &'a Value, namespace: &str) -> Kind<'a> {
+        self.namespace_bytes += namespace.len();
+        if self.namespace_bytes > MAX_NAMESPACE_BYTES {
+            Kind::PastNamespaceLimit
+        } else if matches!(name, "record" | "enum" | "fixed") && json.is_object() {
+            self.definition(name, json, namespace)
+        } else {
+            Kind::Reference(self.reference(name, namespace))
         }
     }
 

@@ -91,6 +91,13 @@ impl Converter {
                 self.count(at)?;
                 return Err(at.lacks("name"));
             }
+            Kind::PastNamespaceLimit => {
+                let mib = super::avro::MAX_NAMESPACE_BYTES >> 20;
+                return Err(field_error(
+                    at.path,
+                    format!("takes the schema past the limit of {mib} MiB of namespaces"),
+                ));
+            }
             Kind::Wrapped(_) | Kind::Invalid => {
                 return Err(field_error(at.path, "has a type that is not a name, a union or a type definition"));
             }

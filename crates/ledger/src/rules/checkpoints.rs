@@ -37,6 +37,11 @@ pub(super) fn advance(ledger: &mut Ledger, now: InstantTime, time: InstantTime, 
     }
 
     let mut checkpoint = next_batch(committed, now, time, progress);
+    for (partition, seen) in &progress.derived_from {
+        if !is_as_seen(checkpoint.position.get(partition), Some(seen)) {
+            return Err(Conflict::PartitionChanged(partition.clone()).into());
+        }
+    }
     follow_source(&mut checkpoint, progress)?;
     change_stop(&mut checkpoint, progress)?;
     for advance in &progress.advances {

@@ -7,7 +7,8 @@ use tributary_base::{Result, sabotaged};
 use tributary_decode::EventClock;
 use tributary_hudi::timeline::InstantTime;
 use tributary_ledger::{
-    Advance, Amendment, Attempt, MoveKind, NewDeadLetters, Notes, Partition, Progress, Proposal, RecordsRead, Writes,
+    Advance, Amendment, Attempt, MoveKind, NewDeadLetters, Notes, Partition, PartitionPosition, Progress, Proposal,
+    RecordsRead, Writes,
 };
 use tributary_table::{Table, commit, unless_aborted};
 
@@ -138,9 +139,11 @@ impl<'a> Committer<'a> {
         let mover = Mover { config, ledger, source: &assignment.source, checkpoint: Some(&assignment.checkpoint) };
         let mut progress = mover.progress(MoveKind::Read);
         for (partition, reached) in &contents.reached {
+            // The batch states its own start, so that the ledger would refuse it if an earlier one had gone astray.
+            let known = assignment.checkpoint.position.get(partition);
             progress.advances.push(Advance {
                 partition: partition.clone(),
-                seen: assignment.checkpoint.position.get(partition).cloned(),
+                seen: known.map(|known| PartitionPosition { offset: reached.from, ..known.clone() }),
                 to: reached.tail.next,
                 notes: storable(notes_of(reached, assignment)?, ledger),
             });
@@ -231,7 +234,10 @@ impl Contents {
 
     /// Takes in where the next batch ends.
     fn follow(&mut self, sealed: &mut SealedBatch) {
-        for reached in sealed.reached.drain(..) {
+        for mut reached in sealed.reached.drain(..) {
+            if let Some(earlier) = self.reached.get(&reached.tail.partition) {
+                reached.from = earlier.from;
+            }
             self.reached.insert(reached.tail.partition.clone(), reached);
         }
         if sealed.last_file.is_some() {

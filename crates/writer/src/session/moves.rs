@@ -1,9 +1,12 @@
 //! Builds the requests by which a worker moves its checkpoint.
 
+use std::collections::BTreeMap;
+
 use tributary_base::Result;
 use tributary_decode::EventClock;
 use tributary_ledger::{
-    Advance, Checkpoint, Feature, Ledger, Move, MoveKind, Notes, Offset, Partition, Progress, Stop, StopChange,
+    Advance, Checkpoint, Feature, Ledger, Move, MoveKind, Notes, Offset, Partition, PartitionPosition, Progress, Stop,
+    StopChange,
 };
 use tributary_source::{LogNotes, SourceState, end_of_unbroken_log};
 
@@ -31,6 +34,7 @@ impl Mover<'_> {
             kind,
             source: self.source.identity(),
             advances: Vec::new(),
+            derived_from: BTreeMap::new(),
             stop: None,
             streamer_topic: self.config.streamer_topic.clone(),
             records: None,
@@ -47,30 +51,38 @@ impl Mover<'_> {
     pub(super) fn jump(self, kind: MoveKind, moves: Vec<Move>) -> Result<Progress> {
         let mut progress = self.progress(kind);
         for Move { partition, from, to } in moves {
-            let mut notes = self.source.notes_at(&partition, to)?;
-            EventClock::write(self.clock_after_jump(&partition, from, to)?, &mut notes)?;
             // A partition of a stream that was made anew has no position to move from.
             let seen = from.and_then(|_| self.checkpoint?.position.get(&partition)).cloned();
+            let clock = match &seen {
+                Some(position) => clock_after_jump(position, to)?,
+                None => self.clock_of_new_partition(&partition, &mut progress)?,
+            };
+            let mut notes = self.source.notes_at(&partition, to)?;
+            EventClock::write(clock, &mut notes)?;
             progress.advances.push(Advance { partition, seen, to, notes: storable(notes, self.ledger) });
         }
         Ok(progress)
     }
 
-    fn clock_after_jump(self, partition: &Partition, from: Option<Offset>, to: Offset) -> Result<Option<EventClock>> {
-        let Some(stream) = self.checkpoint.and_then(|it| it.position.streams.get(&partition.stream)) else {
-            return Ok(None);
-        };
-        if let Some(position) = stream.partitions.get(&partition.number).filter(|_| from.is_some()) {
-            let (clock, end) = (EventClock::read(&position.notes)?, end_of_unbroken_log(position)?);
-            return Ok(clock.map(|clock| if to < end { clock.rewound_from(end) } else { clock }));
-        }
-        // A partition that is new to its stream takes over keys from the others.
+    /// A partition that is new to its stream takes over keys from the others, so its clock starts above theirs. The
+    /// request holds only while those clocks stand still.
+    fn clock_of_new_partition(self, new: &Partition, progress: &mut Progress) -> Result<Option<EventClock>> {
+        let Some(stream) = self.checkpoint.and_then(|it| it.position.streams.get(&new.stream)) else { return Ok(None) };
         let mut clocks = Vec::new();
-        for position in stream.partitions.values() {
-            clocks.extend(EventClock::read(&position.notes)?);
+        for (number, position) in &stream.partitions {
+            if let Some(clock) = EventClock::read(&position.notes)? {
+                clocks.push(clock);
+                progress.derived_from.entry(Partition::new(&new.stream, *number)).or_insert_with(|| position.clone());
+            }
         }
         Ok(EventClock::succeeding(&clocks))
     }
+}
+
+/// A jump backwards reads events again, and they must get the values that they got the first time.
+fn clock_after_jump(position: &PartitionPosition, to: Offset) -> Result<Option<EventClock>> {
+    let (clock, end) = (EventClock::read(&position.notes)?, end_of_unbroken_log(position)?);
+    Ok(clock.map(|clock| if to < end { clock.rewound_from(end) } else { clock }))
 }
 
 /// Leaves out the notes whose features the table does not have yet.

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use tributary_base::{Reason, Result, sabotaged};
 use tributary_decode::{Ownership, with_assigned_columns};
 use tributary_ledger::{
-    Amendment, Attempt, Checkpoint, Claims, Feature, Move, MoveKind, Partition, PartitionNotes, Progress, Proposal,
+    Amendment, Attempt, Checkpoint, Claims, Conflict, Feature, Move, MoveKind, Partition, PartitionNotes, Progress,
+    Proposal,
 };
 use tributary_source::{Findings, LogNotes, Resolver, SourceState, inspect, known_truncations, merge_notes};
 use tributary_table::{Table, begin, commit, require_committable};
@@ -42,7 +43,7 @@ pub(super) async fn settle_checkpoint(context: &Context, table: &mut Table, is_f
     }
 }
 
-async fn look(context: &Context, table: &mut Table, is_first: bool) -> Result<Look> {
+async fn look(context: &Context, table: &mut Table, is_first: bool) -> Attempt<Look> {
     let config = &context.config;
     require_committable(table).await?;
     dead_letters::publish_committed(config, table).await?;
@@ -51,7 +52,7 @@ async fn look(context: &Context, table: &mut Table, is_first: bool) -> Result<Lo
     let needs = |proposal| Ok(Look::Needs(Box::new(Proposal { revision: definition.revision, ..proposal })));
 
     if config.table.extend(definition)?.is_some() {
-        return Err(Reason::TableNotReady.because("the keeper has yet to add the new columns or column groups"));
+        return Err(Reason::TableNotReady.because("the keeper has yet to add the new columns or column groups").into());
     }
     let ownership = Ownership::new(definition, config.column_group.as_deref())?;
     if let Some(wider) = with_assigned_columns(definition, &config.records)? {
@@ -128,7 +129,7 @@ fn add_remembered_notes(context: &Context, checkpoint: &mut Checkpoint) -> Resul
 }
 
 /// Keeps the notes that `known` has and `stored` lacks: in memory, and in the ledger if that can store them.
-async fn keep_new_notes(context: &Context, table: &mut Table, stored: &Checkpoint, known: &Checkpoint) -> Result<()> {
+async fn keep_new_notes(context: &Context, table: &mut Table, stored: &Checkpoint, known: &Checkpoint) -> Attempt {
     let mut new_notes = Vec::new();
     for (partition, position) in known.position.partitions() {
         let Some(seen) = stored.position.get(&partition).filter(|seen| *seen != position) else { continue };
@@ -142,8 +143,17 @@ async fn keep_new_notes(context: &Context, table: &mut Table, stored: &Checkpoin
             new_notes.push(PartitionNotes { partition, seen: seen.clone(), notes });
         }
     }
-    if !new_notes.is_empty() {
-        table.amend(Amendment::Note { writer_id: &context.config.writer_id, notes: &new_notes }).await?;
+    if new_notes.is_empty() {
+        return Ok(());
+    }
+    let writer_id = &context.config.writer_id;
+    table.amend(Amendment::Note { writer_id, notes: &new_notes }).await?;
+    // The ledger drops a note if another process has changed its partition first. The next look then merges both.
+    let checkpoint = table.ledger().checkpoints.get(writer_id);
+    for PartitionNotes { partition, notes, .. } in new_notes {
+        if checkpoint.and_then(|it| it.position.get(&partition)).is_none_or(|stored| stored.notes != notes) {
+            return Err(Conflict::PartitionChanged(partition).into());
+        }
     }
     Ok(())
 }

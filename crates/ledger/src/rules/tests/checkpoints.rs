@@ -40,6 +40,7 @@ impl Model {
             kind,
             source: SourceIdentity { kind: "any".into(), id: "cluster".into(), stream_ids },
             advances: moves.iter().map(advance).collect(),
+            derived_from: Default::default(),
             stop: None,
             streamer_topic: None,
             records: (kind == MoveKind::Read).then(RecordsRead::default),
@@ -103,6 +104,20 @@ fn a_note_stops_a_writer_that_has_not_seen_it_and_is_dropped_once_its_partition_
 
     model.advance(model.moving(MoveKind::Skip, &[(0, 2)])).unwrap();
     assert!(!model.amend(Amendment::Note { writer_id: "web", notes: &notes }));
+}
+
+#[test]
+fn a_partition_cannot_start_with_notes_from_another_that_has_moved_since() {
+    let mut model = Model::started();
+    let starting = |model: &Model| {
+        let derived_from = model.checkpoint().position.partitions().map(|(at, position)| (at, position.clone()));
+        Progress { derived_from: derived_from.collect(), ..model.moving(MoveKind::Start, &[(2, 0)]) }
+    };
+    let stale = starting(&model);
+    model.advance(model.moving(MoveKind::Read, &[(1, 5)])).unwrap();
+    assert_eq!(model.advance(stale), conflict(Conflict::PartitionChanged(rides(1))));
+    model.advance(starting(&model)).unwrap();
+    assert_eq!(model.offsets(), [0, 5, 0]);
 }
 
 #[test]
