@@ -160,7 +160,7 @@ pub enum Command {
     Keeper(PodArguments),
     /// Run one replica of a writer (the operator starts this)
     Worker(PodArguments),
-    /// Start an embedded broker, print its address, and produce TOPIC<TAB>VALUE lines from standard input
+    /// Start an embedded broker, print its address, and produce `TOPIC<TAB>VALUE` lines from standard input
     #[command(hide = true)]
     DemoBroker {
         #[arg(long, required = true, value_delimiter = ',')]

@@ -1,7 +1,7 @@
 //! A folder of files as a [`Source`].
 //!
 //! Modification times cannot say which files are new: they tie, and a file may appear with an old one. So each file
-//! gets a number when it is first seen, in a [`Journal`] beside the ledger, and each file is
+//! gets a number when it is first seen, in a journal beside the ledger, and each file is
 //! one segment of the folder's one partition.
 
 mod journal;
