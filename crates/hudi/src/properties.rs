@@ -279,7 +279,7 @@ impl Properties {
 
     /// Returns Java's properties text, in ASCII.
     pub fn to_text(&self) -> String {
-        self.0.iter().map(|(key, value)| format!("{}={}\n", escape(key), escape(value))).collect()
+        self.0.iter().map(|(key, value)| format!("{}={}\n", escape_key(key), escape(value))).collect()
     }
 }
 
@@ -345,6 +345,11 @@ fn unescape(text: &str) -> String {
     String::from_utf16_lossy(&units)
 }
 
+/// A space would end a key. In a value, only a leading one needs its escape.
+fn escape_key(key: &str) -> String {
+    key.split(' ').map(escape).collect::<Vec<_>>().join("\\ ")
+}
+
 fn escape(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
     for unit in text.encode_utf16() {
@@ -376,6 +381,7 @@ mod tests {
     fn any_value_survives_a_round_trip() {
         let mut properties = Properties::default();
         properties.set("key", " {\"a\":\"b=c\\\"}\n#é😀\\");
+        properties.set(" a key\\ ", "value");
         assert!(properties.to_text().is_ascii());
         assert_eq!(Properties::parse(&properties.to_text()), properties);
     }
