@@ -8,7 +8,7 @@ use arrow::array::Array;
 use tokio::task::{JoinHandle, spawn_blocking};
 use tributary_base::{Reason, Result, compute};
 use tributary_hudi::config::FileOptions;
-use tributary_hudi::file::{Layout as ParquetLayout, PAGE_BYTES, ROW_GROUP_BYTES, RowGroup};
+use tributary_hudi::file::{PAGE_BYTES, ParquetLayout, ROW_GROUP_BYTES, RowGroup};
 use tributary_ledger::Definition;
 
 use crate::rows::{RoutedRows, Row};

@@ -13,7 +13,7 @@ use tributary_storage::Storage;
 
 use super::{Archived, Entry, Visitor, read_entries};
 use crate::config::TableVersion;
-use crate::file::{ParquetEncoder, ParquetFile, Upload};
+use crate::file::{FileWriter, ParquetEncoder, ParquetFile, Upload};
 use crate::metadata::CommitMetadata;
 use crate::timeline::InstantTime;
 use crate::{Error, Result};
@@ -202,17 +202,13 @@ impl History<'_> {
     }
 
     /// A file that is there already stays, since a manifest may have its length.
-    async fn write(&self, span: Span, mut rows: BoxStream<'_, Result<RecordBatch>>) -> Result<HistoryFile> {
+    async fn write(&self, span: Span, rows: BoxStream<'_, Result<RecordBatch>>) -> Result<HistoryFile> {
         let file_name = format!("{}_{}_{}.parquet", span.first, span.last, span.level);
         let (path, detour) = (format!("{FOLDER}/{file_name}"), format!("{}/{file_name}", self.scratch));
-        let mut upload = Upload::exclusive(self.storage, path, detour);
-        let mut encoder = ParquetEncoder::plain(Arc::clone(&SCHEMA))?;
-        while let Some(batch) = rows.try_next().await? {
-            compute(|| encoder.write(&batch))?;
-            upload.append(encoder.drain()).await?;
-        }
-        upload.append(compute(|| encoder.finish())?.bytes).await?;
-        Ok(HistoryFile { file_name, file_len: upload.create().await? })
+        let writer =
+            FileWriter::new(ParquetEncoder::plain(Arc::clone(&SCHEMA))?, Upload::exclusive(self.storage, path, detour));
+        let file_len = writer.write_all(rows).await?.upload.create().await?;
+        Ok(HistoryFile { file_name, file_len })
     }
 
     /// Writes the next manifest. It returns false if that exists.

@@ -7,18 +7,20 @@ use base64::engine::general_purpose::STANDARD;
 const FALSE_POSITIVE_RATE: f64 = 1e-6;
 const HEADER_BYTES: usize = 13;
 const MURMUR: u8 = 1;
-/// Far above any sensible filter's; a footer cannot make a lookup arbitrarily slow.
+/// This is far above what any sensible filter has. It means that a footer cannot make a lookup arbitrarily slow.
 const MAX_HASHES: u32 = 256;
 
+/// A set of keys that may wrongly claim a key, but never wrongly denies one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct BloomFilter {
     hashes: u32,
     bits: u32,
-    /// One in the filters that we write; Hudi's dynamic filters grow more.
+    /// The filters that we write have one row of bits. Hudi's dynamic filters grow more.
     rows: Vec<Vec<u8>>,
 }
 
 impl BloomFilter {
+    /// Makes an empty filter for about this many keys.
     pub fn with_capacity(keys: usize) -> Self {
         let bits_per_key = -FALSE_POSITIVE_RATE.ln() / std::f64::consts::LN_2.powi(2);
         // Very small filters fall far short of their nominal rate.
@@ -27,27 +29,30 @@ impl BloomFilter {
         Self { hashes, bits, rows: vec![vec![0; bits.div_ceil(8) as usize]] }
     }
 
+    /// Adds a key.
     pub fn insert(&mut self, key: &str) {
         for bit in positions(key, self.hashes, self.bits) {
             self.rows[0][bit / 8] |= 1 << (bit % 8);
         }
     }
 
+    /// Returns false only if the key was never added.
     pub fn might_contain(&self, key: &str) -> bool {
         self.rows.iter().any(|row| positions(key, self.hashes, self.bits).all(|bit| row[bit / 8] >> (bit % 8) & 1 == 1))
     }
 
+    /// Returns the memory that its bits take.
     pub fn size_in_bytes(&self) -> usize {
         self.rows.iter().map(Vec::len).sum()
     }
 
-    /// As Hudi's simple filter.
+    /// Encodes it as Hudi's simple filter.
     pub(super) fn to_base64(&self) -> String {
         let header = [&(-1_i32).to_be_bytes()[..], &self.hashes.to_be_bytes(), &[MURMUR], &self.bits.to_be_bytes()];
         STANDARD.encode([&header.concat()[..], &self.rows[0]].concat())
     }
 
-    /// Reads a simple or a dynamic filter. `None` if it is neither, and then every key may be present.
+    /// Reads a simple or a dynamic filter. It gives `None` for anything else, and then every key may be present.
     pub(super) fn from_base64(text: &str) -> Option<Self> {
         let bytes = STANDARD.decode(text).ok()?;
         let (header, body) = bytes.split_at_checked(HEADER_BYTES)?;
@@ -60,7 +65,7 @@ impl BloomFilter {
         let rows = if body.len() == row_bytes {
             vec![body.to_vec()]
         } else {
-            // Three counts, then each row as a simple filter.
+            // A dynamic filter has three counts, and then each row as a simple filter.
             let rows = body.get(12..)?.chunks_exact(HEADER_BYTES + row_bytes);
             if rows.len() == 0 || !rows.remainder().is_empty() {
                 return None;
@@ -71,7 +76,7 @@ impl BloomFilter {
     }
 }
 
-/// Each hash seeds the next.
+/// Returns the bits that stand for a key. Each hash seeds the next.
 fn positions(key: &str, hashes: u32, bits: u32) -> impl Iterator<Item = usize> {
     (0..hashes).scan(0, move |seed, _| {
         *seed = murmur(key.as_bytes(), *seed);
@@ -79,7 +84,7 @@ fn positions(key: &str, hashes: u32, bits: u32) -> impl Iterator<Item = usize> {
     })
 }
 
-/// MurmurHash2 as Hudi has it: the tail's bytes are sign-extended, and in the reverse of the usual order.
+/// Computes MurmurHash2 as Hudi does: the tail's bytes are sign-extended, and in the reverse of the usual order.
 fn murmur(bytes: &[u8], seed: u32) -> u32 {
     const MIX: u32 = 0x5bd1_e995;
     let mut hash = seed ^ bytes.len() as u32;
@@ -89,8 +94,8 @@ fn murmur(bytes: &[u8], seed: u32) -> u32 {
         hash = hash.wrapping_mul(MIX) ^ (word ^ word >> 24).wrapping_mul(MIX);
     }
     if !tail.is_empty() {
-        for (place, byte) in tail.iter().rev().enumerate() {
-            hash ^= (i32::from(byte.cast_signed()) << (8 * place)).cast_unsigned();
+        for (index, byte) in tail.iter().rev().enumerate() {
+            hash ^= (i32::from(byte.cast_signed()) << (8 * index)).cast_unsigned();
         }
         hash = hash.wrapping_mul(MIX);
     }

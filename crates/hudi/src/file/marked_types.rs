@@ -18,6 +18,7 @@ const INT96: i32 = -96;
 const UUID: i32 = -128;
 const JULIAN_DAY_OF_1970: i64 = 2_440_588;
 
+/// Returns a schema in which each such type is marked bytes.
 pub(super) fn with_marks(ty: &TypePtr) -> Result<TypePtr> {
     Ok(Arc::new(match &**ty {
         Type::GroupType { basic_info, fields } => Type::GroupType {
@@ -39,12 +40,12 @@ fn marked_bytes(info: &BasicTypeInfo, length: i32, mark: i32) -> Result<Type> {
     bytes.with_length(length).with_repetition(info.repetition()).with_id(Some(mark)).build()
 }
 
-/// For a field of [`super::ParquetFile::read_as_stored`].
+/// Whether a field of [`super::ParquetFile::read_as_stored`] is an INT96 timestamp.
 pub fn is_int96(field: &Field) -> bool {
     has_mark(field, INT96)
 }
 
-/// For a field of [`super::ParquetFile::read_as_stored`].
+/// Whether a field of [`super::ParquetFile::read_as_stored`] is a UUID.
 pub fn is_uuid(field: &Field) -> bool {
     has_mark(field, UUID)
 }
@@ -53,7 +54,7 @@ fn has_mark(field: &Field, mark: i32) -> bool {
     field.metadata().get(PARQUET_FIELD_ID_META_KEY).is_some_and(|id| id.parse() == Ok(mark))
 }
 
-/// In RFC 3339. It is empty for bytes that stand for no time.
+/// Spells an INT96 timestamp as in RFC 3339. The text is empty for bytes that stand for no time.
 pub fn int96_text(bytes: &[u8]) -> String {
     let time = || {
         let (nanos, day) = bytes.split_first_chunk()?;

@@ -3,47 +3,51 @@
 mod bloom;
 mod decode;
 mod encode;
+mod encoder;
 mod marked_types;
 mod name;
 mod reader;
 mod stamp;
+mod statistics;
 mod upload;
 mod writer;
 
 pub use bloom::BloomFilter;
 pub use decode::ReadLimits;
-pub use encode::{Layout, PAGE_BYTES, ROW_GROUP_BYTES, RowGroup};
+pub use encode::{PAGE_BYTES, ParquetLayout, ROW_GROUP_BYTES, RowGroup};
+pub use encoder::{Encoded, ParquetEncoder};
 pub use marked_types::{int96_text, is_int96, is_uuid};
 pub use name::{FileKind, FileName, bucket_of_file_id, fixed_bucket_id, join, new_file_id};
 pub use reader::{KeySummary, ParquetFile};
 pub use stamp::{Stamp, record_keys};
+pub use statistics::{Bounds, ColumnStatistics};
 pub use upload::Upload;
-pub use writer::{Encoded, ParquetEncoder};
+pub use writer::{FileWriter, WrittenFile};
 
 use crate::timeline::InstantTime;
 
 /// Rows are moved in batches of at most this many.
 pub const BATCH_ROWS: usize = 8192;
-/// About what a batch takes once it is decoded, unless one of its rows is larger.
+/// A batch takes about this many bytes once it is decoded, unless one of its rows is larger.
 pub const BATCH_BYTES: usize = 4 << 20;
 
 const MIN_KEY: &str = "hoodie_min_record_key";
 const MAX_KEY: &str = "hoodie_max_record_key";
 const BLOOM_FILTER: &str = "org.apache.hudi.bloomfilter";
-/// The most that one of the file's rows decodes to, in bytes.
+/// This entry of our footers holds the most bytes that one of the file's rows decodes to.
 const WIDEST_ROW: &str = "tributary.widest_row";
 
 /// The file without which Spark sees no partition, and below which it looks for no other. Hudi may add the
 /// extension of the base files' format.
 pub const PARTITION_METADATA: &str = ".hoodie_partition_metadata";
 
-/// The path and contents of a partition's [`PARTITION_METADATA`].
+/// Returns the path and the contents of a partition's [`PARTITION_METADATA`].
 pub fn partition_metadata(partition: &str, created: InstantTime) -> (String, String) {
     let depth = if partition.is_empty() { 0 } else { partition.split('/').count() };
     (join(partition, PARTITION_METADATA), format!("commitTime={created}\npartitionDepth={depth}\n"))
 }
 
-/// The folders that a partition lies in, from the top, without the table's own.
+/// Returns the folders that a partition lies in, from the top, without the table's own.
 pub fn parent_folders(partition: &str) -> impl Iterator<Item = &str> {
     partition.match_indices('/').map(|(end, _)| &partition[..end])
 }

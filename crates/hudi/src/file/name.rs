@@ -7,26 +7,38 @@ use crate::timeline::InstantTime;
 /// An instant is never attempted twice, so the token has nothing to tell apart.
 const WRITE_TOKEN: &str = "0-0-0";
 
-/// Within a file group, names order as Hudi replays them.
+/// The name of a base file or a log. Within a file group, names order as Hudi replays them.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FileName {
+    /// The id of the file's group.
     pub file_id: String,
+    /// The instant of the write that made the file.
     pub instant: InstantTime,
+    /// Whether it is a base file or a log.
     pub kind: FileKind,
+    /// Spark tells its attempts at one file apart by this.
     pub write_token: String,
 }
 
+/// The two kinds of data file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum FileKind {
+    /// A Parquet file that holds all of a group's rows as of its instant.
     Base,
-    Log { version: u32 },
+    /// A file of changes to the rows of the base file before it.
+    Log {
+        /// It counts the logs that one write adds to one group, from 1.
+        version: u32,
+    },
 }
 
 impl FileName {
+    /// Names one of our base files.
     pub fn base(file_id: &str, instant: InstantTime) -> Self {
         Self { file_id: file_id.to_owned(), instant, kind: FileKind::Base, write_token: WRITE_TOKEN.to_owned() }
     }
 
+    /// Names the first log that one of our writes adds to a group.
     pub fn log(file_id: &str, instant: InstantTime) -> Self {
         Self { kind: FileKind::Log { version: 1 }, ..Self::base(file_id, instant) }
     }
@@ -36,24 +48,26 @@ impl FileName {
         self.write_token == WRITE_TOKEN
     }
 
+    /// Parses the last part of a path.
     pub fn of_path(path: &str) -> Option<Self> {
         Self::parse(path.rsplit('/').next()?)
     }
 
-    /// `None` for anything but a Parquet base file or a log file.
+    /// Parses the name of a Parquet base file or of a log file. Any other name gives `None`.
     pub fn parse(name: &str) -> Option<Self> {
-        let (file_id, instant, kind, token) = if let Some(log) = name.strip_prefix('.') {
+        let parsed = if let Some(log) = name.strip_prefix('.') {
             let (group, attempt) = log.split_once(".log.")?;
-            let ((file_id, instant), (version, token)) = (group.rsplit_once('_')?, attempt.split_once('_')?);
-            (file_id, instant, FileKind::Log { version: version.parse().ok()? }, token)
+            let (file_id, instant) = group.rsplit_once('_')?;
+            let (version, token) = attempt.split_once('_')?;
+            let kind = FileKind::Log { version: version.parse().ok()? };
+            Self { file_id: file_id.into(), instant: instant.parse().ok()?, kind, write_token: token.into() }
         } else {
             let (file_id, attempt) = name.strip_suffix(".parquet")?.split_once('_')?;
             let (token, instant) = attempt.split_once('_')?;
-            (file_id, instant, FileKind::Base, token)
+            Self { write_token: token.into(), ..Self::base(file_id, instant.parse().ok()?) }
         };
-        let is_token = token.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');
-        let instant = instant.parse().ok().filter(|_| is_token)?;
-        Some(Self { file_id: file_id.to_owned(), instant, kind, write_token: token.to_owned() })
+        let has_token = parsed.write_token.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');
+        has_token.then_some(parsed)
     }
 }
 
@@ -67,12 +81,12 @@ impl Display for FileName {
     }
 }
 
-/// The path of `name` in a partition, which is `""` on an unpartitioned table.
+/// Returns the path of `name` in a partition, which is `""` on an unpartitioned table.
 pub fn join(partition: &str, name: impl Display) -> String {
     if partition.is_empty() { name.to_string() } else { format!("{partition}/{name}") }
 }
 
-/// An id for a new file group. A bucket index finds its group by the first eight characters.
+/// Makes an id for a new file group. A bucket index finds its group by the first eight characters.
 pub fn new_file_id(random: u128, bucket: Option<u32>) -> String {
     let id = uuid::Builder::from_random_bytes(random.to_be_bytes()).into_uuid().to_string();
     match bucket {
@@ -81,11 +95,12 @@ pub fn new_file_id(random: u128, bucket: Option<u32>) -> String {
     }
 }
 
-/// The id that all of Hudi's non-blocking writers give a bucket.
+/// Returns the id that all of Hudi's non-blocking writers give a bucket.
 pub fn fixed_bucket_id(bucket: u32) -> String {
     format!("{bucket:08}-0000-0000-0000-000000000000-0")
 }
 
+/// Returns the bucket that a file group holds, on a table with a bucket index.
 pub fn bucket_of_file_id(file_id: &str) -> Option<u32> {
     file_id.get(..8)?.parse().ok()
 }

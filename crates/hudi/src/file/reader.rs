@@ -21,16 +21,17 @@ use super::{BATCH_BYTES, BLOOM_FILTER, BloomFilter, MAX_KEY, MIN_KEY, WIDEST_ROW
 use crate::schema::META_COLUMNS;
 use crate::{Error, Result};
 
-/// Read from the file's end at first. It holds most footers, and small files whole.
+/// This much is read from the file's end at first. It holds most footers, and small files whole.
 const TAIL_BYTES: u64 = 256 << 10;
 
+/// A stored Parquet file whose footer has been read.
 #[derive(Clone)]
 pub struct ParquetFile {
     pub(super) storage: Storage,
     pub(super) path: String,
     /// Where the Parquet bytes lie in the object.
     span: Range<u64>,
-    /// The bytes, if they are few.
+    /// All of the file's bytes, if the first read brought them.
     whole: Option<Bytes>,
     pub(super) footer: Arc<ParquetMetaData>,
 }
@@ -38,12 +39,14 @@ pub struct ParquetFile {
 /// What a footer says of the keys in its file.
 #[derive(Debug)]
 pub struct KeySummary {
+    /// How many rows the file has.
     pub rows: u64,
     range: Option<(String, String)>,
     bloom: Option<BloomFilter>,
 }
 
 impl KeySummary {
+    /// Returns false only if the file cannot hold the key.
     pub fn might_contain(&self, key: &str) -> bool {
         let in_range = |(min, max): &(String, String)| java_order(min, key).is_le() && java_order(key, max).is_le();
         self.rows > 0
@@ -51,6 +54,7 @@ impl KeySummary {
             && self.bloom.as_ref().is_none_or(|bloom| bloom.might_contain(key))
     }
 
+    /// Returns the memory that the summary takes in a cache.
     pub fn size_in_bytes(&self) -> usize {
         let keys = self.range.as_ref().map_or(0, |(min, max)| min.len() + max.len());
         size_of::<Self>() + keys + self.bloom.as_ref().map_or(0, BloomFilter::size_in_bytes)
@@ -78,7 +82,7 @@ impl ParquetFile {
         Ok(Self { storage: storage.clone(), path: path.to_owned(), span, whole, footer })
     }
 
-    /// As [`Self::open`], for a base file in its partition. It must not hold the rows of another file.
+    /// Opens a base file in its partition. It must not hold the rows of another file.
     pub async fn open_base(storage: &Storage, path: &str, size: u64) -> Result<Self> {
         let file = Self::open(storage, path, 0..size).await?;
         let name = path.rsplit('/').next().unwrap_or(path);
@@ -91,16 +95,18 @@ impl ParquetFile {
         Ok(file)
     }
 
-    /// As [`Self::open`], for an object of unknown size.
+    /// Opens an object whose size is not known yet.
     pub async fn open_whole(storage: &Storage, path: &str) -> Result<Self> {
         let object = storage.head_if_present(path).await?.ok_or_else(|| Error::damaged(path, "it is missing"))?;
         Self::open(storage, path, 0..object.size).await
     }
 
+    /// Returns the number of rows, as the footer counts them.
     pub fn rows(&self) -> u64 {
         self.footer.file_metadata().num_rows().unsigned_abs()
     }
 
+    /// Returns what the footer says of the file's record keys.
     pub fn key_summary(&self) -> KeySummary {
         let value = |key: &str| self.footer_entry(key);
         KeySummary {
@@ -116,7 +122,7 @@ impl ParquetFile {
         Self { footer: Arc::new(ParquetMetaData::new(self.footer.file_metadata().clone(), groups)), ..self }
     }
 
-    /// The lowest value of a column of longs, if the footer tells.
+    /// Returns the lowest value of a column of longs, if the footer tells.
     pub fn lowest_long(&self, column: &str) -> Option<i64> {
         let lowest = |group| match statistics(group, column)? {
             Statistics::Int64(longs) => longs.min_opt().copied(),
@@ -125,7 +131,7 @@ impl ParquetFile {
         self.footer.row_groups().iter().map(lowest).min()?
     }
 
-    /// The file's rows as they are stored, in a file of any origin. One past `limits` ends in [`Error::Invalid`].
+    /// Reads the rows as they are stored, from a file of any origin. A file past `limits` ends in [`Error::Invalid`].
     /// An INT96 comes as its bytes, for [`super::int96_text`].
     pub fn read_as_stored(self, limits: ReadLimits) -> Result<BoxStream<'static, Result<RecordBatch>>> {
         let root = with_marks(&self.footer.file_metadata().schema_descr().root_schema_ptr());
@@ -133,7 +139,7 @@ impl ParquetFile {
         decode::batches(self, &columns, ProjectionMask::all(), limits)
     }
 
-    /// The file's rows, with just the columns of `schema` and in its types.
+    /// Reads the rows, with just the columns of `schema` and in its types.
     pub fn read(self, schema: SchemaRef) -> Result<BoxStream<'static, Result<RecordBatch>>> {
         let columns = self.footer.file_metadata().schema_descr_ptr();
         let roots = columns.root_schema().get_fields().iter().enumerate();
@@ -142,12 +148,12 @@ impl ParquetFile {
         Ok(decode::conformed(decode::batches(self, &columns, projection, ReadLimits::NONE)?, path, schema))
     }
 
-    /// The most of the file that is held at once, as it is stored.
+    /// Returns the most of the file's stored bytes that reading it holds at once.
     pub fn fetched_bytes(&self) -> usize {
         self.size().min(MAX_FETCHED_BYTES) as usize
     }
 
-    /// About the most that one of its batches takes.
+    /// Estimates the most memory that one of its batches takes.
     pub fn batch_bytes(&self) -> usize {
         match self.widest_row() {
             Some(widest) => widest.saturating_mul(self.rows() as usize).min(BATCH_BYTES).max(widest),
@@ -155,7 +161,7 @@ impl ParquetFile {
         }
     }
 
-    /// `None` for a file that another engine, or an earlier release, wrote.
+    /// A file that another engine or an earlier release wrote does not record this.
     pub(super) fn widest_row(&self) -> Option<usize> {
         self.footer_entry(WIDEST_ROW)?.parse::<u32>().ok().map(|bytes| bytes as usize)
     }

@@ -1,4 +1,4 @@
-//! Hudi's five meta columns.
+//! Fills Hudi's five meta columns, which come before a table's own. This is called stamping the rows.
 
 use std::sync::Arc;
 
@@ -15,7 +15,7 @@ pub(super) const RECORD_KEY: usize = 2;
 const PARTITION_PATH: usize = 3;
 pub(super) const FILE_NAME: usize = 4;
 
-/// The `_hoodie_record_key` column of stored rows.
+/// Returns the `_hoodie_record_key` column of stored rows.
 pub fn record_keys(batch: &RecordBatch) -> Result<&StringArray> {
     let keys = batch.column_by_name(META_COLUMNS[RECORD_KEY]).and_then(|column| column.as_string_opt());
     keys.ok_or_else(|| Error::encoding("the rows have no record key column"))
@@ -32,7 +32,7 @@ pub struct Stamp {
 }
 
 impl Stamp {
-    /// `task` numbers the file within its commit, which keeps sequence numbers unique.
+    /// Starts at a file's first row. `task` numbers the file within its commit, which keeps sequence numbers unique.
     pub fn new(schema: &TableSchema, partition: &str, name: &FileName, task: usize) -> Self {
         let file_name = if name.kind == FileKind::Base { name.to_string() } else { name.file_id.clone() };
         Self {
@@ -45,7 +45,7 @@ impl Stamp {
         }
     }
 
-    /// Rows that this commit writes. Without `keys`, the sequence number serves as the key, as in Hudi.
+    /// Stamps rows that this commit writes. Without `keys`, the sequence number serves as the key, as in Hudi.
     pub fn new_rows(&mut self, keys: Option<ArrayRef>, data: Vec<ArrayRef>) -> Result<RecordBatch> {
         let rows = data.first().map_or(0, |column| column.len());
         let sequence = self.sequence_numbers(rows);
@@ -54,7 +54,7 @@ impl Stamp {
         Ok(RecordBatch::try_new(Arc::clone(&self.schema), meta.into_iter().chain(data).collect())?)
     }
 
-    /// The columns that are the same in every new row, with their values.
+    /// Returns the columns that are the same in every new row, with their values.
     pub(super) fn constants(&self) -> [(usize, &str); 3] {
         [
             (COMMIT_TIME, &self.instant.value),
@@ -63,17 +63,18 @@ impl Stamp {
         ]
     }
 
-    /// Rows copied from an earlier file. They keep their commit time, so incremental queries pass over them.
+    /// Stamps rows that are copied from an earlier file. They keep their commit time, so incremental queries pass over them.
     pub fn copied_rows(&mut self, batch: &RecordBatch) -> Result<RecordBatch> {
         let mut columns = batch.columns().to_vec();
         columns[FILE_NAME] = self.file_name.take(batch.num_rows());
         Ok(RecordBatch::try_new(Arc::clone(&self.schema), columns)?)
     }
 
-    /// Of the next rows.
+    /// Returns the sequence numbers of the next rows.
     pub(super) fn sequence_numbers(&mut self, rows: usize) -> ArrayRef {
         let mut numbers = StringBuilder::with_capacity(rows, rows * (self.sequence_prefix.len() + 7));
-        let (mut text, mut digits) = (self.sequence_prefix.clone(), itoa::Buffer::new());
+        let mut text = self.sequence_prefix.clone();
+        let mut digits = itoa::Buffer::new();
         for row in self.rows..self.rows + rows {
             text.truncate(self.sequence_prefix.len());
             text.push_str(digits.format(row));

@@ -10,10 +10,11 @@ use crate::Result;
 const PART_BYTES: usize = 16 << 20;
 const PARTS_IN_FLIGHT: usize = 2;
 
+/// One file on its way to the store. A large one goes in parts.
 pub struct Upload {
     storage: Storage,
     path: String,
-    /// Where the parts go instead, if the object is then to be copied into its place.
+    /// The parts go here instead, if the object is then to be copied into its place.
     detour: Option<String>,
     held: Vec<Bytes>,
     multipart: Option<WriteMultipart>,
@@ -21,16 +22,18 @@ pub struct Upload {
 }
 
 impl Upload {
+    /// Starts a file that no other process stores.
     pub fn new(storage: &Storage, path: String) -> Self {
         Self { storage: storage.clone(), path, detour: None, held: Vec::new(), multipart: None, size: 0 }
     }
 
-    /// For a file that another process may store too, and that [`Self::create`] is to complete. Only S3 takes a
+    /// Starts a file that another process may store too, and that [`Self::create`] is to complete. Only S3 takes a
     /// condition on a multipart upload, so elsewhere a large file is stored at `detour` first, which must be unique.
     pub fn exclusive(storage: &Storage, path: String, detour: String) -> Self {
         Self { detour: (!storage.abilities().has_conditional_multipart).then_some(detour), ..Self::new(storage, path) }
     }
 
+    /// Adds bytes, and waits if too many parts are on their way.
     pub async fn append(&mut self, bytes: Bytes) -> Result<()> {
         if bytes.is_empty() {
             return Ok(());
@@ -43,12 +46,15 @@ impl Upload {
             self.multipart = Some(WriteMultipart::new_with_chunk_size(upload, PART_BYTES));
         }
         if let Some(multipart) = &mut self.multipart {
-            self.held.drain(..).for_each(|bytes| multipart.put(bytes));
+            for bytes in self.held.drain(..) {
+                multipart.put(bytes);
+            }
             multipart.wait_for_capacity(PARTS_IN_FLIGHT).await?;
         }
         Ok(())
     }
 
+    /// Returns how many bytes the file has so far.
     pub fn size(&self) -> u64 {
         self.size as u64
     }
@@ -89,6 +95,7 @@ impl Upload {
         }
     }
 
+    /// Makes the file appear, in place of any that has its path.
     pub async fn complete(self) -> Result<()> {
         match self.multipart {
             Some(multipart) => _ = multipart.finish().await?,

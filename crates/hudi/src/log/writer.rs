@@ -13,7 +13,7 @@ use super::deletes::DeleteList;
 use super::{BLOCK_BYTES, BlockKind, CONTENT_VERSION, Delete, frame};
 use crate::Result;
 use crate::config::{Compression, FileOptions, LogFormat, TableConfig};
-use crate::file::{FileKind, FileName, Layout, PAGE_BYTES, ParquetEncoder, RowGroup, Stamp, Upload, join};
+use crate::file::{FileKind, FileName, PAGE_BYTES, ParquetEncoder, ParquetLayout, RowGroup, Stamp, Upload, join};
 use crate::schema::TableSchema;
 use crate::timeline::InstantTime;
 
@@ -24,7 +24,7 @@ pub struct LogLayout {
     avro_schema: String,
     ordering_types: Vec<DataType>,
     /// It is set if rows go to Parquet blocks.
-    parquet: Option<Layout>,
+    parquet: Option<ParquetLayout>,
     compression: Compression,
 }
 
@@ -47,7 +47,7 @@ impl LogLayout {
     pub fn with_format(self, format: LogFormat, compression: Compression) -> Result<Self> {
         let has_union = self.schema.arrow().fields().iter().any(|field| holds_union(field.data_type()));
         let is_parquet = format == LogFormat::Parquet || has_union;
-        let parquet = is_parquet.then(|| Layout::new(&self.schema, compression)).transpose()?;
+        let parquet = is_parquet.then(|| ParquetLayout::new(&self.schema, compression)).transpose()?;
         Ok(Self { parquet, compression, ..self })
     }
 
@@ -167,7 +167,7 @@ impl<'a> LogWriter<'a> {
     }
 
     /// The meta columns are added last, which costs less than encoding them as arrays.
-    fn push_parquet(&mut self, layout: &Layout, keys: Option<ArrayRef>, columns: &[ArrayRef]) -> Result<()> {
+    fn push_parquet(&mut self, layout: &ParquetLayout, keys: Option<ArrayRef>, columns: &[ArrayRef]) -> Result<()> {
         let mut group = match take(&mut self.open) {
             OpenBlock::Parquet(group) => group,
             other => self.close(other).map(|()| RowGroup::new(layout))?,

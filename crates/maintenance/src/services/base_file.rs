@@ -1,12 +1,11 @@
 //! Writes stored rows again as a new base file, for compaction and clustering.
 
 use arrow::array::RecordBatch;
-use futures::TryStreamExt;
-use futures::stream::BoxStream;
+use futures::stream::{BoxStream, StreamExt};
 use serde::{Deserialize, Serialize};
-use tributary_base::{Result, compute};
+use tributary_hudi::Result;
 use tributary_hudi::config::Compression;
-use tributary_hudi::file::{FileName, ParquetEncoder, Stamp, Upload};
+use tributary_hudi::file::{FileName, FileWriter, ParquetEncoder, Stamp, Upload, WrittenFile};
 use tributary_hudi::schema::TableSchema;
 use tributary_ledger::{Ledger, Policy};
 
@@ -23,21 +22,15 @@ impl Shape {
     }
 }
 
-/// Encodes the rows into the upload, and returns their number. The caller completes the upload.
+/// Writes stored rows to the base file `name`. The caller completes its upload.
 pub(super) async fn copy_rows(
-    mut rows: BoxStream<'_, tributary_hudi::Result<RecordBatch>>,
+    rows: BoxStream<'_, Result<RecordBatch>>,
     shape: &Shape,
     partition: &str,
     name: &FileName,
-    upload: &mut Upload,
-) -> Result<u64> {
+    upload: Upload,
+) -> Result<WrittenFile> {
     let mut stamp = Stamp::new(&shape.schema, partition, name, 0);
-    let mut encoder = ParquetEncoder::new(&shape.schema, shape.compression)?;
-    while let Some(batch) = rows.try_next().await? {
-        compute(|| encoder.write(&stamp.copied_rows(&batch)?))?;
-        upload.append(encoder.drain()).await?;
-    }
-    let end = compute(|| encoder.finish())?;
-    upload.append(end.bytes).await?;
-    Ok(end.rows)
+    let stamped = rows.map(move |batch| stamp.copied_rows(&batch?));
+    FileWriter::new(ParquetEncoder::new(&shape.schema, shape.compression)?, upload).write_all(stamped.boxed()).await
 }

@@ -145,9 +145,10 @@ async fn rewrite_group(
         [] => read(),
         fields => sorting::sorted(&read, fields, context.working_memory()),
     };
-    let mut upload = Upload::new(write.storage(), join(&group.partition, name));
-    let rows = copy_rows(rows, shape, &group.partition, name, &mut upload).await?;
-    let stat = WriteStat::new(&group.partition, name, write.store(upload).await?, None);
+    let upload = Upload::new(write.storage(), join(&group.partition, name));
+    let file = copy_rows(rows, shape, &group.partition, name, upload).await?;
+    let rows = file.rows();
+    let stat = WriteStat::new(&group.partition, name, write.store(file.upload).await?, None);
     Ok(WriteStat { num_writes: rows, num_inserts: rows, ..stat })
 }
 

@@ -215,10 +215,10 @@ async fn compact_group(
         None => {
             // Another keeper may store the file meanwhile and commit its size, so it is never replaced.
             let detour = format!("{}/{name}", scratch_folder(&context.table));
-            let mut upload = Upload::exclusive(&storage, path.clone(), detour);
-            copy_rows(merged.rows(), shape, partition, &name, &mut upload).await?;
+            let upload = Upload::exclusive(&storage, path.clone(), detour);
+            let file = copy_rows(merged.rows(), shape, partition, &name, upload).await?;
             context.require_planned(time).await?;
-            upload.create().await?
+            file.upload.create().await?
         }
     };
     let rows = stored_rows(&storage, &path, size).await?;

@@ -10,7 +10,7 @@ use futures::TryStreamExt;
 use futures::stream::BoxStream;
 use tributary_base::{Result, compute};
 use tributary_hudi::Error;
-use tributary_hudi::file::{BATCH_ROWS, ParquetEncoder, ParquetFile, Upload};
+use tributary_hudi::file::{BATCH_ROWS, FileWriter, ParquetEncoder, ParquetFile, Upload};
 use tributary_hudi::ordering::OrderingValue;
 use tributary_hudi::timeline::InstantTime;
 use tributary_ledger::{DELETES_FOLDER, DeleteList, SequenceNumber, to_json};
@@ -68,8 +68,7 @@ struct Columns {
 pub struct ListWriter {
     list: DeleteList,
     columns: Columns,
-    encoder: ParquetEncoder,
-    upload: Upload,
+    file: FileWriter,
 }
 
 impl ListWriter {
@@ -88,7 +87,8 @@ impl ListWriter {
             commit: None,
             added: time,
         };
-        Ok(Self { list, columns: Columns::default(), encoder: ParquetEncoder::plain(Arc::clone(&SCHEMA))?, upload })
+        let file = FileWriter::new(ParquetEncoder::plain(Arc::clone(&SCHEMA))?, upload);
+        Ok(Self { list, columns: Columns::default(), file })
     }
 
     /// Adds keys in any order.
@@ -133,8 +133,7 @@ impl ListWriter {
         let texts = [&columns.key, &columns.ordering, &columns.removed_ordering];
         let bytes: usize = texts.iter().map(|column| column.values_slice().len()).sum();
         if columns.key.len() >= BATCH_ROWS || bytes >= STEP_BYTES {
-            self.encode_step()?;
-            self.upload.append(self.encoder.drain()).await?;
+            self.write_step().await?;
         }
         Ok(())
     }
@@ -159,7 +158,7 @@ impl ListWriter {
         Ok(())
     }
 
-    fn encode_step(&mut self) -> tributary_hudi::Result<()> {
+    async fn write_step(&mut self) -> tributary_hudi::Result<()> {
         let columns = &mut self.columns;
         let arrays: Vec<ArrayRef> = vec![
             Arc::new(columns.partition.finish()),
@@ -171,7 +170,7 @@ impl ListWriter {
             Arc::new(columns.offset.finish()),
             Arc::new(columns.leader_epoch.finish()),
         ];
-        compute(|| self.encoder.write(&RecordBatch::try_new(Arc::clone(&SCHEMA), arrays)?))
+        self.file.write(&RecordBatch::try_new(Arc::clone(&SCHEMA), arrays)?).await
     }
 
     /// Stores the file, unless it has no keys. Nobody reads it until the ledger names it.
@@ -179,9 +178,9 @@ impl ListWriter {
         if self.list.keys == 0 {
             return Ok(None);
         }
-        self.encode_step()?;
-        let Self { mut list, encoder, mut upload, .. } = self;
-        upload.append(compute(|| encoder.finish())?.bytes).await?;
+        self.write_step().await?;
+        let mut list = self.list;
+        let upload = self.file.finish().await?.upload;
         list.size = upload.size();
         if to_json(&list.highest)?.len() > MAX_HIGHEST_BYTES {
             list.highest = None;

@@ -2,7 +2,7 @@
 
 use arrow::array::RecordBatch;
 use tributary_base::{Result, compute};
-use tributary_hudi::file::{BATCH_BYTES, Encoded, FileName, ParquetEncoder, RowGroup, Stamp, Upload, join};
+use tributary_hudi::file::{BATCH_BYTES, FileName, FileWriter, ParquetEncoder, RowGroup, Stamp, Upload, join};
 use tributary_hudi::markers::Marker;
 use tributary_hudi::metadata::WriteStat;
 use tributary_hudi::timeline::InstantTime;
@@ -48,8 +48,7 @@ pub(super) struct BaseFile<'a> {
     job: &'a Job<'a>,
     target: &'a Target<'a>,
     pub(super) stamp: Stamp,
-    encoder: ParquetEncoder,
-    upload: Upload,
+    writer: FileWriter,
 }
 
 impl<'a> BaseFile<'a> {
@@ -58,37 +57,35 @@ impl<'a> BaseFile<'a> {
         let path = target.path();
         let upload = Upload::new(job.storage(), job.draft.staging_path(&path).unwrap_or(path));
         let stamp = Stamp::new(&job.definition.schema, target.partition, &target.name, job.draft.tasks + task);
-        Ok(Self { job, target, stamp, encoder: base_encoder(job, rows)?, upload })
+        Ok(Self { job, target, stamp, writer: FileWriter::new(base_encoder(job, rows)?, upload) })
     }
 
     /// Adds rows that have their meta columns.
     pub(super) async fn push(&mut self, rows: &RecordBatch) -> Result<()> {
-        compute(|| self.encoder.write(rows))?;
-        Ok(self.upload.append(self.encoder.drain()).await?)
+        Ok(self.writer.write(rows).await?)
     }
 
     /// Adds a row group that is encoded, except for its meta columns.
     pub(super) async fn push_unstamped(&mut self, rows: RowGroup) -> Result<()> {
-        compute(|| self.encoder.write_unstamped(rows, &mut self.stamp))?;
-        Ok(self.upload.append(self.encoder.drain()).await?)
+        Ok(self.writer.write_unstamped(rows, &mut self.stamp).await?)
     }
 
     /// Adds rows of the batch as they are.
     pub(super) async fn push_new(&mut self, rows: &[Row]) -> Result<()> {
         let job = self.job;
         for rows in job.rows.steps(rows, BATCH_BYTES) {
-            compute(|| self.encoder.write(&stamped(job, &mut self.stamp, rows)?))?;
-            self.upload.append(self.encoder.drain()).await?;
+            let rows = compute(|| stamped(job, &mut self.stamp, rows))?;
+            self.writer.write(&rows).await?;
         }
         Ok(())
     }
 
     /// Stores the file. The stat counts its rows, and leaves the rest of the counts to the caller.
-    pub(super) async fn finish(mut self) -> Attempt<WriteStat> {
-        let Encoded { bytes, rows } = compute(|| self.encoder.finish())?;
-        self.upload.append(bytes).await?;
-        let size = self.job.draft.write.store(self.upload).await?;
-        Ok(WriteStat { num_writes: rows, ..self.target.stat(size) })
+    pub(super) async fn finish(self) -> Attempt<WriteStat> {
+        let file = self.writer.finish().await?;
+        let num_writes = file.rows();
+        let size = self.job.draft.write.store(file.upload).await?;
+        Ok(WriteStat { num_writes, ..self.target.stat(size) })
     }
 }
 

@@ -36,10 +36,10 @@ struct Shared {
     file: ParquetFile,
     index: usize,
     limits: ReadLimits,
-    /// By leaf: where the column lies in the file, and its first window.
+    /// For each leaf, this has where the column lies in the file, and its first window.
     columns: BTreeMap<usize, (Range<u64>, Bytes)>,
     stored_bytes: u64,
-    /// Set if the columns are not fetched yet.
+    /// It is set if the columns are not fetched yet.
     runtime: Option<Handle>,
     open_page_bytes: AtomicUsize,
     /// Carries our error past the decoder, whose own errors all mean damage.
@@ -53,13 +53,18 @@ impl Group {
         let ranges = ranges.filter(|ranges| ranges.iter().all(|range| range.end <= file.size()));
         let ranges = ranges.ok_or_else(|| Error::damaged(&file.path, "a column lies outside the file"))?;
         let stored_bytes = ranges.iter().map(|range| range.end - range.start).sum();
-        let (windows, runtime) = match stored_bytes <= MAX_FETCHED_BYTES {
-            true => (file.fetch(&ranges).await?, None),
-            false => (vec![Bytes::new(); ranges.len()], Some(Handle::current())),
-        };
-        let columns = leaves.iter().copied().zip(ranges.into_iter().zip(windows)).collect();
-        let (open_page_bytes, failure) = Default::default();
-        Ok(Self(Arc::new(Shared { file, index, limits, columns, stored_bytes, runtime, open_page_bytes, failure })))
+        let is_fetched_at_once = stored_bytes <= MAX_FETCHED_BYTES;
+        let windows = if is_fetched_at_once { file.fetch(&ranges).await? } else { vec![Bytes::new(); ranges.len()] };
+        Ok(Self(Arc::new(Shared {
+            file,
+            index,
+            limits,
+            columns: leaves.iter().copied().zip(ranges.into_iter().zip(windows)).collect(),
+            stored_bytes,
+            runtime: (!is_fetched_at_once).then(Handle::current),
+            open_page_bytes: AtomicUsize::new(0),
+            failure: Mutex::new(None),
+        })))
     }
 
     /// Runs work that reads the group's pages.
@@ -92,7 +97,7 @@ impl Group {
         self.description().column(leaf)
     }
 
-    /// From the column's first page. `leaf` is one that the group was opened with.
+    /// Reads a column from its first page. `leaf` is one that the group was opened with.
     pub(super) fn pages(&self, leaf: usize) -> ParquetResult<Box<dyn PageReader>> {
         let (range, bytes) = self.0.columns.get(&leaf).cloned().ok_or_else(|| general("the column is not read"))?;
         let state = Mutex::new(State { start: range.start, bytes, dictionary_bytes: 0, data_bytes: 0 });
@@ -166,18 +171,20 @@ struct State {
 }
 
 impl OpenColumn {
-    /// The bytes from `start` to the end of the window, which is moved if it has fewer than `wanted` of them.
+    /// Returns the bytes from `start` to the end of the window, which is moved if it has fewer than `wanted` of them.
     fn bytes_from(&self, start: u64, wanted: u64) -> ParquetResult<Bytes> {
         if start < self.range.start || start.saturating_add(wanted) > self.range.end {
             return Err(general("a page lies outside its column"));
         }
-        let (Shared { file, runtime, .. }, mut state) = (&*self.group.0, lock(&self.state));
+        let Shared { file, runtime, .. } = &*self.group.0;
+        let mut state = lock(&self.state);
         if start < state.start || start + wanted > state.start + state.bytes.len() as u64 {
             let runtime = runtime.as_ref().ok_or_else(|| general("the file is cut short"))?;
             let range = start..self.range.end.min(start + wanted.max(self.window_bytes()));
             state.bytes = Bytes::new();
             let mut fetched = runtime.block_on(file.fetch(&[range])).map_err(|error| self.group.fail(error))?;
-            (state.start, state.bytes) = (start, fetched.pop().unwrap_or_default());
+            state.start = start;
+            state.bytes = fetched.pop().unwrap_or_default();
         }
         let bytes = state.bytes.slice((start - state.start) as usize..);
         if (bytes.len() as u64) < wanted { Err(general("the file is cut short")) } else { Ok(bytes) }
@@ -193,7 +200,8 @@ impl OpenColumn {
     /// Counts the page that starts with `header`, before it is decompressed.
     fn admit_page(&self, header: &[u8]) -> ParquetResult<()> {
         let Some((is_dictionary, bytes)) = page_of(header) else { return Ok(()) };
-        let (Shared { open_page_bytes, limits, .. }, mut state) = (&*self.group.0, lock(&self.state));
+        let Shared { open_page_bytes, limits, .. } = &*self.group.0;
+        let mut state = lock(&self.state);
         let held = if is_dictionary { &mut state.dictionary_bytes } else { &mut state.data_bytes };
         open_page_bytes.fetch_sub(std::mem::replace(held, bytes), Ordering::Relaxed);
         if open_page_bytes.fetch_add(bytes, Ordering::Relaxed) + bytes > limits.page_bytes {

@@ -60,8 +60,8 @@ fn peaks_of(group: &Group, leaf: usize) -> Result<Peaks> {
     }
 }
 
-/// The quick way, for text outside lists: the longest entry of the dictionary, or the highest average of a page that
-/// holds its values whole. A batch exceeds that by at most its first and last page. `None` if it does not apply.
+/// Measures text outside lists quickly, by the longest entry of the dictionary or the highest average of a page that holds
+/// its values whole. A batch exceeds that by at most its first and last page. Long values and other encodings give `None`.
 fn length_of_short_values(group: &Group, leaf: usize) -> Result<Option<usize>> {
     let mut longest = 0;
     for page in group.pages(leaf)? {
@@ -119,8 +119,10 @@ fn row_by_row<T: DataType>(group: &Group, leaf: usize, width: usize) -> Result<P
         if levels == 0 {
             break;
         }
-        let texts = values.iter().filter(|_| T::get_physical_type() == Physical::BYTE_ARRAY);
-        let bytes = levels * width + texts.map(|value| value.as_bytes().len()).sum::<usize>();
+        let mut bytes = levels * width;
+        if T::get_physical_type() == Physical::BYTE_ARRAY {
+            bytes += values.iter().map(|value| value.as_bytes().len()).sum::<usize>();
+        }
         if bytes > group.limits().row_bytes {
             return Err(group.refuse(leaf, "a row decodes to", group.limits().row_bytes));
         }

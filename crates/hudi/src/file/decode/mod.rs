@@ -33,9 +33,9 @@ type Batches = BoxStream<'static, Result<RecordBatch>>;
 /// A file that needs more memory than this is refused.
 #[derive(Clone, Copy, Debug)]
 pub struct ReadLimits {
-    /// For one row of one column.
+    /// One row of one column may decode to this many bytes.
     pub row_bytes: usize,
-    /// For the pages that are open at once: a data page and a dictionary of each column, uncompressed.
+    /// The pages that are open at once may take this many bytes. They are a data page and a dictionary of each column, uncompressed.
     pub page_bytes: usize,
 }
 
@@ -52,7 +52,7 @@ struct Decoder {
     limits: ReadLimits,
 }
 
-/// The rows of the columns in `projection`, in the types that `columns` give them.
+/// Decodes the rows of the columns in `projection`, in the types that `columns` give them.
 pub(super) fn batches(
     file: ParquetFile,
     columns: &SchemaDescriptor,

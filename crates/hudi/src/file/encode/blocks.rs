@@ -17,9 +17,11 @@ pub(super) struct Blocks {
 }
 
 impl Blocks {
-    /// These, and then `more`.
+    /// Returns these bytes, and then `more`.
     pub(super) fn followed_by(mut self, more: Self) -> Self {
-        self.full.extend([self.last.into()].into_iter().chain(more.full).chain([more.last.into()]));
+        self.full.push_back(self.last.into());
+        self.full.extend(more.full);
+        self.full.push_back(more.last.into());
         Self { full: self.full, last: Vec::new() }
     }
 }
@@ -59,7 +61,7 @@ impl Length for Blocks {
     }
 }
 
-/// Only as a whole, which is how a chunk is copied into its file.
+/// The bytes can be read only as a whole, which is how a chunk is copied into its file.
 impl ChunkReader for Blocks {
     type T = Self;
 

@@ -2,10 +2,10 @@
 
 /// Values are packed eight at a time.
 const GROUP: usize = 8;
-/// As Java writes them, so that a packed run's header is one byte.
+/// A packed run has at most this many groups, as in Java, so that its header is one byte.
 const MAX_GROUPS: usize = 63;
 
-/// With their length in front.
+/// Appends levels, with their length in bytes in front.
 pub(super) fn encode_levels(levels: &[u8], highest: u8, out: &mut Vec<u8>) {
     let start = out.len() + 4;
     out.resize(start, 0);
@@ -14,14 +14,14 @@ pub(super) fn encode_levels(levels: &[u8], highest: u8, out: &mut Vec<u8>) {
     out[start - 4..start].copy_from_slice(&length.to_le_bytes());
 }
 
-/// With their width in front.
+/// Appends dictionary indices, with their width in bits in front.
 pub(super) fn encode_indices(indices: &[u32], out: &mut Vec<u8>) {
     let width = width_of(indices.iter().fold(1, |bits, index| bits | index));
     out.push(width as u8);
     encode(indices, width, out);
 }
 
-/// The lowest bits come first. The last byte is filled with zeros.
+/// Appends `width` bits of each value, of which the lowest come first. The last byte is filled with zeros.
 pub(super) fn pack<T: Copy + Into<u32>>(values: &[T], width: u32, out: &mut Vec<u8>) {
     let (mut held, mut bits) = (0_u64, 0);
     for &value in values {
@@ -36,21 +36,23 @@ pub(super) fn pack<T: Copy + Into<u32>>(values: &[T], width: u32, out: &mut Vec<
 }
 
 fn encode<T: Copy + Eq + Into<u32>>(mut values: &[T], width: u32, out: &mut Vec<u8>) {
+    // A fold has no early exit, so the compiler compares the whole group at once.
     let repeats = |group: &[T], value: T| group.iter().fold(true, |all, it| all & (*it == value));
     while let Some(&first) = values.first() {
-        let groups = values.chunks(GROUP);
-        let run = groups.clone().take_while(|group| repeats(group, first)).count();
-        let count = if run > 0 { run } else { groups.take(MAX_GROUPS).take_while(|it| !repeats(it, it[0])).count() };
-        let taken;
-        (taken, values) = values.split_at(values.len().min(count * GROUP));
-        if run > 0 {
-            put_varint(taken.len() << 1, out);
+        let equal_groups = values.chunks(GROUP).take_while(|group| repeats(group, first)).count();
+        if equal_groups > 0 {
+            let count = values.len().min(equal_groups * GROUP);
+            put_varint(count << 1, out);
             out.extend_from_slice(&first.into().to_le_bytes()[..width.div_ceil(8) as usize]);
+            values = &values[count..];
         } else {
-            put_varint(count << 1 | 1, out);
-            let end = out.len() + count * width as usize;
-            pack(taken, width, out);
+            let groups = values.chunks(GROUP).take(MAX_GROUPS).take_while(|group| !repeats(group, group[0])).count();
+            let count = values.len().min(groups * GROUP);
+            put_varint(groups << 1 | 1, out);
+            let end = out.len() + groups * width as usize;
+            pack(&values[..count], width, out);
             out.resize(end, 0);
+            values = &values[count..];
         }
     }
 }

@@ -7,30 +7,39 @@ use bytes::Bytes;
 use parquet::basic::{Compression as Codec, Encoding, PageType};
 use parquet::column::page::{CompressedPage, Page, PageWriter};
 use parquet::column::writer::ColumnCloseResult;
-use parquet::file::metadata::{ColumnChunkMetaData, PageEncodingStats};
+use parquet::errors::Result as ParquetResult;
+use parquet::file::metadata::{ColumnChunkMetaData, OffsetIndexBuilder, PageEncodingStats};
+use parquet::file::page_index::offset_index::OffsetIndexMetaData;
 use parquet::file::reader::Length;
-use parquet::file::statistics::Statistics;
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 use parquet::schema::types::ColumnDescPtr;
 
 use super::blocks::Blocks;
+use super::statistics::ChunkStatistics;
 use crate::config::Compression;
 use crate::{Error, Result};
 
 const ZSTD_LEVEL: i32 = 1;
-/// One for each thread that has compressed at the same moment as another.
+/// A compressor is large, so all chunks share them. There are as many as threads have ever compressed at once.
 static IDLE_COMPRESSORS: Mutex<Vec<zstd::bulk::Compressor<'static>>> = Mutex::new(Vec::new());
 
 #[derive(Clone)]
 pub(super) struct Pages {
     compression: Compression,
+    /// The dictionary's page comes first in the file, but it is finished after the pages that use it.
     dictionary: Blocks,
     data: Blocks,
-    /// How many data pages are plain, and how many use the dictionary.
-    plain: usize,
-    indexed: usize,
+    data_pages: Vec<DataPage>,
     stored_bytes: usize,
     uncompressed_bytes: usize,
+}
+
+#[derive(Clone)]
+struct DataPage {
+    encoding: Encoding,
+    slots: usize,
+    rows: usize,
+    stored_bytes: usize,
 }
 
 impl Pages {
@@ -39,24 +48,23 @@ impl Pages {
             compression,
             dictionary: Blocks::default(),
             data: Blocks::default(),
-            plain: 0,
-            indexed: 0,
+            data_pages: Vec::new(),
             stored_bytes: 0,
             uncompressed_bytes: 0,
         }
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.plain + self.indexed == 0
+        self.data_pages.is_empty()
     }
 
-    /// Their size, if `more` bytes compress as the others have.
+    /// Estimates the pages' size, if `more` bytes are added that compress as the others have.
     pub(super) fn stored_bytes_with(&self, more: usize) -> usize {
         self.stored_bytes + (more * self.stored_bytes).checked_div(self.uncompressed_bytes).unwrap_or(more)
     }
 
-    pub(super) fn add(&mut self, body: &[u8], slots: usize, encoding: Encoding) -> Result<()> {
-        self.write(body, |buf| Page::DataPage {
+    pub(super) fn add(&mut self, body: &[u8], encoding: Encoding, slots: usize, rows: usize) -> Result<()> {
+        let stored_bytes = self.write(body, |buf| Page::DataPage {
             buf,
             num_values: slots as u32,
             encoding,
@@ -64,74 +72,100 @@ impl Pages {
             rep_level_encoding: Encoding::RLE,
             statistics: None,
         })?;
-        *(if encoding == Encoding::PLAIN { &mut self.plain } else { &mut self.indexed }) += 1;
+        self.data_pages.push(DataPage { encoding, slots, rows, stored_bytes });
         Ok(())
     }
 
-    /// It is left out if no page uses it.
+    /// Writes the dictionary's page, unless no data page uses it.
     pub(super) fn set_dictionary(&mut self, entries: &[u8], count: usize) -> Result<()> {
-        if self.indexed > 0 {
-            let page = |buf| Page::DictionaryPage {
+        if self.count_of(Encoding::RLE_DICTIONARY) > 0 {
+            let num_values = count as u32;
+            self.write(entries, |buf| Page::DictionaryPage {
                 buf,
-                num_values: count as u32,
+                num_values,
                 encoding: Encoding::PLAIN,
                 is_sorted: false,
-            };
-            self.write(entries, page)?;
+            })?;
         }
         Ok(())
     }
 
+    /// Returns the chunk's bytes, and their description for the footer and the page indexes.
     pub(super) fn finish(
         self,
         column: &ColumnDescPtr,
-        statistics: Option<Statistics>,
-        slots: usize,
-        rows: usize,
-    ) -> Result<(Blocks, ColumnCloseResult)> {
-        // From these counts a reader knows whether the dictionary holds every value, and so may filter by it.
-        let counts = [
-            (PageType::DICTIONARY_PAGE, Encoding::PLAIN, self.indexed.min(1)),
-            (PageType::DATA_PAGE, Encoding::RLE_DICTIONARY, self.indexed),
-            (PageType::DATA_PAGE, Encoding::PLAIN, self.plain),
-        ];
-        let counts = counts.into_iter().filter(|(.., count)| *count > 0);
-        let counts =
-            counts.map(|(page_type, encoding, count)| PageEncodingStats { page_type, encoding, count: count as i32 });
+        statistics: Option<&ChunkStatistics>,
+    ) -> ParquetResult<(Blocks, ColumnCloseResult)> {
+        let counts = self.encoding_counts();
         let codec = match self.compression {
             Compression::Zstd => Codec::ZSTD(Default::default()),
             Compression::Snappy => Codec::SNAPPY,
             Compression::Gzip => Codec::GZIP(Default::default()),
         };
-        let description = ColumnChunkMetaData::builder(column.clone())
+        let mut metadata = ColumnChunkMetaData::builder(column.clone())
             .set_compression(codec)
-            .set_encodings(counts.clone().map(|it| it.encoding).chain([Encoding::RLE]).collect())
-            .set_page_encoding_stats(counts.collect())
+            .set_encodings(counts.iter().map(|count| count.encoding).chain([Encoding::RLE]).collect())
+            .set_page_encoding_stats(counts)
             .set_total_compressed_size(self.stored_bytes as i64)
             .set_total_uncompressed_size(self.uncompressed_bytes as i64)
-            .set_num_values(slots as i64)
-            .set_dictionary_page_offset((self.indexed > 0).then_some(0))
+            .set_num_values(self.data_pages.iter().map(|page| page.slots as i64).sum())
+            .set_dictionary_page_offset((self.dictionary.len() > 0).then_some(0))
             .set_data_page_offset(self.dictionary.len() as i64);
-        let metadata = statistics.into_iter().fold(description, |it, statistics| it.set_statistics(statistics)).build();
+        let mut column_index = None;
+        if let Some(statistics) = statistics {
+            metadata = metadata.set_statistics(statistics.of_chunk(column));
+            column_index = statistics.column_index(column.physical_type())?;
+        }
         let closed = ColumnCloseResult {
             bytes_written: self.stored_bytes as u64,
-            rows_written: rows as u64,
-            metadata: metadata.map_err(Error::encoding)?,
+            rows_written: self.data_pages.iter().map(|page| page.rows as u64).sum(),
+            metadata: metadata.build()?,
             bloom_filter: None,
-            column_index: None,
-            offset_index: None,
+            column_index,
+            offset_index: Some(self.offset_index()),
         };
         Ok((self.dictionary.followed_by(self.data), closed))
     }
 
-    fn write(&mut self, body: &[u8], page: impl FnOnce(Bytes) -> Page) -> Result<()> {
+    /// From these counts a reader knows whether the dictionary holds every value, and so whether it may filter by it.
+    fn encoding_counts(&self) -> Vec<PageEncodingStats> {
+        let indexed = self.count_of(Encoding::RLE_DICTIONARY);
+        let count = |page_type, encoding, count| PageEncodingStats { page_type, encoding, count };
+        let mut counts = vec![
+            count(PageType::DICTIONARY_PAGE, Encoding::PLAIN, indexed.min(1)),
+            count(PageType::DATA_PAGE, Encoding::RLE_DICTIONARY, indexed),
+            count(PageType::DATA_PAGE, Encoding::PLAIN, self.count_of(Encoding::PLAIN)),
+        ];
+        counts.retain(|pages| pages.count > 0);
+        counts
+    }
+
+    fn count_of(&self, encoding: Encoding) -> i32 {
+        self.data_pages.iter().filter(|page| page.encoding == encoding).count() as i32
+    }
+
+    /// Its offsets count from the chunk's start. The `parquet` crate shifts them when it copies the chunk into the file.
+    fn offset_index(&self) -> OffsetIndexMetaData {
+        let mut index = OffsetIndexBuilder::new();
+        let mut offset = self.dictionary.len() as i64;
+        for page in &self.data_pages {
+            index.append_row_count(page.rows as i64);
+            index.append_offset_and_size(offset, page.stored_bytes as i32);
+            offset += page.stored_bytes as i64;
+        }
+        index.build()
+    }
+
+    /// Compresses a page, and returns the bytes that it takes with its header.
+    fn write(&mut self, body: &[u8], page: impl FnOnce(Bytes) -> Page) -> Result<usize> {
         let page = page(compress(self.compression, body).map_err(Error::encoding)?.into());
         let mut sink = TrackedWrite::new(if page.is_data_page() { &mut self.data } else { &mut self.dictionary });
         let written = SerializedPageWriter::new(&mut sink).write_page(CompressedPage::new(page, body.len()));
         let written = written.map_err(Error::encoding)?;
+        sink.flush().map_err(Error::encoding)?;
         self.stored_bytes += written.compressed_size;
         self.uncompressed_bytes += written.uncompressed_size;
-        sink.flush().map_err(Error::encoding)
+        Ok(written.compressed_size)
     }
 }
 

@@ -5,13 +5,13 @@ use std::slice::IterMut;
 use arrow::array::{Array, AsArray};
 use arrow::datatypes::{DataType, Field};
 
-use super::leaf::Leaf;
+use super::chunk::ChunkWriter;
 use crate::{Error, Result};
 
-/// One place in a leaf: a value, or a null or an empty list at some level above it.
+/// One entry of a leaf column. It is a value, or a null or an empty list at some level above it.
 #[derive(Clone, Copy)]
 struct Slot {
-    /// In the array at hand. It means nothing once the slot has stopped short of that array's level.
+    /// The index in the array at hand. It means nothing once the slot has stopped short of that array's level.
     index: u32,
     definition: u8,
     repetition: u8,
@@ -25,7 +25,7 @@ struct Depth {
 }
 
 /// Adds `rows` of a top-level column to as many of `leaves` as it has.
-pub(super) fn column(field: &Field, array: &dyn Array, rows: &[u32], leaves: &mut IterMut<Leaf>) -> Result<()> {
+pub(super) fn column(field: &Field, array: &dyn Array, rows: &[u32], leaves: &mut IterMut<ChunkWriter>) -> Result<()> {
     if array.data_type() != field.data_type() {
         return Err(Error::encoding(format_args!(
             "{} is {}, not {}",
@@ -48,12 +48,14 @@ fn descend(
     array: &dyn Array,
     mut slots: Vec<Slot>,
     mut depth: Depth,
-    leaves: &mut IterMut<Leaf>,
+    leaves: &mut IterMut<ChunkWriter>,
 ) -> Result<()> {
     let is_valid = |slot: &Slot| array.nulls().is_none_or(|nulls| nulls.is_valid(slot.index as usize));
     let mut reaching = slots.iter_mut().filter(|slot| slot.definition == depth.definition);
     if field.is_nullable() {
-        reaching.for_each(|slot| slot.definition += u8::from(is_valid(slot)));
+        for slot in reaching {
+            slot.definition += u8::from(is_valid(slot));
+        }
         depth.definition += 1;
     } else if array.null_count() > 0 && !reaching.all(|slot| is_valid(slot)) {
         return Err(Error::encoding(format_args!("{} is required, and has a null", field.name())));
@@ -97,6 +99,6 @@ fn elements(lists: &[Slot], offsets: &[i32], depth: Depth) -> Vec<Slot> {
     slots
 }
 
-fn next<'a>(leaves: &mut IterMut<'a, Leaf>) -> Result<&'a mut Leaf> {
+fn next<'a>(leaves: &mut IterMut<'a, ChunkWriter>) -> Result<&'a mut ChunkWriter> {
     leaves.next().ok_or_else(|| Error::encoding("the rows have more columns than the file"))
 }
