@@ -18,7 +18,6 @@
 #![warn(missing_docs)]
 
 mod avro;
-mod canonical;
 mod chunk;
 mod columns;
 pub mod debezium;
@@ -41,7 +40,6 @@ mod settings;
 #[cfg(test)]
 mod tests;
 
-pub use canonical::canonical_text;
 pub use chunk::{Chunk, Header, Message, PartitionEnd, RowSchema};
 pub use debezium::clock::{EventClock, Floor};
 pub use debezium::placeholder::Placeholder;
@@ -50,6 +48,7 @@ pub use decoder::first_schema::first_schema;
 pub use error::DecodeError;
 pub use json::syntax::BYTE_ORDER_MARK;
 pub use letter::Letter;
+pub use node::canonical_text;
 pub use parquet::ColumnarRows;
 pub use plan::column::{ColumnPlan, ColumnRole, Origin, plan_columns};
 pub use plan::ownership::Ownership;

@@ -4,20 +4,22 @@
 use std::borrow::Cow;
 use std::cell::RefCell;
 
-use chrono::NaiveDate;
+use chrono::{DateTime, NaiveDate, SecondsFormat};
 use tributary_hudi::schema::Type;
 
 use crate::avro::{self, binary};
-use crate::canonical::canonical_text;
 use crate::columns::column::Column;
-use crate::columns::number::spell_decimal;
+use crate::columns::number::{self, spell_decimal};
 use crate::columns::time::timestamp_text;
 use crate::columns::typed;
 use crate::error::DecodeError;
-use crate::fields::segment::PathSegment;
 use crate::json::reader::{Wrapping, read_text};
 use crate::json::syntax::{for_each_entry, is_tag, unquote};
 use crate::schema::wire::{LogicalType, Wire};
+use crate::settings::path::PathSegment;
+
+/// Numbers are compared to this many digits after the point. Others are compared as their text.
+const COMPARED_SCALE: u8 = 18;
 
 /// A value that still is as its message has it.
 #[derive(Clone, Copy, Debug)]
@@ -268,4 +270,14 @@ impl<'a> Node<'a> {
             None => self.read_into(column),
         }
     }
+}
+
+/// Returns the one spelling of a number, a date or an instant. A condition thus finds a value however either side
+/// writes it. Other text has none.
+pub fn canonical_text(text: &str) -> Option<String> {
+    if let Ok(number) = number::scaled(text, COMPARED_SCALE) {
+        return Some(number.to_string());
+    }
+    let instant = DateTime::parse_from_rfc3339(text).map(|it| it.to_utc().to_rfc3339_opts(SecondsFormat::AutoSi, true));
+    instant.ok().or_else(|| text.parse::<NaiveDate>().ok().map(|day| day.to_string()))
 }

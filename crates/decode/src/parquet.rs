@@ -182,11 +182,8 @@ fn plain<'a>(field: &Field, array: &'a dyn Array) -> (Wire, Encoder<'a>) {
         }
         DataType::FixedSizeBinary(size) => {
             let values = array.as_fixed_size_binary();
-            let wire = Wire::Fixed(
-                Arc::new("".into()),
-                size.unsigned_abs() as usize,
-                if is_uuid(field) { LogicalType::Uuid } else { Plain },
-            );
+            let logical = if is_uuid(field) { LogicalType::Uuid } else { Plain };
+            let wire = Wire::Fixed(Arc::new("".into()), size.unsigned_abs() as usize, logical);
             (wire, Box::new(|row, out| out.extend_from_slice(values.value(row))))
         }
         _ => unsupported("has a Parquet type that no column can hold"),

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::{Schema, SchemaRef};
+use tributary_base::Memory;
 use tributary_hudi::schema::{DELETE_MARKER, Field, Type};
 use tributary_hudi::sizes::fixed_bytes;
 
@@ -14,7 +15,7 @@ use crate::columns::record::Record;
 use crate::debezium::placeholder::Placeholder;
 use crate::error::DecodeError;
 use crate::fields::drops::Drops;
-use crate::fields::names::{Match, Names};
+use crate::fields::names::Names;
 use crate::json::fast;
 use crate::json::reader::{Wrapping, read_text};
 use crate::node::Node;
@@ -44,7 +45,6 @@ pub(crate) struct RowBuilder {
     assigned: Vec<Column>,
     delete_marker: usize,
     rows: usize,
-    budget: SizeBudget,
     /// What a row takes even if it is all null.
     fixed_bytes: usize,
     /// About what the records since the last [`Self::finish`] have taken, whether they were kept or not.
@@ -76,11 +76,10 @@ impl RowBuilder {
             assigned: assigned.into_iter().map(|field| Column::new(&Field { nullable: true, ..field })).collect(),
             delete_marker,
             rows: 0,
-            budget: SizeBudget::default(),
             fixed_bytes,
             decoded_bytes: 0,
         };
-        builder.share_budget();
+        builder.limit_records(Memory::default().record_bytes());
         builder
     }
 
@@ -89,14 +88,9 @@ impl RowBuilder {
         &self.output
     }
 
-    /// Makes a record bad if decoding adds more than these bytes to it.
+    /// Makes a record bad if decoding adds more than these bytes to it. All columns share that one budget.
     pub(crate) fn limit_records(&mut self, bytes: usize) {
-        self.budget = SizeBudget::new(bytes);
-        self.share_budget();
-    }
-
-    fn share_budget(&mut self) {
-        let budget = self.budget.clone();
+        let budget = SizeBudget::new(bytes);
         self.for_each_column(|column| column.budget = budget.clone());
     }
 
@@ -116,8 +110,9 @@ impl RowBuilder {
         self.read.children_mut().iter_mut().chain(&mut self.assigned)
     }
 
+    /// Returns the record whose fields are read. Its columns are the first of [`Self::schema`].
     #[inline]
-    fn record(&mut self) -> &mut Record {
+    pub(crate) fn record(&mut self) -> &mut Record {
         let Values::Record(record) = &mut self.read.values else { unreachable!("it was made as a record") };
         record
     }
@@ -145,11 +140,6 @@ impl RowBuilder {
     pub(crate) fn drop_within(&mut self, name: &str, drops: &Drops) -> Result<(), DecodeError> {
         let column = self.columns().find(|column| column.field.name == name);
         column.map_or(Ok(()), |column| column.drop_within(drops).map_err(|error| error.under(name)))
-    }
-
-    /// From now on, these fields stand in for those that a record lacks.
-    pub(crate) fn set_folder_fields(&mut self, fields: &[(String, Option<String>)]) {
-        self.record().set_folder_fields(fields);
     }
 
     /// Begins a row. With `key_only`, all but the key and the partition fields stay null.
@@ -182,7 +172,7 @@ impl RowBuilder {
         let column = &mut self.assigned[index];
         match value {
             Some(value) => {
-                let read = self.budget.spend(value.size()).and_then(|()| value.convert_into(column));
+                let read = column.budget.spend(value.size()).and_then(|()| value.convert_into(column));
                 read.map_err(|error| error.under(column.name()))?;
             }
             None => column.push_null(),
@@ -212,33 +202,17 @@ impl RowBuilder {
         self.columns().nth(index).is_some_and(|column| column.ends_with_null())
     }
 
-    /// Tells whether a field of the record that has just been read reached a column.
-    #[inline]
-    pub(crate) fn has_filled_a_column(&mut self) -> bool {
-        self.record().has_filled
-    }
-
-    /// Tells whether a record's field of this name reaches the column at `index` in [`Self::schema`].
-    pub(crate) fn is_filled_by(&self, index: usize, name: &str) -> bool {
-        matches!(&self.read.values, Values::Record(record) if record.names.look_up(name).column() == Some(index))
-    }
-
-    /// Tells whether a record's field of this name would count as unknown.
-    pub(crate) fn is_unknown(&self, name: &str) -> bool {
-        matches!(&self.read.values, Values::Record(record) if record.names.look_up(name) == Match::Unknown)
-    }
-
     /// Keeps the row. After an error it must be abandoned.
     #[inline]
     pub(crate) fn end(&mut self) -> Result<(), DecodeError> {
-        self.budget.check_not_exceeded()?;
+        self.read.budget.check_not_exceeded()?;
         self.count_row();
         Ok(())
     }
 
     /// Drops the row that has begun.
     pub(crate) fn abandon(&mut self) {
-        self.decoded_bytes += self.budget.renew();
+        self.decoded_bytes += self.read.budget.renew();
         let rows = self.rows;
         for column in self.roots() {
             column.truncate(rows);
@@ -255,7 +229,7 @@ impl RowBuilder {
 
     #[inline]
     fn count_row(&mut self) {
-        self.decoded_bytes += self.fixed_bytes + self.budget.renew();
+        self.decoded_bytes += self.fixed_bytes + self.read.budget.renew();
         self.rows += 1;
     }
 

@@ -1,7 +1,5 @@
 //! The buffer into which Protobuf and Kafka Connect's JSON are rewritten as Avro.
 
-use std::ops::{Deref, DerefMut};
-
 use tributary_hudi::sizes::VALUE_BYTES;
 
 use crate::columns::budget::too_large;
@@ -9,7 +7,7 @@ use crate::error::DecodeError;
 
 /// A message that is being rewritten as Avro, where every absent field takes a byte.
 pub(crate) struct AvroBuffer<'a> {
-    bytes: &'a mut Vec<u8>,
+    pub(crate) bytes: &'a mut Vec<u8>,
     limit: usize,
 }
 
@@ -30,19 +28,5 @@ impl<'a> AvroBuffer<'a> {
     #[inline]
     pub(crate) fn check_count(&self, values: usize) -> Result<(), DecodeError> {
         if values > self.limit / VALUE_BYTES { Err(too_large(self.limit)) } else { Ok(()) }
-    }
-}
-
-impl Deref for AvroBuffer<'_> {
-    type Target = Vec<u8>;
-
-    fn deref(&self) -> &Vec<u8> {
-        self.bytes
-    }
-}
-
-impl DerefMut for AvroBuffer<'_> {
-    fn deref_mut(&mut self) -> &mut Vec<u8> {
-        self.bytes
     }
 }

@@ -83,7 +83,7 @@ fn read_record(column: &mut Column, fields: &[WireField], input: &mut &[u8]) -> 
     let mut filled = 0;
     let mut inexact = Vec::new();
     for WireField { name, wire } in fields {
-        let found = record.expected(&name.own, slot).unwrap_or_else(|| record.names.find_with_aliases(name));
+        let found = record.predict(&name.own, slot).unwrap_or_else(|| record.names.find_with_aliases(name));
         match record.note(found, slot) {
             Match::Exact(index) => {
                 let field = record.empty_column(index, row)?;

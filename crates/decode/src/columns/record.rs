@@ -21,7 +21,7 @@ pub(crate) struct Record {
     pub(crate) quoted_names: Vec<QuotedName>,
     /// The column that came first last time, then the one that followed each column. Producers keep to one order, so
     /// a name is nearly always compared once and never hashed.
-    expected: Vec<usize>,
+    pub(crate) expected: Vec<usize>,
     pub(crate) unknown_fields: Box<UnknownFields>,
     /// Whether the transform drops it, for each column.
     is_dropped: Vec<bool>,
@@ -87,7 +87,8 @@ impl Record {
         Ok(())
     }
 
-    /// Takes the names and values of a file's folders. Of two that reach one column, the inner one counts.
+    /// Takes the names and values of a file's folders, which from now on stand in for the fields that a record lacks.
+    /// Of two that reach one column, the inner one counts.
     pub(crate) fn set_folder_fields(&mut self, fields: &[(String, Option<String>)]) {
         self.folder_values.clear();
         for (name, text) in fields.iter().rev() {
@@ -97,20 +98,16 @@ impl Record {
         }
     }
 
-    pub(crate) fn has_field(&self, name: &str) -> bool {
-        self.names.is_exact(name)
-    }
-
     /// Returns where the field `name` goes, and expects it at `slot` from now on.
     #[inline]
     pub(crate) fn find(&mut self, name: &str, slot: usize) -> Match {
-        let found = self.expected(name, slot).unwrap_or_else(|| self.names.find(name));
+        let found = self.predict(name, slot).unwrap_or_else(|| self.names.find(name));
         self.note(found, slot)
     }
 
     /// Answers without hashing, if `name` is the one that came at `slot` last time.
     #[inline]
-    pub(crate) fn expected(&self, name: &str, slot: usize) -> Option<Match> {
+    pub(crate) fn predict(&self, name: &str, slot: usize) -> Option<Match> {
         let index = self.expected[slot];
         (self.columns[index].field.name == name).then_some(Match::Exact(index))
     }
@@ -127,11 +124,6 @@ impl Record {
     #[inline]
     pub(crate) fn is_left_out(&self, column: usize) -> bool {
         self.is_dropped[column] || (self.reads_key_only && !self.identifying[column])
-    }
-
-    #[inline]
-    pub(crate) fn expected_after(&self, slot: usize) -> usize {
-        self.expected[slot]
     }
 
     /// Returns the column at `index`, which must have no value for `row` yet.

@@ -102,9 +102,7 @@ impl EventClock {
         let values =
             earlier.iter().flat_map(|clock| [clock.last.map(|last| last.value), clock.floor.map(|floor| floor.value)]);
         let value = values.flatten().max()?;
-        Some(Self {
-            last: None,
-            floor: Some(Floor { value, offset: Offset::default(), occurred_millis: i64::MIN, position: None }),
-        })
+        let floor = Floor { value, offset: Offset::default(), occurred_millis: i64::MIN, position: None };
+        Some(Self { last: None, floor: Some(floor) })
     }
 }

@@ -1,5 +1,6 @@
 //! The columns that Hudi Streamer makes of a change event's metadata.
 
+use strum::{EnumCount, EnumString};
 use tributary_hudi::config::TableConfig;
 use tributary_hudi::schema::{Field, TableSchema, Type};
 
@@ -22,17 +23,20 @@ pub enum EventValue {
 }
 
 /// The fields of an event's `source` that are read. Each connector has some of them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumCount, EnumString)]
+#[strum(serialize_all = "snake_case")]
 pub enum Source {
     /// `connector` names the kind of database.
     Connector,
     /// `name` is what the connector calls the database.
     Name,
     /// `ts_ms` is when the database made the change.
+    #[strum(serialize = "ts_ms")]
     Time,
     /// `snapshot` tells a snapshot's row from a change.
     Snapshot,
     /// `txId` names PostgreSQL's transaction.
+    #[strum(serialize = "txId")]
     TransactionId,
     /// `lsn` is the position in PostgreSQL's log.
     Lsn,
@@ -47,6 +51,7 @@ pub enum Source {
     /// `file` names MySQL's log file.
     File,
     /// `pos` is the position in that file.
+    #[strum(serialize = "pos")]
     Position,
     /// `row` counts the rows at that position.
     Row,
@@ -54,31 +59,6 @@ pub enum Source {
     CommitLsn,
     /// `commit_scn` is the commit's position in Oracle's log.
     CommitScn,
-}
-
-impl Source {
-    pub(super) const COUNT: usize = Self::CommitScn as usize + 1;
-
-    pub(super) fn named(name: &str) -> Option<Self> {
-        Some(match name {
-            "connector" => Self::Connector,
-            "name" => Self::Name,
-            "ts_ms" => Self::Time,
-            "snapshot" => Self::Snapshot,
-            "txId" => Self::TransactionId,
-            "lsn" => Self::Lsn,
-            "sequence" => Self::Sequence,
-            "xmin" => Self::Xmin,
-            "server_id" => Self::ServerId,
-            "gtid" => Self::Gtid,
-            "file" => Self::File,
-            "pos" => Self::Position,
-            "row" => Self::Row,
-            "commit_lsn" => Self::CommitLsn,
-            "commit_scn" => Self::CommitScn,
-            _ => return None,
-        })
-    }
 }
 
 /// A column that is filled from an event's metadata.

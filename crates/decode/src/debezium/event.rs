@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use strum::EnumCount;
+
 use super::columns::{EventValue, Source};
 use crate::error::DecodeError;
 use crate::node::Node;
@@ -54,7 +56,7 @@ impl<'a> Event<'a> {
         let mut source = [None; Source::COUNT];
         if let Some(origin) = origin {
             origin.for_each_field(|name, value| {
-                if let Some(field) = Source::named(name) {
+                if let Ok(field) = name.parse::<Source>() {
                     source[field as usize] = Some(value);
                 }
             })?;

@@ -19,6 +19,7 @@ use crate::chunk::{Chunk, Message, RowSchema};
 use crate::debezium::clock::EventClock;
 use crate::debezium::event::Event;
 use crate::error::DecodeError;
+use crate::fields::names::Match;
 use crate::likeness;
 use crate::plan::column::ColumnPlan;
 use crate::plan::ownership::Ownership;
@@ -97,7 +98,7 @@ impl Decoder {
 
     /// Returns the names in the transform that have matched a field of some record's schema.
     pub fn matched_names(&self) -> &BTreeSet<String> {
-        self.names.matched()
+        &self.names.matched
     }
 
     /// Turns a message's value into JSON if it is a columnar file's row, which has no bytes of its own.
@@ -151,7 +152,10 @@ impl Decoder {
             if self.row_decoder.rows.decoded_bytes() >= BATCH_BYTES {
                 break;
             }
-            let Decoded { form, fault } = self.decode_one(chunk, message, row);
+            let Decoded { form, fault } = self.decode_one(chunk, message, row).unwrap_or_else(|error| {
+                self.tested.push(&[]);
+                Decoded { form: Form::Unreadable, fault: Some(error.into()) }
+            });
             if fault.is_some() || form == Form::Nothing {
                 self.row_decoder.rows.push_nulls();
             }
@@ -172,7 +176,8 @@ impl Decoder {
             notes.faults.insert(0, refusal.into());
         }
         let mut unknown_fields = rows.unknown_fields();
-        for name in self.folders.names().filter(|name| rows.is_unknown(name) && !forms.is_empty()) {
+        let names = &rows.record().names;
+        for name in self.folders.names().filter(|name| names.look_up(name) == Match::Unknown && !forms.is_empty()) {
             unknown_fields.entry(name.to_owned()).or_insert(forms.len() as u64);
         }
         Ok(Records {
@@ -187,23 +192,16 @@ impl Decoder {
     fn enter_folder(&mut self, chunk: &Chunk) {
         let (Some(file), Some(source)) = (&chunk.file, self.partitions.first()) else { return };
         self.folders = FolderFields::of(&source.stream, file);
-        self.row_decoder.rows.set_folder_fields(&self.folders.0);
+        self.row_decoder.rows.record().set_folder_fields(&self.folders.0);
         for name in self.folders.names() {
             self.names.learn_folder(name);
         }
     }
 
-    /// Adds what the conditions test. It also adds the row, unless it returns a fault or [`Form::Nothing`].
+    /// Adds what the conditions test, and then the row unless it has a fault or is of [`Form::Nothing`]. After an error
+    /// it has added neither.
     #[inline]
-    fn decode_one(&mut self, chunk: &Chunk, message: &Message, row: usize) -> Decoded {
-        self.try_decode_one(chunk, message, row).unwrap_or_else(|error| {
-            self.tested.push(&[]);
-            Decoded { form: Form::Unreadable, fault: Some(error.into()) }
-        })
-    }
-
-    #[inline]
-    fn try_decode_one(&mut self, chunk: &Chunk, message: &Message, row: usize) -> Result<Decoded, DecodeError> {
+    fn decode_one(&mut self, chunk: &Chunk, message: &Message, row: usize) -> Result<Decoded, DecodeError> {
         let value = self.documents.value(chunk, message, &mut self.value_scratch)?;
         if value.is_none() && !self.settings.deletes_on_tombstone {
             self.tested.push(&[]);

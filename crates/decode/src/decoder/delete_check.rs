@@ -12,16 +12,20 @@ use crate::plan::column::{ColumnPlan, Origin};
 use crate::row_builder::RowBuilder;
 use crate::settings::path::Path;
 
+const KEY_OMITTED: &str = "a delete must name every key field, also one that is null";
+const PARTITION_OMITTED: &str =
+    "a delete must name its row's partition, also if that is null, unless index.scope is Global";
+
 /// The fields that a delete must name, although an upsert need not.
 pub(crate) struct DeleteCheck(Vec<OptionalField>);
 
 struct OptionalField {
     /// Its index among the decoded fields.
     index: usize,
-    name: String,
     origin: Origin,
     has_default: bool,
-    is_key: bool,
+    /// The fault of a delete that leaves it out.
+    refusal: DecodeError,
 }
 
 impl DeleteCheck {
@@ -41,13 +45,8 @@ impl DeleteCheck {
                 && (field.nullable || has_default)
                 && let Some(index) = plan.index_in(decoded)
             {
-                fields.push(OptionalField {
-                    index,
-                    name: field.name.clone(),
-                    origin: origin.clone(),
-                    has_default,
-                    is_key,
-                });
+                let refusal = DecodeError::new(if is_key { KEY_OMITTED } else { PARTITION_OMITTED }).under(&field.name);
+                fields.push(OptionalField { index, origin: origin.clone(), has_default, refusal });
             }
         }
         Self(fields)
@@ -64,7 +63,8 @@ impl DeleteCheck {
             let is_omitted = match (&field.origin, record) {
                 _ if !field.has_default && !rows.is_null(field.index) => false,
                 (Origin::Field, Some(record)) => {
-                    let fills = |name: &str| rows.is_filled_by(field.index, name);
+                    let names = &rows.record().names;
+                    let fills = |name: &str| names.look_up(name).column() == Some(field.index);
                     !folders.names().any(fills) && !record.has_field(fills)?
                 }
                 (Origin::Path(Path::Value(path)), Some(record)) => {
@@ -73,20 +73,9 @@ impl DeleteCheck {
                 _ => true,
             };
             if is_omitted {
-                return Err(field.omitted());
+                return Err(field.refusal.clone());
             }
         }
         Ok(())
-    }
-}
-
-impl OptionalField {
-    fn omitted(&self) -> DecodeError {
-        let why = if self.is_key {
-            "a delete must name every key field, also one that is null"
-        } else {
-            "a delete must name its row's partition, also if that is null, unless index.scope is Global"
-        };
-        DecodeError::new(why).under(&self.name)
     }
 }

@@ -159,7 +159,7 @@ impl DocumentReader {
                 let message = types.get(&message_path(&mut body)?);
                 let message =
                     message.ok_or_else(|| DecodeError::new(format!("schema {id} has no such message type")))?;
-                message.to_avro(body, &mut AvroBuffer::new(&mut scratch.rewritten, self.max_record_bytes))?;
+                message.fields.to_avro(body, &mut AvroBuffer::new(&mut scratch.rewritten, self.max_record_bytes))?;
                 Ok(scratch.document(&message.wire, ProducerSchema::Wire, None))
             }
             RegisteredSchema::Json(json) if is(Encoding::Json) => {
@@ -273,10 +273,9 @@ impl Scratch {
             _ => false,
         };
         if !is_held {
-            self.schema = None;
+            self.schema = Some(variant(Arc::clone(wire)));
         }
-        let schema = &*self.schema.get_or_insert_with(|| variant(Arc::clone(wire)));
-        let (ProducerSchema::Wire(wire) | ProducerSchema::Columnar(wire)) = schema else {
+        let Some(schema @ (ProducerSchema::Wire(wire) | ProducerSchema::Columnar(wire))) = &self.schema else {
             unreachable!("it holds `wire`")
         };
         Document { root: Node::Avro(wire, body.unwrap_or(&self.rewritten)), schema: Some(schema) }

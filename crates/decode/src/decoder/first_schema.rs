@@ -19,19 +19,11 @@ pub async fn first_schema(
     topic: &str,
     chunk: Option<(&Chunk, &[Partition])>,
 ) -> Result<Option<TableSchema>> {
-    if let Some((chunk, partitions)) = chunk {
-        return from_messages(settings, chunk, partitions).await;
-    }
-    let Some(registry) = &settings.registry else { return Ok(None) };
-    let Some(schema) = registry.latest_of_topic(topic).await? else { return Ok(None) };
-    table_schema(&schema, Vec::new(), settings).map(Some)
-}
-
-async fn from_messages(
-    settings: &RecordSettings,
-    chunk: &Chunk,
-    partitions: &[Partition],
-) -> Result<Option<TableSchema>> {
+    let Some((chunk, partitions)) = chunk else {
+        let Some(registry) = &settings.registry else { return Ok(None) };
+        let Some(schema) = registry.latest_of_topic(topic).await? else { return Ok(None) };
+        return table_schema(&schema, Vec::new(), settings).map(Some);
+    };
     let mut documents = DocumentReader::new(settings, &[]);
     let mut scratch = Scratch::default();
     documents.prepare(chunk, partitions).await?;

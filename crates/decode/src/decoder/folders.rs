@@ -8,7 +8,7 @@ use crate::fields::names::is_same_name;
 const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
 
 /// Names and values, from the outermost folder on.
-#[derive(Default, PartialEq, Eq)]
+#[derive(Default)]
 pub(crate) struct FolderFields(pub(crate) Vec<(String, Option<String>)>);
 
 impl FolderFields {

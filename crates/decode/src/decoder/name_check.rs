@@ -24,14 +24,13 @@ struct Name {
     readings: Vec<Vec<String>>,
     /// `drop` reaches into lists, and other paths do not.
     is_dropped: bool,
-    /// Whether a schema of its root has been seen.
-    has_met_a_schema: bool,
 }
 
 /// Tracks which of the transform's names have matched a field so far.
 pub(crate) struct NameCheck {
     unmatched: Vec<Name>,
-    matched: BTreeSet<String>,
+    /// The names that have matched, as they are written.
+    pub(crate) matched: BTreeSet<String>,
     is_debezium: bool,
     /// The schemas that the value and the key had last, which the names need not be checked against again.
     last_schemas: [Option<ProducerSchema>; 2],
@@ -50,24 +49,12 @@ impl NameCheck {
                 Path::Key(fields) if !fields.is_optional => (Part::Key, fields.to_vec()),
                 _ => continue,
             };
-            unmatched.push(Name {
-                text: path.to_string(),
-                root,
-                readings: vec![reading],
-                is_dropped: false,
-                has_met_a_schema: false,
-            });
+            unmatched.push(Name { text: path.to_string(), root, readings: vec![reading], is_dropped: false });
         }
         let is_event_column = |text: &str| is_debezium && event_value(text).is_some();
         for text in settings.transform.drop.iter().filter(|text| !text.ends_with(OPTIONAL) && !is_event_column(text)) {
             let readings = readings_of_drop(text, is_debezium).iter().map(|reading| in_row(reading)).collect();
-            unmatched.push(Name {
-                text: text.clone(),
-                root: Part::Value,
-                readings,
-                is_dropped: true,
-                has_met_a_schema: false,
-            });
+            unmatched.push(Name { text: text.clone(), root: Part::Value, readings, is_dropped: true });
         }
         Self { unmatched, matched: BTreeSet::new(), is_debezium, last_schemas: [None, None] }
     }
@@ -75,11 +62,6 @@ impl NameCheck {
     #[inline]
     pub(crate) fn is_done(&self) -> bool {
         self.unmatched.is_empty()
-    }
-
-    /// Returns the names that have matched, as they are written.
-    pub(crate) fn matched(&self) -> &BTreeSet<String> {
-        &self.matched
     }
 
     /// Takes in the names that matched in earlier sessions.
@@ -93,9 +75,6 @@ impl NameCheck {
             return;
         }
         *last = Some(schema.clone());
-        for name in self.unmatched.iter_mut().filter(|name| name.root == root) {
-            name.has_met_a_schema = true;
-        }
         self.mark_matched(|name| {
             let is_in_schema = |path: &Vec<String>| match schema {
                 ProducerSchema::Wire(wire) | ProducerSchema::Columnar(wire) => is_in_wire(wire, path, name.is_dropped),
@@ -118,7 +97,8 @@ impl NameCheck {
 
     /// Returns the problem with the first name that the schemas so far all lack.
     pub(crate) fn refusal(&self) -> Option<Problem> {
-        let Name { text, is_dropped, .. } = self.unmatched.iter().find(|name| name.has_met_a_schema)?;
+        let has_met_a_schema = |name: &&Name| self.last_schemas[name.root as usize].is_some();
+        let Name { text, is_dropped, .. } = self.unmatched.iter().find(has_met_a_schema)?;
         let setting = if *is_dropped { "transform.drop" } else { "the transform" };
         Some(Reason::InvalidSpec.because(format_args!(
             "{setting} names {text}, which matches no field in the records' schema. Correct it, or write it as \

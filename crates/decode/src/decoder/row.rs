@@ -137,7 +137,7 @@ impl RowDecoder {
     /// A record that has just been read and has filled no column would become a row of nulls and defaults.
     #[inline]
     fn require_filled(&mut self, record: Node<'_>) -> Result<(), DecodeError> {
-        if self.rows.has_filled_a_column() || !self.reads_values {
+        if self.rows.record().has_filled || !self.reads_values {
             return Ok(());
         }
         for path in self.settings.transform.assigned_value_paths() {

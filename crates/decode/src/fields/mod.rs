@@ -2,5 +2,4 @@
 
 pub(crate) mod drops;
 pub(crate) mod names;
-pub(crate) mod segment;
 pub(crate) mod unknown;

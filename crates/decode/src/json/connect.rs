@@ -56,38 +56,38 @@ pub(crate) fn to_avro(wire: &Wire, json: Option<&str>, out: &mut AvroBuffer) -> 
     out.check_size()?;
     let json = json.filter(|json| *json != "null");
     // Every value is a union with null, so its branch comes first.
-    put_long(out, json.is_some().into());
+    put_long(out.bytes, json.is_some().into());
     let Some(json) = json else { return Ok(()) };
     match wire.present() {
-        Wire::Boolean => out.push(json.parse::<bool>().map_err(unfit)?.into()),
-        Wire::Int(_) | Wire::Long(_) => put_long(out, number::integer(json).map_err(unfit)?),
-        Wire::Float => out.extend(number::float::<f32>(&unquote(json)?).map_err(unfit)?.to_le_bytes()),
-        Wire::Double => out.extend(number::float::<f64>(&unquote(json)?).map_err(unfit)?.to_le_bytes()),
-        Wire::Text(_) if json.starts_with('"') => put_bytes(out, unquote(json)?.as_bytes()),
+        Wire::Boolean => out.bytes.push(json.parse::<bool>().map_err(unfit)?.into()),
+        Wire::Int(_) | Wire::Long(_) => put_long(out.bytes, number::integer(json).map_err(unfit)?),
+        Wire::Float => out.bytes.extend(number::float::<f32>(&unquote(json)?).map_err(unfit)?.to_le_bytes()),
+        Wire::Double => out.bytes.extend(number::float::<f64>(&unquote(json)?).map_err(unfit)?.to_le_bytes()),
+        Wire::Text(_) if json.starts_with('"') => put_bytes(out.bytes, unquote(json)?.as_bytes()),
         Wire::Bytes(LogicalType::Decimal { scale, .. }) if !json.starts_with('"') => {
             let scale = u8::try_from(*scale).map_err(unfit)?;
-            put_bytes(out, &number::decimal(json, 38, scale).map_err(unfit)?.to_be_bytes());
+            put_bytes(out.bytes, &number::decimal(json, 38, scale).map_err(unfit)?.to_be_bytes());
         }
-        Wire::Bytes(_) => put_bytes(out, &base64(json)?),
+        Wire::Bytes(_) => put_bytes(out.bytes, &base64(json)?),
         Wire::VariableDecimal => {
             let (unscaled, scale) = variable_decimal(json)?;
-            put_long(out, scale.into());
-            put_bytes(out, &unscaled);
+            put_long(out.bytes, scale.into());
+            put_bytes(out.bytes, &unscaled);
         }
         Wire::List(element) => {
             for item in serde_json::from_str::<Vec<&RawValue>>(json).map_err(unfit)? {
-                put_long(out, 1);
+                put_long(out.bytes, 1);
                 to_avro(element, Some(item.get()), out)?;
             }
-            put_long(out, 0);
+            put_long(out.bytes, 0);
         }
         Wire::Map(value) => {
             for (key, item) in entries(json)? {
-                put_long(out, 1);
-                put_bytes(out, key.as_bytes());
+                put_long(out.bytes, 1);
+                put_bytes(out.bytes, key.as_bytes());
                 to_avro(value, Some(item.get()), out)?;
             }
-            put_long(out, 0);
+            put_long(out.bytes, 0);
         }
         Wire::Record(_, fields) if json.starts_with('{') => record_to_avro(fields, json, out)?,
         Wire::Unsupported(_) => {}

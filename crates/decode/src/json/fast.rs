@@ -58,7 +58,7 @@ impl<'a> Cursor<'a> {
         let mut filled = 0;
         let mut has_more = self.open(b'{', b'}')?;
         while has_more {
-            let expected = record.expected_after(slot);
+            let expected = record.expected[slot];
             let index = if self.eat_name(&record.quoted_names[expected], &record.columns[expected].field.name) {
                 expected
             } else {

@@ -11,7 +11,7 @@ use super::syntax::{Key, invalid_json, is_tag, unquote};
 use super::{decimal, union};
 use crate::columns::column::{Column, MapEntries, Values};
 use crate::columns::record::{Inexact, Record};
-use crate::columns::scalar;
+use crate::columns::{scalar, typed};
 use crate::error::DecodeError;
 use crate::fields::names::Match;
 use crate::fields::unknown::NameId;
@@ -82,7 +82,7 @@ impl<'de> DeserializeSeed<'de> for ValueReader<'_> {
                 read.map_err(|error| inner.take(&error))
             }
             (Some(b'['), _) => Err(self.column.mismatch("an array")),
-            _ => read_literal(self.column, text),
+            _ => unquote(text).and_then(|literal| scalar::read_parsed(self.column, &literal)),
         };
         read.map_err(|error| self.errors.raise(error))
     }
@@ -97,11 +97,7 @@ impl<'de> Visitor<'de> for ValueReader<'_> {
     }
 
     fn visit_unit<E: de::Error>(self) -> Result<(), E> {
-        if !self.column.accepts_null {
-            return self.refuse("null");
-        }
-        self.column.push_null();
-        Ok(())
+        typed::null(self.column).map_err(|error| self.errors.raise(error))
     }
 
     fn visit_bool<E: de::Error>(self, _: bool) -> Result<(), E> {
@@ -167,22 +163,13 @@ impl<'a> ValueReader<'a> {
         if object.next_key_seed(Key(|key: &str| is_tag(&self.column.field, key)))? != Some(true) {
             return self.refuse("an object");
         }
-        object.next_value_seed(ValueReader {
-            column: self.column,
-            wrapping: Wrapping::Refused,
-            errors: self.errors,
-        })?;
+        let wrapped = ValueReader { column: self.column, wrapping: Wrapping::Refused, errors: self.errors };
+        object.next_value_seed(wrapped)?;
         match object.next_key_seed(Key(|_: &str| ()))? {
             Some(()) => self.refuse("an object"),
             None => Ok(()),
         }
     }
-}
-
-/// Adds a JSON number, boolean or string, given as it is in the message, to a column of fixed width.
-#[inline]
-fn read_literal(column: &mut Column, literal: &str) -> Result<(), DecodeError> {
-    scalar::read_parsed(column, &unquote(literal)?)
 }
 
 /// What a key of an object means for a record.

@@ -38,8 +38,7 @@ fn wrapped_member<'a>(members: &[Column], text: &'a str) -> Result<Option<(usize
         return Ok(None);
     }
     let tagged = |key: &str| {
-        let is_field = members.iter().any(|member| matches!(&member.values, Values::Record(it) if it.has_field(key)));
-        if is_field {
+        if members.iter().any(|member| matches!(&member.values, Values::Record(it) if it.names.is_exact(key))) {
             return None;
         }
         let exact = members.iter().position(|member| member.field.union_tag() == key);
@@ -96,7 +95,7 @@ fn fit(member: &Column, text: &str, has_one_object_member: bool) -> Result<Optio
     let first = text.bytes().next().unwrap_or_default();
     if let (b'{', Values::Record(record)) = (first, &member.values) {
         let mut knows_all = true;
-        for_each_entry(text, |key| record.has_field(key), |known, _| knows_all &= known)?;
+        for_each_entry(text, |key| record.names.is_exact(key), |known, _| knows_all &= known)?;
         // Skipping unknown fields must not pass one member's value off as another's.
         return Ok(if knows_all { Some(Fit::Natural) } else { has_one_object_member.then_some(Fit::LastResort) });
     }

@@ -20,11 +20,11 @@ const BITS_32: u64 = 5;
 /// One message type of a `.proto` file, with the plan for rewriting its messages.
 pub(crate) struct MessageType {
     pub(crate) wire: Arc<Wire>,
-    pub(super) fields: Fields,
+    pub(crate) fields: Fields,
 }
 
 /// A message's fields, by rising number.
-pub(super) struct Fields(pub(super) Vec<FieldPlan>);
+pub(crate) struct Fields(pub(super) Vec<FieldPlan>);
 
 pub(super) struct FieldPlan {
     pub(super) number: u32,
@@ -82,14 +82,8 @@ enum Value<'a> {
 
 type Occurrence<'a> = (u32, Value<'a>);
 
-impl MessageType {
-    pub(crate) fn to_avro(&self, message: &[u8], out: &mut AvroBuffer) -> DecodeResult {
-        self.fields.to_avro(message, out)
-    }
-}
-
 impl Fields {
-    fn to_avro(&self, message: &[u8], out: &mut AvroBuffer) -> DecodeResult {
+    pub(crate) fn to_avro(&self, message: &[u8], out: &mut AvroBuffer) -> DecodeResult {
         let mut found = occurrences(message, self.0.len(), out)?;
         if self.0.iter().any(|field| field.one_of.is_some()) {
             self.keep_last_of_each_one_of(&mut found);
@@ -120,7 +114,7 @@ impl FieldPlan {
             _ if matches!(self.kind, Kind::Skipped) => return Ok(()),
             Shape::Implicit => return self.kind.merged_to_avro(values, out),
             Shape::Optional => {
-                put_long(out, (!values.is_empty()).into());
+                put_long(out.bytes, (!values.is_empty()).into());
                 return if values.is_empty() { Ok(()) } else { self.kind.merged_to_avro(values, out) };
             }
             Shape::Repeated => values.iter().try_for_each(|(_, value)| self.kind.items_to_avro(*value, out))?,
@@ -132,13 +126,13 @@ impl FieldPlan {
                 }
                 for (key, value) in entries {
                     out.check_size()?;
-                    put_long(out, 1);
-                    put_bytes(out, &key);
+                    put_long(out.bytes, 1);
+                    put_bytes(out.bytes, &key);
                     self.kind.to_avro(value, out)?;
                 }
             }
         }
-        put_long(out, 0);
+        put_long(out.bytes, 0);
         Ok(())
     }
 }
@@ -160,7 +154,7 @@ impl Kind {
     fn items_to_avro(&self, value: Value, out: &mut AvroBuffer) -> DecodeResult {
         let mut item = |value| {
             out.check_size()?;
-            put_long(out, 1);
+            put_long(out.bytes, 1);
             self.to_avro(Some(value), out)
         };
         let wire_type = match self {
@@ -182,16 +176,16 @@ impl Kind {
     fn to_avro(&self, value: Option<Value>, out: &mut AvroBuffer) -> DecodeResult {
         let bytes = || value.map_or(Ok(&[][..]), Value::bytes);
         match self {
-            Self::Float => out.extend((Self::Fixed32.integer(value)? as u32).to_le_bytes()),
-            Self::Double => out.extend((Self::Fixed64.integer(value)? as u64).to_le_bytes()),
-            Self::Boolean => out.push((self.integer(value)? != 0).into()),
-            Self::Uint64 | Self::Fixed64 => put_bytes(out, &self.integer(value)?.to_be_bytes()),
-            Self::Bytes => put_bytes(out, bytes()?),
+            Self::Float => out.bytes.extend((Self::Fixed32.integer(value)? as u32).to_le_bytes()),
+            Self::Double => out.bytes.extend((Self::Fixed64.integer(value)? as u64).to_le_bytes()),
+            Self::Boolean => out.bytes.push((self.integer(value)? != 0).into()),
+            Self::Uint64 | Self::Fixed64 => put_bytes(out.bytes, &self.integer(value)?.to_be_bytes()),
+            Self::Bytes => put_bytes(out.bytes, bytes()?),
             Self::Enum(names) => {
                 let number = Self::Int32.integer(value)? as i32;
                 match names.binary_search_by_key(&number, |(known, _)| *known) {
-                    Ok(index) => put_bytes(out, names[index].1.as_bytes()),
-                    Err(_) => put_bytes(out, number.to_string().as_bytes()),
+                    Ok(index) => put_bytes(out.bytes, names[index].1.as_bytes()),
+                    Err(_) => put_bytes(out.bytes, number.to_string().as_bytes()),
                 }
             }
             Self::Message(fields) => fields.to_avro(bytes()?, out)?,
@@ -200,11 +194,11 @@ impl Kind {
             Self::Date => date_to_avro(bytes()?, out)?,
             Self::Decimal => {
                 let found = occurrences(bytes()?, 3, out)?;
-                put_long(out, number_of(&found, 3)?);
-                put_bytes(out, last(&found, 1).map_or(Ok(&[0][..]), Value::bytes)?);
+                put_long(out.bytes, number_of(&found, 3)?);
+                put_bytes(out.bytes, last(&found, 1).map_or(Ok(&[0][..]), Value::bytes)?);
             }
             Self::Skipped => {}
-            _ => put_long(out, self.integer(value)? as i64),
+            _ => put_long(out.bytes, self.integer(value)? as i64),
         }
         Ok(())
     }
@@ -254,8 +248,8 @@ fn timestamp_to_avro(message: &[u8], out: &mut AvroBuffer) -> DecodeResult {
     let nanos = i128::from(seconds) * 1_000_000_000 + i128::from(fraction);
     // It is a union of microseconds and nanoseconds, since 64 bits of the latter span only six centuries.
     let (member, value) = if nanos % 1000 == 0 { (0, nanos / 1000) } else { (1, nanos) };
-    put_long(out, member);
-    put_long(out, value.try_into().map_err(|_| DecodeError::new("a timestamp is out of range"))?);
+    put_long(out.bytes, member);
+    put_long(out.bytes, value.try_into().map_err(|_| DecodeError::new("a timestamp is out of range"))?);
     Ok(())
 }
 
@@ -268,7 +262,7 @@ fn date_to_avro(message: &[u8], out: &mut AvroBuffer) -> DecodeResult {
         _ => None,
     };
     let date = date.ok_or_else(|| DecodeError::new("a date is not a whole one"))?;
-    put_long(out, date.to_epoch_days().into());
+    put_long(out.bytes, date.to_epoch_days().into());
     Ok(())
 }
 

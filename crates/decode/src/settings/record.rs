@@ -6,7 +6,7 @@ use tributary_ledger::Definition;
 
 use super::formats::{Decimals, Timestamps};
 use super::path::Path;
-use super::transform::Transform;
+use super::transform::{Transform, readings_of_drop};
 use crate::debezium::columns::event_value;
 use crate::debezium::placeholder::Placeholder;
 use crate::fields::drops::Drops;
@@ -75,8 +75,9 @@ impl RecordSettings {
         self.transform.operand_of(column).is_some() || (self.is_debezium && event_value(column).is_some())
     }
 
+    /// Returns what `drop` leaves out of a record's value.
     pub(crate) fn drops(&self) -> Drops {
-        self.transform.drops(self.is_debezium)
+        Drops::new(self.transform.drop.iter().flat_map(|written| readings_of_drop(written, self.is_debezium)))
     }
 
     /// Tells whether `drop` has exactly this name. Only that drops a column which is assigned, since a record's field

@@ -3,9 +3,7 @@
 
 use tributary_hudi::schema::Field;
 
-use super::path::{OPTIONAL, Path};
-use crate::fields::drops::Drops;
-use crate::fields::segment::{PathSegment, column_named};
+use super::path::{OPTIONAL, Path, PathSegment, column_named};
 
 /// The rules by which a writer makes the table's rows of its records.
 #[derive(Clone, Debug, Default)]
@@ -104,11 +102,6 @@ impl Transform {
 
     pub(crate) fn operand_of(&self, field: &str) -> Option<&Operand> {
         self.set.iter().find(|assignment| assignment.field == field).map(|assignment| &assignment.operand)
-    }
-
-    /// Returns what `drop` leaves out of a record's value.
-    pub(crate) fn drops(&self, is_debezium: bool) -> Drops {
-        Drops::new(self.drop.iter().flat_map(|written| readings_of_drop(written, is_debezium)))
     }
 }
 

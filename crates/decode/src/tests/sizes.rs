@@ -101,7 +101,7 @@ fn rewriting_as_avro_stops_at_the_limit() {
     let fields: String = (1..=100).map(|number| format!("double c{number} = {number};")).collect();
     let proto = format!("syntax = 'proto3'; message Row {{ repeated Item list = 1; }} message Item {{ {fields} }}");
     let types = protobuf::schema::compile(&proto, Vec::new()).unwrap();
-    let error = types[&vec![0]].to_avro(&[0x0a, 0].repeat(100_000), &mut AvroBuffer::new(&mut bytes, LIMIT));
+    let error = types[&vec![0]].fields.to_avro(&[0x0a, 0].repeat(100_000), &mut AvroBuffer::new(&mut bytes, LIMIT));
     assert!(error.unwrap_err().why.contains("limit of 1 MiB") && bytes.len() < 3 * LIMIT);
 
     let fields: Value = (0..100).map(|number| json!({"field": format!("c{number}"), "type": "int64"})).collect();
