@@ -36,7 +36,10 @@ impl ConnectFiles {
     }
 
     fn add(&mut self, path: &str) {
-        let Some((at, last)) = parse(path).filter(|_| !is_temporary(path)) else { return };
+        if is_temporary(path) {
+            return;
+        }
+        let Some((at, last)) = parse(path) else { return };
         match last {
             Some(last) => {
                 self.files += 1;
@@ -63,9 +66,7 @@ impl ConnectFiles {
     /// Lists the partitions that have no file, though a higher one has.
     pub fn gaps(&self) -> Vec<Partition> {
         let highest: BTreeMap<&str, i32> = self.offsets.keys().map(|at| (at.stream.as_str(), at.number)).collect();
-        let all = highest.into_iter().flat_map(|(topic, highest)| {
-            (0..highest).map(move |partition| Partition { stream: topic.to_owned(), number: partition })
-        });
+        let all = highest.into_iter().flat_map(|(topic, end)| (0..end).map(move |it| Partition::new(topic, it)));
         all.filter(|at| !self.offsets.contains_key(at)).collect()
     }
 
@@ -86,7 +87,7 @@ fn parse(path: &str) -> Option<(Partition, Option<i64>)> {
         _ => return None,
     };
     let partition = i32::try_from(partition).ok().filter(|partition| *partition < MAX_PARTITIONS)?;
-    Some((Partition { stream: topic.to_owned(), number: partition }, last))
+    Some((Partition::new(topic, partition), last))
 }
 
 #[cfg(test)]

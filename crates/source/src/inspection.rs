@@ -54,8 +54,11 @@ pub async fn inspect(
     for (Tail { partition, .. }, verdict) in tails.into_iter().zip(verdicts) {
         let Some(position) = checkpoint.position.get_mut(&partition) else { continue };
         if let Verdict::Undecided(problem) = verdict {
-            let stall = truncation(&partition, position)?.filter(|_| !skips_losses);
-            findings.held.insert(partition, stall.map_or(problem, |loss| loss.problem));
+            let why = match truncation(&partition, position)? {
+                Some(loss) if !skips_losses => loss.problem,
+                _ => problem,
+            };
+            findings.held.insert(partition, why);
             continue;
         }
         note_verdict(state, &partition, position, &verdict)?;

@@ -1,11 +1,13 @@
 //! The kinds of source, and what must be known of each without connecting to it.
 
 use serde::{Deserialize, Serialize};
+use strum::{EnumString, IntoStaticStr};
 use tributary_ledger::{Offset, Partition};
 
 /// A kind of source.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, EnumString, IntoStaticStr)]
 #[serde(rename_all = "camelCase")]
+#[strum(serialize_all = "camelCase")]
 pub enum Kind {
     /// A stream is a topic, and an offset's index is Kafka's offset.
     #[default]
@@ -15,20 +17,15 @@ pub enum Kind {
 }
 
 impl Kind {
-    const ALL: [Self; 2] = [Self::Kafka, Self::Files];
-
     /// Returns the name under which checkpoints store the kind. It never changes.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Kafka => "kafka",
-            Self::Files => "files",
-        }
+        self.into()
     }
 
     /// Returns the kind that a checkpoint names. A later release's kind comes with a ledger feature, which stops this
     /// release before it gets here.
     pub fn named(name: &str) -> Self {
-        Self::ALL.into_iter().find(|kind| kind.name() == name).unwrap_or_default()
+        name.parse().unwrap_or_default()
     }
 
     /// Returns the unit in which distances are counted, such as a lag or the effect of a reset.

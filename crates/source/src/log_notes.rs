@@ -52,14 +52,6 @@ impl LogNotes {
     }
 }
 
-impl LeaderEpoch {
-    /// Returns what is known once a record of the epoch `number` has been read at `offset`.
-    pub(crate) fn after_record(known: Option<Self>, number: i32, offset: Offset) -> Self {
-        let from = known.filter(|known| known.number == number).map_or(offset, |known| known.from);
-        Self { number, from, to: offset.next() }
-    }
-}
-
 /// Adds to `notes` what `found` knows about the same position.
 pub fn merge_notes(notes: &mut Notes, found: &Notes) -> Result<()> {
     notes.complete_from(found);

@@ -248,9 +248,8 @@ impl Resolver<'_> {
             Seek::HudiStreamer => self.offsets_of_streamer().await?,
             Seek::ConnectFiles(location) => {
                 let files = ConnectFiles::scan(&self.folders.open("connectFiles.location", location)?).await?;
-                self.source
-                    .offsets_of(&files.for_topics(location, |it| self.state.streams.contains_key(it))?.offsets)
-                    .await?
+                let files = files.for_topics(location, |topic| self.state.streams.contains_key(topic))?;
+                self.source.offsets_of(&files.offsets).await?
             }
         };
         if let Some(unknown) = offsets.keys().find(|partition| partitions.binary_search(partition).is_err()) {

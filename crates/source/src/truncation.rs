@@ -38,7 +38,8 @@ impl Tail {
     pub fn pass(&mut self, message: &Message) {
         self.next = message.offset.next();
         if let Some(number) = message.leader_epoch {
-            self.epoch = Some(LeaderEpoch::after_record(self.epoch, number, message.offset));
+            let from = self.epoch.filter(|known| known.number == number).map_or(message.offset, |known| known.from);
+            self.epoch = Some(LeaderEpoch { number, from, to: self.next });
         }
     }
 

@@ -56,29 +56,8 @@ fn hash(text: &str) -> u128 {
 pub async fn require_whole_journals(table: &Storage, writer_id: &str, position: &Position) -> Result<()> {
     if Kind::named(&position.kind) == Kind::Files {
         for (folder, stream) in &position.streams {
-            require_whole_journal(table, writer_id, folder, stream).await?;
+            Journal::new(table.clone(), writer_id, folder, Host::system("")).require_whole(stream).await?;
         }
-    }
-    Ok(())
-}
-
-async fn require_whole_journal(
-    table: &Storage,
-    writer_id: &str,
-    folder: &str,
-    position: &StreamPosition,
-) -> Result<()> {
-    let journal = Journal::new(table.clone(), writer_id, folder, Host::system(""));
-    let known = journal.read_all().await?;
-    if !position.is_of(&known.id) {
-        let why =
-            format_args!("the journal that writer {writer_id} has read from is gone. Put it back, or reset the writer");
-        return Err(Error::damaged(&journal.folder, why).into());
-    }
-    // The summary may stand in for pages that are still to be read.
-    let read = position.partitions.values().map(|at| at.offset.segment.unsigned_abs()).sum::<u64>();
-    for place in known.ends.partition_point(|end| *end <= read)..known.ends.len() {
-        journal.require_page(place).await?;
     }
     Ok(())
 }
@@ -86,14 +65,8 @@ async fn require_whole_journal(
 impl Journal {
     pub(super) fn new(table: Storage, writer_id: &str, location: &str, host: Host) -> Self {
         let folder = format!(".hoodie/.aux/tributary/files/{:032x}", hash(&format!("{writer_id} {location}")));
-        Self {
-            table,
-            writer_id: writer_id.to_owned(),
-            folder,
-            host,
-            known: Mutex::default(),
-            files: watch::Sender::default(),
-        }
+        let writer_id = writer_id.to_owned();
+        Self { table, writer_id, folder, host, known: Mutex::default(), files: watch::Sender::default() }
     }
 
     /// Its id, and how many files it has.
@@ -138,6 +111,23 @@ impl Journal {
         Ok(known)
     }
 
+    /// Fails if its writer, which is at `position`, would miss a page.
+    async fn require_whole(&self, position: &StreamPosition) -> Result<()> {
+        let Self { writer_id, folder, .. } = self;
+        let known = self.read_all().await?;
+        if !position.is_of(&known.id) {
+            let why =
+                format!("the journal that writer {writer_id} has read from is gone. Put it back, or reset the writer");
+            return Err(Error::damaged(folder, why).into());
+        }
+        // The summary may stand in for pages that are still to be read.
+        let read = position.partitions.values().map(|at| at.offset.segment.unsigned_abs()).sum::<u64>();
+        for page in known.ends.partition_point(|end| *end <= read)..known.ends.len() {
+            self.require_page(page).await?;
+        }
+        Ok(())
+    }
+
     pub(super) async fn append(&self, mut paths: Vec<String>) -> Result<()> {
         let known = &mut *self.known.lock().await;
         loop {
@@ -157,10 +147,10 @@ impl Journal {
     pub(super) async fn paths_from(&self, number: u64) -> Result<Vec<String>> {
         _ = self.files.subscribe().wait_for(|files| *files > number).await;
         let known = self.known.lock().await;
-        let place = known.ends.partition_point(|end| *end <= number);
-        let first = place.checked_sub(1).map_or(0, |before| known.ends[before]);
+        let page = known.ends.partition_point(|end| *end <= number);
+        let first = page.checked_sub(1).map_or(0, |before| known.ends[before]);
         drop(known);
-        Ok(self.require_page(place).await?.paths.into_iter().skip((number - first) as usize).collect())
+        Ok(self.require_page(page).await?.paths.into_iter().skip((number - first) as usize).collect())
     }
 
     /// The number of the file at `path`, if it has one.
@@ -169,8 +159,8 @@ impl Journal {
             return Ok(None);
         }
         let ends = self.known.lock().await.ends.clone();
-        for (place, end) in ends.into_iter().enumerate().rev() {
-            let paths = self.require_page(place).await?.paths;
+        for (page, end) in ends.into_iter().enumerate().rev() {
+            let paths = self.require_page(page).await?.paths;
             if let Some(later) = paths.iter().rev().position(|listed| listed == path) {
                 return Ok(end.checked_sub(later as u64 + 1));
             }
@@ -213,11 +203,8 @@ impl Journal {
 
     async fn read_page(&self, number: usize) -> Result<Option<Page>> {
         let path = self.page_path(number);
-        self.table
-            .get_if_present(&path)
-            .await?
-            .map(|json| from_versioned_json(&path, &json, FORMAT_VERSION))
-            .transpose()
+        let Some(json) = self.table.get_if_present(&path).await? else { return Ok(None) };
+        from_versioned_json(&path, &json, FORMAT_VERSION).map(Some)
     }
 
     async fn require_page(&self, number: usize) -> Result<Page> {

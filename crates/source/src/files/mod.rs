@@ -1,8 +1,8 @@
 //! A folder of files as a [`Source`].
 //!
 //! Modification times cannot say which files are new: they tie, and a file may appear with an old one. So each file
-//! gets a number when it is first seen, in a journal beside the ledger, and each file is
-//! one segment of the folder's one partition.
+//! gets a number when it is first seen, in a journal beside the ledger, and each file is one segment of the folder's
+//! one partition.
 
 mod journal;
 mod reader;
@@ -58,10 +58,8 @@ pub struct FileSettings {
 
 /// Reads each file of a folder once, in the order in which the files are found.
 pub struct FileSource {
-    folder: Storage,
+    settings: Arc<FileSettings>,
     pattern: GlobMatcher,
-    format: FileFormat,
-    memory: Memory,
     journal: Arc<Journal>,
     next_listing: Mutex<Instant>,
 }
@@ -69,21 +67,23 @@ pub struct FileSource {
 impl FileSource {
     /// Checks the settings. It makes no request until it is used.
     pub fn new(settings: FileSettings, host: Host) -> Result<Self> {
-        let FileSettings { folder, pattern, format, table, writer_id, memory } = settings;
-        let glob = GlobBuilder::new(&pattern).literal_separator(true).build();
+        let FileSettings { folder, pattern, table, writer_id, .. } = &settings;
+        let glob = GlobBuilder::new(pattern).literal_separator(true).build();
         let glob = glob.map_err(|error| Reason::InvalidSpec.because(format_args!("source.files.pattern: {error}")))?;
-        let journal = Arc::new(Journal::new(table, &writer_id, folder.location(), host));
-        let (pattern, next_listing) = (glob.compile_matcher(), Mutex::new(Instant::now()));
-        Ok(Self { folder, pattern, format, memory, journal, next_listing })
+        let journal = Arc::new(Journal::new(table.clone(), writer_id, folder.location(), host));
+        let next_listing = Mutex::new(Instant::now());
+        Ok(Self { settings: Arc::new(settings), pattern: glob.compile_matcher(), journal, next_listing })
     }
 
     /// Numbers the files that are new, oldest first.
     async fn discover(&self) -> Result<()> {
         let (mut new, mut table_folders) = (Vec::new(), BTreeMap::new());
-        let mut objects = self.folder.stream_all();
+        let mut objects = self.settings.folder.stream_all();
         while let Some(object) = objects.try_next().await? {
-            let path = self.folder.relative(&object.location);
-            table_folders.extend(table_of(path));
+            let path = self.settings.folder.relative(&object.location);
+            if let Some((folder, format)) = table_of(path) {
+                table_folders.insert(folder, format);
+            }
             if object.size > 0 && !is_temporary(path) && self.pattern.is_match(path) && !self.journal.has(path).await {
                 new.push((object.last_modified, path.to_owned()));
             }
@@ -107,18 +107,18 @@ impl Source for FileSource {
         let (id, files) = self.journal.state().await;
         let partitions = [(0, Offset::start_of(0)..Offset::start_of(files.cast_signed()))].into();
         let stream = StreamState { id, partitions, ..StreamState::default() };
-        let streams = [(self.folder.location().to_owned(), stream)].into();
+        let streams = [(self.settings.folder.location().to_owned(), stream)].into();
         Ok(SourceState { kind: Kind::Files, id: String::new(), streams })
     }
 
     async fn open(&self, positions: &[(Partition, Offset)]) -> Result<Box<dyn Reader>> {
         let offset = positions.first().map(|(_, offset)| *offset).unwrap_or_default();
-        Ok(Box::new(reader::start(self.folder.clone(), self.format, self.memory, Arc::clone(&self.journal), offset)))
+        Ok(Box::new(reader::start(Arc::clone(&self.settings), Arc::clone(&self.journal), offset)))
     }
 
     /// A row is named as in a dead letter: the file stands for the topic, and its row from 0 for the offset.
     async fn offsets_of(&self, listed: &ListedOffsets) -> Result<Offsets> {
-        let folder = self.folder.location();
+        let folder = self.settings.folder.location();
         let [(Partition { stream: path, number: 0 }, &row)] = Vec::from_iter(listed)[..] else {
             return Err(Reason::InvalidSpec.because("a files source takes one offset: a file, partition 0 and a row"));
         };
@@ -131,7 +131,7 @@ impl Source for FileSource {
         } else {
             Offset { segment: file, index: row }
         };
-        Ok([(Partition { stream: folder.to_owned(), number: 0 }, offset)].into())
+        Ok([(Partition::new(folder, 0), offset)].into())
     }
 }
 

@@ -9,15 +9,14 @@ use futures::{StreamExt, TryStreamExt, stream};
 use serde::de::IgnoredAny;
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
-use tributary_base::{HOW_TO_RAISE, Memory, Problem, Reason, Result, compute};
+use tributary_base::{HOW_TO_RAISE, Problem, Reason, Result, compute};
 use tributary_decode::{BYTE_ORDER_MARK, Chunk, ColumnarRows, DecodeError, Message, PartitionEnd, RowSchema, likeness};
 use tributary_hudi::Error;
 use tributary_hudi::file::{BATCH_ROWS, ParquetFile, ReadLimits};
 use tributary_ledger::Offset;
-use tributary_storage::Storage;
 
-use super::FileFormat;
 use super::journal::Journal;
+use super::{FileFormat, FileSettings};
 use crate::source::Reader;
 
 const FILES_AHEAD: usize = 8;
@@ -36,24 +35,11 @@ impl Reader for FileReader {
     }
 }
 
-pub(super) fn start(
-    folder: Storage,
-    format: FileFormat,
-    memory: Memory,
-    journal: Arc<Journal>,
-    offset: Offset,
-) -> FileReader {
+pub(super) fn start(settings: Arc<FileSettings>, journal: Arc<Journal>, wanted: Offset) -> FileReader {
     let (sender, chunks) = mpsc::channel(1);
     let task = tokio::spawn(async move {
-        let mut feed = Feed {
-            folder,
-            memory,
-            sender,
-            wanted: offset,
-            next: Offset::start_of(offset.segment),
-            path: String::new(),
-        };
-        if let Err(problem) = feed.run(format, &journal).await {
+        let mut feed = Feed { settings, sender, wanted, next: Offset::start_of(wanted.segment), path: String::new() };
+        if let Err(problem) = feed.run(&journal).await {
             _ = feed.sender.send(Err(problem)).await;
         }
     });
@@ -67,8 +53,7 @@ enum Opened {
 }
 
 struct Feed {
-    folder: Storage,
-    memory: Memory,
+    settings: Arc<FileSettings>,
     sender: mpsc::Sender<Result<Chunk>>,
     /// The first offset to hand over.
     wanted: Offset,
@@ -78,12 +63,12 @@ struct Feed {
 }
 
 impl Feed {
-    async fn run(&mut self, format: FileFormat, journal: &Journal) -> Result<()> {
+    async fn run(&mut self, journal: &Journal) -> Result<()> {
         loop {
             let paths = journal.paths_from(self.next.segment.unsigned_abs()).await?;
-            let folder = self.folder.clone();
+            let settings = Arc::clone(&self.settings);
             let mut files =
-                stream::iter(paths).map(move |path| open(folder.clone(), path, format)).buffered(FILES_AHEAD);
+                stream::iter(paths).map(move |path| open(Arc::clone(&settings), path)).buffered(FILES_AHEAD);
             while let Some((path, opened)) = files.try_next().await? {
                 let end = Offset::start_of(self.next.segment + 1);
                 self.path = path;
@@ -105,6 +90,7 @@ impl Feed {
     }
 
     async fn read_lines(&mut self, size: u64, first_range: Bytes) -> tributary_hudi::Result<()> {
+        let row_bytes = self.settings.memory.record_bytes();
         let (mut fetched, mut text) = (first_range.len() as u64, Vec::from(first_range));
         loop {
             let is_last = fetched >= size;
@@ -117,14 +103,11 @@ impl Feed {
             } else if self.next < self.wanted {
                 // A line that is passed over may be of any length, and only its end counts.
                 partial.clear();
-            } else if partial.len() > self.memory.record_bytes() {
-                let (row, mib) = (self.next.index + 1, self.memory.record_bytes() >> 20);
-                return Err(Error::invalid(format!(
-                    "{} row {row}: it is larger than the limit of {mib} MiB",
-                    self.path
-                )));
+            } else if partial.len() > row_bytes {
+                let (path, row, mib) = (&self.path, self.next.index + 1, row_bytes >> 20);
+                return Err(Error::invalid(format!("{path} row {row}: it is larger than the limit of {mib} MiB")));
             }
-            let more = self.folder.get_range(&self.path, fetched..size.min(fetched + RANGE_BYTES)).await?;
+            let more = self.settings.folder.get_range(&self.path, fetched..size.min(fetched + RANGE_BYTES)).await?;
             fetched += RANGE_BYTES;
             text = partial;
             text.extend_from_slice(&more);
@@ -140,8 +123,11 @@ impl Feed {
                 self.send(Chunk { bytes, messages, ..Chunk::default() }).await;
                 first = start;
             }
-            let message = self.next_message(start - first..start - first + line.len())?;
-            messages.extend(message.filter(|_| !line.trim_ascii().is_empty()));
+            if let Some(message) = self.next_message(start - first..start - first + line.len())?
+                && !line.trim_ascii().is_empty()
+            {
+                messages.push(message);
+            }
             start += line.len();
         }
         text.drain(..first);
@@ -150,7 +136,8 @@ impl Feed {
     }
 
     async fn read_rows(&mut self, file: ParquetFile) -> tributary_hudi::Result<()> {
-        let limits = ReadLimits { row_bytes: self.memory.record_bytes(), page_bytes: self.memory.process_bytes / 4 };
+        let memory = self.settings.memory;
+        let limits = ReadLimits { row_bytes: memory.record_bytes(), page_bytes: memory.process_bytes / 4 };
         let mut batches = file.read_as_stored(limits)?;
         let mut row_schema = None;
         while let Some(rows) = batches.try_next().await? {
@@ -169,7 +156,9 @@ impl Feed {
             if self.next >= self.wanted {
                 columnar.append_as_avro(row, &mut bytes);
             }
-            messages.extend(self.next_message(start..bytes.len())?);
+            if let Some(message) = self.next_message(start..bytes.len())? {
+                messages.push(message);
+            }
         }
         let row_schema = Some(schema.get_or_insert_with(|| columnar.into_schema()).clone());
         Ok(Chunk { bytes, messages, row_schema, ..Chunk::default() })
@@ -193,19 +182,19 @@ impl Feed {
     }
 }
 
-async fn open(folder: Storage, path: String, format: FileFormat) -> Result<(String, Opened)> {
+async fn open(settings: Arc<FileSettings>, path: String) -> Result<(String, Opened)> {
+    let folder = &settings.folder;
     let gone = || format!("{path} was deleted before it was read: put it back, or an empty file in its place");
     let size = folder.head_if_present(&path).await?.ok_or_else(|| Reason::SourceChanged.because(gone()))?.size;
-    let opened = match format {
-        _ if size == 0 => Ok(Opened::Empty),
-        FileFormat::Parquet => ParquetFile::open(&folder, &path, 0..size).await.map(Opened::Parquet),
-        FileFormat::JsonLines => folder
-            .get_range(&path, 0..size.min(RANGE_BYTES))
-            .await
-            .map(|first_range| Opened::Text { size, first_range })
-            .map_err(Error::from),
+    let opened = match settings.format {
+        _ if size == 0 => Opened::Empty,
+        FileFormat::Parquet => Opened::Parquet(ParquetFile::open(folder, &path, 0..size).await.map_err(unreadable)?),
+        FileFormat::JsonLines => {
+            let first_range = folder.get_range(&path, 0..size.min(RANGE_BYTES)).await;
+            Opened::Text { size, first_range: first_range.map_err(|error| unreadable(error.into()))? }
+        }
     };
-    Ok((path, opened.map_err(unreadable)?))
+    Ok((path, opened))
 }
 
 /// A file in another format is no run of bad records. As dead letters, its pieces would count as read and be of no use.

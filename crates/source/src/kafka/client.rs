@@ -9,8 +9,9 @@ use rdkafka::client::OAuthToken;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, Consumer as _, ConsumerContext};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
-use rdkafka::{ClientConfig, ClientContext};
+use rdkafka::{ClientConfig, ClientContext, Offset as KafkaOffset, TopicPartitionList};
 use tributary_base::{Problem, Reason, Result};
+use tributary_ledger::Partition;
 
 use super::fetch_size::Received;
 use super::settings::refused;
@@ -100,14 +101,18 @@ pub(super) fn create(settings: &KafkaSettings, group: Option<&str>) -> Result<Co
 
 /// `config` is that of `settings`, with changes.
 pub(super) fn create_with(mut config: ClientConfig, settings: &KafkaSettings, group: Option<&str>) -> Result<Consumer> {
-    config.extend(group.map(|group| ("group.id".to_owned(), group.to_owned())));
+    if let Some(group) = group {
+        config.set("group.id", group);
+    }
     let signer = if let Some(Sasl::MskIam(signer)) = &settings.sasl { Some(signer.clone()) } else { None };
     let consumer: Consumer = config.create_with_context(Context { signer, ..Context::default() }).map_err(refused)?;
     // It connects only once its request for a first token has been served.
-    match consumer.context().signer.as_ref().and_then(|_| serve_events(&consumer)) {
-        Some((RDKafkaErrorCode::Authentication, why)) => Err(Reason::AuthenticationFailed.because(why)),
-        _ => Ok(consumer),
+    if consumer.context().signer.is_some()
+        && let Some((RDKafkaErrorCode::Authentication, why)) = serve_events(&consumer)
+    {
+        return Err(Reason::AuthenticationFailed.because(why));
     }
+    Ok(consumer)
 }
 
 /// Passes on the client's queued log lines, and returns the latest error that it reported since the last call.
@@ -120,6 +125,21 @@ pub(super) fn serve_events(consumer: &Consumer) -> Option<(RDKafkaErrorCode, Str
             return context.last_error.lock().unwrap_or_else(PoisonError::into_inner).take();
         }
     }
+}
+
+/// Lists partitions with their offsets, as librdkafka takes them.
+pub(super) fn partition_list<'a>(
+    offsets: impl Iterator<Item = (&'a Partition, KafkaOffset)>,
+) -> Result<TopicPartitionList, KafkaError> {
+    let mut list = TopicPartitionList::new();
+    for (partition, offset) in offsets {
+        list.add_partition_offset(&partition.stream, partition.number, offset)?;
+    }
+    Ok(list)
+}
+
+pub(super) fn code_of(error: KafkaError) -> RDKafkaErrorCode {
+    error.rdkafka_error_code().unwrap_or(RDKafkaErrorCode::Fail)
 }
 
 pub(super) fn unreachable(settings: &KafkaSettings, detail: impl Display) -> Problem {

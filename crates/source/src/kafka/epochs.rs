@@ -6,28 +6,28 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
+use rdkafka::Offset as KafkaOffset;
 use rdkafka::consumer::Consumer as _;
 use rdkafka::error::RDKafkaErrorCode;
-use rdkafka::{Offset as KafkaOffset, TopicPartitionList};
 use tributary_base::{Reason, Result};
 use tributary_ledger::{Offset, Partition};
 
 use super::client::{self, Consumer};
 use super::native::{self, FetchQueue, Fetched};
-use super::{KafkaSettings, describe};
+use super::{KafkaSettings, cluster};
 use crate::source::EpochEnd;
 
 const BEYOND_ANY_LOG: i64 = i64::MAX / 2;
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 const SEEK_LIMIT: Duration = Duration::from_secs(2);
 
-/// Blocks for up to [`describe::TIME_LIMIT`]. A partition that does not answer by then is left out.
+/// Blocks for up to [`cluster::TIME_LIMIT`]. A partition that does not answer by then is left out.
 pub(super) fn ends(settings: &KafkaSettings, epochs: BTreeMap<Partition, i32>) -> Result<Vec<(Partition, EpochEnd)>> {
     // A partition's end shows only when a fetch comes back empty, and tuning may let that wait for long.
     let mut settings = settings.clone();
     settings.config.insert("fetch.wait.max.ms".into(), "50".into());
     let consumer = client::create(&settings, Some(&settings.group_id))?;
-    let answers = ask(&consumer, epochs, Instant::now() + describe::TIME_LIMIT);
+    let answers = ask(&consumer, epochs, Instant::now() + cluster::TIME_LIMIT);
     // Closing a client can take as long as an unanswered request.
     std::thread::spawn(move || drop(consumer));
     answers.map_err(|code| Reason::Internal.because(format_args!("cannot ask for leader epochs: {code}")))
@@ -38,21 +38,16 @@ fn ask(
     mut open: BTreeMap<Partition, i32>,
     deadline: Instant,
 ) -> Result<Vec<(Partition, EpochEnd)>, RDKafkaErrorCode> {
-    let code_of = |error: rdkafka::error::KafkaError| error.rdkafka_error_code().unwrap_or(RDKafkaErrorCode::Fail);
-    let queue = FetchQueue::new(consumer, open.keys().map(|at| (at.stream.as_str(), at.number)))?;
-    let mut assignment = TopicPartitionList::new();
-    for at in open.keys() {
-        assignment.add_partition_offset(&at.stream, at.number, KafkaOffset::End).map_err(code_of)?;
-    }
-    consumer.assign(&assignment).map_err(code_of)?;
+    let queue = FetchQueue::new(consumer, open.keys())?;
+    let assignment = client::partition_list(open.keys().map(|at| (at, KafkaOffset::End)));
+    assignment.and_then(|assignment| consumer.assign(&assignment)).map_err(client::code_of)?;
 
     let (mut sought, mut answers, mut fetched) = (BTreeSet::new(), Vec::new(), Vec::new());
     while !open.is_empty() && Instant::now() < deadline {
         client::serve_events(consumer);
         queue.take(1, POLL_INTERVAL, &mut fetched);
         for event in fetched.drain(..) {
-            let topic = String::from_utf8_lossy(event.topic()).into_owned();
-            let at = Partition { stream: topic, number: event.partition() };
+            let at = Partition::new(String::from_utf8_lossy(event.topic()), event.partition());
             let Some(&epoch) = open.get(&at) else { continue };
             if !sought.contains(&at) {
                 // Its first event shows that librdkafka has found the end. Until then, that lookup would undo a seek.

@@ -1,11 +1,10 @@
 //! Kafka as a [`Source`], through librdkafka.
 
 mod client;
-mod describe;
+mod cluster;
 mod embedded;
 mod epochs;
 mod fetch_size;
-mod groups;
 mod msk;
 mod native;
 mod reader;
@@ -14,14 +13,14 @@ mod settings;
 mod tests;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use tributary_base::{Reason, Result};
 use tributary_ledger::{Offset, Partition};
 
-use self::describe::Describer;
+use self::cluster::Cluster;
 pub use self::embedded::EmbeddedBroker;
 pub use self::msk::MskIam;
 use self::reader::KafkaReader;
@@ -34,24 +33,21 @@ const DESCRIBE_LIMIT: Duration = Duration::from_secs(12);
 
 /// Reads the topics of one Kafka cluster.
 pub struct KafkaSource {
-    settings: Arc<KafkaSettings>,
-    describer: Arc<Describer>,
-    /// Apart from the describer, so that a group that refuses us is no fault of the source.
-    mirror: Arc<Mutex<Option<client::Consumer>>>,
+    cluster: Arc<Cluster>,
 }
 
 impl KafkaSource {
     /// Checks the settings. It connects to nothing until it is used.
     pub fn new(settings: KafkaSettings) -> Result<Self> {
         native::keep_openssl_at_exit();
-        let settings = Arc::new(settings.checked()?);
-        Ok(Self { describer: Arc::new(Describer::new(Arc::clone(&settings))), settings, mirror: Arc::default() })
+        Ok(Self { cluster: Arc::new(Cluster::new(settings.checked()?)) })
     }
 
-    async fn ask<T: Send + 'static>(&self, blocking: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-        match tokio::time::timeout(DESCRIBE_LIMIT, tokio::task::spawn_blocking(blocking)).await {
+    async fn ask<T: Send + 'static>(&self, blocking: impl FnOnce(&Cluster) -> Result<T> + Send + 'static) -> Result<T> {
+        let cluster = Arc::clone(&self.cluster);
+        match tokio::time::timeout(DESCRIBE_LIMIT, tokio::task::spawn_blocking(move || blocking(&cluster))).await {
             Ok(finished) => finished.map_err(|error| Reason::Internal.because(error))?,
-            Err(_) => Err(client::unreachable(&self.settings, "no answer in time")),
+            Err(_) => Err(client::unreachable(&self.cluster.settings, "no answer in time")),
         }
     }
 }
@@ -59,8 +55,7 @@ impl KafkaSource {
 #[async_trait]
 impl Source for KafkaSource {
     async fn describe(&self) -> Result<SourceState> {
-        let describer = Arc::clone(&self.describer);
-        self.ask(move || describer.describe()).await
+        self.ask(Cluster::describe).await
     }
 
     async fn epoch_ends(&self, asked: &[(Partition, i32)]) -> Result<Vec<EpochEnd>> {
@@ -69,37 +64,35 @@ impl Source for KafkaSource {
         while !waiting.is_empty() {
             // A client can seek each partition to one place only, so its further epochs wait for later rounds.
             let mut round = BTreeMap::new();
-            waiting.retain(|&place| *round.entry(&asked[place].0).or_insert(place) != place);
-            let epochs = round.values().map(|&place| asked[place].clone()).collect();
-            let settings = Arc::clone(&self.settings);
-            for (partition, end) in self.ask(move || epochs::ends(&settings, epochs)).await? {
+            waiting.retain(|&index| *round.entry(&asked[index].0).or_insert(index) != index);
+            let epochs = round.values().map(|&index| asked[index].clone()).collect();
+            for (partition, end) in self.ask(move |cluster| epochs::ends(&cluster.settings, epochs)).await? {
                 answers[round[&partition]] = end;
             }
-            waiting.retain(|&place| answers[round[&asked[place].0]] != EpochEnd::NoAnswer);
+            waiting.retain(|&index| answers[round[&asked[index].0]] != EpochEnd::NoAnswer);
         }
         Ok(answers)
     }
 
     async fn offsets_at(&self, millis: i64, partitions: &[Partition]) -> Result<Offsets> {
-        let (describer, partitions) = (Arc::clone(&self.describer), partitions.to_vec());
-        self.ask(move || describer.offsets_at(millis, &partitions)).await
+        let partitions = partitions.to_vec();
+        self.ask(move |cluster| cluster.offsets_at(millis, &partitions)).await
     }
 
     async fn offsets_of_group(&self, group: &str, partitions: &[Partition]) -> Result<Offsets> {
-        let (settings, group, partitions) = (Arc::clone(&self.settings), group.to_owned(), partitions.to_vec());
-        self.ask(move || groups::committed(&settings, &group, &partitions)).await
+        let (group, partitions) = (group.to_owned(), partitions.to_vec());
+        self.ask(move |cluster| cluster.offsets_of_group(&group, &partitions)).await
     }
 
     async fn mirror(&self, offsets: &Offsets) -> Result<()> {
-        let (settings, kept, offsets) = (Arc::clone(&self.settings), Arc::clone(&self.mirror), offsets.clone());
-        let commit =
-            move || groups::commit(&settings, &mut kept.lock().unwrap_or_else(PoisonError::into_inner), &offsets);
+        let (cluster, offsets) = (Arc::clone(&self.cluster), offsets.clone());
         // With no limit of ours, a commit cannot land after the next one, and none pile up during an outage.
-        tokio::task::spawn_blocking(commit).await.map_err(|error| Reason::Internal.because(error))?
+        tokio::task::spawn_blocking(move || cluster.mirror(&offsets))
+            .await
+            .map_err(|error| Reason::Internal.because(error))?
     }
 
     async fn open(&self, positions: &[(Partition, Offset)]) -> Result<Box<dyn Reader>> {
-        let positions = positions.iter().map(|(partition, offset)| (partition.clone(), offset.index)).collect();
-        Ok(Box::new(KafkaReader::start(Arc::clone(&self.settings), positions)?))
+        Ok(Box::new(KafkaReader::start(Arc::clone(&self.cluster.settings), positions.to_vec())?))
     }
 }

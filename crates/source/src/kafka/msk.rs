@@ -1,18 +1,19 @@
 //! Amazon MSK's IAM login: the token is a presigned URL, which the broker has IAM verify.
 
-use std::fmt::Write as _;
-
 use aws_lc_rs::hmac;
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use chrono::{DateTime, Utc};
 use object_store::aws::{AwsCredential, AwsCredentialProvider};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use rdkafka::client::OAuthToken;
 use sha2::{Digest, Sha256};
 use tokio::runtime::Handle;
 
 const SERVICE: &str = "kafka-cluster";
 const LIFETIME_SECONDS: i64 = 900;
+/// A signed query escapes all but the characters that RFC 3986 calls unreserved.
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 /// An AWS identity for Amazon MSK.
 #[derive(Clone)]
@@ -58,8 +59,9 @@ fn presigned_url(region: &str, credential: &AwsCredential, now: DateTime<Utc>) -
         ("X-Amz-Security-Token", credential.token.clone()),
         ("X-Amz-SignedHeaders", Some("host".into())),
     ];
-    let query = sorted_parameters.into_iter().filter_map(|(name, value)| Some(format!("{name}={}", escaped(&value?))));
-    let query = query.collect::<Vec<_>>().join("&");
+    let pair =
+        |(name, value): (&str, Option<String>)| Some(format!("{name}={}", utf8_percent_encode(&value?, ESCAPED)));
+    let query = sorted_parameters.into_iter().filter_map(pair).collect::<Vec<_>>().join("&");
 
     let request = format!("GET\n/\n{query}\nhost:{host}\n\nhost\n{:x}", Sha256::digest(""));
     let signed = format!("AWS4-HMAC-SHA256\n{time}\n{}\n{:x}", scope.join("/"), Sha256::digest(request));
@@ -67,14 +69,5 @@ fn presigned_url(region: &str, credential: &AwsCredential, now: DateTime<Utc>) -
         hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &key), text.as_bytes()).as_ref().to_vec()
     };
     let key = scope.into_iter().fold(format!("AWS4{}", credential.secret_key).into_bytes(), sign);
-    let mut url = format!("https://{host}/?{query}&X-Amz-Signature=");
-    sign(key, &signed).iter().for_each(|byte| _ = write!(url, "{byte:02x}"));
-    url + "&User-Agent=tributary"
-}
-
-fn escaped(text: &str) -> String {
-    let is_unreserved = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.~".contains(&byte);
-    text.bytes()
-        .map(|byte| if is_unreserved(byte) { char::from(byte).into() } else { format!("%{byte:02X}") })
-        .collect()
+    format!("https://{host}/?{query}&X-Amz-Signature={}&User-Agent=tributary", hex::encode(sign(key, &signed)))
 }

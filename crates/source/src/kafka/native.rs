@@ -73,15 +73,15 @@ impl<'client> FetchQueue<'client> {
     /// Call this before the partitions are assigned.
     pub(super) fn new<'a>(
         consumer: &'client Consumer,
-        partitions: impl Iterator<Item = (&'a str, i32)>,
+        partitions: impl Iterator<Item = &'a Partition>,
     ) -> Result<Self, Code> {
         let mut this = Self { partitions: Vec::new(), queue: new_queue(consumer)? };
-        for (topic, partition) in partitions {
-            let topic = CString::new(topic).map_err(|_| Code::InvalidTopic)?;
+        for at in partitions {
+            let topic = CString::new(at.stream.as_str()).map_err(|_| Code::InvalidTopic)?;
             // SAFETY: the client and the name are alive, and the call returns a reference of our own.
             unsafe {
                 let queue =
-                    sys::rd_kafka_queue_get_partition(consumer.client().native_ptr(), topic.as_ptr(), partition);
+                    sys::rd_kafka_queue_get_partition(consumer.client().native_ptr(), topic.as_ptr(), at.number);
                 let queue = Owned::new(queue, sys::rd_kafka_queue_destroy)?;
                 sys::rd_kafka_queue_forward(queue.get(), this.queue.get());
                 this.partitions.push(queue);
@@ -156,9 +156,7 @@ impl Fetched<'_> {
         // SAFETY: a payload that is not null has `len` bytes, and lives as long as the message.
         (!message.payload.is_null()).then(|| unsafe { slice::from_raw_parts(message.payload.cast(), message.len) })
     }
-}
 
-impl Fetched<'_> {
     pub(super) fn key(&self) -> Option<&[u8]> {
         let message = self.fields();
         // SAFETY: a key that is not null has `key_len` bytes, and lives as long as the message.
@@ -198,21 +196,15 @@ pub(super) struct TopicDescription {
 }
 
 pub(super) fn cluster_id(consumer: &Consumer, broker: i32, limit: Duration) -> Result<String, Code> {
-    let event = request(
-        consumer,
-        AdminOp::RD_KAFKA_ADMIN_OP_DESCRIBECLUSTER,
-        Some(broker),
-        limit,
-        |client, options, queue| {
-            // SAFETY: `request` passes live handles.
-            unsafe { sys::rd_kafka_DescribeCluster(client, options, queue) }
-        },
-    )?;
+    let operation = AdminOp::RD_KAFKA_ADMIN_OP_DESCRIBECLUSTER;
+    let event = request(consumer, operation, Some(broker), limit, |client, options, queue| {
+        // SAFETY: `request` passes live handles.
+        unsafe { sys::rd_kafka_DescribeCluster(client, options, queue) }
+    })?;
     // SAFETY: the event answers that request, and owns the id until it is copied.
     unsafe {
-        Ok(text(sys::rd_kafka_DescribeCluster_result_cluster_id(sys::rd_kafka_event_DescribeCluster_result(
-            event.get(),
-        ))))
+        let result = sys::rd_kafka_event_DescribeCluster_result(event.get());
+        Ok(text(sys::rd_kafka_DescribeCluster_result_cluster_id(result)))
     }
 }
 

@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 use foldhash::HashMap;
 use futures::executor::block_on;
+use rdkafka::Offset as KafkaOffset;
 use rdkafka::consumer::Consumer as _;
 use rdkafka::error::RDKafkaErrorCode;
-use rdkafka::{Offset as KafkaOffset, TopicPartitionList};
 use tokio::sync::mpsc;
 use tributary_base::{Problem, Reason, Result};
 use tributary_decode::{Chunk, Header, Message, PartitionEnd};
@@ -37,10 +37,10 @@ pub(super) struct KafkaReader {
 }
 
 impl KafkaReader {
-    pub(super) fn start(settings: Arc<KafkaSettings>, positions: Vec<(Partition, i64)>) -> Result<Self> {
+    pub(super) fn start(settings: Arc<KafkaSettings>, positions: Vec<(Partition, Offset)>) -> Result<Self> {
         // librdkafka gives negative offsets meanings such as "the end".
-        if let Some((partition, offset)) = positions.iter().find(|(_, offset)| *offset < 0) {
-            return Err(Reason::InvalidSpec.because(format!("{partition}: offset {offset} is negative")));
+        if let Some((partition, offset)) = positions.iter().find(|(_, offset)| offset.index < 0) {
+            return Err(Reason::InvalidSpec.because(format!("{partition}: offset {} is negative", offset.index)));
         }
         let (sender, chunks) = mpsc::channel(CHUNKS_IN_FLIGHT);
         let thread = std::thread::Builder::new().name("kafka-reader".into());
@@ -63,7 +63,7 @@ impl Reader for KafkaReader {
 }
 
 /// Any error ends the reading: after some, librdkafka would carry on past the records that it could not deliver.
-fn read(settings: &KafkaSettings, positions: &[(Partition, i64)], sender: mpsc::Sender<Result<Chunk>>) {
+fn read(settings: &KafkaSettings, positions: &[(Partition, Offset)], sender: mpsc::Sender<Result<Chunk>>) {
     let mut chunker = Chunker::new(positions, settings.reads_keys_and_headers, sender);
     let mut fetch_size = FetchSize::first(settings);
     while !chunker.sender.is_closed() {
@@ -84,8 +84,7 @@ fn read(settings: &KafkaSettings, positions: &[(Partition, i64)], sender: mpsc::
 
 /// Reads until nobody listens, or until `fetch_size` has changed.
 fn pump(consumer: &Consumer, chunker: &mut Chunker, fetch_size: &mut FetchSize) -> Result<()> {
-    let partitions = chunker.positions.iter().map(|(partition, _)| partition.clone());
-    let queue = assign(consumer, &partitions.zip(chunker.next_offsets.iter().copied()).collect::<Vec<_>>())?;
+    let queue = assign(consumer, chunker)?;
     let mut fetched = Vec::new();
     let mut limit = 1;
     let mut served = Instant::now();
@@ -116,17 +115,14 @@ fn pump(consumer: &Consumer, chunker: &mut Chunker, fetch_size: &mut FetchSize) 
     Ok(())
 }
 
-fn assign<'a>(consumer: &'a Consumer, positions: &[(Partition, i64)]) -> Result<FetchQueue<'a>> {
+/// Has the client go on in each partition from where the `chunker` is.
+fn assign<'a>(consumer: &'a Consumer, chunker: &Chunker) -> Result<FetchQueue<'a>> {
     let failed = |error: &dyn std::fmt::Display| Reason::Internal.because(format!("cannot assign partitions: {error}"));
-    let partitions = positions.iter().map(|(partition, _)| (partition.stream.as_str(), partition.number));
-    let queue = FetchQueue::new(consumer, partitions).map_err(|code| failed(&code))?;
-    let mut assignment = TopicPartitionList::new();
-    for (Partition { stream: topic, number: partition }, offset) in positions {
-        assignment
-            .add_partition_offset(topic, *partition, KafkaOffset::Offset(*offset))
-            .map_err(|error| failed(&error))?;
-    }
-    consumer.assign(&assignment).map_err(|error| failed(&error))?;
+    let partitions = chunker.positions.iter().map(|(partition, _)| partition);
+    let queue = FetchQueue::new(consumer, partitions.clone()).map_err(|code| failed(&code))?;
+    let offsets = chunker.next_offsets.iter().copied().map(KafkaOffset::Offset);
+    let assignment = client::partition_list(partitions.zip(offsets));
+    assignment.and_then(|assignment| consumer.assign(&assignment)).map_err(|error| failed(&error))?;
     Ok(queue)
 }
 
@@ -140,7 +136,7 @@ fn check_client(consumer: &Consumer) -> Result<()> {
 }
 
 struct Chunker<'a> {
-    positions: &'a [(Partition, i64)],
+    positions: &'a [(Partition, Offset)],
     indexes: HashMap<(&'a [u8], i32), usize>,
     /// For each partition, where a new client goes on.
     next_offsets: Vec<i64>,
@@ -155,7 +151,7 @@ struct Chunker<'a> {
 
 impl<'a> Chunker<'a> {
     fn new(
-        positions: &'a [(Partition, i64)],
+        positions: &'a [(Partition, Offset)],
         reads_keys_and_headers: bool,
         sender: mpsc::Sender<Result<Chunk>>,
     ) -> Self {
@@ -163,7 +159,7 @@ impl<'a> Chunker<'a> {
         Self {
             positions,
             indexes: keys.zip(0..).collect(),
-            next_offsets: positions.iter().map(|(_, offset)| *offset).collect(),
+            next_offsets: positions.iter().map(|(_, offset)| offset.index).collect(),
             current: 0,
             reads_keys_and_headers,
             chunk: Chunk::default(),

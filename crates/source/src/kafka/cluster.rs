@@ -1,11 +1,13 @@
-//! Asks the cluster what it holds, on a client of its own so that no request waits behind a fetch.
+//! Asks the cluster what it holds, and reads and writes the offsets of consumer groups, which we never join.
+//!
+//! These requests have clients of their own, so that none waits behind a fetch. All of them block.
 
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
-use rdkafka::consumer::Consumer as _;
+use rdkafka::consumer::{CommitMode, Consumer as _};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::{Offset as KafkaOffset, TopicPartitionList};
 use tributary_base::{Problem, Reason, Result};
@@ -19,15 +21,17 @@ use crate::state::{SourceState, StreamState};
 
 pub(super) const TIME_LIMIT: Duration = Duration::from_secs(5);
 
-pub(super) struct Describer {
-    settings: Arc<KafkaSettings>,
+pub(super) struct Cluster {
+    pub(super) settings: Arc<KafkaSettings>,
     /// The client whose last call succeeded. After a failure, a new one starts again from the bootstrap servers.
     idle: Mutex<Option<Consumer>>,
+    /// The client whose last commit succeeded. It is apart, so that a group that refuses us is no fault of the source.
+    mirror: Mutex<Option<Consumer>>,
 }
 
-impl Describer {
-    pub(super) fn new(settings: Arc<KafkaSettings>) -> Self {
-        Self { settings, idle: Mutex::default() }
+impl Cluster {
+    pub(super) fn new(settings: KafkaSettings) -> Self {
+        Self { settings: Arc::new(settings), idle: Mutex::default(), mirror: Mutex::default() }
     }
 
     /// Blocks for up to [`TIME_LIMIT`].
@@ -38,9 +42,31 @@ impl Describer {
     pub(super) fn offsets_at(&self, millis: i64, partitions: &[Partition]) -> Result<Offsets> {
         self.call(|call| {
             let wanted = call.list(partitions, KafkaOffset::Offset(millis.max(0)))?;
-            let found = call.consumer.offsets_for_times(wanted, call.time_left());
-            call.plain_offsets(&found.map_err(|error| call.call_failed(&error))?)
+            call.plain_offsets(call.consumer.offsets_for_times(wanted, call.time_left()))
         })
+    }
+
+    /// A group with members may commit again, so its offsets are no place to start from.
+    pub(super) fn offsets_of_group(&self, group: &str, partitions: &[Partition]) -> Result<Offsets> {
+        let consumer = client::create(&self.settings, Some(group))?;
+        let call = Call::new(&self.settings, &consumer);
+        if native::group_members(&consumer, group, call.time_left()).map_err(|code| call.failed(code))? > 0 {
+            let why = format!("consumer group {group} has live members: stop them first");
+            return Err(Reason::StartPositionRequired.because(why));
+        }
+        call.plain_offsets(consumer.committed_offsets(call.list(partitions, KafkaOffset::Invalid)?, call.time_left()))
+    }
+
+    /// Commits offsets to the writer's own group, one commit at a time.
+    pub(super) fn mirror(&self, offsets: &Offsets) -> Result<()> {
+        let mut kept = self.mirror.lock().unwrap_or_else(PoisonError::into_inner);
+        let consumer = kept.take().map_or_else(|| client::create(&self.settings, Some(&self.settings.group_id)), Ok)?;
+        let list = client::partition_list(offsets.iter().map(|(at, offset)| (at, KafkaOffset::Offset(offset.index))));
+        let committed = list.and_then(|list| consumer.commit(&list, CommitMode::Sync));
+        committed.map_err(|error| Call::new(&self.settings, &consumer).call_failed(error))?;
+        client::serve_events(&consumer);
+        *kept = Some(consumer);
+        Ok(())
     }
 
     fn call<T>(&self, ask: impl FnOnce(&Call) -> Result<T>) -> Result<T> {
@@ -54,35 +80,28 @@ impl Describer {
 }
 
 /// Requests that share one time limit.
-pub(super) struct Call<'a> {
+struct Call<'a> {
     settings: &'a KafkaSettings,
     consumer: &'a Consumer,
     started: Instant,
 }
 
 impl<'a> Call<'a> {
-    pub(super) fn new(settings: &'a KafkaSettings, consumer: &'a Consumer) -> Self {
+    fn new(settings: &'a KafkaSettings, consumer: &'a Consumer) -> Self {
         Self { settings, consumer, started: Instant::now() }
     }
 
-    pub(super) fn list(&self, partitions: &[Partition], offset: KafkaOffset) -> Result<TopicPartitionList> {
-        let mut list = TopicPartitionList::new();
-        for Partition { stream: topic, number: partition } in partitions {
-            list.add_partition_offset(topic, *partition, offset).map_err(|error| self.call_failed(&error))?;
-        }
-        Ok(list)
+    fn list(&self, partitions: &[Partition], offset: KafkaOffset) -> Result<TopicPartitionList> {
+        client::partition_list(partitions.iter().map(|at| (at, offset))).map_err(|error| self.call_failed(error))
     }
 
     /// Leaves out the partitions whose answer is no offset, such as "the end".
-    pub(super) fn plain_offsets(&self, answers: &TopicPartitionList) -> Result<Offsets> {
+    fn plain_offsets(&self, reply: Result<TopicPartitionList, KafkaError>) -> Result<Offsets> {
         let mut offsets = Offsets::new();
-        for answer in answers.elements() {
-            answer.error().map_err(|error| self.call_failed(&error))?;
+        for answer in reply.map_err(|error| self.call_failed(error))?.elements() {
+            answer.error().map_err(|error| self.call_failed(error))?;
             if let KafkaOffset::Offset(offset) = answer.offset() {
-                offsets.insert(
-                    Partition { stream: answer.topic().to_owned(), number: answer.partition() },
-                    Offset::at(offset),
-                );
+                offsets.insert(Partition::new(answer.topic(), answer.partition()), Offset::at(offset));
             }
         }
         Ok(offsets)
@@ -93,12 +112,16 @@ impl<'a> Call<'a> {
         let cluster_id = native::cluster_id(self.consumer, broker, self.time_left()).map_err(|e| self.failed(e))?;
         let topics = native::describe_topics(self.consumer, broker, &names, self.time_left())
             .map_err(|code| self.failed(code))?;
-        topics.iter().try_for_each(|topic| self.check(topic))?;
+        let mut all = Vec::new();
+        for topic in &topics {
+            self.check(topic)?;
+            all.extend((0..topic.partitions).map(|number| Partition::new(&topic.name, number)));
+        }
 
         // Side by side, so that a leader which does not answer leaves the others time for both.
         let (starts, ends) = std::thread::scope(|scope| {
-            let starts = scope.spawn(|| self.offsets(&topics, KafkaOffset::Beginning));
-            let ends = self.offsets(&topics, KafkaOffset::End);
+            let starts = scope.spawn(|| self.offsets(&all, KafkaOffset::Beginning));
+            let ends = self.offsets(&all, KafkaOffset::End);
             (starts.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), ends)
         });
         let (mut starts, mut ends) = (starts?, ends?);
@@ -107,16 +130,17 @@ impl<'a> Call<'a> {
             let id = if id == 0 { String::new() } else { BASE64_URL_SAFE_NO_PAD.encode(id.to_be_bytes()) };
             let mut topic = StreamState { id, ..StreamState::default() };
             for partition in 0..partitions {
-                let at = Partition { stream: name.clone(), number: partition };
+                let at = Partition::new(&name, partition);
                 let answer = |listed: &mut ListedOffsets| {
                     listed.remove(&at).unwrap_or(Err(RDKafkaErrorCode::LeaderNotAvailable))
                 };
                 match (answer(&mut starts), answer(&mut ends)) {
                     (Ok(start), Ok(end)) => {
-                        topic
-                            .partitions
-                            .insert(partition, Offset::at(start.offset)..Offset::at(end.offset.max(start.offset)));
-                        topic.leader_epochs.extend(end.leader_epoch.map(|epoch| (partition, epoch)));
+                        let readable = Offset::at(start.offset)..Offset::at(end.offset.max(start.offset));
+                        topic.partitions.insert(partition, readable);
+                        if let Some(epoch) = end.leader_epoch {
+                            topic.leader_epochs.insert(partition, epoch);
+                        }
                     }
                     (_, Err(code)) | (Err(code), _) => _ = topic.unavailable.insert(partition, self.outage(code)?),
                 }
@@ -143,7 +167,7 @@ impl<'a> Call<'a> {
     /// Left alone, librdkafka would send the requests to the controller, which not every cluster names.
     fn broker_and_topics(&self) -> Result<(i32, Vec<String>)> {
         let topic = self.settings.topics.first().map(String::as_str);
-        let metadata = self.consumer.fetch_metadata(topic, self.time_left()).map_err(|e| self.call_failed(&e))?;
+        let metadata = self.consumer.fetch_metadata(topic, self.time_left()).map_err(|e| self.call_failed(e))?;
         let brokers = || metadata.brokers().iter().map(|broker| broker.id());
         let broker = brokers().find(|id| *id == metadata.orig_broker_id()).or_else(|| brokers().next());
         let broker = broker.ok_or_else(|| client::unreachable(self.settings, "it lists no brokers"))?;
@@ -167,29 +191,23 @@ impl<'a> Call<'a> {
     }
 
     /// Only committed records count, so an end stops at an open transaction.
-    fn offsets(&self, topics: &[TopicDescription], which: KafkaOffset) -> Result<ListedOffsets> {
-        let mut wanted = TopicPartitionList::new();
-        for topic in topics {
-            for partition in 0..topic.partitions {
-                wanted.add_partition_offset(&topic.name, partition, which).map_err(|e| self.call_failed(&e))?;
-            }
-        }
-        match native::list_offsets(self.consumer, &wanted, self.time_left()) {
+    fn offsets(&self, partitions: &[Partition], which: KafkaOffset) -> Result<ListedOffsets> {
+        match native::list_offsets(self.consumer, &self.list(partitions, which)?, self.time_left()) {
             // No partition has a leader.
             Err(RDKafkaErrorCode::NoEnt) => Ok(ListedOffsets::new()),
             listed => listed.map_err(|code| self.failed(code)),
         }
     }
 
-    pub(super) fn time_left(&self) -> Duration {
+    fn time_left(&self) -> Duration {
         TIME_LIMIT.saturating_sub(self.started.elapsed()).max(Duration::from_millis(100))
     }
 
-    pub(super) fn call_failed(&self, error: &KafkaError) -> Problem {
-        self.failed(error.rdkafka_error_code().unwrap_or(RDKafkaErrorCode::Fail))
+    fn call_failed(&self, error: KafkaError) -> Problem {
+        self.failed(client::code_of(error))
     }
 
-    pub(super) fn failed(&self, code: RDKafkaErrorCode) -> Problem {
+    fn failed(&self, code: RDKafkaErrorCode) -> Problem {
         let denied = |code| client::reason_for(code) == Reason::AuthenticationFailed;
         let (code, detail) = match client::serve_events(self.consumer) {
             Some(cause) if !denied(code) => cause,
