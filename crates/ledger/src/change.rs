@@ -143,6 +143,8 @@ pub enum Writes<'a> {
     OfShard(&'a Author),
     /// The writes that began at these times.
     At(&'a [InstantTime]),
+    /// Every pending write.
+    All,
 }
 
 /// What a write asks to commit.

@@ -26,7 +26,10 @@ impl Claims {
     pub fn of<'a>(areas: impl IntoIterator<Item = (&'a str, Option<u32>)>) -> Self {
         let mut partitions: BTreeMap<String, BTreeSet<u32>> = BTreeMap::new();
         for (partition, bucket) in areas {
-            partitions.entry(partition.to_owned()).or_default().extend(bucket);
+            let buckets = partitions.entry(partition.to_owned()).or_default();
+            if let Some(bucket) = bucket {
+                buckets.insert(bucket);
+            }
         }
         if partitions.values().map(BTreeSet::len).sum::<usize>() > MAX_ENTRIES {
             partitions.values_mut().for_each(BTreeSet::clear);
@@ -59,7 +62,7 @@ impl Claims {
     }
 
     /// Tells whether some part of the table is in both claims.
-    pub fn overlap(&self, other: &Self) -> bool {
+    pub(crate) fn overlap(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Nothing, _) | (_, Self::Nothing) => false,
             (Self::Table, _) | (_, Self::Table) => true,

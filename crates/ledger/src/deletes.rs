@@ -133,7 +133,7 @@ impl ProposedDeletes {
     /// Adds the deletes of the write's next batch.
     pub fn extend(&mut self, batch: Self) {
         self.lists.extend(batch.lists);
-        self.lowest_upsert = self.lowest_upsert.take().into_iter().chain(batch.lowest_upsert).min();
+        self.lowest_upsert = [self.lowest_upsert.take(), batch.lowest_upsert].into_iter().flatten().min();
         self.last_removals.merge(&batch.last_removals);
     }
 }

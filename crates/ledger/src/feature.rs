@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use serde::de::DeserializeOwned;
 use serde::de::value::{Error as NameError, StrDeserializer};
 use serde::{Deserialize, Serialize};
+use strum::VariantArray;
 use tributary_base::{Problem, Reason, Result};
 
 /// The format of the ledger and of what commits carry. Format 1 has no list of features, and format 2 grows by
@@ -15,7 +16,7 @@ use tributary_base::{Problem, Reason, Result};
 pub const FORMAT_VERSION: u32 = 2;
 
 /// Something that a process must know before it may write to a table. The names are stored, and so never change.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, VariantArray)]
 #[serde(rename_all = "camelCase")]
 pub enum Feature {
     /// Commits list the keys that they delete, and writers drop the records that lose to those deletes.
@@ -36,15 +37,7 @@ pub enum Feature {
 
 impl Feature {
     /// The features of this release.
-    pub const ALL: &[Self] = &[
-        Self::RememberedDeletes,
-        Self::LetterLocations,
-        Self::LeaderEpochs,
-        Self::RefusedPositions,
-        Self::Tallies,
-        Self::EventClocks,
-        Self::SegmentedOffsets,
-    ];
+    pub const ALL: &[Self] = Self::VARIANTS;
 
     fn is_known(name: &str) -> bool {
         Self::deserialize(StrDeserializer::<NameError>::new(name)).is_ok()

@@ -1,7 +1,6 @@
 //! The ledger's record of the table services: how they are set, what they have planned, and how far they have come.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt::{self, Display};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -9,8 +8,9 @@ use tributary_hudi::config::FileOptions;
 use tributary_hudi::timeline::{Action, InstantTime};
 
 /// A kind of upkeep that a table needs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "camelCase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Service {
     /// Merges logs into base files.
     Compaction,
@@ -34,12 +34,6 @@ impl Service {
             Action::Clean => Some(Self::Cleaning),
             _ => None,
         }
-    }
-}
-
-impl Display for Service {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&format!("{self:?}").to_lowercase())
     }
 }
 

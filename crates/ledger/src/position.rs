@@ -7,7 +7,6 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 
 use serde::de::{DeserializeOwned, Error as _};
-use serde::ser::SerializeMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 use tributary_base::{Reason, Result};
@@ -177,9 +176,7 @@ struct StoredPosition<Id, Streams> {
 
 impl Serialize for Position {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut object = serializer.serialize_map(Some(1))?;
-        object.serialize_entry(&self.kind, &StoredPosition { cluster_id: &self.source_id, topics: &self.streams })?;
-        object.end()
+        serializer.collect_map([(&self.kind, StoredPosition { cluster_id: &self.source_id, topics: &self.streams })])
     }
 }
 

@@ -4,7 +4,7 @@ use tributary_base::sabotaged;
 use tributary_hudi::timeline::InstantTime;
 
 use super::{deletes, writes};
-use crate::change::Restore;
+use crate::change::{Restore, Writes};
 use crate::feature::{FORMAT_VERSION, Feature};
 use crate::state::{CommitSummary, Ledger};
 
@@ -47,7 +47,7 @@ pub(super) fn restore(ledger: &mut Ledger, now: InstantTime, restore: &Restore) 
 
 fn end_all_work(ledger: &mut Ledger, now: InstantTime) {
     // Listing the pending writes as aborted also has their late files swept.
-    writes::abort_all(ledger, now);
+    writes::abort(ledger, now, Writes::All);
     // A new revision ends every worker's session, and makes the keeper follow with a commit that carries the new state.
     ledger.definition.revision += 1;
 }

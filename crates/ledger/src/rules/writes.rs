@@ -46,15 +46,11 @@ pub(super) fn abort(ledger: &mut Ledger, now: InstantTime, which: Writes<'_>) {
         Writes::By(author) => write.author == *author,
         Writes::OfShard(author) => write.author.writer_id == author.writer_id && write.author.shard == author.shard,
         Writes::At(times) => times.contains(time),
+        Writes::All => true,
     };
     for (time, write) in ledger.pending.extract_if(.., is_picked) {
         ledger.aborted.insert(time, Aborted { action: write.action, at: now });
     }
-}
-
-pub(super) fn abort_all(ledger: &mut Ledger, now: InstantTime) {
-    let times: Vec<InstantTime> = ledger.pending.keys().copied().collect();
-    abort(ledger, now, Writes::At(&times));
 }
 
 /// Such a write is left by a pod that was frozen until after its last sweep, or by a ledger that was rebuilt.

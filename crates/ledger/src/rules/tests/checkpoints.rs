@@ -148,8 +148,8 @@ fn only_a_reset_follows_a_stream_that_was_made_anew_and_it_drops_the_stop() {
         progress.advances[0].seen = None;
         progress
     };
-    let refused = model.advance(of_new_stream(&model, MoveKind::Read)).unwrap_err();
-    assert_eq!(refused.problem().unwrap().reason, Reason::SourceChanged);
+    let refused = Outcome::of(model.advance(of_new_stream(&model, MoveKind::Read))).unwrap_err();
+    assert_eq!(refused.reason, Reason::SourceChanged);
     model.advance(of_new_stream(&model, MoveKind::Reset)).unwrap();
     assert_eq!((model.offsets(), &model.checkpoint().stop), (vec![4], &None));
 }
