@@ -1,6 +1,6 @@
 //! The records that are written together: their rows, their dead letters, and the counts of both.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use tributary_decode::Letter;
 use tributary_hudi::keygen::Keyed;
@@ -28,7 +28,7 @@ pub(crate) struct Batch {
     /// How many records have made neither a row nor a letter.
     pub(crate) filtered: usize,
     /// It has only the unknown fields, since records can be counted only once they are written.
-    tally: Tally,
+    pub(crate) tally: Tally,
 }
 
 impl Batch {
@@ -45,7 +45,7 @@ impl Batch {
             }
         }
         self.bytes += self.rows.add(keyed, notes)?.max(message_bytes);
-        self.widest_row = self.widest_row.max(self.rows.widest_row());
+        self.widest_row = self.widest_row.max(self.rows.widest_row);
         Ok(())
     }
 
@@ -54,12 +54,8 @@ impl Batch {
         self.letters.push(letter);
     }
 
-    pub(crate) fn count_unknown_fields(&mut self, counts: &BTreeMap<String, u64>) {
-        self.tally.add_unknown_fields(counts);
-    }
-
     /// Counts its records, given that `applied` rows have been written and the others have lost to newer ones.
-    pub(crate) fn tally(&self, applied: usize) -> Tally {
+    pub(crate) fn tally_after(&self, applied: usize) -> Tally {
         let mut tally = self.tally.clone();
         tally.add_records(RecordCounts {
             applied: applied as u64,

@@ -45,33 +45,20 @@ mod tests {
 
     use arrow::array::{ArrayRef, Int64Array, RecordBatch};
     use arrow::buffer::BooleanBuffer;
-    use serde_json::json;
-    use tributary_hudi::config::{FileOptions, PartitionField, TableConfig, TableType, TableVersion};
+    use tributary_hudi::config::{FileOptions, PartitionField};
     use tributary_hudi::keygen::KeyGenerator;
-    use tributary_hudi::schema::TableSchema;
-    use tributary_ledger::Definition;
 
     use super::*;
     use crate::encode_ahead::GroupEncoder;
+    use crate::record_tests::table;
     use crate::rows::RowNotes;
 
     #[tokio::test]
     async fn many_partitions_of_a_wide_table_fill_a_batch_with_few_rows() {
-        let fields: Vec<_> = (0..100).map(|it| json!({"name": format!("c{it}"), "type": "long"})).collect();
-        let schema = TableSchema::parse(&json!({"type": "record", "name": "r", "fields": fields}).to_string()).unwrap();
-        let config = TableConfig {
-            name: "wide".into(),
-            table_type: TableType::CopyOnWrite,
-            version: TableVersion::V9,
-            record_key: Vec::new(),
-            ordering_fields: Vec::new(),
-            partition_by: vec![PartitionField { field: "c0".into(), from: None, date: None }],
-            hive_style: true,
-            url_encode: true,
-            index: None,
-            inherited: None,
-        };
-        let definition = Definition { config, schema, column_groups: Vec::new(), revision: 1 };
+        let mut definition = table((0..100).map(|it| (format!("c{it}"), "long")).collect(), &[]);
+        definition.config.record_key.clear();
+        definition.config.index = None;
+        definition.config.partition_by = vec![PartitionField { field: "c0".into(), from: None, date: None }];
         let encoder = GroupEncoder::new(&definition, FileOptions::default()).unwrap();
         let limit = BatchLimit::new(Memory::of_one_worker(256 << 20), Strategy::of(&definition.config), 128 << 20);
         for (partitions, is_full) in [(10, false), (3000, true)] {

@@ -1,6 +1,6 @@
 //! Reads the source into batches, and hands each over when it is due. It fills the next while the last is written.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 use tributary_base::{Problem, Reason, Result, compute};
 use tributary_decode::{Chunk, DecodeError, EventClock, Halt, Message, PartitionEnd};
-use tributary_ledger::{Definition, Offset, Partition};
+use tributary_ledger::{Definition, Offset, Partition, RecordsRead};
 use tributary_source::{Reader, Tail};
 
 use crate::batch::Batch;
@@ -46,19 +46,42 @@ impl Cursor {
 /// A batch that takes no more records.
 pub(crate) struct SealedBatch {
     pub(crate) batch: Batch,
-    pub(crate) sealed_at: Instant,
-    /// Where it ends in each partition that it moves.
-    pub(crate) reached: Vec<Reached>,
-    /// The partitions that it has messages of.
+    pub(crate) contents: Contents,
+    /// No other batch is sealed until this is dropped.
+    pub(crate) turn: OwnedSemaphorePermit,
+}
+
+/// What one batch has read, or all the batches of an atomic run.
+pub(crate) struct Contents {
+    pub(crate) first_sealed_at: Instant,
+    /// Where the batches end in each partition that they move.
+    pub(crate) reached: BTreeMap<Partition, Reached>,
+    /// Its tally counts a batch only once that is written.
+    pub(crate) records: RecordsRead,
+    /// Each partition is here once for each batch that has messages of it.
     pub(crate) with_messages: Vec<Partition>,
-    /// The names in the transform that have matched so far.
-    pub(crate) matched_names: BTreeSet<String>,
-    /// The file that was read last, if the source has files.
-    pub(crate) last_file: Option<String>,
+    pub(crate) message_bytes: u64,
     /// How many of the last 1,000 records were bad.
     pub(crate) recent_bad: u32,
-    /// No other batch is sealed until this one is dropped.
-    _turn: OwnedSemaphorePermit,
+}
+
+impl Contents {
+    /// Takes in the next batch, which is not written yet.
+    pub(crate) fn append(&mut self, next: Self) {
+        for (partition, mut reached) in next.reached {
+            if let Some(earlier) = self.reached.get(&partition) {
+                reached.from = earlier.from;
+            }
+            self.reached.insert(partition, reached);
+        }
+        if next.records.last_segment.is_some() {
+            self.records.last_segment = next.records.last_segment;
+        }
+        self.records.matched_names.extend(next.records.matched_names);
+        self.with_messages.extend(next.with_messages);
+        self.message_bytes += next.message_bytes;
+        self.recent_bad = next.recent_bad;
+    }
 }
 
 /// What a batch has read of one partition.
@@ -206,7 +229,7 @@ impl Batcher {
     async fn fetch_schemas(&mut self, chunk: &Chunk) -> Result<()> {
         let mut retries = self.registry_retries;
         let mut has_failed = false;
-        while let Err(problem) = self.processor.prepare(chunk).await {
+        while let Err(problem) = self.processor.decoder.prepare(chunk).await {
             match &mut retries {
                 Some(policy) if !self.stop.is_cancelled() => policy.tolerate(problem.clone())?,
                 _ => return Err(problem),
@@ -271,29 +294,26 @@ impl Batcher {
     }
 
     fn seal(&mut self, open: OpenBatch, turn: OwnedSemaphorePermit) -> SealedBatch {
-        let (mut reached, mut with_messages) = (Vec::new(), Vec::new());
-        for (index, cursor) in self.cursors.iter_mut().enumerate().filter(|(_, cursor)| cursor.has_moved()) {
-            reached.push(Reached {
-                from: cursor.batch_start,
-                tail: cursor.tail.clone(),
-                clock: self.processor.clocks().get(index).copied(),
-            });
-            if cursor.has_message {
-                with_messages.push(cursor.tail.partition.clone());
-            }
-            cursor.batch_start = cursor.tail.next;
-            cursor.has_message = false;
-        }
-        SealedBatch {
-            batch: open.batch,
-            sealed_at: Instant::now(),
-            reached,
-            with_messages,
-            matched_names: self.processor.matched_names().clone(),
-            last_file: open.last_file,
+        let matched_names = self.processor.decoder.matched_names().clone();
+        let mut contents = Contents {
+            first_sealed_at: Instant::now(),
+            reached: BTreeMap::new(),
+            records: RecordsRead { matched_names, last_segment: open.last_file, ..RecordsRead::default() },
+            with_messages: Vec::new(),
+            message_bytes: open.batch.message_bytes as u64,
             recent_bad: self.processor.budget.as_ref().map_or(0, Budget::recent),
-            _turn: turn,
+        };
+        for (index, cursor) in self.cursors.iter_mut().enumerate().filter(|(_, cursor)| cursor.has_moved()) {
+            let Cursor { tail, batch_start, has_message, .. } = cursor;
+            let clock = self.processor.decoder.clocks().get(index).copied();
+            contents.reached.insert(tail.partition.clone(), Reached { from: *batch_start, tail: tail.clone(), clock });
+            if *has_message {
+                contents.with_messages.push(tail.partition.clone());
+            }
+            *batch_start = tail.next;
+            *has_message = false;
         }
+        SealedBatch { batch: open.batch, contents, turn }
     }
 }
 

@@ -29,7 +29,6 @@ mod context;
 pub mod dead_letters;
 mod encode_ahead;
 mod mirror;
-mod pipeline;
 pub mod preview;
 mod processor;
 #[cfg(test)]

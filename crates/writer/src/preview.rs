@@ -102,7 +102,7 @@ pub struct Sample {
 
 impl Sample {
     fn add(&mut self, batch: Batch) {
-        for (path, count) in batch.tally(0).unknown_fields {
+        for (path, count) in batch.tally.unknown_fields {
             *self.unknown_fields.entry(path).or_default() += count;
         }
         self.filtered += batch.filtered;
@@ -170,7 +170,7 @@ impl Sampler {
         self.sample.records += chunk.messages.len();
         loop {
             let mut batch = Batch::default();
-            self.processor.prepare(&chunk).await?;
+            self.processor.decoder.prepare(&chunk).await?;
             let halted = self.processor.process(&chunk, &mut batch)?;
             self.sample.add(batch);
             let Some(Halted { index, halt }) = halted else { return Ok(()) };
@@ -186,8 +186,8 @@ impl Sampler {
 
     fn evolve(&mut self, grown: Definition) -> Result<()> {
         let mut processor = self.trial.processor(&grown)?;
-        processor.recall_matched_names(self.processor.matched_names());
-        processor.clocks().copy_from_slice(self.processor.clocks());
+        processor.decoder.recall_matched_names(self.processor.decoder.matched_names());
+        processor.decoder.clocks().copy_from_slice(self.processor.decoder.clocks());
         self.processor = processor;
         self.definition = grown;
         Ok(())

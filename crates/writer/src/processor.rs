@@ -1,25 +1,28 @@
 //! Turns a chunk's messages into a batch's rows and dead letters.
 //!
-//! Every step works on the whole chunk at once: decoding, the transform, the table's requirements, and keys. Each may
-//! find faults in some records. A faulty record becomes a dead letter if it can, and the first that cannot halts the
-//! chunk. So the batch always gets a prefix of the chunk, and a checkpoint can say exactly what it holds.
+//! Every step works on the whole chunk at once. The [`Decoder`] makes records of the messages, and the [`Transformer`]
+//! makes rows of the records. The [`Requirements`] find the rows that the table cannot take, and the others get keys.
+//!
+//! Each step may find faults in some records. A faulty record becomes a dead letter if it can, and the first that
+//! cannot halts the chunk. So the batch always gets a prefix of the chunk, and a checkpoint can say just what it holds.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::array::{BooleanArray, RecordBatch};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::filter_record_batch;
 use tributary_base::{HOW_TO_RAISE, Memory, Reason, Result};
-use tributary_decode::{Chunk, DecodeError, EventClock, Halt, Letter, Message, Ownership, RecordSettings, Records};
+use tributary_decode::{
+    Chunk, DecodeError, Decoder, Halt, Letter, Message, Ownership, RecordSettings, Records, Redactor, plan_columns,
+};
 use tributary_hudi::keygen::{KeyGenerator, Keyed};
 use tributary_hudi::ordering::without_negative_zeros;
 use tributary_ledger::{Definition, Partition};
-use tributary_transform::Transformed;
+use tributary_transform::{Requirements, Transformed, Transformer};
 
 use crate::batch::Batch;
 use crate::dead_letters::Budget;
-use crate::pipeline::Pipeline;
 use crate::rows::{RowNotes, RowOrigin};
 use crate::strategy::Strategy;
 use crate::unfillable::UnfillableRecords;
@@ -28,7 +31,11 @@ use crate::unfillable::UnfillableRecords;
 const RETRY_ROWS: usize = 256;
 
 pub(crate) struct Processor {
-    pipeline: Pipeline,
+    pub(crate) decoder: Decoder,
+    transformer: Transformer,
+    requirements: Requirements,
+    /// It is set if dead letters must not hold all that was read.
+    redactor: Option<Redactor>,
     pub(crate) keys: KeyGenerator,
     /// The partitions that the reader was opened with.
     partitions: Arc<[Partition]>,
@@ -61,6 +68,7 @@ struct GoodRows {
 }
 
 impl Processor {
+    /// Fails on settings that do not suit the table.
     pub(crate) fn new(
         definition: &Definition,
         ownership: &Ownership,
@@ -70,10 +78,15 @@ impl Processor {
     ) -> Result<Self> {
         let Definition { config, schema, .. } = definition;
         let partitions: Arc<[Partition]> = partitions.into();
-        let mut pipeline = Pipeline::new(definition, ownership, settings, Arc::clone(&partitions))?;
-        pipeline.decoder.limit_records(memory.record_bytes());
+        let settings = &settings.for_table(definition);
+        let plans = plan_columns(definition, ownership, settings)?;
+        let mut decoder = Decoder::new(definition, ownership, &plans, settings, Arc::clone(&partitions))?;
+        decoder.limit_records(memory.record_bytes());
         Ok(Self {
-            pipeline,
+            transformer: Transformer::new(&plans, decoder.schema(), settings)?,
+            requirements: Requirements::new(config, ownership, &plans),
+            redactor: Redactor::new(settings, schema),
+            decoder,
             keys: KeyGenerator::new(config, schema)?,
             partitions,
             budget: None,
@@ -85,34 +98,16 @@ impl Processor {
         })
     }
 
-    /// Returns where the order of each partition's change events stands. It is empty unless that order is derived.
-    pub(crate) fn clocks(&mut self) -> &mut [EventClock] {
-        self.pipeline.decoder.clocks()
-    }
-
-    /// Returns the names in the transform that have matched a field of some record's schema.
-    pub(crate) fn matched_names(&self) -> &BTreeSet<String> {
-        self.pipeline.decoder.matched_names()
-    }
-
-    pub(crate) fn recall_matched_names(&mut self, names: &BTreeSet<String>) {
-        self.pipeline.decoder.recall_matched_names(names);
-    }
-
-    /// Fetches the schemas that the chunk's messages name.
-    pub(crate) async fn prepare(&mut self, chunk: &Chunk) -> Result<()> {
-        self.pipeline.decoder.prepare(chunk).await
-    }
-
-    /// Adds the chunk's records to `batch`: all of them, or all before the one that it returns.
+    /// Adds the chunk's records to `batch`: all of them, or all before the one that it returns. The decoder must have
+    /// been prepared for the chunk.
     pub(crate) fn process(&mut self, chunk: &Chunk, batch: &mut Batch) -> Result<Option<Halted>> {
-        let clocks_before = self.clocks().to_vec();
-        let mut records = self.pipeline.decoder.decode(chunk, self.step_length(chunk))?;
-        let transformed = self.pipeline.transformer.apply(&records)?;
+        let clocks_before = self.decoder.clocks().to_vec();
+        let mut records = self.decoder.decode(chunk, self.step_length(chunk))?;
+        let transformed = self.transformer.apply(&records)?;
         let decoded = records.len();
 
         // Only the rows that pass every other check are keyed, so the faults of keys are found last.
-        let mut faults = self.pipeline.requirements.faults(&records, &transformed);
+        let mut faults = self.requirements.faults(&records, &transformed);
         self.find_unfillable_updates(chunk, &records, &mut faults);
         let mut good = self.good_rows(&transformed, &faults, decoded)?;
         self.find_bad_keys(&good, &mut faults);
@@ -124,8 +119,8 @@ impl Processor {
         }
         if taken < decoded {
             // The messages that are not taken must leave no trace in the clocks or the counts.
-            self.clocks().copy_from_slice(&clocks_before);
-            records = self.pipeline.decoder.decode(chunk, taken)?;
+            self.decoder.clocks().copy_from_slice(&clocks_before);
+            records = self.decoder.decode(chunk, taken)?;
         }
         if let Some(budget) = &mut self.budget {
             budget.pass(taken);
@@ -135,7 +130,7 @@ impl Processor {
         let message_bytes = chunk.messages[..taken].iter().map(|message| chunk.size_of(message)).sum();
         batch.add(good.keyed, notes, message_bytes)?;
         batch.filtered += taken - transformed.is_kept.slice(0, taken).count_set_bits();
-        batch.count_unknown_fields(&records.unknown_fields);
+        batch.tally.add_unknown_fields(&records.unknown_fields);
         Ok(halted)
     }
 
@@ -209,15 +204,29 @@ impl Processor {
 
     /// Makes a record's dead letter and charges it to the budget, or says why the chunk must halt there.
     fn dead_letter(&mut self, chunk: &Chunk, index: usize, fault: &Halt) -> Result<Letter, Halt> {
-        let Halt::Bad(error) = fault else { return Err(fault.clone()) };
-        let Some(budget) = &mut self.budget else { return Err(fault.clone()) };
+        let (Halt::Bad(error), Some(_)) = (fault, &self.budget) else { return Err(fault.clone()) };
         let message = &chunk.messages[index];
         let mut letter = letter_as_read(chunk, message, &self.partitions[message.partition], error);
-        if let Err(why) = self.pipeline.finish_letter(&mut letter, chunk, message) {
+        if let Err(why) = self.finish_letter(&mut letter, chunk, message) {
             let problem = Reason::BadRecord.because(format_args!("{error}. It cannot be set aside: {why}"));
             return Err(Halt::Stall(problem));
         }
-        if budget.admit(index) { Ok(letter) } else { Err(fault.clone()) }
+        let is_admitted = self.budget.as_mut().is_some_and(|budget| budget.admit(index));
+        if is_admitted { Ok(letter) } else { Err(fault.clone()) }
+    }
+
+    /// Makes the letter of `message` fit to be stored. A Parquet row has no bytes of its own, and becomes JSON.
+    fn finish_letter(&mut self, letter: &mut Letter, chunk: &Chunk, message: &Message) -> Result<(), DecodeError> {
+        if let Some(row) = &mut letter.value {
+            self.decoder.make_readable(chunk, row)?;
+        }
+        let Some(redactor) = &self.redactor else { return Ok(()) };
+        redactor.redact(letter, &mut self.decoder, chunk, message).map_err(|error| {
+            DecodeError::new(format!(
+                "what transform.drop names cannot be taken out of it ({error}). \
+                 To store it whole, set badRecords.keepOriginal"
+            ))
+        })
     }
 
     /// Returns the notes on the rows that are made of the chunk's `messages`.

@@ -42,7 +42,8 @@ pub(crate) struct RoutedRows {
     by_partition: BTreeMap<String, Buckets>,
     len: usize,
     held_bytes: usize,
-    widest_row: usize,
+    /// The size of the largest row.
+    pub(crate) widest_row: usize,
 }
 
 /// The rows of one step of decoding.
@@ -158,11 +159,6 @@ impl RoutedRows {
     /// Returns the memory that a row holds on average.
     pub(crate) fn mean_row_bytes(&self) -> usize {
         self.held_bytes / self.len.max(1)
-    }
-
-    /// Returns the size of the largest row.
-    pub(crate) fn widest_row(&self) -> usize {
-        self.widest_row
     }
 
     pub(crate) fn parts(&self) -> &[Part] {

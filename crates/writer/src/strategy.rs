@@ -9,9 +9,8 @@ const REWRITE_BYTES: usize = 96 << 20;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Strategy {
-    /// It chooses the module of `write` that makes the files.
+    /// It chooses the module of `write` that makes the files, and what a write claims.
     pub(crate) layout: Layout,
-    pub(crate) claims: ClaimScope,
     /// Rows can be encoded while their batch fills only if no later record can replace them.
     pub(crate) encodes_ahead: bool,
     /// Only the lists of deleted keys and the search for missing values need to know where a row was read.
@@ -28,43 +27,26 @@ pub(crate) struct Strategy {
     pub(crate) row_overhead: usize,
 }
 
-/// What a write must have to itself.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum ClaimScope {
-    Nothing,
-    /// It claims the buckets that have no file yet.
-    NewGroups,
-    /// It claims every partition or bucket that the batch has rows for.
-    TouchedGroups,
-    Table,
-}
-
 impl Strategy {
     pub(crate) fn of(table: &TableConfig) -> Self {
         let TableKind { index, layout } = table.kind();
-        let has_global_keys = index == Index::KeyLookup { is_global: true };
         let append = Self {
             layout,
-            claims: ClaimScope::Nothing,
             encodes_ahead: true,
             keeps_origins: false,
             rewrites_files: false,
             writes_bloom_filters: matches!(index, Index::KeyLookup { .. }),
-            has_global_keys,
+            has_global_keys: table.has_global_index(),
             min_file_bytes: 0,
             row_overhead: 0,
         };
         let upsert = Self { encodes_ahead: false, keeps_origins: true, ..append };
         match layout {
             Layout::NewFile => append,
-            Layout::Log => Self { claims: ClaimScope::NewGroups, row_overhead: 64, ..upsert },
-            Layout::Rewrite => Self {
-                claims: if has_global_keys { ClaimScope::Table } else { ClaimScope::TouchedGroups },
-                rewrites_files: true,
-                min_file_bytes: REWRITE_BYTES,
-                row_overhead: 160,
-                ..upsert
-            },
+            Layout::Log => Self { row_overhead: 64, ..upsert },
+            Layout::Rewrite => {
+                Self { rewrites_files: true, min_file_bytes: REWRITE_BYTES, row_overhead: 160, ..upsert }
+            }
         }
     }
 }

@@ -17,12 +17,6 @@ use tributary_hudi::sizes::steps_of;
 use tributary_storage::Storage;
 
 fn columns(letters: &[Letter]) -> Result<RecordBatch> {
-    fn each<'a, T, A: Array + FromIterator<T> + 'static>(
-        letters: &'a [Letter],
-        part: impl Fn(&'a Letter) -> T,
-    ) -> ArrayRef {
-        Arc::new(letters.iter().map(part).collect::<A>())
-    }
     let all_headers = || letters.iter().flat_map(|letter| &letter.headers);
     let fields =
         Fields::from(vec![Field::new("key", DataType::Utf8, true), Field::new("value", DataType::Binary, true)]);
@@ -35,16 +29,16 @@ fn columns(letters: &[Letter]) -> Result<RecordBatch> {
         None,
     )?;
     let timestamps: TimestampMillisecondArray = letters.iter().map(|letter| letter.timestamp).collect();
-    let columns = [
-        ("topic", each::<_, StringArray>(letters, |letter| Some(&letter.topic))),
-        ("partition", each::<_, Int32Array>(letters, |letter| Some(letter.partition))),
-        ("offset", each::<_, Int64Array>(letters, |letter| Some(letter.offset))),
+    let columns: [(&str, ArrayRef); _] = [
+        ("topic", Arc::new(StringArray::from_iter(letters.iter().map(|letter| Some(&letter.topic))))),
+        ("partition", Arc::new(Int32Array::from_iter(letters.iter().map(|letter| Some(letter.partition))))),
+        ("offset", Arc::new(Int64Array::from_iter(letters.iter().map(|letter| Some(letter.offset))))),
         ("timestamp", Arc::new(timestamps.with_timezone("UTC"))),
-        ("key", each::<_, BinaryArray>(letters, |letter| letter.key.as_ref())),
-        ("value", each::<_, BinaryArray>(letters, |letter| letter.value.as_ref())),
+        ("key", Arc::new(BinaryArray::from_iter(letters.iter().map(|letter| letter.key.as_ref())))),
+        ("value", Arc::new(BinaryArray::from_iter(letters.iter().map(|letter| letter.value.as_ref())))),
         ("headers", Arc::new(headers)),
-        ("field", each::<_, StringArray>(letters, |letter| letter.field.as_ref())),
-        ("reason", each::<_, StringArray>(letters, |letter| Some(&letter.reason))),
+        ("field", Arc::new(StringArray::from_iter(letters.iter().map(|letter| letter.field.as_ref())))),
+        ("reason", Arc::new(StringArray::from_iter(letters.iter().map(|letter| Some(&letter.reason))))),
     ];
     Ok(RecordBatch::try_from_iter_with_nullable(columns.map(|(name, column)| (name, column, true)))?)
 }

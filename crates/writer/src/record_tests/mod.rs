@@ -24,7 +24,7 @@ fn optional(ty: impl Into<Value>) -> Value {
 }
 
 /// A copy-on-write table that is keyed by `id`.
-fn table(columns: Value, ordering_fields: &[&str]) -> Definition {
+pub(crate) fn table(columns: Value, ordering_fields: &[&str]) -> Definition {
     let config = TableConfig {
         name: "test".into(),
         table_type: TableType::CopyOnWrite,

@@ -60,7 +60,9 @@ fn highest_of_other_writers(ledger: &Ledger, config: &WorkerConfig) -> Result<Op
     let mut events = Vec::new();
     for (_, checkpoint) in ledger.checkpoints.iter().filter(|(writer_id, _)| **writer_id != config.writer_id) {
         for (_, position) in checkpoint.position.partitions() {
-            events.extend(EventClock::read(&position.notes)?.and_then(|clock| clock.last));
+            if let Some(EventClock { last: Some(event), .. }) = EventClock::read(&position.notes)? {
+                events.push(event);
+            }
         }
     }
     let latest = events.iter().max_by_key(|event| (event.occurred_millis, event.position));

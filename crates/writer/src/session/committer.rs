@@ -1,51 +1,37 @@
 //! Stores a session's batches, with their dead letters, and commits them.
 
-use std::collections::BTreeMap;
-
-use tokio::time::Instant;
 use tributary_base::{Result, sabotaged};
 use tributary_decode::EventClock;
 use tributary_hudi::timeline::InstantTime;
 use tributary_ledger::{
-    Advance, Amendment, Attempt, MoveKind, NewDeadLetters, Notes, Partition, PartitionPosition, Progress, Proposal,
-    RecordsRead, Writes,
+    Advance, Amendment, Attempt, Ledger, MoveKind, NewDeadLetters, Notes, Partition, PartitionPosition, Progress,
+    Proposal, RecordsRead, Writes,
 };
 use tributary_table::{Table, commit, unless_aborted};
 
 use super::assignment::Assignment;
 use super::moves::{Mover, storable};
-use crate::batcher::{Reached, SealedBatch};
+use crate::batch::Batch;
+use crate::batcher::{Contents, Reached};
 use crate::context::Context;
 use crate::dead_letters::{self, DeadLetterStore};
-use crate::status::{Activity, Counters, PartitionStatus};
+use crate::status::{Activity, PartitionStatus};
 use crate::write::{BatchWriter, Draft};
 
 pub(super) struct Committer<'a> {
     context: &'a Context,
-    writer: &'a mut BatchWriter,
+    pub(super) writer: &'a mut BatchWriter,
     dead_letters: Option<DeadLetterStore<'a>>,
     uncommitted: Option<Uncommitted>,
-    has_committed: bool,
+    pub(super) has_committed: bool,
 }
 
 /// The batches whose files are stored. There is one, or in an atomic run all so far.
 struct Uncommitted {
     draft: Draft,
     contents: Contents,
-}
-
-/// What those batches have read.
-struct Contents {
-    first_sealed_at: Instant,
-    reached: BTreeMap<Partition, Reached>,
-    records: RecordsRead,
-    /// Each partition is here once for each batch that has messages of it.
-    with_messages: Vec<Partition>,
-    message_bytes: u64,
     /// The files of dead letters.
     staged: Vec<String>,
-    /// How many of the last 1,000 records were bad.
-    recent_bad: u32,
 }
 
 impl<'a> Committer<'a> {
@@ -61,37 +47,32 @@ impl<'a> Committer<'a> {
         Ok(Self { context, writer, dead_letters, uncommitted: None, has_committed: false })
     }
 
-    pub(super) fn writer(&self) -> &BatchWriter {
-        self.writer
-    }
-
     pub(super) fn has_uncommitted(&self) -> bool {
         self.uncommitted.is_some()
     }
 
-    pub(super) fn has_committed(&self) -> bool {
-        self.has_committed
-    }
-
-    /// Stores a batch's files, and begins a write for them if none is under way. It leaves `sealed` without its rows.
+    /// Stores a batch's files, and begins a write for them if none is under way.
     pub(super) async fn add(
         &mut self,
         table: &mut Table,
         assignment: &Assignment,
-        sealed: &mut SealedBatch,
+        mut batch: Batch,
+        contents: Contents,
     ) -> Attempt {
         let Context { config, author, .. } = self.context;
-        let mut batch = std::mem::take(&mut sealed.batch);
         self.writer.admit(table, &batch).await?;
-        let Uncommitted { draft, contents } = match &mut self.uncommitted {
-            Some(uncommitted) => uncommitted,
+        let Uncommitted { draft, contents, staged } = match &mut self.uncommitted {
+            Some(uncommitted) => {
+                uncommitted.contents.append(contents);
+                uncommitted
+            }
             none => {
                 let draft = if config.is_atomic {
                     BatchWriter::begin_atomic(table, author).await?
                 } else {
                     BatchWriter::begin(table, author, &batch).await?
                 };
-                none.insert(Uncommitted { draft, contents: Contents::new(sealed.sealed_at) })
+                none.insert(Uncommitted { draft, contents, staged: Vec::new() })
             }
         };
 
@@ -101,11 +82,9 @@ impl<'a> Committer<'a> {
         if let Some(store) = &self.dead_letters
             && !batch.letters.is_empty()
         {
-            contents.staged.push(store.stage(draft.time(), contents.staged.len(), &batch.letters).await?);
+            staged.push(store.stage(draft.time(), staged.len(), &batch.letters).await?);
         }
-        contents.records.tally.add(&batch.tally(applied));
-        contents.message_bytes += batch.message_bytes as u64;
-        contents.follow(sealed);
+        contents.records.tally.add(&batch.tally_after(applied));
         Ok(())
     }
 
@@ -119,10 +98,10 @@ impl<'a> Committer<'a> {
 
     /// Commits the batches that are stored, and moves the assignment's checkpoint with them.
     pub(super) async fn commit(&mut self, table: &mut Table, assignment: &mut Assignment) -> Attempt {
-        let Some(Uncommitted { draft, contents }) = self.uncommitted.take() else { return Ok(()) };
+        let Some(Uncommitted { draft, contents, staged }) = self.uncommitted.take() else { return Ok(()) };
         let (write, files) = draft.finish().await?;
         let instant = write.time();
-        let progress = self.progress_of(&contents, table, assignment)?;
+        let progress = self.progress_of(&contents, staged, table.ledger(), assignment)?;
         let proposal = Proposal { revision: assignment.definition.revision, progress: Some(progress), ..files };
         commit(table, write, &proposal).await?.done()?;
 
@@ -134,8 +113,14 @@ impl<'a> Committer<'a> {
         Ok(dead_letters::publish_committed(&self.context.config, table).await?)
     }
 
-    fn progress_of(&self, contents: &Contents, table: &Table, assignment: &Assignment) -> Result<Progress> {
-        let (config, ledger) = (&self.context.config, table.ledger());
+    fn progress_of(
+        &self,
+        contents: &Contents,
+        staged: Vec<String>,
+        ledger: &Ledger,
+        assignment: &Assignment,
+    ) -> Result<Progress> {
+        let config = &self.context.config;
         let mover = Mover { config, ledger, source: &assignment.source, checkpoint: Some(&assignment.checkpoint) };
         let mut progress = mover.progress(MoveKind::Read);
         for (partition, reached) in &contents.reached {
@@ -150,7 +135,7 @@ impl<'a> Committer<'a> {
         }
         let dead_letters = self.dead_letters.as_ref().map(|store| NewDeadLetters {
             count: contents.records.tally.records.dead_lettered,
-            staged: contents.staged.clone(),
+            staged,
             location: store.location(ledger),
             shard: config.shard,
             recent: contents.recent_bad,
@@ -198,7 +183,6 @@ impl<'a> Committer<'a> {
     fn report_commit(&self, contents: &Contents, assignment: &Assignment) {
         let Context { reporter, clock, .. } = self.context;
         let tally = &contents.records.tally;
-        let unknown_fields = tally.unknown_fields.values().sum();
         reporter.problem(None);
         reporter.update(|status| {
             for partition in &contents.with_messages {
@@ -212,40 +196,12 @@ impl<'a> Committer<'a> {
                 shown.uncommitted_since.is_empty() && !can_read_more
             };
             status.activity = if status.partitions.iter().all(is_done) { Activity::Idle } else { Activity::Committing };
-            status.counters +=
-                Counters { commits: 1, records: tally.records, bytes: contents.message_bytes, unknown_fields };
+            status.counters.commits += 1;
+            status.counters.records += tally.records;
+            status.counters.bytes += contents.message_bytes;
+            status.counters.unknown_fields += tally.unknown_fields.values().sum::<u64>();
             status.note_waiting(clock.now_millis(), true);
         });
-    }
-}
-
-impl Contents {
-    fn new(first_sealed_at: Instant) -> Self {
-        Self {
-            first_sealed_at,
-            reached: BTreeMap::new(),
-            records: RecordsRead::default(),
-            with_messages: Vec::new(),
-            message_bytes: 0,
-            staged: Vec::new(),
-            recent_bad: 0,
-        }
-    }
-
-    /// Takes in where the next batch ends.
-    fn follow(&mut self, sealed: &mut SealedBatch) {
-        for mut reached in sealed.reached.drain(..) {
-            if let Some(earlier) = self.reached.get(&reached.tail.partition) {
-                reached.from = earlier.from;
-            }
-            self.reached.insert(reached.tail.partition.clone(), reached);
-        }
-        if sealed.last_file.is_some() {
-            self.records.last_segment = sealed.last_file.take();
-        }
-        self.records.matched_names.append(&mut sealed.matched_names);
-        self.with_messages.append(&mut sealed.with_messages);
-        self.recent_bad = sealed.recent_bad;
     }
 }
 

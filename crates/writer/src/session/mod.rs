@@ -44,7 +44,6 @@ pub(crate) struct Session<'a> {
     assignment: Assignment,
     committer: Committer<'a>,
     retry_policy: RetryPolicy,
-    has_committed: bool,
 }
 
 impl<'a> Session<'a> {
@@ -58,7 +57,7 @@ impl<'a> Session<'a> {
         let committer = Committer::new(context, table, writer).await?;
         let assignment = start::settle_checkpoint(context, table, is_first).await?;
         let retry_policy = RetryPolicy::new(&context.config);
-        Ok(Self { context, table, assignment, committer, retry_policy, has_committed: false })
+        Ok(Self { context, table, assignment, committer, retry_policy })
     }
 
     pub(crate) fn has_backlog(&self) -> bool {
@@ -66,7 +65,7 @@ impl<'a> Session<'a> {
     }
 
     pub(crate) fn has_committed(&self) -> bool {
-        self.has_committed || self.committer.has_committed()
+        self.committer.has_committed
     }
 
     pub(crate) async fn run(&mut self, polls: &mut SourcePolls, shutdown: &CancellationToken) -> Attempt<Ending> {
@@ -105,7 +104,7 @@ impl<'a> Session<'a> {
         let mut awaits_first_poll = !self.has_backlog();
         let stop = shutdown.child_token();
         let (sender, mut batches) = mpsc::channel(1);
-        let reading = reading::spawn(self.context, &self.assignment, self.committer.writer(), sender, stop.clone())?;
+        let reading = reading::spawn(self.context, &self.assignment, self.committer.writer, sender, stop.clone())?;
         loop {
             tokio::select! {
                 biased;
@@ -131,13 +130,14 @@ impl<'a> Session<'a> {
     }
 
     /// Stores a batch's files, and commits them unless the run is atomic. The next batch is sealed only afterwards.
-    async fn store(&mut self, mut sealed: SealedBatch, shutdown: &CancellationToken) -> Attempt {
+    async fn store(&mut self, sealed: SealedBatch, shutdown: &CancellationToken) -> Attempt {
+        let SealedBatch { batch, contents, turn: _turn } = sealed;
         let is_atomic = self.context.config.is_atomic;
         if !is_atomic {
             self.confirm_source(shutdown).await?;
         }
         self.assignment.require_current(self.table.ledger(), &self.context.config.writer_id)?;
-        self.committer.add(self.table, &self.assignment, &mut sealed).await?;
+        self.committer.add(self.table, &self.assignment, batch, contents).await?;
         if is_atomic {
             self.context.reporter.update(|status| {
                 status.show_checkpoint(&self.assignment.checkpoint);
@@ -194,7 +194,8 @@ impl<'a> Session<'a> {
             }
             Stopped::Failed(problem) => Err(problem.into()),
             Stopped::AtBadRecord { partition, offset, problem } => {
-                self.committer.writer().forget_unfillable_records();
+                // By the next try, the table may have the row that one of these records lacked.
+                self.committer.writer.unfillable.clear();
                 if !self.context.config.until_caught_up && !self.assignment.source.kind.can_be_corrected() {
                     self.context.reporter.problem(Some(problem.clone()));
                     shutdown.run_until_cancelled(self.stay_at(&partition, offset, polls)).await;
@@ -209,7 +210,7 @@ impl<'a> Session<'a> {
         self.assignment.require_current(self.table.ledger(), &self.context.config.writer_id)?;
         let proposal = Proposal { definition: Some(wider), ..Proposal::default() };
         commit_empty(self.table, &self.context.author, proposal).await?.done()?;
-        self.has_committed = true;
+        self.committer.has_committed = true;
         tracing::info!(writer = self.context.config.writer_id, "added to the table's schema");
         Ok(())
     }

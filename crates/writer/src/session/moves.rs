@@ -52,7 +52,10 @@ impl Mover<'_> {
         let mut progress = self.progress(kind);
         for Move { partition, from, to } in moves {
             // A partition of a stream that was made anew has no position to move from.
-            let seen = from.and_then(|_| self.checkpoint?.position.get(&partition)).cloned();
+            let seen = match self.checkpoint {
+                Some(checkpoint) if from.is_some() => checkpoint.position.get(&partition).cloned(),
+                _ => None,
+            };
             let clock = match &seen {
                 Some(position) => clock_after_jump(position, to)?,
                 None => self.clock_of_new_partition(&partition, &mut progress)?,

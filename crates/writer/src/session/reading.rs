@@ -94,11 +94,11 @@ fn processor_for(config: &WorkerConfig, assignment: &Assignment, writer: &BatchW
         let recent = checkpoint.dead_letters.as_ref().and_then(|letters| letters.recent.get(&config.shard));
         processor.budget = Some(Budget::new(settings.max_percent, recent.copied().unwrap_or(0)));
     }
-    for (clock, unfinished) in processor.clocks().iter_mut().zip(assignment.unfinished()) {
+    for (clock, unfinished) in processor.decoder.clocks().iter_mut().zip(assignment.unfinished()) {
         *clock = EventClock::read(&unfinished.committed.notes)?.unwrap_or_default();
     }
     processor.unfillable = writer.unfillable.clone();
-    processor.recall_matched_names(&checkpoint.matched_names);
+    processor.decoder.recall_matched_names(&checkpoint.matched_names);
     processor.keys.refuse_nested(writer.nested_partitions());
     Ok(processor)
 }

@@ -13,8 +13,9 @@ use crate::rows::Row;
 pub(super) struct MissingValues {
     /// For each missing column, the latest earlier record of the batch that has a value.
     by_column: BTreeMap<usize, Option<EarlierRecord>>,
-    /// While a value is not in the batch, these are the earlier updates that the winner has replaced.
-    replaced: Vec<Row>,
+    /// While a value is not in the batch, these are the earlier updates that the winner has replaced. They cannot
+    /// be filled if it cannot.
+    pub(super) replaced: Vec<Row>,
 }
 
 struct EarlierRecord {
@@ -72,10 +73,5 @@ impl MissingValues {
             fills.push(Fill { column, source });
         }
         Ok(fills)
-    }
-
-    /// Returns the earlier updates that cannot be filled if this one cannot.
-    pub(super) fn replaced(&self) -> &[Row] {
-        &self.replaced
     }
 }

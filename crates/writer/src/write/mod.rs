@@ -38,7 +38,7 @@ use self::rewrite::KeySummaries;
 use crate::batch::Batch;
 use crate::config::WorkerConfig;
 use crate::encode_ahead::GroupEncoder;
-use crate::strategy::{ClaimScope, Strategy};
+use crate::strategy::Strategy;
 use crate::unfillable::UnfillableRecords;
 
 /// Writes a worker's batches, and keeps what it learns from one to the next.
@@ -72,22 +72,19 @@ impl BatchWriter {
         self.partitions.nested.clone()
     }
 
-    /// By the next try, the table may have the row that one of these records lacked.
-    pub(crate) fn forget_unfillable_records(&self) {
-        self.unfillable.clear();
-    }
-
     /// Begins a write of just this batch, with the claims that it needs.
     pub(crate) async fn begin(table: &mut Table, author: &Author, batch: &Batch) -> Attempt<Draft> {
-        let claims = match Strategy::of(&table.ledger().definition.config).claims {
+        let strategy = Strategy::of(&table.ledger().definition.config);
+        let claims = match strategy.layout {
             _ if batch.row_count == 0 => Claims::Nothing,
-            ClaimScope::Nothing => Claims::Nothing,
-            ClaimScope::NewGroups => {
+            Layout::NewFile => Claims::Nothing,
+            // Only the first write to a bucket needs that bucket to itself.
+            Layout::Log => {
                 let routes = logs::routes_without_files(table, &batch.rows).await?;
                 Claims::of(routes.iter().map(|route| (route.partition, route.bucket)))
             }
-            ClaimScope::TouchedGroups => Claims::of(batch.rows.routes().map(|route| (route.partition, route.bucket))),
-            ClaimScope::Table => Claims::Table,
+            Layout::Rewrite if strategy.has_global_keys => Claims::Table,
+            Layout::Rewrite => Claims::of(batch.rows.routes().map(|route| (route.partition, route.bucket))),
         };
         Ok(Draft::new(tributary_table::begin(table, author, claims).await?.done()?, false))
     }
@@ -95,7 +92,7 @@ impl BatchWriter {
     /// Begins a write of any number of batches. Nobody knows yet what they will touch, so it claims everything.
     pub(crate) async fn begin_atomic(table: &mut Table, author: &Author) -> Attempt<Draft> {
         let strategy = Strategy::of(&table.ledger().definition.config);
-        let claims = if strategy.claims == ClaimScope::Nothing { Claims::Nothing } else { Claims::Table };
+        let claims = if strategy.layout == Layout::NewFile { Claims::Nothing } else { Claims::Table };
         let write = tributary_table::begin_atomic_run(table, author, claims).await?.done()?;
         Ok(Draft::new(write, strategy.rewrites_files))
     }

@@ -69,11 +69,8 @@ pub(super) async fn taken_values<'a>(
         for group in groups.clone() {
             let values = OrderingColumns::of(&rows, &group.ordering_fields)?;
             for row in (0..rows.num_rows()).filter(|row| !values.lacks_value(*row)) {
-                taken.push(TakenValue {
-                    group: &group.name,
-                    key: deleted[first + row].key,
-                    ordering: values.stored_value(row),
-                });
+                let key = deleted[first + row].key;
+                taken.push(TakenValue { group: &group.name, key, ordering: values.stored_value(row) });
             }
         }
         first += rows.num_rows();

@@ -7,7 +7,6 @@ use tributary_base::{Result, compute};
 use tributary_hudi::file::{KeySummary, ParquetFile, record_keys};
 use tributary_hudi::merge::deciding_columns;
 use tributary_hudi::ordering::{OrderingColumns, OrderingValue};
-use tributary_storage::Storage;
 
 use super::key_summaries::KeySummaries;
 use super::stored::StoredFile;
@@ -27,12 +26,11 @@ pub(super) struct Match<'a> {
 /// Returns the rows of one file that `changes` has keys of, by rising position.
 pub(super) async fn find<'a>(
     job: &Job<'_>,
-    storage: &Storage,
     summaries: &KeySummaries,
     stored: StoredFile<'_>,
     changes: &Changes<'a>,
 ) -> Result<Vec<Match<'a>>> {
-    let Some(file) = open_if_it_may_match(storage, summaries, stored, changes).await? else { return Ok(Vec::new()) };
+    let Some(file) = open_if_it_may_match(job, summaries, stored, changes).await? else { return Ok(Vec::new()) };
     let own_fields = &job.ownership.ordering_fields;
     let main_fields = &job.definition.config.ordering_fields;
     let mut batches = file.read(deciding_columns(&job.definition.schema, &[&own_fields[..], main_fields].concat()))?;
@@ -55,7 +53,7 @@ pub(super) async fn find<'a>(
 
 /// A file whose summary is cached, and rules out every key, costs no request.
 async fn open_if_it_may_match(
-    storage: &Storage,
+    job: &Job<'_>,
     summaries: &KeySummaries,
     stored: StoredFile<'_>,
     changes: &Changes<'_>,
@@ -63,9 +61,9 @@ async fn open_if_it_may_match(
     let may_match = |summary: &KeySummary| compute(|| changes.keys().any(|key| summary.might_contain(key)));
     let path = stored.path();
     if let Some(summary) = summaries.get(&path) {
-        return if may_match(&summary) { stored.open(storage).await.map(Some) } else { Ok(None) };
+        return if may_match(&summary) { stored.open(job.storage()).await.map(Some) } else { Ok(None) };
     }
-    let file = stored.open(storage).await?;
+    let file = stored.open(job.storage()).await?;
     let summary = Arc::new(compute(|| file.key_summary()));
     summaries.insert(path, Arc::clone(&summary));
     Ok(may_match(&summary).then_some(file))

@@ -9,6 +9,7 @@ use crate::write::deletes::DeletedKeys;
 use crate::write::files::Target;
 use crate::write::missing_values::Fill;
 
+#[derive(Default)]
 pub(super) struct Plan<'a> {
     pub(super) files: Vec<FilePlan<'a>>,
     pub(super) moves: Moves<'a>,

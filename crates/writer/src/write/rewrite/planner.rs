@@ -1,6 +1,6 @@
 //! Decides what happens to each stored row whose key the batch has, and which records need a new row.
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 use tributary_base::{Result, compute};
 use tributary_hudi::ordering::OrderingValue;
 use tributary_hudi::precedence::Effect;
@@ -9,29 +9,28 @@ use tributary_table::{DeletedKey, Deletion, Table};
 
 use super::column_groups::{TakenValue, taken_values, unshared_rows};
 use super::lookup::Match;
-use super::moves::{Moves, MovingRow};
+use super::moves::MovingRow;
 use super::placement::Placement;
 use super::plan::{Edit, Plan, RowEdit};
 use super::scope::{Scope, SearchedFile};
 use super::stored::StoredFile;
 use crate::rows::Row;
 use crate::write::changes::Change;
-use crate::write::deletes::{DeleteFilter, DeletedKeys};
+use crate::write::deletes::DeleteFilter;
 use crate::write::job::Job;
-use crate::write::missing_values::{Fill, UnfillableColumn};
+use crate::write::missing_values::UnfillableColumn;
 
 struct Planner<'a> {
     job: &'a Job<'a>,
     table: &'a Table,
+    /// It gets its files from `placement`, and its count, at the end.
+    plan: Plan<'a>,
     placement: Placement<'a>,
     /// The records that need no new row, since a stored one has taken them or has won over them.
     settled: HashSet<Row>,
     /// Those among them that a stored row has won over.
     outdated: HashSet<Row>,
-    moves: Moves<'a>,
-    fills: HashMap<Row, Vec<Fill>>,
     has_unfillable: bool,
-    deleted: DeletedKeys<'a>,
     now_millis: i64,
 }
 
@@ -54,13 +53,11 @@ pub(super) async fn plan<'a>(
     let mut planner = Planner {
         job,
         table,
+        plan: Plan { deleted: [(job.ownership.group.as_deref(), deleted)].into(), ..Plan::default() },
         placement: Placement::new(job, table),
         settled: HashSet::default(),
         outdated: HashSet::default(),
-        moves: Moves::default(),
-        fills: HashMap::default(),
         has_unfillable: false,
-        deleted: [(job.ownership.group.as_deref(), deleted)].into(),
         now_millis: filter.now_millis,
     };
     for scope in &scopes {
@@ -70,12 +67,11 @@ pub(super) async fn plan<'a>(
     }
     compute(|| scopes.iter().try_for_each(|scope| planner.insert_new_keys(scope)))?;
 
-    let Planner { placement, outdated, moves, fills, has_unfillable, deleted, .. } = planner;
-    if has_unfillable {
+    if planner.has_unfillable {
         return Err(Conflict::BadRecordsFound("updates that lack a value which the table does not have either").into());
     }
-    let applied = scopes.iter().map(|scope| scope.changes.len()).sum::<usize>() - outdated.len();
-    Ok(Plan { files: placement.into_files(), moves, fills, deleted, applied })
+    let applied = scopes.iter().map(|scope| scope.changes.len()).sum::<usize>() - planner.outdated.len();
+    Ok(Plan { files: planner.placement.into_files(), applied, ..planner.plan })
 }
 
 fn upserts_in<'s, 'a>(scope: &'s Scope<'a>, file: &'s SearchedFile<'a>) -> Vec<Upsert<'s, 'a>> {
@@ -107,7 +103,7 @@ impl<'a> Planner<'a> {
             }
         }
         if !moving.is_empty() {
-            self.moves.add(self.job, file, &moving).await?;
+            self.plan.moves.add(self.job, file, &moving).await?;
         }
         if !edits.is_empty() {
             self.placement.rewrite_of(file).edits = edits;
@@ -166,7 +162,7 @@ impl<'a> Planner<'a> {
         for TakenValue { group, key, ordering } in taken_values(self.job, file, &deleted).await? {
             let deletion = Deletion::removal(ordering, None);
             let deleted = DeletedKey { partition, key, deletion, written_millis: self.now_millis };
-            self.deleted.entry(Some(group)).or_default().push(deleted);
+            self.plan.deleted.entry(Some(group)).or_default().push(deleted);
         }
         Ok(())
     }
@@ -174,16 +170,16 @@ impl<'a> Planner<'a> {
     /// `stored` is the ordering value of the row that the values may be taken from.
     fn find_missing_values(&mut self, change: &Change, stored: Option<&OrderingValue>) {
         let Some(missing) = &change.missing else { return };
-        if self.fills.contains_key(&change.row) {
+        if self.plan.fills.contains_key(&change.row) {
             return;
         }
         match missing.resolve(stored) {
             Ok(fills) => {
-                self.fills.insert(change.row, fills);
+                self.plan.fills.insert(change.row, fills);
             }
             Err(UnfillableColumn(column)) => {
                 self.has_unfillable = true;
-                for &row in missing.replaced().iter().chain([&change.row]) {
+                for &row in missing.replaced.iter().chain([&change.row]) {
                     self.report_unfillable(row, column);
                 }
             }

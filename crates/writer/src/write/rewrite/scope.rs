@@ -68,7 +68,7 @@ pub(super) async fn search<'a>(
     let mut work = Vec::new();
     for scope in &scopes {
         for file in &scope.files {
-            work.push(find(job, table.storage(), summaries, file.stored, &scope.changes));
+            work.push(find(job, summaries, file.stored, &scope.changes));
         }
     }
     let found = run_all(work, at_once).await?;

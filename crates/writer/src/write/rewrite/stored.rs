@@ -83,8 +83,8 @@ pub(super) fn latest_files<'a>(
     for base in job.draft.bases_in(partition) {
         let file_id = &base.file.name.file_id;
         if bucket.is_none() || bucket_of_file_id(file_id) == bucket {
-            by_file_id
-                .insert(file_id, StoredFile { partition, file: &base.file, staged_at: base.staged_at.as_deref() });
+            let staged_at = base.staged_at.as_deref();
+            by_file_id.insert(file_id, StoredFile { partition, file: &base.file, staged_at });
         }
     }
     by_file_id.into_values().collect()
