@@ -88,16 +88,6 @@ impl<T> Outcome<T> {
     }
 }
 
-impl Interruption {
-    /// Returns the problem, unless the work has only lost a race.
-    pub fn problem(&self) -> Option<&Problem> {
-        match self {
-            Self::Conflict(_) => None,
-            Self::Problem(problem) => Some(problem),
-        }
-    }
-}
-
 impl From<Conflict> for Interruption {
     fn from(conflict: Conflict) -> Self {
         Self::Conflict(conflict)

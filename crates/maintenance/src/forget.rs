@@ -1,11 +1,9 @@
 //! Drops the checkpoint of a writer that is gone.
 
-use std::sync::Arc;
-
 use tributary_base::{Host, Reason, Result};
 use tributary_ledger::{Outcome, Proposal};
 use tributary_storage::Storage;
-use tributary_table::{ProcessLock, require_ledger};
+use tributary_table::{Access, require_ledger};
 
 use crate::author::keeper_author;
 
@@ -20,7 +18,7 @@ pub async fn forget(storage: Storage, writer_id: &str, host: Host) -> Result<Out
         return Err(Reason::WriterIdInUse.because(format_args!("{writer_id} has a write under way")));
     }
     let author = keeper_author(&host);
-    let mut table = tributary_table::open(storage, &ledger.owner, Arc::new(ProcessLock::default()), host).await?;
+    let mut table = tributary_table::open(&Access::with_own_lock(storage, host), &ledger.owner).await?;
     tributary_table::require_committable(&mut table).await?;
     let proposal = Proposal { forgets: Some(writer_id.to_owned()), ..Proposal::default() };
     tributary_table::commit_empty(&mut table, &author, proposal).await

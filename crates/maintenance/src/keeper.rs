@@ -10,7 +10,7 @@ use tokio_util::task::AbortOnDropHandle;
 use tributary_base::{Host, Reason, Result, catch_panic};
 use tributary_ledger::{Amendment, Attempt, Author, Claims, Definition, Outcome, Policy, Proposal, TableSpec, Writes};
 use tributary_storage::Storage;
-use tributary_table::{Lock, Table, ensure_ledger};
+use tributary_table::{Access, Lock, Table, ensure_ledger};
 
 use crate::author::keeper_author;
 use crate::liveness::Liveness;
@@ -23,9 +23,7 @@ use crate::status::KeeperStatus;
 pub struct Keeper {
     spec: TableSpec,
     policy: Policy,
-    storage: Storage,
-    lock: Arc<dyn Lock>,
-    host: Host,
+    access: Access,
     author: Author,
     status: watch::Sender<KeeperStatus>,
     liveness: Liveness,
@@ -41,10 +39,8 @@ impl Keeper {
         Self {
             spec,
             policy: Policy::default(),
-            storage,
-            lock,
             author: keeper_author(&host),
-            host,
+            access: Access { storage, lock, host },
             status: watch::Sender::default(),
             liveness: Liveness::default(),
             rollbacks: Rollbacks::default(),
@@ -70,13 +66,8 @@ impl Keeper {
 
     /// Looks after the table until `shutdown`. Then a last round removes what the workers gave up on their way out.
     pub async fn run(mut self, shutdown: CancellationToken) {
-        let scheduler = Scheduler {
-            storage: self.storage.clone(),
-            policy: self.policy.clone(),
-            lock: Arc::clone(&self.lock),
-            host: self.host.clone(),
-            status: self.status.clone(),
-        };
+        let scheduler =
+            Scheduler { access: self.access.clone(), policy: self.policy.clone(), status: self.status.clone() };
         let mut services = AbortOnDropHandle::new(tokio::spawn(scheduler.run(shutdown.clone())));
         let mut table = None;
         let is_healthy = loop {
@@ -124,11 +115,10 @@ impl Keeper {
 
     /// Opens the table, after creating or adopting it if need be.
     async fn open(&mut self) -> Attempt<Table> {
-        ensure_ledger(&self.storage, &self.spec, &self.host).await?;
-        let lock = Arc::clone(&self.lock);
-        let mut table = tributary_table::open(self.storage.clone(), &self.spec.owner, lock, self.host.clone()).await?;
+        ensure_ledger(&self.access.storage, &self.spec, &self.access.host).await?;
+        let mut table = tributary_table::open(&self.access, &self.spec.owner).await?;
         self.upgrade_if_permitted(&mut table).await?;
-        self.record_policy(&mut table).await?;
+        table.amend(Amendment::SetPolicy(&self.policy)).await?;
         self.next_rescan = Instant::now();
         Ok(table)
     }
@@ -165,13 +155,9 @@ impl Keeper {
         if is_permitted && table.ledger().needs_upgrade() {
             table.amend(Amendment::Upgrade).await?;
             tracing::info!(format = table.ledger().format_version, "upgraded the ledger");
-            self.record_policy(table).await?;
+            table.amend(Amendment::SetPolicy(&self.policy)).await?;
         }
         Ok(())
-    }
-
-    async fn record_policy(&self, table: &mut Table) -> Result<()> {
-        table.amend(Amendment::SetPolicy(&self.policy)).await
     }
 
     /// Takes in the columns that another engine has added, and undoes its changes to the table's settings.

@@ -99,8 +99,7 @@ async fn sweep(table: &Table, time: InstantTime, action: Action) -> Result<Vec<S
 pub(crate) async fn clear_leftovers(table: &mut Table) -> Result<()> {
     let storage = table.storage().clone();
     for time in markers::heartbeats(&storage).await? {
-        let is_listed = table.ledger().pending.contains_key(&time) || table.ledger().aborted.contains_key(&time);
-        if !is_listed && has_our_heartbeat(&storage, time).await? {
+        if !table.ledger().lists_write(time) && has_our_heartbeat(&storage, time).await? {
             // A process that thaws after the last sweep beats again. One of an earlier release cannot read the
             // upgraded ledger, and so does not delete the files that it then stores.
             storage.delete(inventory::abandoned_files(&storage, time).await?).await?;

@@ -1,18 +1,16 @@
 //! Runs the table services when they are due, beside the keeper's rounds, so that a long one delays no rollback.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
-use tributary_base::{Host, Problem, Result, catch_panic};
+use tributary_base::{Problem, Result, catch_panic};
 use tributary_ledger::{Ledger, Outcome, Policy, Service};
-use tributary_storage::Storage;
-use tributary_table::Lock;
+use tributary_table::Access;
 
-use crate::rounds::{RESCAN_INTERVAL, ROUND_INTERVAL, needs_reopening};
+use crate::rounds::{ROUND_INTERVAL, needs_reopening};
 use crate::services::{Services, Trigger};
 use crate::status::KeeperStatus;
 
@@ -21,19 +19,9 @@ const LONGEST_RETRY: Duration = Duration::from_mins(5);
 const RACE_BACKOFF_STEPS: u32 = 3;
 
 pub(crate) struct Scheduler {
-    pub(crate) storage: Storage,
+    pub(crate) access: Access,
     pub(crate) policy: Policy,
-    pub(crate) lock: Arc<dyn Lock>,
-    pub(crate) host: Host,
     pub(crate) status: watch::Sender<KeeperStatus>,
-}
-
-/// The open table, which is kept between turns.
-struct Opened {
-    services: Services,
-    next_rescan: Instant,
-    /// The ledger's sequence when the view last caught up. A step of our own reads the ledger, but not the commits.
-    caught_up_to: u64,
 }
 
 /// The pause of a service whose last turn has failed or lost a race.
@@ -45,12 +33,13 @@ struct Retry {
 
 impl Scheduler {
     pub(crate) async fn run(self, shutdown: CancellationToken) {
+        // The table stays open between turns.
         let mut opened = None;
         shutdown.run_until_cancelled(self.take_turns(&mut opened)).await;
         close(&mut opened).await;
     }
 
-    async fn take_turns(&self, opened: &mut Option<Opened>) {
+    async fn take_turns(&self, opened: &mut Option<Services>) {
         let mut retries: BTreeMap<Service, Retry> = BTreeMap::new();
         loop {
             sleep(ROUND_INTERVAL).await;
@@ -88,33 +77,19 @@ impl Scheduler {
     }
 
     fn retry(&self, step: u32) -> Retry {
-        Retry { step, at: Instant::now() + self.host.backoff(step, ROUND_INTERVAL, LONGEST_RETRY) }
+        Retry { step, at: Instant::now() + self.access.host.backoff(step, ROUND_INTERVAL, LONGEST_RETRY) }
     }
 
-    async fn turn(&self, opened: &mut Option<Opened>, latest: &Ledger, service: Service) -> Result<Outcome<usize>> {
-        let Opened { services, next_rescan, caught_up_to } = match opened {
-            Some(opened) => opened,
-            None => opened.insert(self.open(&latest.owner).await?),
+    async fn turn(&self, opened: &mut Option<Services>, latest: &Ledger, service: Service) -> Result<Outcome<usize>> {
+        let services = match opened {
+            Some(services) => services,
+            None => opened.insert(Services::open(&self.access, &latest.owner, self.policy.clone()).await?),
         };
-        // Other engines' commits, and savepoints that are deleted, do not show in the ledger.
-        if Instant::now() >= *next_rescan {
-            services.rescan().await?;
-            *next_rescan = Instant::now() + RESCAN_INTERVAL;
-        } else if *caught_up_to < latest.sequence || services.table().ledger().table_id != latest.table_id {
-            services.catch_up().await?;
-            *caught_up_to = services.table().ledger().sequence;
-        }
+        services.catch_up(latest).await?;
         let outcome = services.run(service, Trigger::WhenDue).await;
         let backlog = services.backlog(service);
         self.status.send_if_modified(|status| status.backlog.insert(service, backlog) != Some(backlog));
         outcome
-    }
-
-    async fn open(&self, owner: &str) -> Result<Opened> {
-        let lock = Arc::clone(&self.lock);
-        let services =
-            Services::open(self.storage.clone(), owner, self.policy.clone(), lock, self.host.clone()).await?;
-        Ok(Opened { services, next_rescan: Instant::now() + RESCAN_INTERVAL, caught_up_to: 0 })
     }
 
     fn report(&self, service: Service, problem: Option<Problem>) {
@@ -134,8 +109,8 @@ impl Scheduler {
     }
 }
 
-async fn close(opened: &mut Option<Opened>) {
-    if let Some(mut opened) = opened.take() {
-        opened.services.give_up().await;
+async fn close(opened: &mut Option<Services>) {
+    if let Some(mut services) = opened.take() {
+        services.give_up().await;
     }
 }

@@ -1,14 +1,13 @@
 //! Gives up what was committed and is gone for good, so that writers and services go on without it.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use tributary_base::{Host, Result};
 use tributary_hudi::inventory;
 use tributary_hudi::view::{FlawKind, TableView};
-use tributary_ledger::{Amendment, DeleteList, Ledger};
+use tributary_ledger::{Amendment, DeleteList};
 use tributary_storage::Storage;
-use tributary_table::{ProcessLock, require_ledger};
+use tributary_table::{Access, require_ledger};
 
 use crate::continuity;
 
@@ -25,22 +24,17 @@ pub async fn write_off(storage: &Storage, is_applied: bool, host: Host) -> Resul
     if is_applied && !lost.is_empty() {
         inventory::write_off(storage, lost.clone()).await?;
     }
-    let lists = missing_lists(storage, &ledger).await?;
+
+    let mut lists = Vec::new();
+    for list in &ledger.deletes.lists {
+        if storage.head_if_present(&list.path()).await?.is_none() {
+            lists.push(list.clone());
+        }
+    }
     if is_applied && !lists.is_empty() {
-        let mut table =
-            tributary_table::open(storage.clone(), &ledger.owner, Arc::new(ProcessLock::default()), host).await?;
+        let mut table = tributary_table::open(&Access::with_own_lock(storage.clone(), host), &ledger.owner).await?;
         table.amend(Amendment::ForgetLists(&lists)).await?;
     }
     lost.extend(lists.iter().map(DeleteList::path));
     Ok(lost)
-}
-
-async fn missing_lists(storage: &Storage, ledger: &Ledger) -> Result<Vec<DeleteList>> {
-    let mut missing = Vec::new();
-    for list in &ledger.deletes.lists {
-        if storage.head_if_present(&list.path()).await?.is_none() {
-            missing.push(list.clone());
-        }
-    }
-    Ok(missing)
 }

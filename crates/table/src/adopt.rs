@@ -10,6 +10,8 @@ use tributary_hudi::{Error, rules};
 use tributary_ledger::{Adoption, Definition, Setting, TableSpec};
 use tributary_storage::Storage;
 
+use crate::consistency::last_recorded_time;
+
 /// A timeline further ahead than this is on another zone's clock.
 const MAX_LEAD_MILLIS: i64 = 5 * 60_000;
 
@@ -65,10 +67,7 @@ async fn describe(
     if table.properties.has_metadata_table() && !adoption.disables_metadata_table {
         return refuse("its metadata table would hide our commits from readers: set adopt.metadataTable to Disable");
     }
-    // Version 6 records no completion times.
-    let last =
-        |instant: &Instant| instant.completed().filter(|_| config.version > TableVersion::V6).unwrap_or(instant.time);
-    let last_time = table.timeline().instants().map(last).max();
+    let last_time = table.timeline().instants().map(|it| last_recorded_time(config.version, it)).max();
     let latest_possible = config.timeline_zone().instant_at(host.clock.now_millis() + MAX_LEAD_MILLIS);
     if let Some(time) = last_time.filter(|time| *time > latest_possible) {
         return refuse(format_args!("its instant {time} lies in the future: check adopt.timelineTimeZone"));

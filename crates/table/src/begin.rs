@@ -9,7 +9,7 @@ use tributary_hudi::timeline::{Action, InstantTime};
 use tributary_ledger::{Attempt, Author, Change, Claims, Conflict, Ledger, Outcome, Pending};
 
 use crate::file_checks::claimed_base_files;
-use crate::locks::{NOTABLE_WAIT, Wait};
+use crate::locks::{BlockedBy, NOTABLE_WAIT, Wait};
 use crate::probe::probe;
 use crate::step::{self, Step};
 use crate::table::Table;
@@ -48,10 +48,11 @@ async fn start(table: &mut Table, pending: Pending, plan: Vec<u8>) -> Attempt<Wr
     table.locks.acquire_storage_lock(table.ledger.current()).await?;
     let seen_pending = Sighting::now(&table.host);
     let begun = step::run(table, &mut Begin(&pending)).await;
-    table.locks.release_storage_lock().await;
+    table.locks.storage_lock.release(&table.storage).await;
     begun?;
 
-    let time = time_of(table.ledger(), &pending)?;
+    let own = table.ledger().pending.iter().find(|(_, other)| other.token == pending.token);
+    let (&time, _) = own.ok_or(Conflict::RolledBack(table.ledger().last_time))?;
     let mut write = Write::start(table.storage.clone(), table.host.clone(), time, pending.action, seen_pending).await?;
     write.announce(table.ledger().definition.config.version, plan).await?;
     if pending.claims != Claims::Nothing {
@@ -60,11 +61,6 @@ async fn start(table: &mut Table, pending: Pending, plan: Vec<u8>) -> Attempt<Wr
         write.claimed_files = claimed_base_files(table.view_mut(), &pending.claims).await?;
     }
     Ok(write)
-}
-
-fn time_of(ledger: &Ledger, write: &Pending) -> Result<InstantTime, Conflict> {
-    let found = ledger.pending.iter().find(|(_, other)| other.token == write.token);
-    found.map(|(time, _)| *time).ok_or(Conflict::RolledBack(ledger.last_time))
 }
 
 struct Begin<'a>(&'a Pending);
@@ -98,7 +94,8 @@ pub(crate) async fn wait_while(
     {
         let waited = started.elapsed();
         if waited >= NOTABLE_WAIT {
-            (table.locks.report_wait)(Some(Wait::Turn { holder: earlier.author.clone(), since_millis }));
+            let Author { writer_id, pod, .. } = earlier.author.clone();
+            (table.locks.report_wait)(Some(Wait::Turn(BlockedBy { writer_id, pod, since_millis })));
         }
         sleep((waited / 8).clamp(Duration::from_millis(10), Duration::from_millis(500))).await;
         synced = table.sync().await;

@@ -126,6 +126,12 @@ fn was_archived(timeline: &Timeline, ledger: &Ledger, instant: &Instant) -> bool
     }
 }
 
+/// Returns the latest time that the timeline records of an instant. One whose writes complete in order records no
+/// completion times.
+pub(crate) fn last_recorded_time(version: TableVersion, instant: &Instant) -> InstantTime {
+    if version.completes_in_order() { instant.time } else { instant.completed().unwrap_or(instant.time) }
+}
+
 /// Another engine's rollback first makes a commit pending again.
 pub(crate) fn is_being_undone(timeline: &Timeline) -> bool {
     timeline.pending().any(|instant| matches!(instant.action, Action::Restore | Action::Rollback))

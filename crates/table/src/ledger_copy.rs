@@ -12,6 +12,8 @@ use crate::ledger_file::{self, StoredLedger};
 use crate::{publish, rebuild};
 
 pub(crate) struct LedgerCopy {
+    storage: Storage,
+    host: Host,
     /// The ledger as it was last read or written. Its change is published.
     current: Arc<Ledger>,
     version: UpdateVersion,
@@ -30,10 +32,10 @@ pub(crate) enum Swap {
 
 impl LedgerCopy {
     /// Takes a ledger that was just read, and finishes what a crashed process has left decided.
-    pub(crate) async fn open(stored: StoredLedger, storage: &Storage, host: &Host) -> Result<Self> {
-        publish::roll_forward(&stored.ledger, storage, host).await?;
+    pub(crate) async fn open(stored: StoredLedger, storage: Storage, host: Host) -> Result<Self> {
+        publish::roll_forward(&stored.ledger, &storage, &host).await?;
         let last_commit_file = commit_file_in(&stored.ledger);
-        Ok(Self { current: Arc::new(stored.ledger), version: stored.version, last_commit_file })
+        Ok(Self { storage, host, current: Arc::new(stored.ledger), version: stored.version, last_commit_file })
     }
 
     pub(crate) fn current(&self) -> &Arc<Ledger> {
@@ -45,22 +47,22 @@ impl LedgerCopy {
         self.last_commit_file.as_ref().filter(|file| file.instant().is_some_and(|commit| commit.time == time))
     }
 
-    pub(crate) async fn sync(&mut self, storage: &Storage, host: &Host) -> Result<()> {
-        let stored = self.read_stored(storage).await?;
+    pub(crate) async fn sync(&mut self) -> Result<()> {
+        let stored = self.read_stored().await?;
         if stored.ledger.sequence < self.current.sequence && !sabotaged!(NoLedgerMending) {
-            return self.replace_earlier_copy(stored, storage, host).await;
+            return self.replace_earlier_copy(stored).await;
         }
         // After an earlier copy was put back, another change may have the sequence that we know.
         if stored.ledger.sequence != self.current.sequence || stored.version.e_tag != self.version.e_tag {
-            publish::roll_forward(&stored.ledger, storage, host).await?;
+            publish::roll_forward(&stored.ledger, &self.storage, &self.host).await?;
         }
         self.move_on_to(stored);
         Ok(())
     }
 
     /// Reads the stored ledger, and leaves the copy as it is.
-    pub(crate) async fn read_stored(&self, storage: &Storage) -> Result<StoredLedger> {
-        let stored = ledger_file::require(storage).await?;
+    pub(crate) async fn read_stored(&self) -> Result<StoredLedger> {
+        let stored = ledger_file::require(&self.storage).await?;
         if stored.ledger.table_id != self.current.table_id {
             return Err(Reason::TableNotReady.because("the table was replaced, and must be opened again"));
         }
@@ -68,16 +70,16 @@ impl LedgerCopy {
     }
 
     /// Replaces the stored ledger unless it has changed, which is the commit point, and then publishes its files.
-    pub(crate) async fn swap_and_publish(&mut self, next: Ledger, storage: &Storage, host: &Host) -> Result<Swap> {
-        let terms = Terms::prompt(host);
-        let version = match ledger_file::write(storage, &next, PutMode::Update(self.version.clone())).await {
+    pub(crate) async fn swap_and_publish(&mut self, next: Ledger) -> Result<Swap> {
+        let terms = Terms::prompt(&self.host);
+        let version = match ledger_file::write(&self.storage, &next, PutMode::Update(self.version.clone())).await {
             Ok(Some(version)) => version,
             Ok(None) => return Ok(Swap::Stale),
             Err(problem) if problem.reason.stalls() => return Err(problem),
             Err(problem) => return Ok(Swap::Unanswered(problem)),
         };
         for publication in &next.publications {
-            terms.apply(publish::publish(publication, storage)).await?;
+            terms.apply(publish::publish(publication, &self.storage)).await?;
         }
         self.move_on_to(StoredLedger { ledger: next, version });
         Ok(Swap::Done)
@@ -86,12 +88,8 @@ impl LedgerCopy {
     /// An earlier copy of the ledger would have committed records read again, and committed files swept. So it is
     /// replaced by one that is rebuilt from the commits, unless somebody else is first. That one has a new table id, so
     /// that every process starts anew. This always fails, since the handle is then of no more use.
-    pub(crate) async fn replace_earlier_copy(
-        &self,
-        earlier: StoredLedger,
-        storage: &Storage,
-        host: &Host,
-    ) -> Result<()> {
+    pub(crate) async fn replace_earlier_copy(&self, earlier: StoredLedger) -> Result<()> {
+        let Self { storage, host, .. } = self;
         let StoredLedger { ledger: earlier, version } = earlier;
         publish::roll_forward(&earlier, storage, host).await?;
         let rebuilt = rebuild::in_place_of(storage, &earlier, &self.current, host).await?;

@@ -17,6 +17,7 @@
 
 #![warn(missing_docs)]
 
+mod access;
 mod adopt;
 mod begin;
 mod commit;
@@ -27,7 +28,6 @@ mod file_checks;
 mod history;
 mod ledger_copy;
 mod ledger_file;
-mod lock;
 mod locks;
 mod open;
 mod other_engines;
@@ -45,6 +45,7 @@ mod surviving;
 mod table;
 mod write;
 
+pub use access::{Access, Lock, LockGuard, ProcessLock};
 pub use adopt::{Adoptable, examine, refusal};
 pub use begin::{begin, begin_atomic_run, begin_clustering};
 pub use commit::{commit, commit_empty, unless_aborted};
@@ -53,8 +54,7 @@ pub use create::ensure_ledger;
 pub use delete_lists::{DeletedKey, Deletion, ListReader, ListWriter, Origin, Removal, unless_merged};
 pub use history::{HistoryEntry, checkpoints_at, history, read_checkpoints, require_ledger};
 pub use ledger_file::read_ledger;
-pub use lock::{Lock, LockGuard, ProcessLock};
-pub use locks::Wait;
+pub use locks::{BlockedBy, Wait};
 pub use open::open;
 pub use other_engines::{require_committable, require_no_other_writer, schema_of_other_engine};
 pub use properties::restrain_other_engines;

@@ -1,15 +1,13 @@
 //! The two locks around a change to the timeline: our own, and Hudi's where other engines write too.
 
 use std::pin::pin;
-use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout};
-use tributary_base::{Host, Reason, Result};
-use tributary_ledger::{Attempt, Author, Conflict, Ledger};
-use tributary_storage::Storage;
+use tributary_base::{Reason, Result};
+use tributary_ledger::{Attempt, Interruption, Ledger};
 
-use crate::lock::{Lock, LockGuard};
+use crate::access::{Access, LockGuard};
 use crate::storage_lock::StorageLock;
 
 /// A wait is reported once it has lasted this long. Shorter ones are ordinary queueing.
@@ -21,26 +19,29 @@ pub enum Wait {
     /// It waits for a lock. The text says why, if more is known than that another pod has it.
     Lock(Option<String>),
     /// It waits for an earlier write to end.
-    Turn {
-        /// The author of that write.
-        holder: Author,
-        /// When the wait began, in milliseconds since the epoch.
-        since_millis: i64,
-    },
+    Turn(BlockedBy),
+}
+
+/// The author of an earlier write that another waits for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BlockedBy {
+    /// The keeper has no writer id.
+    pub writer_id: Option<String>,
+    /// The pod that runs the write.
+    pub pod: String,
+    /// When the wait began, in milliseconds since the epoch.
+    pub since_millis: i64,
 }
 
 pub(crate) struct Locks {
-    commit_lock: Arc<dyn Lock>,
-    storage_lock: StorageLock,
-    storage: Storage,
-    host: Host,
+    access: Access,
+    pub(crate) storage_lock: StorageLock,
     pub(crate) report_wait: Box<dyn Fn(Option<Wait>) + Send + Sync>,
 }
 
 impl Locks {
-    pub(crate) fn new(commit_lock: Arc<dyn Lock>, storage: Storage, host: Host) -> Self {
-        let storage_lock = StorageLock::new(host.unique_id());
-        Self { commit_lock, storage_lock, storage, host, report_wait: Box::new(|_| {}) }
+    pub(crate) fn new(access: Access) -> Self {
+        Self { storage_lock: StorageLock::new(access.host.unique_id()), access, report_wait: Box::new(|_| {}) }
     }
 
     /// Takes both locks.
@@ -55,12 +56,11 @@ impl Locks {
 
     /// Gives both locks up, after the step that has ended as `attempt` says.
     pub(crate) async fn release(&mut self, guard: Box<dyn LockGuard>, attempt: &Attempt) {
-        let problem = attempt.as_ref().err().and_then(|interruption| interruption.problem());
-        if problem.is_some_and(|problem| problem.reason == Reason::StorageUnreachable) {
+        if matches!(attempt, Err(Interruption::Problem(problem)) if problem.reason == Reason::StorageUnreachable) {
             // The change may be decided and not yet published, and another engine must not commit in between.
             self.storage_lock.leave_to_run_out();
         } else {
-            self.release_storage_lock().await;
+            self.storage_lock.release(&self.access.storage).await;
         }
         guard.release().await;
     }
@@ -68,7 +68,7 @@ impl Locks {
     /// It outlasts an outage of the lock's service, so that the prepared files are not wasted.
     async fn acquire_commit_lock(&self) -> Box<dyn LockGuard> {
         loop {
-            let mut acquiring = pin!(self.commit_lock.acquire());
+            let mut acquiring = pin!(self.access.lock.acquire());
             let acquired = match timeout(NOTABLE_WAIT, &mut acquiring).await {
                 Ok(acquired) => acquired,
                 Err(_) => {
@@ -93,25 +93,17 @@ impl Locks {
         if !ledger.maintenance.policy.shares_storage_lock {
             return Ok(());
         }
+        let Access { storage, host, .. } = &self.access;
         let started = Instant::now();
         let mut tries = 0;
-        while !self.storage_lock.try_acquire(&self.storage, &self.host).await? {
+        while !self.storage_lock.try_acquire(storage, host).await? {
             if started.elapsed() >= NOTABLE_WAIT {
                 (self.report_wait)(Some(Wait::Lock(Some("another process holds Hudi's storage lock".into()))));
             }
-            sleep(self.host.backoff(tries, Duration::from_millis(20), Duration::from_millis(500))).await;
+            sleep(host.backoff(tries, Duration::from_millis(20), Duration::from_millis(500))).await;
             tries += 1;
         }
         (self.report_wait)(None);
         Ok(())
-    }
-
-    pub(crate) async fn release_storage_lock(&mut self) {
-        self.storage_lock.release(&self.storage).await;
-    }
-
-    /// Hudi's lock is never renewed, so a step that has used up its time must not go on.
-    pub(crate) fn require_time_left(&self) -> Result<(), Conflict> {
-        if self.storage_lock.is_running_out() { Err(Conflict::StorageLockExpiring) } else { Ok(()) }
     }
 }

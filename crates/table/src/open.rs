@@ -1,15 +1,12 @@
 //! Opens a table, and makes sure that its ledger and its timeline agree.
 
-use std::sync::Arc;
-
-use tributary_base::{Host, Reason, Result};
+use tributary_base::{Reason, Result};
 use tributary_hudi::Error;
 use tributary_hudi::metadata::{self, CommitMetadata};
-use tributary_storage::Storage;
 
+use crate::access::Access;
 use crate::ledger_copy::LedgerCopy;
 use crate::ledger_file;
-use crate::lock::Lock;
 use crate::locks::Locks;
 use crate::probe::probe;
 use crate::recovery::{require_current_ledger, require_no_commit_ahead};
@@ -17,13 +14,13 @@ use crate::snapshot::Snapshot;
 use crate::table::{Examined, Table};
 
 /// Opens the table that belongs to the resource `owner`, and finishes what a crashed process has left decided.
-pub async fn open(storage: Storage, owner: &str, lock: Arc<dyn Lock>, host: Host) -> Result<Table> {
-    let mut table = read(&storage, owner, &lock, &host).await?;
+pub async fn open(access: &Access, owner: &str) -> Result<Table> {
+    let mut table = read(access, owner).await?;
     table.list_timeline().await?;
     match require_no_commit_ahead(&mut table).await {
         // The ledger was an earlier copy, and has just been rebuilt.
         Err(problem) if problem.reason == Reason::TableNotReady => {
-            table = read(&storage, owner, &lock, &host).await?;
+            table = read(access, owner).await?;
             require_current_ledger(&mut table).await?;
         }
         checked => checked?,
@@ -32,20 +29,21 @@ pub async fn open(storage: Storage, owner: &str, lock: Arc<dyn Lock>, host: Host
     Ok(table)
 }
 
-async fn read(storage: &Storage, owner: &str, lock: &Arc<dyn Lock>, host: &Host) -> Result<Table> {
+async fn read(access: &Access, owner: &str) -> Result<Table> {
+    let Access { storage, host, .. } = access;
     let stored = ledger_file::require(storage).await?;
     if stored.ledger.owner != owner {
         let (location, other) = (storage.location(), &stored.ledger.owner);
         return Err(Reason::LocationInUse.because(format_args!("{location} belongs to the HudiTable {other}")));
     }
     let probed = probe(storage, host).await?;
-    let ledger = LedgerCopy::open(stored, storage, host).await?;
+    let ledger = LedgerCopy::open(stored, storage.clone(), host.clone()).await?;
     Ok(Table {
         storage: storage.clone(),
         host: host.clone(),
         snapshot: Snapshot::new(storage, ledger.current()),
         ledger,
-        locks: Locks::new(Arc::clone(lock), storage.clone(), host.clone()),
+        locks: Locks::new(access.clone()),
         probed,
         examined: Examined::default(),
     })

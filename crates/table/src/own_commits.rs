@@ -1,6 +1,6 @@
 //! Finds our own commits among all of a table's, on the active timeline and in the archive.
 
-use futures::{Stream, StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, TryStreamExt, stream};
 use tributary_base::Result;
 use tributary_hudi::archive;
 use tributary_hudi::config::TableVersion;
@@ -95,20 +95,16 @@ fn keep_latest(latest: &mut Option<OwnCommit>, commit: ReadCommit) -> Result<()>
 type Visitor<'a> = dyn FnMut(ReadCommit) -> Result<()> + Send + 'a;
 
 async fn visit_active(storage: &Storage, timeline: &Timeline, visit: &mut Visitor<'_>) -> Result<()> {
-    let mut commits = read_active(storage, timeline);
+    let version = timeline.version();
+    let read = |&instant: &Instant| async move {
+        let metadata = CommitMetadata::read(storage, version, &instant).await;
+        metadata.map(|metadata| ReadCommit { instant, file: instant.path(version), metadata })
+    };
+    let mut commits = stream::iter(timeline.commits().map(read).collect::<Vec<_>>()).buffered(CONCURRENT_REQUESTS);
     while let Some(commit) = commits.try_next().await? {
         visit(commit)?;
     }
     Ok(())
-}
-
-fn read_active(storage: &Storage, timeline: &Timeline) -> impl Stream<Item = Result<ReadCommit>> + Unpin {
-    let version = timeline.version();
-    let read = |&instant: &Instant| async move {
-        let metadata = CommitMetadata::read(storage, version, &instant).await?;
-        Ok(ReadCommit { instant, file: instant.path(version), metadata })
-    };
-    stream::iter(timeline.commits().map(read).collect::<Vec<_>>()).buffered(CONCURRENT_REQUESTS)
 }
 
 /// The archive does not tell a commit's action, nor always when it completed.

@@ -29,16 +29,16 @@ pub(crate) async fn require_no_commit_ahead(table: &mut Table) -> Result<()> {
     if sabotaged!(NoLedgerMending) {
         return Ok(());
     }
-    let Table { storage, host, ledger, snapshot, examined, .. } = table;
+    let Table { storage, ledger, snapshot, examined, .. } = table;
     let timeline = snapshot.view.timeline();
     let suspects: BTreeSet<InstantTime> = unaccounted_commits(ledger.current(), timeline).map(|it| it.time).collect();
     examined.harmless_commits.retain(|time| suspects.contains(time));
     if suspects.is_subset(&examined.harmless_commits) {
         return Ok(());
     }
-    let stored = ledger.read_stored(storage).await?;
+    let stored = ledger.read_stored().await?;
     match overtaking_commit(storage, timeline, &stored.ledger, &mut examined.harmless_commits).await? {
-        Some(_) => ledger.replace_earlier_copy(stored, storage, host).await,
+        Some(_) => ledger.replace_earlier_copy(stored).await,
         None => Ok(()),
     }
 }
@@ -110,8 +110,9 @@ async fn what_survives(table: &Table, undone: InstantTime) -> Result<Restore> {
     let (ledger, timeline) = (table.ledger(), table.view().timeline());
     // Without a restore, the commit's files are still there, and reading its records again would double them.
     let removes_it = |it: &Instant| matches!(it.action, Action::Restore | Action::Rollback) && it.time > undone;
-    let last_commit = timeline.commits().rfind(|commit| commit.time < undone).copied();
-    let Some(last_commit) = last_commit.filter(|_| timeline.instants().any(removes_it)) else {
+    let was_removed = timeline.instants().any(removes_it);
+    let last_commit = if was_removed { timeline.commits().rfind(|commit| commit.time < undone) } else { None };
+    let Some(&last_commit) = last_commit else {
         return Err(Reason::TableDamaged.because(format_args!(
             "commit {undone} is gone, and no restore removed it. Put it back, or delete its data files and the ledger"
         )));

@@ -12,7 +12,7 @@ use tributary_storage::Storage;
 pub(crate) struct Snapshot {
     pub(crate) view: TableView,
     /// Where the next listing of the timeline starts, or `None` for the timeline's start.
-    relist_from: Option<InstantTime>,
+    pub(crate) relist_from: Option<InstantTime>,
     /// The ledger as it was at the last listing.
     listed_under: Arc<Ledger>,
 }
@@ -23,14 +23,6 @@ impl Snapshot {
         let detail = if sabotaged!(NoRecordedFiles) { Detail::Slices } else { Detail::Groups };
         let view = TableView::new(storage.clone(), ledger.definition.config.version, detail);
         Self { view, relist_from: None, listed_under: Arc::clone(ledger) }
-    }
-
-    pub(crate) fn keep_history(&mut self, storage: &Storage, ledger: &Ledger) {
-        self.view = TableView::new(storage.clone(), ledger.definition.config.version, Detail::History);
-    }
-
-    pub(crate) fn relist_from_start(&mut self) {
-        self.relist_from = None;
     }
 
     /// Lists the part of the timeline that may have changed. `ledger` must have been read first.

@@ -5,9 +5,10 @@ use std::time::Duration;
 use async_trait::async_trait;
 use tokio::time::sleep;
 use tributary_hudi::markers;
-use tributary_hudi::timeline::{Action, Instant, InstantTime};
+use tributary_hudi::timeline::{Action, InstantTime};
 use tributary_ledger::{Attempt, Change, Decision, Observed, decide};
 
+use crate::consistency::last_recorded_time;
 use crate::ledger_copy::Swap;
 use crate::publish::{STAGING_FOLDER, publications_of};
 use crate::table::Table;
@@ -45,9 +46,9 @@ pub(crate) async fn run<'a>(table: &mut Table, step: &mut dyn Step<'a>) -> Attem
         if !files.is_empty() {
             let staging = staging_folder(&change, next.last_time);
             next.publications = publications_of(files, &table.storage, &table.host, &staging).await?;
-            table.locks.require_time_left()?;
+            table.locks.storage_lock.require_time_left()?;
         }
-        match table.ledger.swap_and_publish(next, &table.storage, &table.host).await? {
+        match table.ledger.swap_and_publish(next).await? {
             Swap::Done => {
                 if let Some(commit) = commit {
                     table.snapshot.view.record(commit.instant, &commit.metadata);
@@ -73,15 +74,10 @@ pub(crate) async fn run_locked<'a>(table: &mut Table, step: &mut dyn Step<'a>) -
 
 fn observe(table: &Table) -> Observed {
     let timeline = table.view().timeline();
-    // A timeline whose writes complete in order records no completion times.
-    let last_time_of = |instant: &Instant| match instant.completed() {
-        Some(completed) if !timeline.version().completes_in_order() => completed,
-        _ => instant.time,
-    };
     let compaction = timeline.instants().rfind(|instant| instant.action.completes_as() == Action::Commit);
     Observed {
         now_millis: table.host.clock.now_millis(),
-        latest_time: timeline.instants().next_back().map(last_time_of),
+        latest_time: timeline.instants().next_back().map(|last| last_recorded_time(timeline.version(), last)),
         latest_compaction: compaction.map(|instant| instant.time),
         has_unfinished_clustering: timeline.pending().any(|it| it.action.completes_as() == Action::ReplaceCommit),
         other_engines: table.examined.other_engines.clone(),

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 use tributary_base::{Host, Result};
 use tributary_hudi::Error;
-use tributary_ledger::to_json;
+use tributary_ledger::{Conflict, to_json};
 use tributary_storage::{Storage, Versioned};
 
 const PATH: &str = ".hoodie/.locks/table_lock.json";
@@ -63,8 +63,10 @@ impl StorageLock {
         Ok(self.held.is_some())
     }
 
-    pub(crate) fn is_running_out(&self) -> bool {
-        self.held.as_ref().is_some_and(|held| held.since.elapsed() > STEP_LIMIT)
+    /// The lock is never renewed, so a step that has used up its time must not go on.
+    pub(crate) fn require_time_left(&self) -> Result<(), Conflict> {
+        let is_running_out = self.held.as_ref().is_some_and(|held| held.since.elapsed() > STEP_LIMIT);
+        if is_running_out { Err(Conflict::StorageLockExpiring) } else { Ok(()) }
     }
 
     /// If this fails, the lock runs out by itself.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tributary_base::{Host, Result};
+use tributary_hudi::slice::Detail;
 use tributary_hudi::timeline::InstantTime;
 use tributary_hudi::view::TableView;
 use tributary_ledger::{Amendment, Change, Ledger, OtherEngines, Outcome};
@@ -89,12 +90,13 @@ impl Table {
 
     /// Makes the view keep every file of the table, also the superseded ones, as table services need.
     pub fn keep_history(&mut self) {
-        self.snapshot.keep_history(&self.storage, self.ledger.current());
+        let version = self.ledger().definition.config.version;
+        self.snapshot.view = TableView::new(self.storage.clone(), version, Detail::History);
     }
 
     /// Reads the ledger, and publishes its last change if nobody has.
     pub async fn sync(&mut self) -> Result<()> {
-        self.ledger.sync(&self.storage, &self.host).await
+        self.ledger.sync().await
     }
 
     /// Syncs, and lists the part of the timeline that may have changed.
@@ -105,7 +107,7 @@ impl Table {
 
     /// Syncs, and lists the timeline from its start, where savepoints appear.
     pub async fn refresh_from_start(&mut self) -> Result<()> {
-        self.snapshot.relist_from_start();
+        self.snapshot.relist_from = None;
         self.refresh().await
     }
 
@@ -117,7 +119,7 @@ impl Table {
 
     /// Does as [`Self::load_all`] does, but lists the timeline from its start.
     pub async fn reload_all(&mut self) -> Result<()> {
-        self.snapshot.relist_from_start();
+        self.snapshot.relist_from = None;
         self.load_all().await
     }
 

@@ -43,5 +43,5 @@ mod worker;
 mod write;
 
 pub use config::WorkerConfig;
-pub use status::{Activity, BlockedBy, Counters, PartitionStatus, WorkerStatus};
+pub use status::{Activity, Counters, PartitionStatus, WorkerStatus};
 pub use worker::Worker;

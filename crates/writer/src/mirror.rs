@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
-use tokio_util::task::AbortOnDropHandle;
 use tributary_base::catch_panic;
 use tributary_source::Offsets;
 
@@ -15,27 +14,9 @@ use crate::status::WorkerStatus;
 /// Kafka forgets the offsets of a group without members, and anybody may edit them.
 const REFRESH_INTERVAL: Duration = Duration::from_mins(10);
 const RETRY_INTERVAL: Duration = Duration::from_secs(30);
-/// How long a worker that ends waits for its last offsets to arrive.
-const LAST_WAIT: Duration = Duration::from_secs(3);
 
-pub(crate) struct Mirror {
-    task: AbortOnDropHandle<()>,
-    stop: CancellationToken,
-}
-
-impl Mirror {
-    pub(crate) fn start(context: Arc<Context>) -> Self {
-        let stop = CancellationToken::new();
-        Self { task: AbortOnDropHandle::new(tokio::spawn(follow(context, stop.clone()))), stop }
-    }
-
-    pub(crate) async fn finish(self) {
-        self.stop.cancel();
-        _ = timeout(LAST_WAIT, self.task).await;
-    }
-}
-
-async fn follow(context: Arc<Context>, stop: CancellationToken) {
+/// Mirrors each change of the committed offsets. After `stop` it ends once the last ones are sent.
+pub(crate) async fn follow(context: Arc<Context>, stop: CancellationToken) {
     let mut status = context.reporter.subscribe();
     let mut sent = Offsets::new();
     let mut pause = REFRESH_INTERVAL;

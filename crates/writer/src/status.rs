@@ -7,7 +7,7 @@ use tokio::sync::watch;
 use tributary_base::{Problem, Reason};
 use tributary_ledger::{Checkpoint, Offset, Partition, RecordCounts};
 use tributary_source::Kind;
-use tributary_table::Wait;
+use tributary_table::{BlockedBy, Wait};
 
 /// The state of one worker.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -70,15 +70,6 @@ pub struct Counters {
     pub unknown_fields: u64,
 }
 
-impl std::ops::AddAssign for Counters {
-    fn add_assign(&mut self, more: Self) {
-        self.commits += more.commits;
-        self.records += more.records;
-        self.bytes += more.bytes;
-        self.unknown_fields += more.unknown_fields;
-    }
-}
-
 /// What a worker is doing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Activity {
@@ -89,17 +80,6 @@ pub enum Activity {
     Committing,
     /// It has committed all that it knows of.
     Idle,
-}
-
-/// The author of an earlier write that a worker waits for.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct BlockedBy {
-    /// The keeper has no writer id.
-    pub writer_id: Option<String>,
-    /// The pod that runs the write.
-    pub pod: String,
-    /// When the wait began, in milliseconds since the epoch.
-    pub since_millis: i64,
 }
 
 /// How far a worker has come in one partition.
@@ -206,11 +186,11 @@ impl Reporter {
                 let message = error.unwrap_or_else(|| "another pod holds the table's lock".into());
                 *session = Some(Reason::WaitingForLock.because(message));
             }
-            Some(Wait::Turn { holder, since_millis }) => {
+            Some(Wait::Turn(holder)) => {
                 let (name, pod) = (holder.writer_id.as_deref().unwrap_or("the keeper"), &holder.pod);
                 let message = format!("queued behind an earlier write of {name}, in {pod}");
                 *session = Some(Reason::WaitingForClaim.because(message));
-                blocked_by = Some(BlockedBy { writer_id: holder.writer_id, pod: holder.pod, since_millis });
+                blocked_by = Some(holder);
             }
         });
         self.update(|status| status.blocked_by = blocked_by);

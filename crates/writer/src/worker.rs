@@ -4,22 +4,21 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::watch;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use tributary_base::{Host, Problem, Reason, Result, catch_panic};
 use tributary_ledger::{Amendment, Attempt, Conflict, Interruption, Outcome, Writes};
 use tributary_source::{Source, SourcePolls};
 use tributary_storage::Storage;
-use tributary_table::{Lock, Table, ensure_ledger, read_ledger};
+use tributary_table::{Access, Lock, Table, ensure_ledger, read_ledger};
 
 use crate::config::WorkerConfig;
 use crate::context::Context;
-use crate::mirror::Mirror;
-use crate::preview;
 use crate::session::{Ending, Session};
 use crate::status::WorkerStatus;
 use crate::write::BatchWriter;
+use crate::{mirror, preview};
 
 /// How often the source is asked for its partitions and their ends.
 const POLL_INTERVAL: Duration = Duration::from_secs(5);
@@ -29,13 +28,13 @@ const LONGEST_RETRY: Duration = Duration::from_secs(10);
 const PARTITIONS_RETRY: Duration = Duration::from_hours(1);
 /// Losing a race now and then is normal, and is reported only when it keeps happening.
 const QUIET_RACES: u32 = 4;
+/// How long a worker that ends waits for its last offsets to arrive at the source.
+const LAST_MIRROR_WAIT: Duration = Duration::from_secs(3);
 
 /// One shard of one writer.
 pub struct Worker {
     context: Arc<Context>,
-    storage: Storage,
-    lock: Arc<dyn Lock>,
-    host: Host,
+    access: Access,
     table: Option<Table>,
     writer: BatchWriter,
     /// The id of the table on which a session has started.
@@ -57,7 +56,8 @@ impl Worker {
     ) -> Self {
         let writer = BatchWriter::new(&config);
         let context = Arc::new(Context::new(config, source, &host));
-        Self { context, storage, lock, host, table: None, writer, started_on: None, failures: 0, failed_writing: None }
+        let access = Access { storage, lock, host };
+        Self { context, access, table: None, writer, started_on: None, failures: 0, failed_writing: None }
     }
 
     /// Returns a channel that always has the worker's latest status.
@@ -73,9 +73,12 @@ impl Worker {
     /// Retries every problem until `shutdown` or `stop_at`, and then commits what it holds. With `until_caught_up` it
     /// also ends when it has caught up, or with a problem that needs a person.
     pub async fn run(mut self, shutdown: CancellationToken) -> Result<()> {
-        let mirror = Mirror::start(Arc::clone(&self.context));
+        let stop_mirror = CancellationToken::new();
+        let mirror =
+            AbortOnDropHandle::new(tokio::spawn(mirror::follow(Arc::clone(&self.context), stop_mirror.clone())));
         let outcome = self.run_sessions(shutdown).await;
-        mirror.finish().await;
+        stop_mirror.cancel();
+        _ = timeout(LAST_MIRROR_WAIT, mirror).await;
         outcome
     }
 
@@ -98,7 +101,7 @@ impl Worker {
         let context = &self.context;
         let table = match &mut self.table {
             Some(table) => table,
-            closed => closed.insert(open_table(context, &self.storage, &self.lock, &self.host).await?),
+            closed => closed.insert(open_table(context, &self.access).await?),
         };
         table.amend(Amendment::Abort(Writes::By(&context.author))).await?;
         let table_id = Some(table.ledger().table_id.clone());
@@ -124,7 +127,7 @@ impl Worker {
             self.context.reporter.problem(Some(Reason::Superseded.because(conflict)));
         }
         self.abort_own_writes().await;
-        self.host.backoff(self.failures, FIRST_RETRY, LONGEST_RETRY)
+        self.access.host.backoff(self.failures, FIRST_RETRY, LONGEST_RETRY)
     }
 
     /// Returns how long to pause before the next session, or the problem if there is to be none.
@@ -139,7 +142,7 @@ impl Worker {
         }
         Ok(match problem.reason {
             Reason::TooManyPartitions => PARTITIONS_RETRY,
-            _ => self.host.backoff(self.failures, FIRST_RETRY, LONGEST_RETRY),
+            _ => self.access.host.backoff(self.failures, FIRST_RETRY, LONGEST_RETRY),
         })
     }
 
@@ -163,14 +166,14 @@ fn is_past(failed_writing: Option<&Interruption>, has_backlog: bool) -> bool {
     }
 }
 
-async fn open_table(context: &Context, storage: &Storage, lock: &Arc<dyn Lock>, host: &Host) -> Result<Table> {
+async fn open_table(context: &Context, access: &Access) -> Result<Table> {
     let Context { config, author, reporter, source, .. } = context;
     let is_ours_to_make =
         config.table.schema.is_none() && config.table.adoption.is_none() && config.records.brings_schema();
-    if is_ours_to_make && read_ledger(storage).await?.is_none() {
-        ensure_ledger(storage, &preview::completed_spec(config, &**source).await?, host).await?;
+    if is_ours_to_make && read_ledger(&access.storage).await?.is_none() {
+        ensure_ledger(&access.storage, &preview::completed_spec(config, &**source).await?, &access.host).await?;
     }
-    let mut table = tributary_table::open(storage.clone(), &config.table.owner, Arc::clone(lock), host.clone()).await?;
+    let mut table = tributary_table::open(access, &config.table.owner).await?;
     let reporter = reporter.clone();
     table.on_wait(move |wait| reporter.waiting(wait));
 

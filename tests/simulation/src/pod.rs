@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use tributary_ledger::{Service, TableSpec};
 use tributary_maintenance::Keeper;
-use tributary_table::Table;
+use tributary_table::{Access, Table};
 use tributary_writer::{Worker, WorkerConfig};
 
 use crate::letters::with_folders_of;
@@ -79,7 +79,8 @@ impl World {
     pub async fn open_table(&self, name: &str) -> tributary_base::Result<Table> {
         let process = Process::new(self, name);
         let lock = Arc::new(Lease(process.clone()));
-        tributary_table::open(storage(&process), &self.shape().spec().owner, lock, process.host()).await
+        let access = Access { storage: storage(&process), lock, host: process.host() };
+        tributary_table::open(&access, &self.shape().spec().owner).await
     }
 
     pub fn keeper(&self, name: &str) -> Pod {

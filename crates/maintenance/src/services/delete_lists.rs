@@ -120,7 +120,9 @@ async fn execute(table: &Table, listing: InstantTime, inputs: &[DeleteList]) -> 
             output.push(&complete).await?;
         }
     }
-    output.push_all(Vec::from_iter(current)).await?;
+    if let Some(last) = current {
+        output.push(&last).await?;
+    }
     Ok(output.store().await?.map(|list| DeleteList { added: newest.added, ..list }))
 }
 

@@ -14,12 +14,11 @@ mod sorting;
 mod unlisted_deletes;
 mod upkeep;
 
-use std::sync::Arc;
-
+use tokio::time::Instant;
 use tributary_base::{Host, Reason, Result};
-use tributary_ledger::{Amendment, Attempt, Conflict, Outcome, Policy, Service, Writes};
+use tributary_ledger::{Amendment, Attempt, Conflict, Ledger, Outcome, Policy, Service, Writes};
 use tributary_storage::Storage;
-use tributary_table::{Lock, ProcessLock, Table, require_ledger};
+use tributary_table::{Access, require_ledger};
 
 use self::archival::Archival;
 use self::cleaning::LatestCleans;
@@ -28,6 +27,7 @@ use self::context::Context;
 pub use self::context::Trigger;
 use self::upkeep::Upkeep;
 use crate::author::keeper_author;
+use crate::rounds::RESCAN_INTERVAL;
 
 /// Runs the services of one table, one at a time.
 pub struct Services {
@@ -35,18 +35,15 @@ pub struct Services {
     compaction: Compaction,
     archival: Archival,
     upkeep: Upkeep,
+    next_rescan: Instant,
+    /// The ledger's sequence when the view last caught up. A step of our own reads the ledger, but not the commits.
+    caught_up_to: u64,
 }
 
 impl Services {
-    pub(crate) async fn open(
-        storage: Storage,
-        owner: &str,
-        policy: Policy,
-        lock: Arc<dyn Lock>,
-        host: Host,
-    ) -> Result<Self> {
-        let author = keeper_author(&host);
-        let mut table = tributary_table::open(storage, owner, lock, host).await?;
+    pub(crate) async fn open(access: &Access, owner: &str, policy: Policy) -> Result<Self> {
+        let author = keeper_author(&access.host);
+        let mut table = tributary_table::open(access, owner).await?;
         table.keep_history();
         table.load_all().await?;
         upkeep::put_in_order(&mut table).await?;
@@ -55,13 +52,15 @@ impl Services {
             compaction: Compaction::default(),
             archival: Archival::default(),
             upkeep: Upkeep::default(),
+            next_rescan: Instant::now() + RESCAN_INTERVAL,
+            caught_up_to: 0,
         })
     }
 
     /// Opens the table to run a service by hand, beside the table's keeper and under the policy that it recorded.
     pub async fn by_hand(storage: Storage, host: Host) -> Result<Self> {
         let ledger = require_ledger(&storage).await?;
-        Self::open(storage, &ledger.owner, ledger.maintenance.policy, Arc::new(ProcessLock::default()), host).await
+        Self::open(&Access::with_own_lock(storage, host), &ledger.owner, ledger.maintenance.policy).await
     }
 
     /// Has `report` told how many of how many units of work are done.
@@ -69,19 +68,19 @@ impl Services {
         self.context.on_progress = Box::new(report);
     }
 
-    pub(crate) fn table(&self) -> &Table {
-        &self.context.table
-    }
-
-    /// Reads the commits that the ledger has gained.
-    pub(crate) async fn catch_up(&mut self) -> Result<()> {
-        self.context.table.load_all().await
-    }
-
-    /// Looks for what the ledger does not show, by listing the whole timeline and a few partitions.
-    pub(crate) async fn rescan(&mut self) -> Result<()> {
-        self.archival.recheck();
-        self.upkeep.run(&mut self.context.table).await
+    /// Reads the commits up to the `latest` ledger. Now and then it lists the whole timeline and a few partitions,
+    /// since other engines' commits, and savepoints that are deleted, do not show in the ledger.
+    pub(crate) async fn catch_up(&mut self, latest: &Ledger) -> Result<()> {
+        let table = &mut self.context.table;
+        if Instant::now() >= self.next_rescan {
+            self.archival.recheck();
+            self.upkeep.run(table).await?;
+            self.next_rescan = Instant::now() + RESCAN_INTERVAL;
+        } else if self.caught_up_to < latest.sequence || table.ledger().table_id != latest.table_id {
+            table.load_all().await?;
+            self.caught_up_to = table.ledger().sequence;
+        }
+        Ok(())
     }
 
     /// Runs a service, and returns how much it did: file groups compacted, files clustered or cleaned, or instants

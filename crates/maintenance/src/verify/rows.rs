@@ -97,9 +97,8 @@ async fn name_duplicates(
         let visit = |key: &str| {
             if named < MAX_NAMED && duplicates.remove(&hash(key)) {
                 named += 1;
-                let partition = group.partition;
-                audit
-                    .found(FaultKind::DuplicateKey, format_args!("key {key:?} in {partition:?} has more than one row"));
+                let message = format!("key {key:?} in {:?} has more than one row", group.partition);
+                audit.found(FaultKind::DuplicateKey, message);
             }
         };
         visit_keys(merger, group, visit).await?;

@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 use tributary_base::{Host, Problem, Reason, Result};
 use tributary_ledger::Ledger;
 use tributary_storage::Storage;
-use tributary_table::{ProcessLock, Table, read_ledger};
+use tributary_table::{Access, Table, read_ledger};
 
 use super::register::{Snapshot, register};
 use super::target::Target;
@@ -98,8 +98,8 @@ impl CatalogSync {
         let mut table = match kept.take() {
             Some(table) => table,
             None => {
-                let never_taken = Arc::new(ProcessLock::default());
-                tributary_table::open(self.storage.clone(), &ledger.owner, never_taken, self.host.clone()).await?
+                let access = Access::with_own_lock(self.storage.clone(), self.host.clone());
+                tributary_table::open(&access, &ledger.owner).await?
             }
         };
         table.load_all().await?;

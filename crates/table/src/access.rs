@@ -1,10 +1,31 @@
-//! The commit lock. It keeps writers from racing for the ledger; safety never depends on it.
+//! How a process reaches a table: through its store, and through the commit lock that it shares with the others.
+//!
+//! The lock keeps writers from racing for the ledger. Safety never depends on it.
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use tokio::sync::{Mutex, OwnedMutexGuard};
-use tributary_base::Result;
+use tributary_base::{Host, Result};
+use tributary_storage::Storage;
+
+/// All that a process needs to open a table.
+#[derive(Clone)]
+pub struct Access {
+    /// The table's folder.
+    pub storage: Storage,
+    /// The table's commit lock.
+    pub lock: Arc<dyn Lock>,
+    /// The process's clock and randomness.
+    pub host: Host,
+}
+
+impl Access {
+    /// Gives access with a lock that nobody else shares, as a command has that runs beside the table's pods.
+    pub fn with_own_lock(storage: Storage, host: Host) -> Self {
+        Self { storage, lock: Arc::new(ProcessLock::default()), host }
+    }
+}
 
 /// A lock that all the processes of one table share.
 #[async_trait]
