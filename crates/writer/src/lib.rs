@@ -29,7 +29,6 @@ mod context;
 pub mod dead_letters;
 mod encode_ahead;
 mod mirror;
-mod pipeline;
 pub mod preview;
 mod processor;
 #[cfg(test)]
@@ -44,5 +43,5 @@ mod worker;
 mod write;
 
 pub use config::WorkerConfig;
-pub use status::{Activity, BlockedBy, Counters, PartitionStatus, WorkerStatus};
+pub use status::{Activity, Counters, PartitionStatus, WorkerStatus};
 pub use worker::Worker;
