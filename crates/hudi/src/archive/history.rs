@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use tributary_base::compute;
 use tributary_storage::Storage;
 
-use super::{Archived, Entry, Visitor, read_entries};
+use super::{InstantContents, InstantFiles, Visitor, read_contents};
 use crate::config::TableVersion;
 use crate::file::{ParquetEncoder, ParquetFile, Upload};
 use crate::metadata::CommitMetadata;
@@ -19,38 +19,43 @@ use crate::timeline::InstantTime;
 use crate::{Error, Result};
 
 const FOLDER: &str = ".hoodie/timeline/history";
-/// Holds the number of the latest manifest.
+/// This file holds the number of the latest manifest.
 const VERSION_PATH: &str = ".hoodie/timeline/history/_version_";
 /// This many files of one level are merged into one of the next.
 const FILES_PER_MERGE: usize = 10;
 /// Files that would merge into more than this stay apart, so that no round takes long.
 const MAX_MERGED_BYTES: u64 = 256 << 20;
-/// A reader may still be using one of the last few.
+/// A reader may still be using one of the last few manifests.
 const MANIFESTS_KEPT: usize = 3;
 
+/// These are the positions of some of the columns in [`SCHEMA`].
 const TIME_COLUMN: usize = 0;
 const ACTION_COLUMN: usize = 2;
 const METADATA_COLUMN: usize = 3;
 
+/// The columns of a history file, which has one row for each instant.
 static SCHEMA: LazyLock<SchemaRef> = LazyLock::new(|| {
     let text = ["instantTime", "completionTime", "action"].map(|name| Field::new(name, DataType::Utf8, true));
     let bytes = ["metadata", "plan"].map(|name| Field::new(name, DataType::Binary, true));
     Arc::new(Schema::new([&text[..], &bytes, &[Field::new("version", DataType::Int32, false)]].concat()))
 });
 
+/// The files that make up one version of the history.
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Manifest {
     files: Vec<HistoryFile>,
 }
 
+/// One Parquet file of the history, as a manifest lists it.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct HistoryFile {
-    /// `<first instant>_<last instant>_<level>.parquet`
+    /// It has the form `<first instant>_<last instant>_<level>.parquet`.
     file_name: String,
     file_len: u64,
 }
 
+/// What a history file's name says: the instants that it covers, and how often they have been merged.
 #[derive(Clone, Copy)]
 struct Span {
     first: InstantTime,
@@ -73,24 +78,26 @@ impl HistoryFile {
     }
 }
 
+/// The history as one attempt at an archival sees it.
 struct History<'a> {
     storage: &'a Storage,
     /// A folder of this process's own.
     scratch: &'a str,
-    index: Index,
+    manifests: Manifests,
 }
 
-struct Index {
+/// The manifests in the store.
+struct Manifests {
     /// The numbers of the manifests that exist, rising.
     numbers: Vec<u64>,
     latest: Manifest,
 }
 
-/// Returns once a manifest lists every one of `entries`.
-pub(super) async fn append(storage: &Storage, entries: Vec<Entry>, scratch: &str) -> Result<()> {
+/// Adds the instants to the history, and returns once a manifest lists every one of them.
+pub(super) async fn append(storage: &Storage, instants: Vec<InstantFiles>, scratch: &str) -> Result<()> {
     let mut history = loop {
-        let mut history = History { storage, scratch, index: read_index(storage).await? };
-        if history.add(entries.clone()).await? {
+        let mut history = History { storage, scratch, manifests: list_manifests(storage).await? };
+        if history.add(instants.clone()).await? {
             break history;
         }
     };
@@ -98,8 +105,9 @@ pub(super) async fn append(storage: &Storage, entries: Vec<Entry>, scratch: &str
     history.tidy().await
 }
 
+/// Shows `visit` each commit in the files of the latest manifest.
 pub(super) async fn visit_commits(storage: &Storage, visit: &mut Visitor<'_>) -> Result<()> {
-    let mut files = read_index(storage).await?.latest.files;
+    let mut files = list_manifests(storage).await?.latest.files;
     files.sort_by(|left, right| left.file_name.cmp(&right.file_name));
     for file in files {
         let path = file.path();
@@ -119,9 +127,9 @@ pub(super) async fn visit_commits(storage: &Storage, visit: &mut Visitor<'_>) ->
     Ok(())
 }
 
-/// Fails at the first file that the latest manifest lists, and that is missing or has another length.
+/// Fails at the first file that the latest manifest lists, and that is missing or cut short.
 pub(super) async fn require_whole(storage: &Storage) -> Result<()> {
-    for file in read_index(storage).await?.latest.files {
+    for file in list_manifests(storage).await?.latest.files {
         match storage.head_if_present(&file.path()).await? {
             None => return Err(Error::damaged(file.path(), "it is missing")),
             Some(object) if object.size < file.file_len => return Err(Error::damaged(file.path(), "it is cut short")),
@@ -131,7 +139,8 @@ pub(super) async fn require_whole(storage: &Storage) -> Result<()> {
     Ok(())
 }
 
-async fn read_index(storage: &Storage) -> Result<Index> {
+/// Lists the manifests, and reads the latest.
+async fn list_manifests(storage: &Storage) -> Result<Manifests> {
     // The version is written after its manifest, so it is read first.
     let version = storage.get_if_present(VERSION_PATH).await?;
     let version: Option<u64> = version.and_then(|text| str::from_utf8(&text).ok()?.parse().ok());
@@ -140,7 +149,8 @@ async fn read_index(storage: &Storage) -> Result<Index> {
     let mut numbers: Vec<u64> = names.filter_map(|number| number.parse().ok()).collect();
     numbers.sort_unstable();
     // Going on from an earlier manifest would drop the instants that only the lost one leads to.
-    if let Some(lost) = version.filter(|version| Some(version) > numbers.last())
+    if let Some(lost) = version
+        && Some(&lost) > numbers.last()
         && storage.head_if_present(&manifest_path(lost)).await?.is_none()
     {
         return Err(Error::damaged(manifest_path(lost), "it is missing"));
@@ -149,30 +159,30 @@ async fn read_index(storage: &Storage) -> Result<Index> {
         Some(number) => read_manifest(storage, *number).await?,
         None => Manifest::default(),
     };
-    Ok(Index { numbers, latest })
+    Ok(Manifests { numbers, latest })
 }
 
 impl History<'_> {
-    /// Adds the entries that the history lacks. It returns false if another process wrote the next manifest first.
-    async fn add(&mut self, mut entries: Vec<Entry>) -> Result<bool> {
-        let held = self.times_among(&entries).await?;
-        entries.retain(|entry| !held.contains(&entry.instant.time.to_string()));
-        let Some((first, last)) = entries.first().zip(entries.last()) else { return Ok(true) };
+    /// Adds those of the instants that the history lacks. It returns false if another process wrote the next manifest first.
+    async fn add(&mut self, mut instants: Vec<InstantFiles>) -> Result<bool> {
+        let held = self.times_among(&instants).await?;
+        instants.retain(|entry| !held.contains(&entry.instant.time.to_string()));
+        let Some((first, last)) = instants.first().zip(instants.last()) else { return Ok(true) };
         let span = Span { first: first.instant.time, last: last.instant.time, level: 0 };
-        let rows = read_entries(self.storage, entries).map(|archived| row(&archived?));
+        let rows = read_contents(self.storage, instants).map(|contents| row(&contents?));
         let file = self.write(span, rows.boxed()).await?;
         self.publish(&[], file).await
     }
 
-    /// Returns the instants in the files whose ranges meet those of `entries`. There are such only after an
+    /// Returns the instants in the files whose ranges meet those of `instants`. There are such only after an
     /// interruption.
-    async fn times_among(&self, entries: &[Entry]) -> Result<BTreeSet<String>> {
+    async fn times_among(&self, instants: &[InstantFiles]) -> Result<BTreeSet<String>> {
         let mut times = BTreeSet::new();
-        for file in &self.index.latest.files {
+        for file in &self.manifests.latest.files {
             let Span { first, last, .. } = file.span()?;
-            if entries.iter().any(|entry| (first..=last).contains(&entry.instant.time)) {
-                let mut batches =
-                    read(self.storage.clone(), file.clone(), Arc::new(SCHEMA.project(&[TIME_COLUMN])?)).await?;
+            if instants.iter().any(|entry| (first..=last).contains(&entry.instant.time)) {
+                let columns = Arc::new(SCHEMA.project(&[TIME_COLUMN])?);
+                let mut batches = read(self.storage.clone(), file.clone(), columns).await?;
                 while let Some(batch) = batches.try_next().await? {
                     times.extend(batch.column(0).as_string::<i32>().iter().flatten().map(str::to_owned));
                 }
@@ -184,7 +194,7 @@ impl History<'_> {
     /// Merges one run of files of a level, and returns whether it has.
     async fn merge_a_level(&mut self) -> Result<bool> {
         let mut files: Vec<(Span, HistoryFile)> =
-            self.index.latest.files.iter().map(|file| Ok((file.span()?, file.clone()))).collect::<Result<_>>()?;
+            self.manifests.latest.files.iter().map(|file| Ok((file.span()?, file.clone()))).collect::<Result<_>>()?;
         files.sort_by_key(|(span, _)| (span.level, span.first));
         let can_merge = |run: &&[(Span, HistoryFile)]| {
             run.iter().all(|(span, _)| span.level == run[0].0.level && span.level < 9)
@@ -217,15 +227,15 @@ impl History<'_> {
 
     /// Writes the next manifest. It returns false if that exists.
     async fn publish(&mut self, removed: &[HistoryFile], added: HistoryFile) -> Result<bool> {
-        let mut next = self.index.latest.clone();
+        let mut next = self.manifests.latest.clone();
         next.files.retain(|file| !removed.contains(file));
         next.files.push(added);
-        let number = self.index.numbers.last().map_or(1, |last| last + 1);
+        let number = self.manifests.numbers.last().map_or(1, |last| last + 1);
         let json = serde_json::to_vec(&next).map_err(Error::encoding)?;
         let is_written = self.storage.put_if(&manifest_path(number), json, PutMode::Create).await?.is_some();
         if is_written {
-            self.index.numbers.push(number);
-            self.index.latest = next;
+            self.manifests.numbers.push(number);
+            self.manifests.latest = next;
         }
         Ok(is_written)
     }
@@ -233,7 +243,7 @@ impl History<'_> {
     /// Points readers at the latest manifest, and deletes old manifests with the files that only they list.
     async fn tidy(self) -> Result<()> {
         let storage = self.storage;
-        let numbers = read_index(storage).await?.numbers;
+        let numbers = list_manifests(storage).await?.numbers;
         let Some(latest) = numbers.last() else { return Ok(()) };
         storage.replace(VERSION_PATH, latest.to_string()).await?;
 
@@ -244,9 +254,9 @@ impl History<'_> {
         }
         for number in old {
             let files = read_manifest(storage, *number).await?.files;
-            storage
-                .delete(files.iter().map(HistoryFile::path).filter(|path| !in_use.contains(path)).collect::<Vec<_>>())
-                .await?;
+            let unused: Vec<String> =
+                files.iter().map(HistoryFile::path).filter(|path| !in_use.contains(path)).collect();
+            storage.delete(unused).await?;
             storage.delete([manifest_path(*number)]).await?;
         }
         Ok(())
@@ -270,7 +280,8 @@ async fn read(
     ParquetFile::open_whole(&storage, &file.path()).await?.read(columns)
 }
 
-fn row(Archived { instant, metadata, plan }: &Archived) -> Result<RecordBatch> {
+/// Returns the row that stands for an instant in a history file.
+fn row(InstantContents { instant, metadata, plan }: &InstantContents) -> Result<RecordBatch> {
     // A damaged commit can be put back while it is on the timeline, but not once it is in a history file.
     if instant.action.writes_data() {
         compute(|| CommitMetadata::decode(&instant.path(TableVersion::V9), metadata))?;

@@ -5,7 +5,6 @@
 
 mod history;
 mod log;
-mod log_reader;
 
 use std::collections::BTreeMap;
 
@@ -19,16 +18,17 @@ use crate::timeline::{self, Action, Instant, InstantTime, State, Timeline};
 use crate::{Error, Result};
 
 /// A completed instant, with its files' contents.
-struct Archived {
+struct InstantContents {
     instant: Instant,
+    /// The content of its completed file.
     metadata: Bytes,
     /// The content of its requested file.
     plan: Option<Bytes>,
 }
 
-/// Where a completed instant's contents are.
+/// A completed instant, with the paths of its completed file and of its plan.
 #[derive(Clone)]
-struct Entry {
+struct InstantFiles {
     instant: Instant,
     path: String,
     plan_path: Option<String>,
@@ -50,16 +50,16 @@ pub async fn archive(
     let (completed, pending): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| file.instant.completed().is_some());
 
     let plans = pending.iter().filter(|file| file.instant.state == State::Requested && file.size > 0);
-    let plans: BTreeMap<InstantTime, &String> = plans.map(|file| (file.instant.time, &file.path)).collect();
-    let entry = |file: &timeline::TimelineFile| {
-        let plan_path = plans.get(&file.instant.time).map(|path| (*path).clone());
-        Entry { instant: file.instant, path: file.path.clone(), plan_path }
-    };
-    let entries: Vec<Entry> = completed.iter().map(entry).collect();
+    let plans: BTreeMap<InstantTime, &str> = plans.map(|file| (file.instant.time, file.path.as_str())).collect();
+    let mut instants = Vec::new();
+    for file in &completed {
+        let plan_path = plans.get(&file.instant.time).map(|&path| path.to_owned());
+        instants.push(InstantFiles { instant: file.instant, path: file.path.clone(), plan_path });
+    }
     match version {
-        _ if entries.is_empty() => {}
-        TableVersion::V6 => log::append(storage, entries, before, round).await?,
-        TableVersion::V8 | TableVersion::V9 => history::append(storage, entries, scratch).await?,
+        _ if instants.is_empty() => {}
+        TableVersion::V6 => log::append(storage, instants, before, round).await?,
+        TableVersion::V8 | TableVersion::V9 => history::append(storage, instants, scratch).await?,
     }
 
     storage.delete(pending.iter().map(|file| &file.path)).await?;
@@ -76,7 +76,7 @@ pub type Visitor<'a> = dyn FnMut(InstantTime, CommitMetadata) + Send + 'a;
 /// Reads the whole archive, mostly but not always oldest first.
 pub async fn visit_commits(storage: &Storage, version: TableVersion, visit: &mut Visitor<'_>) -> Result<()> {
     match version {
-        TableVersion::V6 => log_reader::visit_commits(storage, visit).await,
+        TableVersion::V6 => log::visit_commits(storage, visit).await,
         TableVersion::V8 | TableVersion::V9 => history::visit_commits(storage, visit).await,
     }
 }
@@ -99,7 +99,7 @@ pub async fn timeline_after_archive(storage: &Storage, version: TableVersion) ->
     }
     let Some(last_hidden) = last_hidden else { return Ok(timeline) };
     // Hudi can be set to archive past a savepoint, and then leaves the saved commit on the timeline.
-    let is_saved = timeline.instants().any(|it| it.action == Action::Savepoint && it.time < last_hidden);
+    let is_saved = timeline.savepoints().any(|time| time < last_hidden);
     let start = timeline.commits().map(|commit| commit.time).find(|time| *time > last_hidden);
     if !is_saved && let Some(start) = start {
         timeline.archive(start);
@@ -110,22 +110,23 @@ pub async fn timeline_after_archive(storage: &Storage, version: TableVersion) ->
 /// Fails at the first file of the archive that is known to be missing or cut short.
 pub async fn require_whole(storage: &Storage, version: TableVersion) -> Result<()> {
     match version {
-        TableVersion::V6 => log_reader::require_whole(storage).await,
+        TableVersion::V6 => log::require_whole(storage).await,
         TableVersion::V8 | TableVersion::V9 => history::require_whole(storage).await,
     }
 }
 
-fn read_entries(storage: &Storage, entries: Vec<Entry>) -> BoxStream<'static, Result<Archived>> {
+/// Reads the files of these instants, several at a time, and yields them in order.
+fn read_contents(storage: &Storage, instants: Vec<InstantFiles>) -> BoxStream<'static, Result<InstantContents>> {
     let storage = storage.clone();
-    let read = move |Entry { instant, path, plan_path }| {
+    let read = move |InstantFiles { instant, path, plan_path }| {
         let storage = storage.clone();
         async move {
             let plan = match plan_path {
                 Some(path) => Some(storage.get(&path).await?),
                 None => None,
             };
-            Ok(Archived { instant, metadata: storage.get(&path).await?, plan })
+            Ok(InstantContents { instant, metadata: storage.get(&path).await?, plan })
         }
     };
-    stream::iter(entries).map(read).buffered(CONCURRENT_REQUESTS).boxed()
+    stream::iter(instants).map(read).buffered(CONCURRENT_REQUESTS).boxed()
 }

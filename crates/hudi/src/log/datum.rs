@@ -2,7 +2,7 @@
 
 /// The branches of a `["null", x]` union, as Avro spells 0 and 1.
 pub(super) const NULL: u8 = 0;
-pub(super) const PRESENT: u8 = 2;
+pub(crate) const PRESENT: u8 = 2;
 /// Follows the last item of an array or a map.
 pub(super) const END_OF_ITEMS: u8 = 0;
 

@@ -15,6 +15,7 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 pub(crate) use block::frame;
 pub use block::{Block, BlockKind, read_blocks};
+pub(crate) use datum::PRESENT;
 pub use datum::{put_bytes, put_long};
 pub use deletes::Delete;
 use futures::stream::{self, BoxStream, StreamExt};
