@@ -12,7 +12,7 @@ use crate::metadata::CommitMetadata;
 use crate::properties::Properties;
 use crate::schema::{DELETE_MARKER, Field, TableSchema};
 use crate::slice::Detail;
-use crate::timeline::Timeline;
+use crate::timeline::{Instant, Timeline};
 use crate::view::TableView;
 use crate::{Error, Result, foreign};
 
@@ -66,25 +66,9 @@ async fn scan_within(storage: &Storage, columns: Option<&[&str]>, memory_budget:
 
 /// Returns the schema that Hudi's readers use, which is that of the commit which began last.
 pub async fn committed_schema(storage: &Storage, timeline: &Timeline) -> Result<Option<TableSchema>> {
-    let Some(SchemaText { commit_path, avro }) = committed_schema_text(storage, timeline).await? else {
-        return Ok(None);
+    let parse = |instant: &Instant, metadata: &CommitMetadata| {
+        let schema = TableSchema::parse(metadata.record_schema()?);
+        Some(schema.map_err(|error| Error::damaged(instant.path(timeline.version()), error)))
     };
-    TableSchema::parse(&avro).map(Some).map_err(|error| Error::damaged(commit_path, error))
-}
-
-/// A schema as a commit spells it.
-pub(crate) struct SchemaText {
-    commit_path: String,
-    pub(crate) avro: String,
-}
-
-pub(crate) async fn committed_schema_text(storage: &Storage, timeline: &Timeline) -> Result<Option<SchemaText>> {
-    for instant in timeline.commits().rev() {
-        let metadata = CommitMetadata::read(storage, timeline.version(), instant).await?;
-        // Hudi Streamer gives a commit without rows the schema `"null"`.
-        if let Some(schema) = metadata.schema().filter(|schema| schema.trim_start().starts_with('{')) {
-            return Ok(Some(SchemaText { commit_path: instant.path(timeline.version()), avro: schema.to_owned() }));
-        }
-    }
-    Ok(None)
+    CommitMetadata::find_latest(storage, timeline, parse).await?.transpose()
 }

@@ -41,13 +41,7 @@ impl StreamerCheckpoint {
 
     /// Returns the checkpoint of the latest commit on the active timeline which has one.
     pub async fn latest_active(storage: &Storage, timeline: &Timeline) -> Result<Option<Self>> {
-        for instant in timeline.commits().rev() {
-            let metadata = CommitMetadata::read(storage, timeline.version(), instant).await?;
-            if let Some(found) = Self::of(instant.time, &metadata) {
-                return Ok(Some(found));
-            }
-        }
-        Ok(None)
+        CommitMetadata::find_latest(storage, timeline, |instant, metadata| Self::of(instant.time, metadata)).await
     }
 
     /// Returns the latest checkpoint. Unlike Streamer itself, it also looks in the archive.

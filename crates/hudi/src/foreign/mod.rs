@@ -9,12 +9,13 @@ use tributary_storage::Storage;
 pub use self::layout::{TIMESTAMP_PREFIXES, is_known_generator, partition_fields};
 use crate::config::{Index, Inherited, TableConfig};
 use crate::file::parent_folders;
+use crate::metadata::CommitMetadata;
 use crate::properties::{META_FIELDS, Properties};
 use crate::schema::TableSchema;
 use crate::slice::Detail;
-use crate::timeline::Timeline;
+use crate::timeline::{Instant, Timeline};
 use crate::view::TableView;
-use crate::{Error, Result, scan};
+use crate::{Error, Result};
 
 /// The folder of Hudi's metadata table.
 pub const METADATA_TABLE_FOLDER: &str = ".hoodie/metadata";
@@ -57,12 +58,14 @@ impl ForeignTable {
 
     /// Returns its schema, or `None` if it has never been given one.
     pub async fn schema(&self) -> Result<Option<TableSchema>> {
-        let committed = scan::committed_schema_text(&self.storage, self.timeline()).await?.map(|text| text.avro);
+        let schema_of = |_: &Instant, metadata: &CommitMetadata| metadata.record_schema().map(str::to_owned);
+        let committed = CommitMetadata::find_latest(&self.storage, self.timeline(), schema_of).await?;
         let Some(text) = committed.as_deref().or(self.properties.get("hoodie.table.create.schema")) else {
             return Ok(None);
         };
         let schema = TableSchema::parse(text)?;
-        types::require_stored_as_ours(text).map(|()| Some(schema))
+        types::require_stored_as_ours(text)?;
+        Ok(Some(schema))
     }
 
     /// Returns the settings that the table records. It records no index, and its partition fields' formats only

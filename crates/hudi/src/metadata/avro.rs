@@ -2,8 +2,6 @@
 //!
 //! Our schemas list only the fields that we fill. Hudi's readers give the rest their defaults.
 
-use std::sync::OnceLock;
-
 use apache_avro::types::Value;
 use apache_avro::{Reader, Schema, Writer};
 use serde::Serialize;
@@ -11,31 +9,21 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 
 use crate::{Error, Result};
 
-/// One kind of file, whose schema is parsed on first use.
-pub(crate) struct Container {
-    text: fn() -> String,
-    schema: OnceLock<Schema>,
+/// Parses one of the schemas that are built into this crate.
+pub(super) fn embedded_schema(text: &str) -> Schema {
+    Schema::parse_str(text).expect("an embedded schema is valid")
 }
 
-impl Container {
-    pub(super) const fn new(text: fn() -> String) -> Self {
-        Self { text, schema: OnceLock::new() }
-    }
-
-    pub(super) fn schema(&self) -> &Schema {
-        self.schema.get_or_init(|| Schema::parse_str(&(self.text)()).expect("an embedded schema is valid"))
-    }
-
-    /// Fields that `record` lacks take the schema's defaults, and those that the schema lacks are dropped.
-    pub(super) fn encode(&self, record: &impl Serialize) -> Result<Vec<u8>> {
-        let json = serde_json::to_value(record).map_err(Error::encoding)?;
-        let write = || {
-            let mut writer = Writer::new(self.schema(), Vec::new())?;
-            writer.unvalidated_append_value(Value::try_from(json)?.resolve(self.schema())?)?;
-            writer.into_inner()
-        };
-        write().map_err(Error::encoding)
-    }
+/// Returns a container file that holds `record`. Fields that the record lacks take the schema's defaults, and those
+/// that the schema lacks are dropped.
+pub(super) fn encode(schema: &Schema, record: &impl Serialize) -> Result<Vec<u8>> {
+    let json = serde_json::to_value(record).map_err(Error::encoding)?;
+    let write = || {
+        let mut writer = Writer::new(schema, Vec::new())?;
+        writer.unvalidated_append_value(Value::try_from(json)?.resolve(schema)?)?;
+        writer.into_inner()
+    };
+    write().map_err(Error::encoding)
 }
 
 /// Returns the record of a container file, with the file's own schema, since every Hudi release adds fields.
@@ -55,7 +43,9 @@ pub fn require_whole(file: &str, bytes: &[u8]) -> Result<()> {
     }
 }
 
+/// Reads the record of a container file into one of our types. An error names `file`.
 pub(super) fn decode<T: DeserializeOwned>(file: &str, bytes: &[u8]) -> Result<T> {
-    let json = serde_json::Value::try_from(read(file, bytes)?.1).map_err(|error| Error::damaged(file, error))?;
+    let (_, record) = read(file, bytes)?;
+    let json = serde_json::Value::try_from(record).map_err(|error| Error::damaged(file, error))?;
     serde_json::from_value(json).map_err(|error| Error::damaged(file, error))
 }

@@ -1,17 +1,19 @@
 //! The plan of a clean, and the record of it.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
+use apache_avro::Schema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::avro::{self, Container};
+use super::avro::{self, embedded_schema};
 use crate::file::{FileName, join};
 use crate::timeline::{Instant, InstantTime};
 use crate::{Error, Result};
 
-static PLAN: Container = Container::new(|| include_str!("schemas/clean_plan.avsc").into());
-static RESULT: Container = Container::new(|| include_str!("schemas/clean.avsc").into());
+static PLAN: LazyLock<Schema> = LazyLock::new(|| embedded_schema(include_str!("schemas/clean_plan.avsc")));
+static RESULT: LazyLock<Schema> = LazyLock::new(|| embedded_schema(include_str!("schemas/clean.avsc")));
 
 const POLICY: &str = "KEEP_LATEST_BY_HOURS";
 
@@ -34,19 +36,22 @@ impl CleanPlan {
             let info = |name| json!({"filePath": format!("{location}/{}", join(partition, name)), "isBootstrapBaseFile": false});
             names.iter().map(info).collect()
         });
-        PLAN.encode(&json!({
-            "earliestInstantToRetain": {"timestamp": self.retain_from, "action": retained.action, "state": "COMPLETED"},
-            "lastCompletedCommitTimestamp": self.last_commit,
-            "policy": POLICY,
-            "filesToBeDeletedPerPartition": {},
-            "filePathsToBeDeletedPerPartition": files,
-            "partitionsToBeDeleted": [],
-        }))
+        avro::encode(
+            &PLAN,
+            &json!({
+                "earliestInstantToRetain": {"timestamp": self.retain_from, "action": retained.action, "state": "COMPLETED"},
+                "lastCompletedCommitTimestamp": self.last_commit,
+                "policy": POLICY,
+                "filesToBeDeletedPerPartition": {},
+                "filePathsToBeDeletedPerPartition": files,
+                "partitionsToBeDeleted": [],
+            }),
+        )
     }
 
     /// Returns whether we wrote the plan. Hudi's schema has more fields than ours.
     pub fn is_ours(bytes: &[u8]) -> bool {
-        avro::read("", bytes).is_ok_and(|(schema, _)| schema == *PLAN.schema())
+        avro::read("", bytes).is_ok_and(|(schema, _)| schema == *PLAN)
     }
 
     /// Reads a plan. It takes only the files' names from their URLs, so that a copied table's plan deletes nothing of
@@ -70,16 +75,15 @@ impl CleanPlan {
         }
 
         let stored: Stored = avro::decode(file, bytes)?;
-        let name = |info: FileInfo| {
-            FileName::of_path(&info.file_path).ok_or_else(|| Error::damaged(file, "it names no data file"))
-        };
-        let partitions = stored.file_paths_to_be_deleted_per_partition.into_iter();
-        let files =
-            partitions.map(|(partition, infos)| Ok((partition, infos.into_iter().map(name).collect::<Result<_>>()?)));
+        let mut files = BTreeMap::new();
+        for (partition, infos) in stored.file_paths_to_be_deleted_per_partition {
+            let names: Option<Vec<FileName>> = infos.iter().map(|info| FileName::of_path(&info.file_path)).collect();
+            files.insert(partition, names.ok_or_else(|| Error::damaged(file, "it names no data file"))?);
+        }
         Ok(Self {
             retain_from: stored.earliest_instant_to_retain.timestamp,
             last_commit: stored.last_completed_commit_timestamp,
-            files: files.collect::<Result<_>>()?,
+            files,
         })
     }
 
@@ -96,14 +100,17 @@ impl CleanPlan {
                 "isPartitionDeleted": false,
             })
         });
-        RESULT.encode(&json!({
-            "startCleanTime": time,
-            "timeTakenInMillis": completed.to_millis() - time.to_millis(),
-            "totalFilesDeleted": self.paths().count(),
-            "earliestCommitToRetain": self.retain_from,
-            "lastCompletedCommitTimestamp": self.last_commit,
-            "partitionMetadata": partitions,
-        }))
+        avro::encode(
+            &RESULT,
+            &json!({
+                "startCleanTime": time,
+                "timeTakenInMillis": completed.to_millis() - time.to_millis(),
+                "totalFilesDeleted": self.paths().count(),
+                "earliestCommitToRetain": self.retain_from,
+                "lastCompletedCommitTimestamp": self.last_commit,
+                "partitionMetadata": partitions,
+            }),
+        )
     }
 
     /// Yields each file's path within the table.
@@ -111,6 +118,7 @@ impl CleanPlan {
         self.files.iter().flat_map(|(partition, names)| names.iter().map(move |name| join(partition, name)))
     }
 
+    /// Returns a JSON object with what `describe` makes of each partition's files.
     fn by_partition(&self, describe: impl Fn(&str, &[FileName]) -> Value) -> Map<String, Value> {
         self.files.iter().map(|(partition, names)| (partition.clone(), describe(partition, names))).collect()
     }

@@ -1,13 +1,16 @@
 //! The plan of a clustering: which small files become one.
 
+use std::sync::LazyLock;
+
+use apache_avro::Schema;
 use serde_json::{Value, json};
 
-use super::avro::Container;
+use super::avro::{self, embedded_schema};
 use crate::Result;
 use crate::file::join;
 use crate::slice::DataFile;
 
-static PLAN: Container = Container::new(|| include_str!("schemas/clustering_plan.avsc").into());
+static PLAN: LazyLock<Schema> = LazyLock::new(|| embedded_schema(include_str!("schemas/clustering_plan.avsc")));
 
 /// Base files of one partition that are rewritten as one.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,17 +39,20 @@ pub fn encode_clustering_plan(groups: &[ClusteringGroup], sort_by: &[String], lo
     if !sort_by.is_empty() {
         parameters["hoodie.clustering.plan.strategy.sort.columns"] = sort_by.join(",").into();
     }
-    PLAN.encode(&json!({
-        "operationType": "CLUSTER",
-        "clusteringPlan": {
-            "inputGroups": groups.iter().map(group).collect::<Value>(),
-            "strategy": {
-                "strategyClassName": "org.apache.hudi.client.clustering.run.strategy.SparkSortAndSizeExecutionStrategy",
-                "strategyParams": parameters,
+    avro::encode(
+        &PLAN,
+        &json!({
+            "operationType": "CLUSTER",
+            "clusteringPlan": {
+                "inputGroups": groups.iter().map(group).collect::<Value>(),
+                "strategy": {
+                    "strategyClassName": "org.apache.hudi.client.clustering.run.strategy.SparkSortAndSizeExecutionStrategy",
+                    "strategyParams": parameters,
+                },
+                "extraMetadata": {},
+                "preserveHoodieMetadata": true,
             },
             "extraMetadata": {},
-            "preserveHoodieMetadata": true,
-        },
-        "extraMetadata": {},
-    }))
+        }),
+    )
 }

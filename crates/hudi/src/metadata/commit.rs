@@ -1,27 +1,29 @@
 //! The record of a completed write.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
+use apache_avro::Schema;
 use serde::{Deserialize, Serialize};
 use tributary_storage::Storage;
 
-use super::avro::{self, Container};
+use super::avro::{self, embedded_schema};
 use super::null_as_default;
 use crate::config::TableVersion;
 use crate::file::{FileKind, FileName, join};
-use crate::timeline::{Action, Instant};
+use crate::timeline::{Action, Instant, Timeline};
 use crate::{Error, Result};
 
 /// The key of the table's schema in [`CommitMetadata::extra_metadata`].
 pub const SCHEMA_KEY: &str = "schema";
 
-static COMMIT: Container = Container::new(|| include_str!("schemas/commit.avsc").into());
+static COMMIT: LazyLock<Schema> = LazyLock::new(|| embedded_schema(include_str!("schemas/commit.avsc")));
 /// The same record under another name, with one more field at the end.
-static REPLACE_COMMIT: Container = Container::new(|| {
+static REPLACE_COMMIT: LazyLock<Schema> = LazyLock::new(|| {
     let commit = include_str!("schemas/commit.avsc").replace("HoodieCommitMetadata", "HoodieReplaceCommitMetadata");
     let ids = r#"["null", {"type": "map", "values": {"type": "array", "items": "string"}}]"#;
     let fields = commit.trim_end().trim_end_matches("]}");
-    format!(r#"{fields}, {{"name": "partitionToReplaceFileIds", "type": {ids}, "default": null}}]}}"#)
+    embedded_schema(&format!(r#"{fields}, {{"name": "partitionToReplaceFileIds", "type": {ids}, "default": null}}]}}"#))
 });
 
 /// How Hudi spells the previous commit of a new file group.
@@ -129,7 +131,7 @@ impl WriteStat {
         }
     }
 
-    /// Returns the file's name, unless it is no data file's.
+    /// Returns the file's name, or `None` if the path is not that of a data file.
     pub fn file_name(&self) -> Option<FileName> {
         FileName::of_path(&self.path)
     }
@@ -139,6 +141,21 @@ impl CommitMetadata {
     /// Reads the completed file of a commit.
     pub async fn read(storage: &Storage, version: TableVersion, instant: &Instant) -> Result<Self> {
         Self::of_instant(version, instant, &storage.get(&instant.path(version)).await?)
+    }
+
+    /// Reads the timeline's commits from the newest back, until `find` finds something in one.
+    pub(crate) async fn find_latest<T>(
+        storage: &Storage,
+        timeline: &Timeline,
+        find: impl Fn(&Instant, &Self) -> Option<T>,
+    ) -> Result<Option<T>> {
+        for instant in timeline.commits().rev() {
+            let metadata = Self::read(storage, timeline.version(), instant).await?;
+            if let Some(found) = find(instant, &metadata) {
+                return Ok(Some(found));
+            }
+        }
+        Ok(None)
     }
 
     /// Decodes the `bytes` of the instant's completed file, and checks that they are that instant's.
@@ -174,11 +191,12 @@ impl CommitMetadata {
         }
     }
 
+    /// Returns it as Avro, which is how the archive holds it even on version 6.
     pub(crate) fn encode_avro(&self, action: Action) -> Result<Vec<u8>> {
-        if action == Action::ReplaceCommit { REPLACE_COMMIT.encode(self) } else { COMMIT.encode(self) }
+        avro::encode(if action == Action::ReplaceCommit { &REPLACE_COMMIT } else { &COMMIT }, self)
     }
 
-    /// Adds a file to its partition's.
+    /// Adds a file to those of its partition.
     pub fn add(&mut self, stat: WriteStat) {
         self.partition_to_write_stats.entry(stat.partition_path.clone()).or_default().push(stat);
     }
@@ -191,6 +209,11 @@ impl CommitMetadata {
     /// Returns the Avro schema of the table, without meta columns.
     pub fn schema(&self) -> Option<&str> {
         self.extra_metadata.get(SCHEMA_KEY).map(String::as_str).filter(|schema| !schema.is_empty())
+    }
+
+    /// Returns the schema only if it is a record's. Hudi Streamer gives a commit without rows the schema `"null"`.
+    pub(crate) fn record_schema(&self) -> Option<&str> {
+        self.schema().filter(|schema| schema.trim_start().starts_with('{'))
     }
 }
 

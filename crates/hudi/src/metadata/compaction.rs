@@ -1,15 +1,17 @@
 //! The plan of a compaction: which logs it merges into which base files.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
+use apache_avro::Schema;
 use serde::{Deserialize, Serialize};
 
-use super::avro::{self, Container};
+use super::avro::{self, embedded_schema};
 use super::null_as_default;
 use crate::Result;
 use crate::slice::FileSlice;
 
-static PLAN: Container = Container::new(|| include_str!("schemas/compaction_plan.avsc").into());
+static PLAN: LazyLock<Schema> = LazyLock::new(|| embedded_schema(include_str!("schemas/compaction_plan.avsc")));
 
 /// The content of a compaction's requested file.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -70,7 +72,7 @@ impl CompactionOperation {
 impl CompactionPlan {
     /// Returns the plan as Avro.
     pub fn encode(&self) -> Result<Vec<u8>> {
-        PLAN.encode(self)
+        avro::encode(&PLAN, self)
     }
 
     /// Returns whether we wrote the plan.
