@@ -14,7 +14,7 @@ use crate::schema::{DELETE_MARKER, Field, TableSchema};
 use crate::slice::Detail;
 use crate::timeline::{Instant, Timeline};
 use crate::view::TableView;
-use crate::{Error, Result, foreign};
+use crate::{Error, Result};
 
 const MERGE_BUDGET: usize = 192 << 20;
 
@@ -37,7 +37,7 @@ async fn scan_within(storage: &Storage, columns: Option<&[&str]>, memory_budget:
     if properties.table_type() == TableType::MergeOnRead {
         properties.require_plain_merging()?;
     }
-    foreign::require_readable(&properties)?;
+    properties.require_readable()?;
     let view = TableView::load_whole(storage.clone(), version, Detail::Slices).await?;
     let Some(mut schema) = committed_schema(storage, view.timeline()).await? else {
         return Ok(stream::empty().boxed());

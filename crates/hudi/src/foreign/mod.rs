@@ -10,7 +10,7 @@ pub use self::layout::{TIMESTAMP_PREFIXES, is_known_generator, partition_fields}
 use crate::config::{Index, Inherited, TableConfig};
 use crate::file::parent_folders;
 use crate::metadata::CommitMetadata;
-use crate::properties::{META_FIELDS, Properties};
+use crate::properties::Properties;
 use crate::schema::TableSchema;
 use crate::slice::Detail;
 use crate::timeline::{Instant, Timeline};
@@ -34,8 +34,8 @@ impl ForeignTable {
     pub async fn open(storage: &Storage) -> Result<Self> {
         let properties = Properties::require(storage).await?;
         let version = properties.version()?;
-        require_readable(&properties)?;
-        require_writable(&properties)?;
+        properties.require_readable()?;
+        properties.require_writable()?;
         let features = [(".hoodie/.schema", "schema on read"), (".hoodie/.bucket_index", "resizable buckets")];
         for (folder, feature) in features {
             if !storage.list_all(folder).await?.is_empty() {
@@ -128,53 +128,4 @@ impl ForeignTable {
         let respelled = TableConfig { inherited: config.inherited.map(flip), ..config };
         rows::compare(&respelled, schema, &samples).map(|()| respelled).or(Err(mismatch))
     }
-}
-
-fn refuse_setting(properties: &Properties, key: &str, why: &str) -> Result<()> {
-    Err(Error::invalid(format!("{key} is {}: {why}", properties.get(key).unwrap_or_default())))
-}
-
-/// Fails at the first of these settings that is true. Each comes with why it is not supported.
-fn require_unset(properties: &Properties, settings: &[(&str, &str)]) -> Result<()> {
-    match settings.iter().find(|(key, _)| properties.is_true(key)) {
-        Some((key, why)) => refuse_setting(properties, key, why),
-        None => Ok(()),
-    }
-}
-
-pub(crate) fn require_readable(properties: &Properties) -> Result<()> {
-    const FORMAT: &str = "hoodie.table.base.file.format";
-    const BOOTSTRAP: &str = "hoodie.bootstrap.base.path";
-    if properties.get(FORMAT).is_some_and(|format| format != "PARQUET") {
-        return refuse_setting(properties, FORMAT, "only Parquet is supported");
-    }
-    if properties.get(BOOTSTRAP).is_some() {
-        return refuse_setting(properties, BOOTSTRAP, "a bootstrapped table keeps its rows elsewhere");
-    }
-    let unsupported = [
-        ("hoodie.table.multiple.base.file.formats.enable", "only Parquet is supported"),
-        ("hoodie.datasource.write.drop.partition.columns", "the files must hold their partition columns"),
-    ];
-    require_unset(properties, &unsupported)
-}
-
-fn require_writable(properties: &Properties) -> Result<()> {
-    properties.require_plain_merging()?;
-    if !properties.has_meta_columns() {
-        return refuse_setting(properties, META_FIELDS, "rows must have their keys and commit times stored");
-    }
-    let folders = [
-        ("hoodie.timeline.path", "timeline"),
-        ("hoodie.timeline.history.path", "history"),
-        ("hoodie.table.format", "native"),
-    ];
-    if let Some((key, usual)) = folders.iter().find(|(key, usual)| properties.get(key).is_some_and(|it| it != *usual)) {
-        return refuse_setting(properties, key, &format!("only {usual} is supported"));
-    }
-    let unsupported = [
-        ("hoodie.table.cdc.enabled", "our commits write no change files"),
-        ("hoodie.partition.metafile.use.base.format", "only the text form of partition metadata is supported"),
-        ("hoodie.datasource.write.slash.separated.date.partitioning", "use a date format with slashes instead"),
-    ];
-    require_unset(properties, &unsupported)
 }

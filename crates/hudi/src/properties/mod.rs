@@ -1,7 +1,9 @@
-//! `hoodie.properties`: Java's properties text, and what we put in it.
+//! The table's `hoodie.properties`: what we put in it, and what we read from it.
+
+mod support;
+mod text;
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
 
 use tributary_storage::Storage;
 
@@ -24,9 +26,9 @@ const PAYLOAD_CLASS: &str = "hoodie.compaction.payload.class";
 const PAYLOAD_PACKAGE: &str = "org.apache.hudi.common.model.";
 const LATEST_PAYLOAD: &str = "OverwriteWithLatestAvroPayload";
 const ORDERED_PAYLOAD: &str = "DefaultHoodieRecordPayload";
-const PARTIAL_UPDATE_MODE: &str = "hoodie.table.partial.update.mode";
-const DELETE_FIELD: &str = "hoodie.record.merge.property.hoodie.payload.delete.field";
-pub(crate) const META_FIELDS: &str = "hoodie.populate.meta.fields";
+const META_FIELDS: &str = "hoodie.populate.meta.fields";
+const BASE_FILE_FORMAT: &str = "hoodie.table.base.file.format";
+const DROPS_PARTITION_COLUMNS: &str = "hoodie.datasource.write.drop.partition.columns";
 const METADATA_PARTITIONS: &str = "hoodie.table.metadata.partitions";
 const METADATA_PARTITIONS_INFLIGHT: &str = "hoodie.table.metadata.partitions.inflight";
 const INDEX_DEFINITIONS: &str = "hoodie.table.index.defs.path";
@@ -71,9 +73,9 @@ impl Properties {
         }
         self.set("hoodie.archivelog.folder", "archived");
         self.set("hoodie.table.timeline.timezone", "UTC");
-        self.set("hoodie.table.base.file.format", "PARQUET");
+        self.set(BASE_FILE_FORMAT, "PARQUET");
         self.set(META_FIELDS, true);
-        self.set("hoodie.datasource.write.drop.partition.columns", false);
+        self.set(DROPS_PARTITION_COLUMNS, false);
         self.set("hoodie.table.create.schema", schema.stored_avro(&config.name, false));
         if config.version >= TableVersion::V8 {
             self.set("hoodie.table.initial.version", version);
@@ -102,8 +104,8 @@ impl Properties {
         }
     }
 
-    /// Spark takes these as its defaults. Without them it rolls back our live writes, upgrades the table, duplicates
-    /// the keys of a bucket table, and builds a metadata table that hides our commits.
+    /// Stores the settings that Spark takes as its defaults. Without them it rolls back our live writes, upgrades the
+    /// table, duplicates the keys of a bucket table, and builds a metadata table that hides our commits.
     fn restrain_other_writers(&mut self, config: &TableConfig) {
         self.set("hoodie.metadata.enable", false);
         self.set("hoodie.cleaner.policy.failed.writes", "LAZY");
@@ -134,18 +136,19 @@ impl Properties {
     pub fn choose_lock(&mut self, config: &TableConfig, shares_storage_lock: bool) {
         const MODE: &str = "hoodie.write.concurrency.mode";
         const PROVIDER: &str = "hoodie.write.lock.provider";
-        if config.kind().layout != Layout::Log && !shares_storage_lock {
+        let is_non_blocking = config.kind().layout == Layout::Log;
+        if !is_non_blocking && !shares_storage_lock {
             self.0.retain(|key, _| key != MODE && key != PROVIDER);
             return;
         }
-        let mode = if config.kind().layout == Layout::Log { "NON_BLOCKING" } else { "OPTIMISTIC" };
+        let mode = if is_non_blocking { "NON_BLOCKING" } else { "OPTIMISTIC" };
         let provider = if shares_storage_lock { "StorageBased" } else { "InProcess" };
         self.set(MODE, format!("{mode}_CONCURRENCY_CONTROL"));
         self.set(PROVIDER, format!("org.apache.hudi.client.transaction.lock.{provider}LockProvider"));
     }
 
-    /// Returns whether the file lacks its version or, if we made the table in the version `made_as`, the keys that
-    /// follow.
+    /// Returns whether the file has lost its end. It has if it lacks its version. If the table is still of the version
+    /// `made_as`, in which we made it, the timeline's keys that sort after the version must be there too.
     pub fn is_cut_short(&self, made_as: Option<TableVersion>) -> bool {
         match self.version() {
             Ok(version) if made_as == Some(version) => {
@@ -177,7 +180,7 @@ impl Properties {
     }
 
     /// Returns whether a key's value is `true`, in any case.
-    pub fn is_true(&self, key: &str) -> bool {
+    pub(crate) fn is_true(&self, key: &str) -> bool {
         self.get(key).is_some_and(|value| value.trim().eq_ignore_ascii_case("true"))
     }
 
@@ -199,7 +202,8 @@ impl Properties {
     /// Returns the table's version, and fails if that is missing or not supported.
     pub fn version(&self) -> Result<TableVersion> {
         let number = self.get(VERSION).and_then(|text| text.trim().parse::<u8>().ok());
-        number.ok_or_else(|| Error::damaged(PATH, "it names no table version"))?.try_into().map_err(Error::Invalid)
+        let number = number.ok_or_else(|| Error::damaged(PATH, "it names no table version"))?;
+        TableVersion::try_from(number).map_err(Error::Invalid)
     }
 
     /// Returns the table's type.
@@ -221,30 +225,18 @@ impl Properties {
         self.list(if self.get(ORDERING_FIELDS).is_some() { ORDERING_FIELDS } else { PRECOMBINE_FIELD })
     }
 
+    /// Returns the payload class, without the package if it is one of Hudi's own.
     fn payload(&self) -> Option<&str> {
         self.get(PAYLOAD_CLASS).map(|class| class.strip_prefix(PAYLOAD_PACKAGE).unwrap_or(class))
     }
 
-    /// Fails if the table's rows merge by code of Hudi's or of a user's that we do not have.
-    pub(crate) fn require_plain_merging(&self) -> Result<()> {
-        let custom = [
-            (PAYLOAD_CLASS, self.payload().filter(|payload| payload_orders(payload).is_none())),
-            (MERGE_MODE, self.get(MERGE_MODE).filter(|mode| *mode == "CUSTOM")),
-            (PARTIAL_UPDATE_MODE, self.get(PARTIAL_UPDATE_MODE).filter(|mode| *mode != "NONE")),
-            (DELETE_FIELD, self.get(DELETE_FIELD)),
-        ];
-        match custom.into_iter().find_map(|(key, value)| Some((key, value?))) {
-            Some((key, value)) => Err(Error::invalid(format!("{key} is {value}, and only plain merging is supported"))),
-            None => Ok(()),
-        }
-    }
-
+    /// Returns whether the rows have their meta columns filled, which is Hudi's default.
     pub(crate) fn has_meta_columns(&self) -> bool {
         self.get(META_FIELDS).is_none() || self.is_true(META_FIELDS)
     }
 
     /// Returns the fields that make a row's key.
-    pub fn record_key(&self) -> Vec<String> {
+    pub(crate) fn record_key(&self) -> Vec<String> {
         self.list("hoodie.table.recordkey.fields")
     }
 
@@ -257,32 +249,9 @@ impl Properties {
     pub fn has_record_index(&self) -> bool {
         self.list(METADATA_PARTITIONS).iter().any(|index| index == "record_index")
     }
-
-    /// Reads Java's properties text. Any text is valid.
-    pub fn parse(text: &str) -> Self {
-        let mut properties = Self::default();
-        let mut lines = text.trim_start_matches('\u{feff}').lines().map(str::trim_start);
-        while let Some(first) = lines.next() {
-            if first.is_empty() || first.starts_with(['#', '!']) {
-                continue;
-            }
-            let mut line = first.to_owned();
-            while is_continued(&line) {
-                line.pop();
-                line.push_str(lines.next().unwrap_or_default());
-            }
-            let (key, value) = split_entry(&line);
-            properties.0.insert(unescape(key), unescape(value));
-        }
-        properties
-    }
-
-    /// Returns Java's properties text, in ASCII.
-    pub fn to_text(&self) -> String {
-        self.0.iter().map(|(key, value)| format!("{}={}\n", escape_key(key), escape(value))).collect()
-    }
 }
 
+/// Returns the keys and values that say where and how this version keeps its timeline.
 fn timeline_layout(version: TableVersion) -> &'static [(&'static str, &'static str)] {
     match version {
         TableVersion::V6 => &[("hoodie.timeline.layout.version", "1")],
@@ -301,88 +270,5 @@ pub fn payload_orders(class: &str) -> Option<bool> {
         LATEST_PAYLOAD => Some(false),
         ORDERED_PAYLOAD | "EventTimeAvroPayload" => Some(true),
         _ => None,
-    }
-}
-
-fn is_continued(line: &str) -> bool {
-    line.bytes().rev().take_while(|byte| *byte == b'\\').count() % 2 == 1
-}
-
-fn split_entry(line: &str) -> (&str, &str) {
-    let mut escaped = false;
-    let ends_key = |character: char| {
-        let ends = !escaped && (character == '=' || character == ':' || character.is_ascii_whitespace());
-        escaped = !escaped && character == '\\';
-        ends
-    };
-    let (key, rest) = line.split_at(line.find(ends_key).unwrap_or(line.len()));
-    let rest = rest.trim_start();
-    (key, rest.strip_prefix(['=', ':']).unwrap_or(rest).trim_start())
-}
-
-fn unescape(text: &str) -> String {
-    let mut units = Vec::with_capacity(text.len());
-    let mut characters = text.chars();
-    while let Some(character) = characters.next() {
-        let plain = match character {
-            '\\' => match characters.next() {
-                None => break,
-                Some('u') => {
-                    let digits: String = characters.by_ref().take(4).collect();
-                    units.push(u16::from_str_radix(&digits, 16).unwrap_or(0xfffd));
-                    continue;
-                }
-                Some('n') => '\n',
-                Some('r') => '\r',
-                Some('t') => '\t',
-                Some('f') => '\x0c',
-                Some(other) => other,
-            },
-            other => other,
-        };
-        units.extend_from_slice(plain.encode_utf16(&mut [0; 2]));
-    }
-    String::from_utf16_lossy(&units)
-}
-
-/// A space would end a key. In a value, only a leading one needs its escape.
-fn escape_key(key: &str) -> String {
-    key.split(' ').map(escape).collect::<Vec<_>>().join("\\ ")
-}
-
-fn escape(text: &str) -> String {
-    let mut escaped = String::with_capacity(text.len());
-    for unit in text.encode_utf16() {
-        match u8::try_from(unit) {
-            Ok(byte @ (b'\\' | b'=' | b':' | b'#' | b'!')) => escaped.extend(['\\', char::from(byte)]),
-            Ok(b' ') if escaped.is_empty() => escaped.push_str("\\ "),
-            Ok(byte @ b' '..=b'~') => escaped.push(char::from(byte)),
-            _ => _ = write!(escaped, "\\u{unit:04X}"),
-        }
-    }
-    escaped
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn reads_what_java_allows() {
-        let properties = Properties::parse("#note\r\na=1\r\n  b : x\\:y\\\n   z\nc\\ d \\u00e9\nempty=\n! no=1");
-        assert_eq!(properties.get("a"), Some("1"));
-        assert_eq!(properties.get("b"), Some("x:yz"));
-        assert_eq!(properties.get("c d"), Some("é"));
-        assert_eq!(properties.get("empty"), None);
-        assert_eq!(properties.0.len(), 4);
-    }
-
-    #[test]
-    fn any_value_survives_a_round_trip() {
-        let mut properties = Properties::default();
-        properties.set("key", " {\"a\":\"b=c\\\"}\n#é😀\\");
-        properties.set(" a key\\ ", "value");
-        assert!(properties.to_text().is_ascii());
-        assert_eq!(Properties::parse(&properties.to_text()), properties);
     }
 }
