@@ -1,22 +1,14 @@
-//! From the settings of Hudi's key generators to ours.
+//! Translates the settings of Hudi's key generators into ours.
 
 use crate::config::{DateFormat, EpochUnit, PartitionField, TableVersion};
+use crate::keygen::Generator;
 use crate::properties::Properties;
 use crate::{Error, Result};
 
 /// The timestamp generator's settings start with either of these.
 pub const TIMESTAMP_PREFIXES: [&str; 2] = ["hoodie.keygen.timebased.", "hoodie.deltastreamer.keygen.timebased."];
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Generator {
-    NonPartitioned,
-    Plain,
-    Complex,
-    Timestamp,
-    /// Each partition field says whether it is a time.
-    Custom,
-}
-
+/// Returns the key generator that the table names. Hudi's default is the simple one.
 fn generator(properties: &Properties) -> Result<Generator> {
     let class = properties.get("hoodie.table.keygenerator.class");
     generator_named(class.or(properties.get("hoodie.table.keygenerator.type")).unwrap_or("SIMPLE"))
@@ -31,7 +23,7 @@ fn generator_named(named: &str) -> Result<Generator> {
     let kind = named.strip_prefix("org.apache.hudi.keygen.").unwrap_or(named).to_uppercase().replace('_', "");
     match kind.trim_end_matches("KEYGENERATOR").trim_end_matches("AVRO") {
         "NONPARTITIONED" | "NONPARTITION" => Ok(Generator::NonPartitioned),
-        "SIMPLE" => Ok(Generator::Plain),
+        "SIMPLE" => Ok(Generator::Simple),
         "COMPLEX" => Ok(Generator::Complex),
         "TIMESTAMPBASED" | "TIMESTAMP" => Ok(Generator::Timestamp),
         "CUSTOM" => Ok(Generator::Custom),
@@ -47,23 +39,25 @@ pub(super) fn names_key_field(properties: &Properties) -> Result<bool> {
 }
 
 /// Returns the table's partition fields. A time field whose format is not among the properties is given as a plain one.
-/// `local_zone` is the writing JVM's.
+/// `local_zone` is the time zone of the JVM that writes the table.
 pub fn partition_fields(properties: &Properties, local_zone: &str) -> Result<Vec<PartitionField>> {
     let generator = generator(properties)?;
     if generator == Generator::NonPartitioned {
         return Ok(Vec::new());
     }
     let kinds = properties.list("hoodie.datasource.write.partitionpath.field");
-    let field = |entry: String| {
+    let mut fields = Vec::new();
+    for entry in properties.list("hoodie.table.partition.fields") {
         let name = entry.split(':').next().unwrap_or_default().to_owned();
         let says_time = |entry: &String| entry.eq_ignore_ascii_case(&format!("{name}:TIMESTAMP"));
         let is_time = generator == Generator::Timestamp || says_time(&entry) || kinds.iter().any(says_time);
         let date = if is_time { date_format(properties, local_zone)? } else { None };
-        Ok(PartitionField { field: name, from: None, date })
-    };
-    properties.list("hoodie.table.partition.fields").into_iter().map(field).collect()
+        fields.push(PartitionField { field: name, from: None, date });
+    }
+    Ok(fields)
 }
 
+/// Returns the format of the table's time fields, or `None` if the properties do not have it.
 fn date_format(properties: &Properties, local_zone: &str) -> Result<Option<DateFormat>> {
     let get = |name: &str| TIMESTAMP_PREFIXES.iter().find_map(|prefix| properties.get(&format!("{prefix}{name}")));
     let (Some(kind), Some(pattern)) = (get("timestamp.type"), get("output.dateformat")) else { return Ok(None) };

@@ -100,17 +100,10 @@ impl ForeignTable {
         self.view.file_groups().any(|group| !group.slice.logs.is_empty())
     }
 
-    /// Holds `config` to the stored rows: we must give them the keys, paths and buckets that they have. Returns it
-    /// with the spelling of keys that the rows show.
-    pub async fn confirm(&self, config: TableConfig, schema: &TableSchema) -> Result<TableConfig> {
-        let is_partition = |folder: &&str| self.view.partition(folder).is_some_and(|it| it.slices().next().is_some());
-        for (inner, _) in self.view.partitions().filter(|(path, _)| is_partition(path)) {
-            if let Some(outer) = parent_folders(inner).find(is_partition) {
-                return Err(Error::invalid(format!(
-                    "its partition {inner:?} lies in the partition {outer:?}, where only a metadata table finds it"
-                )));
-            }
-        }
+    /// Checks `config` against the stored rows, to which we must give the keys, paths and buckets that they have. It
+    /// returns `config` with the spelling of keys that the rows show.
+    pub async fn confirm(&self, mut config: TableConfig, schema: &TableSchema) -> Result<TableConfig> {
+        self.require_no_nested_partitions()?;
         match &config.index {
             Some(Index::Bucket { buckets, .. }) => rows::require_buckets(&self.view, *buckets)?,
             _ if self.has_buckets() => {
@@ -119,13 +112,23 @@ impl ForeignTable {
             _ => {}
         }
         let samples = rows::sample(&self.storage, &self.view, schema).await?;
-        let mismatch = match rows::compare(&config, schema, &samples) {
-            Ok(()) => return Ok(config),
-            Err(mismatch) => mismatch,
-        };
+        let Err(mismatch) = rows::compare(&config, schema, &samples) else { return Ok(config) };
         // Hudi's releases disagree on whether the complex generator names a lone key field.
-        let flip = |inherited: Inherited| Inherited { names_key_field: !inherited.names_key_field, ..inherited };
-        let respelled = TableConfig { inherited: config.inherited.map(flip), ..config };
-        rows::compare(&respelled, schema, &samples).map(|()| respelled).or(Err(mismatch))
+        if let Some(inherited) = &mut config.inherited {
+            inherited.names_key_field = !inherited.names_key_field;
+        }
+        if rows::compare(&config, schema, &samples).is_ok() { Ok(config) } else { Err(mismatch) }
+    }
+
+    fn require_no_nested_partitions(&self) -> Result<()> {
+        let is_partition = |folder: &&str| self.view.partition(folder).is_some_and(|it| it.slices().next().is_some());
+        for (inner, _) in self.view.partitions().filter(|(path, _)| is_partition(path)) {
+            if let Some(outer) = parent_folders(inner).find(is_partition) {
+                return Err(Error::invalid(format!(
+                    "its partition {inner:?} lies in the partition {outer:?}, where only a metadata table finds it"
+                )));
+            }
+        }
+        Ok(())
     }
 }

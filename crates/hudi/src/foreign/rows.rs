@@ -19,23 +19,25 @@ const SAMPLED_ROWS: usize = 512;
 /// A group's sample is at most this large, unless its first row is larger.
 const SAMPLED_BYTES: usize = 1 << 20;
 
+/// The first rows of one file group, with their meta columns.
 pub(super) struct Sample {
     partition: String,
     file_id: String,
     rows: RecordBatch,
 }
 
-/// A random id starts like this once in many millions.
+/// Tells whether a file id starts as a bucket's does. A random id starts like this once in many millions.
 pub(super) fn is_bucket_id(file_id: &str) -> bool {
     file_id.starts_with("0000") && bucket_of_file_id(file_id).is_some()
 }
 
+/// Fails unless each file group is one of this many buckets, and no bucket has two groups.
 pub(super) fn require_buckets(view: &TableView, buckets: u32) -> Result<()> {
     for (path, files) in view.partitions() {
         let mut previous = None;
         for (id, _) in files.slices() {
-            let bucket = bucket_of_file_id(id).filter(|bucket| *bucket < buckets && previous != Some(*bucket));
-            if bucket.is_none() {
+            let bucket = bucket_of_file_id(id);
+            if bucket.is_none_or(|bucket| bucket >= buckets) || bucket == previous {
                 let group = join(path, id);
                 return Err(Error::invalid(format!("its file group {group} is not one of {buckets} buckets")));
             }
@@ -66,6 +68,7 @@ pub(super) async fn sample(storage: &Storage, view: &TableView, schema: &TableSc
     Ok(samples)
 }
 
+/// Reads the first batch of a slice's base file, or of its first log if it has no base file.
 async fn first_rows(
     storage: &Storage,
     path: &str,
@@ -95,12 +98,17 @@ pub(super) fn compare(config: &TableConfig, schema: &TableSchema, samples: &[Sam
             return refuse(format!("include one that we would refuse: {}: {}", refused.field, refused.why));
         }
         let stored_paths = rows.column(3).as_string::<i32>();
-        let differs = |row: &usize| keyed.partitions[keyed.partition_of_row[*row] as usize] != stored_paths.value(*row);
-        if let Some(row) = (0..rows.num_rows()).find(differs) {
-            let ours = &keyed.partitions[keyed.partition_of_row[row] as usize];
-            return refuse(format!("would go to the partition {ours:?}: set partitionBy as the table's writer has it"));
+        for (row, &index) in keyed.partition_of_row.iter().enumerate() {
+            let ours = &keyed.partitions[index as usize];
+            if ours != stored_paths.value(row) {
+                return refuse(format!(
+                    "would go to the partition {ours:?}: set partitionBy as the table's writer has it"
+                ));
+            }
         }
-        if keyed.keys.is_some_and(|keys| record_keys(rows).is_ok_and(|stored| !keys.iter().eq(stored))) {
+        if let (Some(keys), Ok(stored_keys)) = (&keyed.keys, record_keys(rows))
+            && !keys.iter().eq(stored_keys)
+        {
             return refuse(format!("have keys that we would spell differently, from {}", config.record_key.join(", ")));
         }
         if keyed.buckets.is_some_and(|buckets| buckets.iter().any(|it| Some(*it) != bucket_of_file_id(file_id))) {

@@ -1,8 +1,9 @@
-//! Hudi rewrites old files under the newest schema, and corrupts or refuses a column whose stored form has changed.
+//! Checks that we would store a table's columns as its files do. Hudi rewrites old files under the newest schema, and
+//! corrupts or refuses a column whose stored form has changed.
 
 use serde_json::Value;
 
-use crate::schema::decimal_size;
+use crate::schema::{child_path, decimal_size};
 use crate::{Error, Result};
 
 /// Fails at the first field of the Avro schema that our files would store in another form than the table's do.
@@ -10,6 +11,7 @@ pub(super) fn require_stored_as_ours(avro_json: &str) -> Result<()> {
     check(&serde_json::from_str(avro_json).map_err(Error::invalid)?, "")
 }
 
+/// Checks one type and all that it holds. `field` is the dotted path of the field that has the type.
 fn check(node: &Value, field: &str) -> Result<()> {
     let refuse = |what: &str| Err(Error::invalid(format!("its field `{field}` is {what}, which we store differently")));
     if let Value::Array(members) = node {
@@ -27,10 +29,12 @@ fn check(node: &Value, field: &str) -> Result<()> {
         (_, Some(time)) if time.contains("time") && !time.ends_with("timestamp-micros") => refuse(&format!("a {time}")),
         (Some("array"), _) => check(&node["items"], field),
         (Some("map"), _) => check(&node["values"], field),
-        _ => node["fields"].as_array().into_iter().flatten().try_for_each(|child| {
-            let name = child["name"].as_str().unwrap_or_default();
-            check(&child["type"], &if field.is_empty() { name.to_owned() } else { format!("{field}.{name}") })
-        }),
+        _ => {
+            for child in node["fields"].as_array().into_iter().flatten() {
+                check(&child["type"], &child_path(field, child["name"].as_str().unwrap_or_default()))?;
+            }
+            Ok(())
+        }
     }
 }
 

@@ -9,6 +9,7 @@ use crate::{Error, Result};
 /// A bucket's number takes the first 8 characters of its file id.
 const MAX_BUCKETS: u32 = 99_999_999;
 
+/// The checked settings of a bucket index.
 #[derive(Clone, Debug)]
 pub(super) struct Buckets {
     count: u32,
@@ -27,6 +28,7 @@ impl Buckets {
         Ok(Self { count, hash_fields: hash_fields.to_vec() })
     }
 
+    /// Returns the bucket of each key.
     pub(super) fn of_each(&self, keys: &StringArray) -> Vec<u32> {
         (0..keys.len()).map(|row| bucket_of(keys.value(row), &self.hash_fields, self.count)).collect()
     }
@@ -59,7 +61,7 @@ fn split_value(text: &str) -> (&str, &str) {
     }
 }
 
-/// Java's `String.hashCode`.
+/// Returns what Java's `String.hashCode` does.
 fn java_hash(text: &str) -> u32 {
     if text.is_ascii() {
         text.bytes().map(u32::from).fold(0, mix)
@@ -68,6 +70,7 @@ fn java_hash(text: &str) -> u32 {
     }
 }
 
+/// Takes one more value into a hash, as Java does for strings and lists.
 fn mix(hash: u32, next: u32) -> u32 {
     hash.wrapping_mul(31).wrapping_add(next)
 }

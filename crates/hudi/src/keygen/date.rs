@@ -22,6 +22,7 @@ pub(super) enum Unit {
     Nanoseconds,
 }
 
+/// One part of a date pattern.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Token {
     Year,
@@ -31,6 +32,7 @@ enum Token {
     Separator(char),
 }
 
+/// Spells the values of one column by a partition field's date format.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct DateFormatter {
     pub(super) unit: Unit,
@@ -41,17 +43,19 @@ pub(super) struct DateFormatter {
 }
 
 impl DateFormatter {
-    /// An error continues the sentence that the partition field's name begins.
+    /// Checks the format against the type of its column. An error continues the sentence that the partition field's
+    /// name begins.
     pub(super) fn new(format: &DateFormat, source: &Type) -> Result<Self, String> {
-        let zone: Tz = (format.time_zone.parse())
-            .map_err(|_| format!("has the time zone `{}`, which is not an IANA name", format.time_zone))?;
+        let DateFormat { pattern, time_zone, epoch_unit } = format;
+        let zone: Tz =
+            time_zone.parse().map_err(|_| format!("has the time zone `{time_zone}`, which is not an IANA name"))?;
         // Dates and local timestamps are wall-clock values already, which no zone may shift.
         let zone = if matches!(source, Type::Date | Type::Timestamp { local: true, .. }) { Tz::UTC } else { zone };
-        let tokens = tokens(&format.pattern).ok_or_else(|| {
-            format!("has the date format `{}`; use yyyy, MM, dd, HH and any of `{SEPARATORS}`", format.pattern)
-        })?;
+        let Some(tokens) = tokens(pattern) else {
+            return Err(format!("has the date format `{pattern}`; use yyyy, MM, dd, HH and any of `{SEPARATORS}`"));
+        };
         let period = if tokens.contains(&Token::Hour) { HOUR } else { DAY };
-        Ok(Self { unit: unit(source, format.epoch_unit)?, zone, tokens, period })
+        Ok(Self { unit: unit(source, *epoch_unit)?, zone, tokens, period })
     }
 
     /// Returns the start of the local hour or day that holds `value`, as wall-clock seconds. It gives `None` outside
@@ -71,6 +75,7 @@ impl DateFormatter {
         FOUR_DIGIT_YEARS.contains(&seconds).then(|| seconds - seconds.rem_euclid(self.period))
     }
 
+    /// Spells an hour or a day that [`Self::period_of`] has returned.
     pub(super) fn format(&self, period: i64) -> Option<String> {
         let time = DateTime::from_timestamp(period, 0)?;
         let parts = self.tokens.iter().map(|token| match token {
@@ -100,7 +105,7 @@ fn unit(source: &Type, epoch_unit: Option<EpochUnit>) -> Result<Unit, String> {
     }
 }
 
-/// Java reads a run of one letter as one token, so `MMMM` is a month's name and not `MM` twice.
+/// Parses a date pattern. Java reads a run of one letter as one token, so `MMMM` is a month's name and not `MM` twice.
 fn tokens(pattern: &str) -> Option<Vec<Token>> {
     let mut tokens = Vec::new();
     for run in pattern.as_bytes().chunk_by(|left, right| left == right && left.is_ascii_alphabetic()) {

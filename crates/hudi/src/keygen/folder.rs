@@ -8,15 +8,18 @@ const FOREIGN_METADATA: [&str; 2] = ["_delta_log", "metadata"];
 /// How one partition field's values are written in the path.
 #[derive(Clone, Debug)]
 pub(super) struct FolderStyle {
-    /// `field=` in Hive style, else empty.
+    /// It is `field=` in Hive style, and otherwise empty.
     pub(super) prefix: String,
     pub(super) url_encode: bool,
+    /// It is true for the field that names the top-level folders.
     pub(super) is_first: bool,
-    /// Readers can tell which field an extra level belongs to only when there is one field.
+    /// It is true if a value may hold a `/`. Readers can tell which field an extra level belongs to only when there is
+    /// one field.
     pub(super) allows_levels: bool,
 }
 
 impl FolderStyle {
+    /// Returns the part of the path that stands for a value. Null and the empty string go to Hive's default partition.
     pub(super) fn folder(&self, value: Option<&str>) -> Result<String, &'static str> {
         let mut folder = self.prefix.clone();
         match value {
@@ -35,7 +38,7 @@ impl FolderStyle {
     }
 }
 
-/// Hive's escaping, which Hudi calls URL encoding.
+/// Appends the value with Hive's escaping, which Hudi calls URL encoding.
 fn escape(value: &str, folder: &mut String) {
     for character in value.chars() {
         if character.is_ascii_control() || "\"#%'*/:=?\\{[]^".contains(character) {

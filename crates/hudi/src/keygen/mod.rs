@@ -17,7 +17,7 @@ use arrow::array::{RecordBatch, StringArray};
 
 use self::bucket::Buckets;
 use self::partition::{Partitioner, Paths};
-pub(crate) use self::properties::properties;
+pub(crate) use self::properties::{Generator, properties};
 use self::record_key::RecordKey;
 use self::refusal::GoodRows;
 pub use self::refusal::RefusedRow;

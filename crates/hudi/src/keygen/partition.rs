@@ -1,4 +1,4 @@
-//! Partition paths and derived columns. Text is made once for each distinct value in a batch.
+//! Makes partition paths and fills derived columns. Text is made once for each distinct value in a batch.
 
 use std::collections::BTreeSet;
 use std::collections::hash_map::Entry;
@@ -15,13 +15,14 @@ use crate::Result;
 use crate::config::{PartitionField, TableConfig};
 use crate::schema::{TableSchema, Type};
 
-/// Leaves room for the table's own path, a marker's folder and a file's name in S3's 1024 bytes.
+/// This leaves room for the table's own path, a marker's folder and a file's name in S3's 1024 bytes.
 const MAX_PATH_BYTES: usize = 640;
 const ROLE: &str = "partition";
 const OUT_OF_RANGE: &str = "the partition's date is outside the years 1 to 9999";
 const NESTED: &str = "the partition's folder would hold another partition or lie in one, and Hudi's readers would \
     see only the outer: without urlEncode, each `/` in a value adds a folder";
 
+/// Gives each row of a batch its partition path.
 #[derive(Clone, Debug)]
 pub(super) struct Partitioner {
     levels: Vec<Level>,
@@ -33,7 +34,9 @@ pub(super) struct Partitioner {
 #[derive(Clone, Debug)]
 struct Level {
     source_name: String,
+    /// The index of the column that the value comes from.
     source: usize,
+    /// The index of the column that takes the value's text, if the field is derived.
     derived: Option<usize>,
     date: Option<DateFormatter>,
     /// Hudi's timestamp key generator reads null as 1, which is a moment in January 1970.
@@ -44,7 +47,9 @@ struct Level {
 /// One partition field's values in a batch.
 #[derive(Default)]
 pub(super) struct LevelValues {
+    /// The text of each distinct value.
     texts: Vec<Option<String>>,
+    /// The folder of each distinct value.
     folders: Vec<String>,
     /// Each row's index into `texts` and `folders`.
     of_row: Vec<u32>,
@@ -75,7 +80,8 @@ impl Partitioner {
 
     /// Reads each partition field's values, and fills the derived columns for at least the rows that are still good.
     pub(super) fn read_levels(&self, columns: &mut [ArrayRef], good: &mut GoodRows) -> Vec<LevelValues> {
-        let read = |level: &Level| {
+        let mut levels = Vec::with_capacity(self.levels.len());
+        for level in &self.levels {
             let values = level.read(&columns[level.source], good);
             if let Some(derived) = level.derived {
                 let texts = values.of_row.iter().map(|&index| values.texts[index as usize].as_deref());
@@ -83,46 +89,52 @@ impl Partitioner {
                 column.shrink_to_fit();
                 columns[derived] = Arc::new(column);
             }
-            values
-        };
-        self.levels.iter().map(read).collect()
+            levels.push(values);
+        }
+        levels
     }
 
     /// Returns the distinct paths of the good rows.
     pub(super) fn join_levels(&self, levels: &[LevelValues], good: &mut GoodRows) -> Paths {
-        let mut paths = vec![String::new()];
-        let mut path_of_row = vec![0; good.count];
+        let mut paths = Paths { paths: vec![String::new()], of_row: vec![0; good.count] };
         for (level, values) in self.levels.iter().zip(levels) {
-            let mut longer_paths = Vec::new();
-            let mut by_parts = HashMap::default();
-            // Different values can share a folder: null and the empty string, or two days of one month.
-            let mut by_text = HashMap::default();
-            for (row, (path, &folder)) in path_of_row.iter_mut().zip(&values.of_row).enumerate() {
-                *path = match by_parts.entry((*path, folder)) {
-                    Entry::Occupied(known) => *known.get(),
-                    Entry::Vacant(unknown) => {
-                        let separator = if level.style.is_first { "" } else { "/" };
-                        let text = [&paths[*path as usize], separator, &values.folders[folder as usize]].concat();
-                        if text.len() > MAX_PATH_BYTES {
-                            let why = format!("the partition path is longer than the limit of {MAX_PATH_BYTES} bytes");
-                            good.refuse(row, &level.source_name, why);
-                            break;
-                        }
-                        if self.nested.contains(&text) {
-                            good.refuse(row, &level.source_name, NESTED);
-                            break;
-                        }
-                        *unknown.insert(*by_text.entry(text).or_insert_with_key(|text| {
-                            longer_paths.push(text.clone());
-                            longer_paths.len() as u32 - 1
-                        }))
-                    }
-                };
-            }
-            path_of_row.truncate(good.count);
-            paths = longer_paths;
+            paths = self.add_level(paths, level, values, good);
         }
-        Paths { paths, of_row: path_of_row }
+        paths
+    }
+
+    /// Appends each row's folder of one level to its path.
+    fn add_level(&self, parents: Paths, level: &Level, values: &LevelValues, good: &mut GoodRows) -> Paths {
+        let Paths { paths: parents, mut of_row } = parents;
+        let separator = if level.style.is_first { "" } else { "/" };
+        let mut paths = Vec::new();
+        let mut by_parts = HashMap::default();
+        // Different values can share a folder: null and the empty string, or two days of one month.
+        let mut by_text = HashMap::default();
+        for (row, (path, &folder)) in of_row.iter_mut().zip(&values.of_row).enumerate() {
+            if let Some(&known) = by_parts.get(&(*path, folder)) {
+                *path = known;
+                continue;
+            }
+            let text = [&parents[*path as usize], separator, &values.folders[folder as usize]].concat();
+            if text.len() > MAX_PATH_BYTES {
+                let why = format!("the partition path is longer than the limit of {MAX_PATH_BYTES} bytes");
+                good.refuse(row, &level.source_name, why);
+                break;
+            }
+            if self.nested.contains(&text) {
+                good.refuse(row, &level.source_name, NESTED);
+                break;
+            }
+            let index = *by_text.entry(text).or_insert_with_key(|text| {
+                paths.push(text.clone());
+                paths.len() as u32 - 1
+            });
+            by_parts.insert((*path, folder), index);
+            *path = index;
+        }
+        of_row.truncate(good.count);
+        Paths { paths, of_row }
     }
 }
 
@@ -157,14 +169,16 @@ impl Level {
             is_first: config.partition_by[0].field == *name,
             allows_levels: config.partition_by.len() == 1,
         };
-        if let Some(date) = &date {
-            (style.folder(date.format(0).as_deref()))
-                .map_err(|why| error(&format!("has a date format that makes no path: {why}")))?;
+        if let Some(date) = &date
+            && let Err(why) = style.folder(date.format(0).as_deref())
+        {
+            return Err(error(&format!("has a date format that makes no path: {why}")));
         }
         let null_as = (partition.date.is_some() && derived.is_none()).then_some(1);
         Ok(Self { source_name: source_name.clone(), source, derived, date, null_as, style })
     }
 
+    /// Reads the values of the good rows, and refuses the first that makes no folder.
     fn read(&self, column: &dyn Array, good: &mut GoodRows) -> LevelValues {
         let values = Values::of(column);
         let nulls = column.nulls();
@@ -203,6 +217,7 @@ impl Level {
         }
     }
 
+    /// Spells a value that [`Self::coarsen`] has returned.
     fn text(&self, coarse: Value) -> Option<String> {
         match (&self.date, coarse) {
             (Some(date), Value::Number(period)) => date.format(period),

@@ -6,17 +6,19 @@ use crate::Result;
 use crate::config::{PartitionField, TableConfig, TableVersion};
 use crate::schema::TableSchema;
 
-/// The key generator of Hudi's that we follow for a table.
+/// The key generators of Hudi's that we can follow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Generator {
+pub(crate) enum Generator {
     NonPartitioned,
     Simple,
     Complex,
     Timestamp,
+    /// Each partition field says whether it is a time.
     Custom,
 }
 
 impl Generator {
+    /// Returns the one that makes the keys and paths of a table that we create.
     pub(super) fn of(config: &TableConfig) -> Self {
         let has_timestamp = config.partition_by.iter().any(is_formatted_in_place);
         let needs_text = config.partition_by.iter().any(must_be_read_as_text);
@@ -43,13 +45,13 @@ impl Generator {
     }
 }
 
-/// Whether the path holds a date while the column keeps the full value.
+/// Tells whether the path holds a date while the column keeps the full value.
 fn is_formatted_in_place(partition: &PartitionField) -> bool {
     partition.date.is_some() && partition.from.is_none()
 }
 
-/// Spark casts a folder's name to its column's type, and throws if the column is a number and the name is not. Only
-/// the timestamp generator avoids that.
+/// Tells whether the field needs the timestamp generator. Under any other, Spark casts a folder's name to its column's
+/// type, and throws if the column is a number and the name is not.
 fn must_be_read_as_text(partition: &PartitionField) -> bool {
     let is_number = |pattern: &str| pattern.len() <= "yyyyMMddHH".len() && pattern.chars().all(char::is_alphabetic);
     is_formatted_in_place(partition)
@@ -120,6 +122,7 @@ pub(crate) fn properties(config: &TableConfig, schema: &TableSchema) -> Vec<(Str
     lines
 }
 
+/// Lists the partition fields with commas. The custom generator wants each `with_kinds`, as in `city:SIMPLE`.
 fn partition_fields(config: &TableConfig, with_kinds: bool) -> String {
     let fields = config.partition_by.iter().map(|partition| {
         let kind = if is_formatted_in_place(partition) { "TIMESTAMP" } else { "SIMPLE" };

@@ -1,4 +1,4 @@
-//! The text of `_hoodie_record_key`.
+//! Spells the text of `_hoodie_record_key`.
 
 use arrow::array::{Array, ArrayRef, StringArray, StringBuilder};
 
@@ -9,6 +9,7 @@ use crate::Result;
 use crate::config::TableConfig;
 use crate::schema::TableSchema;
 
+/// A key of several fields has these in place of a null and of an empty string.
 pub(super) const NULL_PART: &str = "__null__";
 pub(super) const EMPTY_PART: &str = "__empty__";
 const MAX_KEY_BYTES: usize = 16 << 10;
@@ -16,10 +17,11 @@ const AMBIGUOUS: &str = "the record key would be spelled as another is: a value 
     hold a comma, the next key field's name and a colon";
 const ROLE: &str = "record key";
 
+/// Gives each row of a batch its record key.
 #[derive(Clone, Debug)]
 pub(super) struct RecordKey {
     parts: Vec<KeyField>,
-    /// Whether the key is `a:1,b:2` rather than a bare value.
+    /// It is true if the key is `a:1,b:2` rather than a bare value.
     names_fields: bool,
 }
 
@@ -30,6 +32,7 @@ struct KeyField {
 }
 
 impl RecordKey {
+    /// Checks the key's fields. It returns `None` for a table without a record key.
     pub(super) fn new(config: &TableConfig, schema: &TableSchema) -> Result<Option<Self>> {
         check_distinct(ROLE, config.record_key.iter())?;
         let mut parts = Vec::new();
@@ -62,6 +65,7 @@ impl RecordKey {
         }
     }
 
+    /// Makes the keys where no column holds them as they are.
     fn spell(&self, columns: &[ArrayRef], good: &mut GoodRows) -> StringArray {
         let parts: Vec<_> = (self.parts.iter())
             .map(|KeyField { name, column }| (name, columns[*column].nulls(), Values::of(&columns[*column])))

@@ -24,12 +24,14 @@ pub(super) struct GoodRows {
 }
 
 impl GoodRows {
+    /// Refuses a row, and so leaves only the rows before it.
     pub(super) fn refuse(&mut self, row: usize, field: &str, why: impl Display) {
         self.count = row;
         self.refused = Some(RefusedRow { row, field: field.to_owned(), why: why.to_string() });
     }
 }
 
+/// Refuses a field in its `role`, such as `partition`. `problem` continues the sentence that the field's name begins.
 pub(super) fn setting_error(role: &str, field: &str, problem: impl Display) -> Error {
     Error::invalid(format!("{role} field `{field}` {problem}"))
 }

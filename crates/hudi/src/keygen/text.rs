@@ -3,6 +3,7 @@
 use arrow::array::{Array, AsArray, BooleanArray, StringArray};
 use arrow::datatypes::{DataType, Date32Type, Int32Type, Int64Type, TimestampMicrosecondType};
 
+/// Tells whether all of Hudi's engines spell the values of this type alike.
 pub(super) fn has_one_text_form(ty: &DataType) -> bool {
     matches!(ty, DataType::Utf8 | DataType::Boolean | DataType::Int32 | DataType::Int64)
 }
@@ -24,7 +25,7 @@ pub(super) enum Value<'a> {
 }
 
 impl<'a> Values<'a> {
-    /// `column` must be of a type that [`super::KeyGenerator::new`] accepts.
+    /// Views a column, which must be of a type that [`super::KeyGenerator::new`] accepts.
     pub(super) fn of(column: &'a dyn Array) -> Self {
         match column.data_type() {
             DataType::Boolean => Self::Flags(column.as_boolean()),

@@ -163,7 +163,8 @@ fn arrow_schema(fields: &[Field]) -> SchemaRef {
     Arc::new(Schema::new(fields.iter().map(Field::arrow).collect::<Vec<_>>()))
 }
 
-fn child_path(parent: &str, name: &str) -> String {
+/// Joins a name to the dotted path or namespace of its parent, which is empty at the top.
+pub(crate) fn child_path(parent: &str, name: &str) -> String {
     if parent.is_empty() { name.to_owned() } else { format!("{parent}.{name}") }
 }
 
