@@ -5,11 +5,12 @@
 
 use std::ops::Range;
 
-use arrow::array::{Array, AsArray, RecordBatch, UInt32Array};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, UInt32Array};
 use arrow::compute::take_record_batch;
 use arrow::datatypes::{DataType, Fields};
 
 use crate::Result;
+use crate::schema::find_stored_field;
 
 /// Narrower values count as this too, since levels and indices stand beside them while they are encoded.
 pub const VALUE_BYTES: usize = 8;
@@ -26,6 +27,7 @@ pub fn fixed_bytes(ty: &DataType) -> usize {
 /// Tells the size of any run of rows, at a cost that does not grow with the run.
 #[derive(Default)]
 pub struct RowSizes<'a> {
+    /// What every row takes, whatever it holds.
     fixed: usize,
     /// The offsets of each column of text or bytes.
     texts: Vec<&'a [i32]>,
@@ -61,6 +63,7 @@ impl<'a> RowSizes<'a> {
         sizes
     }
 
+    /// Counts a column. `target` is the type that it will be conformed to, if any.
     fn add(&mut self, array: &'a dyn Array, target: Option<&DataType>) {
         let target_of_elements = match target {
             Some(DataType::List(element) | DataType::Map(element, _)) => Some(element.data_type()),
@@ -92,12 +95,11 @@ impl<'a> RowSizes<'a> {
         self.lists.push(ListSizes { offsets, elements });
     }
 
-    fn add_fields(&mut self, fields: &Fields, columns: &'a [arrow::array::ArrayRef], target: Option<&Fields>) {
+    /// Counts the columns of a batch or a struct, and the fields of `target` that they lack.
+    fn add_fields(&mut self, fields: &Fields, columns: &'a [ArrayRef], target: Option<&Fields>) {
         let mut targets = vec![None; fields.len()];
         for (index, wanted) in target.into_iter().flatten().enumerate() {
-            // A field is most often at the same index, so the search starts there.
-            let mut candidates = (index..fields.len()).chain(0..index.min(fields.len()));
-            match candidates.find(|it| fields[*it].name().eq_ignore_ascii_case(wanted.name())) {
+            match find_stored_field(fields, wanted.name(), index) {
                 Some(found) => targets[found] = Some(wanted.data_type()),
                 None => self.fixed += fixed_bytes(wanted.data_type()),
             }

@@ -22,14 +22,16 @@ const WINDOW_BYTES: u64 = BLOCK_BYTES as u64 + (1 << 20);
 /// A batch ends when its rows may have decoded to this much.
 const BATCH_BYTES: usize = 16 << 20;
 
-type Outcome<T> = Result<T, Box<dyn StdError>>;
+/// Any failure to decode means that the block is damaged, so only its message matters.
+type DecodeResult<T> = Result<T, Box<dyn StdError>>;
 
-pub(super) struct AvroRows {
+/// Reads the rows of one Avro data block, through a window of bytes that moves along it.
+pub(super) struct AvroBlockReader {
     storage: Storage,
     path: String,
     decoder: Decoder,
     schema: SchemaRef,
-    growth: Growth,
+    decoded_size: DecodedSize,
     /// Where the records that are still to be decoded lie in the file. Each is a length and a bare datum.
     unread: Range<u64>,
     /// The first of those bytes.
@@ -38,7 +40,8 @@ pub(super) struct AvroRows {
     records_left: u32,
 }
 
-impl AvroRows {
+impl AvroBlockReader {
+    /// Starts to read a block, whose rows are to have the columns of `schema`.
     pub(super) async fn open(storage: &Storage, block: &Block, schema: SchemaRef) -> Result<Self> {
         let Block { path, content, .. } = block;
         let written_as = block.schema.as_deref().ok_or_else(|| Error::damaged(path, "a data block has no schema"))?;
@@ -49,7 +52,7 @@ impl AvroRows {
         Ok(Self {
             storage: storage.clone(),
             path: path.clone(),
-            growth: Growth::of(&decoder.schema()).max(Growth::of(&schema)),
+            decoded_size: DecodedSize::of([&decoder.schema(), &schema]),
             decoder,
             schema,
             unread: content.start + 8..content.end,
@@ -58,6 +61,7 @@ impl AvroRows {
         })
     }
 
+    /// Returns the next rows, or `None` at the end of the block.
     pub(super) async fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
         while !self.unread.is_empty() && self.window.len() < self.next_record_bytes() {
             let start = self.unread.start;
@@ -65,6 +69,7 @@ impl AvroRows {
             if wanted > self.unread.end - start {
                 return Err(Error::damaged(&self.path, "a record runs past its block"));
             }
+            // The old window is freed before the new one is read.
             self.window = Bytes::new();
             let end = self.unread.end.min(start + wanted.max(WINDOW_BYTES));
             self.window = self.storage.get_range(&self.path, start..end).await?;
@@ -83,23 +88,25 @@ impl AvroRows {
         4 + self.window.first_chunk().map_or(0, |length| u32::from_be_bytes(*length) as usize)
     }
 
-    fn decode_window(&mut self) -> Outcome<Option<RecordBatch>> {
+    /// Decodes the records that lie whole in the window, up to one batch of them.
+    fn decode_window(&mut self) -> DecodeResult<Option<RecordBatch>> {
         let mut decoded_bytes = 0;
         while !self.decoder.batch_is_full() && decoded_bytes < BATCH_BYTES {
             let bytes = self.next_record_bytes();
             let Some(datum) = self.window.get(4..bytes) else { break };
             self.records_left = self.records_left.checked_sub(1).ok_or("a block has more records than it says")?;
             self.decoder.decode(datum)?;
-            decoded_bytes += self.growth.for_row + self.growth.for_byte * bytes;
+            decoded_bytes += self.decoded_size.per_row + self.decoded_size.per_byte * bytes;
             self.window.advance(bytes);
             self.unread.start += bytes as u64;
         }
-        Ok(self.decoder.flush()?.map(|batch| conform(&batch, &self.schema)).transpose()?)
+        let Some(batch) = self.decoder.flush()? else { return Ok(None) };
+        Ok(Some(conform(&batch, &self.schema)?))
     }
 }
 
 /// Returns a decoder of the fields that are `wanted`.
-fn decoder_for(written_as: &str, wanted: &Schema) -> Outcome<Decoder> {
+fn decoder_for(written_as: &str, wanted: &Schema) -> DecodeResult<Decoder> {
     let mut record: Value = serde_json::from_str(written_as)?;
     let fields = record.get_mut("fields").and_then(Value::as_array_mut).ok_or("a block's schema is not a record")?;
     let names: foldhash::HashSet<_> = wanted.fields().iter().map(|field| field.name().to_ascii_lowercase()).collect();
@@ -109,7 +116,7 @@ fn decoder_for(written_as: &str, wanted: &Schema) -> Outcome<Decoder> {
     fields.truncate(projection.last().map_or(1, |last| last + 1));
     let skips_fields = !projection.is_empty() && projection.len() < fields.len();
 
-    let builder = || -> Outcome<ReaderBuilder> {
+    let builder = || -> DecodeResult<ReaderBuilder> {
         let mut store = SchemaStore::new();
         let fingerprint = store.register(AvroSchema::new(record.to_string()))?;
         Ok(ReaderBuilder::new()
@@ -126,29 +133,27 @@ fn decoder_for(written_as: &str, wanted: &Schema) -> Outcome<Decoder> {
 }
 
 /// The most that a record takes in Arrow, where a null, which is one byte in Avro, is as wide as a value.
-#[derive(Clone, Copy)]
-struct Growth {
+struct DecodedSize {
     /// What it takes however short it is.
-    for_row: usize,
+    per_row: usize,
     /// What it takes for each encoded byte.
-    for_byte: usize,
+    per_byte: usize,
 }
 
-impl Growth {
-    fn of(schema: &Schema) -> Self {
-        let fields = schema.fields().iter();
-        Self {
-            for_row: fields.clone().map(|field| slot_bytes(field.data_type())).sum(),
-            for_byte: fields.map(|field| growth_in_lists(field, false)).fold(1, usize::max),
+impl DecodedSize {
+    /// Returns a bound that holds for both schemas: the one that a record is decoded in, and the one it is conformed to.
+    fn of(schemas: [&Schema; 2]) -> Self {
+        let mut size = Self { per_row: 0, per_byte: 1 };
+        for fields in schemas.map(Schema::fields) {
+            size.per_row = size.per_row.max(fields.iter().map(|field| slot_bytes(field.data_type())).sum());
+            size.per_byte =
+                fields.iter().map(|field| bytes_per_item_byte(field, false)).fold(size.per_byte, usize::max);
         }
-    }
-
-    fn max(self, other: Self) -> Self {
-        Self { for_row: self.for_row.max(other.for_row), for_byte: self.for_byte.max(other.for_byte) }
+        size
     }
 }
 
-/// What one value takes, apart from its text or its items.
+/// Returns what one value takes, apart from its text or its items.
 fn slot_bytes(data_type: &DataType) -> usize {
     match data_type {
         DataType::Struct(fields) => fields.iter().map(|field| slot_bytes(field.data_type())).sum(),
@@ -156,11 +161,11 @@ fn slot_bytes(data_type: &DataType) -> usize {
     }
 }
 
-/// The most that one byte of an item of any list in `field` can stand for.
-fn growth_in_lists(field: &Field, is_in_list: bool) -> usize {
+/// Returns the most that one byte of an item of any list in `field` can stand for.
+fn bytes_per_item_byte(field: &Field, is_in_list: bool) -> usize {
     let within = match field.data_type() {
-        DataType::List(item) | DataType::Map(item, _) => growth_in_lists(item, true),
-        DataType::Struct(fields) => fields.iter().map(|it| growth_in_lists(it, is_in_list)).fold(0, usize::max),
+        DataType::List(item) | DataType::Map(item, _) => bytes_per_item_byte(item, true),
+        DataType::Struct(fields) => fields.iter().map(|it| bytes_per_item_byte(it, is_in_list)).fold(0, usize::max),
         _ => 0,
     };
     let may_be_one_byte = field.is_nullable() || !matches!(field.data_type(), DataType::Struct(_));

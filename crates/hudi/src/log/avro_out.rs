@@ -17,12 +17,15 @@ use crate::{Error, Result};
 /// [`TableSchema::stored_avro`](crate::schema::TableSchema::stored_avro).
 pub(super) struct Records<'a>(Vec<Column<'a>>);
 
+/// One column, at any depth.
 struct Column<'a> {
+    /// It is true if the Avro type is a union with null, whether or not any value is null.
     is_nullable: bool,
     nulls: Option<&'a NullBuffer>,
     values: Values<'a>,
 }
 
+/// The buffers of a column, by how Avro encodes them.
 enum Values<'a> {
     Boolean(&'a BooleanBuffer),
     Int(&'a [i32]),
@@ -37,7 +40,7 @@ enum Values<'a> {
         unscaled: &'a [i128],
         size: usize,
     },
-    /// Also a map, which Avro encodes as it would a list of its entries.
+    /// A map is a list too, since Avro encodes it as it would a list of its entries.
     List {
         offsets: &'a [i32],
         items: Box<Column<'a>>,
@@ -105,7 +108,7 @@ impl<'a> Column<'a> {
         Ok(Self { is_nullable: field.is_nullable(), nulls, values })
     }
 
-    /// Inlined into the loop over a row's columns. Only nested values cost a call.
+    /// Appends one value. It is inlined into the loop over a row's columns, so only nested values cost a call.
     #[inline(always)]
     fn put(&self, row: usize, out: &mut Vec<u8>) {
         if self.is_nullable {

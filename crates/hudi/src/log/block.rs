@@ -11,6 +11,7 @@ use crate::{Error, Result};
 const MAGIC: &[u8; 6] = b"#HUDI#";
 const FORMAT_VERSION: u32 = 1;
 
+/// These are the keys of a header's entries.
 const INSTANT_TIME: u32 = 0;
 const TARGET_INSTANT_TIME: u32 = 1;
 const SCHEMA: u32 = 2;
@@ -22,6 +23,8 @@ const HEADER_GUESS: u64 = 16 << 10;
 const MAX_HEADER: u64 = 16 << 20;
 /// The magic and the block's length, which that length does not count.
 const PREFIX: u64 = 14;
+/// Our footer has a count of entries, which is 0, and then the length of the block up to there.
+const FOOTER_BYTES: usize = 12;
 
 /// What a block holds. The numbers are those of the format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,15 +62,17 @@ pub(crate) fn frame(kind: BlockKind, instant: InstantTime, schema: &str, mut con
     let mut header = Vec::new();
     header.put_u32(FORMAT_VERSION);
     header.put_u32(kind as u32);
-    header.put_u32(2);
-    for (key, value) in [(INSTANT_TIME, instant.to_string().as_str()), (SCHEMA, schema)] {
+    let instant = instant.to_string();
+    let entries = [(INSTANT_TIME, instant.as_str()), (SCHEMA, schema)];
+    header.put_u32(entries.len() as u32);
+    for (key, value) in entries {
         header.put_u32(key);
         header.put_u32(value.len() as u32);
         header.put_slice(value.as_bytes());
     }
     header.put_u64(content_bytes as u64);
 
-    let length = (header.len() + content_bytes + 12) as u64;
+    let length = (header.len() + content_bytes + FOOTER_BYTES) as u64;
     let footer = [&0_u32.to_be_bytes()[..], &(length + MAGIC.len() as u64).to_be_bytes()].concat();
     content.insert(0, [MAGIC, &length.to_be_bytes()[..], &header].concat().into());
     content.push(footer.into());
@@ -87,39 +92,48 @@ pub async fn read_blocks(storage: &Storage, path: &str, size: u64) -> Result<Vec
                 start = next;
                 wanted = HEADER_GUESS;
             }
-            Err(Flaw::CutShort) if end < size && wanted < MAX_HEADER => wanted *= 32,
-            Err(Flaw::CutShort) => return Err(Error::damaged(path, format!("the block at byte {start} is cut short"))),
-            Err(Flaw::Wrong(what)) => return Err(Error::damaged(path, format!("the block at byte {start} {what}"))),
+            Err(HeaderError::CutShort) if end < size && wanted < MAX_HEADER => wanted *= 32,
+            Err(HeaderError::CutShort) => {
+                return Err(Error::damaged(path, format!("the block at byte {start} is cut short")));
+            }
+            Err(HeaderError::Wrong(what)) => {
+                return Err(Error::damaged(path, format!("the block at byte {start} {what}")));
+            }
         }
     }
     Ok(blocks)
 }
 
-#[derive(Debug, PartialEq)]
-enum Flaw {
+/// Why a block's header cannot be parsed.
+#[derive(Debug)]
+enum HeaderError {
+    /// The bytes end within the header, so reading more may help.
     CutShort,
+    /// The header is invalid. The text continues a sentence about the block.
     Wrong(&'static str),
 }
 
-impl From<bytes::TryGetError> for Flaw {
+impl From<bytes::TryGetError> for HeaderError {
     fn from(_: bytes::TryGetError) -> Self {
         Self::CutShort
     }
 }
 
-/// `bytes` are the first of `span`, the rest of the file. Also returns where the next block starts.
-fn parse_header(path: &str, bytes: &[u8], span: Range<u64>) -> Result<(Block, u64), Flaw> {
-    let mut rest = bytes.strip_prefix(MAGIC).ok_or(Flaw::Wrong("does not start as a block does"))?;
+/// Parses the header at the start of `bytes`, which are the first of `span`, the rest of the file. It also returns
+/// where the next block starts.
+fn parse_header(path: &str, bytes: &[u8], span: Range<u64>) -> Result<(Block, u64), HeaderError> {
+    let mut rest = bytes.strip_prefix(MAGIC).ok_or(HeaderError::Wrong("does not start as a block does"))?;
     let next = (span.start + PREFIX).saturating_add(rest.try_get_u64()?);
     if next > span.end {
-        return Err(Flaw::Wrong("runs past the end of the file"));
+        return Err(HeaderError::Wrong("runs past the end of the file"));
     }
     if rest.try_get_u32()? != FORMAT_VERSION {
-        return Err(Flaw::Wrong("has an unknown format version"));
+        return Err(HeaderError::Wrong("has an unknown format version"));
     }
     let code = rest.try_get_u32()?;
     let kinds = [BlockKind::Rollback, BlockKind::Delete, BlockKind::AvroData, BlockKind::ParquetData];
-    let kind = kinds.into_iter().find(|kind| *kind as u32 == code).ok_or(Flaw::Wrong("is of an unsupported type"))?;
+    let kind =
+        kinds.into_iter().find(|kind| *kind as u32 == code).ok_or(HeaderError::Wrong("is of an unsupported type"))?;
 
     let mut instant = None;
     let mut target = None;
@@ -127,24 +141,29 @@ fn parse_header(path: &str, bytes: &[u8], span: Range<u64>) -> Result<(Block, u6
     for _ in 0..rest.try_get_u32()? {
         let key = rest.try_get_u32()?;
         let length = rest.try_get_u32()?;
-        let value = String::from_utf8_lossy(rest.split_off(..length as usize).ok_or(Flaw::CutShort)?);
+        let value = String::from_utf8_lossy(rest.split_off(..length as usize).ok_or(HeaderError::CutShort)?);
         match key {
             INSTANT_TIME => instant = value.parse().ok(),
             TARGET_INSTANT_TIME => target = value.parse().ok(),
             SCHEMA => schema = Some(value.into_owned()),
-            IS_PARTIAL if value == "true" => return Err(Flaw::Wrong("holds partial updates, which are unsupported")),
+            IS_PARTIAL if value == "true" => {
+                return Err(HeaderError::Wrong("holds partial updates, which are unsupported"));
+            }
             _ => {}
         }
     }
-    // The blocks of an archive name none.
-    let instant = instant.or(path.contains(".archive.").then(|| InstantTime::from_millis(0)));
-    let instant = instant.ok_or(Flaw::Wrong("names no instant"))?;
+    let instant = match instant {
+        Some(instant) => instant,
+        // The blocks of an archive name none.
+        None if path.contains(".archive.") => InstantTime::from_millis(0),
+        None => return Err(HeaderError::Wrong("names no instant")),
+    };
 
     let length = rest.try_get_u64()?;
     let start = span.start + (bytes.len() - rest.len()) as u64;
     let content = start..start.saturating_add(length);
     if content.end > next {
-        return Err(Flaw::Wrong("is shorter than its content"));
+        return Err(HeaderError::Wrong("is shorter than its content"));
     }
     Ok((Block { path: path.to_owned(), kind, instant, target, schema, content }, next))
 }

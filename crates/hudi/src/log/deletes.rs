@@ -9,6 +9,7 @@ use super::datum::{END_OF_ITEMS, PRESENT, put_bytes, put_long, take_bytes, take_
 use crate::ordering::OrderingValue;
 use crate::{Error, Result};
 
+/// These are the branches of the ordering value's union.
 const NULL: i64 = 0;
 const INT: i64 = 2;
 const LONG: i64 = 3;
@@ -40,7 +41,8 @@ pub(super) struct DeleteList {
 }
 
 impl DeleteList {
-    /// `ordering_types` are those of the table's ordering columns: readers throw at a value of any other type.
+    /// Adds a delete. `ordering_types` are those of the table's ordering columns: readers throw at a value of any other
+    /// type.
     pub(super) fn push(&mut self, delete: &Delete, partition: &str, ordering_types: &[DataType]) -> Result<()> {
         for text in [&delete.key, partition] {
             self.items.push(PRESENT);
@@ -50,10 +52,12 @@ impl DeleteList {
         put_ordering(&mut self.items, &delete.ordering, ordering_types)
     }
 
+    /// Returns the size of the deletes so far.
     pub(super) fn bytes(&self) -> usize {
         self.items.len()
     }
 
+    /// Returns the content of the block, in pieces.
     pub(super) fn into_content(mut self) -> Vec<Bytes> {
         let mut count = Vec::new();
         put_long(&mut count, self.count);
@@ -96,6 +100,7 @@ fn put_ordering(out: &mut Vec<u8>, ordering: &OrderingValue, types: &[DataType])
     Ok(())
 }
 
+/// Reads the content of a delete block. An error names `path`.
 pub(super) fn decode_deletes(path: &str, content: &[u8]) -> Result<Vec<Delete>> {
     let datum = content.strip_prefix(&CONTENT_VERSION.to_be_bytes()).and_then(|rest| rest.get(4..));
     let mut datum = datum.ok_or_else(|| Error::damaged(path, "a delete block is of an unsupported version"))?;
@@ -109,21 +114,24 @@ fn take_delete(input: &mut &[u8]) -> Option<Delete> {
     if take_long(input)? != NULL {
         let _partition = take_bytes(input)?;
     }
-    let ordering = if let Some(rest) = input.strip_prefix(&UNCONDITIONAL) {
-        *input = rest;
-        OrderingValue::Null
-    } else {
-        match take_long(input)? {
-            SEVERAL => {
-                *input = input.strip_prefix(&[PRESENT])?;
-                OrderingValue::Several(take_items(input, |input| take_value(take_long(input)?, input))?.into())
-            }
-            branch => take_value(branch, input)?,
-        }
-    };
-    Some(Delete { key, ordering })
+    Some(Delete { key, ordering: take_ordering(input)? })
 }
 
+fn take_ordering(input: &mut &[u8]) -> Option<OrderingValue> {
+    if let Some(rest) = input.strip_prefix(&UNCONDITIONAL) {
+        *input = rest;
+        return Some(OrderingValue::Null);
+    }
+    let branch = take_long(input)?;
+    if branch != SEVERAL {
+        return take_value(branch, input);
+    }
+    *input = input.strip_prefix(&[PRESENT])?;
+    let values = take_items(input, |input| take_value(take_long(input)?, input))?;
+    Some(OrderingValue::Several(values.into()))
+}
+
+/// Takes an ordering value of one field, whose `branch` of the union has been read.
 fn take_value(branch: i64, input: &mut &[u8]) -> Option<OrderingValue> {
     Some(match branch {
         NULL => OrderingValue::Null,

@@ -37,7 +37,7 @@ impl Block {
         if self.kind == BlockKind::ParquetData {
             return ParquetFile::open(storage, &self.path, self.content.clone()).await?.read(schema);
         }
-        let rows = avro_in::AvroRows::open(storage, self, schema).await?;
+        let rows = avro_in::AvroBlockReader::open(storage, self, schema).await?;
         Ok(stream::try_unfold(rows, async |mut rows| Ok(rows.next_batch().await?.map(|batch| (batch, rows)))).boxed())
     }
 

@@ -135,6 +135,7 @@ impl Parser {
         Node { kind, attributes: json }
     }
 
+    /// Parses a type that is given by a keyword or a name, either alone or as the `type` of an object.
     fn named<'a>(&mut self, name: &'a str, json: &'a Value, namespace: &str) -> Kind<'a> {
         match name {
             "null" => Kind::Null,
@@ -162,6 +163,7 @@ impl Parser {
         }
     }
 
+    /// Parses the type that an attribute of `json` holds.
     fn child<'a>(&mut self, json: &'a Value, attribute: &'static str, namespace: &str) -> Node<'a> {
         match json.get(attribute) {
             Some(child) => self.node(child, namespace),

@@ -1,11 +1,12 @@
 //! Derives a table's fields from an Avro schema, and refuses by name what a table cannot hold.
 
 use std::collections::{HashMap, HashSet};
+use std::fmt::Display;
 use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::avro::{Body, Definition, Kind, Node, Parser, RecordField, Reference};
+use super::avro::{Body, Definition, Kind, MAX_NAMESPACE_BYTES, Node, Parser, RecordField, Reference};
 use super::{DELETE_MARKER, Field, META_COLUMNS, TimeUnit, Type, child_path, field_error};
 use crate::{Error, Result};
 
@@ -15,7 +16,9 @@ const MAX_DEPTH: usize = 32;
 const MAX_TYPES: usize = 20_000;
 const MAX_NAME_BYTES: usize = 255;
 const MAX_DECIMAL_PRECISION: u64 = 38;
+const ONLY_NULL: &str = "can only be null, which Hudi cannot store";
 
+/// Returns the data columns that an Avro record schema declares.
 pub(super) fn parse(avro_json: &str) -> Result<Vec<Field>> {
     let json: Value = serde_json::from_str(avro_json).map_err(|error| {
         if error.to_string().starts_with("recursion limit") {
@@ -33,11 +36,10 @@ pub(super) fn parse(avro_json: &str) -> Result<Vec<Field>> {
         return Err(field_error("", "has no fields"));
     }
     for field in &fields {
-        if field.name == DELETE_MARKER {
-            if field.ty != Type::Boolean {
-                return Err(field_error(&field.name, "must be a boolean"));
-            }
-        } else if field.name.to_ascii_lowercase().starts_with("_hoodie_") {
+        if field.name == DELETE_MARKER && field.ty != Type::Boolean {
+            return Err(field_error(&field.name, "must be a boolean"));
+        }
+        if field.name != DELETE_MARKER && field.name.to_ascii_lowercase().starts_with("_hoodie_") {
             return Err(field_error(&field.name, "has a name that Hudi reserves"));
         }
     }
@@ -57,11 +59,17 @@ impl Location<'_> {
         Self { depth: self.depth + 1, ..self }
     }
 
+    /// Refuses the type here for a missing or malformed attribute.
     fn lacks(self, attribute: &str) -> Error {
-        field_error(self.path, format!("needs a valid `{attribute}`"))
+        self.error(format!("needs a valid `{attribute}`"))
+    }
+
+    fn error(self, problem: impl Display) -> Error {
+        field_error(self.path, problem)
     }
 }
 
+/// Turns the parsed types of one schema into fields, and holds them to the limits.
 #[derive(Default)]
 struct Converter {
     /// The named types whose definitions are complete, by their ids.
@@ -70,7 +78,7 @@ struct Converter {
 }
 
 impl Converter {
-    /// Returns a field that has no name yet.
+    /// Converts one type to a field that has no name yet.
     fn convert(&mut self, node: &Node, at: Location) -> Result<Field> {
         let ty = match &node.kind {
             Kind::Boolean => Type::Boolean,
@@ -85,51 +93,51 @@ impl Converter {
             Kind::Union(branches) => return self.union(branches, at),
             Kind::Definition(definition) => return self.definition(definition, node.attributes, at),
             Kind::Reference(reference) => return self.reference(reference, at),
-            Kind::Null => return Err(field_error(at.path, "can only be null, which Hudi cannot store")),
+            Kind::Null => return Err(at.error(ONLY_NULL)),
             Kind::Missing(attribute) => return Err(at.lacks(attribute)),
             Kind::Unnamed(_) => {
                 self.count(at)?;
                 return Err(at.lacks("name"));
             }
             Kind::PastNamespaceLimit => {
-                let mib = super::avro::MAX_NAMESPACE_BYTES >> 20;
-                return Err(field_error(
-                    at.path,
-                    format!("takes the schema past the limit of {mib} MiB of namespaces"),
-                ));
+                let mib = MAX_NAMESPACE_BYTES >> 20;
+                return Err(at.error(format!("takes the schema past the limit of {mib} MiB of namespaces")));
             }
             Kind::Wrapped(_) | Kind::Invalid => {
-                return Err(field_error(at.path, "has a type that is not a name, a union or a type definition"));
+                return Err(at.error("has a type that is not a name, a union or a type definition"));
             }
         };
         self.count(at)?;
         Ok(Field::new("", with_logical_type(ty, node.attributes, at.path)?, false))
     }
 
+    /// Counts one more type against the limits.
     fn count(&mut self, at: Location) -> Result<()> {
         self.types_seen += 1;
         if at.depth > MAX_DEPTH {
             return Err(too_deep(at.path));
         }
         if self.types_seen > MAX_TYPES {
-            return Err(field_error(at.path, format!("takes the schema past the limit of {MAX_TYPES} fields")));
+            return Err(at.error(format!("takes the schema past the limit of {MAX_TYPES} fields")));
         }
         Ok(())
     }
 
+    /// Counts a named type at another place that uses it, with all that it holds.
     fn count_expanded(&mut self, ty: &Type, at: Location) -> Result<()> {
         self.count(at)?;
         ty.children().iter().try_for_each(|child| self.count_expanded(&child.ty, at.deeper()))
     }
 
+    /// Converts the elements of a list or the values of a map, and calls them `name`.
     fn contents(&mut self, node: &Node, name: &str, at: Location) -> Result<Box<Field>> {
         Ok(Box::new(Field { name: name.to_owned(), ..self.convert(node, at.deeper())? }))
     }
 
     fn reference(&mut self, Reference { name, target, .. }: &Reference, at: Location) -> Result<Field> {
-        let id = target.ok_or_else(|| field_error(at.path, format!("has the unknown type `{name}`")))?;
+        let id = target.ok_or_else(|| at.error(format!("has the unknown type `{name}`")))?;
         let Some(field) = self.defined.get(&id).cloned() else {
-            return Err(field_error(at.path, format!("makes `{name}` recursive, which Hudi cannot store")));
+            return Err(at.error(format!("makes `{name}` recursive, which Hudi cannot store")));
         };
         self.count_expanded(&field.ty, at)?;
         Ok(field)
@@ -138,7 +146,7 @@ impl Converter {
     fn definition(&mut self, definition: &Definition, attributes: &Value, at: Location) -> Result<Field> {
         self.count(at)?;
         if definition.is_repeated {
-            return Err(field_error(at.path, format!("defines the type `{}` a second time", definition.name)));
+            return Err(at.error(format!("defines the type `{}` a second time", definition.name)));
         }
         let ty = match &definition.body {
             Body::Record(Some(fields)) => Type::Record(self.record_fields(fields, at)?),
@@ -162,7 +170,7 @@ impl Converter {
         let mut names = HashSet::new();
         for entry in entries {
             let name = entry.name.filter(|name| !name.is_empty());
-            let name = name.ok_or_else(|| field_error(at.path, "has a field with no name"))?;
+            let name = name.ok_or_else(|| at.error("has a field with no name"))?;
             let path = child_path(at.path, name);
             if !is_legal_name(name) {
                 let rule = format!("up to {MAX_NAME_BYTES} ASCII letters, digits and underscores, and no digit first");
@@ -176,7 +184,7 @@ impl Converter {
             fields.push(Field { name: name.to_owned(), aliases: entry.aliases.clone(), default, ..field });
         }
         if fields.is_empty() {
-            return Err(field_error(at.path, "has no fields, and Parquet cannot store an empty record"));
+            return Err(at.error("has no fields, and Parquet cannot store an empty record"));
         }
         Ok(fields)
     }
@@ -184,7 +192,7 @@ impl Converter {
     /// Maps a union as Spark does.
     fn union(&mut self, branches: &[Node], at: Location) -> Result<Field> {
         if branches.iter().any(|branch| matches!(branch.kind, Kind::Union(_))) {
-            return Err(field_error(at.path, "has a union directly inside a union"));
+            return Err(at.error("has a union directly inside a union"));
         }
         let present: Vec<_> = branches.iter().filter(|branch| !matches!(branch.kind, Kind::Null)).collect();
         let nullable = present.len() < branches.len();
@@ -197,12 +205,12 @@ impl Converter {
         for (index, branch) in present.into_iter().enumerate() {
             let member = self.convert(branch, at.deeper())?;
             if !tags.insert(member.union_tag().to_owned()) {
-                return Err(field_error(at.path, format!("has `{}` twice in a union", member.union_tag())));
+                return Err(at.error(format!("has `{}` twice in a union", member.union_tag())));
             }
             members.push(Field { name: format!("member{index}"), nullable: true, ..member });
         }
         let ty = match members.iter().map(|member| &member.ty).collect::<Vec<_>>()[..] {
-            [] => return Err(field_error(at.path, "can only be null, which Hudi cannot store")),
+            [] => return Err(at.error(ONLY_NULL)),
             [Type::Int, Type::Long] | [Type::Long, Type::Int] => Type::Long,
             [Type::Float, Type::Double] | [Type::Double, Type::Float] => Type::Double,
             _ => Type::Union(members),
@@ -211,6 +219,7 @@ impl Converter {
     }
 }
 
+/// Applies the `logicalType` attribute in `json` to the type that it annotates.
 fn with_logical_type(base: Type, json: &Value, path: &str) -> Result<Type> {
     let Some(logical) = json["logicalType"].as_str() else { return Ok(base) };
     let timestamp = |unit| (Type::Timestamp { unit, local: logical.starts_with("local-") }, base == Type::Long);
@@ -231,15 +240,13 @@ fn with_logical_type(base: Type, json: &Value, path: &str) -> Result<Type> {
 
 fn decimal(json: &Value, path: &str) -> Result<Type> {
     let scale = json.get("scale").map_or(Some(0), Value::as_u64);
-    match (json["precision"].as_u64(), scale) {
-        (Some(precision @ 1..=MAX_DECIMAL_PRECISION), Some(scale)) if scale <= precision => {
-            Ok(Type::Decimal { precision: precision as u8, scale: scale as u8 })
-        }
-        _ => Err(field_error(
-            path,
-            format!("needs a precision from 1 to {MAX_DECIMAL_PRECISION}, and a scale from 0 to the precision"),
-        )),
+    if let (Some(precision @ 1..=MAX_DECIMAL_PRECISION), Some(scale)) = (json["precision"].as_u64(), scale)
+        && scale <= precision
+    {
+        return Ok(Type::Decimal { precision: precision as u8, scale: scale as u8 });
     }
+    let why = format!("needs a precision from 1 to {MAX_DECIMAL_PRECISION}, and a scale from 0 to the precision");
+    Err(field_error(path, why))
 }
 
 fn is_legal_name(name: &str) -> bool {

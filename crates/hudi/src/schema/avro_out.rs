@@ -16,14 +16,16 @@ pub(super) fn declared(fields: &[Field]) -> String {
     json!({"type": "record", "name": TOP_RECORD, "fields": writer.fields(fields)}).to_string()
 }
 
+/// Writes a declared schema. Avro defines a named type once, and refers to it by name afterwards.
 struct DeclaredWriter<'a> {
+    /// The named types that are defined so far.
     defined: HashMap<String, &'a Type>,
 }
 
 impl<'a> DeclaredWriter<'a> {
     fn fields(&mut self, fields: &'a [Field]) -> Value {
         let entries = fields.iter().map(|field| {
-            let mut entry = json!({"name": field.name, "type": self.with_null(field)});
+            let mut entry = json!({"name": field.name, "type": self.type_with_null(field)});
             if let Some(default) = &field.default {
                 entry["default"] = Value::clone(default);
             }
@@ -35,8 +37,8 @@ impl<'a> DeclaredWriter<'a> {
         entries.collect()
     }
 
-    fn with_null(&mut self, field: &'a Field) -> Value {
-        let ty = self.bare(field);
+    fn type_with_null(&mut self, field: &'a Field) -> Value {
+        let ty = self.type_without_null(field);
         if !field.nullable {
             return ty;
         }
@@ -46,8 +48,9 @@ impl<'a> DeclaredWriter<'a> {
         Value::Array(branches)
     }
 
-    fn bare(&mut self, field: &'a Field) -> Value {
-        let Some(name) = &field.type_name else { return self.body(&field.ty) };
+    /// Writes a field's type. A named type is defined at its first use.
+    fn type_without_null(&mut self, field: &'a Field) -> Value {
+        let Some(name) = &field.type_name else { return self.unnamed_type(&field.ty) };
         let mut name = name.to_string();
         // Two uses of one named type differ once only one of them has evolved.
         while let Some(&defined) = self.defined.get(&name) {
@@ -57,7 +60,7 @@ impl<'a> DeclaredWriter<'a> {
             name.push('_');
         }
         self.defined.insert(name.clone(), &field.ty);
-        let mut definition = self.body(&field.ty);
+        let mut definition = self.unnamed_type(&field.ty);
         let fixed_size = match field.ty {
             Type::Decimal { precision, .. } => Some(decimal_size(precision)),
             Type::Uuid => Some(16),
@@ -77,7 +80,7 @@ impl<'a> DeclaredWriter<'a> {
         definition
     }
 
-    fn body(&mut self, ty: &'a Type) -> Value {
+    fn unnamed_type(&mut self, ty: &'a Type) -> Value {
         match ty {
             Type::Boolean | Type::Int | Type::Long | Type::Float | Type::Double | Type::String | Type::Bytes => {
                 json!(ty.avro_base())
@@ -90,10 +93,10 @@ impl<'a> DeclaredWriter<'a> {
             }
             Type::Enum(symbols) => json!({"type": "enum", "symbols": symbols[..]}),
             Type::Fixed(size) => json!({"type": "fixed", "size": size}),
-            Type::List(element) => json!({"type": "array", "items": self.with_null(element)}),
-            Type::Map(value) => json!({"type": "map", "values": self.with_null(value)}),
+            Type::List(element) => json!({"type": "array", "items": self.type_with_null(element)}),
+            Type::Map(value) => json!({"type": "map", "values": self.type_with_null(value)}),
             Type::Record(fields) => json!({"type": "record", "fields": self.fields(fields)}),
-            Type::Union(members) => members.iter().map(|member| self.bare(member)).collect(),
+            Type::Union(members) => members.iter().map(|member| self.type_without_null(member)).collect(),
         }
     }
 }
@@ -129,7 +132,7 @@ fn stored_record(fields: &[Field], name: &str, namespace: &str) -> Value {
     json!({"type": "record", "name": name, "namespace": namespace, "fields": entries.collect::<Value>()})
 }
 
-/// `name` is that of the nearest record field: lists and maps add nothing to names.
+/// Writes a field's stored type. `name` is that of the nearest record field, since lists and maps add nothing to names.
 fn stored_type(field: &Field, name: &str, namespace: &str) -> Value {
     let ty = match field.ty.stored() {
         Stored::Boolean => json!("boolean"),

@@ -16,7 +16,7 @@ use crate::Result;
 
 /// Returns the columns of `target`, taken from `batch` by name at any depth. Missing nullable ones are null, others
 /// that `batch` has are left out, and a column that cannot be converted exactly is an error.
-pub fn conform(batch: &RecordBatch, target: &SchemaRef) -> Result<RecordBatch> {
+pub(crate) fn conform(batch: &RecordBatch, target: &SchemaRef) -> Result<RecordBatch> {
     if batch.schema_ref() == target {
         return Ok(batch.clone());
     }
@@ -27,6 +27,7 @@ pub fn conform(batch: &RecordBatch, target: &SchemaRef) -> Result<RecordBatch> {
         .map_err(|error| field_error("", format!("does not fit the stored rows: {error}")))
 }
 
+/// Conforms the columns of a batch or a struct. `parent` is the struct's dotted path, for errors.
 fn conform_columns(
     source: &Fields,
     columns: &[ArrayRef],
@@ -34,18 +35,24 @@ fn conform_columns(
     rows: usize,
     parent: &str,
 ) -> Result<Vec<ArrayRef>> {
-    let conformed = target.iter().enumerate().map(|(index, field)| {
-        // Spark ignores the case of names, so a file of its own may spell one differently.
-        let is_match = |&index: &usize| source[index].name().eq_ignore_ascii_case(field.name());
+    let mut conformed = Vec::with_capacity(target.len());
+    for (index, field) in target.iter().enumerate() {
         let path = || child_path(parent, field.name());
-        match (index..source.len()).chain(0..index.min(source.len())).find(is_match) {
-            Some(found) if columns[found].data_type() == field.data_type() => Ok(columns[found].clone()),
-            Some(found) => conform_array(&columns[found], field.data_type(), &path()),
-            None if field.is_nullable() => Ok(new_null_array(field.data_type(), rows)),
-            None => Err(field_error(&path(), "is required, but the stored rows lack it")),
-        }
-    });
-    conformed.collect()
+        conformed.push(match find_stored_field(source, field.name(), index) {
+            Some(found) if columns[found].data_type() == field.data_type() => columns[found].clone(),
+            Some(found) => conform_array(&columns[found], field.data_type(), &path())?,
+            None if field.is_nullable() => new_null_array(field.data_type(), rows),
+            None => return Err(field_error(&path(), "is required, but the stored rows lack it")),
+        });
+    }
+    Ok(conformed)
+}
+
+/// Returns the index of the stored field that has this name. Spark ignores the case of names, so a file of its own may
+/// spell one differently. A field is most often at its `expected` index, so the search starts there.
+pub(crate) fn find_stored_field(stored: &Fields, name: &str, expected: usize) -> Option<usize> {
+    let start = expected.min(stored.len());
+    (start..stored.len()).chain(0..start).find(|&index| stored[index].name().eq_ignore_ascii_case(name))
 }
 
 fn conform_array(array: &ArrayRef, target: &DataType, path: &str) -> Result<ArrayRef> {
@@ -105,7 +112,7 @@ fn exact_micros(value: i64, unit: TimeUnit) -> Option<i64> {
     }
 }
 
-/// Whether Arrow's checked cast keeps every value, or else fails.
+/// Tells whether Arrow's checked cast keeps every value, or else fails.
 fn casts_exactly(source: &DataType, target: &DataType) -> bool {
     use DataType::*;
     match (source, target) {

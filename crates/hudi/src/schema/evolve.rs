@@ -31,6 +31,7 @@ pub(super) fn merge_fields(current: &[Field], proposed: &[Field], parent: &str) 
     Ok(merged)
 }
 
+/// Returns the `current` field with what `proposed` adds or widens, or says why it cannot change so.
 fn merge(current: &Field, proposed: &Field, path: &str, top_level: bool) -> Result<Field> {
     if proposed.nullable && !current.nullable {
         return Err(field_error(path, "is required in the table, and cannot become nullable"));
@@ -60,7 +61,8 @@ fn merge(current: &Field, proposed: &Field, path: &str, top_level: bool) -> Resu
     Ok(Field { ty, default, aliases, type_aliases, ..current.clone() })
 }
 
-/// A stored member keeps its position whatever the order of `proposed`, and new members follow.
+/// Merges the members of a union. A stored member keeps its position whatever the order of `proposed`, and new members
+/// follow.
 fn merge_members(current: &[Field], proposed: &[Field], path: &str) -> Result<Vec<Field>> {
     let mut merged = current.to_vec();
     for (position, member) in proposed.iter().enumerate() {
@@ -92,6 +94,7 @@ pub(super) fn cover_fields(ours: &[Field], stored: &[Field], parent: &str) -> Re
     }
 }
 
+/// Fails unless values that were written as `stored` fit in `ours`.
 fn cover(ours: &Field, stored: &Field, path: &str) -> Result<()> {
     if stored.nullable && !ours.nullable {
         return Err(field_error(path, "is nullable in the table, but required in the schema"));
@@ -109,11 +112,18 @@ fn cover(ours: &Field, stored: &Field, path: &str) -> Result<()> {
 
 /// Returns `ours`, with the fields, nullability and wider types that another engine has given the stored schema.
 pub(super) fn absorb_fields(ours: &[Field], stored: &[Field]) -> Vec<Field> {
-    let (known, theirs) = (by_name(ours), by_name(stored));
-    let kept =
-        ours.iter().map(|field| theirs.get(field.name.as_str()).map_or_else(|| field.clone(), |it| absorb(field, it)));
-    let added = stored.iter().filter(|field| !known.contains_key(field.name.as_str()));
-    kept.chain(added.map(|field| Field { nullable: true, ..field.clone() })).collect()
+    let mut unmatched = by_name(stored);
+    let mut grown = Vec::new();
+    for field in ours {
+        grown.push(match unmatched.remove(field.name.as_str()) {
+            Some(theirs) => absorb(field, theirs),
+            None => field.clone(),
+        });
+    }
+    for added in stored.iter().filter(|field| unmatched.contains_key(field.name.as_str())) {
+        grown.push(Field { nullable: true, ..added.clone() });
+    }
+    grown
 }
 
 fn absorb(ours: &Field, stored: &Field) -> Field {

@@ -44,20 +44,23 @@ pub(super) fn earlier_version(current: &[Field], proposed: &[Field], position: u
     {
         return Some(index);
     }
+    // A generated name says nothing, so such a member is known by its position alone.
     let is_unnamed = current.get(position).is_some_and(Field::has_generated_type_name);
     if is_unnamed && matches!(member.ty, Type::Record(_)) && is_free(position) {
         return Some(position);
     }
-    current
-        .iter()
-        .position(|known| matches!((&known.ty, &member.ty), (Type::Long, Type::Int) | (Type::Double, Type::Float)))
+    let is_wider =
+        |known: &Field| matches!((&known.ty, &member.ty), (Type::Long, Type::Int) | (Type::Double, Type::Float));
+    current.iter().position(is_wider)
 }
 
-/// A type gets underscores when it is written out, if it has come to differ from another use of its name.
+/// Drops the underscores that a type gets when it is written out, if it has come to differ from another use of its
+/// name.
 fn without_suffix(name: &str) -> &str {
     name.trim_end_matches('_')
 }
 
+/// Drops a name's namespace, and its underscores at the end.
 fn unqualified(name: &str) -> &str {
     without_suffix(name.rsplit_once('.').map_or(name, |(_, name)| name))
 }

@@ -23,7 +23,7 @@ use ::parquet::schema::types::SchemaDescriptor;
 use arrow::datatypes::{Schema, SchemaRef};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-pub use self::conform::conform;
+pub(crate) use self::conform::{conform, find_stored_field};
 pub use self::members::{member_named, only_member};
 pub(crate) use self::types::decimal_size;
 pub use self::types::{Field, GENERATED_NAMESPACE, TimeUnit, Type};
@@ -48,8 +48,10 @@ const MAX_SCHEMA_BYTES: usize = 1 << 20;
 #[derive(Clone)]
 pub struct TableSchema(Arc<Forms>);
 
+/// The forms of one schema, which are all made when it is parsed.
 struct Forms {
     fields: Vec<Field>,
+    /// The canonical Avro JSON of the fields.
     declared: String,
     arrow: SchemaRef,
     arrow_with_meta: SchemaRef,
@@ -121,10 +123,8 @@ impl TableSchema {
                 None => fields.push(Field::new(&partition.field, Type::String, true)),
                 Some(field) if field.ty == Type::String && field.nullable => {}
                 Some(field) => {
-                    return Err(field_error(
-                        &field.name,
-                        "is derived for partitioning, so leave it out of the schema or make it a nullable string",
-                    ));
+                    let why = "is derived for partitioning, so leave it out of the schema or make it a nullable string";
+                    return Err(field_error(&field.name, why));
                 }
             }
         }
@@ -139,7 +139,8 @@ impl TableSchema {
     /// Returns this schema, grown to cover the one that another engine has committed.
     pub fn absorb(&self, stored: &Self) -> Result<Self> {
         let grown = Self::from_fields(&evolve::absorb_fields(self.fields(), stored.fields()))?;
-        grown.covers(stored).map(|()| grown)
+        grown.covers(stored)?;
+        Ok(grown)
     }
 
     /// Checks that rows written under `stored`, by any engine, fit in this schema.
@@ -168,7 +169,8 @@ pub(crate) fn child_path(parent: &str, name: &str) -> String {
     if parent.is_empty() { name.to_owned() } else { format!("{parent}.{name}") }
 }
 
-/// `problem` continues the sentence that the field's name begins.
+/// Refuses the field at `path`, or the whole schema if that is empty. `problem` continues the sentence that the field's
+/// name begins.
 fn field_error(path: &str, problem: impl fmt::Display) -> Error {
     if path.is_empty() {
         Error::invalid(format!("the schema {problem}"))

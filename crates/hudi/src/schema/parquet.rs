@@ -9,6 +9,7 @@ use parquet::schema::types::{SchemaDescriptor, Type as Node, TypePtr};
 use super::types::{Stored, decimal_size};
 use super::{Field, Type};
 
+/// Returns the Parquet schema of a file with these columns.
 pub(super) fn descriptor(fields: &[Field]) -> Result<SchemaDescriptor> {
     let root = Node::group_type_builder("record").with_fields(nodes(fields)?).build()?;
     Ok(SchemaDescriptor::new(Arc::new(root)))
@@ -55,6 +56,7 @@ fn node(field: &Field) -> Result<Node> {
     }
 }
 
+/// Returns the one child of a list or a map, which is a repeated group of these fields.
 fn repeated(name: &str, fields: &[&Field]) -> Result<Vec<TypePtr>> {
     let group = Node::group_type_builder(name).with_repetition(Repetition::REPEATED);
     Ok(vec![Arc::new(group.with_fields(nodes(fields.iter().copied())?).build()?)])

@@ -172,6 +172,7 @@ impl Type {
         }
     }
 
+    /// Returns the type that its values are stored as.
     pub(super) fn stored(&self) -> Stored<'_> {
         match self {
             Self::Boolean => Stored::Boolean,
@@ -190,6 +191,7 @@ impl Type {
         }
     }
 
+    /// Returns the fields, members, element or value that it directly holds.
     pub(super) fn children(&self) -> &[Field] {
         match self {
             Self::List(child) | Self::Map(child) => std::slice::from_ref(child),
