@@ -19,11 +19,11 @@ pub struct DataFile {
 /// How much of a table is kept in memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Detail {
-    /// Each group's latest base file, or a log where it has none: all that a writer needs.
+    /// It keeps each group's latest base file, or a log where it has none. That is all that a writer needs.
     Groups,
-    /// Every file that a snapshot reads.
+    /// It keeps every file that a snapshot reads.
     Slices,
-    /// Also the files that wait to be cleaned.
+    /// It also keeps the files that wait to be cleaned.
     History,
 }
 
@@ -47,7 +47,7 @@ impl FileSlice {
         self.logs.iter().map(|log| log.size).sum()
     }
 
-    /// Files may be added in any order, and twice. Returns those that the base file now supersedes.
+    /// Adds a file, and returns those that the base file now supersedes. Files may be added in any order, and twice.
     fn add(&mut self, file: DataFile) -> Vec<DataFile> {
         let base_instant = self.base.as_ref().map(|base| base.name.instant);
         match file.name.kind {
@@ -73,7 +73,7 @@ impl FileSlice {
 pub struct Retired {
     /// The file that was superseded.
     pub file: DataFile,
-    /// The commit that superseded it; a later one at worst.
+    /// The time of the commit that superseded it, or at worst of a later one.
     pub by: InstantTime,
 }
 
@@ -85,26 +85,28 @@ pub struct Partition {
 }
 
 impl Partition {
+    /// Adds a committed file to its group, and retires what it supersedes.
     pub(crate) fn add(&mut self, file: DataFile, detail: Detail) {
         let slice = self.slices.entry(file.name.file_id.clone()).or_default();
         let superseded = slice.add(file);
         if detail == Detail::Groups {
-            slice.logs.truncate(usize::from(slice.base.is_none()));
+            let logs_needed = if slice.base.is_some() { 0 } else { 1 };
+            slice.logs.truncate(logs_needed);
         }
         if let Some(by) = slice.base.as_ref().map(|base| base.name.instant) {
             self.retire(superseded, by, detail);
         }
     }
 
-    /// `replaced` is the replacecommit that hides the file's group, if any does.
+    /// Adds a file, and hides its group again if the replacecommit at `replaced` has hidden it.
     pub(crate) fn add_unless_replaced(&mut self, file: DataFile, replaced: Option<InstantTime>, detail: Detail) {
-        let replaced = replaced.map(|by| (file.name.file_id.clone(), by));
+        let Some(by) = replaced else { return self.add(file, detail) };
+        let file_id = file.name.file_id.clone();
         self.add(file, detail);
-        if let Some((file_id, by)) = replaced {
-            self.replace(&file_id, by, detail);
-        }
+        self.replace(&file_id, by, detail);
     }
 
+    /// Corrects the size of a group's base file.
     pub(crate) fn resize_base(&mut self, file_id: &str, size: u64) {
         if let Some(base) = self.slices.get_mut(file_id).and_then(|slice| slice.base.as_mut()) {
             base.size = size;
@@ -127,6 +129,7 @@ impl Partition {
         }
     }
 
+    /// Notes that a retired file is no longer in the store.
     pub(crate) fn forget_retired(&mut self, name: &FileName) {
         self.retired.remove(name);
     }

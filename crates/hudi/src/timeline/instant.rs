@@ -35,6 +35,7 @@ pub enum Action {
     Indexing,
 }
 
+/// It is in the order of the variants, which index it.
 const ACTION_NAMES: [(Action, &str); 11] = [
     (Action::Commit, "commit"),
     (Action::DeltaCommit, "deltacommit"),

@@ -23,6 +23,7 @@ pub fn folder(version: TableVersion) -> &'static str {
     }
 }
 
+/// One file in the timeline's folder.
 pub(crate) struct TimelineFile {
     pub(crate) instant: Instant,
     pub(crate) path: String,
@@ -65,7 +66,7 @@ pub struct Timeline {
     archived_before: Option<InstantTime>,
 }
 
-/// A savepoint shares its commit's time, and sorts after it.
+/// The place of an instant on the timeline. A savepoint shares its commit's time, and sorts after it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Key {
     time: InstantTime,
@@ -86,17 +87,16 @@ pub(crate) struct Listing {
 
 impl Timeline {
     /// Makes a timeline without instants.
-    pub fn empty(version: TableVersion) -> Self {
+    pub(crate) fn empty(version: TableVersion) -> Self {
         Self { version, instants: BTreeMap::new(), published_millis: BTreeMap::new(), archived_before: None }
     }
 
     /// Lists the whole active timeline.
     pub async fn load(storage: &Storage, version: TableVersion) -> Result<Self> {
-        let mut timeline = Self::empty(version);
-        timeline.update(timeline.list(storage, None).await?);
-        Ok(timeline)
+        Ok(Self::empty(version).list(storage, None).await?.listed)
     }
 
+    /// Lists the instants that began at `from` or later, or all. The timeline changes only at [`Self::update`].
     pub(crate) async fn list(&self, storage: &Storage, from: Option<InstantTime>) -> Result<Listing> {
         let mut listed = Self::empty(self.version);
         let files = list_files(storage, self.version, from).await?;
@@ -115,36 +115,42 @@ impl Timeline {
         relisted.any(|commit| listing.listed.get(commit.time).and_then(Instant::completed).is_none())
     }
 
+    /// Forgets every instant, but not where the archive ends.
     pub(crate) fn clear(&mut self) {
         self.instants.clear();
         self.published_millis.clear();
     }
 
+    /// Drops the instants that began before this time, and ignores them in later listings.
     pub(crate) fn archive(&mut self, before: InstantTime) {
         self.instants = self.instants.split_off(&Key::at(before));
         self.published_millis = self.published_millis.split_off(&before);
         self.archived_before = Some(before);
     }
 
+    /// Returns the time that was last given to [`Self::archive`].
     pub(crate) fn archived_before(&self) -> Option<InstantTime> {
         self.archived_before
     }
 
+    /// Yields the listing's completed instants that this timeline does not know to have completed.
     pub(crate) fn newly_completed(&self, listing: &Listing) -> impl Iterator<Item = Instant> {
         let is_known = |key| self.instants.get(key).and_then(Instant::completed).is_some();
         let completed = listing.listed.instants.iter().filter(|(_, instant)| instant.completed().is_some());
         completed.filter(move |(key, _)| !is_known(*key)).map(|(_, instant)| *instant)
     }
 
+    /// Replaces the part of the timeline that the listing covers.
     pub(crate) fn update(&mut self, listing: Listing) {
         match listing.from {
-            Some(from) => _ = self.instants.split_off(&Key::at(from)),
+            Some(from) => drop(self.instants.split_off(&Key::at(from))),
             None => self.clear(),
         }
         self.published_millis.extend(listing.listed.published_millis);
         self.instants.extend(listing.listed.instants);
     }
 
+    /// Adds an instant, unless a further state of it is known.
     pub(crate) fn insert(&mut self, instant: Instant) {
         let key = Key { time: instant.time, is_savepoint: instant.action == Action::Savepoint };
         let furthest = self.instants.entry(key).or_insert(instant);

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 pub struct InstantTime {
     /// All 17 digits.
     digits: u64,
-    /// False for the 14-digit times of old tables, which must be spelled back as they came.
+    /// It is false for the 14-digit times of old tables, which must be spelled back as they came.
     has_millis: bool,
 }
 
@@ -22,13 +22,15 @@ impl InstantTime {
     /// Returns what a clock in UTC shows, this many milliseconds after the epoch.
     pub fn from_millis(millis: i64) -> Self {
         let time = DateTime::from_timestamp_millis(millis.clamp(0, LAST_MILLI_OF_9999)).unwrap_or_default();
-        let digits = [time.month(), time.day(), time.hour(), time.minute(), time.second()]
-            .into_iter()
-            .fold(u64::from(time.year().unsigned_abs()), |digits, part| digits * 100 + u64::from(part));
+        let mut digits = u64::from(time.year().unsigned_abs());
+        for part in [time.month(), time.day(), time.hour(), time.minute(), time.second()] {
+            digits = digits * 100 + u64::from(part);
+        }
         Self { digits: digits * 1000 + u64::from(time.timestamp_subsec_millis()), has_millis: true }
     }
 
-    /// Digits that are no date give the epoch. Hudi gives a bootstrap commit such zeros.
+    /// Reads the digits as a time in UTC. Digits that are no date give the epoch. Hudi gives a bootstrap commit such
+    /// zeros.
     pub(super) fn to_datetime(self) -> DateTime<Utc> {
         let part = |shift: u32, width: u32| (self.digits / 10_u64.pow(shift) % 10_u64.pow(width)) as u32;
         NaiveDate::from_ymd_opt(part(13, 4) as i32, part(11, 2), part(9, 2))

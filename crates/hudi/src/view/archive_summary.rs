@@ -1,9 +1,10 @@
 //! What the archive says about a few files on which the listing and the records disagree.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use tributary_storage::Storage;
 
+use super::comparison::{ReplacedGroups, replaced_by};
 use crate::config::TableVersion;
 use crate::file::{FileName, join};
 use crate::metadata::CommitMetadata;
@@ -11,30 +12,33 @@ use crate::timeline::InstantTime;
 use crate::{Result, archive};
 
 /// A data file's name, with its partition.
-pub(super) struct Located {
+pub(super) struct PartitionFile {
     pub(super) partition: String,
     pub(super) name: FileName,
 }
 
-impl Located {
+impl PartitionFile {
     pub(super) fn path(&self) -> String {
         join(&self.partition, &self.name)
     }
 }
 
+/// The few facts about some files that are kept from a reading of the whole archive.
 #[derive(Default)]
 pub(super) struct ArchiveSummary {
+    /// The time of the archive's first commit.
     first: Option<InstantTime>,
-    last: Option<InstantTime>,
+    /// The time of the archive's last commit.
+    pub(super) last: Option<InstantTime>,
     /// Those of the files' commits that the archive holds.
     commits: BTreeSet<InstantTime>,
-    /// By partition and file id, the last commit that replaced the group.
-    replaced: BTreeMap<(String, String), InstantTime>,
+    /// Those of the files' groups that were replaced, each with the last commit that did so.
+    replaced: ReplacedGroups,
 }
 
 impl ArchiveSummary {
-    /// Reads the whole archive.
-    pub(super) async fn gather(storage: &Storage, version: TableVersion, files: &[&Located]) -> Result<Self> {
+    /// Reads the whole archive for what it says about `files`.
+    pub(super) async fn gather(storage: &Storage, version: TableVersion, files: &[&PartitionFile]) -> Result<Self> {
         let instants: BTreeSet<InstantTime> = files.iter().map(|file| file.name.instant).collect();
         let groups: BTreeSet<(String, String)> =
             files.iter().map(|file| (file.partition.clone(), file.name.file_id.clone())).collect();
@@ -56,11 +60,7 @@ impl ArchiveSummary {
         Ok(summary)
     }
 
-    /// Returns the time of the archive's last commit.
-    pub(super) fn last(&self) -> Option<InstantTime> {
-        self.last
-    }
-
+    /// Returns whether the archive holds the commit that wrote the file.
     pub(super) fn has_commit_of(&self, name: &FileName) -> bool {
         self.commits.contains(&name.instant)
     }
@@ -72,7 +72,7 @@ impl ArchiveSummary {
     }
 
     /// Returns whether a later commit replaced the file's group.
-    pub(super) fn has_replaced(&self, Located { partition, name }: &Located) -> bool {
-        self.replaced.get(&(partition.clone(), name.file_id.clone())).is_some_and(|by| *by > name.instant)
+    pub(super) fn has_replaced(&self, PartitionFile { partition, name }: &PartitionFile) -> bool {
+        replaced_by(&self.replaced, partition, &name.file_id).is_some_and(|by| by > name.instant)
     }
 }

@@ -10,9 +10,19 @@ use crate::file::{FileKind, FileName, PARTITION_METADATA};
 use crate::slice::{DataFile, Detail, Partition};
 use crate::timeline::{InstantTime, Timeline};
 
+/// By partition and id, the file groups that a replacecommit hides, with its time.
+pub(super) type ReplacedGroups = BTreeMap<(String, String), InstantTime>;
+
+/// Returns the time of the replacecommit that hides a file group, if any does.
+pub(super) fn replaced_by(replaced: &ReplacedGroups, partition: &str, file_id: &str) -> Option<InstantTime> {
+    if replaced.is_empty() { None } else { replaced.get(&(partition.into(), file_id.into())).copied() }
+}
+
+/// The files of one partition, as the listing and the records have them.
 #[derive(Default)]
 pub(super) struct Comparison {
-    pub(super) committed: BTreeMap<FileName, Entry>,
+    /// The files whose instant has completed, whether they are listed, recorded or both.
+    pub(super) committed: BTreeMap<FileName, CommittedFile>,
     /// Stored files whose instant has not completed.
     pub(super) uncommitted: Vec<FileName>,
     /// Stored files that the partition is assembled without, each with the reason.
@@ -21,18 +31,21 @@ pub(super) struct Comparison {
     pub(super) metadata_file_millis: Option<i64>,
     /// Its inventory reflects every commit that began before this time. `None` if it has none.
     pub(super) inventory_time: Option<InstantTime>,
-    /// Whether commits have been archived since the inventories were last taken.
+    /// It is true if commits have been archived since the inventories were last taken.
     pub(super) is_outdated: bool,
     /// The inventory's files whose commits are not on the timeline: undone, lost, or later than the last refresh.
     pub(super) unexplained: Vec<FileName>,
     /// The ids of the file groups that the records name.
     recorded_groups: BTreeSet<String>,
+    /// What [`Self::assemble`] last made of the committed files.
+    pub(super) partition: Partition,
 }
 
-pub(super) struct Entry {
-    /// Its size in the listing.
+/// What is known of one committed file.
+pub(super) struct CommittedFile {
+    /// Its size in the listing, if it is listed.
     pub(super) stored: Option<u64>,
-    /// Its size in its commit or the inventory.
+    /// Its size in its commit or the inventory, if one of those names it.
     pub(super) recorded: Option<u64>,
     visible_since: InstantTime,
 }
@@ -41,19 +54,21 @@ pub(super) struct Entry {
 pub(super) type Comparisons = BTreeMap<String, Comparison>;
 
 impl Comparison {
+    /// Adds an object that the partition's folder holds under this name.
     pub(super) fn add_listed(&mut self, name: &str, object: &ObjectMeta, timeline: &Timeline) {
         if name.starts_with(PARTITION_METADATA) && object.size > 0 {
             self.metadata_file_millis = Some(object.last_modified.timestamp_millis());
         }
         let Some(name) = FileName::parse(name) else { return };
-        let is_of_slice = name.kind != FileKind::Base && timeline.version().names_logs_by_slice();
-        let visible_since = if is_of_slice { Some(name.instant) } else { timeline.visible_since(name.instant) };
+        let is_named_for_slice = name.kind != FileKind::Base && timeline.version().names_logs_by_slice();
+        let visible_since = if is_named_for_slice { Some(name.instant) } else { timeline.visible_since(name.instant) };
         match visible_since {
             Some(visible_since) => self.entry(name, visible_since).stored = Some(object.size),
             None => self.uncommitted.push(name),
         }
     }
 
+    /// Adds a file that a commit, the inventory or the archive names.
     pub(super) fn add_recorded(&mut self, DataFile { name, size, visible_since }: DataFile) {
         self.recorded_groups.insert(name.file_id.clone());
         let entry = self.entry(name, visible_since);
@@ -69,14 +84,14 @@ impl Comparison {
         is_current && is_covered && !self.recorded_groups.contains(&name.file_id)
     }
 
-    fn entry(&mut self, name: FileName, visible_since: InstantTime) -> &mut Entry {
-        self.committed.entry(name).or_insert(Entry { stored: None, recorded: None, visible_since })
+    fn entry(&mut self, name: FileName, visible_since: InstantTime) -> &mut CommittedFile {
+        self.committed.entry(name).or_insert(CommittedFile { stored: None, recorded: None, visible_since })
     }
 
-    /// Returns the partition as it should be, with the files that are missing. Superseded files that are gone are
-    /// dropped, here too. `replaced_by` gives the replacecommit that hides a file group.
-    pub(super) fn assemble(&mut self, detail: Detail, replaced_by: impl Fn(&str) -> Option<InstantTime>) -> Partition {
-        let file = |(name, entry): (&FileName, &Entry)| DataFile {
+    /// Builds the partition at `path` as it should be, with the files that are missing. Superseded files that are gone
+    /// are dropped, from `committed` too.
+    pub(super) fn assemble(&mut self, path: &str, replaced: &ReplacedGroups, detail: Detail) {
+        let file = |(name, entry): (&FileName, &CommittedFile)| DataFile {
             name: name.clone(),
             size: entry.size(name),
             visible_since: entry.visible_since,
@@ -89,8 +104,8 @@ impl Comparison {
         });
         let mut partition = Partition::default();
         for file in files {
-            let replaced = replaced_by(&file.name.file_id);
-            partition.add_unless_replaced(file, replaced, detail);
+            let replaced_by = replaced_by(replaced, path, &file.name.file_id);
+            partition.add_unless_replaced(file, replaced_by, detail);
         }
         self.committed.retain(|name, entry| {
             let is_kept = entry.stored.is_some() || partition.is_live(name);
@@ -99,11 +114,11 @@ impl Comparison {
             }
             is_kept
         });
-        partition
+        self.partition = partition;
     }
 }
 
-impl Entry {
+impl CommittedFile {
     /// Returns the size that the file is read with. Hudi may append to a log, and its commits' sizes are not always
     /// exact.
     fn size(&self, name: &FileName) -> u64 {

@@ -1,22 +1,22 @@
 //! The table's committed files. A partition is listed once, and then kept current from the commits.
 //!
-//! A listing cannot show that a file is missing. So `sources.rs` also gathers what the records say of a partition,
+//! A listing cannot show that a file is missing. So `gather.rs` also gathers what the records say of a partition,
 //! `comparison.rs` holds the two side by side, and `reconcile.rs` decides where they disagree.
 
 mod archive_summary;
 mod comparison;
 mod flaw;
+mod gather;
 mod reconcile;
-mod sources;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use flaw::{Flaw, FlawKind};
 use tributary_storage::{CONCURRENT_REQUESTS, Storage};
 
-use self::comparison::Comparisons;
-use self::reconcile::{Reconciler, ReplacedGroups, find_flaws, replaced_by};
-use self::sources::{Sources, Written, written};
+use self::comparison::{Comparisons, ReplacedGroups, replaced_by};
+use self::gather::{CommitFiles, Gatherer, files_of_commit};
+use self::reconcile::{Reconciler, find_flaws};
 use crate::config::TableVersion;
 use crate::file::{FileKind, FileName, join};
 use crate::metadata::CommitMetadata;
@@ -46,24 +46,25 @@ pub struct FileGroup<'a> {
 pub struct TableView {
     storage: Storage,
     detail: Detail,
-    /// Whether it takes neither the inventory nor the ledger on trust.
+    /// It is true if the view takes neither the inventory nor the ledger on trust.
     is_audit: bool,
     /// In an audit, where the ledger says that the timeline starts.
     claimed_start: Option<InstantTime>,
     timeline: Timeline,
     /// Where the last listing of the timeline started; `None` for its beginning.
     listed_from: Option<InstantTime>,
-    /// Whether the next listing must start at the beginning all the same.
+    /// It is true if the next listing must start at the beginning all the same.
     must_list_all: bool,
     /// The loaded partitions have the files that were committed, also those that the store has lost.
     partitions: BTreeMap<String, Partition>,
-    /// Whether `partitions` has every partition of the table.
+    /// It is true if `partitions` has every partition of the table.
     is_whole: bool,
     /// Completed commits whose files `partitions` may lack. They are read only when somebody needs the files.
     backlog: Vec<Instant>,
+    /// The file groups that the active timeline's replacecommits hide.
     replaced: ReplacedGroups,
     /// By commit, the base files that it wrote to partitions which are not loaded.
-    cached_commits: BTreeMap<InstantTime, Written>,
+    cached_commits: BTreeMap<InstantTime, CommitFiles>,
     /// The flaws of each partition, as of its last listing. Only a view with history looks for them.
     flaws: BTreeMap<String, Vec<Flaw>>,
     /// The partitions whose inventory may be out of date.
@@ -96,16 +97,16 @@ impl TableView {
 
     /// Lists the timeline and every partition.
     pub async fn load_whole(storage: Storage, version: TableVersion, detail: Detail) -> Result<Self> {
-        Self::new(storage, version, detail).loaded().await
+        Self::new(storage, version, detail).load_everything().await
     }
 
     /// Loads the whole table with all of its flaws, which takes reading the archive too. The ledger says that every
     /// instant before `claimed_start` is archived.
     pub async fn audit(storage: Storage, version: TableVersion, claimed_start: Option<InstantTime>) -> Result<Self> {
-        Self { is_audit: true, claimed_start, ..Self::new(storage, version, Detail::History) }.loaded().await
+        Self { is_audit: true, claimed_start, ..Self::new(storage, version, Detail::History) }.load_everything().await
     }
 
-    async fn loaded(mut self) -> Result<Self> {
+    async fn load_everything(mut self) -> Result<Self> {
         self.refresh(None).await?;
         self.load_all().await?;
         Ok(self)
@@ -130,8 +131,8 @@ impl TableView {
     /// refresh, except what was pending then.
     pub async fn refresh(&mut self, from: Option<InstantTime>) -> Result<()> {
         // The listing includes a commit that we know, so that its absence shows another engine's archival or restore.
-        let known = self.timeline.commits().next_back().into_iter().chain(self.timeline.pending().next());
-        let earliest_known = known.map(|instant| instant.time).min();
+        let known = [self.timeline.commits().next_back(), self.timeline.pending().next()];
+        let earliest_known = known.iter().flatten().map(|instant| instant.time).min();
         let mut from = if self.must_list_all { None } else { from.min(earliest_known) };
         let mut listing = self.timeline.list(&self.storage, from).await?;
         if self.timeline.has_lost_commits(&listing) {
@@ -139,8 +140,8 @@ impl TableView {
             from = None;
             listing = self.timeline.list(&self.storage, from).await?;
         }
-        let news: Vec<Instant> = self.timeline.newly_completed(&listing).collect();
-        for instant in news.iter().filter(|instant| instant.action == Action::ReplaceCommit) {
+        let completed: Vec<Instant> = self.timeline.newly_completed(&listing).collect();
+        for instant in completed.iter().filter(|instant| instant.action == Action::ReplaceCommit) {
             let metadata = CommitMetadata::read(&self.storage, self.timeline.version(), instant).await?;
             self.hide_replaced(instant.time, &metadata);
         }
@@ -149,7 +150,7 @@ impl TableView {
         self.must_list_all = false;
 
         if self.is_whole || !self.partitions.is_empty() {
-            self.backlog.extend(news.iter().filter(|instant| instant.action.writes_data()));
+            self.backlog.extend(completed.iter().filter(|instant| instant.action.writes_data()));
         }
         if self.detail == Detail::Groups && self.backlog.len() > MAX_BACKLOG {
             self.forget_files();
@@ -165,26 +166,26 @@ impl TableView {
         if unknown.is_empty() {
             return Ok(());
         }
-        let sources = self.sources();
+        let gatherer = self.gatherer();
         let (mut comparisons, inventories) =
-            futures::try_join!(sources.list(&unknown), sources.read_inventories(Some(&unknown)))?;
+            futures::try_join!(gatherer.list(&unknown), gatherer.read_inventories(Some(&unknown)))?;
         let complete_before = inventories.complete_before;
-        let since = sources.add_records(&mut comparisons, inventories).await?;
+        let since = gatherer.add_records(&mut comparisons, inventories).await?;
 
         let mut unread = Vec::new();
-        for commit in sources.commits_since(since) {
+        for commit in gatherer.commits_since(since) {
             match self.cached_commits.get(&commit.time) {
-                Some(files) => add_to_known(&mut comparisons, files),
+                Some(files) => add_to_compared(&mut comparisons, files),
                 None => unread.push(commit),
             }
         }
         for commits in unread.chunks(CONCURRENT_REQUESTS) {
             for (commit, files) in commits.iter().zip(self.read_commits(commits).await?) {
-                add_to_known(&mut comparisons, &files);
-                self.remember(commit.time, files);
+                add_to_compared(&mut comparisons, &files);
+                self.cache_commit(commit.time, files);
             }
         }
-        self.take_in(comparisons, complete_before).await
+        self.reconcile_and_store(comparisons, complete_before).await
     }
 
     /// Brings every partition up to the last refresh.
@@ -193,20 +194,20 @@ impl TableView {
         if self.is_whole {
             return Ok(());
         }
-        let sources = self.sources();
-        let (mut comparisons, inventories) = futures::try_join!(sources.list_all(), sources.read_inventories(None))?;
+        let gatherer = self.gatherer();
+        let (mut comparisons, inventories) = futures::try_join!(gatherer.list_all(), gatherer.read_inventories(None))?;
         let complete_before = inventories.complete_before;
-        let since = sources.add_records(&mut comparisons, inventories).await?;
+        let since = gatherer.add_records(&mut comparisons, inventories).await?;
 
         // Whoever deletes or audits reads every commit, and does not rely on the inventory alone.
-        let unread = sources.commits_since(if self.detail == Detail::History { None } else { since });
+        let unread = gatherer.commits_since(if self.detail == Detail::History { None } else { since });
         for commits in unread.chunks(CONCURRENT_REQUESTS) {
             for (partition, file) in self.read_commits(commits).await?.into_iter().flatten() {
                 comparisons.entry(partition).or_default().add_recorded(file);
             }
         }
         comparisons.retain(|_, comparison| !comparison.committed.is_empty() || !comparison.uncommitted.is_empty());
-        self.take_in(comparisons, complete_before).await?;
+        self.reconcile_and_store(comparisons, complete_before).await?;
         self.is_whole = true;
         self.cached_commits.clear();
         Ok(())
@@ -215,7 +216,7 @@ impl TableView {
     /// Lists loaded partitions again, and compares them with the view. Afterwards [`Self::flaws`] has what differs.
     pub async fn inspect(&mut self, paths: &BTreeSet<String>) -> Result<()> {
         self.load_all().await?;
-        let mut comparisons = self.sources().list(paths).await?;
+        let mut comparisons = self.gatherer().list(paths).await?;
         let start = self.timeline.commits().next().map(|first| first.time);
         for (path, comparison) in &mut comparisons {
             // The view is what the inventory is taken from.
@@ -225,7 +226,7 @@ impl TableView {
                 comparison.add_recorded(file.clone());
             }
         }
-        self.take_in(comparisons, start).await
+        self.reconcile_and_store(comparisons, start).await
     }
 
     /// Keeps the timeline, and lists each partition again when it is next loaded.
@@ -299,7 +300,7 @@ impl TableView {
     /// Takes in a commit that the caller made, which saves reading it back.
     pub fn record(&mut self, instant: Instant, metadata: &CommitMetadata) {
         self.hide_replaced(instant.time, metadata);
-        self.add_written(instant.time, written(&instant, metadata));
+        self.add_written(instant.time, files_of_commit(&instant, metadata));
         self.timeline.insert(instant);
     }
 
@@ -310,27 +311,32 @@ impl TableView {
         }
     }
 
-    fn sources(&self) -> Sources<'_> {
-        Sources { storage: &self.storage, timeline: &self.timeline, detail: self.detail, is_audit: self.is_audit }
+    fn gatherer(&self) -> Gatherer<'_> {
+        Gatherer { storage: &self.storage, timeline: &self.timeline, detail: self.detail, is_audit: self.is_audit }
     }
 
     fn is_loaded(&self, path: &str) -> bool {
         self.is_whole || self.partitions.contains_key(path)
     }
 
-    /// Takes the partitions into the view. The records name every live file that began before `complete_before`.
-    async fn take_in(&mut self, mut comparisons: Comparisons, complete_before: Option<InstantTime>) -> Result<()> {
+    /// Decides which of the compared files count, and stores their partitions in the view. The records name every live
+    /// file that began before `complete_before`.
+    async fn reconcile_and_store(
+        &mut self,
+        mut comparisons: Comparisons,
+        complete_before: Option<InstantTime>,
+    ) -> Result<()> {
         let Self { storage, timeline, detail, is_audit, replaced, confirmed_missing, must_list_all, .. } = self;
-        let sources = Sources { storage, timeline, detail: *detail, is_audit: *is_audit };
+        let gatherer = Gatherer { storage, timeline, detail: *detail, is_audit: *is_audit };
         let claimed_start = self.claimed_start;
-        let reconciler = Reconciler { sources, claimed_start, replaced, confirmed_missing, must_list_all };
-        let mut partitions = reconciler.run(&mut comparisons, complete_before).await?;
+        let reconciler = Reconciler { gatherer, claimed_start, replaced, confirmed_missing, must_list_all };
+        reconciler.run(&mut comparisons, complete_before).await?;
 
-        for ((path, comparison), partition) in comparisons.iter().zip(&mut partitions) {
+        for (path, comparison) in &mut comparisons {
             let flaw = |(kind, name): &(FlawKind, FileName)| Flaw { path: join(path, name), kind: *kind };
             let mut flaws: Vec<Flaw> = comparison.set_aside.iter().map(flaw).collect();
             if self.detail == Detail::History {
-                flaws.extend(find_flaws(&self.storage, path, comparison, partition).await?);
+                flaws.extend(find_flaws(&self.storage, path, comparison).await?);
                 self.flaws.insert(path.clone(), flaws);
                 self.changed.insert(path.clone());
             } else if let Some(flaw) = flaws.iter().find(|flaw| !flaw.kind.can_be_mended()) {
@@ -339,10 +345,11 @@ impl TableView {
             }
         }
         self.flaws.retain(|_, flaws| !flaws.is_empty());
-        self.partitions.extend(comparisons.into_keys().zip(partitions));
+        self.partitions.extend(comparisons.into_iter().map(|(path, comparison)| (path, comparison.partition)));
         Ok(())
     }
 
+    /// Reads the commits in the backlog, and adds their files to the loaded partitions.
     async fn read_backlog(&mut self) -> Result<()> {
         while !self.backlog.is_empty() {
             let instants = self.backlog[..self.backlog.len().min(CONCURRENT_REQUESTS)].to_vec();
@@ -355,20 +362,23 @@ impl TableView {
         Ok(())
     }
 
-    async fn read_commits(&mut self, instants: &[Instant]) -> Result<Vec<Written>> {
+    /// Returns the files of each commit. If one is gone, the timeline has changed under the view, which starts afresh.
+    async fn read_commits(&mut self, instants: &[Instant]) -> Result<Vec<CommitFiles>> {
         let reads =
             instants.iter().map(|instant| CommitMetadata::read(&self.storage, self.timeline.version(), instant));
         let commits = futures::future::try_join_all(reads).await;
         if let Err(Error::Storage(object_store::Error::NotFound { .. })) = &commits {
             self.forget_everything();
         }
-        Ok(instants.iter().zip(commits?).map(|(instant, metadata)| written(instant, &metadata)).collect())
+        Ok(instants.iter().zip(commits?).map(|(instant, metadata)| files_of_commit(instant, &metadata)).collect())
     }
 
-    fn add_written(&mut self, time: InstantTime, files: Written) {
-        let (loaded, others): (Written, Written) = files.into_iter().partition(|(path, _)| self.is_loaded(path));
+    /// Adds a commit's files to the partitions that are loaded, and caches the others.
+    fn add_written(&mut self, time: InstantTime, files: CommitFiles) {
+        let (loaded, others): (CommitFiles, CommitFiles) =
+            files.into_iter().partition(|(path, _)| self.is_loaded(path));
         if !self.is_whole && !self.partitions.is_empty() {
-            self.remember(time, others);
+            self.cache_commit(time, others);
         }
         for (path, file) in loaded {
             let replaced = replaced_by(&self.replaced, &path, &file.name.file_id);
@@ -377,8 +387,8 @@ impl TableView {
         }
     }
 
-    /// Saves reading the commit again for each partition that is loaded later.
-    fn remember(&mut self, time: InstantTime, mut files: Written) {
+    /// Keeps a commit's base files, which saves reading it again for each partition that is loaded later.
+    fn cache_commit(&mut self, time: InstantTime, mut files: CommitFiles) {
         files.retain(|(_, file)| file.name.kind == FileKind::Base);
         files.shrink_to_fit();
         self.cached_commits.insert(time, files);
@@ -388,12 +398,14 @@ impl TableView {
         }
     }
 
+    /// Notes that a partition's inventory may be out of date.
     fn note_change(&mut self, path: &str) {
         if self.detail == Detail::History {
             self.changed.insert(path.to_owned());
         }
     }
 
+    /// Hides the file groups that the commit at `by` replaces.
     fn hide_replaced(&mut self, by: InstantTime, metadata: &CommitMetadata) {
         for (path, ids) in &metadata.partition_to_replace_file_ids {
             self.replaced.extend(ids.iter().map(|id| ((path.clone(), id.clone()), by)));
@@ -407,7 +419,8 @@ impl TableView {
     }
 }
 
-fn add_to_known(comparisons: &mut Comparisons, files: &[(String, DataFile)]) {
+/// Adds those of a commit's files whose partitions are being compared.
+fn add_to_compared(comparisons: &mut Comparisons, files: &[(String, DataFile)]) {
     for (partition, file) in files {
         if let Some(comparison) = comparisons.get_mut(partition) {
             comparison.add_recorded(file.clone());

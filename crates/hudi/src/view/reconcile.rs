@@ -1,7 +1,7 @@
 //! Decides what is true where a listing and the records disagree. On a healthy table they do not, and then the only
 //! requests here are for the heartbeats of writes that are under way.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arrow::array::AsArray;
@@ -9,26 +9,18 @@ use arrow::datatypes::{DataType, Field, Schema};
 use futures::TryStreamExt;
 use tributary_storage::Storage;
 
-use super::archive_summary::{ArchiveSummary, Located};
-use super::comparison::{Comparison, Comparisons};
+use super::archive_summary::{ArchiveSummary, PartitionFile};
+use super::comparison::{Comparison, Comparisons, ReplacedGroups};
 use super::flaw::{Flaw, FlawKind};
-use super::sources::Sources;
+use super::gather::Gatherer;
 use crate::file::{FileKind, FileName, PARTITION_METADATA, ParquetFile, join};
 use crate::schema::META_COLUMNS;
-use crate::slice::Partition;
 use crate::timeline::{Action, InstantTime, Timeline};
 use crate::{Error, Result, inventory, markers};
 
-/// By partition and id, the file groups that a replacecommit hides, with its time.
-pub(super) type ReplacedGroups = BTreeMap<(String, String), InstantTime>;
-
-pub(super) fn replaced_by(replaced: &ReplacedGroups, partition: &str, file_id: &str) -> Option<InstantTime> {
-    if replaced.is_empty() { None } else { replaced.get(&(partition.into(), file_id.into())).copied() }
-}
-
 /// The parts of a view that decide which files count. The view's own fields describe them.
 pub(super) struct Reconciler<'a> {
-    pub(super) sources: Sources<'a>,
+    pub(super) gatherer: Gatherer<'a>,
     pub(super) claimed_start: Option<InstantTime>,
     pub(super) replaced: &'a ReplacedGroups,
     pub(super) confirmed_missing: &'a mut BTreeSet<String>,
@@ -37,43 +29,45 @@ pub(super) struct Reconciler<'a> {
 
 /// A file that a snapshot would read, and that the listing and the records do not both vouch for.
 struct Discrepancy {
-    file: Located,
+    file: PartitionFile,
     is_stored: bool,
 }
 
 impl Reconciler<'_> {
-    /// Sets aside the files that do not count, and returns each comparison's partition. The records name every live
-    /// file that began before `complete_before`.
+    /// Sets aside the files that do not count, and assembles each comparison's partition. The records name every
+    /// live file that began before `complete_before`.
     pub(super) async fn run(
         mut self,
         comparisons: &mut Comparisons,
         complete_before: Option<InstantTime>,
-    ) -> Result<Vec<Partition>> {
-        if complete_before.is_some_and(|time| self.sources.timeline.has_archived(time)) {
+    ) -> Result<()> {
+        if complete_before.is_some_and(|time| self.gatherer.timeline.has_archived(time)) {
             for comparison in comparisons.values_mut() {
                 comparison.is_outdated = true;
             }
         }
-        if self.sources.consults_records() {
+        if self.gatherer.consults_records() {
             let orphans = self.find_orphans(comparisons).await?;
             self.require_none_archived(&orphans).await?;
-            for Located { partition, name } in orphans {
+            for PartitionFile { partition, name } in orphans {
                 comparisons.entry(partition).or_default().set_aside.push((FlawKind::Orphan(name.instant), name));
             }
         }
         // Without a dismissed file an older one is live again, and that one may be a discrepancy too.
         loop {
-            let partitions = self.assemble(comparisons);
-            let discrepancies = self.discrepancies(comparisons, &partitions, complete_before);
+            for (path, comparison) in comparisons.iter_mut() {
+                comparison.assemble(path, self.replaced, self.gatherer.detail);
+            }
+            let discrepancies = self.discrepancies(comparisons, complete_before);
             if !self.dismiss(discrepancies, comparisons).await? {
-                return Ok(partitions);
+                return Ok(());
             }
         }
     }
 
     /// Finds the files of ours that belong neither to a commit nor to a write that is under way or being rolled back.
-    async fn find_orphans(&mut self, comparisons: &mut Comparisons) -> Result<Vec<Located>> {
-        let Sources { storage, timeline, is_audit, .. } = self.sources;
+    async fn find_orphans(&mut self, comparisons: &mut Comparisons) -> Result<Vec<PartitionFile>> {
+        let Gatherer { storage, timeline, is_audit, .. } = self.gatherer;
         // What began after the newest commit is nearly always under way, and the ledger notices if it is not.
         let newest = timeline.commits().next_back().map(|commit| commit.time);
         let mut times = BTreeSet::new();
@@ -84,13 +78,13 @@ impl Reconciler<'_> {
                 }
             }
         }
-        let mut unclaimed = BTreeSet::new();
+        let mut unowned = BTreeSet::new();
         for time in times {
-            if !is_another_actions(timeline, time) && !markers::has_traces(storage, time).await? {
-                unclaimed.insert(time);
+            if !may_be_of_another_action(timeline, time) && !markers::has_traces(storage, time).await? {
+                unowned.insert(time);
             }
         }
-        if unclaimed.is_empty() {
+        if unowned.is_empty() {
             return Ok(Vec::new());
         }
         // A write's traces go only after it is published or noted as abandoned, so these are read afterwards.
@@ -98,26 +92,27 @@ impl Reconciler<'_> {
         let abandoned = inventory::abandoned_writes(storage).await?;
         let mut orphans = Vec::new();
         for (partition, comparison) in comparisons {
-            for name in comparison.uncommitted.iter().filter(|name| unclaimed.contains(&name.instant)) {
+            for name in comparison.uncommitted.iter().filter(|name| unowned.contains(&name.instant)) {
                 if abandoned.contains(&name.instant) {
                     comparison.set_aside.push((FlawKind::Stray, name.clone()));
                 } else if latest.visible_since(name.instant).is_some() {
                     // A commit that was put back is in a part of the timeline that is not listed again otherwise.
                     *self.must_list_all |= timeline.get(name.instant).is_none();
-                } else if !is_another_actions(&latest, name.instant)
+                } else if !may_be_of_another_action(&latest, name.instant)
                     && storage.head_if_present(&join(partition, name)).await?.is_some()
                 {
-                    orphans.push(Located { partition: partition.clone(), name: name.clone() });
+                    orphans.push(PartitionFile { partition: partition.clone(), name: name.clone() });
                 }
             }
         }
         Ok(orphans)
     }
 
-    /// An archived commit whose file comes back moves the timeline's start back, and the commits that were archived
-    /// after it then look lost. Their files are sound, and must not be named for deletion.
-    async fn require_none_archived(&self, orphans: &[Located]) -> Result<()> {
-        let Sources { storage, timeline, .. } = self.sources;
+    /// Fails if any of these files is of an archived commit. An archived commit whose file comes back moves the
+    /// timeline's start back, and the commits that were archived after it then look lost. Their files are sound, and
+    /// must not be named for deletion.
+    async fn require_none_archived(&self, orphans: &[PartitionFile]) -> Result<()> {
+        let Gatherer { storage, timeline, .. } = self.gatherer;
         if orphans.is_empty() {
             return Ok(());
         }
@@ -127,7 +122,7 @@ impl Reconciler<'_> {
         if !orphans.iter().any(|orphan| is_archived(&orphan.name)) {
             return Ok(());
         }
-        let is_active = |time: &InstantTime| Some(*time) > summary.last() && Some(*time) >= self.claimed_start;
+        let is_active = |time: &InstantTime| Some(*time) > summary.last && Some(*time) >= self.claimed_start;
         let Some(start) = timeline.commits().map(|commit| commit.time).find(is_active) else { return Ok(()) };
         let why = format_args!(
             "it was archived, and has come back. If the keeper does not remove it within a minute, delete the files \
@@ -136,30 +131,19 @@ impl Reconciler<'_> {
         Err(Error::damaged(first.path(timeline.version()), why))
     }
 
-    fn assemble(&self, comparisons: &mut Comparisons) -> Vec<Partition> {
-        let assemble = |(path, comparison): (&String, &mut Comparison)| {
-            comparison.assemble(self.sources.detail, |id| replaced_by(self.replaced, path, id))
-        };
-        comparisons.iter_mut().map(assemble).collect()
-    }
-
-    fn discrepancies(
-        &self,
-        comparisons: &Comparisons,
-        partitions: &[Partition],
-        complete_before: Option<InstantTime>,
-    ) -> Vec<Discrepancy> {
-        let is_archived = |name: &FileName| self.sources.timeline.has_archived(name.instant);
+    /// Finds the live files that are not stored, and the archived ones of partitions whose records are in doubt.
+    fn discrepancies(&self, comparisons: &Comparisons, complete_before: Option<InstantTime>) -> Vec<Discrepancy> {
+        let is_archived = |name: &FileName| self.gatherer.timeline.has_archived(name.instant);
         let mut discrepancies = Vec::new();
-        for ((path, comparison), partition) in comparisons.iter().zip(partitions) {
-            let live = || comparison.committed.iter().filter(|(name, _)| partition.is_live(name));
+        for (path, comparison) in comparisons {
+            let live = || comparison.committed.iter().filter(|(name, _)| comparison.partition.is_live(name));
             // Records that lack one archived file may be an earlier copy, and then also keep files that are replaced.
             let is_suspect = comparison.is_outdated
                 || (complete_before.is_some() && live().any(|(name, it)| it.recorded.is_none() && is_archived(name)));
             for (name, entry) in live() {
                 let is_stored = entry.stored.is_some();
                 if !is_stored || (is_suspect && is_archived(name)) {
-                    let file = Located { partition: path.clone(), name: name.clone() };
+                    let file = PartitionFile { partition: path.clone(), name: name.clone() };
                     discrepancies.push(Discrepancy { file, is_stored });
                 }
             }
@@ -172,7 +156,7 @@ impl Reconciler<'_> {
         if discrepancies.is_empty() {
             return Ok(false);
         }
-        let Sources { storage, timeline, .. } = self.sources;
+        let Gatherer { storage, timeline, .. } = self.gatherer;
         let (written_off, abandoned) =
             futures::try_join!(inventory::written_off(storage), inventory::abandoned_writes(storage))?;
         let mut strays = Vec::new();
@@ -190,7 +174,7 @@ impl Reconciler<'_> {
         // An inventory is out of date if another engine or release has archived since, or if it is an earlier copy.
         let mut unaccounted = Vec::new();
         if !archived.is_empty() {
-            let files: Vec<&Located> = archived.iter().map(|discrepancy| &discrepancy.file).collect();
+            let files: Vec<&PartitionFile> = archived.iter().map(|discrepancy| &discrepancy.file).collect();
             let summary = ArchiveSummary::gather(storage, timeline.version(), &files).await?;
             for discrepancy in archived {
                 let Discrepancy { file, is_stored } = &discrepancy;
@@ -226,7 +210,7 @@ fn set_aside(comparisons: &mut Comparisons, discrepancies: Vec<Discrepancy>, kin
 }
 
 /// Returns whether files of this time are a compaction's, which has no heartbeat, or may be what a restore has left.
-fn is_another_actions(timeline: &Timeline, time: InstantTime) -> bool {
+fn may_be_of_another_action(timeline: &Timeline, time: InstantTime) -> bool {
     let mut later = timeline.instants().rev().take_while(|instant| instant.time > time);
     timeline.get(time).is_some_and(|instant| instant.action == Action::Compaction)
         || later.any(|instant| matches!(instant.action, Action::Restore | Action::Rollback))
@@ -234,17 +218,12 @@ fn is_another_actions(timeline: &Timeline, time: InstantTime) -> bool {
 
 /// Finds the live files that are missing or have another size. A file that is whole all the same keeps its new
 /// size.
-pub(super) async fn find_flaws(
-    storage: &Storage,
-    path: &str,
-    comparison: &Comparison,
-    partition: &mut Partition,
-) -> Result<Vec<Flaw>> {
+pub(super) async fn find_flaws(storage: &Storage, path: &str, comparison: &mut Comparison) -> Result<Vec<Flaw>> {
     let flaw = |name: &FileName, kind| Flaw { path: join(path, name), kind };
     let mut flaws = Vec::new();
     let mut resized = Vec::new();
     let mut has_files = false;
-    for file in partition.live_files() {
+    for file in comparison.partition.live_files() {
         let stored = comparison.committed.get(&file.name).and_then(|entry| entry.stored);
         has_files |= stored.is_some();
         match stored {
@@ -257,7 +236,7 @@ pub(super) async fn find_flaws(
         }
     }
     for (file_id, size) in resized {
-        partition.resize_base(&file_id, size);
+        comparison.partition.resize_base(&file_id, size);
     }
     if has_files && comparison.metadata_file_millis.is_none() {
         flaws.push(Flaw { path: join(path, PARTITION_METADATA), kind: FlawKind::NoMetadataFile });

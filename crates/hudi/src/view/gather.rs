@@ -7,26 +7,27 @@ use futures::{StreamExt, TryStreamExt, stream};
 use object_store::ObjectMeta;
 use tributary_storage::{CONCURRENT_REQUESTS, Storage};
 
-use super::comparison::{Comparison, Comparisons, Entry};
+use super::comparison::{CommittedFile, Comparison, Comparisons};
 use crate::file::FileName;
 use crate::inventory::{self, Inventory};
-use crate::metadata::{CommitMetadata, WriteStat};
+use crate::metadata::CommitMetadata;
 use crate::slice::{DataFile, Detail, Partition};
 use crate::timeline::{Action, Instant, InstantTime, State, Timeline};
 use crate::{Error, Result, archive};
 
 /// A commit's files, each with its partition.
-pub(super) type Written = Vec<(String, DataFile)>;
+pub(super) type CommitFiles = Vec<(String, DataFile)>;
 
-/// Where a view learns of files.
+/// Reads the listing and the records for a view, whose own fields describe these.
 #[derive(Clone, Copy)]
-pub(super) struct Sources<'a> {
+pub(super) struct Gatherer<'a> {
     pub(super) storage: &'a Storage,
     pub(super) timeline: &'a Timeline,
     pub(super) detail: Detail,
     pub(super) is_audit: bool,
 }
 
+/// The inventories of some partitions.
 #[derive(Default)]
 pub(super) struct Inventories {
     /// They reflect every commit that began before this time. It is `None` if the table has no inventories.
@@ -34,12 +35,14 @@ pub(super) struct Inventories {
     by_partition: Vec<(String, Inventory)>,
 }
 
-impl Sources<'_> {
-    /// A plain snapshot shows what Hudi's readers see, and they trust the listing.
+impl Gatherer<'_> {
+    /// Tells whether the records are read at all. A plain snapshot shows what Hudi's readers see, and they trust the
+    /// listing.
     pub(super) fn consults_records(&self) -> bool {
         self.detail != Detail::Slices
     }
 
+    /// Starts a comparison for each of these partitions, from a listing of its folder.
     pub(super) async fn list(&self, paths: &BTreeSet<String>) -> Result<Comparisons> {
         let listings: Vec<_> = paths.iter().map(|path| self.storage.list_folder(path)).collect();
         let listings: Vec<_> = stream::iter(listings).buffered(CONCURRENT_REQUESTS).try_collect().await?;
@@ -50,6 +53,7 @@ impl Sources<'_> {
         Ok(comparisons)
     }
 
+    /// Starts a comparison for each partition that a listing of the whole table shows.
     pub(super) async fn list_all(&self) -> Result<Comparisons> {
         let objects = self.storage.list_data_files().await?;
         let mut comparisons = Comparisons::new();
@@ -131,7 +135,7 @@ impl Sources<'_> {
             for file in partition.live_files().filter(|file| file.name.is_ours()) {
                 // A history that was begun anew may hold a file's commit, and lack the one that replaced the file.
                 let lacks_record =
-                    |entry: &Entry| entry.recorded.is_none() && !comparison.rules_out_group_of(&file.name);
+                    |entry: &CommittedFile| entry.recorded.is_none() && !comparison.rules_out_group_of(&file.name);
                 if comparison.committed.get(&file.name).is_none_or(lacks_record) {
                     comparison.add_recorded(file.clone());
                 }
@@ -140,6 +144,7 @@ impl Sources<'_> {
         Ok(!lacking.is_empty())
     }
 
+    /// Tells whether a partition may have archived files that no inventory names.
     fn lacks_records(&self, comparison: &Comparison, has_inventories: bool) -> bool {
         if comparison.inventory_time.is_some() {
             // The file of a commit that is gone has displaced others from the inventory, and those count again.
@@ -164,7 +169,7 @@ impl Sources<'_> {
                 return;
             }
             let commit = Instant { time, action: Action::Commit, state: State::Completed(time) };
-            for (path, file) in written(&commit, &metadata).into_iter().filter(|(path, _)| is_wanted(path)) {
+            for (path, file) in files_of_commit(&commit, &metadata).into_iter().filter(|(path, _)| is_wanted(path)) {
                 partitions.entry(path).or_default().add(file, Detail::Slices);
             }
             for (path, ids) in &metadata.partition_to_replace_file_ids {
@@ -180,11 +185,15 @@ impl Sources<'_> {
     }
 }
 
-pub(super) fn written(instant: &Instant, metadata: &CommitMetadata) -> Written {
+/// Returns the data files that a commit wrote.
+pub(super) fn files_of_commit(instant: &Instant, metadata: &CommitMetadata) -> CommitFiles {
     let visible_since = instant.completed().unwrap_or(instant.time);
-    let stats =
-        metadata.partition_to_write_stats.iter().flat_map(|(path, stats)| stats.iter().map(move |it| (path, it)));
-    let file =
-        |stat: &WriteStat| Some(DataFile { name: stat.file_name()?, size: stat.file_size_in_bytes, visible_since });
-    stats.filter_map(|(path, stat)| Some((path.clone(), file(stat)?))).collect()
+    let mut files = Vec::new();
+    for (partition, stats) in &metadata.partition_to_write_stats {
+        for stat in stats {
+            let Some(name) = stat.file_name() else { continue };
+            files.push((partition.clone(), DataFile { name, size: stat.file_size_in_bytes, visible_since }));
+        }
+    }
+    files
 }
