@@ -29,7 +29,7 @@ const WRITTEN_OFF_PATH: &str = ".hoodie/.aux/tributary/written-off.json";
 pub(crate) struct Inventory {
     /// It reflects every commit that began earlier, and perhaps some later ones.
     pub(crate) complete_before: InstantTime,
-    /// Their sizes, by name.
+    /// The files' sizes, by name.
     pub(crate) files: BTreeMap<String, u64>,
 }
 
@@ -57,6 +57,7 @@ pub(crate) async fn read(storage: &Storage, partitions: &BTreeSet<String>) -> Re
     Ok(partitions.iter().zip(found).filter_map(|(path, stored)| Some((path.clone(), stored.inventory?))).collect())
 }
 
+/// What the store has of one partition's inventory.
 struct Stored {
     /// It is `None` if the file is missing or cannot be read.
     inventory: Option<Inventory>,
@@ -83,7 +84,8 @@ pub(crate) async fn write(storage: &Storage, changed: Vec<(&str, &Partition)>, b
     Ok(())
 }
 
-/// The write is conditional, so that a keeper that stood still cannot put an earlier inventory over a later one.
+/// Stores one partition's inventory, unless it is current. The write is conditional, so that a keeper that stood still
+/// cannot put an earlier inventory over a later one.
 async fn write_one(storage: &Storage, path: &str, partition: &Partition, complete_before: InstantTime) -> Result<()> {
     let files = partition.live_files().map(|file| (file.name.to_string(), file.size)).collect();
     let inventory = Inventory { complete_before, files };
@@ -115,6 +117,7 @@ pub async fn abandoned_files(storage: &Storage, time: InstantTime) -> Result<Vec
     Ok(String::from_utf8_lossy(&text).lines().map(str::to_owned).collect())
 }
 
+/// Returns the times of all the writes that are noted as abandoned.
 pub(crate) async fn abandoned_writes(storage: &Storage) -> Result<BTreeSet<InstantTime>> {
     times_in(storage, ABANDONED_FOLDER).await
 }

@@ -9,6 +9,8 @@
 //! - Table versions differ only in this crate.
 //! - It decides no commit. The `ledger` crate does that, and this crate only spells the result as Hudi would.
 
+#![warn(missing_docs)]
+
 #[cfg(test)]
 mod arbitrary;
 pub mod archive;

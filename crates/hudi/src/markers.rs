@@ -34,7 +34,7 @@ pub fn folder(time: InstantTime) -> String {
 pub struct Marker {
     /// The file's path within the table.
     pub path: String,
-    /// Whether it replaces a base file.
+    /// It is true if the file replaces a base file.
     pub merges: bool,
 }
 

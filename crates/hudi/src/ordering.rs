@@ -47,7 +47,7 @@ impl OrderingValue {
         }
     }
 
-    /// A table's values are all of one kind, or null, which is below them.
+    /// Orders values of different kinds. A table's values are all of one kind, or null, which is below them.
     fn rank(&self) -> u8 {
         match self {
             Self::Null => 0,
@@ -60,7 +60,7 @@ impl OrderingValue {
     }
 }
 
-/// JSON has no number for an infinity, and its readers may round.
+/// Stores a float as text, since JSON has no number for an infinity, and its readers may round.
 mod as_text {
     use serde::{Deserialize, Deserializer, Serializer};
 
@@ -148,22 +148,26 @@ pub struct OrderingColumns(Vec<ArrayRef>);
 impl OrderingColumns {
     /// Finds the columns of these `fields`, and fails if one is missing or cannot order rows.
     pub fn of(batch: &RecordBatch, fields: &[String]) -> Result<Self> {
-        let column = |field: &String| {
-            let column = batch.column_by_name(field).filter(|column| can_order_by(column.data_type()));
-            column.cloned().ok_or_else(|| Error::Invalid(format!("rows cannot be ordered by {field}")))
-        };
-        fields.iter().map(column).collect::<Result<_>>().map(Self)
+        let mut columns = Vec::with_capacity(fields.len());
+        for field in fields {
+            match batch.column_by_name(field) {
+                Some(column) if can_order_by(column.data_type()) => columns.push(column.clone()),
+                _ => return Err(Error::invalid(format!("rows cannot be ordered by {field}"))),
+            }
+        }
+        Ok(Self(columns))
     }
 
-    /// When Hudi's readers merge logs, they take a null that another engine has stored for the int 0. Against any
-    /// other type they throw.
+    /// Puts 0 for each null in the columns of ints and dates. When Hudi's readers merge logs, they take a null that
+    /// another engine has stored for the int 0. Against any other type they throw.
     pub(crate) fn with_null_ints_as_zero(mut self) -> Self {
         for column in self.0.iter_mut().filter(|column| column.null_count() > 0) {
-            let ints = column.as_primitive_opt::<Int32Type>().cloned();
-            let days = || column.as_primitive_opt::<Date32Type>().map(|dates| dates.reinterpret_cast());
-            if let Some(ints) = ints.or_else(days) {
-                *column = Arc::new(Int32Array::from_iter_values(ints.iter().map(Option::unwrap_or_default)));
-            }
+            let ints: Int32Array = match column.data_type() {
+                DataType::Int32 => column.as_primitive::<Int32Type>().clone(),
+                DataType::Date32 => column.as_primitive::<Date32Type>().reinterpret_cast(),
+                _ => continue,
+            };
+            *column = Arc::new(Int32Array::from_iter_values(ints.iter().map(Option::unwrap_or_default)));
         }
         self
     }

@@ -43,6 +43,7 @@ pub fn check_evolution(config: &TableConfig, old: &TableSchema, new: &TableSchem
     Ok(())
 }
 
+/// Refuses settings that do not go together, whatever the schema is.
 fn check_combination(config: &TableConfig, groups: &[ColumnGroup]) -> Result<()> {
     let merge_on_read = config.table_type == TableType::MergeOnRead;
     refuse_if(merge_on_read && config.version == TableVersion::V6, "MergeOnRead needs table version 8 or 9")?;
@@ -116,9 +117,10 @@ fn check_column_groups(config: &TableConfig, schema: &TableSchema, groups: &[Col
     Ok(())
 }
 
+/// Returns the stored type of a column, and fails if the schema has none of this name.
 fn type_of(schema: &TableSchema, field: &str) -> Result<DataType> {
-    let position = schema.position(field).ok_or_else(|| Error::Invalid(format!("{field} is not in the schema")))?;
-    Ok(schema.arrow().field(position).data_type().clone())
+    let found = schema.field(field).ok_or_else(|| Error::invalid(format!("{field} is not in the schema")))?;
+    Ok(found.ty.arrow())
 }
 
 fn holds_local_timestamp(data_type: &DataType) -> bool {

@@ -1,7 +1,5 @@
 //! A snapshot read of a whole table.
 
-use std::sync::Arc;
-
 use arrow::array::RecordBatch;
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use tributary_storage::Storage;
@@ -16,6 +14,7 @@ use crate::timeline::{Instant, Timeline};
 use crate::view::TableView;
 use crate::{Error, Result};
 
+/// The keys of one slice's logs may take this many bytes at a time.
 const MERGE_BUDGET: usize = 192 << 20;
 
 type Rows = BoxStream<'static, Result<RecordBatch>>;
@@ -55,7 +54,7 @@ async fn scan_within(storage: &Storage, columns: Option<&[&str]>, memory_budget:
         schema = TableSchema::from_fields(&schema.fields().iter().filter(is_read).cloned().collect::<Vec<_>>())?;
     }
     let merger = Merger::new(storage.clone(), schema, ordering_fields, memory_budget)
-        .of_another_engine(Arc::new(view.timeline().clone()), key_fields);
+        .for_any_engine(view.timeline(), key_fields);
     let slices = view.file_groups().map(|group| (group.partition.to_owned(), group.slice.clone()));
     let parts = stream::iter(slices.collect::<Vec<_>>()).then(move |(partition, slice)| {
         let merger = merger.clone();

@@ -41,6 +41,7 @@ pub struct Merger {
     key_fields: Vec<String>,
 }
 
+/// A part of a slice that holds rows or deletes.
 enum Input {
     Base { path: String, size: u64 },
     Block(Block),
@@ -54,6 +55,7 @@ pub struct Merged {
     pub counts: Counts,
 }
 
+/// An input, with which of its rows win.
 struct MarkedInput {
     input: Input,
     /// It marks the rows that win. It is `None` if all do.
@@ -82,8 +84,10 @@ impl Merger {
         Self { storage, schema, ordering_fields, memory_budget, timeline: None, key_fields: Vec::new() }
     }
 
-    pub(crate) fn of_another_engine(self, timeline: Arc<Timeline>, key_fields: Vec<String>) -> Self {
-        let timeline = timeline.version().names_logs_by_slice().then_some(timeline);
+    /// Lets it also merge what only other engines write: the logs of version 6, and rows without meta columns, whose
+    /// keys are in `key_fields`.
+    pub(crate) fn for_any_engine(self, timeline: &Timeline, key_fields: Vec<String>) -> Self {
+        let timeline = timeline.version().names_logs_by_slice().then(|| Arc::new(timeline.clone()));
         Self { timeline, key_fields, ..self }
     }
 
@@ -148,7 +152,7 @@ impl Merger {
         }
     }
 
-    /// Returns the marks of each input.
+    /// Runs as many passes as the budget takes, and returns for each input which of its rows win.
     async fn mark_winners(&self, inputs: &[Input], counts: &mut Counts) -> Result<Vec<BooleanArray>> {
         let mut marks: Vec<_> = inputs.iter().map(|_| BooleanBufferBuilder::new(0)).collect();
         let mut shares = vec![Share::ALL];
@@ -163,6 +167,7 @@ impl Merger {
         Ok(marks.iter_mut().map(|marks| BooleanArray::new(marks.finish(), None)).collect())
     }
 
+    /// Returns the key of each row.
     fn keys(&self, batch: &RecordBatch) -> Result<StringArray> {
         match self.key_fields.as_slice() {
             [] => record_keys(batch).cloned(),
@@ -209,6 +214,7 @@ impl Merger {
         }
     }
 
+    /// Gives the pass a batch of a block. `first_row` counts within that block, and `input` is the block's index.
     fn add_logged_rows(&self, pass: &mut Pass, batch: &RecordBatch, first_row: usize, input: usize) -> Result<()> {
         let ordering = OrderingColumns::of(batch, &self.ordering_fields)?.with_null_ints_as_zero();
         let is_deleted = is_marked_deleted(batch);
@@ -220,6 +226,7 @@ impl Merger {
         Ok(())
     }
 
+    /// Gives the pass a batch of the base file, and marks the rows that stay.
     fn add_stored_rows(
         &self,
         pass: &mut Pass,
@@ -250,6 +257,7 @@ fn is_marked_deleted(batch: &RecordBatch) -> impl Fn(usize) -> bool {
     move |row| marker.is_some_and(|marker| marker.is_valid(row) && marker.value(row))
 }
 
+/// Filters the batches of one input by its marks.
 fn keep_marked(batches: Batches, marks: Option<BooleanArray>) -> Batches {
     let Some(marks) = marks else { return batches };
     let mut first_row = 0;

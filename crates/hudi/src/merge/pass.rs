@@ -24,7 +24,7 @@ pub struct Counts {
     pub deletes: u64,
 }
 
-/// The keys whose hash leaves this remainder.
+/// A share of the keys: those whose hash leaves this remainder.
 #[derive(Clone, Copy)]
 pub(super) struct Share {
     remainder: u64,
@@ -34,6 +34,7 @@ pub(super) struct Share {
 impl Share {
     pub(super) const ALL: Self = Self { remainder: 0, modulus: 1 };
 
+    /// Splits the share in two.
     pub(super) fn halves(self) -> [Self; 2] {
         [self.remainder, self.remainder + self.modulus].map(|remainder| Self { remainder, modulus: self.modulus * 2 })
     }
@@ -59,10 +60,12 @@ struct Winner {
     is_update: bool,
 }
 
-/// It must be given all of the logs' changes, in order, before any row of the base file.
+/// The winners among one share of the keys. It must be given all of the logs' changes, in order, before any row of the
+/// base file.
 pub(super) struct Pass {
     share: Share,
     winners: HashMap<Box<str>, Winner>,
+    /// About what `winners` takes.
     bytes: usize,
     /// They cover the finished passes, and this one so far.
     counts: Counts,
@@ -73,6 +76,7 @@ impl Pass {
         Self { share, winners: HashMap::default(), bytes: 0, counts }
     }
 
+    /// Tells whether the keys take more than `budget` bytes, and are enough to be split.
     pub(super) fn has_outgrown(&self, budget: usize) -> bool {
         self.bytes > budget && self.winners.len() > 1
     }

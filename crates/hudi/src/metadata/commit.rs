@@ -36,7 +36,7 @@ pub struct CommitMetadata {
     /// The files that the commit wrote, by partition.
     #[serde(deserialize_with = "null_as_default")]
     pub partition_to_write_stats: BTreeMap<String, Vec<WriteStat>>,
-    /// Whether the commit is a compaction.
+    /// It is true if the commit is a compaction.
     #[serde(deserialize_with = "null_as_default")]
     pub compacted: bool,
     /// The table's schema, and whatever else the engine keeps in a commit.

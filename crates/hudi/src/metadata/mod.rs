@@ -13,7 +13,7 @@ pub use commit::{CommitMetadata, SCHEMA_KEY, WriteStat};
 pub use compaction::{CompactionOperation, CompactionPlan};
 use serde::{Deserialize, Deserializer};
 
-/// Hudi writes null where it means empty.
+/// Reads null as the type's default, since Hudi writes null where it means empty.
 fn null_as_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(deserializer: D) -> Result<T, D::Error> {
     Ok(Option::deserialize(deserializer)?.unwrap_or_default())
 }

@@ -73,7 +73,7 @@ pub struct Definition<'a> {
     pub name: String,
     /// Other names of the type.
     pub aliases: Vec<String>,
-    /// Whether an earlier definition has the same name.
+    /// It is true if an earlier definition has the same name.
     pub is_repeated: bool,
     /// What is defined.
     pub body: Body<'a>,

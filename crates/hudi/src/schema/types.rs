@@ -18,7 +18,7 @@ pub struct Field {
     pub aliases: Vec<String>,
     /// Its type, without the null.
     pub ty: Type,
-    /// Whether it may be null.
+    /// It is true if a value may be null.
     pub nullable: bool,
     /// Avro's default, in Avro's notation. A default of null is `None`.
     pub default: Option<Arc<Value>>,
@@ -66,7 +66,7 @@ pub enum Type {
     Timestamp {
         /// What a number in the input counts.
         unit: TimeUnit,
-        /// Whether it is a wall clock's reading, in no particular zone.
+        /// It is true for a wall clock's reading, in no particular zone.
         local: bool,
     },
     /// A value is a list of these elements.
