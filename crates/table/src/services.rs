@@ -59,7 +59,7 @@ impl<'a> Step<'a> for Plan<'a> {
             return Ok(None);
         }
         table.view_mut().load_all().await?;
-        table.view().require_no_orphan()?;
+        table.view().require_no_lost_commit()?;
         let plan = (self.make)(table.view(), table.ledger())?;
         Ok(plan.map(|plan| Change::Plan { action: self.action, plan }))
     }

@@ -27,7 +27,7 @@ pub enum FlawKind {
         committed: u64,
     },
     /// The file is of no known write, so the commit at this time may have been lost.
-    Orphan(InstantTime),
+    NoCommit(InstantTime),
     /// Readers must not see the file: its write was abandoned, or its file group was replaced long ago.
     Stray,
     /// Readers see the file, and the inventory rules it out. The archive does not, so it is left to a person.
@@ -50,7 +50,7 @@ impl Display for FlawKind {
             Self::WrongSize { stored, committed } => {
                 write!(formatter, "it has {stored} bytes, and was committed with {committed}")
             }
-            Self::Orphan(time) => write!(
+            Self::NoCommit(time) => write!(
                 formatter,
                 "its commit {time} is missing from the timeline. Put that back, or delete this file if it never committed"
             ),

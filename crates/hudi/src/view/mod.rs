@@ -278,9 +278,11 @@ impl TableView {
     }
 
     /// Fails if a commit seems to be lost. A plan that left its files out would supersede them.
-    pub fn require_no_orphan(&self) -> Result<()> {
-        let orphan = self.flaws().find(|(_, flaw)| matches!(flaw.kind, FlawKind::Orphan(_)));
-        orphan.map_or(Ok(()), |(_, flaw)| Err(flaw.into()))
+    pub fn require_no_lost_commit(&self) -> Result<()> {
+        match self.flaws().find(|(_, flaw)| matches!(flaw.kind, FlawKind::NoCommit(_))) {
+            Some((_, flaw)) => Err(flaw.into()),
+            None => Ok(()),
+        }
     }
 
     /// Records the files of the whole table, which has every commit that began before `complete_before`.

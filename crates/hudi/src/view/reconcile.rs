@@ -47,10 +47,10 @@ impl Reconciler<'_> {
             }
         }
         if self.gatherer.consults_records() {
-            let orphans = self.find_orphans(comparisons).await?;
-            self.require_none_archived(&orphans).await?;
-            for PartitionFile { partition, name } in orphans {
-                comparisons.entry(partition).or_default().set_aside.push((FlawKind::Orphan(name.instant), name));
+            let without_commit = self.find_files_without_commit(comparisons).await?;
+            self.require_none_archived(&without_commit).await?;
+            for PartitionFile { partition, name } in without_commit {
+                comparisons.entry(partition).or_default().set_aside.push((FlawKind::NoCommit(name.instant), name));
             }
         }
         // Without a dismissed file an older one is live again, and that one may be a discrepancy too.
@@ -66,7 +66,7 @@ impl Reconciler<'_> {
     }
 
     /// Finds the files of ours that belong neither to a commit nor to a write that is under way or being rolled back.
-    async fn find_orphans(&mut self, comparisons: &mut Comparisons) -> Result<Vec<PartitionFile>> {
+    async fn find_files_without_commit(&mut self, comparisons: &mut Comparisons) -> Result<Vec<PartitionFile>> {
         let Gatherer { storage, timeline, is_audit, .. } = self.gatherer;
         // What began after the newest commit is nearly always under way, and the ledger notices if it is not.
         let newest = timeline.commits().next_back().map(|commit| commit.time);
@@ -90,7 +90,7 @@ impl Reconciler<'_> {
         // A write's traces go only after it is published or noted as abandoned, so these are read afterwards.
         let latest = Timeline::load(storage, timeline.version()).await?;
         let abandoned = inventory::abandoned_writes(storage).await?;
-        let mut orphans = Vec::new();
+        let mut files = Vec::new();
         for (partition, comparison) in comparisons {
             for name in comparison.uncommitted.iter().filter(|name| unowned.contains(&name.instant)) {
                 if abandoned.contains(&name.instant) {
@@ -101,25 +101,25 @@ impl Reconciler<'_> {
                 } else if !may_be_of_another_action(&latest, name.instant)
                     && storage.head_if_present(&join(partition, name)).await?.is_some()
                 {
-                    orphans.push(PartitionFile { partition: partition.clone(), name: name.clone() });
+                    files.push(PartitionFile { partition: partition.clone(), name: name.clone() });
                 }
             }
         }
-        Ok(orphans)
+        Ok(files)
     }
 
     /// Fails if any of these files is of an archived commit. An archived commit whose file comes back moves the
     /// timeline's start back, and the commits that were archived after it then look lost. Their files are sound, and
     /// must not be named for deletion.
-    async fn require_none_archived(&self, orphans: &[PartitionFile]) -> Result<()> {
+    async fn require_none_archived(&self, files: &[PartitionFile]) -> Result<()> {
         let Gatherer { storage, timeline, .. } = self.gatherer;
-        if orphans.is_empty() {
+        if files.is_empty() {
             return Ok(());
         }
         let Some(first) = timeline.commits().next() else { return Ok(()) };
-        let summary = ArchiveSummary::gather(storage, timeline.version(), &Vec::from_iter(orphans)).await?;
+        let summary = ArchiveSummary::gather(storage, timeline.version(), &Vec::from_iter(files)).await?;
         let is_archived = |name: &FileName| summary.has_commit_of(name) || Some(name.instant) < self.claimed_start;
-        if !orphans.iter().any(|orphan| is_archived(&orphan.name)) {
+        if !files.iter().any(|file| is_archived(&file.name)) {
             return Ok(());
         }
         let is_active = |time: &InstantTime| Some(*time) > summary.last && Some(*time) >= self.claimed_start;

@@ -97,7 +97,7 @@ pub(super) async fn take_inventory(table: &mut Table) -> Result<()> {
 /// partition has a file whose commit is lost.
 pub(super) async fn require_intact(table: &mut Table, mut partitions: BTreeSet<String>) -> Result<()> {
     for (partition, flaw) in table.view().flaws() {
-        if matches!(flaw.kind, FlawKind::Orphan(_)) {
+        if matches!(flaw.kind, FlawKind::NoCommit(_)) {
             partitions.insert(partition.to_owned());
         }
     }

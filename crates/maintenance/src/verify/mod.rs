@@ -123,10 +123,10 @@ fn check_flaws(view: &TableView, audit: &mut Audit) {
     for (_, flaw) in view.flaws() {
         let kind = match flaw.kind {
             FlawKind::NoMetadataFile => FaultKind::MissingFile,
-            FlawKind::Orphan(time) if view.timeline().get(time).is_some() => FaultKind::MissingFile,
+            FlawKind::NoCommit(time) if view.timeline().get(time).is_some() => FaultKind::MissingFile,
             FlawKind::Stray | FlawKind::Unaccounted => FaultKind::StrayFile,
             // The checks of strays and of rows find these.
-            FlawKind::Orphan(_) | FlawKind::Missing | FlawKind::WrongSize { .. } => continue,
+            FlawKind::NoCommit(_) | FlawKind::Missing | FlawKind::WrongSize { .. } => continue,
         };
         audit.found(kind, Error::from(flaw));
     }
@@ -138,7 +138,7 @@ fn check_lost_compaction(timeline: &Timeline, lost: Option<InstantTime>, stored:
         return;
     };
     for path in stored.iter().filter(|path| FileName::of_path(path).is_some_and(|name| name.instant == lost.time)) {
-        audit.found(FaultKind::MissingFile, Error::damaged(path, FlawKind::Orphan(lost.time)));
+        audit.found(FaultKind::MissingFile, Error::damaged(path, FlawKind::NoCommit(lost.time)));
     }
 }
 
