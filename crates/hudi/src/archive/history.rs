@@ -63,6 +63,11 @@ struct Span {
     level: u8,
 }
 
+struct SpannedFile<'a> {
+    span: Span,
+    file: &'a HistoryFile,
+}
+
 impl HistoryFile {
     fn path(&self) -> String {
         format!("{FOLDER}/{}", self.file_name)
@@ -163,10 +168,10 @@ async fn list_manifests(storage: &Storage) -> Result<Manifests> {
 }
 
 impl History<'_> {
-    /// Adds those of the instants that the history lacks. It returns false if another process wrote the next manifest first.
+    /// Adds the instants that the history lacks. It returns false if another process wrote the next manifest first.
     async fn add(&mut self, mut instants: Vec<InstantFiles>) -> Result<bool> {
         let held = self.times_among(&instants).await?;
-        instants.retain(|entry| !held.contains(&entry.instant.time.to_string()));
+        instants.retain(|new| !held.contains(&new.instant.time.to_string()));
         let Some((first, last)) = instants.first().zip(instants.last()) else { return Ok(true) };
         let span = Span { first: first.instant.time, last: last.instant.time, level: 0 };
         let rows = read_contents(self.storage, instants).map(|contents| row(&contents?));
@@ -180,7 +185,7 @@ impl History<'_> {
         let mut times = BTreeSet::new();
         for file in &self.manifests.latest.files {
             let Span { first, last, .. } = file.span()?;
-            if instants.iter().any(|entry| (first..=last).contains(&entry.instant.time)) {
+            if instants.iter().any(|new| (first..=last).contains(&new.instant.time)) {
                 let columns = Arc::new(SCHEMA.project(&[TIME_COLUMN])?);
                 let mut batches = read(self.storage.clone(), file.clone(), columns).await?;
                 while let Some(batch) = batches.try_next().await? {
@@ -193,18 +198,20 @@ impl History<'_> {
 
     /// Merges one run of files of a level, and returns whether it has.
     async fn merge_a_level(&mut self) -> Result<bool> {
-        let mut files: Vec<(Span, HistoryFile)> =
-            self.manifests.latest.files.iter().map(|file| Ok((file.span()?, file.clone()))).collect::<Result<_>>()?;
-        files.sort_by_key(|(span, _)| (span.level, span.first));
-        let can_merge = |run: &&[(Span, HistoryFile)]| {
-            run.iter().all(|(span, _)| span.level == run[0].0.level && span.level < 9)
-                && run.iter().map(|(_, file)| file.file_len).sum::<u64>() <= MAX_MERGED_BYTES
+        let mut files = Vec::new();
+        for file in &self.manifests.latest.files {
+            files.push(SpannedFile { span: file.span()?, file });
+        }
+        files.sort_by_key(|it| (it.span.level, it.span.first));
+        let can_merge = |run: &&[SpannedFile]| {
+            run.iter().all(|it| it.span.level == run[0].span.level && it.span.level < 9)
+                && run.iter().map(|it| it.file.file_len).sum::<u64>() <= MAX_MERGED_BYTES
         };
         let Some(run) = files.windows(FILES_PER_MERGE).find(can_merge) else { return Ok(false) };
 
-        let last = run.iter().map(|(span, _)| span.last).max().unwrap_or(run[0].0.last);
-        let span = Span { first: run[0].0.first, last, level: run[0].0.level + 1 };
-        let inputs: Vec<HistoryFile> = run.iter().map(|(_, file)| file.clone()).collect();
+        let Span { first, last, level } = run[0].span;
+        let span = Span { first, last: run.iter().map(|it| it.span.last).fold(last, Ord::max), level: level + 1 };
+        let inputs: Vec<HistoryFile> = run.iter().map(|it| it.file.clone()).collect();
         let storage = self.storage.clone();
         let parts = stream::iter(inputs.clone()).then(move |file| read(storage.clone(), file, Arc::clone(&SCHEMA)));
         let merged = self.write(span, parts.try_flatten().boxed()).await?;

@@ -141,7 +141,7 @@ struct DecodedSize {
 }
 
 impl DecodedSize {
-    /// Returns a bound that holds for both schemas: the one that a record is decoded in, and the one it is conformed to.
+    /// Returns a bound that holds both for the schema that a record is decoded in and for the one it is conformed to.
     fn of(schemas: [&Schema; 2]) -> Self {
         let mut size = Self { per_row: 0, per_byte: 1 };
         for fields in schemas.map(Schema::fields) {

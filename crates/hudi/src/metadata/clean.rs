@@ -36,17 +36,15 @@ impl CleanPlan {
             let info = |name| json!({"filePath": format!("{location}/{}", join(partition, name)), "isBootstrapBaseFile": false});
             names.iter().map(info).collect()
         });
-        avro::encode(
-            &PLAN,
-            &json!({
-                "earliestInstantToRetain": {"timestamp": self.retain_from, "action": retained.action, "state": "COMPLETED"},
-                "lastCompletedCommitTimestamp": self.last_commit,
-                "policy": POLICY,
-                "filesToBeDeletedPerPartition": {},
-                "filePathsToBeDeletedPerPartition": files,
-                "partitionsToBeDeleted": [],
-            }),
-        )
+        let plan = json!({
+            "earliestInstantToRetain": {"timestamp": self.retain_from, "action": retained.action, "state": "COMPLETED"},
+            "lastCompletedCommitTimestamp": self.last_commit,
+            "policy": POLICY,
+            "filesToBeDeletedPerPartition": {},
+            "filePathsToBeDeletedPerPartition": files,
+            "partitionsToBeDeleted": [],
+        });
+        avro::encode(&PLAN, &plan)
     }
 
     /// Returns whether we wrote the plan. Hudi's schema has more fields than ours.
@@ -100,17 +98,15 @@ impl CleanPlan {
                 "isPartitionDeleted": false,
             })
         });
-        avro::encode(
-            &RESULT,
-            &json!({
-                "startCleanTime": time,
-                "timeTakenInMillis": completed.to_millis() - time.to_millis(),
-                "totalFilesDeleted": self.paths().count(),
-                "earliestCommitToRetain": self.retain_from,
-                "lastCompletedCommitTimestamp": self.last_commit,
-                "partitionMetadata": partitions,
-            }),
-        )
+        let result = json!({
+            "startCleanTime": time,
+            "timeTakenInMillis": completed.to_millis() - time.to_millis(),
+            "totalFilesDeleted": self.paths().count(),
+            "earliestCommitToRetain": self.retain_from,
+            "lastCompletedCommitTimestamp": self.last_commit,
+            "partitionMetadata": partitions,
+        });
+        avro::encode(&RESULT, &result)
     }
 
     /// Yields each file's path within the table.

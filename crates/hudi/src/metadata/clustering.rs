@@ -39,20 +39,18 @@ pub fn encode_clustering_plan(groups: &[ClusteringGroup], sort_by: &[String], lo
     if !sort_by.is_empty() {
         parameters["hoodie.clustering.plan.strategy.sort.columns"] = sort_by.join(",").into();
     }
-    avro::encode(
-        &PLAN,
-        &json!({
-            "operationType": "CLUSTER",
-            "clusteringPlan": {
-                "inputGroups": groups.iter().map(group).collect::<Value>(),
-                "strategy": {
-                    "strategyClassName": "org.apache.hudi.client.clustering.run.strategy.SparkSortAndSizeExecutionStrategy",
-                    "strategyParams": parameters,
-                },
-                "extraMetadata": {},
-                "preserveHoodieMetadata": true,
+    let plan = json!({
+        "operationType": "CLUSTER",
+        "clusteringPlan": {
+            "inputGroups": groups.iter().map(group).collect::<Value>(),
+            "strategy": {
+                "strategyClassName": "org.apache.hudi.client.clustering.run.strategy.SparkSortAndSizeExecutionStrategy",
+                "strategyParams": parameters,
             },
             "extraMetadata": {},
-        }),
-    )
+            "preserveHoodieMetadata": true,
+        },
+        "extraMetadata": {},
+    });
+    avro::encode(&PLAN, &plan)
 }

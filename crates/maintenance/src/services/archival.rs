@@ -114,7 +114,7 @@ async fn execute(table: &mut Table, watermark: Watermark) -> Result<()> {
     tributary_table::require_committable(table).await?;
     let aborted: Vec<InstantTime> = table.ledger().aborted.range(..watermark.before).map(|(time, _)| *time).collect();
     sweep_for_good(table, &aborted).await?;
-    // From here on, only the inventory knows the files of these commits, and any other would look committed.
+    // From here on, only the inventory knows the files of these commits, and any other file would look committed.
     upkeep::take_inventory(table).await?;
     upkeep::require_intact(table, BTreeSet::new()).await?;
     // Somebody may have made a savepoint during the grace period.
