@@ -1,7 +1,5 @@
 //! A snapshot read of a whole table.
 
-use std::sync::Arc;
-
 use arrow::array::RecordBatch;
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use tributary_storage::Storage;
@@ -12,10 +10,11 @@ use crate::metadata::CommitMetadata;
 use crate::properties::Properties;
 use crate::schema::{DELETE_MARKER, Field, TableSchema};
 use crate::slice::Detail;
-use crate::timeline::Timeline;
+use crate::timeline::{Instant, Timeline};
 use crate::view::TableView;
-use crate::{Error, Result, foreign};
+use crate::{Error, Result};
 
+/// The keys of one slice's logs may take this many bytes at a time.
 const MERGE_BUDGET: usize = 192 << 20;
 
 type Rows = BoxStream<'static, Result<RecordBatch>>;
@@ -37,7 +36,7 @@ async fn scan_within(storage: &Storage, columns: Option<&[&str]>, memory_budget:
     if properties.table_type() == TableType::MergeOnRead {
         properties.require_plain_merging()?;
     }
-    foreign::require_readable(&properties)?;
+    properties.require_readable()?;
     let view = TableView::load_whole(storage.clone(), version, Detail::Slices).await?;
     let Some(mut schema) = committed_schema(storage, view.timeline()).await? else {
         return Ok(stream::empty().boxed());
@@ -55,7 +54,7 @@ async fn scan_within(storage: &Storage, columns: Option<&[&str]>, memory_budget:
         schema = TableSchema::from_fields(&schema.fields().iter().filter(is_read).cloned().collect::<Vec<_>>())?;
     }
     let merger = Merger::new(storage.clone(), schema, ordering_fields, memory_budget)
-        .of_another_engine(Arc::new(view.timeline().clone()), key_fields);
+        .for_any_engine(view.timeline(), key_fields);
     let slices = view.file_groups().map(|group| (group.partition.to_owned(), group.slice.clone()));
     let parts = stream::iter(slices.collect::<Vec<_>>()).then(move |(partition, slice)| {
         let merger = merger.clone();
@@ -66,25 +65,9 @@ async fn scan_within(storage: &Storage, columns: Option<&[&str]>, memory_budget:
 
 /// Returns the schema that Hudi's readers use, which is that of the commit which began last.
 pub async fn committed_schema(storage: &Storage, timeline: &Timeline) -> Result<Option<TableSchema>> {
-    let Some(SchemaText { commit_path, avro }) = committed_schema_text(storage, timeline).await? else {
-        return Ok(None);
+    let parse = |instant: &Instant, metadata: &CommitMetadata| {
+        let schema = TableSchema::parse(metadata.record_schema()?);
+        Some(schema.map_err(|error| Error::damaged(instant.path(timeline.version()), error)))
     };
-    TableSchema::parse(&avro).map(Some).map_err(|error| Error::damaged(commit_path, error))
-}
-
-/// A schema as a commit spells it.
-pub(crate) struct SchemaText {
-    commit_path: String,
-    pub(crate) avro: String,
-}
-
-pub(crate) async fn committed_schema_text(storage: &Storage, timeline: &Timeline) -> Result<Option<SchemaText>> {
-    for instant in timeline.commits().rev() {
-        let metadata = CommitMetadata::read(storage, timeline.version(), instant).await?;
-        // Hudi Streamer gives a commit without rows the schema `"null"`.
-        if let Some(schema) = metadata.schema().filter(|schema| schema.trim_start().starts_with('{')) {
-            return Ok(Some(SchemaText { commit_path: instant.path(timeline.version()), avro: schema.to_owned() }));
-        }
-    }
-    Ok(None)
+    CommitMetadata::find_latest(storage, timeline, parse).await?.transpose()
 }

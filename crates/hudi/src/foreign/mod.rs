@@ -9,12 +9,13 @@ use tributary_storage::Storage;
 pub use self::layout::{TIMESTAMP_PREFIXES, is_known_generator, partition_fields};
 use crate::config::{Index, Inherited, TableConfig};
 use crate::file::parent_folders;
-use crate::properties::{META_FIELDS, Properties};
+use crate::metadata::CommitMetadata;
+use crate::properties::Properties;
 use crate::schema::TableSchema;
 use crate::slice::Detail;
-use crate::timeline::Timeline;
+use crate::timeline::{Instant, Timeline};
 use crate::view::TableView;
-use crate::{Error, Result, scan};
+use crate::{Error, Result};
 
 /// The folder of Hudi's metadata table.
 pub const METADATA_TABLE_FOLDER: &str = ".hoodie/metadata";
@@ -33,8 +34,8 @@ impl ForeignTable {
     pub async fn open(storage: &Storage) -> Result<Self> {
         let properties = Properties::require(storage).await?;
         let version = properties.version()?;
-        require_readable(&properties)?;
-        require_writable(&properties)?;
+        properties.require_readable()?;
+        properties.require_writable()?;
         let features = [(".hoodie/.schema", "schema on read"), (".hoodie/.bucket_index", "resizable buckets")];
         for (folder, feature) in features {
             if !storage.list_all(folder).await?.is_empty() {
@@ -57,12 +58,14 @@ impl ForeignTable {
 
     /// Returns its schema, or `None` if it has never been given one.
     pub async fn schema(&self) -> Result<Option<TableSchema>> {
-        let committed = scan::committed_schema_text(&self.storage, self.timeline()).await?.map(|text| text.avro);
+        let schema_of = |_: &Instant, metadata: &CommitMetadata| metadata.record_schema().map(str::to_owned);
+        let committed = CommitMetadata::find_latest(&self.storage, self.timeline(), schema_of).await?;
         let Some(text) = committed.as_deref().or(self.properties.get("hoodie.table.create.schema")) else {
             return Ok(None);
         };
         let schema = TableSchema::parse(text)?;
-        types::require_stored_as_ours(text).map(|()| Some(schema))
+        types::require_stored_as_ours(text)?;
+        Ok(Some(schema))
     }
 
     /// Returns the settings that the table records. It records no index, and its partition fields' formats only
@@ -97,17 +100,10 @@ impl ForeignTable {
         self.view.file_groups().any(|group| !group.slice.logs.is_empty())
     }
 
-    /// Holds `config` to the stored rows: we must give them the keys, paths and buckets that they have. Returns it
-    /// with the spelling of keys that the rows show.
-    pub async fn confirm(&self, config: TableConfig, schema: &TableSchema) -> Result<TableConfig> {
-        let is_partition = |folder: &&str| self.view.partition(folder).is_some_and(|it| it.slices().next().is_some());
-        for (inner, _) in self.view.partitions().filter(|(path, _)| is_partition(path)) {
-            if let Some(outer) = parent_folders(inner).find(is_partition) {
-                return Err(Error::invalid(format!(
-                    "its partition {inner:?} lies in the partition {outer:?}, where only a metadata table finds it"
-                )));
-            }
-        }
+    /// Checks `config` against the stored rows, to which we must give the keys, paths and buckets that they have. It
+    /// returns `config` with the spelling of keys that the rows show.
+    pub async fn confirm(&self, mut config: TableConfig, schema: &TableSchema) -> Result<TableConfig> {
+        self.require_no_nested_partitions()?;
         match &config.index {
             Some(Index::Bucket { buckets, .. }) => rows::require_buckets(&self.view, *buckets)?,
             _ if self.has_buckets() => {
@@ -116,62 +112,23 @@ impl ForeignTable {
             _ => {}
         }
         let samples = rows::sample(&self.storage, &self.view, schema).await?;
-        let mismatch = match rows::compare(&config, schema, &samples) {
-            Ok(()) => return Ok(config),
-            Err(mismatch) => mismatch,
-        };
+        let Err(mismatch) = rows::compare(&config, schema, &samples) else { return Ok(config) };
         // Hudi's releases disagree on whether the complex generator names a lone key field.
-        let flip = |inherited: Inherited| Inherited { names_key_field: !inherited.names_key_field, ..inherited };
-        let respelled = TableConfig { inherited: config.inherited.map(flip), ..config };
-        rows::compare(&respelled, schema, &samples).map(|()| respelled).or(Err(mismatch))
+        if let Some(inherited) = &mut config.inherited {
+            inherited.names_key_field = !inherited.names_key_field;
+        }
+        if rows::compare(&config, schema, &samples).is_ok() { Ok(config) } else { Err(mismatch) }
     }
-}
 
-fn refuse_setting(properties: &Properties, key: &str, why: &str) -> Result<()> {
-    Err(Error::invalid(format!("{key} is {}: {why}", properties.get(key).unwrap_or_default())))
-}
-
-/// Fails at the first of these settings that is true. Each comes with why it is not supported.
-fn require_unset(properties: &Properties, settings: &[(&str, &str)]) -> Result<()> {
-    match settings.iter().find(|(key, _)| properties.is_true(key)) {
-        Some((key, why)) => refuse_setting(properties, key, why),
-        None => Ok(()),
+    fn require_no_nested_partitions(&self) -> Result<()> {
+        let is_partition = |folder: &&str| self.view.partition(folder).is_some_and(|it| it.slices().next().is_some());
+        for (inner, _) in self.view.partitions().filter(|(path, _)| is_partition(path)) {
+            if let Some(outer) = parent_folders(inner).find(is_partition) {
+                return Err(Error::invalid(format!(
+                    "its partition {inner:?} lies in the partition {outer:?}, where only a metadata table finds it"
+                )));
+            }
+        }
+        Ok(())
     }
-}
-
-pub(crate) fn require_readable(properties: &Properties) -> Result<()> {
-    const FORMAT: &str = "hoodie.table.base.file.format";
-    const BOOTSTRAP: &str = "hoodie.bootstrap.base.path";
-    if properties.get(FORMAT).is_some_and(|format| format != "PARQUET") {
-        return refuse_setting(properties, FORMAT, "only Parquet is supported");
-    }
-    if properties.get(BOOTSTRAP).is_some() {
-        return refuse_setting(properties, BOOTSTRAP, "a bootstrapped table keeps its rows elsewhere");
-    }
-    let unsupported = [
-        ("hoodie.table.multiple.base.file.formats.enable", "only Parquet is supported"),
-        ("hoodie.datasource.write.drop.partition.columns", "the files must hold their partition columns"),
-    ];
-    require_unset(properties, &unsupported)
-}
-
-fn require_writable(properties: &Properties) -> Result<()> {
-    properties.require_plain_merging()?;
-    if !properties.has_meta_columns() {
-        return refuse_setting(properties, META_FIELDS, "rows must have their keys and commit times stored");
-    }
-    let folders = [
-        ("hoodie.timeline.path", "timeline"),
-        ("hoodie.timeline.history.path", "history"),
-        ("hoodie.table.format", "native"),
-    ];
-    if let Some((key, usual)) = folders.iter().find(|(key, usual)| properties.get(key).is_some_and(|it| it != *usual)) {
-        return refuse_setting(properties, key, &format!("only {usual} is supported"));
-    }
-    let unsupported = [
-        ("hoodie.table.cdc.enabled", "our commits write no change files"),
-        ("hoodie.partition.metafile.use.base.format", "only the text form of partition metadata is supported"),
-        ("hoodie.datasource.write.slash.separated.date.partitioning", "use a date format with slashes instead"),
-    ];
-    require_unset(properties, &unsupported)
 }

@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
+use arrow::datatypes::{DataType, FieldRef};
 use serde_json::{Value, json};
 
-use super::types::{Stored, decimal_size};
+use super::types::decimal_size;
 use super::{Field, Type};
 
 const TOP_RECORD: &str = "tributary.table_record";
@@ -16,14 +17,16 @@ pub(super) fn declared(fields: &[Field]) -> String {
     json!({"type": "record", "name": TOP_RECORD, "fields": writer.fields(fields)}).to_string()
 }
 
+/// Writes a declared schema. Avro defines a named type once, and refers to it by name afterwards.
 struct DeclaredWriter<'a> {
+    /// The named types that are defined so far.
     defined: HashMap<String, &'a Type>,
 }
 
 impl<'a> DeclaredWriter<'a> {
     fn fields(&mut self, fields: &'a [Field]) -> Value {
         let entries = fields.iter().map(|field| {
-            let mut entry = json!({"name": field.name, "type": self.with_null(field)});
+            let mut entry = json!({"name": field.name, "type": self.type_with_null(field)});
             if let Some(default) = &field.default {
                 entry["default"] = Value::clone(default);
             }
@@ -35,8 +38,8 @@ impl<'a> DeclaredWriter<'a> {
         entries.collect()
     }
 
-    fn with_null(&mut self, field: &'a Field) -> Value {
-        let ty = self.bare(field);
+    fn type_with_null(&mut self, field: &'a Field) -> Value {
+        let ty = self.type_without_null(field);
         if !field.nullable {
             return ty;
         }
@@ -46,8 +49,9 @@ impl<'a> DeclaredWriter<'a> {
         Value::Array(branches)
     }
 
-    fn bare(&mut self, field: &'a Field) -> Value {
-        let Some(name) = &field.type_name else { return self.body(&field.ty) };
+    /// Writes a field's type. A named type is defined at its first use.
+    fn type_without_null(&mut self, field: &'a Field) -> Value {
+        let Some(name) = &field.type_name else { return self.unnamed_type(&field.ty) };
         let mut name = name.to_string();
         // Two uses of one named type differ once only one of them has evolved.
         while let Some(&defined) = self.defined.get(&name) {
@@ -57,7 +61,7 @@ impl<'a> DeclaredWriter<'a> {
             name.push('_');
         }
         self.defined.insert(name.clone(), &field.ty);
-        let mut definition = self.body(&field.ty);
+        let mut definition = self.unnamed_type(&field.ty);
         let fixed_size = match field.ty {
             Type::Decimal { precision, .. } => Some(decimal_size(precision)),
             Type::Uuid => Some(16),
@@ -77,7 +81,7 @@ impl<'a> DeclaredWriter<'a> {
         definition
     }
 
-    fn body(&mut self, ty: &'a Type) -> Value {
+    fn unnamed_type(&mut self, ty: &'a Type) -> Value {
         match ty {
             Type::Boolean | Type::Int | Type::Long | Type::Float | Type::Double | Type::String | Type::Bytes => {
                 json!(ty.avro_base())
@@ -90,16 +94,16 @@ impl<'a> DeclaredWriter<'a> {
             }
             Type::Enum(symbols) => json!({"type": "enum", "symbols": symbols[..]}),
             Type::Fixed(size) => json!({"type": "fixed", "size": size}),
-            Type::List(element) => json!({"type": "array", "items": self.with_null(element)}),
-            Type::Map(value) => json!({"type": "map", "values": self.with_null(value)}),
+            Type::List(element) => json!({"type": "array", "items": self.type_with_null(element)}),
+            Type::Map(value) => json!({"type": "map", "values": self.type_with_null(value)}),
             Type::Record(fields) => json!({"type": "record", "fields": self.fields(fields)}),
-            Type::Union(members) => members.iter().map(|member| self.bare(member)).collect(),
+            Type::Union(members) => members.iter().map(|member| self.type_without_null(member)).collect(),
         }
     }
 }
 
 /// Writes the stored types under Spark's names, without which Hudi 0.15 refuses to upsert.
-pub(super) fn stored(fields: &[Field], table_name: &str) -> String {
+pub(super) fn stored(fields: &[FieldRef], table_name: &str) -> String {
     let table = sanitized(table_name);
     stored_record(fields, &format!("{table}_record"), &format!("hoodie.{table}")).to_string()
 }
@@ -117,11 +121,11 @@ fn sanitized(table_name: &str) -> String {
     name
 }
 
-fn stored_record(fields: &[Field], name: &str, namespace: &str) -> Value {
+fn stored_record(fields: &[FieldRef], name: &str, namespace: &str) -> Value {
     let full_name = format!("{namespace}.{name}");
     let entries = fields.iter().map(|field| {
-        let mut entry = json!({"name": field.name, "type": stored_type(field, &field.name, &full_name)});
-        if field.nullable {
+        let mut entry = json!({"name": field.name(), "type": stored_type(field, field.name(), &full_name)});
+        if field.is_nullable() {
             entry["default"] = Value::Null;
         }
         entry
@@ -129,26 +133,29 @@ fn stored_record(fields: &[Field], name: &str, namespace: &str) -> Value {
     json!({"type": "record", "name": name, "namespace": namespace, "fields": entries.collect::<Value>()})
 }
 
-/// `name` is that of the nearest record field: lists and maps add nothing to names.
-fn stored_type(field: &Field, name: &str, namespace: &str) -> Value {
-    let ty = match field.ty.stored() {
-        Stored::Boolean => json!("boolean"),
-        Stored::Int => json!("int"),
-        Stored::Long => json!("long"),
-        Stored::Float => json!("float"),
-        Stored::Double => json!("double"),
-        Stored::String => json!("string"),
-        Stored::Bytes => json!("bytes"),
-        Stored::Decimal { precision, scale } => json!({
+/// Writes a field's stored type. `name` is that of the nearest record field, since lists and maps add nothing to names.
+fn stored_type(field: &FieldRef, name: &str, namespace: &str) -> Value {
+    let ty = match field.data_type() {
+        DataType::Boolean => json!("boolean"),
+        DataType::Int32 => json!("int"),
+        DataType::Int64 => json!("long"),
+        DataType::Float32 => json!("float"),
+        DataType::Float64 => json!("double"),
+        DataType::Utf8 => json!("string"),
+        DataType::Binary => json!("bytes"),
+        &DataType::Decimal128(precision, scale) => json!({
             "type": "fixed", "name": "fixed", "namespace": format!("{namespace}.{name}"),
             "size": decimal_size(precision), "logicalType": "decimal", "precision": precision, "scale": scale,
         }),
-        Stored::Date => json!({"type": "int", "logicalType": "date"}),
-        Stored::Micros { local: false } => json!({"type": "long", "logicalType": "timestamp-micros"}),
-        Stored::Micros { local: true } => json!({"type": "long", "logicalType": "local-timestamp-micros"}),
-        Stored::List(element) => json!({"type": "array", "items": stored_type(element, name, namespace)}),
-        Stored::Map(value) => json!({"type": "map", "values": stored_type(value, name, namespace)}),
-        Stored::Struct(fields) => stored_record(fields, name, namespace),
+        DataType::Date32 => json!({"type": "int", "logicalType": "date"}),
+        DataType::Timestamp(_, Some(_)) => json!({"type": "long", "logicalType": "timestamp-micros"}),
+        DataType::Timestamp(_, None) => json!({"type": "long", "logicalType": "local-timestamp-micros"}),
+        DataType::List(element) => json!({"type": "array", "items": stored_type(element, name, namespace)}),
+        DataType::Map(entry, _) if let DataType::Struct(key_and_value) = entry.data_type() => {
+            json!({"type": "map", "values": stored_type(&key_and_value[1], name, namespace)})
+        }
+        DataType::Struct(fields) => stored_record(fields, name, namespace),
+        other => unreachable!("no declared type is stored as {other}"),
     };
-    if field.nullable { json!(["null", ty]) } else { ty }
+    if field.is_nullable() { json!(["null", ty]) } else { ty }
 }

@@ -2,8 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
+use arrow::datatypes::DataType;
+
 use super::members::earlier_version;
-use super::types::Stored;
 use super::{Field, Type, child_path, field_error};
 use crate::Result;
 
@@ -31,6 +32,7 @@ pub(super) fn merge_fields(current: &[Field], proposed: &[Field], parent: &str) 
     Ok(merged)
 }
 
+/// Returns the `current` field with what `proposed` adds or widens, or says why it cannot change so.
 fn merge(current: &Field, proposed: &Field, path: &str, top_level: bool) -> Result<Field> {
     if proposed.nullable && !current.nullable {
         return Err(field_error(path, "is required in the table, and cannot become nullable"));
@@ -60,7 +62,8 @@ fn merge(current: &Field, proposed: &Field, path: &str, top_level: bool) -> Resu
     Ok(Field { ty, default, aliases, type_aliases, ..current.clone() })
 }
 
-/// A stored member keeps its position whatever the order of `proposed`, and new members follow.
+/// Merges the members of a union. A stored member keeps its position whatever the order of `proposed`, and new members
+/// follow.
 fn merge_members(current: &[Field], proposed: &[Field], path: &str) -> Result<Vec<Field>> {
     let mut merged = current.to_vec();
     for (position, member) in proposed.iter().enumerate() {
@@ -92,28 +95,38 @@ pub(super) fn cover_fields(ours: &[Field], stored: &[Field], parent: &str) -> Re
     }
 }
 
+/// Fails unless values that were written as `stored` fit in `ours`.
 fn cover(ours: &Field, stored: &Field, path: &str) -> Result<()> {
     if stored.nullable && !ours.nullable {
         return Err(field_error(path, "is nullable in the table, but required in the schema"));
     }
-    match (ours.ty.stored(), stored.ty.stored()) {
-        (Stored::Struct(ours), Stored::Struct(theirs)) => cover_fields(ours, theirs, path),
-        (Stored::List(ours), Stored::List(theirs)) | (Stored::Map(ours), Stored::Map(theirs)) => {
-            cover(ours, theirs, path)
+    match (&ours.ty, &stored.ty) {
+        (Type::Record(ours) | Type::Union(ours), Type::Record(theirs) | Type::Union(theirs)) => {
+            cover_fields(ours, theirs, path)
         }
-        (Stored::Long, Stored::Int) | (Stored::Double, Stored::Float) => Ok(()),
-        (ours, theirs) if ours == theirs => Ok(()),
-        _ => Err(field_error(path, format!("is {} in the table, but {} in the schema", stored.ty, ours.ty))),
+        (Type::List(ours), Type::List(theirs)) | (Type::Map(ours), Type::Map(theirs)) => cover(ours, theirs, path),
+        (ours, theirs) => match (ours.arrow(), theirs.arrow()) {
+            (DataType::Int64, DataType::Int32) | (DataType::Float64, DataType::Float32) => Ok(()),
+            (ours, theirs) if ours == theirs => Ok(()),
+            _ => Err(field_error(path, format!("is {theirs} in the table, but {ours} in the schema"))),
+        },
     }
 }
 
 /// Returns `ours`, with the fields, nullability and wider types that another engine has given the stored schema.
 pub(super) fn absorb_fields(ours: &[Field], stored: &[Field]) -> Vec<Field> {
-    let (known, theirs) = (by_name(ours), by_name(stored));
-    let kept =
-        ours.iter().map(|field| theirs.get(field.name.as_str()).map_or_else(|| field.clone(), |it| absorb(field, it)));
-    let added = stored.iter().filter(|field| !known.contains_key(field.name.as_str()));
-    kept.chain(added.map(|field| Field { nullable: true, ..field.clone() })).collect()
+    let mut unmatched = by_name(stored);
+    let mut grown = Vec::new();
+    for field in ours {
+        grown.push(match unmatched.remove(field.name.as_str()) {
+            Some(theirs) => absorb(field, theirs),
+            None => field.clone(),
+        });
+    }
+    for added in stored.iter().filter(|field| unmatched.contains_key(field.name.as_str())) {
+        grown.push(Field { nullable: true, ..added.clone() });
+    }
+    grown
 }
 
 fn absorb(ours: &Field, stored: &Field) -> Field {

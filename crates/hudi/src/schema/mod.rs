@@ -20,10 +20,10 @@ use std::fmt;
 use std::sync::Arc;
 
 use ::parquet::schema::types::SchemaDescriptor;
-use arrow::datatypes::{Schema, SchemaRef};
+use arrow::datatypes::{Fields, Schema, SchemaRef};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-pub use self::conform::conform;
+pub(crate) use self::conform::{conform, find_stored_field};
 pub use self::members::{member_named, only_member};
 pub(crate) use self::types::decimal_size;
 pub use self::types::{Field, GENERATED_NAMESPACE, TimeUnit, Type};
@@ -48,8 +48,10 @@ const MAX_SCHEMA_BYTES: usize = 1 << 20;
 #[derive(Clone)]
 pub struct TableSchema(Arc<Forms>);
 
+/// The forms of one schema, which are all made when it is parsed.
 struct Forms {
     fields: Vec<Field>,
+    /// The canonical Avro JSON of the fields.
     declared: String,
     arrow: SchemaRef,
     arrow_with_meta: SchemaRef,
@@ -63,8 +65,9 @@ impl TableSchema {
         let declared = avro_out::declared(&fields);
         // What is serialised must parse again.
         check_size(&declared)?;
-        let arrow = arrow_schema(&fields);
-        let arrow_with_meta = arrow_schema(&with_meta_columns(&fields));
+        let arrow = Arc::new(Schema::new(fields.iter().map(Field::arrow).collect::<Fields>()));
+        let meta = META_COLUMNS.map(|name| Arc::new(Field::new(name, Type::String, true).arrow()));
+        let arrow_with_meta = Arc::new(Schema::new([&meta[..], arrow.fields()].concat()));
         Ok(Self(Arc::new(Forms { fields, declared, arrow, arrow_with_meta })))
     }
 
@@ -101,16 +104,13 @@ impl TableSchema {
     /// Returns the Parquet form of [`Self::arrow_with_meta`]. Java corrupts or refuses the `parquet` crate's default
     /// forms.
     pub fn parquet_with_meta(&self) -> Result<SchemaDescriptor> {
-        parquet::descriptor(&with_meta_columns(self.fields())).map_err(Error::encoding)
+        parquet::descriptor(self.0.arrow_with_meta.fields()).map_err(Error::encoding)
     }
 
     /// Returns the Avro JSON for commits and log headers: stored types, under the names that Spark would give them.
     pub fn stored_avro(&self, table_name: &str, with_meta: bool) -> String {
-        if with_meta {
-            avro_out::stored(&with_meta_columns(self.fields()), table_name)
-        } else {
-            avro_out::stored(self.fields(), table_name)
-        }
+        let columns = if with_meta { &self.0.arrow_with_meta } else { &self.0.arrow };
+        avro_out::stored(columns.fields(), table_name)
     }
 
     /// Appends the string columns that the table's partition fields derive, unless they are there already.
@@ -121,10 +121,8 @@ impl TableSchema {
                 None => fields.push(Field::new(&partition.field, Type::String, true)),
                 Some(field) if field.ty == Type::String && field.nullable => {}
                 Some(field) => {
-                    return Err(field_error(
-                        &field.name,
-                        "is derived for partitioning, so leave it out of the schema or make it a nullable string",
-                    ));
+                    let why = "is derived for partitioning, so leave it out of the schema or make it a nullable string";
+                    return Err(field_error(&field.name, why));
                 }
             }
         }
@@ -139,7 +137,8 @@ impl TableSchema {
     /// Returns this schema, grown to cover the one that another engine has committed.
     pub fn absorb(&self, stored: &Self) -> Result<Self> {
         let grown = Self::from_fields(&evolve::absorb_fields(self.fields(), stored.fields()))?;
-        grown.covers(stored).map(|()| grown)
+        grown.covers(stored)?;
+        Ok(grown)
     }
 
     /// Checks that rows written under `stored`, by any engine, fit in this schema.
@@ -155,19 +154,13 @@ fn check_size(avro_json: &str) -> Result<()> {
     Ok(())
 }
 
-fn with_meta_columns(fields: &[Field]) -> Vec<Field> {
-    META_COLUMNS.iter().map(|name| Field::new(name, Type::String, true)).chain(fields.iter().cloned()).collect()
-}
-
-fn arrow_schema(fields: &[Field]) -> SchemaRef {
-    Arc::new(Schema::new(fields.iter().map(Field::arrow).collect::<Vec<_>>()))
-}
-
-fn child_path(parent: &str, name: &str) -> String {
+/// Joins a name to the dotted path or namespace of its parent, which is empty at the top.
+pub(crate) fn child_path(parent: &str, name: &str) -> String {
     if parent.is_empty() { name.to_owned() } else { format!("{parent}.{name}") }
 }
 
-/// `problem` continues the sentence that the field's name begins.
+/// Refuses the field at `path`, or the whole schema if that is empty. `problem` continues the sentence that the field's
+/// name begins.
 fn field_error(path: &str, problem: impl fmt::Display) -> Error {
     if path.is_empty() {
         Error::invalid(format!("the schema {problem}"))
