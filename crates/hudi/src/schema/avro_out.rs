@@ -2,10 +2,9 @@
 
 use std::collections::HashMap;
 
-use arrow::datatypes::{DataType, FieldRef};
 use serde_json::{Value, json};
 
-use super::types::decimal_size;
+use super::types::{Stored, decimal_size};
 use super::{Field, Type};
 
 const TOP_RECORD: &str = "tributary.table_record";
@@ -103,7 +102,7 @@ impl<'a> DeclaredWriter<'a> {
 }
 
 /// Writes the stored types under Spark's names, without which Hudi 0.15 refuses to upsert.
-pub(super) fn stored(fields: &[FieldRef], table_name: &str) -> String {
+pub(super) fn stored(fields: &[Field], table_name: &str) -> String {
     let table = sanitized(table_name);
     stored_record(fields, &format!("{table}_record"), &format!("hoodie.{table}")).to_string()
 }
@@ -121,11 +120,11 @@ fn sanitized(table_name: &str) -> String {
     name
 }
 
-fn stored_record(fields: &[FieldRef], name: &str, namespace: &str) -> Value {
+fn stored_record(fields: &[Field], name: &str, namespace: &str) -> Value {
     let full_name = format!("{namespace}.{name}");
     let entries = fields.iter().map(|field| {
-        let mut entry = json!({"name": field.name(), "type": stored_type(field, field.name(), &full_name)});
-        if field.is_nullable() {
+        let mut entry = json!({"name": field.name, "type": stored_type(field, &field.name, &full_name)});
+        if field.nullable {
             entry["default"] = Value::Null;
         }
         entry
@@ -134,28 +133,25 @@ fn stored_record(fields: &[FieldRef], name: &str, namespace: &str) -> Value {
 }
 
 /// Writes a field's stored type. `name` is that of the nearest record field, since lists and maps add nothing to names.
-fn stored_type(field: &FieldRef, name: &str, namespace: &str) -> Value {
-    let ty = match field.data_type() {
-        DataType::Boolean => json!("boolean"),
-        DataType::Int32 => json!("int"),
-        DataType::Int64 => json!("long"),
-        DataType::Float32 => json!("float"),
-        DataType::Float64 => json!("double"),
-        DataType::Utf8 => json!("string"),
-        DataType::Binary => json!("bytes"),
-        &DataType::Decimal128(precision, scale) => json!({
+fn stored_type(field: &Field, name: &str, namespace: &str) -> Value {
+    let ty = match field.ty.stored() {
+        Stored::Boolean => json!("boolean"),
+        Stored::Int => json!("int"),
+        Stored::Long => json!("long"),
+        Stored::Float => json!("float"),
+        Stored::Double => json!("double"),
+        Stored::String => json!("string"),
+        Stored::Bytes => json!("bytes"),
+        Stored::Decimal { precision, scale } => json!({
             "type": "fixed", "name": "fixed", "namespace": format!("{namespace}.{name}"),
             "size": decimal_size(precision), "logicalType": "decimal", "precision": precision, "scale": scale,
         }),
-        DataType::Date32 => json!({"type": "int", "logicalType": "date"}),
-        DataType::Timestamp(_, Some(_)) => json!({"type": "long", "logicalType": "timestamp-micros"}),
-        DataType::Timestamp(_, None) => json!({"type": "long", "logicalType": "local-timestamp-micros"}),
-        DataType::List(element) => json!({"type": "array", "items": stored_type(element, name, namespace)}),
-        DataType::Map(entry, _) if let DataType::Struct(key_and_value) = entry.data_type() => {
-            json!({"type": "map", "values": stored_type(&key_and_value[1], name, namespace)})
-        }
-        DataType::Struct(fields) => stored_record(fields, name, namespace),
-        other => unreachable!("no declared type is stored as {other}"),
+        Stored::Date => json!({"type": "int", "logicalType": "date"}),
+        Stored::Micros { local: false } => json!({"type": "long", "logicalType": "timestamp-micros"}),
+        Stored::Micros { local: true } => json!({"type": "long", "logicalType": "local-timestamp-micros"}),
+        Stored::List(element) => json!({"type": "array", "items": stored_type(element, name, namespace)}),
+        Stored::Map(value) => json!({"type": "map", "values": stored_type(value, name, namespace)}),
+        Stored::Struct(fields) => stored_record(fields, name, namespace),
     };
-    if field.is_nullable() { json!(["null", ty]) } else { ty }
+    if field.nullable { json!(["null", ty]) } else { ty }
 }

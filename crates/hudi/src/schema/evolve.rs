@@ -2,9 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use arrow::datatypes::DataType;
-
 use super::members::earlier_version;
+use super::types::Stored;
 use super::{Field, Type, child_path, field_error};
 use crate::Result;
 
@@ -100,16 +99,14 @@ fn cover(ours: &Field, stored: &Field, path: &str) -> Result<()> {
     if stored.nullable && !ours.nullable {
         return Err(field_error(path, "is nullable in the table, but required in the schema"));
     }
-    match (&ours.ty, &stored.ty) {
-        (Type::Record(ours) | Type::Union(ours), Type::Record(theirs) | Type::Union(theirs)) => {
-            cover_fields(ours, theirs, path)
+    match (ours.ty.stored(), stored.ty.stored()) {
+        (Stored::Struct(ours), Stored::Struct(theirs)) => cover_fields(ours, theirs, path),
+        (Stored::List(ours), Stored::List(theirs)) | (Stored::Map(ours), Stored::Map(theirs)) => {
+            cover(ours, theirs, path)
         }
-        (Type::List(ours), Type::List(theirs)) | (Type::Map(ours), Type::Map(theirs)) => cover(ours, theirs, path),
-        (ours, theirs) => match (ours.arrow(), theirs.arrow()) {
-            (DataType::Int64, DataType::Int32) | (DataType::Float64, DataType::Float32) => Ok(()),
-            (ours, theirs) if ours == theirs => Ok(()),
-            _ => Err(field_error(path, format!("is {theirs} in the table, but {ours} in the schema"))),
-        },
+        (Stored::Long, Stored::Int) | (Stored::Double, Stored::Float) => Ok(()),
+        (ours, theirs) if ours == theirs => Ok(()),
+        _ => Err(field_error(path, format!("is {} in the table, but {} in the schema", stored.ty, ours.ty))),
     }
 }
 

@@ -20,7 +20,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use ::parquet::schema::types::SchemaDescriptor;
-use arrow::datatypes::{Fields, Schema, SchemaRef};
+use arrow::datatypes::{Schema, SchemaRef};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 pub(crate) use self::conform::{conform, find_stored_field};
@@ -65,9 +65,8 @@ impl TableSchema {
         let declared = avro_out::declared(&fields);
         // What is serialised must parse again.
         check_size(&declared)?;
-        let arrow = Arc::new(Schema::new(fields.iter().map(Field::arrow).collect::<Fields>()));
-        let meta = META_COLUMNS.map(|name| Arc::new(Field::new(name, Type::String, true).arrow()));
-        let arrow_with_meta = Arc::new(Schema::new([&meta[..], arrow.fields()].concat()));
+        let arrow = arrow_schema(&fields);
+        let arrow_with_meta = arrow_schema(&with_meta_columns(&fields));
         Ok(Self(Arc::new(Forms { fields, declared, arrow, arrow_with_meta })))
     }
 
@@ -104,13 +103,16 @@ impl TableSchema {
     /// Returns the Parquet form of [`Self::arrow_with_meta`]. Java corrupts or refuses the `parquet` crate's default
     /// forms.
     pub fn parquet_with_meta(&self) -> Result<SchemaDescriptor> {
-        parquet::descriptor(self.0.arrow_with_meta.fields()).map_err(Error::encoding)
+        parquet::descriptor(&with_meta_columns(self.fields())).map_err(Error::encoding)
     }
 
     /// Returns the Avro JSON for commits and log headers: stored types, under the names that Spark would give them.
     pub fn stored_avro(&self, table_name: &str, with_meta: bool) -> String {
-        let columns = if with_meta { &self.0.arrow_with_meta } else { &self.0.arrow };
-        avro_out::stored(columns.fields(), table_name)
+        if with_meta {
+            avro_out::stored(&with_meta_columns(self.fields()), table_name)
+        } else {
+            avro_out::stored(self.fields(), table_name)
+        }
     }
 
     /// Appends the string columns that the table's partition fields derive, unless they are there already.
@@ -152,6 +154,14 @@ fn check_size(avro_json: &str) -> Result<()> {
         return Err(Error::invalid("the schema is larger than the limit of 1 MiB"));
     }
     Ok(())
+}
+
+fn with_meta_columns(fields: &[Field]) -> Vec<Field> {
+    META_COLUMNS.iter().map(|name| Field::new(name, Type::String, true)).chain(fields.iter().cloned()).collect()
+}
+
+fn arrow_schema(fields: &[Field]) -> SchemaRef {
+    Arc::new(Schema::new(fields.iter().map(Field::arrow).collect::<Vec<_>>()))
 }
 
 /// Joins a name to the dotted path or namespace of its parent, which is empty at the top.

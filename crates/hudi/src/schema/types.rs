@@ -90,6 +90,24 @@ pub enum TimeUnit {
     Nanos,
 }
 
+/// A type that every Hudi release can read and rewrite.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Stored<'a> {
+    Boolean,
+    Int,
+    Long,
+    Float,
+    Double,
+    String,
+    Bytes,
+    Decimal { precision: u8, scale: u8 },
+    Date,
+    Micros { local: bool },
+    List(&'a Field),
+    Map(&'a Field),
+    Struct(&'a [Field]),
+}
+
 impl Field {
     /// Makes a field without aliases, a default or a type name.
     pub fn new(name: &str, ty: Type, nullable: bool) -> Self {
@@ -130,28 +148,46 @@ impl Type {
         }
     }
 
-    /// Returns the Arrow type of the stored values. It is always one that every Hudi release can read and rewrite, and
-    /// the stored Avro and Parquet schemas follow from it.
+    /// Returns the Arrow type of the stored values.
     pub fn arrow(&self) -> DataType {
-        match self {
-            Self::Boolean => DataType::Boolean,
-            Self::Int | Self::Time(TimeUnit::Millis) => DataType::Int32,
-            Self::Long | Self::Time(_) | Self::Timestamp { unit: TimeUnit::Nanos, .. } => DataType::Int64,
-            Self::Float => DataType::Float32,
-            Self::Double => DataType::Float64,
-            Self::String | Self::Uuid | Self::Enum(_) => DataType::Utf8,
-            Self::Bytes | Self::Fixed(_) => DataType::Binary,
-            &Self::Decimal { precision, scale } => DataType::Decimal128(precision, scale.cast_signed()),
-            Self::Date => DataType::Date32,
-            &Self::Timestamp { local, .. } => {
+        match self.stored() {
+            Stored::Boolean => DataType::Boolean,
+            Stored::Int => DataType::Int32,
+            Stored::Long => DataType::Int64,
+            Stored::Float => DataType::Float32,
+            Stored::Double => DataType::Float64,
+            Stored::String => DataType::Utf8,
+            Stored::Bytes => DataType::Binary,
+            Stored::Decimal { precision, scale } => DataType::Decimal128(precision, scale.cast_signed()),
+            Stored::Date => DataType::Date32,
+            Stored::Micros { local } => {
                 DataType::Timestamp(datatypes::TimeUnit::Microsecond, (!local).then(|| "UTC".into()))
             }
-            Self::List(element) => DataType::List(Arc::new(element.arrow())),
-            Self::Map(value) => {
+            Stored::List(element) => DataType::List(Arc::new(element.arrow())),
+            Stored::Map(value) => {
                 let entry = vec![datatypes::Field::new("key", DataType::Utf8, false), value.arrow()];
                 DataType::Map(Arc::new(datatypes::Field::new_struct("key_value", entry, false)), false)
             }
-            Self::Record(fields) | Self::Union(fields) => DataType::Struct(fields.iter().map(Field::arrow).collect()),
+            Stored::Struct(fields) => DataType::Struct(fields.iter().map(Field::arrow).collect()),
+        }
+    }
+
+    /// Returns the type that its values are stored as.
+    pub(super) fn stored(&self) -> Stored<'_> {
+        match self {
+            Self::Boolean => Stored::Boolean,
+            Self::Int | Self::Time(TimeUnit::Millis) => Stored::Int,
+            Self::Long | Self::Time(_) | Self::Timestamp { unit: TimeUnit::Nanos, .. } => Stored::Long,
+            Self::Float => Stored::Float,
+            Self::Double => Stored::Double,
+            Self::String | Self::Uuid | Self::Enum(_) => Stored::String,
+            Self::Bytes | Self::Fixed(_) => Stored::Bytes,
+            &Self::Decimal { precision, scale } => Stored::Decimal { precision, scale },
+            Self::Date => Stored::Date,
+            &Self::Timestamp { local, .. } => Stored::Micros { local },
+            Self::List(element) => Stored::List(element),
+            Self::Map(value) => Stored::Map(value),
+            Self::Record(fields) | Self::Union(fields) => Stored::Struct(fields),
         }
     }
 
