@@ -59,10 +59,3 @@ pub struct GlueCatalog {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub endpoint: Option<String>,
 }
-
-impl HiveCatalog {
-    /// Returns the `HOST:PORT` of the URI, whose form the rules check.
-    pub fn address(&self) -> Option<&str> {
-        self.uri.strip_prefix("thrift://")
-    }
-}

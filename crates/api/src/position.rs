@@ -109,10 +109,3 @@ impl Position {
         essence(self) == essence(other)
     }
 }
-
-impl Reset {
-    /// Tells whether the reset may move backwards on an append table.
-    pub fn allows_duplicates(&self) -> bool {
-        self.allow_duplicates == Some(true)
-    }
-}

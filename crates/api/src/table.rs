@@ -261,7 +261,7 @@ pub struct PartitionPath {
 }
 
 /// How an upsert finds the row of a key.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Index {
     /// Simple looks keys up, and is CopyOnWrite's default. Bucket hashes them, and is MergeOnRead's. Fixed.
@@ -391,24 +391,6 @@ impl HudiTableSpec {
         };
         let chosen = self.index.as_ref().and_then(|index| index.index_type);
         (self.write_mode() == WriteMode::Upsert).then_some(chosen.unwrap_or(default))
-    }
-
-    /// Tells whether a key is unique across partitions.
-    pub fn index_is_global(&self) -> bool {
-        self.index.as_ref().is_some_and(|index| index.scope == Some(IndexScope::Global))
-    }
-
-    /// Returns the number of buckets in a partition, if the spec gives one.
-    pub fn buckets(&self) -> Option<u32> {
-        self.index.as_ref()?.buckets
-    }
-
-    /// Returns the columns that a bucket index hashes.
-    pub fn hash_fields(&self) -> &[String] {
-        match &self.index {
-            Some(index) if !index.hash_fields.is_empty() => &index.hash_fields,
-            _ => &self.record_key,
-        }
     }
 
     /// Tells whether partition folders are named `field=value`.

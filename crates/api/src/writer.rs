@@ -155,10 +155,9 @@ pub struct KafkaSource {
 }
 
 /// What a writer does when Kafka no longer has the records at its checkpoint.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[allow(missing_docs)]
 pub enum OnDataLoss {
-    #[default]
     Stop,
     Skip,
 }
@@ -199,19 +198,9 @@ impl StreamWriterSpec {
         self.source.kafka.as_ref().and_then(|kafka| kafka.group_id.clone()).unwrap_or_else(default)
     }
 
-    /// Returns what the writer does about records that Kafka has lost.
-    pub fn on_data_loss(&self) -> OnDataLoss {
-        self.source.kafka.as_ref().and_then(|kafka| kafka.on_data_loss).unwrap_or_default()
-    }
-
     /// Returns the topics that are listed by name. A pattern or a files source has none.
     pub fn topics(&self) -> &[String] {
         self.source.kafka.as_ref().map_or(&[], |kafka| &kafka.topics)
-    }
-
-    /// Tells whether commits carry this writer's offsets for Hudi Streamer.
-    pub fn writes_streamer_checkpoint(&self) -> bool {
-        self.streamer_checkpoint == Some(StreamerCheckpoint::Write)
     }
 
     /// Returns every folder that the writer names, beside the table's.

@@ -1,12 +1,12 @@
 //! The command line. Doc comments are its help.
 
-use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use tributary_api::{Position, SECRETS_DIR, STATUS_PORT, STORAGE_SECRET_DIR};
+use tributary_api::Position;
+use tributary_runtime::pod::Pod;
 
 use crate::kubectl::Kubectl;
 
@@ -64,7 +64,7 @@ pub enum Command {
     /// Show the records that a writer set aside: reason, offset and bytes
     DeadLetters {
         #[command(flatten)]
-        writer: Writer,
+        writer: WriterArguments,
         /// Only those of this last while, such as 90m
         #[arg(long, value_name = "DURATION", value_parser = duration)]
         since: Option<Duration>,
@@ -157,9 +157,9 @@ pub enum Command {
     /// Run the Kubernetes controllers (the chart starts this)
     Operator(tributary_operator::Options),
     /// Run a table's keeper (the operator starts this)
-    Keeper(PodArguments),
+    Keeper(Pod),
     /// Run one replica of a writer (the operator starts this)
-    Worker(PodArguments),
+    Worker(Pod),
     /// Start an embedded broker, print its address, and produce `TOPIC<TAB>VALUE` lines from standard input
     #[command(hide = true)]
     DemoBroker {
@@ -224,7 +224,7 @@ pub struct Switch {
 #[derive(Args)]
 pub struct ResetArguments {
     #[command(flatten)]
-    pub writer: Writer,
+    pub writer: WriterArguments,
     /// earliest, latest, streamer, an RFC 3339 time, group:NAME, connect-files:LOCATION, or topic,0:120,1:98
     #[arg(long, value_name = "POSITION", value_parser = crate::position::parse)]
     pub to: Position,
@@ -237,7 +237,7 @@ pub struct ResetArguments {
 }
 
 #[derive(Args)]
-pub struct Writer {
+pub struct WriterArguments {
     /// A StreamWriter's name
     #[arg(value_name = "WRITER")]
     pub name: String,
@@ -251,22 +251,6 @@ pub struct Writer {
 
 fn duration(text: &str) -> Result<Duration, &'static str> {
     tributary_api::parse_duration(text).ok_or("it is not a duration such as 90m or 1h30m")
-}
-
-#[derive(Args)]
-pub struct PodArguments {
-    /// The configuration that the operator wrote
-    #[arg(long, value_name = "FILE")]
-    pub config: PathBuf,
-    /// The storage Secret, one file for each key
-    #[arg(long, value_name = "FOLDER", default_value = STORAGE_SECRET_DIR)]
-    pub secret_folder: PathBuf,
-    /// A writer's Secrets, one folder for each
-    #[arg(long, value_name = "FOLDER", default_value = SECRETS_DIR)]
-    pub source_secrets: PathBuf,
-    /// Where to serve the report
-    #[arg(long, value_name = "ADDRESS", default_value_t = (Ipv4Addr::UNSPECIFIED, STATUS_PORT).into())]
-    pub listen: SocketAddr,
 }
 
 #[cfg(test)]

@@ -47,12 +47,12 @@ pub(crate) fn check(spec: &HudiTableSpec) -> Result<()> {
 
 fn client(catalog: &api::Catalog, stores: &Stores) -> Result<Box<dyn Catalog>> {
     let Some(glue) = &catalog.glue else {
-        let address = catalog.hive.as_ref().and_then(api::HiveCatalog::address);
+        let address = catalog.hive.as_ref().and_then(|hive| hive.uri.strip_prefix("thrift://"));
         let address = address.ok_or_else(|| invalid("a catalog needs hive.uri or glue"))?;
         return Ok(Box::new(HiveMetastore { address: address.into() }));
     };
     let endpoint = glue_endpoint(glue)?;
-    let (http, credentials) = stores.table_config().aws_client(&endpoint)?;
+    let (http, credentials) = stores.table_config.aws_client(&endpoint)?;
     Ok(Box::new(Glue { http, endpoint, region: glue.region.clone(), catalog_id: glue.catalog_id.clone(), credentials }))
 }
 

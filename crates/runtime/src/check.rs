@@ -5,11 +5,10 @@ use tributary_base::{Problem, Reason, Result};
 use tributary_ledger::Definition;
 use tributary_source::kafka::TopicPattern;
 use tributary_storage::config::SecretKeys;
-use tributary_table::read_ledger;
+use tributary_table::{examine, read_ledger};
 use tributary_writer::preview;
 pub use tributary_writer::preview::Sample;
 
-use crate::Subject;
 use crate::config::{self, Name, invalid};
 use crate::manifests::Manifests;
 use crate::security::Secrets;
@@ -68,35 +67,27 @@ fn check_writer(
     {
         TopicPattern::new(pattern)?;
     }
+    let mut spec = spec.clone();
     // The registry's client would want its Secrets.
-    let spec = &StreamWriterSpec { format: offline(spec), ..spec.clone() };
-    let config = Writer { name, spec, table, stores, secrets: &Secrets::default() }.worker(0, 1)?;
-    definition.map_or(Ok(()), |definition| preview::check(&config, definition))
-}
-
-fn offline(spec: &StreamWriterSpec) -> tributary_api::Format {
-    let mut format = spec.format.clone();
-    if let Some(registry) = &mut format.schema_registry {
+    if let Some(registry) = &mut spec.format.schema_registry {
         registry.username = None;
         registry.password = None;
         registry.tls = None;
     }
-    format
+    let (name, table, stores) = (name.clone(), table.clone(), stores.clone());
+    let config = Writer { name, spec, table, stores, secrets: Secrets::default() }.worker(0, 1)?;
+    definition.map_or(Ok(()), |definition| preview::check(&config, definition))
 }
 
 async fn try_out(manifests: &Manifests, name: &Name, count: usize) -> Result<Sample> {
-    let subject = Subject::in_files(manifests, Some(&name.namespace), &name.name)?;
-    let writer = subject.writer();
-    if writer.spec.source.files.is_some() {
+    let writer = manifests.writer(name)?;
+    if writer.reads_files() {
         return Err(invalid("--sample reads only Kafka, since a files source numbers its files in the table"));
     }
     let (config, table) = (writer.worker(0, 1)?, writer.stores.table()?);
     let stored = match (read_ledger(&table).await?, &config.table.adoption) {
         (Some(ledger), _) => Some(ledger.definition.clone()),
-        (None, Some(adoption)) => {
-            let host = tributary_base::Host::system(crate::process_name());
-            Some(tributary_table::examine(&table, &config.table, adoption, &host).await?.definition)
-        }
+        (None, Some(adoption)) => Some(examine(&table, &config.table, adoption, &crate::host()).await?.definition),
         (None, None) => None,
     };
     preview::sample(&config, &*writer.source()?, stored, count).await

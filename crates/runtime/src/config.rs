@@ -65,12 +65,13 @@ pub(crate) fn hudi_name(name: &str) -> String {
 }
 
 fn table(name: &str, spec: &api::HudiTableSpec) -> Result<TableConfig> {
+    let chosen = spec.index.clone().unwrap_or_default();
     let index = match spec.index_type() {
         None => None,
-        Some(api::IndexType::Simple) => Some(Index::Simple { global: spec.index_is_global() }),
+        Some(api::IndexType::Simple) => Some(Index::Simple { global: chosen.scope == Some(api::IndexScope::Global) }),
         Some(api::IndexType::Bucket) => Some(Index::Bucket {
-            buckets: spec.buckets().ok_or_else(|| invalid("a Bucket index needs index.buckets"))?,
-            hash_fields: spec.hash_fields().to_vec(),
+            buckets: chosen.buckets.ok_or_else(|| invalid("a Bucket index needs index.buckets"))?,
+            hash_fields: if chosen.hash_fields.is_empty() { spec.record_key.clone() } else { chosen.hash_fields },
         }),
     };
     Ok(TableConfig {

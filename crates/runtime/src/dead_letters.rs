@@ -5,18 +5,17 @@ pub use tributary_decode::Letter;
 use tributary_table::require_ledger;
 use tributary_writer::dead_letters::DeadLetterStore;
 
-use crate::Subject;
 use crate::config::invalid;
+use crate::writers::Writer;
 
 /// Visits each commit's letters, oldest first, with its time in milliseconds since the epoch. They are those in
 /// `location`, or in the one that the writer has now.
 pub async fn visit<E: From<tributary_base::Problem>>(
-    subject: &Subject,
+    writer: &Writer,
     location: Option<&str>,
     since_millis: i64,
     mut visit: impl FnMut(i64, Vec<Letter>) -> Result<(), E>,
 ) -> Result<(), E> {
-    let writer = subject.writer();
     let no_location = || invalid(format!("StreamWriter {} has no badRecords.location", writer.name.name));
     let current = writer.spec.bad_records.as_ref().and_then(|policy| policy.location.as_deref());
     let location = location.or(current).ok_or_else(no_location)?;
@@ -25,7 +24,7 @@ pub async fn visit<E: From<tributary_base::Problem>>(
         Err(problem) if problem.reason == Reason::TableNotReady => return Ok(()),
         ledger => ledger?,
     };
-    let store = DeadLetterStore::new(&folder, &table, writer.spec.writer_id(&writer.name.name));
+    let store = DeadLetterStore::new(&folder, &table, writer.id());
     for (instant, path, size) in store.files().await? {
         if ledger.moment_of(instant) >= since_millis {
             visit(ledger.moment_of(instant), store.read(&path, size).await?)?;

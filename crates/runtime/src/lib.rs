@@ -27,15 +27,20 @@ pub mod reset;
 mod security;
 pub mod standalone;
 mod stores;
-mod subject;
 mod verify;
 mod writers;
 
-pub use subject::Subject;
+use tributary_base::Host;
 pub use verify::verify;
+pub use writers::Writer;
+
+/// Returns the machine's clock and randomness, under this process's own name.
+pub fn host() -> Host {
+    Host::system(process_name())
+}
 
 /// Returns a name that tells this process from others, where no pod's name does.
-pub fn process_name() -> String {
+fn process_name() -> String {
     let host = std::env::var("HOSTNAME").or_else(|_| std::fs::read_to_string("/etc/hostname"));
     format!("{}-{}", host.as_deref().map_or("process", str::trim), std::process::id())
 }

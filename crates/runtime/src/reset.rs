@@ -2,14 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 use tributary_api as api;
-use tributary_base::{Host, Result};
+use tributary_base::Result;
 use tributary_ledger::Move;
 pub use tributary_source::Renumbered;
 use tributary_source::{Kind, Resolver};
 use tributary_table::{read_checkpoints, require_ledger};
 
-use crate::Subject;
 use crate::config::invalid;
+use crate::writers::Writer;
 
 /// What a reset would do. A pod prints it as JSON for the command that asked.
 #[derive(Serialize, Deserialize)]
@@ -26,18 +26,10 @@ pub struct Preview {
     pub reset: api::Reset,
 }
 
-/// The reset that a user asks about.
-pub struct Request {
-    /// Where to move the checkpoint.
-    pub to: api::Position,
-    /// Whether it may move backwards on an append table.
-    pub allow_duplicates: bool,
-}
-
-/// Resolves the request against the source and the checkpoint, and refuses it as the writer would.
-pub async fn preview(subject: &Subject, Request { to, allow_duplicates }: Request) -> Result<Preview> {
-    let writer = subject.writer();
-    let (table, id) = (writer.stores.table()?, writer.spec.writer_id(&writer.name.name));
+/// Resolves a reset to the position `to` against the source and the checkpoint, and refuses it as the writer would.
+/// With `allow_duplicates` it may move backwards on an append table.
+pub async fn preview(writer: &Writer, to: api::Position, allow_duplicates: bool) -> Result<Preview> {
+    let (table, id) = (writer.stores.table()?, writer.id());
     let layout = require_ledger(&table).await?.definition.config.kind().layout;
     let checkpoint = read_checkpoints(&table).await?.remove(id);
     let checkpoint = checkpoint.ok_or_else(|| invalid(format!("{id} has no checkpoint yet: set startFrom instead")))?;
@@ -48,7 +40,7 @@ pub async fn preview(subject: &Subject, Request { to, allow_duplicates }: Reques
 
     let source = writer.source()?;
     let state = source.describe().await?;
-    let now_millis = Host::system("").clock.now_millis();
+    let now_millis = chrono::Utc::now().timestamp_millis();
     let resolver =
         Resolver { source: &*source, state: &state, table: &table, folders: &writer.folder_opener(), now_millis };
     let moves = resolver.preview_reset(&writer.reset(&reset)?, &checkpoint.position, layout).await?;

@@ -12,7 +12,7 @@ use tributary_storage::config::SecretKeys;
 use crate::config::invalid;
 
 /// Those of a writer's Secrets that exist, by name.
-#[derive(Default, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 pub(crate) struct Secrets(BTreeMap<String, SecretKeys>);
 
 impl Secrets {

@@ -22,7 +22,6 @@ use crate::catalogs;
 use crate::config::{self, Name};
 use crate::manifests::Manifests;
 use crate::problems::{self, HasProblem};
-use crate::writers::Writer;
 
 /// How long a run that is to end waits on a problem that should pass by itself.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -33,13 +32,13 @@ const STOP_LIMIT: Duration = Duration::from_secs(5);
 /// finished or failed. Each problem that it returns names its resource.
 pub async fn run(manifests: &Manifests, until_caught_up: bool, shutdown: &CancellationToken) -> Vec<Problem> {
     let memory = crate::memory::of_all(crate::memory::limit(), manifests.tables.values(), manifests.writers.values());
-    let shared = Shared { memory, file_memory: FileMemory::new(memory.service_bytes) };
+    let shared = Shared { memory, file_memory: FileMemory::new(memory.service_bytes), until_caught_up };
     // Everything is built before anything starts, so that a mistake in one table touches no other.
-    let tables =
-        manifests.tables.iter().map(|(name, spec)| Table::new(manifests, name, spec, &shared, until_caught_up));
+    let tables = manifests.tables.iter().map(|(name, spec)| Table::new(manifests, name, spec, &shared));
     match tables.collect::<Result<Vec<_>>>() {
         Ok(tables) => {
-            let mut problems = join_all(tables.into_iter().map(|table| table.run(shutdown))).await.concat();
+            let runs = tables.into_iter().map(|table| table.run(until_caught_up, shutdown));
+            let mut problems = join_all(runs).await.concat();
             // The shards of one writer often fail alike.
             problems.dedup();
             problems
@@ -52,6 +51,7 @@ pub async fn run(manifests: &Manifests, until_caught_up: bool, shutdown: &Cancel
 struct Shared {
     memory: Memory,
     file_memory: FileMemory,
+    until_caught_up: bool,
 }
 
 /// One table's keeper and workers, which are built but not started.
@@ -61,7 +61,6 @@ struct Table {
     keeper: Keeper,
     catalogs: Arc<CatalogSync>,
     workers: Vec<LabelledWorker>,
-    until_caught_up: bool,
     /// Whether a worker can give the table its schema.
     has_schema_source: bool,
 }
@@ -88,25 +87,19 @@ impl Shared {
 }
 
 impl Table {
-    fn new(
-        manifests: &Manifests,
-        name: &Name,
-        spec: &HudiTableSpec,
-        shared: &Shared,
-        until_caught_up: bool,
-    ) -> Result<Self> {
+    fn new(manifests: &Manifests, name: &Name, spec: &HudiTableSpec, shared: &Shared) -> Result<Self> {
         let label = manifests.label("HudiTable", name);
-        let stores = manifests.stores(name, spec).map_err(|problem| about(&label, problem))?;
-        let storage = stores.table().map_err(|problem| about(&label, problem))?;
+        let about_table = |problem| about(&label, problem);
+        let stores = manifests.stores(name, spec).map_err(about_table)?;
+        let storage = stores.table().map_err(about_table)?;
         let lock: Arc<dyn Lock> = Arc::new(ProcessLock::default());
+
         let mut policy = config::policy(spec)?;
         policy.memory_budget = policy.memory_budget.min(shared.memory.service_bytes);
-        let keeper = config::table_spec(name, spec).map_err(|problem| about(&label, problem))?;
+        let keeper = config::table_spec(name, spec).map_err(about_table)?;
         let keeper = Keeper::new(keeper, storage.clone(), Arc::clone(&lock), shared.host("keeper")).with_policy(policy);
+        let catalogs = catalogs::sync(&name.name, spec, &stores, shared.host("keeper")).map_err(about_table)?.into();
 
-        let catalogs = catalogs::sync(&name.name, spec, &stores, shared.host("keeper"))
-            .map_err(|problem| about(&label, problem))?
-            .into();
         let mut workers = Vec::new();
         let mut has_schema_source = false;
         for (writer_name, writer) in manifests.writers_of(name) {
@@ -117,24 +110,24 @@ impl Table {
                 continue;
             }
             has_schema_source |= writer.format.brings_schema();
-            let secrets = &manifests.secrets_of(writer_name, writer);
-            let writer = Writer { name: writer_name, spec: writer, table: spec, stores: &stores, secrets };
-            let source = writer.source_within(shared.memory).map_err(|problem| about(&label, problem))?;
+            let about_writer = |problem| about(&label, problem);
+            let writer = manifests.writer(writer_name).map_err(about_writer)?;
+            let source = writer.source_within(shared.memory).map_err(about_writer)?;
             for shard in 0..shards {
-                let mut config = writer.worker(shard, shards).map_err(|problem| about(&label, problem))?;
-                config.until_caught_up = until_caught_up;
+                let mut config = writer.worker(shard, shards).map_err(about_writer)?;
+                config.until_caught_up = shared.until_caught_up;
                 config.memory = shared.memory;
                 let host = shared.host(&format!("{}-{shard}", writer_name.name));
                 let worker = Worker::new(config, source.clone(), storage.clone(), Arc::clone(&lock), host);
                 workers.push(LabelledWorker { label: label.clone(), worker });
             }
         }
-        Ok(Self { label, storage, keeper, catalogs, workers, until_caught_up, has_schema_source })
+        Ok(Self { label, storage, keeper, catalogs, workers, has_schema_source })
     }
 
     /// Starts the keeper, then the workers once the table is usable, and stops the keeper after them.
-    async fn run(self, shutdown: &CancellationToken) -> Vec<Problem> {
-        let Self { label, storage, keeper, catalogs, workers, until_caught_up, has_schema_source } = self;
+    async fn run(self, until_caught_up: bool, shutdown: &CancellationToken) -> Vec<Problem> {
+        let Self { label, storage, keeper, catalogs, workers, has_schema_source } = self;
         let mut status = keeper.status();
         let stop_keeper = CancellationToken::new();
         let _logger = problems::log_changes(label.clone(), status.clone());

@@ -1,5 +1,6 @@
 //! From a `HudiTable`'s spec to its store, and to the other folders that its writers use.
 
+use tokio::sync::watch;
 use tributary_api as api;
 use tributary_base::Result;
 use tributary_storage::Storage;
@@ -10,7 +11,7 @@ use crate::config::invalid;
 /// A table's store, and the settings with which its writers reach other folders.
 #[derive(Clone, PartialEq)]
 pub(crate) struct Stores {
-    table: StoreConfig,
+    pub table_config: StoreConfig,
     location: Location,
     settings: StoreSettings,
     rotations: Option<Rotations>,
@@ -25,35 +26,29 @@ impl Stores {
             Some(keys) => Some(Credentials::Keys(keys?)),
             None => spec.uses_ambient_credentials().then_some(Credentials::Ambient),
         };
-        let storage = spec.storage.as_ref();
-        let settings = StoreSettings {
-            endpoint: storage.and_then(|storage| storage.endpoint.clone()),
-            region: storage.and_then(|storage| storage.region.clone()),
-            kms_key_id: storage.and_then(|storage| storage.kms_key_id.clone()),
-            credentials,
-        };
-        Ok(Self { table: StoreConfig::new(location.clone(), settings.clone())?, location, settings, rotations: None })
+        let api::Storage { endpoint, region, kms_key_id, .. } = spec.storage.clone().unwrap_or_default();
+        let settings = StoreSettings { endpoint, region, kms_key_id, credentials };
+        let table_config = StoreConfig::new(location.clone(), settings.clone())?;
+        Ok(Self { table_config, location, settings, rotations: None })
     }
 
     pub(crate) fn table(&self) -> Result<Storage> {
-        self.open(&self.table)
+        self.open(&self.table_config)
     }
 
     pub(crate) fn credentials(&self) -> Option<Credentials> {
         self.settings.credentials.clone()
     }
 
-    /// Returns the same stores, which take up new credentials while they are open.
-    pub(crate) fn following(&self, rotations: Rotations) -> Self {
-        Self { rotations: Some(rotations), ..self.clone() }
+    /// Makes the stores that are opened from now on take up each credential that is sent on the returned channel.
+    pub(crate) fn follow_rotations(&mut self) -> watch::Sender<Option<Credentials>> {
+        let (sender, receiver) = watch::channel(self.credentials());
+        self.rotations = Some(Rotations(receiver));
+        sender
     }
 
     fn open(&self, store: &StoreConfig) -> Result<Storage> {
         self.rotations.as_ref().map_or_else(|| store.open(), |rotations| store.open_rotating(rotations))
-    }
-
-    pub(crate) fn table_config(&self) -> &StoreConfig {
-        &self.table
     }
 
     /// Opens a folder outside the table, with the table's settings. `field` names the location in errors.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tributary_api as api;
-use tributary_base::{Host, Memory, Result};
+use tributary_base::{Memory, Result};
 use tributary_ledger::Partition;
 use tributary_source::files::{FileFormat, FileSettings, FileSource};
 use tributary_source::kafka::{KafkaSettings, KafkaSource, TopicPattern};
@@ -16,40 +16,52 @@ use crate::records;
 use crate::security::Secrets;
 use crate::stores::Stores;
 
-/// A writer, with all that it takes from its table.
-pub(crate) struct Writer<'a> {
-    pub name: &'a Name,
-    pub spec: &'a api::StreamWriterSpec,
-    pub table: &'a api::HudiTableSpec,
-    pub stores: &'a Stores,
-    pub secrets: &'a Secrets,
+/// A writer, with all that is needed to reach its table and its source.
+pub struct Writer {
+    pub(crate) name: Name,
+    pub(crate) spec: api::StreamWriterSpec,
+    pub(crate) table: api::HudiTableSpec,
+    pub(crate) stores: Stores,
+    pub(crate) secrets: Secrets,
 }
 
-impl Writer<'_> {
+impl Writer {
+    /// Tells whether the writer's source is a folder of files.
+    pub fn reads_files(&self) -> bool {
+        self.spec.source.files.is_some()
+    }
+
+    /// Returns the name of the writer's checkpoint.
+    pub(crate) fn id(&self) -> &str {
+        self.spec.writer_id(&self.name.name)
+    }
+
     /// Configures a worker that runs for ever and takes its writer id from nobody. The caller may change either.
     pub(crate) fn worker(&self, shard: u32, shards: u32) -> Result<WorkerConfig> {
-        let Self { name, spec, table, .. } = *self;
+        let Self { name, spec, table, stores, secrets } = self;
         spec.validate().map_err(invalid)?;
         if shard >= shards {
             return Err(invalid(format!("there is no shard {shard} among {shards}")));
         }
+        let writes_for_streamer = spec.streamer_checkpoint == Some(api::StreamerCheckpoint::Write);
+        let on_data_loss = spec.source.kafka.as_ref().and_then(|kafka| kafka.on_data_loss);
         Ok(WorkerConfig {
             table: table_spec(&name.sibling(&spec.table_ref.name), table)?,
-            writer_id: spec.writer_id(&name.name).into(),
+            writer_id: self.id().into(),
             owner: name.to_string(),
             take_over: false,
             shard,
             shards,
             column_group: spec.column_group.clone(),
-            records: records::settings(spec, table, self.secrets)?,
-            dead_letters: records::dead_letters(spec, self.stores)?,
+            records: records::settings(spec, table, secrets)?,
+            dead_letters: records::dead_letters(spec, stores)?,
             folders: self.folder_opener(),
             start_from: spec.start_from.as_ref().map(|at| self.position(at)).transpose()?,
             stop_at: spec.stop_at.as_ref().map(|at| self.position(at)).transpose()?,
             is_atomic: spec.is_atomic(),
             reset: spec.reset.as_ref().map(|reset| self.reset(reset)).transpose()?,
-            streamer_topic: if spec.writes_streamer_checkpoint() { spec.topics().first().cloned() } else { None },
-            skip_lost_offsets: spec.on_data_loss() == api::OnDataLoss::Skip,
+            streamer_topic: if writes_for_streamer { spec.topics().first().cloned() } else { None },
+            skip_lost_offsets: on_data_loss == Some(api::OnDataLoss::Skip),
             commit_interval: spec.commit_interval().map_err(invalid)?,
             max_batch_bytes: spec.commit_max_bytes().map_err(invalid)?.try_into().map_err(invalid)?,
             memory: crate::memory::of_worker(spec),
@@ -66,11 +78,8 @@ impl Writer<'_> {
     }
 
     pub(crate) fn reset(&self, reset: &api::Reset) -> Result<Reset> {
-        Ok(Reset {
-            sequence: reset.sequence,
-            to: self.position(&reset.to)?,
-            allow_duplicates: reset.allows_duplicates(),
-        })
+        let allow_duplicates = reset.allow_duplicates == Some(true);
+        Ok(Reset { sequence: reset.sequence, to: self.position(&reset.to)?, allow_duplicates })
     }
 
     fn position(&self, position: &api::Position) -> Result<Seek> {
@@ -97,12 +106,12 @@ impl Writer<'_> {
 
     /// Makes the writer's source, which connects to nothing until it is used.
     pub(crate) fn source(&self) -> Result<Arc<dyn Source>> {
-        self.source_within(crate::memory::of_worker(self.spec))
+        self.source_within(crate::memory::of_worker(&self.spec))
     }
 
     /// Makes the source of workers that share their process.
     pub(crate) fn source_within(&self, memory: Memory) -> Result<Arc<dyn Source>> {
-        let Self { name, spec, stores, .. } = *self;
+        let Self { name, spec, table, stores, secrets } = self;
         match (&spec.source.kafka, &spec.source.files) {
             (Some(kafka), _) => Ok(Arc::new(KafkaSource::new(KafkaSettings {
                 bootstrap_servers: kafka.bootstrap_servers.clone(),
@@ -110,10 +119,10 @@ impl Writer<'_> {
                 group_id: spec.group_id(&name.namespace, &name.name),
                 config: prefetch(memory).into_iter().chain(kafka.config.clone()).collect(),
                 topic_pattern: kafka.topic_pattern.as_deref().map(TopicPattern::new).transpose()?,
-                tls: kafka.tls.as_ref().map(|tls| self.secrets.tls(tls)).transpose()?,
-                sasl: kafka.sasl.as_ref().map(|sasl| self.secrets.sasl(sasl)).transpose()?,
+                tls: kafka.tls.as_ref().map(|tls| secrets.tls(tls)).transpose()?,
+                sasl: kafka.sasl.as_ref().map(|sasl| secrets.sasl(sasl)).transpose()?,
                 reads_keys_and_headers: spec.dead_letter_location().is_some()
-                    || records::without_registry(spec, self.table)?.reads_keys_or_headers(),
+                    || records::without_registry(spec, table)?.reads_keys_or_headers(),
             })?)),
             (None, Some(files)) => {
                 let is_parquet = spec.format.format_type == api::FormatType::Parquet;
@@ -122,10 +131,10 @@ impl Writer<'_> {
                     pattern: files.pattern.clone().unwrap_or_else(|| "**".into()),
                     format: if is_parquet { FileFormat::Parquet } else { FileFormat::JsonLines },
                     table: stores.table()?,
-                    writer_id: spec.writer_id(&name.name).into(),
+                    writer_id: self.id().into(),
                     memory,
                 };
-                Ok(Arc::new(FileSource::new(settings, Host::system(crate::process_name()))?))
+                Ok(Arc::new(FileSource::new(settings, crate::host())?))
             }
             (None, None) => Err(invalid("the writer has no source")),
         }
@@ -156,9 +165,7 @@ mod tests {
         let table = serde_yaml::from_str(&format!("{{location: 'file:///data/trips', {table}}}")).unwrap();
         let stores = Stores::of(&table, |_| unreachable!()).unwrap();
         let name = Name { namespace: "sales".into(), name: "web".into() };
-        Writer { name: &name, spec: &spec, table: &table, stores: &stores, secrets: &Secrets::default() }
-            .worker(1, 2)
-            .unwrap()
+        Writer { name, spec, table, stores, secrets: Secrets::default() }.worker(1, 2).unwrap()
     }
 
     #[test]

@@ -10,7 +10,7 @@ use chrono::{DateTime, SecondsFormat, Utc};
 use serde_json::{Value, json};
 use tributary_runtime::dead_letters::{Letter, visit};
 
-use crate::arguments::{Format, Writer};
+use crate::arguments::{Format, WriterArguments};
 use crate::kubectl::Kubectl;
 use crate::output;
 
@@ -18,19 +18,19 @@ use crate::output;
 const SHOWN_BYTES: usize = 60;
 
 pub async fn execute(
-    writer: &Writer,
+    arguments: &WriterArguments,
     since: Option<Duration>,
     location: Option<&str>,
     kubectl: &Kubectl,
     format: Format,
 ) -> Result<()> {
-    let Some(subject) = super::subject(writer, kubectl)? else {
-        return kubectl.repeat_for_writer(&writer.name, Stdio::inherit()).map(drop);
+    let Some(writer) = super::find_writer(arguments, kubectl)? else {
+        return kubectl.repeat_for_writer(&arguments.name, Stdio::inherit()).map(drop);
     };
     let since = since.map_or(i64::MIN, |since| Utc::now().timestamp_millis() - since.as_millis() as i64);
-    let position = if subject.reads_files() { position_in_file } else { position };
+    let position = if writer.reads_files() { position_in_file } else { position };
     let mut rows = Vec::new();
-    let shown = visit(&subject, location, since, |millis, letters| {
+    let shown = visit(&writer, location, since, |millis, letters| {
         let time =
             DateTime::from_timestamp_millis(millis).unwrap_or_default().to_rfc3339_opts(SecondsFormat::Secs, true);
         for letter in letters {

@@ -4,7 +4,6 @@ use std::io::{self, IsTerminal};
 
 use anyhow::{Result, bail, ensure};
 use serde_json::json;
-use tributary_base::Host;
 use tributary_storage::Storage;
 
 use crate::arguments::Format;
@@ -13,7 +12,7 @@ use crate::output;
 
 pub async fn here(storage: Storage, writer_id: &str, is_sure: bool, format: Format) -> Result<()> {
     confirm(writer_id, is_sure)?;
-    let host = Host::system(tributary_runtime::process_name());
+    let host = tributary_runtime::host();
     super::require_done(tributary_maintenance::forget(storage, writer_id, host).await?)?;
     match format {
         Format::Text => Ok(output::print(&format!("Forgot the checkpoint of {writer_id}\n"))?),

@@ -3,7 +3,6 @@
 use anyhow::{Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
-use tributary_base::Host;
 use tributary_ledger::Service;
 use tributary_maintenance::{Services, Trigger};
 use tributary_storage::Storage;
@@ -20,7 +19,7 @@ pub async fn maintain(table: &Table, task: Task, format: Format) -> Result<()> {
         Task::Sync => return sync(table, format).await,
     };
     let storage = super::open(table).await?;
-    let mut services = Services::by_hand(storage, Host::system(tributary_runtime::process_name())).await?;
+    let mut services = Services::by_hand(storage, tributary_runtime::host()).await?;
     let bar = progress_bar(if service == Service::Archival { "grace period".into() } else { service.to_string() })?;
     services.on_progress(showing(bar.clone()));
     let count = services.run(service, Trigger::Now).await.and_then(super::require_done);
@@ -76,8 +75,7 @@ pub async fn verify(storage: &Storage, format: Format) -> Result<()> {
 }
 
 pub async fn write_off(storage: &Storage, is_applied: bool, format: Format) -> Result<()> {
-    let paths =
-        tributary_maintenance::write_off(storage, is_applied, Host::system(tributary_runtime::process_name())).await?;
+    let paths = tributary_maintenance::write_off(storage, is_applied, tributary_runtime::host()).await?;
     let summary = match (paths.len(), is_applied) {
         (0, _) => "Nothing that was committed is missing".to_owned(),
         (count, true) => format!("Wrote off {count} missing files or commits"),

@@ -22,12 +22,12 @@ use tokio_util::sync::CancellationToken;
 use tributary_base::{Problem, Reason};
 use tributary_ledger::{LEDGER_PATH, Outcome};
 use tributary_runtime::manifests::Manifests;
-use tributary_runtime::pod::{Pod, Role};
-use tributary_runtime::{Subject, standalone};
+use tributary_runtime::pod::{self, Role};
+use tributary_runtime::{Writer, standalone};
 use tributary_storage::Storage;
 use tributary_storage::config::{Location, StoreConfig, StoreSettings};
 
-use crate::arguments::{Access, Arguments, Command, PodArguments, Table, Writer};
+use crate::arguments::{Access, Arguments, Command, Table, WriterArguments};
 use crate::kubectl::{self, Kubectl};
 
 pub async fn execute(Arguments { command, output: format, kubectl }: Arguments) -> Result<()> {
@@ -70,8 +70,8 @@ pub async fn execute(Arguments { command, output: format, kubectl }: Arguments) 
             import::print(&storage, props.as_deref(), timeline_time_zone.as_deref(), format).await
         }
         Command::Operator(options) => Ok(tributary_operator::run(options, shutdown_signal()?).await?),
-        Command::Keeper(arguments) => pod(Role::Keeper, arguments).await,
-        Command::Worker(arguments) => pod(Role::Worker, arguments).await,
+        Command::Keeper(pod) => Ok(pod.run(Role::Keeper, &shutdown_signal()?).await?),
+        Command::Worker(pod) => Ok(pod.run(Role::Worker, &shutdown_signal()?).await?),
         Command::DemoBroker { topics, partitions } => demo_broker::serve(topics, partitions, &shutdown_signal()?).await,
     }
 }
@@ -87,12 +87,6 @@ async fn run(files: &[PathBuf], until_caught_up: bool) -> Result<()> {
         bail!("Interrupted: stopped by a signal before catching up");
     }
     Ok(())
-}
-
-async fn pod(role: Role, arguments: PodArguments) -> Result<()> {
-    let PodArguments { config, secret_folder, source_secrets, listen } = arguments;
-    let pod = Pod { role, config_file: config, secret_folder, source_secrets, address: listen };
-    Ok(pod.run(&shutdown_signal()?).await?)
 }
 
 /// Returns the `HudiTable` that a command names, where it names no location. A table's folder of that name is meant
@@ -114,14 +108,14 @@ fn table_on_cluster<'a>(command: &'a Command, kubectl: &Kubectl) -> Option<&'a s
 
 /// Finds the writer that a command is about. It returns `None` for a writer on the cluster, which only its pods can
 /// reach.
-fn subject(Writer { name, files, in_pod }: &Writer, kubectl: &Kubectl) -> Result<Option<Subject>> {
+fn find_writer(WriterArguments { name, files, in_pod }: &WriterArguments, kubectl: &Kubectl) -> Result<Option<Writer>> {
     if *in_pod {
-        return Ok(Some(Subject::in_pod(serde_json::from_reader(std::io::stdin())?)?));
+        return Ok(Some(pod::own_writer(serde_json::from_reader(std::io::stdin())?)?));
     }
     if files.is_empty() {
         return Ok(None);
     }
-    Ok(Some(Subject::in_files(&Manifests::load(files)?, kubectl.namespace.as_deref(), name)?))
+    Ok(Some(Manifests::load(files)?.choose_writer(kubectl.namespace.as_deref(), name)?))
 }
 
 /// Opens a location with the caller's own credentials.
@@ -135,7 +129,7 @@ fn open_location(location: &str, access: Access) -> Result<Storage> {
 
 /// Opens a table's store, and refuses one that holds no table.
 async fn open(Table { table, access }: &Table) -> Result<Storage> {
-    let storage = if access.in_pod { tributary_runtime::pod::own_table()? } else { open_location(table, *access)? };
+    let storage = if access.in_pod { pod::own_table()? } else { open_location(table, *access)? };
     if storage.get_if_present(".hoodie/hoodie.properties").await.map_err(Problem::from)?.is_none() {
         // A missing bucket looks like a missing file, until it is listed.
         let listing = storage.list_folder(".hoodie").await.map_err(Problem::from)?;

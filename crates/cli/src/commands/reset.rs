@@ -5,7 +5,7 @@ use std::process::Stdio;
 use anyhow::Result;
 use serde_json::json;
 use tributary_ledger::Move;
-use tributary_runtime::reset::{Preview, Renumbered, Request, preview};
+use tributary_runtime::reset::{Preview, Renumbered, preview};
 use tributary_source::Kind;
 
 use crate::arguments::{Format, ResetArguments};
@@ -14,8 +14,8 @@ use crate::output;
 
 pub async fn execute(arguments: ResetArguments, kubectl: &Kubectl, format: Format) -> Result<()> {
     let ResetArguments { writer, to, allow_duplicates, apply } = arguments;
-    let preview = match super::subject(&writer, kubectl)? {
-        Some(subject) => preview(&subject, Request { to, allow_duplicates }).await?,
+    let preview = match super::find_writer(&writer, kubectl)? {
+        Some(found) => preview(&found, to, allow_duplicates).await?,
         None => serde_json::from_slice(&kubectl.repeat_for_writer(&writer.name, Stdio::piped())?)?,
     };
     if writer.in_pod {

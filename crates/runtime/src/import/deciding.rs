@@ -19,7 +19,7 @@ const PLAIN_HANDLES: &[&str] = &[
     "org.apache.hudi.io.HoodieConcatHandle",
 ];
 
-const WHOLE_ROWS: &str = "only whole rows replace each other here, by orderingFields";
+pub(super) const WHOLE_ROWS: &str = "only whole rows replace each other here, by orderingFields";
 const OWN_CODE: &str = "Java and SQL transforms do not run here; see the writer's transform";
 const KEEPS_DUPLICATES: &str = "a table either appends every record or upserts; see writeMode";
 const FIXED_BUCKETS: &str = "every partition has the same, fixed number of buckets here";

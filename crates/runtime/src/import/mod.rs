@@ -10,8 +10,8 @@ mod tests;
 use serde_json::{Value, json};
 use tributary_api::HudiTableSpec;
 use tributary_base::{Host, Result};
-use tributary_hudi::config::{PartitionField, TableConfig};
-use tributary_hudi::foreign::{self, ForeignTable};
+use tributary_hudi::config::TableConfig;
+use tributary_hudi::foreign::ForeignTable;
 use tributary_hudi::metadata::CommitMetadata;
 use tributary_hudi::properties::Properties;
 use tributary_hudi::streamer::{KafkaOffsets, StreamerCheckpoint};
@@ -44,7 +44,7 @@ pub async fn import(storage: &Storage, job: Properties, timeline_zone: Option<&s
     let mut spec = describe_adoption(storage, &table, &config, timeline_zone, &mut settings)?;
     let last_operation = last_operation(storage, table.timeline()).await?;
     settings.assume_operation(last_operation.as_deref());
-    describe_rows(&mut spec, &table, &config, zone, &mut settings).map_err(|error| refusal(storage, error))?;
+    rows::describe(&mut spec, &table, &config, zone, &mut settings).map_err(|error| refusal(storage, error))?;
     settings.describe_services(&mut spec);
     // A refused setting would otherwise show as rows that do not fit the spec.
     settings.require_same_rows()?;
@@ -110,50 +110,6 @@ fn bare_spec(spec: &HudiTableSpec) -> HudiTableSpec {
     let HudiTableSpec { location, storage, adopt, record_key, .. } = spec.clone();
     let index = if record_key.is_empty() { None } else { serde_json::from_value(json!({"type": "Simple"})).ok() };
     HudiTableSpec { location, storage, adopt, index, ..HudiTableSpec::default() }
-}
-
-fn describe_rows(
-    spec: &mut Value,
-    table: &ForeignTable,
-    config: &TableConfig,
-    zone: &str,
-    settings: &mut Settings,
-) -> tributary_hudi::Result<()> {
-    let partition_by = foreign::partition_fields(&settings.over(&table.properties), zone)?;
-    if !partition_by.is_empty() {
-        spec["partitionBy"] = partition_by.iter().map(partition_field).collect();
-    }
-    spec["partitionPath"] = json!({"hiveStyle": config.hive_style, "urlEncode": config.url_encode});
-    settings.check_identity(config);
-    if config.record_key.is_empty() {
-        settings.operation();
-        settings.pass_over_merging();
-        return Ok(());
-    }
-    spec["recordKey"] = json!(config.record_key);
-    if settings.is_append() {
-        spec["writeMode"] = "Append".into();
-        settings.pass_over_merging();
-        return Ok(());
-    }
-    let ordering_fields = settings.ordering_fields(&table.properties);
-    if !ordering_fields.is_empty() {
-        spec["orderingFields"] = json!(ordering_fields);
-    }
-    spec["index"] = settings.index(&table.properties, table.has_buckets());
-    Ok(())
-}
-
-fn partition_field(level: &PartitionField) -> Value {
-    let mut field = json!({"field": level.field});
-    if let Some(date) = &level.date {
-        field["dateFormat"] = date.pattern.clone().into();
-        field["timeZone"] = date.time_zone.clone().into();
-        if let Some(unit) = date.epoch_unit {
-            field["epochUnit"] = json!(unit);
-        }
-    }
-    field
 }
 
 fn resource_name(table: &str) -> String {

@@ -12,15 +12,11 @@ pub(super) const MAX_FILE_BYTES: usize = 4 << 20;
 const MAX_NESTING: usize = 128;
 
 /// Reads a file, or for `-` standard input, up to one byte past the limit.
-pub(super) fn read(file: &Path) -> Result<Vec<u8>, String> {
-    let read = || {
-        let input: Box<dyn Read> =
-            if file == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(file)?) };
-        let mut bytes = Vec::new();
-        input.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-        io::Result::Ok(bytes)
-    };
-    read().map_err(|error| error.to_string())
+pub(super) fn read(file: &Path) -> io::Result<Vec<u8>> {
+    let input: Box<dyn Read> = if file == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(file)?) };
+    let mut bytes = Vec::new();
+    input.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    Ok(bytes)
 }
 
 /// Returns the documents of a file. An empty document is `Null`.

@@ -5,9 +5,8 @@ mod object;
 #[cfg(test)]
 mod tests;
 
-use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use tributary_api::{HudiTableSpec, StreamWriterSpec};
@@ -18,6 +17,7 @@ use self::object::{Object, name_of, namespace_of, secret_of, spec_of};
 use crate::config::{Name, invalid};
 use crate::security::Secrets;
 use crate::stores::Stores;
+use crate::writers::Writer;
 
 const GROUP: &str = "tributary.dev";
 const API_VERSION: &str = "tributary.dev/v1alpha1";
@@ -27,7 +27,7 @@ const API_VERSION: &str = "tributary.dev/v1alpha1";
 pub struct Manifests {
     pub(crate) tables: BTreeMap<Name, HudiTableSpec>,
     pub(crate) writers: BTreeMap<Name, StreamWriterSpec>,
-    pub(crate) secrets: BTreeMap<Name, SecretKeys>,
+    secrets: BTreeMap<Name, SecretKeys>,
     /// The writers that are in `default` only because their files name no namespace.
     writers_without_namespace: BTreeSet<Name>,
 }
@@ -37,16 +37,20 @@ impl Manifests {
     pub fn load(files: &[PathBuf]) -> Result<Self> {
         let mut manifests = Self::default();
         for file in files {
-            let added = documents::read(file).and_then(|bytes| manifests.add_file(&bytes));
-            added.map_err(|error| invalid(format!("{}: {error}", file.display())))?;
+            manifests.add_file(file).map_err(|error| invalid(format!("{}: {error}", file.display())))?;
         }
         manifests.check_together().map_err(invalid)?;
         Ok(manifests)
     }
 
+    /// Returns the writer that a command is about. Without a namespace, only one writer may have that name.
+    pub fn choose_writer(&self, namespace: Option<&str>, writer: &str) -> Result<Writer> {
+        self.writer(self.find_writer(namespace, writer)?)
+    }
+
     /// Finds the writer that a command means. As with kubectl, one whose file names no namespace is in any that is
     /// asked for.
-    pub(crate) fn find_writer(&self, namespace: Option<&str>, writer: &str) -> Result<&Name> {
+    fn find_writer(&self, namespace: Option<&str>, writer: &str) -> Result<&Name> {
         let named: Vec<&Name> = self.writers.keys().filter(|name| name.name == writer).collect();
         let namespaces = named.iter().map(|name| name.namespace.as_str()).collect::<Vec<_>>().join(", ");
         match (namespace, &named[..]) {
@@ -75,20 +79,27 @@ impl Manifests {
         self.writers.iter().filter(move |(name, spec)| name.sibling(&spec.table_ref.name) == *table)
     }
 
+    /// Configures a table's store with its Secret, which is in the namespace of `name`.
     pub(crate) fn stores(&self, name: &Name, table: &HudiTableSpec) -> Result<Stores> {
         Stores::of(table, |secret| self.secret(&name.sibling(secret)))
     }
 
-    pub(crate) fn secrets_of(&self, name: &Name, writer: &StreamWriterSpec) -> Secrets {
-        Secrets::of(writer, |secret| self.secret(&name.sibling(secret)))
+    /// Joins one of the files' writers with its table and its Secrets.
+    pub(crate) fn writer(&self, name: &Name) -> Result<Writer> {
+        let spec = self.writers[name].clone();
+        let table = self.tables[&name.sibling(&spec.table_ref.name)].clone();
+        let stores = self.stores(name, &table)?;
+        let secrets = Secrets::of(&spec, |secret| self.secret(&name.sibling(secret)));
+        Ok(Writer { name: name.clone(), spec, table, stores, secrets })
     }
 
     fn secret(&self, name: &Name) -> Result<SecretKeys> {
         self.secrets.get(name).cloned().ok_or_else(|| invalid(format!("Secret {} is in none of the files", name.name)))
     }
 
-    fn add_file(&mut self, bytes: &[u8]) -> Result<(), String> {
-        for (document, number) in documents::parse(bytes)?.into_iter().zip(1..) {
+    fn add_file(&mut self, file: &Path) -> Result<(), String> {
+        let bytes = documents::read(file).map_err(|error| error.to_string())?;
+        for (document, number) in documents::parse(&bytes)?.into_iter().zip(1..) {
             self.add(document, number)?;
         }
         Ok(())
@@ -183,7 +194,5 @@ impl Manifests {
 }
 
 fn insert_once<T>(resources: &mut BTreeMap<Name, T>, name: &Name, resource: T) -> Result<(), String> {
-    let Entry::Vacant(entry) = resources.entry(name.clone()) else { return Err("it is defined twice".into()) };
-    entry.insert(resource);
-    Ok(())
+    if resources.insert(name.clone(), resource).is_some() { Err("it is defined twice".into()) } else { Ok(()) }
 }

@@ -6,11 +6,11 @@ use prometheus_client::metrics::histogram::Histogram;
 use tokio::time::Instant;
 use tributary_api::{COMMIT_LEASE_DURATION, PodConfig};
 use tributary_base::{Reason, Result};
-use tributary_lease::{LeaseError, LeaseGuard, LeaseLock};
+use tributary_lease::{LeaseGuard, LeaseLock};
 use tributary_table::{Lock, LockGuard};
 
 pub(super) struct CommitLease {
-    lease: LeaseLock,
+    pub lease: LeaseLock,
     waits: Histogram,
 }
 
@@ -21,10 +21,6 @@ impl CommitLease {
             client.map_err(|error| Reason::WaitingForLock.because(format!("no Kubernetes client: {error}")))?;
         let leases = Api::namespaced(client, &config.namespace);
         Ok(Self { lease: LeaseLock::new(leases, &config.lease_name, pod, COMMIT_LEASE_DURATION), waits })
-    }
-
-    pub(super) async fn annotation(&self, name: &str) -> Result<Option<String>, LeaseError> {
-        self.lease.annotation(name).await
     }
 }
 

@@ -1,22 +1,20 @@
 //! Tells the keeper when the operator permits it to upgrade the ledger.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::watch;
 use tokio::time::sleep;
 use tributary_api::{LedgerFeatures, UPGRADE_PERMIT_ANNOTATION, upgrade_permit};
+use tributary_lease::LeaseLock;
 use tributary_ledger::Feature;
 use tributary_maintenance::KeeperStatus;
-
-use super::lease::CommitLease;
 
 /// The Lease changes at every commit, so asking is cheaper than watching.
 const POLL_INTERVAL: Duration = Duration::from_secs(3);
 
 /// Keeps `is_permitted` current. It asks the API server nothing while the ledger needs no upgrade.
 pub(super) async fn follow(
-    lease: Arc<CommitLease>,
+    lease: LeaseLock,
     pod: String,
     mut status: watch::Receiver<KeeperStatus>,
     is_permitted: watch::Sender<bool>,

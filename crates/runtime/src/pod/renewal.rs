@@ -8,10 +8,8 @@ use tributary_base::Result;
 use tributary_decode::Registry;
 use tributary_ledger::{Offset, Partition};
 use tributary_source::{EpochEnd, ListedOffsets, Offsets, Reader, Source, SourceState};
-use tributary_storage::config::{Credentials, Rotations};
+use tributary_storage::config::Credentials;
 
-use super::Inputs;
-use crate::config::{Name, invalid};
 use crate::records;
 use crate::stores::Stores;
 use crate::writers::Writer;
@@ -24,10 +22,9 @@ pub(super) struct Renewal {
 }
 
 impl Renewal {
-    /// Returns the stores that the worker must use.
-    pub(super) fn new(stores: &Stores) -> (Self, Stores) {
-        let (storage, rotations) = watch::channel(stores.credentials());
-        (Self { storage, kafka: None, registry: None }, stores.following(Rotations(rotations)))
+    /// Makes the worker's stores follow the renewals. It must be called before any of them is opened.
+    pub(super) fn new(stores: &mut Stores) -> Self {
+        Self { storage: stores.follow_rotations(), kafka: None, registry: None }
     }
 
     /// Returns the source that the worker must use. A folder of files is a store, and so follows already.
@@ -42,18 +39,14 @@ impl Renewal {
         Ok(Arc::new(LatestSource(latest)))
     }
 
-    /// Hands over the credentials of `inputs`, which differ from the worker's own in their Secrets only.
-    pub(super) fn renew(&self, Inputs { config, stores, secrets }: &Inputs) -> Result<()> {
-        self.storage.send_replace(stores.credentials());
-        let part = config.worker.as_ref().ok_or_else(|| invalid("the configuration is a keeper's"))?;
-        let name = Name { namespace: config.namespace.clone(), name: part.writer_name.clone() };
-        let writer = Writer { name: &name, spec: &part.writer, table: &config.table, stores, secrets };
+    /// Hands over the credentials of `writer`, which differs from the worker's own in its Secrets only.
+    pub(super) fn renew(&self, writer: &Writer) -> Result<()> {
+        self.storage.send_replace(writer.stores.credentials());
         if let Some(kafka) = &self.kafka {
             kafka.send_replace(writer.source()?);
         }
-        if let Some((running, renewed)) =
-            self.registry.as_ref().zip(records::settings(writer.spec, writer.table, secrets)?.registry)
-        {
+        let renewed = records::settings(&writer.spec, &writer.table, &writer.secrets)?.registry;
+        if let (Some(running), Some(renewed)) = (&self.registry, renewed) {
             running.take_credentials_of(&renewed);
         }
         Ok(())

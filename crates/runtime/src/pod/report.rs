@@ -13,7 +13,7 @@ use tributary_api::{
 };
 use tributary_base::Problem;
 use tributary_hudi::config::TableType;
-use tributary_ledger::{Checkpoint, Feature, Ledger, Partition, RecordCounts, Service, Tally};
+use tributary_ledger::{Checkpoint, Feature, Ledger, Partition, RecordCounts, Service};
 use tributary_maintenance::KeeperStatus;
 use tributary_publish::CatalogStatus;
 use tributary_source::files::files_read;
@@ -79,13 +79,11 @@ fn keeper(status: &KeeperStatus, catalogs: &CatalogStatus) -> KeeperReport {
     let failing = |(service, cause): (&Service, &Problem)| {
         problem(&cause.reason.because(format!("{service}: {}", cause.message)))
     };
+    let shown = |ledger: &Ledger| table(ledger, status.problem.is_none() && !ledger.other_engines.is_streamer_behind);
     KeeperReport {
         known_features: permit::known_features(),
         problem: status.problem.as_ref().map(problem),
-        table: status
-            .ledger
-            .as_deref()
-            .map(|ledger| table(ledger, status.problem.is_none() && !ledger.other_engines.is_streamer_behind)),
+        table: status.ledger.as_deref().map(shown),
         failing_services: status.failing.iter().map(failing).collect(),
         catalogs: catalogs.iter().map(|(name, cause)| (name.clone(), cause.as_ref().map(problem))).collect(),
     }
@@ -119,11 +117,7 @@ fn table(ledger: &Ledger, is_settled: bool) -> TableReport {
             cleaning_ms: completed(Service::Cleaning),
             archival_ms: completed(Service::Archival),
         },
-        checkpoints: ledger
-            .checkpoints
-            .iter()
-            .map(|(writer_id, stored)| checkpoint(ledger, writer_id, stored))
-            .collect(),
+        checkpoints: ledger.checkpoints.iter().map(|(id, stored)| checkpoint(ledger, id, stored)).collect(),
     }
 }
 
@@ -154,22 +148,13 @@ fn checkpoint(ledger: &Ledger, writer_id: &str, checkpoint: &Checkpoint) -> Chec
     let topics = checkpoint.position.streams.iter().map(|(name, topic)| TopicReport {
         name: name.clone(),
         id: known(&topic.id),
-        offsets: topic
-            .partitions
-            .iter()
-            .map(|(partition, position)| (*partition, kind.units_before(position.offset)))
-            .collect(),
+        offsets: topic.partitions.iter().map(|(number, at)| (*number, kind.units_before(at.offset))).collect(),
     });
-    let Tally { records: RecordCounts { applied, outdated, filtered, dead_lettered }, since_applied, .. } =
-        checkpoint.tally;
+    let RecordCounts { applied, outdated, filtered, dead_lettered } = checkpoint.tally.records;
+    let since_applied = checkpoint.tally.since_applied;
+    let records = api::RecordCounts { applied, outdated, filtered, dead_lettered, since_applied };
     CheckpointReport {
-        records: ledger.has(Feature::Tallies).then_some(api::RecordCounts {
-            applied,
-            outdated,
-            filtered,
-            dead_lettered,
-            since_applied,
-        }),
+        records: ledger.has(Feature::Tallies).then_some(records),
         unknown_fields: checkpoint.tally.unknown_fields.clone(),
         writer_id: writer_id.into(),
         batch: checkpoint.batch,

@@ -47,8 +47,7 @@ fn index(index: &Index) -> api::Index {
         Index::Simple { global } => api::Index {
             index_type: Some(api::IndexType::Simple),
             scope: Some(if *global { api::IndexScope::Global } else { api::IndexScope::Partition }),
-            buckets: None,
-            hash_fields: Vec::new(),
+            ..api::Index::default()
         },
     }
 }
