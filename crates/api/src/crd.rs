@@ -61,13 +61,8 @@ fn wide(name: &str, kind: &str, path: &str) -> Column {
     Column { priority: Some(1), ..column(name, kind, path) }
 }
 
-fn validations(rules: &[Rule]) -> Vec<ValidationRule> {
-    let validation = |rule: &Rule| ValidationRule {
-        rule: rule.cel.clone(),
-        message: Some(rule.message.clone()),
-        ..ValidationRule::default()
-    };
-    rules.iter().map(validation).collect()
+fn validation(Rule { message, cel }: &Rule) -> ValidationRule {
+    ValidationRule { rule: cel.clone(), message: Some(message.clone()), ..ValidationRule::default() }
 }
 
 /// Adds the columns and the rules to a derived CRD. `resource_rules` see the whole resource with its status.
@@ -85,9 +80,9 @@ fn complete(
             continue;
         };
         tidy(root, false);
-        root.x_kubernetes_validations = Some(validations(&resource_rules));
+        root.x_kubernetes_validations = Some(resource_rules.iter().map(validation).collect());
         if let Some(spec) = root.properties.as_mut().and_then(|fields| fields.get_mut("spec")) {
-            spec.x_kubernetes_validations = Some(validations(spec_rules));
+            spec.x_kubernetes_validations = Some(spec_rules.iter().map(validation).collect());
         }
     }
     crd

@@ -41,7 +41,7 @@ pub struct ProblemReport {
 }
 
 /// A table as its ledger shows it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct TableReport {
     /// The random id that the table got when it was created.
@@ -115,7 +115,7 @@ pub struct PendingReport {
 }
 
 /// One writer's checkpoint.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct CheckpointReport {
     /// The checkpoint's name.

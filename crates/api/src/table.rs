@@ -393,6 +393,14 @@ impl HudiTableSpec {
         (self.write_mode() == WriteMode::Upsert).then_some(chosen.unwrap_or(default))
     }
 
+    /// Returns the columns that a bucket index hashes.
+    pub fn hash_fields(&self) -> &[String] {
+        match &self.index {
+            Some(index) if !index.hash_fields.is_empty() => &index.hash_fields,
+            _ => &self.record_key,
+        }
+    }
+
     /// Tells whether partition folders are named `field=value`.
     pub fn hive_style(&self) -> bool {
         self.partition_path.as_ref().and_then(|path| path.hive_style).unwrap_or(true)

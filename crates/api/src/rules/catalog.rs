@@ -5,10 +5,7 @@ use super::Rule;
 /// Returns the rules, in the order in which their faults are reported.
 pub fn rules() -> Vec<Rule> {
     vec![
-        Rule::new(
-            "catalogs need different names",
-            "!has(self.catalogs) || self.catalogs.all(a, self.catalogs.exists_one(b, a.name == b.name))",
-        ),
+        Rule::distinct("catalogs", ".name", "catalogs need different names"),
         Rule::new(
             "a catalog takes exactly one of hive and glue",
             "!has(self.catalogs) || self.catalogs.all(it, has(it.hive) != has(it.glue))",

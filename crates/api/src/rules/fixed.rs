@@ -10,12 +10,11 @@ const SETTINGS: &str = "oldSelf.status.settings";
 
 /// Returns the rules. Their `self` and `oldSelf` are the whole resource, with its status.
 pub fn transitions() -> Vec<Rule> {
-    let location = Rule {
-        message: "location cannot change once the table has been opened".into(),
-        cel: "!oldSelf.?status.?tableId.hasValue() || self.spec.location == oldSelf.spec.location".into(),
-    };
     vec![
-        location,
+        Rule::new(
+            "location cannot change once the table has been opened",
+            "!oldSelf.?status.?tableId.hasValue() || self.spec.location == oldSelf.spec.location",
+        ),
         value("type", "type"),
         value("tableVersion", "tableVersion"),
         value("adopt.timelineTimeZone", "settings.timelineTimeZone"),

@@ -51,6 +51,12 @@ impl Rule {
         Self { message: message.into(), cel: cel.into() }
     }
 
+    /// Makes the rule that no two items of a list are alike in `key`, which is `.FIELD`, or empty for the whole item.
+    fn distinct(list: &str, key: &str, message: &str) -> Self {
+        let all_distinct = format!("self.{list}.all(a, self.{list}.exists_one(b, a{key} == b{key}))");
+        Self::new(message, format!("!has(self.{list}) || {all_distinct}"))
+    }
+
     /// Makes the rule that a field, if it is set, is a size from 1 byte to 16Gi.
     fn size(path: &str, message: impl Into<String>) -> Self {
         let size = format!("self.{path}");

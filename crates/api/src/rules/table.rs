@@ -44,10 +44,7 @@ pub fn rules() -> Vec<Rule> {
             format!("!{merge_on_read} || self.?tableVersion.orValue(9) != 6"),
         ),
         Rule::new("writeMode Upsert needs a recordKey", format!("!{upsert} || has(self.adopt) || {keyed}")),
-        Rule::new(
-            "recordKey names a column twice",
-            "!has(self.recordKey) || self.recordKey.all(a, self.recordKey.exists_one(b, a == b))",
-        ),
+        Rule::distinct("recordKey", "", "recordKey names a column twice"),
         Rule::new("an append table takes no index: it never looks a key up", format!("{upsert} || !has(self.index)")),
         Rule::new(
             "an append table takes no orderingFields: it keeps every row",
@@ -86,10 +83,7 @@ pub fn rules() -> Vec<Rule> {
             "columnGroups need CopyOnWrite: on MergeOnRead the readers merge, with one ordering",
             format!("!{merge_on_read} || !{grouped}"),
         ),
-        Rule::new(
-            "columnGroups need different names",
-            "!has(self.columnGroups) || self.columnGroups.all(a, self.columnGroups.exists_one(b, a.name == b.name))",
-        ),
+        Rule::distinct("columnGroups", ".name", "columnGroups need different names"),
         Rule::new(
             "a column group's orderingFields must be among its fields",
             "!has(self.columnGroups) || self.columnGroups.all(group, \
@@ -100,10 +94,7 @@ pub fn rules() -> Vec<Rule> {
             "!has(self.columnGroups) || !has(self.recordKey) || \
              self.columnGroups.all(group, self.recordKey.all(field, !(field in group.fields)))",
         ),
-        Rule::new(
-            "partitionBy names a field twice",
-            "!has(self.partitionBy) || self.partitionBy.all(a, self.partitionBy.exists_one(b, a.field == b.field))",
-        ),
+        Rule::distinct("partitionBy", ".field", "partitionBy names a field twice"),
         Rule::new(
             "in partitionBy, from, timeZone and epochUnit need a dateFormat",
             "!has(self.partitionBy) || self.partitionBy.all(level, \
