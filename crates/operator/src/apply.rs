@@ -18,29 +18,23 @@ const CACHE_LAG: Duration = Duration::from_secs(5);
 /// Why an object could not be applied or deleted, or status could not be written.
 #[derive(Debug, thiserror::Error)]
 pub enum ApplyError {
-    #[error("{0:?} {1} exists and is not Tributary's; remove it, or rename this resource")]
-    NameInUse(Kind, String),
-    #[error("the API server refused {0:?} {1}: {2}")]
-    Refused(Kind, String, String),
+    /// Somebody must act, so status shows it.
+    #[error("{}", .0.message)]
+    Refused(ProblemReport),
+    /// It is only retried.
     #[error(transparent)]
     Transient(Box<kube::Error>),
 }
 
 impl ApplyError {
-    /// Returns what status should show. A transient failure is only retried.
-    pub fn problem(&self) -> Option<ProblemReport> {
-        let (reason, stalled) = match self {
-            Self::NameInUse(..) => ("NameInUse", true),
-            Self::Refused(..) => ("ObjectRefused", true),
-            Self::Transient(_) => return None,
-        };
-        Some(ProblemReport { reason: reason.into(), message: self.to_string(), stalled })
+    fn refused(reason: &str, message: String) -> Self {
+        Self::Refused(ProblemReport { reason: reason.into(), message, stalled: true })
     }
 
     fn new(kind: Kind, name: &str, error: kube::Error) -> Self {
         match error {
             kube::Error::Api(status) if matches!(status.code, 400 | 403 | 422) && !is_namespace_ending(&status) => {
-                Self::Refused(kind, name.into(), status.message)
+                Self::refused("ObjectRefused", format!("the API server refused {kind:?} {name}: {}", status.message))
             }
             other => Self::Transient(other.into()),
         }
@@ -106,7 +100,8 @@ async fn apply(context: &Context, owner: &impl Resource, object: &Object) -> Res
         && label(&live, labels::MANAGED_BY) != Some(labels::MANAGER)
     {
         // Taking it over would hand the resource's author a service account or a role that is not theirs.
-        return Err(ApplyError::NameInUse(*kind, name.clone()));
+        let message = format!("{kind:?} {name} exists and is not Tributary's; remove it, or rename this resource");
+        return Err(ApplyError::refused("NameInUse", message));
     }
     let parameters = PatchParams::apply(labels::MANAGER).force();
     let live = api.patch(name, &parameters, &Patch::Apply(manifest)).await.map_err(failed)?;

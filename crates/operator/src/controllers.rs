@@ -141,6 +141,8 @@ async fn reconcile_writer(writer: Arc<StreamWriter>, context: Arc<Context>) -> R
 
 /// Separates the failures that belong in status from those to retry.
 fn refusal(outcome: Result<(), ApplyError>) -> Result<Option<ProblemReport>, ApplyError> {
-    let Err(error) = outcome else { return Ok(None) };
-    error.problem().map(Some).ok_or(error)
+    match outcome {
+        Err(ApplyError::Refused(problem)) => Ok(Some(problem)),
+        other => other.map(|()| None),
+    }
 }

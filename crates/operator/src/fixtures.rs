@@ -2,7 +2,7 @@
 
 use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
-use tributary_api::{CheckpointReport, HudiTable, StreamWriter, TableReport, TableType, TopicReport};
+use tributary_api::{CheckpointReport, HudiTable, KeeperReport, StreamWriter, TableReport, TopicReport};
 
 use crate::Options;
 use crate::status::Keeper;
@@ -48,42 +48,21 @@ pub fn writer(name: &str) -> StreamWriter {
 /// It has read a checkpoint of the writer `web`, with these offsets.
 pub fn keeper(offsets: &[i64]) -> Keeper {
     let checkpoint = CheckpointReport {
-        dead_letters: None,
-        records: None,
-        unknown_fields: Default::default(),
-        files: None,
-        epoch: 0,
-        stopped_at: None,
         writer_id: "web".into(),
         batch: 3,
         instant: "20260304030002114".into(),
         time_ms: 900_123,
-        cluster_id: None,
         topics: vec![TopicReport { name: "rides".into(), id: None, offsets: (0..).zip(offsets.to_vec()).collect() }],
-        last_reset: None,
+        ..CheckpointReport::default()
     };
     let table = TableReport {
-        is_adopted: false,
-        is_suspended: false,
-        maintenance: Default::default(),
         table_id: "t".into(),
         ledger_sequence: 7,
-        table_type: TableType::CopyOnWrite,
         table_version: 9,
-        settings: None,
         ledger_version: 1,
-        ledger_features: Default::default(),
-        last_commit: None,
-        pending: Vec::new(),
         checkpoints: vec![checkpoint],
+        ..TableReport::default()
     };
-    Keeper {
-        pod: "trips-keeper-0".into(),
-        known_features: Default::default(),
-        problem: None,
-        table: Some(table),
-        failing_services: Vec::new(),
-        catalogs: Default::default(),
-        time: NOW,
-    }
+    let report = KeeperReport { table: Some(table), ..KeeperReport::default() };
+    Keeper { pod: "trips-keeper-0".into(), report, time: NOW }
 }

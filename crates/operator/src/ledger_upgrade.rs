@@ -8,7 +8,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 use tokio::time::Instant;
-use tributary_api::{LedgerFeatures, upgrade_permit};
+use tributary_api::{KeeperReport, LedgerFeatures, upgrade_permit};
 
 use crate::status::Keeper;
 
@@ -81,13 +81,13 @@ impl UpgradeTracker {
     /// Decides anew from the present reports. Any answer but `OnTrial` and `Permitted` ends the trial.
     pub fn judge(&mut self, keeper: Option<&Keeper>, members: &[Member], is_held: bool, now: Instant) -> LedgerUpgrade {
         let trial = self.trial.take();
-        let wanted = keeper.map(|keeper| keeper.known_features.clone()).unwrap_or_default();
+        let wanted = keeper.map(|keeper| keeper.report.known_features.clone()).unwrap_or_default();
         for member in members.iter().filter(|member| member.is_behind(&wanted)) {
             if let Ok(running) = &member.state {
                 self.earlier_troubles.insert(member.replica.clone(), running.troubles.clone());
             }
         }
-        let Some(keeper @ Keeper { table: Some(table), .. }) = keeper else {
+        let Some(Keeper { pod, report: KeeperReport { table: Some(table), .. }, .. }) = keeper else {
             return LedgerUpgrade::Unknown;
         };
         // A keeper that names no features is of the release that knew only format 1.
@@ -101,7 +101,7 @@ impl UpgradeTracker {
         if !objections.is_empty() {
             return LedgerUpgrade::Waiting(objections);
         }
-        let permit = upgrade_permit(&keeper.pod, &wanted);
+        let permit = upgrade_permit(pod, &wanted);
         let began = trial.filter(|trial| trial.permit == permit).map_or(now, |trial| trial.began);
         self.trial = Some(Trial { permit: permit.clone(), began });
         if now.duration_since(began) < TRIAL { LedgerUpgrade::OnTrial } else { LedgerUpgrade::Permitted(permit) }
@@ -142,8 +142,9 @@ mod tests {
     }
 
     fn keeper(pod: &str, known: &[&str], stored: &[&str]) -> Keeper {
-        let mut keeper = Keeper { pod: pod.into(), known_features: names(known), ..fixtures::keeper(&[]) };
-        keeper.table.as_mut().unwrap().ledger_features = names(stored);
+        let mut keeper = Keeper { pod: pod.into(), ..fixtures::keeper(&[]) };
+        keeper.report.known_features = names(known);
+        keeper.report.table.as_mut().unwrap().ledger_features = names(stored);
         keeper
     }
 

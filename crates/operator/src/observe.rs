@@ -20,27 +20,20 @@ const UNRELIABLE_READING: [&str; 3] = ["LocationInUse", "StorageDenied", "Storag
 
 /// Returns the fresh report of the table's keeper, or why there is none.
 pub fn keeper(context: &Context, table: &HudiTable) -> Result<Keeper, String> {
-    let Answer { report: Report::Keeper(report), pod, time, .. } = answer(context, table, &Workload::keeper(table))?
-    else {
+    let Answer { report: Report::Keeper(report), pod, time, .. } = answer(context, &Workload::keeper(table))? else {
         return Err("the keeper's pod answers as a worker".into());
     };
     let is_unreliable = report.problem.as_ref().is_some_and(|problem| UNRELIABLE_READING.contains(&&*problem.reason));
-    Ok(Keeper {
-        pod,
-        known_features: report.known_features.clone(),
-        problem: report.problem.clone(),
-        table: report.table.clone().filter(|reading| !is_unreliable && is_newest(context, table, reading)),
-        failing_services: report.failing_services.clone(),
-        catalogs: report.catalogs.clone(),
-        time,
-    })
+    let mut report = Arc::unwrap_or_clone(report);
+    report.table = report.table.filter(|reading| !is_unreliable && is_newest(context, table, reading));
+    Ok(Keeper { pod, report, time })
 }
 
 /// Returns what is known of a writer's pods, with one entry for each of its workloads.
 pub fn workers(context: &Context, writer: &StreamWriter, workloads: &[Workload]) -> Workers {
     let pods = pods(context, &writer.namespace().unwrap_or_default(), &writer.spec.table_ref.name);
     let pods = pods.iter().filter(|pod| label(&***pod, labels::WRITER) == writer.metadata.name.as_deref());
-    let shard = |workload| match answer(context, writer, workload)? {
+    let shard = |workload| match answer(context, workload)? {
         Answer { report: Report::Worker(report), reason_since, .. } => {
             Ok(Shard { report, reason_age: reason_since.elapsed() })
         }
@@ -123,20 +116,20 @@ fn pods(context: &Context, namespace: &str, table: &str) -> Vec<Arc<Pod>> {
 }
 
 /// Returns the pod that runs this very configuration.
-pub fn current_pod(context: &Context, namespace: &str, workload: &Workload) -> Option<Arc<Pod>> {
+pub fn current_pod(context: &Context, workload: &Workload) -> Option<Arc<Pod>> {
     let is_current = |pod: &Arc<Pod>| {
         pod.metadata.deletion_timestamp.is_none()
             && workload.selects(pod.labels())
             && pod.annotations().get(labels::CONFIG_HASH) == Some(&workload.config_hash)
     };
-    let pods = pods(context, namespace, &workload.table.name_any());
+    let pods = pods(context, &workload.namespace(), &workload.table.name_any());
     pods.into_iter().filter(is_current).max_by_key(|pod| pod.creation_timestamp())
 }
 
 /// Returns the current pod's report, or why there is none.
-fn answer(context: &Context, owner: &impl ResourceExt, workload: &Workload) -> Result<Answer, String> {
-    let Some(pod) = &current_pod(context, &owner.namespace().unwrap_or_default(), workload) else {
-        let cause = creation_failure(context, owner, workload).map(|cause| format!(": {cause}"));
+fn answer(context: &Context, workload: &Workload) -> Result<Answer, String> {
+    let Some(pod) = &current_pod(context, workload) else {
+        let cause = creation_failure(context, workload).map(|cause| format!(": {cause}"));
         return Err(format!("Deployment {} has no current pod{}", workload.name, cause.unwrap_or_default()));
     };
     answer_of(context, pod).map_err(|why| format!("pod {} {why}", pod.name_any()))
@@ -149,8 +142,8 @@ fn answer_of(context: &Context, pod: &Pod) -> Result<Answer, String> {
     context.reports.of(pod).ok_or_else(|| "does not answer".into())
 }
 
-fn creation_failure(context: &Context, owner: &impl ResourceExt, workload: &Workload) -> Option<String> {
-    let deployment = context.cluster.find_owned(Kind::Deployment, &owner.namespace()?, &workload.name)?;
+fn creation_failure(context: &Context, workload: &Workload) -> Option<String> {
+    let deployment = context.cluster.find_owned(Kind::Deployment, &workload.namespace(), &workload.name)?;
     deployment.data["failure"].as_str().map(String::from)
 }
 

@@ -23,9 +23,9 @@ pub fn outdated(context: &Context) -> usize {
 /// Also takes a slot in the wave for a workload whose turn has come, and frees that of one which has been moved.
 fn must_wait(context: &Context, workload: &Workload) -> bool {
     let Context { cluster, options, wave, .. } = context;
-    let namespace = workload.table.namespace().unwrap_or_default();
+    let namespace = workload.namespace();
     let Some(live) = cluster.find_owned(Kind::Deployment, &namespace, &workload.name) else { return false };
-    let pod = observe::current_pod(context, &namespace, workload);
+    let pod = observe::current_pod(context, workload);
     let report = pod.as_ref().and_then(|pod| context.reports.of(pod)).map(|answer| answer.report);
     let health = match report.as_ref().and_then(Report::problem) {
         None => Health::Well,

@@ -8,6 +8,8 @@ use crate::desired::Kind;
 /// The kinds of object that belong to a table.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Member {
+    /// The table itself.
+    Table,
     Writer,
     Pod,
     Owned(Kind),

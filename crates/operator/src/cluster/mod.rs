@@ -68,17 +68,11 @@ impl Cluster {
         let all = watcher::Config::default().page_size(100);
         let ours = all.clone().labels(&selector);
         let pod_events = watcher(scoped(client, namespace), ours.clone()).modify(trim::pod);
+        let (table_events, writer_events) = (readable(client, namespace, &all), readable(client, namespace, &all));
         let mut watches = vec![
-            cluster.follow(readable(client, namespace, &all), tables, None, |table: &HudiTable| {
-                table.metadata.name.as_deref()
-            }),
-            cluster.follow(
-                readable(client, namespace, &all),
-                writers,
-                Some(Member::Writer),
-                |writer: &StreamWriter| Some(&writer.spec.table_ref.name),
-            ),
-            cluster.follow(pod_events, pods, Some(Member::Pod), |pod: &Pod| label(pod, labels::TABLE)),
+            cluster.follow(table_events, tables, Member::Table, |table: &HudiTable| table.metadata.name.as_deref()),
+            cluster.follow(writer_events, writers, Member::Writer, |it: &StreamWriter| Some(&it.spec.table_ref.name)),
+            cluster.follow(pod_events, pods, Member::Pod, |pod: &Pod| label(pod, labels::TABLE)),
         ];
         for (kind, cache) in Kind::ALL.into_iter().zip(owned) {
             let api = match namespace {
@@ -86,8 +80,7 @@ impl Cluster {
                 None => Api::all_with(client.clone(), &kind.resource()),
             };
             let events = watcher(api, ours.clone()).modify(trim::owned);
-            watches
-                .push(cluster.follow(events, cache, Some(Member::Owned(kind)), |object| label(object, labels::TABLE)));
+            watches.push(cluster.follow(events, cache, Member::Owned(kind), |object| label(object, labels::TABLE)));
         }
         let running = futures::future::join_all(watches).map(drop).boxed();
         (cluster, Watches { running, table_queue, writer_queue })
@@ -113,14 +106,15 @@ impl Cluster {
     }
 
     pub fn table(&self, namespace: &str, name: &str) -> Option<Arc<HudiTable>> {
-        self.tables.get(&ObjectRef::new(name).within(namespace)).filter(|table| is_live(&**table, namespace))
+        let table = self.tables.get(&ObjectRef::new(name).within(namespace));
+        table.filter(|table| table.metadata.deletion_timestamp.is_none())
     }
 
     pub fn writers_of(&self, namespace: &str, table: &str) -> Vec<Arc<StreamWriter>> {
         let mut writers = self.members(Member::Writer, namespace, table, |name| {
             self.writers.get(&ObjectRef::new(name).within(namespace))
         });
-        writers.retain(|writer| writer.spec.table_ref.name == table && is_live(&**writer, namespace));
+        writers.retain(|writer| writer.spec.table_ref.name == table && writer.metadata.deletion_timestamp.is_none());
         writers
     }
 
@@ -140,30 +134,25 @@ impl Cluster {
 
     /// Queues a table and its writers for a reconcile. They depend on each other, so they wake together.
     pub fn wake(&self, namespace: &str, table: &str) {
+        self.enqueue(self.table(namespace, table).as_slice(), &self.writers_of(namespace, table));
+    }
+
+    fn enqueue(&self, tables: &[Arc<HudiTable>], writers: &[Arc<StreamWriter>]) {
         // A send fails only once the controllers have stopped.
-        if let Some(table) = self.table(namespace, table) {
-            let _ = self.table_queue.unbounded_send(ObjectRef::from_obj(&*table));
+        for table in tables {
+            let _ = self.table_queue.unbounded_send(ObjectRef::from_obj(&**table));
         }
-        for writer in self.writers_of(namespace, table) {
-            let _ = self.writer_queue.unbounded_send(ObjectRef::from_obj(&*writer));
-        }
-    }
-
-    fn wake_all(&self) {
-        for table in self.tables.state() {
-            let _ = self.table_queue.unbounded_send(ObjectRef::from_obj(&*table));
-        }
-        for writer in self.writers.state() {
-            let _ = self.writer_queue.unbounded_send(ObjectRef::from_obj(&*writer));
+        for writer in writers {
+            let _ = self.writer_queue.unbounded_send(ObjectRef::from_obj(&**writer));
         }
     }
 
-    /// Returns the work that keeps one cache and the index current. A table is the member of no other.
+    /// Returns the work that keeps one cache and the index current.
     fn follow<K>(
         &self,
         events: impl Stream<Item = watcher::Result<Event<K>>> + Send + 'static,
         mut cache: Writer<K>,
-        member: Option<Member>,
+        member: Member,
         table_of: fn(&K) -> Option<&str>,
     ) -> BoxFuture<'static, ()>
     where
@@ -185,31 +174,27 @@ impl Cluster {
         })
     }
 
-    fn on_change(&self, member: Option<Member>, object: &impl Resource, table: Option<&str>, exists: bool) {
+    fn on_change(&self, member: Member, object: &impl Resource, table: Option<&str>, exists: bool) {
         let (Some(namespace), Some(table)) = (object.namespace(), table) else { return };
-        if let Some(member) = member {
-            let group = Group { member, namespace: namespace.clone(), table: table.into() };
-            if exists {
-                self.index.insert(group, object.name_any());
-            } else {
-                self.index.remove(&group, &object.name_any());
-            }
+        let group = Group { member, namespace: namespace.clone(), table: table.into() };
+        if exists {
+            self.index.insert(group, object.name_any());
+        } else {
+            self.index.remove(&group, &object.name_any());
         }
         // A Lease changes at every commit, and only its deletion matters.
-        if !exists || member != Some(Member::Owned(Kind::Lease)) {
+        if !exists || member != Member::Owned(Kind::Lease) {
             self.wake(&namespace, table);
         }
     }
 
-    fn on_listing<K: Resource>(&self, member: Option<Member>, listed: &[Arc<K>], table_of: fn(&K) -> Option<&str>) {
-        if let Some(member) = member {
-            let entries = listed.iter().filter_map(|object| {
-                let group = Group { member, namespace: object.namespace()?, table: table_of(object)?.into() };
-                Some((group, object.name_any()))
-            });
-            self.index.replace(member, entries);
-        }
-        self.wake_all();
+    fn on_listing<K: Resource>(&self, member: Member, listed: &[Arc<K>], table_of: fn(&K) -> Option<&str>) {
+        let entries = listed.iter().filter_map(|object| {
+            let group = Group { member, namespace: object.namespace()?, table: table_of(object)?.into() };
+            Some((group, object.name_any()))
+        });
+        self.index.replace(member, entries);
+        self.enqueue(&self.tables.state(), &self.writers.state());
     }
 }
 
@@ -218,10 +203,6 @@ where
     K: Resource<DynamicType = (), Scope = NamespaceResourceScope>,
 {
     namespace.map_or_else(|| Api::all(client.clone()), |namespace| Api::namespaced(client.clone(), namespace))
-}
-
-fn is_live(object: &impl Resource, namespace: &str) -> bool {
-    object.meta().namespace.as_deref() == Some(namespace) && object.meta().deletion_timestamp.is_none()
 }
 
 /// Leaves out a resource that this release cannot read, which would otherwise fail the list of all the others.

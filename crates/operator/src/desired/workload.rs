@@ -62,6 +62,11 @@ impl<'a> Workload<'a> {
         format!("{}-keeper", table.name_any())
     }
 
+    /// Returns the namespace, which a table shares with its writers.
+    pub fn namespace(&self) -> String {
+        self.table.namespace().unwrap_or_default()
+    }
+
     /// Tells whether a pod with these labels is one of its Deployment's.
     pub fn selects(&self, labels: &BTreeMap<String, String>) -> bool {
         self.selector.iter().all(|(name, value)| labels.get(name) == Some(value))

@@ -68,7 +68,7 @@ impl Gate {
 /// Storage decides. While the keeper is silent, what was true of this very spec stays true.
 fn is_complete(writer: &StreamWriter, id: &str, keeper: Option<&Keeper>) -> bool {
     let Some(stop) = &writer.spec.stop_at else { return false };
-    let Some(table) = keeper.and_then(|keeper| keeper.table.as_ref()) else {
+    let Some(table) = keeper.and_then(|keeper| keeper.report.table.as_ref()) else {
         let shown = writer.status.as_ref().and_then(|status| find(&status.conditions, COMPLETE));
         return shown.is_some_and(|it| it.status == "True" && it.observed_generation == writer.metadata.generation);
     };

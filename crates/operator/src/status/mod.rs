@@ -7,7 +7,6 @@ mod table;
 mod tests;
 mod writer;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,7 +15,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
 pub use table::of_table;
-use tributary_api::{FRESHNESS_INTERVAL, LedgerFeatures, ProblemReport, StreamWriter, TableReport, WorkerReport};
+use tributary_api::{FRESHNESS_INTERVAL, KeeperReport, ProblemReport, StreamWriter, WorkerReport};
 pub use writer::{is_serious, of_writer};
 
 pub const READY: &str = "Ready";
@@ -37,12 +36,8 @@ const MAX_REASON_BYTES: usize = 128;
 /// A keeper's fresh report.
 pub struct Keeper {
     pub pod: String,
-    pub known_features: LedgerFeatures,
-    pub problem: Option<ProblemReport>,
-    /// What it has read. A reading that is older than one already seen is left out.
-    pub table: Option<TableReport>,
-    pub failing_services: Vec<ProblemReport>,
-    pub catalogs: BTreeMap<String, Option<ProblemReport>>,
+    /// A reading of the table that is older than one already seen is left out of it.
+    pub report: KeeperReport,
     pub time: Timestamp,
 }
 
@@ -136,6 +131,14 @@ struct Verdict {
     message: String,
 }
 
+/// What a condition's generation and time of transition follow from.
+struct Stamp<'a> {
+    /// The conditions that are stored.
+    before: &'a [Condition],
+    generation: Option<i64>,
+    now: Timestamp,
+}
+
 impl Verdict {
     fn ready(reason: &str) -> Self {
         Self { ready: Some(true), ..Self::waiting(reason, "") }
@@ -155,26 +158,14 @@ impl Verdict {
         Self { stalled: Some(problem.stalled), ..Self::waiting(&problem.reason, &problem.message) }
     }
 
-    fn conditions(
-        &self,
-        others: &[(&str, bool)],
-        before: &[Condition],
-        generation: Option<i64>,
-        now: Timestamp,
-    ) -> Vec<Condition> {
+    /// Returns Ready, Stalled and the `others`.
+    fn conditions(&self, others: &[(&str, bool)], stamp: &Stamp) -> Vec<Condition> {
         let others = others.iter().map(|(kind, holds)| (*kind, Some(*holds)));
         let all = [(READY, self.ready), (STALLED, self.stalled)].into_iter().chain(others);
-        all.map(|(kind, holds)| self.condition(kind, holds, before, generation, now)).collect()
+        all.map(|(kind, holds)| self.condition(kind, holds, stamp)).collect()
     }
 
-    fn condition(
-        &self,
-        kind: &str,
-        holds: Option<bool>,
-        before: &[Condition],
-        generation: Option<i64>,
-        now: Timestamp,
-    ) -> Condition {
+    fn condition(&self, kind: &str, holds: Option<bool>, &Stamp { before, generation, now }: &Stamp) -> Condition {
         let status = match holds {
             Some(true) => "True",
             Some(false) => "False",
@@ -199,17 +190,13 @@ fn classify(now: &impl Status, before: &impl Status, is_only_time: bool) -> Chan
     if conditions_differ(now.conditions(), before.conditions()) {
         return Change::Urgent;
     }
-    if messages_differ(now.conditions(), before.conditions()) {
+    if now.conditions().iter().zip(before.conditions()).any(|(now, before)| now.message != before.message) {
         return Change::Reworded;
     }
     let times = now.observed_time().zip(before.observed_time());
     let is_stale =
         times.is_some_and(|(now, before)| now.0.duration_since(before.0).unsigned_abs() >= FRESHNESS_INTERVAL);
     if is_only_time && !is_stale { Change::None } else { Change::Routine }
-}
-
-fn messages_differ(now: &[Condition], before: &[Condition]) -> bool {
-    now.iter().zip(before).any(|(now, before)| now.message != before.message)
 }
 
 fn conditions_differ(now: &[Condition], before: &[Condition]) -> bool {

@@ -6,12 +6,12 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use tributary_api::{
-    HudiTable, HudiTableStatus, LastCommit, MaintenanceStatus, PendingInstant, ProblemReport, StreamWriter,
-    TableReport, TableSettings, TableWriter,
+    HudiTable, HudiTableStatus, KeeperReport, LastCommit, MaintenanceStatus, PendingInstant, ProblemReport,
+    StreamWriter, TableReport, TableSettings, TableWriter,
 };
 
 use super::gate::owner_of;
-use super::{Change, Keeper, SUSPENDED, Status, Verdict, classify, time};
+use super::{Change, Keeper, SUSPENDED, Stamp, Status, Verdict, classify, time};
 use crate::ledger_upgrade::{LedgerUpgrade, TRIAL};
 
 const LEDGER_CURRENT: &str = "LedgerCurrent";
@@ -32,29 +32,28 @@ pub fn of_table(
     let mut status = table.status.clone().unwrap_or_default();
     if let Ok(keeper) = keeper {
         status.observed_time = Some(time(keeper.time.as_millisecond()));
-        if let Some(state) = &keeper.table {
+        if let Some(state) = &keeper.report.table {
             show(state, &mut status);
         }
     }
     for entry in &mut status.writers {
         entry.name = owner_of(&entry.writer_id, writers).map(ResourceExt::name_any);
     }
-    let state = keeper.as_ref().ok().and_then(|keeper| keeper.table.as_ref());
+    let keeper = keeper.as_ref().map(|keeper| &keeper.report);
+    let state = keeper.ok().and_then(|keeper| keeper.table.as_ref());
     let has_pods = |writer: &Arc<StreamWriter>| writer.status.as_ref().is_some_and(|status| status.replicas > Some(0));
     let is_drained =
         table.spec.is_suspended() && state.is_some_and(|state| state.is_suspended) && !writers.iter().any(has_pods);
     let verdict = judge_table(table, problem.as_ref(), keeper, status.table_id.is_some(), is_drained);
     status.observed_generation = table.metadata.generation;
     let before = std::mem::take(&mut status.conditions);
-    let generation = table.metadata.generation;
-    status.conditions = verdict.conditions(&[(SUSPENDED, is_drained)], &before, generation, now);
-    let services = judge_services(&verdict, keeper);
-    status.conditions.push(services.condition(MAINTENANCE_CURRENT, services.ready, &before, generation, now));
-    let ledger = judge_ledger(&verdict, upgrade);
-    status.conditions.push(ledger.condition(LEDGER_CURRENT, ledger.ready, &before, generation, now));
+    let stamp = Stamp { before: &before, generation: table.metadata.generation, now };
+    status.conditions = verdict.conditions(&[(SUSPENDED, is_drained)], &stamp);
+    let mut add = |kind, verdict: Verdict| status.conditions.push(verdict.condition(kind, verdict.ready, &stamp));
+    add(MAINTENANCE_CURRENT, judge_services(&verdict, keeper.ok()));
+    add(LEDGER_CURRENT, judge_ledger(&verdict, upgrade));
     if !table.spec.catalogs.is_empty() {
-        let catalogs = judge_catalogs(table, keeper);
-        status.conditions.push(catalogs.condition(CATALOGS_SYNCED, catalogs.ready, &before, generation, now));
+        add(CATALOGS_SYNCED, judge_catalogs(table, keeper.ok()));
     }
     status
 }
@@ -63,7 +62,7 @@ pub fn of_table(
 fn judge_table(
     table: &HudiTable,
     problem: Option<&ProblemReport>,
-    keeper: &Result<Keeper, String>,
+    keeper: Result<&KeeperReport, &String>,
     was_opened: bool,
     is_drained: bool,
 ) -> Verdict {
@@ -72,11 +71,11 @@ fn judge_table(
         if was_opened { Verdict { ready: None, stalled: None, ..waiting } } else { waiting }
     };
     match (problem, keeper) {
-        (Some(problem), _) | (None, Ok(Keeper { problem: Some(problem), .. })) => Verdict::troubled(problem),
-        (None, Ok(Keeper { table: Some(_), .. })) if table.spec.is_suspended() => {
+        (Some(problem), _) | (None, Ok(KeeperReport { problem: Some(problem), .. })) => Verdict::troubled(problem),
+        (None, Ok(KeeperReport { table: Some(_), .. })) if table.spec.is_suspended() => {
             Verdict::waiting(SUSPENDED, if is_drained { "spec.suspend is true" } else { "writes are still finishing" })
         }
-        (None, Ok(Keeper { table: Some(state), .. })) => {
+        (None, Ok(KeeperReport { table: Some(state), .. })) => {
             Verdict::ready(if state.is_adopted { "Adopted" } else { "Created" })
         }
         (None, Ok(_)) => silent("the keeper has not read the table's current state yet"),
@@ -102,7 +101,7 @@ fn judge_ledger(table: &Verdict, upgrade: &LedgerUpgrade) -> Verdict {
 }
 
 /// A failing catalog leaves the table Ready too.
-fn judge_catalogs(table: &HudiTable, keeper: &Result<Keeper, String>) -> Verdict {
+fn judge_catalogs(table: &HudiTable, keeper: Option<&KeeperReport>) -> Verdict {
     let tried = keeper.iter().flat_map(|keeper| &keeper.catalogs);
     let failing: Vec<_> = tried.clone().filter_map(|(name, problem)| Some((name, problem.as_ref()?))).collect();
     let messages: Vec<_> = failing.iter().map(|(name, problem)| format!("{name}: {}", problem.message)).collect();
@@ -114,9 +113,9 @@ fn judge_catalogs(table: &HudiTable, keeper: &Result<Keeper, String>) -> Verdict
 }
 
 /// A failing service leaves the table Ready, since ingestion goes on.
-fn judge_services(table: &Verdict, keeper: &Result<Keeper, String>) -> Verdict {
-    match keeper.as_ref().map(|keeper| keeper.failing_services.as_slice()) {
-        Ok(failing @ [first, ..]) => {
+fn judge_services(table: &Verdict, keeper: Option<&KeeperReport>) -> Verdict {
+    match keeper.map(|keeper| keeper.failing_services.as_slice()) {
+        Some(failing @ [first, ..]) => {
             let messages: Vec<&str> = failing.iter().map(|problem| problem.message.as_str()).collect();
             Verdict::waiting(&first.reason, &messages.join("; "))
         }

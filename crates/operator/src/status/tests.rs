@@ -95,7 +95,9 @@ fn a_silent_keeper_wipes_nothing() {
 
 #[test]
 fn a_crowd_slows_only_the_changes_that_are_no_news() {
-    let at = |generation, verdict: Verdict| verdict.conditions(&[], &[], Some(generation), NOW);
+    let at = |generation, verdict: Verdict| {
+        verdict.conditions(&[], &Stamp { before: &[], generation: Some(generation), now: NOW })
+    };
     let (idle, busy) = (at(1, Verdict::ready("Idle")), at(1, Verdict::ready("Committing")));
     let [no_table, no_pod, denied] =
         ["TableNotReady", "PodsNotReady", "StorageDenied"].map(|reason| at(1, Verdict::waiting(reason, "")));
@@ -150,7 +152,7 @@ fn a_writer_is_complete_only_at_the_stop_that_its_spec_asks_for() {
     writer.spec.stop_at = Some(Position::of_type(PositionType::Latest));
     let gate = |stopped_at: Option<PositionType>| {
         let mut keeper = keeper(&[5]);
-        keeper.table.as_mut().unwrap().checkpoints[0].stopped_at = stopped_at.map(Position::of_type);
+        keeper.report.table.as_mut().unwrap().checkpoints[0].stopped_at = stopped_at.map(Position::of_type);
         Gate::of(&writer, Some(&fixtures::table()), &[], Some(&keeper), SpecFaults::default())
     };
     let gates = [None, Some(PositionType::Earliest), Some(PositionType::Latest)].map(gate);
@@ -212,7 +214,7 @@ fn a_writer_that_applies_nothing_says_so() {
         let mut keeper = keeper(&[1]);
         let records =
             tributary_api::RecordCounts { applied, since_applied, filtered: since_applied, ..Default::default() };
-        keeper.table.as_mut().unwrap().checkpoints[0].records = Some(records);
+        keeper.report.table.as_mut().unwrap().checkpoints[0].records = Some(records);
         let status = running(&keeper, &workers(&[1]));
         assert_eq!((condition(&status.conditions, READY), status.records), (("True", reason), Some(records)));
     }

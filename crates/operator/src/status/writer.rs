@@ -11,7 +11,7 @@ use tributary_api::{
 };
 
 use super::checkpoint::Progress;
-use super::{COMPLETE, Change, Gate, Keeper, SUSPENDED, Shard, Status, Verdict, Workers, classify, time};
+use super::{COMPLETE, Change, Gate, Keeper, SUSPENDED, Shard, Stamp, Status, Verdict, Workers, classify, time};
 use crate::labels;
 
 /// This is long enough to outwait a dead holder of the Lease.
@@ -49,7 +49,7 @@ pub fn of_writer(
         }),
         ..StreamWriterStatus::default()
     };
-    match (gate, keeper.and_then(|keeper| keeper.table.as_ref())) {
+    match (gate, keeper.and_then(|keeper| keeper.report.table.as_ref())) {
         (Gate::Displaced(_), _) => {}
         (_, Some(table)) => {
             if let Some(report) = table.checkpoints.iter().find(|checkpoint| checkpoint.writer_id == id) {
@@ -70,7 +70,8 @@ pub fn of_writer(
     if spec.stop_at.is_some() {
         others.push((COMPLETE, *gate == Gate::Complete));
     }
-    status.conditions = verdict.conditions(&others, &conditions_before, writer.metadata.generation, now);
+    let stamp = Stamp { before: &conditions_before, generation: writer.metadata.generation, now };
+    status.conditions = verdict.conditions(&others, &stamp);
     status
 }
 
