@@ -23,7 +23,7 @@ pub struct Storage {
     store: Arc<dyn ObjectStore>,
     root: Path,
     location: Arc<str>,
-    abilities: Abilities,
+    pub(crate) abilities: Abilities,
 }
 
 /// An object's bytes, with the version under which a conditional write can replace it.
@@ -39,10 +39,6 @@ impl Storage {
     /// and `location` is its URL, as other engines know it.
     pub fn new(store: Arc<dyn ObjectStore>, root: Path, location: &str) -> Self {
         Self { store, root, location: location.trim_end_matches('/').into(), abilities: Abilities::default() }
-    }
-
-    pub(crate) fn with_abilities(self, abilities: Abilities) -> Self {
-        Self { abilities, ..self }
     }
 
     /// Returns what the store can do.

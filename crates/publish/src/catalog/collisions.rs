@@ -101,7 +101,9 @@ mod tests {
                 planned[turn] = plan(&mut keepers[turn], &seen.collect());
             }
             held.extend(moves.into_iter().map(|it| (it.values.concat(), it.path)));
-            additions.into_iter().for_each(|it| _ = held.entry(it.values.concat()).or_insert(it.path));
+            for added in additions {
+                held.entry(added.values.concat()).or_insert(added.path);
+            }
             assert_eq!(held.values().collect::<BTreeSet<_>>().len(), held.len(), "a folder is read twice: {held:?}");
         }
     }

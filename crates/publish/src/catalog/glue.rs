@@ -150,9 +150,8 @@ impl Catalog for Glue {
             "PartitionKeys": columns(&entry.partition_keys, &[]),
             "Parameters": entry.properties,
         });
-        self.call("CreateTable", json!({"DatabaseName": entry.database, "TableInput": table}), ALREADY_EXISTS)
-            .await
-            .map(drop)
+        let request = json!({"DatabaseName": entry.database, "TableInput": table});
+        self.call("CreateTable", request, ALREADY_EXISTS).await.map(drop)
     }
 
     async fn update(&self, entry: &Entry, has_new_columns: bool) -> Result<()> {
@@ -190,12 +189,8 @@ impl Catalog for Glue {
 
     async fn add_partitions(&self, entry: &Entry, partitions: &[Partition]) -> Result<()> {
         let inputs = partitions.iter().map(|partition| partition_input(entry, partition));
-        self.call_for_each(
-            "BatchCreatePartition",
-            of_table(entry, "PartitionInputList", inputs.collect()),
-            ALREADY_EXISTS,
-        )
-        .await
+        let request = of_table(entry, "PartitionInputList", inputs.collect());
+        self.call_for_each("BatchCreatePartition", request, ALREADY_EXISTS).await
     }
 
     async fn move_partition(&self, entry: &Entry, partition: &Partition) -> Result<()> {

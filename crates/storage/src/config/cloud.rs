@@ -34,9 +34,10 @@ pub(super) fn s3(bucket: &str, remote: &Remote) -> Result<AmazonS3> {
     let mut builder = match &remote.identity {
         Identity::Ambient => AmazonS3Builder::from_env(),
         Identity::Aws { key_id, secret, session } => {
-            let builder = AmazonS3Builder::new().with_access_key_id(&key_id.0).with_secret_access_key(&secret.0);
+            let builder =
+                AmazonS3Builder::new().with_access_key_id(key_id.expose()).with_secret_access_key(secret.expose());
             match session {
-                Some(session) => builder.with_token(&session.0),
+                Some(session) => builder.with_token(session.expose()),
                 None => builder,
             }
         }
@@ -59,7 +60,7 @@ fn gcs(bucket: &str, remote: &Remote) -> Result<Arc<dyn ObjectStore>> {
     let mut builder = match &remote.identity {
         Identity::Ambient => GoogleCloudStorageBuilder::from_env(),
         Identity::Google { service_account } => {
-            GoogleCloudStorageBuilder::new().with_service_account_key(&service_account.0)
+            GoogleCloudStorageBuilder::new().with_service_account_key(service_account.expose())
         }
         _ => return Err(mismatch()),
     };
@@ -75,8 +76,8 @@ fn gcs(bucket: &str, remote: &Remote) -> Result<Arc<dyn ObjectStore>> {
 fn azure(container: &str, host: &str, remote: &Remote) -> Result<Arc<dyn ObjectStore>> {
     let mut builder = match &remote.identity {
         Identity::Ambient => MicrosoftAzureBuilder::from_env(),
-        Identity::AzureKey(key) => MicrosoftAzureBuilder::new().with_access_key(&key.0),
-        Identity::AzureSas(token) => MicrosoftAzureBuilder::new().with_config(AzureConfigKey::SasKey, &token.0),
+        Identity::AzureKey(key) => MicrosoftAzureBuilder::new().with_access_key(key.expose()),
+        Identity::AzureSas(token) => MicrosoftAzureBuilder::new().with_config(AzureConfigKey::SasKey, token.expose()),
         _ => return Err(mismatch()),
     };
     if let Some(endpoint) = &remote.endpoint {

@@ -5,7 +5,7 @@ use std::fmt::{self, Debug};
 use std::path::Path;
 use std::{fs, io};
 
-use tributary_base::{Problem, Reason, Result};
+use tributary_base::{Problem, Reason, Result, Secret};
 
 use super::location::Service;
 
@@ -67,14 +67,14 @@ impl SecretKeys {
         value.ok_or_else(|| Reason::AuthenticationFailed.because(self.lacks(key).message))
     }
 
-    fn require(&self, key: &str) -> Result<Hidden> {
-        self.get(key).map(|value| Hidden(value.into())).ok_or_else(|| self.lacks(key))
+    fn require(&self, key: &str) -> Result<Secret> {
+        self.get(key).map(Secret::new).ok_or_else(|| self.lacks(key))
     }
 
     /// Returns a value that is to be sent in a header.
-    fn token(&self, key: &str) -> Result<Hidden> {
+    fn token(&self, key: &str) -> Result<Secret> {
         let value = self.require(key)?;
-        if !fits_a_header(&value.0) {
+        if !fits_a_header(value.expose()) {
             return Err(denied(format!("{key} in {} holds spaces or characters that are not ASCII", self.origin)));
         }
         Ok(value)
@@ -99,24 +99,14 @@ fn read_files(folder: &Path) -> io::Result<Vec<(String, String)>> {
     Ok(values)
 }
 
-/// A secret, which `Debug` does not show.
-#[derive(Clone, PartialEq, Eq)]
-pub(super) struct Hidden(pub(super) String);
-
-impl Debug for Hidden {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("***")
-    }
-}
-
 /// The identity of one store. Each but `Ambient` is complete, so that its client has no cause to look further.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Identity {
     Ambient,
-    Aws { key_id: Hidden, secret: Hidden, session: Option<Hidden> },
-    Google { service_account: Hidden },
-    AzureKey(Hidden),
-    AzureSas(Hidden),
+    Aws { key_id: Secret, secret: Secret, session: Option<Secret> },
+    Google { service_account: Secret },
+    AzureKey(Secret),
+    AzureSas(Secret),
 }
 
 impl Identity {
@@ -176,7 +166,7 @@ mod tests {
     #[test]
     fn trims_keys_and_refuses_ones_that_cannot_be_sent() {
         let keys = |id| [("AWS_ACCESS_KEY_ID", id), ("AWS_SECRET_ACCESS_KEY", "key\r\n")];
-        let expected = Identity::Aws { key_id: Hidden("id".into()), secret: Hidden("key".into()), session: None };
+        let expected = Identity::Aws { key_id: Secret::new("id"), secret: Secret::new("key"), session: None };
         assert_eq!(choose("s3://lake", &keys("id\n")).unwrap(), expected);
         assert!(choose("s3://lake", &keys("i\nd")).unwrap_err().message.starts_with("AWS_ACCESS_KEY_ID in Secret"));
     }

@@ -92,12 +92,8 @@ impl StoreConfig {
             invalid(format!("{location} needs storage.credentials: either secretRef, or ambient: true"))
         })?;
         let endpoint = settings.endpoint.map(|text| checked_endpoint("the storage endpoint", &text)).transpose()?;
-        let remote = Remote {
-            endpoint,
-            region: settings.region,
-            kms_key_id: settings.kms_key_id,
-            identity: Identity::choose(service, &credentials)?,
-        };
+        let identity = Identity::choose(service, &credentials)?;
+        let remote = Remote { endpoint, region: settings.region, kms_key_id: settings.kms_key_id, identity };
         Ok(Self { location, remote: Some(remote) })
     }
 
@@ -117,8 +113,9 @@ impl StoreConfig {
     }
 
     fn storage_in(&self, store: Arc<dyn ObjectStore>) -> Storage {
-        Storage::new(store, self.location.root().clone(), &self.location.to_string())
-            .with_abilities(self.location.service().abilities())
+        let mut storage = Storage::new(store, self.location.root().clone(), &self.location.to_string());
+        storage.abilities = self.location.service().abilities();
+        storage
     }
 
     /// Makes a client for another AWS service at `endpoint`, and returns it with the identity of this S3 store.
