@@ -5,18 +5,16 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tributary_api::StreamWriter;
 
-/// `kubectl`, or the command that it ran, has said why on standard error.
-#[derive(Debug)]
-pub struct Failed;
+pub const TABLES: &str = "huditables.tributary.dev";
+pub const WRITERS: &str = "streamwriters.tributary.dev";
 
-impl std::fmt::Display for Failed {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.write_str("kubectl failed")
-    }
-}
+/// `kubectl`, or the command that it ran, has said why on standard error.
+#[derive(Debug, thiserror::Error)]
+#[error("kubectl failed")]
+pub struct Failed;
 
 #[derive(clap::Args)]
 pub struct Kubectl {
@@ -34,16 +32,16 @@ impl Kubectl {
         self.namespace.is_some() || self.context.is_some()
     }
 
-    /// Reads one of our resources. `kind` is its plural.
+    /// Reads one of our resources. `kind` is [`TABLES`] or [`WRITERS`].
     pub fn get<T: DeserializeOwned>(&self, kind: &str, name: &str) -> Result<T> {
         ensure!(is_name(name), "InvalidSpec: {name:?} is not a resource's name");
-        let command = self.command(["get", &format!("{kind}.tributary.dev"), name, "-o", "json"]);
+        let command = self.command(["get", kind, name, "-o", "json"]);
         Ok(serde_json::from_slice(&capture(command)?)?)
     }
 
-    pub fn writers_of(&self, table: &str) -> Result<Vec<StreamWriter>> {
-        let selector = format!("--field-selector=spec.tableRef.name={table}");
-        self.list("streamwriters.tributary.dev", &[&selector])
+    /// Lists those of our resources in which a field has this value.
+    pub fn select<T: DeserializeOwned>(&self, kind: &str, field: &str, value: &str) -> Result<Vec<T>> {
+        self.list(kind, &[&format!("--field-selector={field}={value}")])
     }
 
     /// Lists the objects of any kind. `kind` includes its group.
@@ -54,10 +52,10 @@ impl Kubectl {
         Ok(serde_json::from_value(list["items"].take())?)
     }
 
-    /// Applies a JSON patch to one of our resources.
-    pub fn patch(&self, kind: &str, name: &str, patch: &Value) -> Result<()> {
-        let kind = format!("{kind}.tributary.dev");
-        capture(self.command(["patch", &kind, name, "--type=json", "--patch", &patch.to_string()])).map(drop)
+    /// Sets one field of the spec of one of our resources.
+    pub fn set_in_spec(&self, kind: &str, name: &str, field: &str, value: Value) -> Result<()> {
+        let patch = json!([{"op": "add", "path": format!("/spec/{field}"), "value": value}]);
+        capture(self.command(["patch", kind, name, "--type=json", "--patch", &patch.to_string()])).map(drop)
     }
 
     /// Runs this very command line, with `more`, in the table's keeper.
@@ -70,7 +68,7 @@ impl Kubectl {
 
     /// Runs this very command line in a pod that reaches the writer's table, and returns what it prints to a pipe.
     pub fn repeat_for_writer(&self, name: &str, output: Stdio) -> Result<Vec<u8>> {
-        let writer: StreamWriter = self.get("streamwriters", name)?;
+        let writer: StreamWriter = self.get(WRITERS, name)?;
         // A worker has the source's Secrets, which the keeper lacks.
         let mut command = self.in_pod(&match writer.status.as_ref().and_then(|status| status.replicas) {
             Some(1..) => format!("{name}-worker-0"),

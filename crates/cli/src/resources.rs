@@ -4,7 +4,7 @@ use anyhow::{Result, bail, ensure};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, ObjectMeta};
 use tributary_api::{HudiTable, StreamWriter};
 
-use crate::kubectl::{Kubectl, is_name};
+use crate::kubectl::{Kubectl, TABLES, WRITERS, is_name};
 
 pub enum Resource {
     Table(Box<HudiTable>),
@@ -36,12 +36,11 @@ impl<'a> Named<'a> {
     pub fn find(&self, kubectl: &Kubectl) -> Result<Resource> {
         let name = self.name;
         let mut found = Vec::new();
-        let selector = [&*format!("--field-selector=metadata.name={name}")];
         if self.may_be_table {
-            found.extend(kubectl.list("huditables.tributary.dev", &selector)?.into_iter().map(Resource::Table));
+            found.extend(kubectl.select(TABLES, "metadata.name", name)?.into_iter().map(Resource::Table));
         }
         if self.may_be_writer {
-            found.extend(kubectl.list("streamwriters.tributary.dev", &selector)?.into_iter().map(Resource::Writer));
+            found.extend(kubectl.select(WRITERS, "metadata.name", name)?.into_iter().map(Resource::Writer));
         }
         ensure!(found.len() < 2, "InvalidSpec: {name} is both a table and a writer: say table/{name} or writer/{name}");
         found.pop().ok_or_else(|| self.not_found())

@@ -10,18 +10,21 @@ use tributary_storage::config::checked_endpoint;
 use crate::config::{hudi_name, invalid};
 use crate::stores::Stores;
 
-/// It connects to nothing until it is run.
+/// Makes the sync of a table's catalogs. It connects to nothing until it is run.
 pub(crate) fn sync(name: &str, spec: &HudiTableSpec, stores: &Stores, host: Host) -> Result<CatalogSync> {
     let storage = stores.table()?;
     let target = |catalog: &api::Catalog| {
         let uses_s3a = catalog.hive.as_ref().is_some_and(|hive| hive.use_s3a == Some(true));
-        let s3a = storage.location().strip_prefix("s3://").filter(|_| uses_s3a).map(|rest| format!("s3a://{rest}"));
+        let location = match storage.location().strip_prefix("s3://") {
+            Some(rest) if uses_s3a => format!("s3a://{rest}"),
+            _ => storage.location().to_owned(),
+        };
         Target {
             name: catalog.name.clone(),
             catalog: client(catalog, stores),
             database: catalog.database.clone(),
             table: catalog.table.clone().unwrap_or_else(|| hudi_name(name)),
-            location: s3a.unwrap_or_else(|| storage.location().to_owned()),
+            location,
             properties: catalog.properties.clone(),
         }
     };

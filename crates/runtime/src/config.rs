@@ -71,7 +71,7 @@ fn table(name: &str, spec: &api::HudiTableSpec) -> Result<TableConfig> {
         Some(api::IndexType::Simple) => Some(Index::Simple { global: chosen.scope == Some(api::IndexScope::Global) }),
         Some(api::IndexType::Bucket) => Some(Index::Bucket {
             buckets: chosen.buckets.ok_or_else(|| invalid("a Bucket index needs index.buckets"))?,
-            hash_fields: if chosen.hash_fields.is_empty() { spec.record_key.clone() } else { chosen.hash_fields },
+            hash_fields: spec.hash_fields().to_vec(),
         }),
     };
     Ok(TableConfig {

@@ -27,11 +27,9 @@ pub mod reset;
 mod security;
 pub mod standalone;
 mod stores;
-mod verify;
 mod writers;
 
 use tributary_base::Host;
-pub use verify::verify;
 pub use writers::Writer;
 
 /// Returns the machine's clock and randomness, under this process's own name.

@@ -138,11 +138,7 @@ impl Table {
 
         // Workers that started before the table exists would only report that.
         let watched = status.clone();
-        let awaits_schema =
-            |status: &KeeperStatus| status.problem.as_ref().is_some_and(|it| it.reason == Reason::AwaitingSchema);
-        let usable = |status: &KeeperStatus| {
-            (status.ledger.is_some() && !(until_caught_up && status.problem.is_some())) || awaits_schema(status)
-        };
+        let usable = |status: &KeeperStatus| is_usable(status, until_caught_up);
         let mut start = tokio::select! {
             Ok(_) = async { status.wait_for(usable).await.map(drop) } => Start::Ready,
             problem = hopeless(watched, true), if until_caught_up => Start::Failed(problem),
@@ -183,15 +179,26 @@ impl Table {
             let failed = shutdown.run_until_cancelled(last_sync(&catalogs)).await.unwrap_or_default();
             problems.extend(failed.into_iter().map(|problem| about(&label, problem)));
         }
-        // A short run is over before its keeper has looked at the files.
-        if problems.is_empty()
-            && is_started
-            && let Some(Err(problem)) = shutdown.run_until_cancelled(require_no_damage(&storage)).await
-            && problem.reason == Reason::TableDamaged
-        {
-            tracing::warn!("{}", about(&label, problem));
+        if is_started && problems.is_empty() {
+            shutdown.run_until_cancelled(warn_of_damage(&label, &storage)).await;
         }
         problems
+    }
+}
+
+/// Tells whether the workers may start. A table that awaits its schema gets it from one of them.
+fn is_usable(status: &KeeperStatus, until_caught_up: bool) -> bool {
+    match &status.problem {
+        Some(problem) if problem.reason == Reason::AwaitingSchema => true,
+        Some(_) if until_caught_up => false,
+        _ => status.ledger.is_some(),
+    }
+}
+
+/// A short run is over before its keeper has looked at the files.
+async fn warn_of_damage(label: &str, storage: &Storage) {
+    if let Err(problem @ Problem { reason: Reason::TableDamaged, .. }) = require_no_damage(storage).await {
+        tracing::warn!("{}", about(label, problem));
     }
 }
 

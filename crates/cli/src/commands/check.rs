@@ -15,10 +15,8 @@ const SHOWN_BAD_RECORDS: usize = 20;
 
 pub async fn execute(files: &[PathBuf], sample: Option<u32>, format: Format) -> Result<()> {
     let findings = check(&Manifests::load(files)?, sample.map(|count| count as usize)).await;
-    match format {
-        Format::Json => output::print_json(&findings.iter().map(as_json).collect::<Vec<_>>())?,
-        Format::Text => output::print(&output::table(["RESOURCE", "RESULT"], findings.iter().flat_map(rows)))?,
-    }
+    let table = output::table(["RESOURCE", "RESULT"], findings.iter().flat_map(rows));
+    output::print_as(format, &table, &findings.iter().map(as_json).collect::<Value>())?;
     let faults = findings.iter().filter_map(|finding| Some(format!("{} ({})", finding.problem()?, finding.resource)));
     let faults: Vec<String> = faults.collect();
     ensure!(faults.is_empty(), "{}", faults.join("\n"));

@@ -17,39 +17,30 @@ use crate::output;
 pub async fn print(storage: &Storage, at: Option<DateTime<Utc>>, tool: Option<Tool>, format: Format) -> Result<()> {
     let checkpoints = read(storage, at).await?;
     let zone = read_ledger(storage).await?.map(|ledger| ledger.definition.config.timeline_zone()).unwrap_or_default();
-    match (tool, format) {
-        (None, Format::Text) => Ok(output::print(&as_table(&checkpoints, zone))?),
-        (None, Format::Json) => output::print_json(
-            &checkpoints.iter().map(|(id, checkpoint)| as_json(id, checkpoint, zone)).collect::<Value>(),
-        ),
-        (Some(Tool::Streamer), _) => {
-            let of_kafka = checkpoints.iter().filter(|(_, checkpoint)| files_read(&checkpoint.position).is_none());
-            let topics = of_kafka.flat_map(|(id, checkpoint)| {
-                let topics = checkpoint.position.streams.keys();
-                topics.filter_map(move |topic| Some((Some(id.as_str()), checkpoint.in_streamer_form(topic)?)))
-            });
-            print_for_streamer(topics, format)
-        }
+    if let Some(Tool::Streamer) = tool {
+        let of_kafka = checkpoints.iter().filter(|(_, checkpoint)| files_read(&checkpoint.position).is_none());
+        let topics = of_kafka.flat_map(|(id, checkpoint)| {
+            let topics = checkpoint.position.streams.keys();
+            topics.filter_map(move |topic| Some((Some(id.as_str()), checkpoint.in_streamer_form(topic)?)))
+        });
+        return print_for_streamer(topics, format);
     }
+    let entries: Value = checkpoints.iter().map(|(id, checkpoint)| as_json(id, checkpoint, zone)).collect();
+    output::print_as(format, &as_table(&checkpoints, zone), &entries)
 }
 
 pub async fn print_counts(storage: &Storage, at: Option<DateTime<Utc>>, format: Format) -> Result<()> {
     let checkpoints = read(storage, at).await?;
-    let tallies = checkpoints.iter().map(|(writer_id, checkpoint)| (writer_id, &checkpoint.tally));
-    if let Format::Json = format {
-        let entries =
-            tallies.map(|(id, it)| json!({"writerId": id, "records": it.records, "unknownFields": it.unknown_fields}));
-        return output::print_json(&entries.collect::<Value>());
-    }
-    let rows = tallies.map(|(writer_id, tally)| {
+    let (mut rows, mut entries) = (Vec::new(), Vec::new());
+    for (writer_id, Checkpoint { tally, .. }) in checkpoints {
+        entries.push(json!({"writerId": writer_id, "records": tally.records, "unknownFields": tally.unknown_fields}));
         let RecordCounts { applied, outdated, filtered, dead_lettered } = tally.records;
         let [applied, outdated, filtered, bad] = [applied, outdated, filtered, dead_lettered].map(|it| it.to_string());
-        let unknown: Vec<String> =
-            tally.unknown_fields.iter().map(|(path, count)| format!("{path} ({count})")).collect();
-        [writer_id.clone(), applied, outdated, filtered, bad, unknown.join(", ")]
-    });
+        let unknown: Vec<_> = tally.unknown_fields.iter().map(|(path, count)| format!("{path} ({count})")).collect();
+        rows.push([writer_id, applied, outdated, filtered, bad, unknown.join(", ")]);
+    }
     let header = ["WRITER", "APPLIED", "OUTDATED", "FILTERED", "DEAD LETTERS", "FIELDS WITHOUT A COLUMN"];
-    Ok(output::print(&output::table(header, rows))?)
+    output::print_as(format, &output::table(header, rows), &entries)
 }
 
 async fn read(storage: &Storage, at: Option<DateTime<Utc>>) -> Result<Checkpoints> {
@@ -71,35 +62,25 @@ pub async fn print_connect_files(storage: &Storage, tool: Option<Tool>, format: 
         topic: topic.to_owned(),
         offsets: offsets.iter().filter(|(at, _)| at.stream == topic).map(|(at, offset)| (at.number, *offset)).collect(),
     };
-    match (tool, format) {
-        (Some(Tool::Streamer), _) => {
-            print_for_streamer(found.topics().into_iter().map(|it| (None, of_topic(it))), format)
-        }
-        (None, Format::Text) => {
-            let rows =
-                offsets.iter().map(|(at, offset)| [at.stream.clone(), at.number.to_string(), offset.to_string()]);
-            Ok(output::print(&output::table(["TOPIC", "PARTITION", "OFFSET"], rows))?)
-        }
-        (None, Format::Json) => {
-            let entries = offsets
-                .iter()
-                .map(|(at, offset)| json!({"topic": at.stream, "partition": at.number, "offset": offset}));
-            output::print_json(
-                &json!({"files": found.files, "offsets": entries.collect::<Value>(), "withoutFiles": gaps}),
-            )
-        }
+    if let Some(Tool::Streamer) = tool {
+        return print_for_streamer(found.topics().into_iter().map(|it| (None, of_topic(it))), format);
     }
+    let (mut rows, mut entries) = (Vec::new(), Vec::new());
+    for (at, offset) in &offsets {
+        rows.push([at.stream.clone(), at.number.to_string(), offset.to_string()]);
+        entries.push(json!({"topic": at.stream, "partition": at.number, "offset": offset}));
+    }
+    let table = output::table(["TOPIC", "PARTITION", "OFFSET"], rows);
+    output::print_as(format, &table, &json!({"files": found.files, "offsets": entries, "withoutFiles": gaps}))
 }
 
 fn print_for_streamer<'a>(topics: impl Iterator<Item = (Option<&'a str>, KafkaOffsets)>, format: Format) -> Result<()> {
-    match format {
-        Format::Text => Ok(output::print(&topics.map(|(_, offsets)| format!("{offsets}\n")).collect::<String>())?),
-        Format::Json => {
-            let entries =
-                topics.map(|(id, it)| json!({"writerId": id, "topic": it.topic, "checkpoint": it.to_string()}));
-            output::print_json(&entries.collect::<Value>())
-        }
+    let (mut text, mut entries) = (String::new(), Vec::new());
+    for (writer_id, offsets) in topics {
+        text += &format!("{offsets}\n");
+        entries.push(json!({"writerId": writer_id, "topic": offsets.topic, "checkpoint": offsets.to_string()}));
     }
+    output::print_as(format, &text, &entries)
 }
 
 fn as_table(checkpoints: &Checkpoints, zone: Zone) -> String {

@@ -12,7 +12,7 @@ pub const KUBECTL_COMPLETER: &str = "kubectl_complete-tributary";
 pub fn for_shell(shell: Shell) -> Result<()> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Arguments::command(), "tributary", &mut script);
-    Ok(output::print(&String::from_utf8_lossy(&script))?)
+    output::print(&String::from_utf8_lossy(&script))
 }
 
 /// The last of `words` is the one being typed. The answer ends with a directive, which is 0 for "else offer files".

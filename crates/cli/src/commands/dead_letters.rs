@@ -30,7 +30,7 @@ pub async fn execute(
     let since = since.map_or(i64::MIN, |since| Utc::now().timestamp_millis() - since.as_millis() as i64);
     let position = if writer.reads_files() { position_in_file } else { position };
     let mut rows = Vec::new();
-    let shown = visit(&writer, location, since, |millis, letters| {
+    visit(&writer, location, since, |millis, letters| {
         let time =
             DateTime::from_timestamp_millis(millis).unwrap_or_default().to_rfc3339_opts(SecondsFormat::Secs, true);
         for letter in letters {
@@ -40,8 +40,8 @@ pub async fn execute(
             }
         }
         anyhow::Ok(())
-    });
-    shown.await?;
+    })
+    .await?;
     if format == Format::Text {
         output::print(&output::table(["TIME", "RECORD", "REASON", "VALUE"], rows))?;
     }

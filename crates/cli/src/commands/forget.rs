@@ -4,24 +4,21 @@ use std::io::{self, IsTerminal};
 
 use anyhow::{Result, bail, ensure};
 use serde_json::json;
+use tributary_api::StreamWriter;
 use tributary_storage::Storage;
 
 use crate::arguments::Format;
-use crate::kubectl::Kubectl;
+use crate::kubectl::{Kubectl, WRITERS};
 use crate::output;
 
 pub async fn here(storage: Storage, writer_id: &str, is_sure: bool, format: Format) -> Result<()> {
     confirm(writer_id, is_sure)?;
-    let host = tributary_runtime::host();
-    super::require_done(tributary_maintenance::forget(storage, writer_id, host).await?)?;
-    match format {
-        Format::Text => Ok(output::print(&format!("Forgot the checkpoint of {writer_id}\n"))?),
-        Format::Json => output::print_json(&json!({"forgotten": writer_id})),
-    }
+    super::require_done(tributary_maintenance::forget(storage, writer_id, tributary_runtime::host()).await?)?;
+    output::print_as(format, &format!("Forgot the checkpoint of {writer_id}\n"), &json!({"forgotten": writer_id}))
 }
 
 pub fn on_cluster(kubectl: &Kubectl, table: &str, writer_id: &str, is_sure: bool) -> Result<()> {
-    for writer in kubectl.writers_of(table)? {
+    for writer in kubectl.select::<StreamWriter>(WRITERS, "spec.tableRef.name", table)? {
         let name = writer.metadata.name.unwrap_or_default();
         if writer.spec.writer_id(&name) == writer_id {
             bail!("WriterIdInUse: StreamWriter {name} uses {writer_id}, and would start again: delete it first");

@@ -13,13 +13,10 @@ use crate::output;
 pub async fn print(storage: &Storage, props: Option<&Path>, zone: Option<&str>, format: Format) -> Result<()> {
     let job = props.map(read_job).transpose()?.unwrap_or_default();
     let Import { manifests, notes } = import(storage, job, zone).await?;
-    if format == Format::Json {
-        return output::print_json(&json!({"manifests": manifests, "notes": notes}));
-    }
     let mut text = String::from("# Check these, and the settings that were not carried over:\n");
     text.extend(notes.iter().map(|note| format!("# - {}\n", note.replace(|it: char| !matches!(it, ' '..='~'), "?"))));
-    for manifest in manifests {
-        text += &format!("---\n{}", serde_yaml::to_string(&manifest)?);
+    for manifest in &manifests {
+        text += &format!("---\n{}", serde_yaml::to_string(manifest)?);
     }
-    Ok(output::print(&text)?)
+    output::print_as(format, &text, &json!({"manifests": manifests, "notes": notes}))
 }

@@ -1,11 +1,13 @@
 //! `tributary maintain`, `tributary verify` and `tributary write-off`
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 use tributary_ledger::Service;
-use tributary_maintenance::{Services, Trigger};
+use tributary_maintenance::{Audit, Services, Trigger};
+use tributary_source::files::require_whole_journals;
 use tributary_storage::Storage;
+use tributary_table::require_ledger;
 
 use crate::arguments::{Format, Table, Task};
 use crate::output;
@@ -24,10 +26,8 @@ pub async fn maintain(table: &Table, task: Task, format: Format) -> Result<()> {
     services.on_progress(showing(bar.clone()));
     let count = services.run(service, Trigger::Now).await.and_then(super::require_done);
     bar.finish_and_clear();
-    match format {
-        Format::Text => Ok(output::print(&format!("{did} {} {what}\n", count?))?),
-        Format::Json => output::print_json(&json!({"service": service, "count": count?})),
-    }
+    let count = count?;
+    output::print_as(format, &format!("{did} {count} {what}\n"), &json!({"service": service, "count": count}))
 }
 
 async fn sync(table: &Table, format: Format) -> Result<()> {
@@ -38,40 +38,41 @@ async fn sync(table: &Table, format: Format) -> Result<()> {
     let catalogs = tributary_runtime::pod::own_catalogs()?;
     let outcomes = catalogs.once().await?;
     ensure!(!outcomes.is_empty(), "InvalidSpec: HudiTable {} has no catalogs", table.table);
-    let synced = outcomes.iter().filter_map(|(name, outcome)| Some((name, outcome.as_ref().ok()?)));
-    match format {
-        Format::Text => output::print(
-            &synced.map(|(name, added)| format!("Synced {name}, adding {added} partitions\n")).collect::<String>(),
-        )?,
-        Format::Json => output::print_json(
-            &synced.map(|(name, added)| json!({"catalog": name, "count": added})).collect::<Vec<_>>(),
-        )?,
+    let (mut text, mut synced, mut failed) = (String::new(), Vec::new(), Vec::new());
+    for (name, outcome) in outcomes {
+        match outcome {
+            Ok(added) => {
+                text += &format!("Synced {name}, adding {added} partitions\n");
+                synced.push(json!({"catalog": name, "count": added}));
+            }
+            Err(problem) => failed.push(format!("{problem} (catalog {name})")),
+        }
     }
-    let failed =
-        outcomes.iter().filter_map(|(name, outcome)| Some(format!("{} (catalog {name})", outcome.as_ref().err()?)));
-    let failed: Vec<String> = failed.collect();
+    output::print_as(format, &text, &synced)?;
     ensure!(failed.is_empty(), "{}", failed.join("\n"));
     Ok(())
 }
 
 pub async fn verify(storage: &Storage, format: Format) -> Result<()> {
     let bar = progress_bar("file groups".into())?;
-    let audit = tributary_runtime::verify(storage, &showing(bar.clone())).await;
+    let audit = audit(storage, &bar).await;
     bar.finish_and_clear();
     let audit = audit?;
-    match format {
-        Format::Json => output::print_json(&audit)?,
-        Format::Text => {
-            let rows = audit.faults.iter().map(|fault| [format!("{:?}", fault.kind), fault.message.clone()]);
-            let faults = if audit.faults.is_empty() { String::new() } else { output::table(["FAULT", "DETAIL"], rows) };
-            let (commits, files, rows) = (audit.commits, audit.files, audit.rows);
-            output::print(&format!("{faults}Checked {commits} commits, {files} files and {rows} rows\n"))?;
-        }
-    }
-    if !audit.faults.is_empty() {
-        bail!("TableDamaged: found {} faults", audit.faults.len());
-    }
+    let Audit { faults, commits, files, rows, .. } = &audit;
+    let listed = faults.iter().map(|fault| [format!("{:?}", fault.kind), fault.message.clone()]);
+    let table = if faults.is_empty() { String::new() } else { output::table(["FAULT", "DETAIL"], listed) };
+    output::print_as(format, &format!("{table}Checked {commits} commits, {files} files and {rows} rows\n"), &audit)?;
+    ensure!(faults.is_empty(), "TableDamaged: found {} faults", faults.len());
     Ok(())
+}
+
+/// Audits a table, and the journals that its writers keep in it.
+async fn audit(storage: &Storage, bar: &ProgressBar) -> Result<Audit> {
+    let mut audit = tributary_maintenance::verify(storage, &showing(bar.clone())).await?;
+    for (writer_id, checkpoint) in require_ledger(storage).await?.checkpoints {
+        audit.unless_damaged(require_whole_journals(storage, &writer_id, &checkpoint.position).await)?;
+    }
+    Ok(audit)
 }
 
 pub async fn write_off(storage: &Storage, is_applied: bool, format: Format) -> Result<()> {
@@ -81,12 +82,8 @@ pub async fn write_off(storage: &Storage, is_applied: bool, format: Format) -> R
         (count, true) => format!("Wrote off {count} missing files or commits"),
         (count, false) => format!("With --apply, these {count} missing files or commits are given up"),
     };
-    match format {
-        Format::Text => {
-            Ok(output::print(&paths.iter().chain([&summary]).map(|line| format!("{line}\n")).collect::<String>())?)
-        }
-        Format::Json => output::print_json(&json!({"missing": paths, "applied": is_applied})),
-    }
+    let text: String = paths.iter().chain([&summary]).map(|line| format!("{line}\n")).collect();
+    output::print_as(format, &text, &json!({"missing": paths, "applied": is_applied}))
 }
 
 /// Drawn on standard error, and only if that is a terminal.

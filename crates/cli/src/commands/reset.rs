@@ -9,7 +9,7 @@ use tributary_runtime::reset::{Preview, Renumbered, preview};
 use tributary_source::Kind;
 
 use crate::arguments::{Format, ResetArguments};
-use crate::kubectl::Kubectl;
+use crate::kubectl::{Kubectl, WRITERS};
 use crate::output;
 
 pub async fn execute(arguments: ResetArguments, kubectl: &Kubectl, format: Format) -> Result<()> {
@@ -22,11 +22,7 @@ pub async fn execute(arguments: ResetArguments, kubectl: &Kubectl, format: Forma
         return output::print_json(&preview);
     }
     if apply {
-        kubectl.patch(
-            "streamwriters",
-            &writer.name,
-            &json!([{"op": "add", "path": "/spec/reset", "value": preview.reset}]),
-        )?;
+        kubectl.set_in_spec(WRITERS, &writer.name, "reset", json!(preview.reset))?;
     }
     print(&preview, apply, format)
 }
@@ -64,7 +60,7 @@ fn print(preview: &Preview, is_applied: bool, format: Format) -> Result<()> {
         None => format!("It replays {replayed} {unit} and skips {skipped}"),
     };
     let next = if is_applied { "Applied" } else { "To do it, add this to the StreamWriter" };
-    Ok(output::print(&format!("{table}\n{effect}. {next}:\n\n{}", serde_yaml::to_string(&patch)?))?)
+    output::print(&format!("{table}\n{effect}. {next}:\n\n{}", serde_yaml::to_string(&patch)?))
 }
 
 /// Counts offsets or whole files. Of files that were numbered anew, any may be one that has been read.

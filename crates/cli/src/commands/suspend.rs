@@ -7,7 +7,7 @@ use indicatif::ProgressBar;
 use serde_json::json;
 
 use crate::arguments::{Format, Switch};
-use crate::kubectl::Kubectl;
+use crate::kubectl::{Kubectl, TABLES, WRITERS};
 use crate::output;
 use crate::resources::{Named, Resource};
 
@@ -19,26 +19,20 @@ pub fn execute(switch: &Switch, suspend: bool, kubectl: &Kubectl, format: Format
     let (kind, name) = (resource.kind(), named.name);
     let patch = json!({"spec": {"suspend": suspend}});
     if switch.apply {
-        let plural = format!("{}s", kind.to_lowercase());
-        kubectl.patch(&plural, name, &json!([{"op": "add", "path": "/spec/suspend", "value": suspend}]))?;
+        let plural = if matches!(resource, Resource::Table(_)) { TABLES } else { WRITERS };
+        kubectl.set_in_spec(plural, name, "suspend", suspend.into())?;
         let reread = || match resource {
-            Resource::Table(_) => kubectl.get(&plural, name).map(Resource::Table),
-            Resource::Writer(_) => kubectl.get(&plural, name).map(Resource::Writer),
+            Resource::Table(_) => kubectl.get(plural, name).map(Resource::Table),
+            Resource::Writer(_) => kubectl.get(plural, name).map(Resource::Writer),
         };
         wait(reread, suspend, switch.timeout, kubectl)?;
     }
-    match format {
-        Format::Json => {
-            output::print_json(&json!({"kind": kind, "name": name, "patch": patch, "applied": switch.apply}))
-        }
-        Format::Text if switch.apply => {
-            Ok(output::print(&format!("{kind} {name} is {}\n", if suspend { "suspended" } else { "resumed" }))?)
-        }
-        Format::Text => {
-            let patch = serde_yaml::to_string(&patch)?;
-            Ok(output::print(&format!("# Add this to the {kind} {name}, or run again with --apply:\n{patch}"))?)
-        }
-    }
+    let text = if switch.apply {
+        format!("{kind} {name} is {}\n", if suspend { "suspended" } else { "resumed" })
+    } else {
+        format!("# Add this to the {kind} {name}, or run again with --apply:\n{}", serde_yaml::to_string(&patch)?)
+    };
+    output::print_as(format, &text, &json!({"kind": kind, "name": name, "patch": patch, "applied": switch.apply}))
 }
 
 fn wait(reread: impl Fn() -> Result<Resource>, suspend: bool, timeout: Duration, kubectl: &Kubectl) -> Result<()> {
@@ -60,10 +54,8 @@ fn wait(reread: impl Fn() -> Result<Resource>, suspend: bool, timeout: Duration,
         let is_hopeless = !suspend && (resource.is("Stalled") || resource.is("Suspended"));
         if is_hopeless || started.elapsed() >= timeout {
             spinner.finish_and_clear();
-            bail!(
-                "{reason}: the patch is applied, but {}: {message}",
-                if is_hopeless { "it does not run" } else { "it has yet to take effect" }
-            );
+            let state = if is_hopeless { "it does not run" } else { "it has yet to take effect" };
+            bail!("{reason}: the patch is applied, but {state}: {message}");
         }
         spinner.set_message(output::harmless(&format!("{reason}: {message}")));
         std::thread::sleep(POLL_INTERVAL);
@@ -73,8 +65,7 @@ fn wait(reread: impl Fn() -> Result<Resource>, suspend: bool, timeout: Duration,
 /// A pod that was killed leaves its write for the keeper to roll back. A table's own condition covers that.
 fn has_pending_writes(resource: &Resource, kubectl: &Kubectl) -> Result<bool> {
     let Resource::Writer(writer) = resource else { return Ok(false) };
-    let selector = format!("--field-selector=metadata.name={}", writer.spec.table_ref.name);
-    let tables: Vec<tributary_api::HudiTable> = kubectl.list("huditables.tributary.dev", &[&selector])?;
+    let tables: Vec<tributary_api::HudiTable> = kubectl.select(TABLES, "metadata.name", &writer.spec.table_ref.name)?;
     let id = writer.status.as_ref().and_then(|status| status.writer_id.as_ref());
     let mut pending = tables.iter().flat_map(|table| &table.status).flat_map(|status| &status.pending);
     Ok(pending.any(|instant| instant.writer_id.as_ref() == id))

@@ -30,7 +30,7 @@ pub async fn print(storage: &Storage, writer: Option<&str>, format: Format) -> R
         "OFFSETS",
     ];
     match format {
-        Format::Text => Ok(output::print(&output::table(header, entries.iter().map(as_row)))?),
+        Format::Text => output::print(&output::table(header, entries.iter().map(as_row))),
         Format::Json => output::print_json(&entries.iter().map(as_json).collect::<Value>()),
     }
 }

@@ -4,16 +4,27 @@ pub mod rows;
 
 use std::io::{self, Write};
 
+use anyhow::Result;
 use serde::Serialize;
 
-pub fn print(text: &str) -> io::Result<()> {
+use crate::arguments::Format;
+
+pub fn print(text: &str) -> Result<()> {
     let mut stdout = io::stdout().lock();
     stdout.write_all(text.as_bytes())?;
-    stdout.flush()
+    Ok(stdout.flush()?)
 }
 
-pub fn print_json(value: &impl Serialize) -> anyhow::Result<()> {
-    Ok(print(&(serde_json::to_string_pretty(value)? + "\n"))?)
+pub fn print_json(value: &impl Serialize) -> Result<()> {
+    print(&(serde_json::to_string_pretty(value)? + "\n"))
+}
+
+/// Prints whichever form of a result was asked for.
+pub fn print_as(format: Format, text: &str, json: &impl Serialize) -> Result<()> {
+    match format {
+        Format::Text => print(text),
+        Format::Json => print_json(json),
+    }
 }
 
 /// Text from storage or the cluster must not steer the terminal.

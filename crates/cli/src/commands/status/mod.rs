@@ -15,7 +15,7 @@ use tributary_api::{
 };
 
 use crate::arguments::Format;
-use crate::kubectl::Kubectl;
+use crate::kubectl::{Kubectl, TABLES, WRITERS};
 use crate::output;
 use crate::resources::{Named, Resource};
 
@@ -58,8 +58,8 @@ struct Finding {
 pub fn execute(name: Option<&str>, all_namespaces: bool, kubectl: &Kubectl, format: Format) -> Result<()> {
     let named = name.map(Named::parse).transpose()?;
     let scope: &[&str] = if all_namespaces { &["--all-namespaces"] } else { &[] };
-    let tables: Vec<HudiTable> = kubectl.list("huditables.tributary.dev", scope)?;
-    let writers: Vec<StreamWriter> = kubectl.list("streamwriters.tributary.dev", scope)?;
+    let tables: Vec<HudiTable> = kubectl.list(TABLES, scope)?;
+    let writers: Vec<StreamWriter> = kubectl.list(WRITERS, scope)?;
     // The rest is worth showing to somebody who may not read Leases.
     let leases = kubectl.list("leases", &[scope, &["--selector=app.kubernetes.io/managed-by=tributary"]].concat());
     let (leases, now) = (leases.ok(), Timestamp::now());
@@ -74,10 +74,7 @@ pub fn execute(name: Option<&str>, all_namespaces: bool, kubectl: &Kubectl, form
         ensure!(!all.is_empty(), named.not_found());
     }
     all.sort_by_cached_key(|it| (it.namespace.clone(), it.table.clone(), it.kind, it.name.clone()));
-    match format {
-        Format::Json => output::print_json(&all)?,
-        Format::Text => output::print(&text::render(&all, named.is_some(), all_namespaces, now))?,
-    }
+    output::print_as(format, &text::render(&all, named.is_some(), all_namespaces, now), &all)?;
     let stalled = all.iter().filter(|it| it.stalled).map(|it| {
         let name = if all_namespaces { format!("{}/{}", it.namespace, it.name) } else { it.name.clone() };
         format!("{}: {} {name} is stalled", it.reason, it.kind)

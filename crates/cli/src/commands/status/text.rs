@@ -19,20 +19,15 @@ pub(super) fn render(all: &[Diagnosis], is_asked_for: bool, with_namespace: bool
     let rows = all.iter().map(|diagnosis| {
         let lag = diagnosis.lag.as_ref().map(|lag| lag.records.to_string()).unwrap_or_default();
         let last_commit = diagnosis.last_commit.as_ref().map(|time| age(time, now)).unwrap_or_default();
-        [
-            title(diagnosis),
-            if diagnosis.ready { "True" } else { "False" }.into(),
-            diagnosis.reason.clone(),
-            lag,
-            last_commit,
-        ]
+        let ready = if diagnosis.ready { "True" } else { "False" };
+        [title(diagnosis), ready.into(), diagnosis.reason.clone(), lag, last_commit]
     });
     let mut text = output::table(["RESOURCE", "READY", "REASON", "LAG", "LAST COMMIT"], rows);
     for diagnosis in all.iter().filter(|diagnosis| is_asked_for || !diagnosis.findings.is_empty()) {
         text += &format!("\n{}\n", title(diagnosis));
-        text.extend(
-            details(diagnosis, now).iter().map(|(label, line)| format!("  {label:<12}{}\n", output::harmless(line))),
-        );
+        for (label, line) in details(diagnosis, now) {
+            text += &format!("  {label:<12}{}\n", output::harmless(&line));
+        }
     }
     text
 }
