@@ -5,28 +5,24 @@ use std::process::Stdio;
 use anyhow::Result;
 use serde_json::json;
 use tributary_ledger::Move;
-use tributary_runtime::reset::{Preview, Renumbered, Request, preview};
+use tributary_runtime::reset::{Preview, Renumbered, preview};
 use tributary_source::Kind;
 
 use crate::arguments::{Format, ResetArguments};
-use crate::kubectl::Kubectl;
+use crate::kubectl::{Kubectl, WRITERS};
 use crate::output;
 
 pub async fn execute(arguments: ResetArguments, kubectl: &Kubectl, format: Format) -> Result<()> {
     let ResetArguments { writer, to, allow_duplicates, apply } = arguments;
-    let preview = match super::subject(&writer, kubectl)? {
-        Some(subject) => preview(&subject, Request { to, allow_duplicates }).await?,
+    let preview = match super::find_writer(&writer, kubectl)? {
+        Some(found) => preview(&found, to, allow_duplicates).await?,
         None => serde_json::from_slice(&kubectl.repeat_for_writer(&writer.name, Stdio::piped())?)?,
     };
     if writer.in_pod {
         return output::print_json(&preview);
     }
     if apply {
-        kubectl.patch(
-            "streamwriters",
-            &writer.name,
-            &json!([{"op": "add", "path": "/spec/reset", "value": preview.reset}]),
-        )?;
+        kubectl.set_in_spec(WRITERS, &writer.name, "reset", json!(preview.reset))?;
     }
     print(&preview, apply, format)
 }
@@ -64,7 +60,7 @@ fn print(preview: &Preview, is_applied: bool, format: Format) -> Result<()> {
         None => format!("It replays {replayed} {unit} and skips {skipped}"),
     };
     let next = if is_applied { "Applied" } else { "To do it, add this to the StreamWriter" };
-    Ok(output::print(&format!("{table}\n{effect}. {next}:\n\n{}", serde_yaml::to_string(&patch)?))?)
+    output::print(&format!("{table}\n{effect}. {next}:\n\n{}", serde_yaml::to_string(&patch)?))
 }
 
 /// Counts offsets or whole files. Of files that were numbered anew, any may be one that has been read.
