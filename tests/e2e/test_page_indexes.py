@@ -1,11 +1,13 @@
 """Apache Hudi skips the pages of our files by their indexes, and still finds every row."""
 
 from decimal import Decimal
+from pathlib import Path
 
 import pytest
 from pyarrow import parquet
 
 from harness.manifests import avro_record
+from harness.spark import SparkError
 
 SCHEMA = avro_record(
     "reading",
@@ -44,17 +46,41 @@ FILTERS = {
 }
 
 
-@pytest.mark.parametrize(("release", "version", "kind"), [("0.15.0", 6, "append"), ("1.2.0", 9, "simple")])
-def test_filters_find_the_same_rows_as_without_an_index(on_disk, spark_for, release, version, kind):
+@pytest.mark.parametrize(
+    ("release", "version", "kind"), [("0.15.0", 6, "append"), ("1.0.2", 8, "simple"), ("1.2.0", 9, "mor")]
+)
+def test_filters_find_every_row(on_disk, spark_for, release, version, kind):
     table = on_disk(kind, schema=SCHEMA, tableVersion=version)
-    table.writer().ingest(ROWS)
-    for name in table.location.data_files():
-        group = parquet.read_metadata(f"{table.location.path}/{name}").row_group(0)
-        chunks = [group.column(index) for index in range(5, group.num_columns)]
-        assert all(chunk.has_column_index and chunk.has_offset_index for chunk in chunks)
+    writer = table.writer()
+    if kind == "mor":
+        # A log then moves some rows of the base files into the filters' ranges, and others out of them.
+        writer.ingest([row | {"ts": 0, "city": "city 7"} if row["ts"] % 1_000 == 5 else row for row in ROWS])
+        table.command("maintain", "compact")
+        writer.ingest(ROWS[5::1_000])
+    else:
+        writer.ingest(ROWS)
 
     for condition, holds in FILTERS.items():
         sql = f"select count(*) n, sum(ts) ts, sum(aggregate(tags, 0L, (a, b) -> a + b)) tags from t where {condition}"
         rows = [row for row in ROWS if holds(row)]
         sums = {"ts": sum(row["ts"] for row in rows), "tags": sum(sum(row["tags"]) for row in rows)}
         assert spark_for(release).query(table.location, sql) == [{"n": len(rows)} | sums], condition
+
+
+def test_hudi_does_not_read_the_pages_that_a_filter_rules_out(on_disk, spark):
+    table = on_disk("append", schema=SCHEMA)
+    writer = table.writer()
+    writer.send(ROWS[:20_000], partition=0)
+    table.catch_up(writer)
+    [name] = table.location.data_files()
+    file = Path(table.location.path, name)
+    group = parquet.read_metadata(file).row_group(0)
+    [note] = (group.column(it) for it in range(group.num_columns) if group.column(it).path_in_schema == "note")
+    with file.open("r+b") as stored:
+        stored.seek(note.data_page_offset)
+        stored.write(bytes(100))
+
+    last = ROWS[19_999]
+    assert spark.query(table.location, f"select note from t where id = '{last['id']}'") == [{"note": last["note"]}]
+    with pytest.raises(SparkError):
+        spark.query(table.location, "select max(note) from t")

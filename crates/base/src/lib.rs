@@ -25,7 +25,7 @@ pub use host::{Clock, Host};
 pub use memory::{HOW_TO_RAISE, Memory};
 pub use panics::catch_panic;
 pub use problem::{Problem, Reason, Result};
-pub use secret::{Secret, Tls};
+pub use secret::{Login, Secret, Tls};
 
 /// Tells whether the simulation has switched the named safeguard off. This build has no switches, so it is false.
 #[cfg(not(feature = "sabotage"))]

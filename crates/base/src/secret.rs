@@ -30,5 +30,14 @@ pub struct Tls {
     /// The certificates that are trusted in place of the system's roots.
     pub authority: Option<Secret>,
     /// The client's certificate and its key.
-    pub identity: Option<(Secret, Secret)>,
+    pub identity: Option<Login>,
+}
+
+/// Who a client claims to be, and how it proves that.
+#[derive(Clone, Debug)]
+pub struct Login {
+    /// A user's name, or a certificate.
+    pub claim: Secret,
+    /// The user's password, or the certificate's key.
+    pub proof: Secret,
 }

@@ -30,8 +30,8 @@ impl DecodeError {
 
     /// Adds what the message `looks_like`, if that is known.
     pub fn of_what(self, looks_like: Option<&str>) -> Self {
-        let Some(likeness) = looks_like else { return self };
-        Self { why: format!("{}; it looks like {likeness}", self.why), ..self }
+        let Some(format_hint) = looks_like else { return self };
+        Self { why: format!("{}; it looks like {format_hint}", self.why), ..self }
     }
 
     /// Puts a record's field in front of the path.

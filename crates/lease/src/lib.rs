@@ -4,7 +4,10 @@
 //! are for people: a holder has expired only once the observer has seen the record unchanged for a whole duration on
 //! its own monotonic clock. It needs the verbs get, watch and update on one name.
 //!
-//! A Lease cannot stop a frozen holder, so what it protects must be fenced elsewhere.
+//! # Invariants
+//!
+//! - Nobody takes the Lease from a holder who keeps renewing it, whatever the clocks of the two say.
+//! - A Lease cannot stop a frozen holder, so what it protects must be fenced elsewhere.
 
 #![warn(missing_docs)]
 

@@ -24,7 +24,7 @@ const DEFINITION_KEY: &str = "tributary.table";
 /// The part of the ledger that a commit carries.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct Carried {
+pub struct CarriedState {
     /// The ledger's format.
     pub format_version: u32,
     /// The ledger's features.
@@ -45,7 +45,7 @@ pub struct Carried {
     pub lists_complete_before: Option<InstantTime>,
 }
 
-impl Carried {
+impl CarriedState {
     /// Reads what the commit in `file` carries. Another engine's commit gives `None`.
     pub fn of(file: &str, metadata: &CommitMetadata) -> Result<Option<Self>> {
         let Some(json) = metadata.extra_metadata.get(CHECKPOINTS_KEY) else { return Ok(None) };
@@ -92,7 +92,7 @@ pub(crate) fn commit_metadata(
     for stat in stats {
         metadata.add(stat.clone());
     }
-    let mut carried = Carried {
+    let mut carried = CarriedState {
         format_version: next.format_version,
         features: next.features.clone(),
         sequence: next.sequence,

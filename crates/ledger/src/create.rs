@@ -17,7 +17,7 @@ use crate::rules::{deletes, services, upgrades};
 use crate::state::{Aborted, CommitSummary, Ledger};
 
 /// What every first ledger is made from.
-pub struct Founding {
+pub struct NewTable {
     /// A new random id.
     pub table_id: String,
     /// The `namespace/name` of the table's resource.
@@ -26,7 +26,7 @@ pub struct Founding {
     pub definition: Definition,
 }
 
-impl Founding {
+impl NewTable {
     /// Returns a ledger in this release's format that knows of nothing but one commit.
     pub fn ledger_after(self, commit: CommitSummary) -> Ledger {
         Ledger {
@@ -63,8 +63,8 @@ impl Founding {
 }
 
 /// Returns the first ledger of a new table. Publishing it makes the table.
-pub fn new_ledger(founding: Founding, now_millis: i64) -> Result<Ledger> {
-    let mut ledger = founding.ledger_with_first_commit(None, now_millis);
+pub fn new_ledger(new_table: NewTable, now_millis: i64) -> Result<Ledger> {
+    let mut ledger = new_table.ledger_with_first_commit(None, now_millis);
     let mut files = first_commit(&ledger)?;
     let properties = Properties::for_new_table(&ledger.definition.config, &ledger.definition.schema);
     files.push(TimelineFile { path: properties::PATH.to_owned(), bytes: properties.to_text().into() });
@@ -73,8 +73,8 @@ pub fn new_ledger(founding: Founding, now_millis: i64) -> Result<Ledger> {
 }
 
 /// Returns the first ledger of a table that another tool has written until `last_time`.
-pub fn adopted_ledger(founding: Founding, last_time: Option<InstantTime>, now_millis: i64) -> Result<Ledger> {
-    let mut ledger = founding.ledger_with_first_commit(last_time, now_millis);
+pub fn adopted_ledger(new_table: NewTable, last_time: Option<InstantTime>, now_millis: i64) -> Result<Ledger> {
+    let mut ledger = new_table.ledger_with_first_commit(last_time, now_millis);
     deletes::note_unlisted_logs(&mut ledger);
     ledger.publications = first_commit(&ledger)?.into_iter().map(Publication::inline).collect();
     Ok(ledger)

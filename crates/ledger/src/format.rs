@@ -36,7 +36,7 @@ mod tests {
     use tributary_hudi::metadata::CommitMetadata;
 
     use super::*;
-    use crate::{Carried, Checkpoint, Offset, Partition, carried_definition};
+    use crate::{CarriedState, Checkpoint, Offset, Partition, carried_definition};
 
     /// These are as releases wrote them. They are never edited: a new format gets a file of its own.
     const FORMAT_1: &[u8] = include_bytes!("stored/ledger-1.json");
@@ -54,7 +54,7 @@ mod tests {
 
         let commit = stored["publications"][0]["content"]["base64"].as_str().unwrap();
         let commit = CommitMetadata::decode("", &base64::prelude::BASE64_STANDARD.decode(commit).unwrap()).unwrap();
-        assert_eq!(Carried::of("", &commit).unwrap().unwrap().writers, ledger.checkpoints);
+        assert_eq!(CarriedState::of("", &commit).unwrap().unwrap().writers, ledger.checkpoints);
         assert_eq!(carried_definition("", &commit).unwrap(), ledger.definition);
         ledger
     }

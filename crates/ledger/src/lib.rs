@@ -16,7 +16,8 @@
 //! - A checkpoint moves only in a commit, and only from the very position that the commit's writer has seen. That is
 //!   what makes ingestion exactly once.
 //! - Every commit carries all that is needed to rebuild the ledger.
-//! - A source's position is opaque. The rules compare offsets, and never compute with them.
+//! - A source's position is opaque. The rules compare offsets, and never compute with them. Two formats are fixed
+//!   elsewhere, and so name a source: Hudi Streamer's checkpoint of Kafka offsets, and the offsets of format 1.
 
 #![warn(missing_docs)]
 
@@ -42,14 +43,14 @@ mod rules;
 mod state;
 mod tally;
 
-pub use carried::{Carried, carried_definition, carried_record_counts};
+pub use carried::{CarriedState, carried_definition, carried_record_counts};
 pub use change::{
     Amendment, Change, Completion, Decision, NewCommit, Observed, PartitionNotes, Proposal, Restore, Writes,
 };
 pub use checkpoint::{Checkpoint, Checkpoints, Stop};
 pub use claims::Claims;
 pub use conflict::{Attempt, Conflict, Interruption, Outcome};
-pub use create::{Founding, adopted_ledger, inherit, new_ledger};
+pub use create::{NewTable, adopted_ledger, inherit, new_ledger};
 pub use dead_letters::{DeadLetters, NewDeadLetters};
 pub use definition::{Adoption, Definition, Setting, TableSpec};
 pub use deletes::{DELETES_FOLDER, DeleteList, Deletes, LastRemovals, ProposedDeletes, SequenceNumber};

@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use strum::VariantArray;
 use tributary_hudi::config::FileOptions;
 use tributary_hudi::timeline::{Action, InstantTime};
 
 /// A kind of upkeep that a table needs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display, VariantArray)]
 #[serde(rename_all = "camelCase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Service {
@@ -23,8 +24,8 @@ pub enum Service {
 }
 
 impl Service {
-    /// The services, in the order in which each makes work for the next.
-    pub const ALL: [Self; 4] = [Self::Compaction, Self::Clustering, Self::Cleaning, Self::Archival];
+    /// The services, in the order in which they run. Each makes work for the next.
+    pub const ALL: &[Self] = Self::VARIANTS;
 
     /// Returns the service that puts this action on the timeline.
     pub fn of(action: Action) -> Option<Self> {

@@ -28,7 +28,8 @@ impl Offset {
     /// No record has an offset this high.
     pub const MAX: Self = Self { segment: i64::MAX, index: i64::MAX };
 
-    /// A source with several segments keeps each below this many records, so that [`Self::packed`] is unambiguous.
+    /// A source with several segments keeps each below this many records, and has fewer than 900 million segments. Otherwise
+    /// [`Self::packed`] would be ambiguous.
     pub const SEGMENT_LIMIT: i64 = 10_000_000_000;
 
     /// Returns the offset at this index of segment 0.
@@ -46,7 +47,8 @@ impl Offset {
         Self { segment: self.segment, index: self.index + 1 }
     }
 
-    /// Returns one number that rises with the offset, for a Parquet column and for the ledger's first format.
+    /// Returns one number that rises with the offset, for a column of a table or of a list of deleted keys, and for the
+    /// ledger's first format.
     pub const fn packed(self) -> i64 {
         self.segment.saturating_mul(Self::SEGMENT_LIMIT).saturating_add(self.index)
     }

@@ -52,11 +52,11 @@ struct Replay<'a> {
     /// By writer id, the number of its last batch.
     numbers: BTreeMap<&'a str, u64>,
     /// By writer id and partition, how far the commits have come.
-    reached: BTreeMap<(&'a str, &'a Partition), Reached>,
+    reached: BTreeMap<(&'a str, &'a Partition), LastMove>,
     breaks: Vec<Break>,
 }
 
-struct Reached {
+struct LastMove {
     offset: Offset,
     source: Kind,
 }
@@ -80,8 +80,8 @@ impl<'a> Replay<'a> {
         let writer_id = batch.writer_id.as_str();
         let source = Kind::named(&batch.source);
         for step in &batch.moves {
-            let last = self.reached.insert((writer_id, &step.partition), Reached { offset: step.to, source });
-            let Some(Reached { offset: reached, .. }) = last else { continue };
+            let last = self.reached.insert((writer_id, &step.partition), LastMove { offset: step.to, source });
+            let Some(LastMove { offset: reached, .. }) = last else { continue };
             if batch.kind == MoveKind::Reset || step.from == Some(reached) {
                 continue;
             }
@@ -95,7 +95,7 @@ impl<'a> Replay<'a> {
 
     /// Compares where the commits end with the checkpoints, and returns all breaks.
     fn end_at_checkpoints(mut self, ledger: &Ledger) -> Vec<Break> {
-        for ((writer_id, partition), Reached { offset, source }) in self.reached {
+        for ((writer_id, partition), LastMove { offset, source }) in self.reached {
             let checkpoint = ledger.checkpoints.get(writer_id);
             let Some(position) = checkpoint.and_then(|it| it.position.get(partition)) else { continue };
             // The ledger's latest commit may be decided and not yet published.

@@ -44,7 +44,7 @@ impl Scheduler {
         loop {
             sleep(ROUND_INTERVAL).await;
             let Some(ledger) = self.status.borrow().ledger.clone() else { continue };
-            for service in Service::ALL {
+            for &service in Service::ALL {
                 let is_pausing = retries.get(&service).is_some_and(|retry| retry.at > Instant::now());
                 if is_pausing || !self.may_have_work(&ledger, service) {
                     continue;

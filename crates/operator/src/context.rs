@@ -9,10 +9,11 @@ use tokio::sync::watch;
 use tributary_api::{HudiTable, InvalidSpec, StreamWriter};
 
 use crate::cluster::Cluster;
+use crate::options::Options;
+use crate::policy;
 use crate::reports::Reports;
 use crate::state::{CheckedSpec, ResourceStates};
 use crate::wave::Wave;
-use crate::{Options, policy};
 
 /// The options, clients and caches of the controllers.
 pub struct Context {

@@ -16,13 +16,14 @@ use crate::apply::{ApplyError, converge};
 use crate::cluster::{Cluster, Watches};
 use crate::context::{Active, Context};
 use crate::desired::{self, Kind, Workload};
+use crate::options::Options;
 use crate::policy::invalid_spec;
 use crate::publish::publish;
 use crate::reports::{POLL_INTERVAL, Reports};
 use crate::state::ResourceStates;
 use crate::status::{self, Gate, SpecFaults, WriterCounts};
 use crate::wave::Wave;
-use crate::{Options, observe, rollout};
+use crate::{observe, rollout};
 
 const RETRY: Duration = Duration::from_secs(3);
 const CONCURRENT_RECONCILES: u16 = 16;

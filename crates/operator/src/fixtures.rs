@@ -4,7 +4,7 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 use tributary_api::{CheckpointReport, HudiTable, KeeperReport, StreamWriter, TableReport, TopicReport};
 
-use crate::Options;
+use crate::options::Options;
 use crate::status::Keeper;
 
 pub const NOW: Timestamp = Timestamp::constant(1_000, 0);

@@ -2,7 +2,7 @@
 
 use tributary_api::{HudiTableSpec, InvalidSpec, PodSettings, ProblemReport, StreamWriterSpec};
 
-use crate::Options;
+use crate::options::Options;
 
 /// A volume at or above one of these would replace the image's code, its trust roots or a mount of ours.
 const RESERVED: [&str; 11] =

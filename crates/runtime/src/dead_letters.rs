@@ -25,9 +25,10 @@ pub async fn visit<E: From<tributary_base::Problem>>(
         ledger => ledger?,
     };
     let store = DeadLetterStore::new(&folder, &table, writer.id());
-    for (instant, path, size) in store.files().await? {
-        if ledger.moment_of(instant) >= since_millis {
-            visit(ledger.moment_of(instant), store.read(&path, size).await?)?;
+    for file in store.files().await? {
+        let millis = ledger.moment_of(file.instant);
+        if millis >= since_millis {
+            visit(millis, store.read(&file).await?)?;
         }
     }
     Ok(())

@@ -23,7 +23,7 @@ pub(crate) fn settings(
 ) -> Result<RecordSettings> {
     let registry = spec.format.schema_registry.as_ref().map(|registry| {
         let tls = registry.tls.as_ref().map(|tls| secrets.tls(tls)).transpose()?.unwrap_or_default();
-        let login = secrets.pair(&registry.username, &registry.password)?;
+        let login = secrets.login(&registry.username, &registry.password)?;
         Registry::new(RegistrySettings { url: registry.url.clone(), tls, login }).map(Arc::new)
     });
     Ok(RecordSettings { registry: registry.transpose()?, ..without_registry(spec, table)? })

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use object_store::aws::AmazonS3Builder;
 use tributary_api::{self as api, SaslMechanism};
-use tributary_base::{Reason, Result, Secret, Tls};
+use tributary_base::{Login, Reason, Result, Secret, Tls};
 use tributary_source::kafka::{MskIam, Sasl};
 use tributary_storage::config::SecretKeys;
 
@@ -34,18 +34,18 @@ impl Secrets {
     }
 
     /// Looks up a user's name and password, or a certificate and its key.
-    pub(crate) fn pair(
+    pub(crate) fn login(
         &self,
         shown: &Option<api::Credential>,
         hidden: &Option<api::SecretValue>,
-    ) -> Result<Option<(Secret, Secret)>> {
+    ) -> Result<Option<Login>> {
         let (Some(shown), Some(hidden)) = (shown, hidden) else { return Ok(None) };
-        Ok(Some((self.credential(shown)?, self.at(&hidden.secret_key_ref)?)))
+        Ok(Some(Login { claim: self.credential(shown)?, proof: self.at(&hidden.secret_key_ref)? }))
     }
 
     pub(crate) fn tls(&self, tls: &api::Tls) -> Result<Tls> {
         let authority = tls.ca.as_ref().map(|ca| self.credential(ca)).transpose()?;
-        Ok(Tls { authority, identity: self.pair(&tls.certificate, &tls.key)? })
+        Ok(Tls { authority, identity: self.login(&tls.certificate, &tls.key)? })
     }
 
     pub(crate) fn sasl(&self, sasl: &api::Sasl) -> Result<Sasl> {
@@ -55,9 +55,9 @@ impl Secrets {
             SaslMechanism::ScramSha512 => "SCRAM-SHA-512",
             SaslMechanism::AwsMskIam => return msk(sasl.region.as_deref().unwrap_or_default()).map(Sasl::MskIam),
         };
-        let login = self.pair(&sasl.username, &sasl.password)?;
-        let (username, password) = login.ok_or_else(|| invalid("sasl needs a username and a password"))?;
-        Ok(Sasl::Password { mechanism, username, password })
+        let login = self.login(&sasl.username, &sasl.password)?;
+        let login = login.ok_or_else(|| invalid("sasl needs a username and a password"))?;
+        Ok(Sasl::Password { mechanism, username: login.claim, password: login.proof })
     }
 }
 

@@ -125,11 +125,15 @@ impl Writer {
                     || records::without_registry(spec, table)?.reads_keys_or_headers(),
             })?)),
             (None, Some(files)) => {
-                let is_parquet = spec.format.format_type == api::FormatType::Parquet;
+                let format = match spec.format.format_type {
+                    api::FormatType::Parquet => FileFormat::Parquet,
+                    // The rules refuse the last two, since they need a registry.
+                    api::FormatType::Json | api::FormatType::Avro | api::FormatType::Protobuf => FileFormat::JsonLines,
+                };
                 let settings = FileSettings {
                     folder: stores.beside("source.files.location", &files.location)?,
                     pattern: files.pattern.clone().unwrap_or_else(|| "**".into()),
-                    format: if is_parquet { FileFormat::Parquet } else { FileFormat::JsonLines },
+                    format,
                     table: stores.table()?,
                     writer_id: self.id().into(),
                     memory,

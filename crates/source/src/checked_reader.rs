@@ -72,7 +72,7 @@ impl CheckedReader {
         let Ok(state) = self.source.describe().await else { return Ok(()) };
         let Ok(verdicts) = judge(&*self.source, &state, &doubted).await else { return Ok(()) };
         for (tail, verdict) in doubted.iter().zip(verdicts) {
-            if let Verdict::PartsAt(_) = verdict {
+            if let Verdict::DivergesAt(_) = verdict {
                 return require_continued(tail, verdict);
             }
         }
@@ -158,7 +158,7 @@ fn follow(tails: &mut [Tail], chunk: &Chunk) -> Vec<EpochChange> {
 fn require_continued(tail: &Tail, verdict: Verdict) -> Result<()> {
     match verdict {
         Verdict::Continues => Ok(()),
-        Verdict::PartsAt(offset) => Err(Reason::OffsetsExpired
+        Verdict::DivergesAt(offset) => Err(Reason::OffsetsExpired
             .because(format_args!("Kafka truncated {} to offset {offset} as it was read", tail.partition))),
         Verdict::Undecided(problem) => Err(problem),
     }

@@ -86,13 +86,13 @@ fn note_verdict(
 ) -> Result<()> {
     let mut log = LogNotes::read(&position.notes)?;
     match *verdict {
-        Verdict::PartsAt(end) if !state.kind.can_be_truncated() => {
+        Verdict::DivergesAt(end) if !state.kind.can_be_truncated() => {
             let (end, reached) = (state.kind.spell(end), state.kind.spell(position.offset));
             return Err(Reason::SourceChanged.because(format_args!(
                 "{partition} ends at {end}, before the checkpoint's {reached}; a reset lets it go on"
             )));
         }
-        Verdict::PartsAt(offset) => log.part_at(offset),
+        Verdict::DivergesAt(offset) => log.diverge_at(offset),
         _ => log.leader_epoch = log.leader_epoch.or(state.observed_epoch(partition, position.offset)),
     }
     log.write(&mut position.notes)
@@ -110,7 +110,7 @@ pub fn known_truncations(committed: &Position) -> Result<BTreeMap<Partition, Pro
 }
 
 fn truncation(partition: &Partition, position: &PartitionPosition) -> Result<Option<Loss>> {
-    let Some(parted) = LogNotes::read(&position.notes)?.parted_at else { return Ok(None) };
+    let Some(parted) = LogNotes::read(&position.notes)?.diverged_at else { return Ok(None) };
     let problem = Reason::SourceChanged.because(format_args!(
         "{partition} was truncated: from offset {parted} on, its log is not the one that the checkpoint has read up to \
          {}; reset it to {}, or set onDataLoss to Skip",

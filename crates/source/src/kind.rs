@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr};
-use tributary_ledger::{Offset, Partition};
+use tributary_ledger::{Feature, Move, Offset, Partition};
 
 /// A kind of source.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, EnumString, IntoStaticStr)]
@@ -26,6 +26,14 @@ impl Kind {
     /// release before it gets here.
     pub fn named(name: &str) -> Self {
         name.parse().unwrap_or_default()
+    }
+
+    /// Returns the feature that a table must have before a checkpoint may name this kind. Without that, an earlier release
+    /// would take the checkpoint for Kafka's. Every release knows Kafka and files.
+    pub fn required_feature(self) -> Option<Feature> {
+        match self {
+            Self::Kafka | Self::Files => None,
+        }
     }
 
     /// Returns the unit in which distances are counted, such as a lag or the effect of a reset.
@@ -61,14 +69,29 @@ impl Kind {
         }
     }
 
+    /// Spells how a commit has moved a partition, for a list of commits. `has_passed_records` is false for a jump.
+    pub fn spell_move(self, Move { partition, from, to }: &Move, has_passed_records: bool) -> String {
+        match (self, from) {
+            (Self::Kafka, Some(from)) if has_passed_records => format!("{partition}:{from}..{to}"),
+            (Self::Kafka, _) => format!("{partition}:{to}"),
+            (Self::Files, _) => format!("file {}..{}", from.unwrap_or(*to).segment, to.segment),
+        }
+    }
+
     /// Tells whether somebody can correct a bad record in its place, so that it is worth reading again.
     pub fn can_be_corrected(self) -> bool {
-        self == Self::Files
+        match self {
+            Self::Kafka => false,
+            Self::Files => true,
+        }
     }
 
     /// Tells whether a partition can lose its latest records in ordinary operation. Otherwise a partition that has
     /// shrunk is another source.
     pub(crate) fn can_be_truncated(self) -> bool {
-        self == Self::Kafka
+        match self {
+            Self::Kafka => true,
+            Self::Files => false,
+        }
     }
 }

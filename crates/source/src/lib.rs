@@ -2,7 +2,7 @@
 //!
 //! A source has streams, a stream has partitions, and a partition is read in the order of its offsets. Only this crate
 //! knows what an offset means. The writer compares offsets, and stores them together with the notes that this crate
-//! gives it. So a new source needs only an implementation of [`Source`] and a variant of [`Kind`].
+//! gives it. So a new source is an implementation of [`Source`] and a variant of [`Kind`], and the writer stays as it is.
 //!
 //! # Invariants
 //!

@@ -5,15 +5,15 @@ use tributary_base::Result;
 use tributary_ledger::{Notes, Offset, PartitionPosition};
 
 const LEADER_EPOCH: &str = "leaderEpoch";
-const PARTED_AT: &str = "partedAt";
+const DIVERGED_AT: &str = "partedAt";
 
 /// The source's part of a position's notes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct LogNotes {
     /// It tells the log that was read from another that has the same offsets.
     pub leader_epoch: Option<LeaderEpoch>,
-    /// Where the source's log was found to part from the one that was read. Only a reset or a skip clears it.
-    pub parted_at: Option<Offset>,
+    /// Where the source's log was found to diverge from the one that was read. Only a reset or a skip clears it.
+    pub diverged_at: Option<Offset>,
 }
 
 /// Up to the offset `to`, the log is that of the leader which had this epoch.
@@ -31,24 +31,24 @@ pub struct LeaderEpoch {
 impl LogNotes {
     /// Reads the source's notes from among all.
     pub fn read(notes: &Notes) -> Result<Self> {
-        Ok(Self { leader_epoch: notes.get(LEADER_EPOCH)?, parted_at: notes.get(PARTED_AT)? })
+        Ok(Self { leader_epoch: notes.get(LEADER_EPOCH)?, diverged_at: notes.get(DIVERGED_AT)? })
     }
 
     /// Replaces the source's notes, and leaves the others.
     pub fn write(self, notes: &mut Notes) -> Result<()> {
         notes.set(LEADER_EPOCH, self.leader_epoch)?;
-        notes.set(PARTED_AT, self.parted_at)
+        notes.set(DIVERGED_AT, self.diverged_at)
     }
 
     /// Removes the source's notes, for a table that cannot store them yet.
     pub fn remove_from(notes: &mut Notes) {
         notes.remove(LEADER_EPOCH);
-        notes.remove(PARTED_AT);
+        notes.remove(DIVERGED_AT);
     }
 
-    /// Notes that the log parts from the one that was read, at this offset or earlier.
-    pub(crate) fn part_at(&mut self, offset: Offset) {
-        self.parted_at = Some(self.parted_at.map_or(offset, |known| known.min(offset)));
+    /// Notes that the log diverges from the one that was read, at this offset or earlier.
+    pub(crate) fn diverge_at(&mut self, offset: Offset) {
+        self.diverged_at = Some(self.diverged_at.map_or(offset, |known| known.min(offset)));
     }
 }
 
@@ -56,13 +56,13 @@ impl LogNotes {
 pub fn merge_notes(notes: &mut Notes, found: &Notes) -> Result<()> {
     notes.complete_from(found);
     let mut log = LogNotes::read(notes)?;
-    if let Some(offset) = LogNotes::read(found)?.parted_at {
-        log.part_at(offset);
+    if let Some(offset) = LogNotes::read(found)?.diverged_at {
+        log.diverge_at(offset);
     }
     log.write(notes)
 }
 
 /// Returns the offset up to which the source still has the records that were read. Later offsets hold new records.
 pub fn end_of_unbroken_log(position: &PartitionPosition) -> Result<Offset> {
-    Ok(LogNotes::read(&position.notes)?.parted_at.unwrap_or(position.offset))
+    Ok(LogNotes::read(&position.notes)?.diverged_at.unwrap_or(position.offset))
 }

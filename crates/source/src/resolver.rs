@@ -54,13 +54,13 @@ pub struct Renumbered {
 }
 
 /// How far each partition has been read, of the streams that are still the same.
-type Reached = BTreeMap<Partition, Reach>;
+type PartitionsRead = BTreeMap<Partition, PartitionRead>;
 
 #[derive(Clone, Copy)]
-struct Reach {
+struct PartitionRead {
     offset: Offset,
     /// From here on, the source's log is not the one that was read.
-    parted_at: Option<Offset>,
+    diverged_at: Option<Offset>,
 }
 
 impl Resolver<'_> {
@@ -68,7 +68,7 @@ impl Resolver<'_> {
     /// starts at its beginning anyway, as an added partition does.
     pub async fn start(&self, seek: &Seek) -> Result<Placement> {
         let nothing_listed = Seek::Offsets(ListedOffsets::new());
-        self.place(if *seek == Seek::Earliest { &nothing_listed } else { seek }, &Reached::new()).await
+        self.place(if *seek == Seek::Earliest { &nothing_listed } else { seek }, &PartitionsRead::new()).await
     }
 
     /// Places the partitions for a reset.
@@ -86,7 +86,7 @@ impl Resolver<'_> {
         for partition in self.state.partitions() {
             let Some(reach) = reached.get(&partition) else { continue };
             match moves.binary_search_by(|step| step.partition.cmp(&partition)) {
-                Ok(index) => moves[index].from = Some(reach.parted_at.unwrap_or(reach.offset)),
+                Ok(index) => moves[index].from = Some(reach.diverged_at.unwrap_or(reach.offset)),
                 Err(index) => moves.insert(index, Move { partition, from: Some(reach.offset), to: reach.offset }),
             }
         }
@@ -107,7 +107,7 @@ impl Resolver<'_> {
         Ok(stop)
     }
 
-    /// Tells whether the source is a folder whose journal was started anew since `committed`.
+    /// Compares the two numberings, if the source is a folder whose journal was started anew since `committed`.
     pub fn renumbered(&self, committed: &Position) -> Option<Renumbered> {
         let (partition, offsets) = self.state.all_readable().next()?;
         if self.state.kind != Kind::Files || self.state.is_stream_of(committed, &partition.stream) {
@@ -130,8 +130,8 @@ impl Resolver<'_> {
         self.state.require_source_of(&checkpoint.position)
     }
 
-    /// It includes any truncation that nobody has noticed yet.
-    async fn reached(&self, committed: &Position) -> Result<Reached> {
+    /// Finds how far each partition has been read, and any truncation that nobody has noticed yet.
+    async fn reached(&self, committed: &Position) -> Result<PartitionsRead> {
         let (mut tails, mut logs) = (Vec::new(), Vec::new());
         for (partition, position) in committed.partitions() {
             if self.state.is_stream_of(committed, &partition.stream) {
@@ -141,13 +141,14 @@ impl Resolver<'_> {
         }
         if self.state.kind.can_be_truncated() {
             for (log, verdict) in logs.iter_mut().zip(judge_checkpoint(self.source, self.state, tails.clone()).await?) {
-                if let Verdict::PartsAt(offset) = verdict {
-                    log.part_at(offset);
+                if let Verdict::DivergesAt(offset) = verdict {
+                    log.diverge_at(offset);
                 }
             }
         }
-        let reach =
-            |(tail, log): (Tail, LogNotes)| (tail.partition, Reach { offset: tail.next, parted_at: log.parted_at });
+        let reach = |(tail, log): (Tail, LogNotes)| {
+            (tail.partition, PartitionRead { offset: tail.next, diverged_at: log.diverged_at })
+        };
         Ok(tails.into_iter().zip(logs).map(reach).collect())
     }
 
@@ -155,7 +156,7 @@ impl Resolver<'_> {
         &self,
         reset: &Reset,
         committed: &Position,
-        reached: &Reached,
+        reached: &PartitionsRead,
         layout: Layout,
     ) -> Result<Placement> {
         let placement = self.place(&reset.to, reached).await?;
@@ -175,10 +176,10 @@ impl Resolver<'_> {
     }
 
     /// Says how these moves would have records read twice, if they would.
-    fn doubling(&self, moves: &[Move], committed: &Position, reached: &Reached) -> Option<String> {
+    fn doubling(&self, moves: &[Move], committed: &Position, reached: &PartitionsRead) -> Option<String> {
         // After the offset where a log has parted, none of its records is in the table.
         let goes_back = |step: &&Move| {
-            reached.get(&step.partition).is_some_and(|reach| reach.parted_at.unwrap_or(reach.offset) > step.to)
+            reached.get(&step.partition).is_some_and(|reach| reach.diverged_at.unwrap_or(reach.offset) > step.to)
         };
         if let Some(Move { partition, .. }) = moves.iter().find(goes_back) {
             return Some(match self.state.kind {
@@ -196,7 +197,7 @@ impl Resolver<'_> {
     }
 
     /// A partition that the seek leaves out stays where it is, or starts at its beginning.
-    async fn place(&self, seek: &Seek, reached: &Reached) -> Result<Placement> {
+    async fn place(&self, seek: &Seek, reached: &PartitionsRead) -> Result<Placement> {
         if self.is_in_future(seek) {
             return Ok(Placement::Premature(IN_THE_FUTURE.into()));
         }
@@ -306,8 +307,8 @@ fn beginning(seek: &Seek, partition: &Partition, readable: Option<&Range<Offset>
 }
 
 /// In a truncated log, a move that seems to go back or to stay can pass over records that were never read.
-fn hidden_skip(Move { partition, to, .. }: &Move, reach: &Reach) -> Option<String> {
-    let parted = reach.parted_at.filter(|parted| parted < to && *to <= reach.offset)?;
+fn hidden_skip(Move { partition, to, .. }: &Move, reach: &PartitionRead) -> Option<String> {
+    let parted = reach.diverged_at.filter(|parted| parted < to && *to <= reach.offset)?;
     Some(format!(
         "{partition} was truncated, and its records from offset {parted} on were never read, so a reset to {to} would \
          skip some: reset it to {} or lower",

@@ -133,7 +133,7 @@ impl SourceState {
     /// Returns the notes for an offset that is set, and not reached by reading.
     pub fn notes_at(&self, partition: &Partition, offset: Offset) -> Result<Notes> {
         let mut notes = Notes::default();
-        LogNotes { leader_epoch: self.observed_epoch(partition, offset), parted_at: None }.write(&mut notes)?;
+        LogNotes { leader_epoch: self.observed_epoch(partition, offset), diverged_at: None }.write(&mut notes)?;
         Ok(notes)
     }
 

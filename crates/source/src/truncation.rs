@@ -46,7 +46,7 @@ impl Tail {
     /// Returns the notes to commit together with the offset.
     pub fn notes(&self) -> Result<Notes> {
         let mut notes = Notes::default();
-        LogNotes { leader_epoch: self.epoch, parted_at: None }.write(&mut notes)?;
+        LogNotes { leader_epoch: self.epoch, diverged_at: None }.write(&mut notes)?;
         Ok(notes)
     }
 }
@@ -55,7 +55,7 @@ impl Tail {
 pub(crate) enum Verdict {
     Continues,
     /// From this offset on, the log is another.
-    PartsAt(Offset),
+    DivergesAt(Offset),
     /// The partition cannot say now.
     Undecided(Problem),
 }
@@ -89,7 +89,7 @@ pub(crate) async fn judge(source: &dyn Source, state: &SourceState, tails: &[Tai
         let answer = epoch_in_doubt(state, tail).map(|_| answers.next().unwrap_or(EpochEnd::NoAnswer));
         verdicts.push(match find_parting(source, state, tail, answer).await {
             Ok(None) => Verdict::Continues,
-            Ok(Some(offset)) => Verdict::PartsAt(offset),
+            Ok(Some(offset)) => Verdict::DivergesAt(offset),
             Err(problem) => Verdict::Undecided(problem),
         });
     }

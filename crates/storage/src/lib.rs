@@ -11,18 +11,18 @@
 #![warn(missing_docs)]
 
 mod abilities;
+mod conditions;
 pub mod config;
 mod error;
 mod failure;
 mod opener;
 mod storage;
-mod terms;
 
 pub use abilities::{Abilities, Listing};
+pub use conditions::RequestConditions;
 pub use error::{Error, Result};
 pub use opener::FolderOpener;
 pub use storage::{Storage, Versioned};
-pub use terms::Terms;
 
 /// How many small requests are sent to the store at once.
 pub const CONCURRENT_REQUESTS: usize = 16;

@@ -13,7 +13,7 @@ use crate::locks::{BlockedBy, NOTABLE_WAIT, Wait};
 use crate::probe::probe;
 use crate::step::{self, Step};
 use crate::table::Table;
-use crate::write::{Sighting, Write};
+use crate::write::{SeenPending, Write};
 
 /// Begins a write. It returns once the write has its claims, and the view shows the claimed files as they now are.
 ///
@@ -46,7 +46,7 @@ async fn start(table: &mut Table, pending: Pending, plan: Vec<u8>) -> Attempt<Wr
     }
     // Other engines draw their times under the storage lock, so that no two are the same.
     table.locks.acquire_storage_lock(table.ledger.current()).await?;
-    let seen_pending = Sighting::now(&table.host);
+    let seen_pending = SeenPending::now(&table.host);
     let begun = step::run(table, &mut Begin(&pending)).await;
     table.locks.storage_lock.release(&table.storage).await;
     begun?;

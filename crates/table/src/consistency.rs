@@ -7,7 +7,7 @@ use tributary_hudi::config::TableVersion;
 use tributary_hudi::metadata::{CleanPlan, CommitMetadata, CompactionPlan};
 use tributary_hudi::timeline::{Action, Instant, InstantTime, Timeline};
 use tributary_hudi::{Error, markers};
-use tributary_ledger::{Carried, Ledger};
+use tributary_ledger::{CarriedState, Ledger};
 use tributary_storage::Storage;
 
 use crate::own_commits::latest_archived_commit;
@@ -65,7 +65,7 @@ pub async fn overtaking_commit(
 /// Reads the sequence of the ledger that decided a commit. Another engine's commit gives `None`.
 async fn sequence_of(storage: &Storage, version: TableVersion, commit: &Instant) -> Result<Option<u64>> {
     let metadata = CommitMetadata::read(storage, version, commit).await?;
-    Ok(Carried::of(&commit.path(version), &metadata)?.map(|carried| carried.sequence))
+    Ok(CarriedState::of(&commit.path(version), &metadata)?.map(|carried| carried.sequence))
 }
 
 /// A commit that was decided in a ledger which is gone may be published after its records were read again.

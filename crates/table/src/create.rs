@@ -5,7 +5,7 @@ use tributary_base::{Host, Reason, Result};
 use tributary_hudi::archive;
 use tributary_hudi::properties::Properties;
 use tributary_hudi::timeline::Timeline;
-use tributary_ledger::{Definition, Founding, Ledger, TableSpec, adopted_ledger, new_ledger};
+use tributary_ledger::{Definition, Ledger, NewTable, TableSpec, adopted_ledger, new_ledger};
 use tributary_storage::Storage;
 
 use crate::adopt::examine;
@@ -50,7 +50,7 @@ async fn for_new_table(storage: &Storage, spec: &TableSpec, host: &Host) -> Resu
         return Err(Reason::InvalidSpec.because(format_args!("there is no Hudi table at {location} to adopt")));
     }
     require_empty(storage).await?;
-    let ledger = new_ledger(founding(spec.define()?, spec, host), host.clock.now_millis())?;
+    let ledger = new_ledger(new_table(spec.define()?, spec, host), host.clock.now_millis())?;
     Ok(FirstLedger { ledger, properties: None })
 }
 
@@ -73,13 +73,13 @@ async fn for_existing_table(
         return Err(Reason::ForeignTable.because(why));
     };
     let table = examine(storage, spec, adoption, host).await?;
-    let mut ledger = adopted_ledger(founding(table.definition, spec, host), table.last_time, host.clock.now_millis())?;
+    let mut ledger = adopted_ledger(new_table(table.definition, spec, host), table.last_time, host.clock.now_millis())?;
     ledger.other_engines.streamer = table.streamer;
     Ok(FirstLedger { ledger, properties: Some(table.properties) })
 }
 
-fn founding(definition: Definition, spec: &TableSpec, host: &Host) -> Founding {
-    Founding { table_id: host.unique_id(), owner: spec.owner.clone(), definition }
+fn new_table(definition: Definition, spec: &TableSpec, host: &Host) -> NewTable {
+    NewTable { table_id: host.unique_id(), owner: spec.owner.clone(), definition }
 }
 
 async fn require_empty(storage: &Storage) -> Result<()> {

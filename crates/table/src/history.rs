@@ -8,12 +8,14 @@ use tributary_hudi::Error;
 use tributary_hudi::metadata::CommitMetadata;
 use tributary_hudi::properties::Properties;
 use tributary_hudi::timeline::{Instant, Timeline};
-use tributary_ledger::{BatchRecord, Carried, Checkpoints, LEDGER_PATH, Ledger, RecordCounts, carried_record_counts};
+use tributary_ledger::{
+    BatchRecord, CarriedState, Checkpoints, LEDGER_PATH, Ledger, RecordCounts, carried_record_counts,
+};
 use tributary_storage::{CONCURRENT_REQUESTS, Storage};
 
 use crate::consistency::overtaking_commit;
 use crate::ledger_file::read_ledger;
-use crate::own_commits::{Reach, latest_commit, visit_carried};
+use crate::own_commits::{HistoryPart, latest_commit, visit_carried};
 use crate::surviving;
 
 /// One instant on the active timeline.
@@ -57,7 +59,7 @@ async fn describe(
     if instant.action.writes_data() && instant.completed().is_some() {
         metadata = CommitMetadata::read(storage, timeline.version(), &instant).await?;
     }
-    let carried = Carried::of(&instant.path(timeline.version()), &metadata)?;
+    let carried = CarriedState::of(&instant.path(timeline.version()), &metadata)?;
     let sequence = carried.as_ref().map(|carried| carried.sequence);
     let batch = carried.and_then(|carried| carried.batch);
     let author = ledger.and_then(|ledger| ledger.pending.get(&instant.time)?.author.writer_id.clone());
@@ -120,15 +122,15 @@ pub async fn checkpoints_at(storage: &Storage, millis: i64) -> Result<Checkpoint
     let zone = read_ledger(storage).await?.map(|ledger| ledger.definition.config.timeline_zone()).unwrap_or_default();
     let timeline = load_timeline(storage).await?;
     let time = zone.instant_at(millis);
-    for reach in [Reach::Active, Reach::Archive] {
-        let mut latest: Option<Carried> = None;
-        let mut keep_if_later = |carried: Carried| {
+    for part in [HistoryPart::Active, HistoryPart::Archive] {
+        let mut latest: Option<CarriedState> = None;
+        let mut keep_if_later = |carried: CarriedState| {
             let is_later = latest.as_ref().is_none_or(|latest| carried.sequence > latest.sequence);
             if is_later && carried.last_completion().is_some_and(|completed| completed <= time) {
                 latest = Some(carried);
             }
         };
-        visit_carried(storage, &timeline, reach, &mut keep_if_later).await?;
+        visit_carried(storage, &timeline, part, &mut keep_if_later).await?;
         if let Some(latest) = latest {
             return Ok(latest.writers);
         }

@@ -6,7 +6,7 @@ use object_store::{PutMode, UpdateVersion};
 use tributary_base::{Host, Problem, Reason, Result, sabotaged};
 use tributary_hudi::timeline::InstantTime;
 use tributary_ledger::{Content, LEDGER_PATH, Ledger, Publication};
-use tributary_storage::{Storage, Terms};
+use tributary_storage::{RequestConditions, Storage};
 
 use crate::ledger_file::{self, StoredLedger};
 use crate::{publish, rebuild};
@@ -71,7 +71,7 @@ impl LedgerCopy {
 
     /// Replaces the stored ledger unless it has changed, which is the commit point, and then publishes its files.
     pub(crate) async fn swap_and_publish(&mut self, next: Ledger) -> Result<Swap> {
-        let terms = Terms::prompt(&self.host);
+        let conditions = RequestConditions::prompt(&self.host);
         let version = match ledger_file::write(&self.storage, &next, PutMode::Update(self.version.clone())).await {
             Ok(Some(version)) => version,
             Ok(None) => return Ok(Swap::Stale),
@@ -79,7 +79,7 @@ impl LedgerCopy {
             Err(problem) => return Ok(Swap::Unanswered(problem)),
         };
         for publication in &next.publications {
-            terms.apply(publish::publish(publication, &self.storage)).await?;
+            conditions.apply(publish::publish(publication, &self.storage)).await?;
         }
         self.move_on_to(StoredLedger { ledger: next, version });
         Ok(Swap::Done)

@@ -9,7 +9,7 @@ use tributary_hudi::metadata::CommitMetadata;
 use tributary_hudi::schema::TableSchema;
 use tributary_hudi::streamer::StreamerCheckpoint;
 use tributary_hudi::timeline::{Action, Instant, InstantTime};
-use tributary_ledger::{Carried, Definition, OtherEngines};
+use tributary_ledger::{CarriedState, Definition, OtherEngines};
 
 use crate::table::Table;
 use crate::write::has_our_heartbeat;
@@ -129,7 +129,7 @@ async fn examine_later_commits(table: &mut Table) -> Result<()> {
             continue;
         }
         let metadata = CommitMetadata::read(&table.storage, version, &commit).await?;
-        if Carried::of(&commit.path(version), &metadata)?.is_none() {
+        if CarriedState::of(&commit.path(version), &metadata)?.is_none() {
             let streamer = StreamerCheckpoint::of(commit.time, &metadata);
             let seen = OtherEngines { last_commit: Some(commit.time), streamer, ..OtherEngines::default() };
             examined.other_engines.absorb(&seen);

@@ -6,14 +6,14 @@ use tributary_hudi::archive;
 use tributary_hudi::config::TableVersion;
 use tributary_hudi::metadata::CommitMetadata;
 use tributary_hudi::timeline::{Action, Instant, InstantTime, State, Timeline};
-use tributary_ledger::{Carried, CommitSummary, carried_definition};
+use tributary_ledger::{CarriedState, CommitSummary, carried_definition};
 use tributary_storage::{CONCURRENT_REQUESTS, Storage};
 
 const OWN_FOLDER: &str = ".hoodie/.aux/tributary";
 
-/// A part of a table's history.
+/// Where commits are looked for: on the active timeline, or in its archive.
 #[derive(Clone, Copy)]
-pub(crate) enum Reach {
+pub(crate) enum HistoryPart {
     Active,
     Archive,
 }
@@ -22,7 +22,7 @@ pub(crate) enum Reach {
 pub(crate) struct OwnCommit {
     pub(crate) instant: Instant,
     pub(crate) metadata: CommitMetadata,
-    pub(crate) carried: Carried,
+    pub(crate) carried: CarriedState,
     /// The commit of ours that began last, of all that were searched. It may be another.
     pub(crate) newest: CommitSummary,
 }
@@ -39,18 +39,18 @@ struct ReadCommit {
 pub(crate) async fn visit_carried(
     storage: &Storage,
     timeline: &Timeline,
-    reach: Reach,
-    visit: &mut (dyn FnMut(Carried) + Send),
+    part: HistoryPart,
+    visit: &mut (dyn FnMut(CarriedState) + Send),
 ) -> Result<()> {
     let mut visit_commit = |commit: ReadCommit| {
-        if let Some(carried) = Carried::of(&commit.file, &commit.metadata)? {
+        if let Some(carried) = CarriedState::of(&commit.file, &commit.metadata)? {
             visit(carried);
         }
         Ok(())
     };
-    match reach {
-        Reach::Active => visit_active(storage, timeline, &mut visit_commit).await,
-        Reach::Archive => visit_archived(storage, timeline.version(), &mut visit_commit).await,
+    match part {
+        HistoryPart::Active => visit_active(storage, timeline, &mut visit_commit).await,
+        HistoryPart::Archive => visit_archived(storage, timeline.version(), &mut visit_commit).await,
     }
 }
 
@@ -76,7 +76,7 @@ pub(crate) async fn latest_archived_commit(storage: &Storage, version: TableVers
 
 fn keep_latest(latest: &mut Option<OwnCommit>, commit: ReadCommit) -> Result<()> {
     let ReadCommit { instant, file, metadata } = commit;
-    let Some(carried) = Carried::of(&file, &metadata)? else { return Ok(()) };
+    let Some(carried) = CarriedState::of(&file, &metadata)? else { return Ok(()) };
     let newest = match latest {
         Some(latest) if latest.newest.instant > instant.time => latest.newest,
         _ => CommitSummary {

@@ -8,7 +8,7 @@ use tributary_hudi::config::TableVersion;
 use tributary_hudi::timeline::{self, Timeline};
 use tributary_hudi::{Error, metadata};
 use tributary_ledger::{Content, LEDGER_PATH, Ledger, Publication, TimelineFile};
-use tributary_storage::{Storage, Terms};
+use tributary_storage::{RequestConditions, Storage};
 
 /// It holds the plans and results of services that are too large for the ledger, and their intermediate files.
 pub(crate) const STAGING_FOLDER: &str = ".hoodie/.aux/tributary/staged";
@@ -50,7 +50,7 @@ pub(crate) async fn roll_forward(ledger: &Ledger, storage: &Storage, host: &Host
         return Ok(());
     }
     for file in &ledger.publications {
-        Terms::prompt(host).apply(publish_if_due(file, storage, ledger.definition.config.version)).await?;
+        RequestConditions::prompt(host).apply(publish_if_due(file, storage, ledger.definition.config.version)).await?;
     }
     Ok(())
 }

@@ -3,7 +3,7 @@
 use tributary_base::{Host, Result};
 use tributary_hudi::timeline::{Action, Instant, InstantTime, Timeline};
 use tributary_hudi::{Error, archive, markers};
-use tributary_ledger::{Aborted, CommitSummary, Founding, LEDGER_PATH, Ledger, carried_definition, inherit};
+use tributary_ledger::{Aborted, CommitSummary, LEDGER_PATH, Ledger, NewTable, carried_definition, inherit};
 use tributary_storage::Storage;
 
 use crate::own_commits::{OwnCommit, latest_commit};
@@ -37,7 +37,7 @@ pub(crate) async fn from_commit(
     let last =
         CommitSummary { instant: instant.time, completed: last_time_of(&instant), revision: definition.revision };
 
-    let mut ledger = Founding { table_id: host.unique_id(), owner: owner.to_owned(), definition }.ledger_after(last);
+    let mut ledger = NewTable { table_id: host.unique_id(), owner: owner.to_owned(), definition }.ledger_after(last);
     ledger.format_version = carried.format_version;
     ledger.features = carried.features;
     ledger.sequence = carried.sequence + 1;

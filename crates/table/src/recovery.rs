@@ -10,7 +10,7 @@ use tributary_hudi::file::FileName;
 use tributary_hudi::markers;
 use tributary_hudi::timeline::{self, Action, Instant, InstantTime, State};
 use tributary_ledger::{Amendment, Attempt, Change, Feature, Outcome, Restore};
-use tributary_storage::Terms;
+use tributary_storage::RequestConditions;
 
 use crate::consistency::{is_being_undone, lost_commit, overtaking_commit, unaccounted_commits};
 use crate::own_commits::latest_commit;
@@ -75,7 +75,7 @@ pub(crate) async fn publish_again(table: &mut Table, lost: InstantTime) -> Resul
     let version = table.view().timeline().version();
     publish::roll_forward(table.ledger(), &table.storage, &table.host).await?;
     if let Some(file) = table.ledger.file_of_commit(lost) {
-        Terms::prompt(&table.host).apply(publish::publish_if_due(file, &table.storage, version)).await?;
+        RequestConditions::prompt(&table.host).apply(publish::publish_if_due(file, &table.storage, version)).await?;
     }
     table.snapshot.start_over().await?;
     let sequence = table.ledger().sequence;

@@ -5,10 +5,10 @@
 
 use tributary_base::Result;
 use tributary_hudi::timeline::{InstantTime, Timeline};
-use tributary_ledger::{Carried, Checkpoints, Deletes, Notes, Partition, PartitionPosition};
+use tributary_ledger::{CarriedState, Checkpoints, Deletes, Notes, Partition, PartitionPosition};
 use tributary_storage::Storage;
 
-use crate::own_commits::{Reach, visit_carried};
+use crate::own_commits::{HistoryPart, visit_carried};
 
 /// A partition whose last commit is gone.
 struct Rewound {
@@ -24,16 +24,16 @@ struct Rewound {
 /// neither is ever used twice.
 pub(crate) async fn checkpoints(storage: &Storage, timeline: &Timeline, mut all: Checkpoints) -> Result<Checkpoints> {
     let mut rewound = partitions_of_lost_commits(&all, timeline);
-    for reach in [Reach::Active, Reach::Archive] {
+    for part in [HistoryPart::Active, HistoryPart::Archive] {
         if rewound.iter().all(|partition| partition.survivor.is_some()) {
             break;
         }
-        let mut consider = |carried: Carried| {
+        let mut consider = |carried: CarriedState| {
             for partition in &mut rewound {
                 partition.consider(&carried.writers, timeline);
             }
         };
-        visit_carried(storage, timeline, reach, &mut consider).await?;
+        visit_carried(storage, timeline, part, &mut consider).await?;
     }
 
     for Rewound { writer_id, partition, survivor, .. } in rewound {

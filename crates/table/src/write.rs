@@ -13,7 +13,7 @@ use tributary_hudi::file::Upload;
 use tributary_hudi::markers::{self, Marker};
 use tributary_hudi::timeline::{Action, Instant, InstantTime};
 use tributary_ledger::{Attempt, Conflict, Interruption};
-use tributary_storage::{Storage, Terms};
+use tributary_storage::{RequestConditions, Storage};
 
 use crate::file_checks::ClaimedFile;
 use crate::ledger_file::read_ledger;
@@ -28,12 +28,12 @@ const SIGHTING_LASTS: Duration = Duration::from_secs(3);
 /// A moment at which a write was seen pending. It is taken on both clocks, since the monotonic one stops while a
 /// machine is suspended.
 #[derive(Clone, Copy)]
-pub(crate) struct Sighting {
+pub(crate) struct SeenPending {
     monotonic: tokio::time::Instant,
     millis: i64,
 }
 
-impl Sighting {
+impl SeenPending {
     pub(crate) fn now(host: &Host) -> Self {
         Self { monotonic: tokio::time::Instant::now(), millis: host.clock.now_millis() }
     }
@@ -49,7 +49,7 @@ pub struct Write {
     host: Host,
     time: InstantTime,
     action: Action,
-    seen_pending: Mutex<Sighting>,
+    seen_pending: Mutex<SeenPending>,
     heartbeat: AbortOnDropHandle<()>,
     stop_heartbeat: DropGuard,
     /// The paths that each call of [`Self::mark`] has named.
@@ -65,7 +65,7 @@ impl Write {
         host: Host,
         time: InstantTime,
         action: Action,
-        seen_pending: Sighting,
+        seen_pending: SeenPending,
     ) -> Result<Self> {
         storage.put(&markers::heartbeat_path(time), HEARTBEAT).await?;
         let stop = CancellationToken::new();
@@ -127,9 +127,9 @@ impl Write {
 
     /// Makes a request only if the write is still pending, and only soon after that was seen.
     async fn if_pending<T, E: Into<Problem>>(&self, request: impl Future<Output = Result<T, E>>) -> Attempt<T> {
-        let terms = Terms::prompt(&self.host);
+        let conditions = RequestConditions::prompt(&self.host);
         self.require_pending().await?;
-        Ok(terms.apply(request).await?)
+        Ok(conditions.apply(request).await?)
     }
 
     /// After a freeze, a file may have landed behind the keeper's last sweep. A write that has not yet tried to commit
@@ -154,7 +154,7 @@ impl Write {
         }
         let mut seen_pending = self.seen_pending.lock().await;
         if seen_pending.age(&self.host) > SIGHTING_LASTS {
-            let asked = Sighting::now(&self.host);
+            let asked = SeenPending::now(&self.host);
             let ledger = read_ledger(&self.storage).await?;
             ledger.ok_or_else(|| Reason::TableNotReady.because("the ledger is gone"))?.require_pending(self.time)?;
             *seen_pending = asked;

@@ -120,7 +120,7 @@ async fn run_keeper(spec: TableSpec, process: Process, shutdown: CancellationTok
     let keeper = keeper.with_upgrade_permit(process.world().upgrade_permit_of(process.pod()));
     let _watching = follow(keeper.status(), move |status| {
         let world = process.world();
-        for service in Service::ALL {
+        for &service in Service::ALL {
             world.report(&format!("{} {service}", process.pod()), status.failing.get(&service));
         }
         world.report(process.pod(), status.problem.as_ref());

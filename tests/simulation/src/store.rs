@@ -14,7 +14,7 @@ use object_store::{
     PutMode, PutMultipartOptions, PutOptions, PutPayload, PutResult, Result,
 };
 use tokio::time::sleep;
-use tributary_storage::{Storage, Terms};
+use tributary_storage::{RequestConditions, Storage};
 
 use crate::process::Process;
 use crate::{Call, Fault, Verb, World, releases};
@@ -43,7 +43,7 @@ fn failure(why: &'static str) -> Error {
 
 /// At the worst, a request is signed just before its deadline.
 fn in_time<T>(request: impl Fn(&World) -> Result<T>) -> impl Fn(&World) -> Result<T> {
-    let terms = Terms::current();
+    let terms = RequestConditions::current();
     move |world| match terms.is_overdue(world.now_millis() - SIGNATURE_LASTS_MILLIS) {
         true => Err(failure("the signature has expired")),
         false => request(world),

@@ -1,3 +1,5 @@
+//! The generated CRDs and their reference must match the types.
+
 use std::fs;
 use std::path::Path;
 

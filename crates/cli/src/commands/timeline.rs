@@ -92,13 +92,7 @@ fn offsets(BatchRecord { kind, source, moves, .. }: &BatchRecord) -> String {
         MoveKind::Skip => "skip ",
         MoveKind::Reset => "reset to ",
     };
-    let describe = |Move { partition, from, to }: &Move| match (kind, from) {
-        _ if Kind::named(source) == Kind::Files => {
-            format!("file {}..{}", from.unwrap_or(*to).segment, to.segment)
-        }
-        (MoveKind::Read | MoveKind::Skip, Some(from)) => format!("{partition}:{from}..{to}"),
-        _ => format!("{partition}:{to}"),
-    };
+    let describe = |moved| Kind::named(source).spell_move(moved, matches!(kind, MoveKind::Read | MoveKind::Skip));
     let mut parts: Vec<String> = moves.iter().take(SHOWN_MOVES).map(describe).collect();
     if moves.len() > SHOWN_MOVES {
         parts.push(format!("+{} more", moves.len() - SHOWN_MOVES));

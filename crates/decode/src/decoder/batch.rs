@@ -20,7 +20,7 @@ use crate::debezium::clock::EventClock;
 use crate::debezium::event::Event;
 use crate::error::DecodeError;
 use crate::fields::names::Match;
-use crate::likeness;
+use crate::format_hint;
 use crate::plan::column::ColumnPlan;
 use crate::plan::ownership::Ownership;
 use crate::records::{Form, Halt, Records};
@@ -249,7 +249,7 @@ impl Decoder {
         // With a registry, its framing is no surprise.
         let is_expected = chunk.row_schema.is_some() || (self.settings.registry.is_some() && value.starts_with(&[0]));
         match fault {
-            Halt::Bad(error) if !is_expected => Halt::Bad(error.of_what(likeness::of_bytes(value))),
+            Halt::Bad(error) if !is_expected => Halt::Bad(error.of_what(format_hint::of_bytes(value))),
             other => other,
         }
     }

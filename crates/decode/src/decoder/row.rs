@@ -8,7 +8,7 @@ use super::delete_check::DeleteCheck;
 use super::message::OpenedMessage;
 use crate::debezium::order::{EventOrder, Rank};
 use crate::error::DecodeError;
-use crate::likeness;
+use crate::format_hint;
 use crate::node::Node;
 use crate::plan::column::{ColumnPlan, ColumnRole, Origin, row_builder};
 use crate::plan::ownership::Ownership;
@@ -145,7 +145,7 @@ impl RowDecoder {
                 return Ok(());
             }
         }
-        Err(DecodeError::new("none of its fields is a column of the table").of_what(likeness::of_record(record)))
+        Err(DecodeError::new("none of its fields is a column of the table").of_what(format_hint::of_record(record)))
     }
 
     fn note_unchanged(&mut self, row: usize) {

@@ -9,7 +9,7 @@ use std::time::Duration;
 use lru::LruCache;
 use reqwest::{Certificate, Identity, StatusCode, Url};
 use serde::Deserialize;
-use tributary_base::{Problem, Reason, Result, Secret, Tls};
+use tributary_base::{Login, Problem, Reason, Result, Tls};
 
 use super::schema::{RegisteredSchema, SchemaText};
 use crate::schema::producer::ProducerSchema;
@@ -29,7 +29,7 @@ pub struct RegistrySettings {
     /// The certificates with which to connect.
     pub tls: Tls,
     /// A user name and a password.
-    pub login: Option<(Secret, Secret)>,
+    pub login: Option<Login>,
 }
 
 /// A schema registry, with the schemas that it has given so far.
@@ -48,7 +48,7 @@ struct Cache {
 
 #[derive(Clone)]
 struct Access {
-    login: Option<(Secret, Secret)>,
+    login: Option<Login>,
     http: reqwest::Client,
 }
 
@@ -223,7 +223,7 @@ impl Registry {
         }
         let Access { login, http } = self.access();
         let mut request = http.get(url);
-        if let Some((user, password)) = &login {
+        if let Some(Login { claim: user, proof: password }) = &login {
             request = request.basic_auth(user.expose(), Some(password.expose()));
         }
         let mut response = request.send().await.map_err(|error| self.failed(&error))?;
@@ -262,7 +262,7 @@ fn http_client(tls: &Tls) -> Result<reqwest::Client> {
         let roots = Certificate::from_pem_bundle(authority.expose().as_bytes()).ok().filter(|roots| !roots.is_empty());
         builder = builder.tls_certs_only(roots.ok_or_else(|| invalid("tls.ca is not a certificate in PEM"))?);
     }
-    if let Some((certificate, key)) = &tls.identity {
+    if let Some(Login { claim: certificate, proof: key }) = &tls.identity {
         let identity = Identity::from_pem(format!("{}\n{}", certificate.expose(), key.expose()).as_bytes());
         builder = builder.identity(identity.map_err(|_| invalid("tls.certificate and tls.key are not a pair in PEM"))?);
     }

@@ -17,7 +17,8 @@ pub struct ColumnStatistics {
     pub nulls: Option<u64>,
     /// How many of those are NaN. Only a column of floats has this count.
     pub nans: Option<u64>,
-    /// There are no bounds if the column has only nulls, or if it has a NaN.
+    /// Bounds enclose the values, and need not be among them. A column has none if it holds only nulls, a NaN, or bytes
+    /// that no short value exceeds. The sequence numbers of keyed rows have none either.
     pub bounds: Option<Bounds>,
     /// How many bytes the column takes in the file.
     pub stored_bytes: u64,
@@ -32,11 +33,13 @@ impl ColumnStatistics {
     }
 
     fn of_chunks(column: &ColumnDescPtr, chunks: &[&ColumnChunkMetaData]) -> Self {
+        let holds_floats = matches!(column.physical_type(), Physical::FLOAT | Physical::DOUBLE);
+        let nans = chunks.iter().map(|chunk| chunk.statistics()?.nan_count_opt()).sum();
         Self {
             column: column.clone(),
             values: chunks.iter().map(|chunk| chunk.num_values().unsigned_abs()).sum(),
             nulls: chunks.iter().map(|chunk| chunk.statistics()?.null_count_opt()).sum(),
-            nans: chunks.iter().map(|chunk| chunk.statistics()?.nan_count_opt()).sum(),
+            nans: if holds_floats { nans } else { None },
             bounds: bounds_of_chunks(column.physical_type(), chunks),
             stored_bytes: chunks.iter().map(|chunk| chunk.compressed_size().unsigned_abs()).sum(),
         }

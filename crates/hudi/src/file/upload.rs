@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use object_store::{ObjectStoreExt, PutPayload, WriteMultipart};
-use tributary_storage::{Storage, Terms};
+use tributary_storage::{RequestConditions, Storage};
 
 use crate::Result;
 
@@ -73,7 +73,10 @@ impl Upload {
         let outcome = match (multipart, detour) {
             (None, _) => storage.put_if_absent(&path, PutPayload::from_iter(held)).await,
             (Some(multipart), None) => {
-                match (Terms { only_if_absent: true, ..Terms::current() }).apply(multipart.finish()).await {
+                match (RequestConditions { only_if_absent: true, ..RequestConditions::current() })
+                    .apply(multipart.finish())
+                    .await
+                {
                     Ok(_) => return Ok(size as u64),
                     Err(error) => Err(error.into()),
                 }

@@ -1,3 +1,5 @@
+//! Tests of record keys, partition paths and buckets.
+
 use arrow::array::{Array, AsArray, RecordBatch};
 use arrow::json::ReaderBuilder;
 use serde_json::{Value, json};

@@ -1,3 +1,5 @@
+//! Tests of how schemas are parsed, stored and evolved.
+
 use std::sync::Arc;
 
 use arrow::array::*;

@@ -95,7 +95,7 @@ fn follow_source(checkpoint: &mut Checkpoint, progress: &Progress) -> Result<()>
         } else if progress.kind == MoveKind::Reset {
             checkpoint.stop = None;
         } else {
-            return Err(Reason::SourceChanged.because(format_args!("the checkpoint is of another topic {name}")));
+            return Err(Reason::SourceChanged.because(format_args!("the checkpoint is of another stream named {name}")));
         }
     }
     *position = Position { kind: source.kind.clone(), source_id: source.id.clone(), streams: kept };

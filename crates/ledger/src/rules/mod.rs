@@ -7,6 +7,8 @@
 //! 5. `deletes` says how the keeper changes the lists of deleted keys.
 //! 6. `upgrades` has the two changes that end all work under way: an upgrade and a restore.
 //!
+//! A commit also applies the rules about Spark's and Hudi Streamer's writes, which are in `other_engines.rs`.
+//!
 //! Each rule changes a copy of the ledger. The copy is thrown away if the rule refuses.
 
 mod checkpoints;

@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, BinaryHeap, VecDeque};
 use tributary_base::{Result, sabotaged};
 use tributary_hudi::metadata::CommitMetadata;
 use tributary_hudi::timeline::InstantTime;
-use tributary_ledger::{Amendment, Attempt, Carried, Conflict, DELETES_FOLDER, DeleteList};
+use tributary_ledger::{Amendment, Attempt, CarriedState, Conflict, DELETES_FOLDER, DeleteList};
 use tributary_table::{DeletedKey, ListReader, ListWriter, Table};
 
 use super::context::Context;
@@ -146,7 +146,7 @@ pub(super) async fn sweep(table: &Table) -> Result<()> {
     };
     let Some(first) = first else { return Ok(()) };
     let metadata = CommitMetadata::read(storage, timeline.version(), first).await?;
-    let Some(carried) = Carried::of(&first.path(timeline.version()), &metadata)? else { return Ok(()) };
+    let Some(carried) = CarriedState::of(&first.path(timeline.version()), &metadata)? else { return Ok(()) };
     let Some(complete_before) = carried.lists_complete_before else { return Ok(()) };
 
     let mut needed: BTreeSet<String> = table.ledger().deletes.lists.iter().map(DeleteList::path).collect();

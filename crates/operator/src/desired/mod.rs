@@ -13,7 +13,8 @@ use sha2::{Digest, Sha256};
 use tributary_api::{HudiTable, StreamWriter, UPGRADE_PERMIT_ANNOTATION};
 pub use workload::Workload;
 
-use crate::{Options, labels};
+use crate::labels;
+use crate::options::Options;
 
 /// The kinds of object that the operator makes, in the order in which they are applied.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

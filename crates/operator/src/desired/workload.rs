@@ -11,7 +11,8 @@ use tributary_api::{
 };
 
 use super::{Kind, Object, account_name, hash, lease_name, owned_by};
-use crate::{Options, labels};
+use crate::labels;
+use crate::options::Options;
 
 const USER: u32 = 65532;
 /// This leaves time for a last commit, also when it must first outwait a dead Lease holder.

@@ -200,10 +200,13 @@ fn classify(now: &impl Status, before: &impl Status, is_only_time: bool) -> Chan
 }
 
 fn conditions_differ(now: &[Condition], before: &[Condition]) -> bool {
-    fn essence(condition: &Condition) -> (&str, &str, &str, Option<i64>) {
-        (&condition.type_, &condition.status, &condition.reason, condition.observed_generation)
-    }
-    !now.iter().map(essence).eq(before.iter().map(essence))
+    let is_same = |(now, before): (&Condition, &Condition)| {
+        now.type_ == before.type_
+            && now.status == before.status
+            && now.reason == before.reason
+            && now.observed_generation == before.observed_generation
+    };
+    now.len() != before.len() || !now.iter().zip(before).all(is_same)
 }
 
 /// Cuts a time to whole seconds, as it will read back from the API server.

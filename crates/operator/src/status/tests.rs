@@ -1,3 +1,5 @@
+//! Tests of how the pods' reports become status.
+
 use tributary_api::{Activity, Lag, PartitionReport, StreamWriterStatus};
 
 use super::*;

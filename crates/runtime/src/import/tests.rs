@@ -1,3 +1,5 @@
+//! Tests of how a Hudi Streamer job's settings become manifests.
+
 use super::*;
 
 const TABLE: &str = r#"

@@ -1,3 +1,5 @@
+//! Tests of how manifests are read and refused.
+
 use super::*;
 
 const TABLE: &str = "\

@@ -10,7 +10,9 @@ use serde::de::IgnoredAny;
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 use tributary_base::{HOW_TO_RAISE, Problem, Reason, Result, compute};
-use tributary_decode::{BYTE_ORDER_MARK, Chunk, ColumnarRows, DecodeError, Message, PartitionEnd, RowSchema, likeness};
+use tributary_decode::{
+    BYTE_ORDER_MARK, Chunk, ColumnarRows, DecodeError, Message, PartitionEnd, RowSchema, format_hint,
+};
 use tributary_hudi::Error;
 use tributary_hudi::file::{BATCH_ROWS, ParquetFile, ReadLimits};
 use tributary_ledger::Offset;
@@ -114,7 +116,7 @@ impl Feed {
         }
     }
 
-    /// A chunk has few enough lines, since each takes a hundred bytes however short it is.
+    /// Sends whole lines as chunks. A chunk's lines are limited in number, since even an empty one takes a hundred bytes.
     async fn send_lines(&mut self, mut text: Vec<u8>) -> tributary_hudi::Result<()> {
         let (mut messages, mut first, mut start) = (Vec::new(), 0, 0);
         for line in text.split_inclusive(|byte| *byte == b'\n') {
@@ -214,9 +216,9 @@ fn require_json_lines(path: &str, start: &[u8], size: u64) -> Result<()> {
         return Ok(());
     }
     let error = DecodeError::new(format!("{path} does not hold a JSON object on each line"));
-    let likeness = if first == b"{" { Some("JSON that is spread over lines") } else { likeness::of_bytes(start) };
+    let format_hint = if first == b"{" { Some("JSON that is spread over lines") } else { format_hint::of_bytes(start) };
     Err(Reason::BadRecord
-        .because(format_args!("{}. Correct the file, or put an empty one in its place", error.of_what(likeness))))
+        .because(format_args!("{}. Correct the file, or put an empty one in its place", error.of_what(format_hint))))
 }
 
 /// Damage to a source's file is no damage to the table.

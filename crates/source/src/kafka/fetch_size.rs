@@ -24,14 +24,14 @@ const MESSAGE_MAX_BYTES: u64 = 1_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum FetchSize {
-    /// With what had been received when the present sample began.
+    /// The size is being measured. This holds the totals from the start of the present sample.
     Learning(Received),
     Learnt(u64),
     /// The spec sets it.
     Given,
 }
 
-/// Of librdkafka's statistics, the totals since the client was made.
+/// The totals in librdkafka's statistics, which count from when the client was made.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 pub(super) struct Received {
     #[serde(rename = "rx_bytes")]

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rdkafka::ClientConfig;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::error::KafkaError;
-use tributary_base::{Problem, Reason, Result, Secret, Tls};
+use tributary_base::{Login, Problem, Reason, Result, Secret, Tls};
 
 use super::MskIam;
 use super::fetch_size::allow_small_fetches;
@@ -147,7 +147,7 @@ impl KafkaSettings {
             // The image has none of the links through which OpenSSL finds the system's roots.
             None => config.set("ssl.ca.location", "probe"),
         };
-        if let Some((certificate, key)) = identity {
+        if let Some(Login { claim: certificate, proof: key }) = identity {
             config.set("ssl.certificate.pem", certificate.expose()).set("ssl.key.pem", key.expose());
         }
         match &self.sasl {

@@ -1,3 +1,5 @@
+//! Tests of the Kafka source and its settings.
+
 use std::collections::BTreeMap;
 use std::time::Duration;
 

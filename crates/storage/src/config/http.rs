@@ -10,7 +10,7 @@ use object_store::client::{
 use object_store::{BackoffConfig, ClientOptions, HeaderValue, RetryConfig};
 
 use super::responses::{TypedFailures, completes_upload};
-use crate::Terms;
+use crate::RequestConditions;
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(4);
 /// No retry starts later than this after the first attempt.
@@ -61,9 +61,9 @@ struct BySize {
 impl HttpService for BySize {
     async fn call(&self, mut request: HttpRequest) -> Result<HttpResponse, HttpError> {
         // The request is signed by now, so the store refuses it if it is held up for long after this check.
-        let terms = Terms::current();
-        terms.require_in_time().map_err(|error| HttpError::new(HttpErrorKind::Unknown, error))?;
-        if terms.only_if_absent && completes_upload(&request) {
+        let conditions = RequestConditions::current();
+        conditions.require_in_time().map_err(|error| HttpError::new(HttpErrorKind::Unknown, error))?;
+        if conditions.only_if_absent && completes_upload(&request) {
             request.headers_mut().insert("if-none-match", HeaderValue::from_static("*"));
         }
         let client = if request.body().content_length() < LARGE_UPLOAD_BYTES { &self.small } else { &self.large };
@@ -93,7 +93,10 @@ mod tests {
         let mut request = HttpRequest::new(String::new().into());
         (*request.method_mut(), *request.uri_mut()) = ("PUT".parse().unwrap(), url.parse().unwrap());
         let client = Connector.connect(&client_options(Some(&url))).unwrap();
-        let error = Terms { not_after: Some(0), ..Terms::default() }.apply(client.execute(request)).await.unwrap_err();
+        let error = RequestConditions { not_after: Some(0), ..RequestConditions::default() }
+            .apply(client.execute(request))
+            .await
+            .unwrap_err();
         assert!(error.to_string().contains("stood still") && listener.accept().is_err(), "{error}");
     }
 

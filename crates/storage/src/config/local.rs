@@ -20,7 +20,7 @@ use object_store::{
     PutMultipartOptions, PutOptions, PutPayload, PutResult, Result,
 };
 
-use crate::Terms;
+use crate::RequestConditions;
 
 /// Each folder has one lock, which is never deleted. It is a file because NFS locks only what is open for writing.
 const LOCK_NAME: &str = ".lock#0";
@@ -53,10 +53,10 @@ impl LocalStore {
         location: &Path,
         payload: PutPayload,
         only_if_absent: bool,
-        terms: Terms,
+        conditions: RequestConditions,
     ) -> Result<PutResult> {
         let file = self.files.path_to_filesystem(location)?;
-        match tokio::task::spawn_blocking(move || put_in_time(&file, &payload, only_if_absent, terms)).await? {
+        match tokio::task::spawn_blocking(move || put_in_time(&file, &payload, only_if_absent, conditions)).await? {
             Ok(e_tag) => Ok(written(e_tag)),
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
                 Err(Error::AlreadyExists { path: location.to_string(), source: error.into() })
@@ -85,11 +85,11 @@ impl Display for LocalStore {
 #[async_trait]
 impl ObjectStore for LocalStore {
     async fn put_opts(&self, location: &Path, payload: PutPayload, options: PutOptions) -> Result<PutResult> {
-        let terms = Terms::current();
+        let conditions = RequestConditions::current();
         match options.mode {
             PutMode::Update(version) => self.update(location, payload, version.e_tag.unwrap_or_default()).await,
-            _ if terms.not_after.is_none() => self.files.put_opts(location, payload, options).await,
-            mode => self.put_before_deadline(location, payload, mode == PutMode::Create, terms).await,
+            _ if conditions.not_after.is_none() => self.files.put_opts(location, payload, options).await,
+            mode => self.put_before_deadline(location, payload, mode == PutMode::Create, conditions).await,
         }
     }
 
@@ -167,14 +167,19 @@ fn staged_path(target: &FilePath, number: u64) -> PathBuf {
 
 /// The deadline is checked once the staged file exists. Whoever deletes the name later removes that too, so a process
 /// that stands still after the check has nothing left to rename. Returns the ETag.
-fn put_in_time(path: &FilePath, payload: &PutPayload, only_if_absent: bool, terms: Terms) -> io::Result<String> {
+fn put_in_time(
+    path: &FilePath,
+    payload: &PutPayload,
+    only_if_absent: bool,
+    conditions: RequestConditions,
+) -> io::Result<String> {
     let folders: Vec<&FilePath> = path.ancestors().skip(1).collect();
     let new_folders = folders.iter().take_while(|folder| !folder.exists()).count();
     if new_folders > 0 {
         fs::create_dir_all(folders[0])?;
     }
     let mut staged = Staged::create(path)?;
-    terms.require_in_time()?;
+    conditions.require_in_time()?;
     payload.iter().try_for_each(|bytes| staged.file.write_all(bytes))?;
     staged.file.sync_all()?;
     let e_tag = e_tag(&staged.file.metadata()?);
@@ -363,7 +368,7 @@ mod tests {
     async fn a_write_with_a_deadline_lands_only_in_time() {
         let (folder, store, existing) = counter().await;
         let path = Path::from_absolute_path(folder.path().join("new/partition/file")).unwrap();
-        let until = |not_after| Terms { not_after: Some(not_after), ..Terms::default() };
+        let until = |not_after| RequestConditions { not_after: Some(not_after), ..RequestConditions::default() };
         assert!(until(0).apply(store.put(&path, "late".into())).await.is_err());
         assert_eq!(folder.path().join("new/partition").read_dir().unwrap().count(), 0);
 

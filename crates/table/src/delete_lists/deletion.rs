@@ -112,7 +112,7 @@ impl Deletion {
     /// such a record is most likely the removed row itself, sent again.
     pub fn outranks(&self, ordering: &OrderingValue, record: &Origin) -> bool {
         let mut of_others = self.removals.iter().filter(|removal| removal.source() != Some(&record.source));
-        self.ordered.as_ref().is_some_and(|deleted| ordering < deleted)
+        self.ordered.as_ref().is_some_and(|deleted| !ordering.supersedes(deleted))
             || self.has_passed_in_tie(ordering, record)
             || self.has_passed(record)
             || of_others.any(|removal| *ordering <= removal.ordering)

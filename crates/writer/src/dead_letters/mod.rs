@@ -11,5 +11,5 @@ mod store;
 
 pub(crate) use self::budget::Budget;
 pub(crate) use self::publish::publish_committed;
-pub use self::store::DeadLetterStore;
+pub use self::store::{DeadLetterFile, DeadLetterStore};
 pub use crate::config::DeadLetterSettings;

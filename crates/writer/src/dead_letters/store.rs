@@ -80,13 +80,14 @@ impl<'a> DeadLetterStore<'a> {
         Ok(())
     }
 
-    /// Lists the published files, oldest first. Each comes as the time of its commit, its path and its size.
-    pub async fn files(&self) -> Result<Vec<(InstantTime, String, u64)>> {
+    /// Lists the published files, oldest first.
+    pub async fn files(&self) -> Result<Vec<DeadLetterFile>> {
         let ending = format!("-{}.parquet", self.table_mark);
         let found = self.folder.list_all(&format!("writer={}", self.writer_id)).await?;
         let ours = found.iter().filter_map(|object| {
             let (time, _) = object.location.filename()?.strip_suffix(&ending)?.split_once('-')?;
-            Some((time.parse().ok()?, self.folder.relative(&object.location).to_owned(), object.size))
+            let path = self.folder.relative(&object.location).to_owned();
+            Some(DeadLetterFile { instant: time.parse().ok()?, path, size: object.size })
         });
         let mut files: Vec<_> = ours.collect();
         files.sort();
@@ -94,7 +95,16 @@ impl<'a> DeadLetterStore<'a> {
     }
 
     /// Reads a file that [`Self::files`] has listed.
-    pub async fn read(&self, path: &str, size: u64) -> Result<Vec<Letter>> {
-        Ok(file::read(self.folder, path, size).await?)
+    pub async fn read(&self, listed: &DeadLetterFile) -> Result<Vec<Letter>> {
+        Ok(file::read(self.folder, &listed.path, listed.size).await?)
     }
+}
+
+/// A published file of dead letters.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct DeadLetterFile {
+    /// The instant of the commit that set its records aside.
+    pub instant: InstantTime,
+    path: String,
+    size: u64,
 }

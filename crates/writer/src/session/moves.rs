@@ -12,7 +12,7 @@ use tributary_source::{LogNotes, SourceState, end_of_unbroken_log};
 
 use crate::config::WorkerConfig;
 
-/// What a request rests on.
+/// Builds the requests that move a checkpoint, from the state that they must be checked against.
 #[derive(Clone, Copy)]
 pub(super) struct Mover<'a> {
     pub(super) config: &'a WorkerConfig,

@@ -20,8 +20,8 @@ use crate::context::Context;
 use crate::dead_letters;
 use crate::processor::Processor;
 
-/// What one look at the table and the source has led to.
-enum Look {
+/// What one attempt to start has led to.
+enum StartOutcome {
     Ready(Box<Assignment>),
     /// This must be committed first.
     Needs(Box<Proposal>),
@@ -30,12 +30,12 @@ enum Look {
 /// Commits one change after another, until there is nothing left to do but read.
 pub(super) async fn settle_checkpoint(context: &Context, table: &mut Table, is_first: bool) -> Attempt<Assignment> {
     loop {
-        match look(context, table, is_first).await? {
-            Look::Ready(assignment) => {
+        match try_start(context, table, is_first).await? {
+            StartOutcome::Ready(assignment) => {
                 context.reporter.held_partitions(&assignment.held);
                 return Ok(*assignment);
             }
-            Look::Needs(proposal) => {
+            StartOutcome::Needs(proposal) => {
                 let write = begin(table, &context.author, Claims::Nothing).await?.done()?;
                 commit(table, write, &proposal).await?.done()?;
             }
@@ -43,13 +43,13 @@ pub(super) async fn settle_checkpoint(context: &Context, table: &mut Table, is_f
     }
 }
 
-async fn look(context: &Context, table: &mut Table, is_first: bool) -> Attempt<Look> {
+async fn try_start(context: &Context, table: &mut Table, is_first: bool) -> Attempt<StartOutcome> {
     let config = &context.config;
     require_committable(table).await?;
     dead_letters::publish_committed(config, table).await?;
     let ledger = Arc::clone(table.ledger());
     let definition = &ledger.definition;
-    let needs = |proposal| Ok(Look::Needs(Box::new(Proposal { revision: definition.revision, ..proposal })));
+    let needs = |proposal| Ok(StartOutcome::Needs(Box::new(Proposal { revision: definition.revision, ..proposal })));
 
     if config.table.extend(definition)?.is_some() {
         return Err(Reason::TableNotReady.because("the keeper has yet to add the new columns or column groups").into());
@@ -63,6 +63,11 @@ async fn look(context: &Context, table: &mut Table, is_first: bool) -> Attempt<L
 
     let stored = ledger.checkpoints.get(&config.writer_id);
     let source = describe_source(context, stored).await?;
+    if source.kind.required_feature().is_some_and(|feature| !ledger.has(feature)) {
+        return Err(Reason::TableNotReady
+            .because("this kind of source needs the table's ledger to be upgraded")
+            .into());
+    }
     let (storage, now_millis) = (table.storage().clone(), table.host().clock.now_millis());
     let resolver =
         Resolver { source: &*context.source, state: &source, table: &storage, folders: &config.folders, now_millis };
@@ -81,7 +86,7 @@ async fn look(context: &Context, table: &mut Table, is_first: bool) -> Attempt<L
     }
 
     partitions.retain(|partition| !findings.held.contains_key(partition));
-    Ok(Look::Ready(Box::new(Assignment {
+    Ok(StartOutcome::Ready(Box::new(Assignment {
         source,
         checkpoint,
         partitions,
@@ -133,7 +138,7 @@ async fn keep_new_notes(context: &Context, table: &mut Table, stored: &Checkpoin
     let mut new_notes = Vec::new();
     for (partition, position) in known.position.partitions() {
         let Some(seen) = stored.position.get(&partition).filter(|seen| *seen != position) else { continue };
-        if sabotaged!(NoLastingStall) && LogNotes::read(&position.notes)?.parted_at.is_some() {
+        if sabotaged!(NoLastingStall) && LogNotes::read(&position.notes)?.diverged_at.is_some() {
             continue;
         }
         // Until the ledger has the finding, a log that grows meanwhile must not undo it.
@@ -148,7 +153,7 @@ async fn keep_new_notes(context: &Context, table: &mut Table, stored: &Checkpoin
     }
     let writer_id = &context.config.writer_id;
     table.amend(Amendment::Note { writer_id, notes: &new_notes }).await?;
-    // The ledger drops a note if another process has changed its partition first. The next look then merges both.
+    // The ledger drops a note if another process has changed its partition first. The next attempt then merges both.
     let checkpoint = table.ledger().checkpoints.get(writer_id);
     for PartitionNotes { partition, notes, .. } in new_notes {
         if checkpoint.and_then(|it| it.position.get(&partition)).is_none_or(|stored| stored.notes != notes) {

@@ -29,7 +29,7 @@ pub(super) struct ChunkWriter {
     /// A page, or the dictionary, ends once it is larger than this.
     open_bytes: usize,
     page: OpenPage,
-    /// It is there for as long as values are looked up in it.
+    /// The dictionary is dropped once the chunk goes on with plain values.
     dictionary: Option<Dictionary>,
     statistics: Option<ChunkStatistics>,
     pages: Pages,
@@ -141,7 +141,6 @@ impl ChunkWriter {
                     let unscaled = values[row as usize].to_be_bytes();
                     self.page.plain.extend_from_slice(&unscaled[unscaled.len() - self.width..]);
                 }
-                Ok(())
             }
             DataType::Utf8 => {
                 self.add_strings(array.as_string::<i32>().value_offsets(), array.as_string::<i32>().values(), rows)
@@ -149,19 +148,19 @@ impl ChunkWriter {
             DataType::Binary => {
                 self.add_strings(array.as_binary::<i32>().value_offsets(), array.as_binary::<i32>().values(), rows)
             }
-            other => Err(Error::encoding(format_args!("a table stores no {other}"))),
+            other => return Err(Error::encoding(format_args!("a table stores no {other}"))),
         }
+        Ok(())
     }
 
     /// Adds `count` rows of a top-level column, which all have this text.
-    pub(super) fn push_repeated(&mut self, text: &str, count: usize) -> Result<()> {
+    pub(super) fn push_repeated(&mut self, text: &str, count: usize) {
         self.push_present(count);
         self.page.values += count;
         match &mut self.dictionary {
             Some(dictionary) if count > 0 => {
                 self.page.indices.extend(std::iter::repeat_n(dictionary.index_of::<true>(text.as_bytes()), count));
                 dictionary.count_repeats(count - 1);
-                Ok(())
             }
             _ => self.add::<true, _>(std::iter::repeat_n(text, count)),
         }
@@ -190,20 +189,21 @@ impl ChunkWriter {
         self.pages.finish(column, self.statistics.as_ref()).map_err(Error::encoding)
     }
 
-    fn add_strings(&mut self, offsets: &[i32], bytes: &[u8], rows: &[u32]) -> Result<()> {
+    fn add_strings(&mut self, offsets: &[i32], bytes: &[u8], rows: &[u32]) {
         self.add::<true, _>(
             rows.iter().map(|&row| &bytes[offsets[row as usize] as usize..offsets[row as usize + 1] as usize]),
-        )
+        );
     }
 
     #[inline]
-    fn add<const HAS_LENGTH: bool, V: AsRef<[u8]>>(&mut self, mut values: impl Iterator<Item = V>) -> Result<()> {
+    fn add<const HAS_LENGTH: bool, V: AsRef<[u8]>>(&mut self, mut values: impl Iterator<Item = V>) {
         if let Some(dictionary) = &mut self.dictionary {
             for value in values.by_ref() {
                 self.page.indices.push(dictionary.index_of::<HAS_LENGTH>(value.as_ref()));
                 // Before any page has used it, the dictionary can be dropped in the middle of a row.
                 if dictionary.has_failed_its_trial() && self.pages.is_empty() {
-                    self.end_dictionary()?;
+                    self.page.make_plain(dictionary);
+                    self.dictionary = None;
                     break;
                 }
             }
@@ -211,16 +211,13 @@ impl ChunkWriter {
         for value in values {
             put_plain::<HAS_LENGTH>(&mut self.page.plain, value.as_ref());
         }
-        Ok(())
     }
 
     /// Makes later values plain. The earlier ones become plain too, if no page has used the dictionary and it saves little.
     fn end_dictionary(&mut self) -> Result<()> {
         let Some(dictionary) = &self.dictionary else { return Ok(()) };
         if self.pages.is_empty() && !dictionary.saves_space() {
-            for index in std::mem::take(&mut self.page.indices) {
-                self.page.plain.extend_from_slice(dictionary.entry(index));
-            }
+            self.page.make_plain(dictionary);
         } else {
             self.end_page()?;
         }
@@ -286,6 +283,13 @@ impl ChunkWriter {
 }
 
 impl OpenPage {
+    /// Replaces the page's indices by the values that they stand for.
+    fn make_plain(&mut self, dictionary: &Dictionary) {
+        for index in std::mem::take(&mut self.indices) {
+            self.plain.extend_from_slice(dictionary.entry(index));
+        }
+    }
+
     /// Empties the page. Its buffers shrink, or every column would keep room for the largest value that it has ever had.
     fn clear(&mut self, kept_bytes: usize) {
         self.slots = 0;

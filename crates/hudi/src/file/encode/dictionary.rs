@@ -94,7 +94,7 @@ impl Dictionary {
         (0..self.len() as u32).filter(move |&index| is_used[index as usize]).map(|index| self.entry(index))
     }
 
-    /// Whether the first entries show the column to be nearly unique. Such a dictionary never saves space.
+    /// Whether the first entries show the column to be nearly unique.
     #[inline]
     pub(super) fn has_failed_its_trial(&self) -> bool {
         self.len() == TRIAL_ENTRIES && self.lookups < TRIAL_ENTRIES + TRIAL_ENTRIES / 16

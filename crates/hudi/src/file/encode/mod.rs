@@ -144,7 +144,7 @@ impl RowGroup {
             let rows = &all[..BATCH_ROWS.min(self.rows - first)];
             self.push_meta(numbered, &stamp.sequence_numbers(rows.len()), rows, PAGE_BYTES)?;
             for (index, text) in stamp.constants() {
-                self.leaves[index].push_repeated(text, rows.len())?;
+                self.leaves[index].push_repeated(text, rows.len());
                 self.leaves[index].end_rows(PAGE_BYTES)?;
             }
         }

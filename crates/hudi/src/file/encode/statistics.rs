@@ -63,10 +63,7 @@ impl ChunkStatistics {
                 index.append(true, Vec::new(), Vec::new(), *nulls as i64, nans);
                 continue;
             };
-            let Some(mut bounds) = shortened(min, max) else { return Ok(None) };
-            if nans.is_some() {
-                cover_both_zeros(&mut bounds);
-            }
+            let Some(bounds) = shortened(min, max) else { return Ok(None) };
             index.append(false, bounds.min, bounds.max, *nulls as i64, nans);
         }
         index.build().map(Some)
@@ -118,19 +115,6 @@ impl Summary<'_> {
             ValueStatistics::new(None, None, None, Some(self.nulls), false)
         };
         statistics.with_backwards_compatible_min_max(self.is_signed)
-    }
-}
-
-/// SQL takes the two zeros of a float for equal, but Java's reader compares a page's bounds bit by bit.
-fn cover_both_zeros(bounds: &mut Bounds) {
-    const SIGN: u8 = 0x80;
-    for (bound, sign) in [(&mut bounds.min, SIGN), (&mut bounds.max, 0)] {
-        if let Some((highest, lower)) = bound.split_last_mut()
-            && *highest & !SIGN == 0
-            && lower.iter().all(|byte| *byte == 0)
-        {
-            *highest = sign;
-        }
     }
 }
 

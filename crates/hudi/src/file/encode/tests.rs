@@ -103,7 +103,7 @@ fn assert_a_page(file: Bytes, rows: &RecordBatch, schema: &TableSchema, random: 
     if let Some(((min, max), (lowest, highest))) = page_bounds(index, page).zip(exact_bounds) {
         let enclosing = Bounds::of(exact.physical_type(), [min, max, lowest, highest].into_iter());
         assert_eq!(enclosing, Some(Bounds { min, max }), "seed {seed}");
-        let may_be_wider = matches!(exact, Statistics::ByteArray(_) | Statistics::Float(_) | Statistics::Double(_));
+        let may_be_wider = matches!(exact, Statistics::ByteArray(_));
         assert!(may_be_wider || (min, max) == (lowest, highest), "seed {seed}");
     }
 }

@@ -1,3 +1,5 @@
+//! Tests of the rules by which checkpoints move.
+
 use tributary_base::Reason;
 
 use super::*;
@@ -198,7 +200,7 @@ fn a_commit_carries_every_checkpoint_and_its_own_moves() {
     let proposal = proposing(model.moving(MoveKind::Read, &[(1, 7)]));
     let decision =
         decide(&model.ledger, &Change::Commit { time, proposal: &proposal }, &model.observed).unwrap().unwrap();
-    let carried = Carried::of("", &decision.commit.unwrap().metadata).unwrap().unwrap();
+    let carried = CarriedState::of("", &decision.commit.unwrap().metadata).unwrap().unwrap();
     assert_eq!((carried.sequence, carried.writers), (decision.ledger.sequence, decision.ledger.checkpoints));
     let moved = Move { partition: rides(1), from: Some(Offset::at(0)), to: Offset::at(7) };
     assert_eq!(carried.batch.unwrap().moves, [moved]);

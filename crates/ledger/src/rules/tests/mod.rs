@@ -40,9 +40,9 @@ impl Model {
             inherited: None,
         };
         let definition = Definition { config, schema, column_groups: Vec::new(), revision: 0 };
-        let founding = Founding { table_id: "table".into(), owner: "shop/trips".into(), definition };
+        let new_table = NewTable { table_id: "table".into(), owner: "shop/trips".into(), definition };
         let observed = Observed { now_millis: NOW_MILLIS, ..Observed::default() };
-        Self { ledger: new_ledger(founding, NOW_MILLIS).unwrap(), observed }
+        Self { ledger: new_ledger(new_table, NOW_MILLIS).unwrap(), observed }
     }
 
     /// Applies a change, and returns the files that it publishes, or `None` if it changes nothing.

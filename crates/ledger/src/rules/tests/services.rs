@@ -1,3 +1,5 @@
+//! Tests of the rules for table services.
+
 use tributary_hudi::ordering::OrderingValue;
 use tributary_hudi::timeline::{Instant, State};
 

@@ -1,3 +1,5 @@
+//! Tests of the rules by which writes begin, commit and are aborted.
+
 use tributary_hudi::ordering::OrderingValue;
 
 use super::*;

@@ -21,7 +21,7 @@ use crate::write::job::{Job, META_BYTES};
 use crate::write::missing_values::{Fill, FillSource};
 
 /// The stored rows that some records are laid over.
-struct Underlay<'a> {
+struct StoredRows<'a> {
     /// The data columns of the stored rows.
     columns: &'a [ArrayRef],
     /// Each record's index into them. It is null where nothing is kept of a stored row.
@@ -103,8 +103,9 @@ async fn insert(job: &Job<'_>, plan: &Plan<'_>, file: &mut BaseFile<'_>, inserts
     }
     for records in steps_of(inserts, MOVED_BYTES, |record| bytes_of(job, plan, *record)) {
         let MovedRows { rows, indices } = plan.moves.rows_of(job, records).await?;
-        let underlay = Underlay { columns: rows.columns(), indices, is_in_place: vec![false; records.len()].into() };
-        let Gathered { keys, columns } = compute(|| lay_over(job, plan, records, &underlay))?;
+        let stored_rows =
+            StoredRows { columns: rows.columns(), indices, is_in_place: vec![false; records.len()].into() };
+        let Gathered { keys, columns } = compute(|| lay_over(job, plan, records, &stored_rows))?;
         let rows = file.stamp.new_rows(keys, columns)?;
         file.push(&rows).await?;
     }
@@ -146,7 +147,7 @@ fn updated_rows(
     let indices = UInt32Array::from(indices);
     let columns = &stored.columns()[META_COLUMNS.len()..];
     let mut updated =
-        lay_over(job, plan, &records, &Underlay { columns, is_in_place: is_not_null(&indices)?, indices })?;
+        lay_over(job, plan, &records, &StoredRows { columns, is_in_place: is_not_null(&indices)?, indices })?;
     if is_blank.contains(&true) {
         let is_blank = BooleanArray::from(is_blank);
         for (column, &is_owned) in updated.columns.iter_mut().zip(&job.ownership.columns) {
@@ -159,7 +160,7 @@ fn updated_rows(
 }
 
 /// Returns the records as whole rows. The columns that are not this writer's come from the stored rows.
-fn lay_over(job: &Job<'_>, plan: &Plan<'_>, records: &[Row], stored: &Underlay) -> tributary_hudi::Result<Gathered> {
+fn lay_over(job: &Job<'_>, plan: &Plan<'_>, records: &[Row], stored: &StoredRows) -> tributary_hudi::Result<Gathered> {
     let mut gathered = job.rows.gather(records)?;
     for (column, field) in job.definition.schema.fields().iter().enumerate() {
         if job.ownership.columns[column] {
@@ -181,7 +182,7 @@ fn fill_missing_values(
     job: &Job<'_>,
     plan: &Plan<'_>,
     records: &[Row],
-    stored: &Underlay,
+    stored: &StoredRows,
     columns: &mut [ArrayRef],
 ) -> tributary_hudi::Result<()> {
     // A column is interleaved from these arrays: itself, the stored column, and that column of each part.

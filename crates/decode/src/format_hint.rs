@@ -32,8 +32,8 @@ const ENVELOPES: [(&[&str], &str); 5] = [
 /// Says what bytes look like that should have been one JSON object.
 pub fn of_bytes(bytes: &[u8]) -> Option<&'static str> {
     let bytes = bytes.trim_ascii_start();
-    if let Some((_, likeness)) = SIGNATURES.iter().find(|(signature, _)| bytes.starts_with(signature)) {
-        return Some(likeness);
+    if let Some((_, format_hint)) = SIGNATURES.iter().find(|(signature, _)| bytes.starts_with(signature)) {
+        return Some(format_hint);
     }
     bytes
         .starts_with(&[0, 0])
@@ -43,5 +43,5 @@ pub fn of_bytes(bytes: &[u8]) -> Option<&'static str> {
 /// Says what a record looks like when none of its fields reaches a column.
 pub(crate) fn of_record(record: Node<'_>) -> Option<&'static str> {
     let has = |name: &&str| record.has_field(|field| field == *name).unwrap_or(false);
-    ENVELOPES.iter().find(|(fields, _)| fields.iter().all(has)).map(|(_, likeness)| *likeness)
+    ENVELOPES.iter().find(|(fields, _)| fields.iter().all(has)).map(|(_, format_hint)| *format_hint)
 }

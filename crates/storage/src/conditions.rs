@@ -1,4 +1,4 @@
-//! Terms for a write that `object_store` has no options for. The stores that this crate builds read them from the task
+//! RequestConditions for a write that `object_store` has no options for. The stores that this crate builds read them from the task
 //! that makes the request.
 
 use std::time::Duration;
@@ -9,12 +9,12 @@ use tributary_base::{Host, sabotaged};
 const CHECK_LASTS: Duration = Duration::from_mins(5);
 
 tokio::task_local! {
-    static TERMS: Terms;
+    static CONDITIONS: RequestConditions;
 }
 
 /// The conditions under which the current task's requests are sent. The default sets none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Terms {
+pub struct RequestConditions {
     /// The deadline, in milliseconds since the epoch. A request that is signed later must not be sent. A store refuses
     /// a signature that has grown old, so this bounds how late the request can land, however long its process stands
     /// still.
@@ -23,8 +23,8 @@ pub struct Terms {
     pub only_if_absent: bool,
 }
 
-impl Terms {
-    /// Returns the terms for a request that is allowed by a check which begins now. The request must follow soon, since
+impl RequestConditions {
+    /// Returns the conditions for a request that is allowed by a check which begins now. The request must follow soon, since
     /// the check grows stale.
     pub fn prompt(host: &Host) -> Self {
         if sabotaged!(NoRequestDeadline) {
@@ -33,14 +33,14 @@ impl Terms {
         Self { not_after: Some(host.clock.now_millis() + CHECK_LASTS.as_millis() as i64), ..Self::default() }
     }
 
-    /// Returns the terms that apply to the current task.
+    /// Returns the conditions that apply to the current task.
     pub fn current() -> Self {
-        TERMS.try_with(|terms| *terms).unwrap_or_default()
+        CONDITIONS.try_with(|conditions| *conditions).unwrap_or_default()
     }
 
-    /// Holds the requests that `work` makes to these terms.
+    /// Holds the requests that `work` makes to these conditions.
     pub async fn apply<T>(self, work: impl Future<Output = T>) -> T {
-        TERMS.scope(self, work).await
+        CONDITIONS.scope(self, work).await
     }
 
     /// Returns whether the deadline has passed.
