@@ -52,43 +52,43 @@ spec:
         description: An Apache Hudi table that any number of StreamWriters fill.
         properties:
           spec:
-            description: An Apache Hudi table that any number of StreamWriters fill. Deleting it never deletes data.
+            description: An Apache Hudi table that any number of StreamWriters fill. Deleting the resource never deletes data.
             properties:
               adopt:
-                description: Set, the table must exist, and is taken over if Hudi created it. Unset, another tool's table is refused.
+                description: Set this to take over a table that Hudi created. The table must then already exist. Without it, Tributary refuses a table that another tool created.
                 properties:
                   metadataTable:
-                    description: Hudi's metadata table would hide our commits from readers. Refuse (the default) stalls; Disable removes it.
+                    description: What to do if the table has a Hudi metadata table, which would hide Tributary's commits from readers. Refuse (the default) stalls the table. Disable deletes the metadata table.
                     enum:
                     - Refuse
                     - Disable
                     - null
                     type: string
                   timelineTimeZone:
-                    description: The IANA zone of the JVMs that wrote the table. Required unless the table says that its timeline is in UTC. Fixed.
+                    description: The IANA time zone of the JVMs that wrote the table. You must set it unless the table says that its timeline is in UTC. This is fixed once the table exists.
                     maxLength: 64
                     minLength: 1
                     type: string
                 type: object
               catalogs:
-                description: Where the keeper registers the table, its columns and its partitions. A failing catalog never blocks commits.
+                description: The catalogs in which the keeper registers the table, its columns and its partitions. A failing catalog never blocks commits.
                 items:
                   properties:
                     database:
-                      description: It is created if it is missing.
+                      description: The database to register the table in. The keeper creates it if it is missing.
                       maxLength: 128
                       minLength: 1
                       type: string
                     glue:
-                      description: AWS Glue, reached with storage.credentials.
+                      description: The AWS Glue catalog to register the table in. The keeper calls it with storage.credentials.
                       properties:
                         catalogId:
-                          description: 'The AWS account that owns the catalog, in quotes. Default: the caller''s.'
+                          description: The id of the AWS account that owns the catalog, in quotes. The default is the account of the credentials.
                           maxLength: 255
                           minLength: 1
                           type: string
                         endpoint:
-                          description: A URL in place of the region's own, such as a VPC endpoint's.
+                          description: A URL to call instead of the region's Glue endpoint, such as that of a VPC endpoint.
                           maxLength: 1024
                           type: string
                         region:
@@ -100,31 +100,31 @@ spec:
                       - region
                       type: object
                     hive:
-                      description: A Hive metastore. Exactly one of hive and glue.
+                      description: The Hive metastore to register the table in. Set exactly one of hive and glue.
                       properties:
                         uri:
-                          description: '`thrift://HOST:PORT`, without TLS or Kerberos.'
+                          description: The metastore's address, as `thrift://HOST:PORT`. TLS and Kerberos are not supported.
                           maxLength: 300
                           type: string
                         useS3a:
-                          description: Registers an `s3://` location as `s3a://`, for a metastore that knows only that scheme.
+                          description: If true, an `s3://` location is registered as `s3a://`, for a metastore that knows only that scheme.
                           type: boolean
                       required:
                       - uri
                       type: object
                     name:
-                      description: Names this entry in status and metrics.
+                      description: The name of this entry, as status and metrics show it.
                       maxLength: 63
                       minLength: 1
                       type: string
                     properties:
                       additionalProperties:
                         type: string
-                      description: Set on the catalog's table. Properties that others have set are kept.
+                      description: Properties to set on the table in the catalog. Properties that others have set are kept.
                       maxProperties: 64
                       type: object
                     table:
-                      description: 'Default: the resource''s name, with `_` for `-` and `.`. MergeOnRead adds tables that end in `_ro` and `_rt`.'
+                      description: The table's name in the catalog. The default is the resource's name, with `-` and `.` replaced by `_`. A MergeOnRead table gets two more entries, whose names end in `_ro` and `_rt`.
                       maxLength: 125
                       minLength: 1
                       type: string
@@ -138,7 +138,7 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               columnGroups:
-                description: Sets of columns that different streams fill in one row. CopyOnWrite only. Groups can only be appended.
+                description: Sets of columns that different writers fill in the same row. They need a CopyOnWrite table. You can add a group at the end of the list, but not change or remove one.
                 items:
                   properties:
                     fields:
@@ -151,12 +151,12 @@ spec:
                       minItems: 1
                       type: array
                     name:
-                      description: Only writers that name this group change its fields.
+                      description: The group's name. Only writers that give it as their columnGroup change the group's columns.
                       maxLength: 63
                       minLength: 1
                       type: string
                     orderingFields:
-                      description: The group's own clock, among its fields, so that a slow stream does not lose to a fast one.
+                      description: The columns, among the group's fields, that decide which of the group's records is newer. They keep a slow stream's records from losing to those of a faster stream.
                       items:
                         maxLength: 128
                         minLength: 1
@@ -170,15 +170,15 @@ spec:
                 maxItems: 16
                 type: array
               deletes:
-                description: How long a delete goes on hiding the older records of its key.
+                description: How long the table remembers a delete, so that older records cannot bring the deleted key back.
                 properties:
                   retention:
-                    description: Such as 90d. An older record that arrives later than this brings its key back. Unset, deletes are remembered for good.
+                    description: How long a delete is remembered, such as 90d. After that, an older record that arrives late brings the key back. By default, deletes are remembered forever.
                     maxLength: 32
                     type: string
                 type: object
               externalWriters:
-                description: 'Refuse (the default): writers stall while another engine''s write is unfinished. StorageLock: they go on, and take Hudi''s storage-based lock as it does.'
+                description: What writers do while another engine has an unfinished write. With Refuse (the default), they stall. With StorageLock, they go on, and take Hudi's storage-based lock as the other engine does.
                 enum:
                 - Refuse
                 - StorageLock
@@ -188,7 +188,7 @@ spec:
                 description: How new files are written.
                 properties:
                   compression:
-                    description: Parquet's codec. Default Zstd.
+                    description: The compression codec for Parquet files, which is Zstd (the default), Snappy or Gzip.
                     enum:
                     - Zstd
                     - Snappy
@@ -196,27 +196,27 @@ spec:
                     - null
                     type: string
                   logFormat:
-                    description: How a MergeOnRead table's new logs hold their rows. Avro (the default) is what every engine reads. Parquet is compressed, but Hudi 1.2.0 leaks S3 connections on it.
+                    description: The format of the rows in a MergeOnRead table's new log files. Every engine reads Avro (the default). Parquet is compressed, but Hudi 1.2.0 leaks S3 connections when it reads such logs.
                     enum:
                     - Avro
                     - Parquet
                     - null
                     type: string
                   targetSize:
-                    description: The size that base files grow to. Default 128Mi.
+                    description: The size that base files grow to. The default is 128Mi.
                     x-kubernetes-int-or-string: true
                 type: object
               index:
                 description: How an upsert finds a key's row.
                 properties:
                   buckets:
-                    description: File groups per partition. Required for Bucket. Fixed.
+                    description: The number of buckets (file groups) in each partition. A Bucket index requires it. This is fixed once the table exists.
                     format: int64
                     maximum: 65536.0
                     minimum: 1.0
                     type: integer
                   hashFields:
-                    description: The part of recordKey that Bucket hashes. Default all of it. Fixed.
+                    description: The columns of recordKey that a Bucket index hashes. The default is all of them. This is fixed once the table exists.
                     items:
                       maxLength: 128
                       minLength: 1
@@ -224,14 +224,14 @@ spec:
                     maxItems: 16
                     type: array
                   scope:
-                    description: 'Partition (the default), or Global (Simple only): one row per key across partitions, which key-only deletes and rows that change partition need. Fixed.'
+                    description: With Partition (the default), a key is unique within its partition. With Global, which needs a Simple index, it is unique in the table. Use Global if deletes carry only the key or rows change partition. This is fixed once the table exists.
                     enum:
                     - Partition
                     - Global
                     - null
                     type: string
                   type:
-                    description: Simple looks keys up, and is CopyOnWrite's default. Bucket hashes them, and is MergeOnRead's. Fixed.
+                    description: Simple (the default for CopyOnWrite) looks keys up in the files. Bucket (the default for MergeOnRead) finds a key's file group by hashing the key. This is fixed once the table exists.
                     enum:
                     - Simple
                     - Bucket
@@ -239,45 +239,45 @@ spec:
                     type: string
                 type: object
               location:
-                description: 'The table''s folder: `s3://`, `gs://`, `abfss://` or `file://`. One HudiTable per location. Fixed.'
+                description: The table's folder, as an `s3://`, `gs://`, `abfss://` or `file://` URL. Only one HudiTable may use a location. This is fixed once the table exists.
                 maxLength: 1024
                 type: string
               maintenance:
-                description: The keeper's table services. All of them run unless suspended.
+                description: Settings for the table services, which the table's keeper pod runs. Each service runs unless it is suspended.
                 properties:
                   archival:
-                    description: Moves instants older than the cleaning retention off the active timeline.
+                    description: Archival moves instants that are older than cleaning.retention from the active timeline to the archive.
                     properties:
                       gracePeriod:
-                        description: How long archival waits after a write is aborted, beyond the cleaning's retention, so that its late files are swept first. Default 10m.
+                        description: How long archival waits after a write is aborted, on top of cleaning.retention, so that files which the write stores late are deleted first. The default is 10m.
                         maxLength: 32
                         type: string
                       keepCommits:
-                        description: The writes that stay on the active timeline, however old. Default 20.
+                        description: How many of the latest writes stay on the active timeline, however old they are. The default is 20.
                         format: int64
                         maximum: 100000.0
                         minimum: 2.0
                         type: integer
                       suspend:
-                        description: Starts nothing new.
+                        description: If true, no new archival starts.
                         type: boolean
                     type: object
                   cleaning:
-                    description: Deletes superseded files. Savepoints are always honoured.
+                    description: Cleaning deletes files that newer versions have superseded. It always keeps those that a savepoint needs.
                     properties:
                       retention:
-                        description: How long a file stays once it is superseded. It must outlast the longest query. Default 1h.
+                        description: How long a file is kept after a newer version supersedes it. This must be longer than your longest query. The default is 1h.
                         maxLength: 32
                         type: string
                       suspend:
-                        description: Starts nothing new. What is planned is finished. Archival stops at the first file that waits to be cleaned.
+                        description: If true, no new cleaning starts. One that is already planned still finishes. Archival then halts at the first commit whose superseded files have not been cleaned.
                         type: boolean
                     type: object
                   clustering:
-                    description: Rewrites small files as larger ones. Append tables only.
+                    description: Clustering rewrites small files as larger ones. It runs only on append tables.
                     properties:
                       interval:
-                        description: Default 30m.
+                        description: How often small files are merged. The default is 30m.
                         maxLength: 32
                         type: string
                       sortBy:
@@ -289,35 +289,35 @@ spec:
                         maxItems: 8
                         type: array
                       suspend:
-                        description: Starts nothing new.
+                        description: If true, no new clustering starts.
                         type: boolean
                     type: object
                   compaction:
-                    description: Merges logs into base files. MergeOnRead upserts only.
+                    description: Compaction merges log files into base files. It runs only on MergeOnRead upsert tables.
                     properties:
                       interval:
-                        description: How old a log may grow, and so how stale read-optimized queries are. Default 10m.
+                        description: How old a log file may get before it is compacted, and so how stale queries that read only base files can be. The default is 10m.
                         maxLength: 32
                         type: string
                       maxLogSize:
-                        description: A file group whose logs reach this size does not wait for the interval. Default 256Mi.
+                        description: A file group is compacted before the interval has passed if its logs reach this size. The default is 256Mi.
                         x-kubernetes-int-or-string: true
                       suspend:
-                        description: Starts nothing new. What is planned is finished.
+                        description: If true, no new compaction starts. One that is already planned still finishes.
                         type: boolean
                     type: object
                   memoryBudget:
-                    description: Memory for one compaction or clustering, whatever the size of its files. Default 256Mi, the least that holds. At most three quarters of the pod's memory limit is used.
+                    description: The memory that one compaction or clustering may use, however large its files are. The default is 256Mi, and a smaller budget may be exceeded. The budget is capped at three quarters of the pod's memory limit.
                     x-kubernetes-int-or-string: true
                 type: object
               maxNewPartitionsPerDay:
-                description: Writers stall rather than make more new partitions than this within a day, since a partition field with too many values cannot be changed later. Default 10000.
+                description: Writers stall rather than create more than this many partitions in a day. This catches a partition field with too many values early, since partitionBy cannot change. The default is 10000.
                 format: int64
                 maximum: 1000000.0
                 minimum: 1.0
                 type: integer
               orderingFields:
-                description: Of two rows with one key the highest wins, and a tie goes to the later write. Several need version 9. Fixed.
+                description: The columns that decide between two records with the same key. The higher value wins, and in a tie the later write wins. More than one column needs tableVersion 9. This is fixed once the table exists.
                 items:
                   maxLength: 128
                   minLength: 1
@@ -325,16 +325,16 @@ spec:
                 maxItems: 16
                 type: array
               partitionBy:
-                description: The levels of the partition path. Fixed.
+                description: The columns to partition by, one for each level of the partition path. This is fixed once the table exists.
                 items:
                   properties:
                     dateFormat:
-                      description: Formats a time with `yyyy`, `MM`, `dd`, `HH` and separators. Unset, the value is taken as it is.
+                      description: The pattern that formats a time for the folder's name, made of `yyyy`, `MM`, `dd`, `HH` and separators. By default, the value is used as it is.
                       maxLength: 64
                       minLength: 1
                       type: string
                     epochUnit:
-                      description: Required with dateFormat when the source is a plain number.
+                      description: The unit of a time that is a plain number, counted from 1970. You must set it to use dateFormat on such a column.
                       enum:
                       - Seconds
                       - Milliseconds
@@ -342,17 +342,17 @@ spec:
                       - null
                       type: string
                     field:
-                      description: The column that names this level.
+                      description: The column whose value names the folders at this level.
                       maxLength: 128
                       minLength: 1
                       type: string
                     from:
-                      description: Derives `field`, as a new column, from this one. Needs dateFormat.
+                      description: The column from which `field` is derived, as a new column. This needs dateFormat.
                       maxLength: 128
                       minLength: 1
                       type: string
                     timeZone:
-                      description: The IANA time zone for dateFormat. Default UTC.
+                      description: The IANA time zone for dateFormat. The default is UTC.
                       maxLength: 64
                       minLength: 1
                       type: string
@@ -362,20 +362,20 @@ spec:
                 maxItems: 8
                 type: array
               partitionPath:
-                description: How partition folders are spelled.
+                description: How partition folders are named.
                 properties:
                   hiveStyle:
-                    description: Name folders `field=value`. Default true. Fixed.
+                    description: If true (the default), folders are named `field=value`. This is fixed once the table exists.
                     type: boolean
                   urlEncode:
-                    description: Escape special characters in values. Default true. Fixed.
+                    description: If true (the default), special characters in a value are escaped as `%XX`. This is fixed once the table exists.
                     type: boolean
                 type: object
               pod:
-                description: The keeper's pod. Writers inherit it field by field, except resources.
+                description: Settings for the keeper, the pod that looks after the table. Writers inherit each field that they do not set, except resources.
                 properties:
                   affinity:
-                    description: As in a Pod.
+                    description: The pods' affinity rules, written as in a Pod's spec.
                     properties:
                       nodeAffinity:
                         properties:
@@ -764,10 +764,10 @@ spec:
                   annotations:
                     additionalProperties:
                       type: string
-                    description: Added to the pods.
+                    description: Annotations to add to the pods.
                     type: object
                   imagePullSecrets:
-                    description: As in a Pod.
+                    description: The Secrets that are used to pull the pods' image.
                     items:
                       properties:
                         name:
@@ -779,15 +779,15 @@ spec:
                   labels:
                     additionalProperties:
                       type: string
-                    description: Added to the pods.
+                    description: Labels to add to the pods.
                     type: object
                   nodeSelector:
                     additionalProperties:
                       type: string
-                    description: As in a Pod.
+                    description: The labels that a node must have to run the pods.
                     type: object
                   priorityClassName:
-                    description: As in a Pod.
+                    description: The name of the pods' PriorityClass.
                     type: string
                   resources:
                     description: The container's requests and limits.
@@ -815,12 +815,12 @@ spec:
                         type: object
                     type: object
                   serviceAccountName:
-                    description: 'Your own service account, if the chart''s allowedServiceAccounts lists it. It is bound to the table''s Lease. Default: one that the operator makes for the table.'
+                    description: The service account that the pods run as, which the chart's allowedServiceAccounts must list. The operator gives it access to the table's Lease. By default, the operator creates an account for the table.
                     maxLength: 253
                     minLength: 1
                     type: string
                   tolerations:
-                    description: As in a Pod.
+                    description: The pods' tolerations, written as in a Pod's spec.
                     items:
                       properties:
                         effect:
@@ -837,7 +837,7 @@ spec:
                       type: object
                     type: array
                   topologySpreadConstraints:
-                    description: As in a Pod.
+                    description: The pods' topology spread constraints, written as in a Pod's spec.
                     items:
                       properties:
                         labelSelector:
@@ -889,7 +889,7 @@ spec:
                     type: array
                 type: object
               recordKey:
-                description: The columns that identify a row. Omit it for an append table. Fixed.
+                description: The columns that identify a row. Omit it for an append table. This is fixed once the table exists.
                 items:
                   maxLength: 128
                   minLength: 1
@@ -897,15 +897,15 @@ spec:
                 maxItems: 16
                 type: array
               schema:
-                description: Required to create the table. Unset, an existing table keeps its own.
+                description: The table's columns, and whether writers may change them. A new table needs a schema, from here or from a writer's records. If this is unset, an existing table keeps its own.
                 properties:
                   avro:
-                    description: 'An Avro record schema, as JSON text: the least that the table has. Default: the table''s own, or else that of the first writer whose records bring one.'
+                    description: An Avro record schema, as JSON text. The table has at least these columns. The default is the table's existing schema, or else that of the first writer whose records bring one.
                     maxLength: 262144
                     minLength: 1
                     type: string
                   evolution:
-                    description: 'Additive (the default): writers add nullable columns and widen types. None: such a writer stalls.'
+                    description: With Additive (the default), writers may add nullable columns and widen types. With None, a writer that needs such a change stalls.
                     enum:
                     - Additive
                     - None
@@ -913,19 +913,19 @@ spec:
                     type: string
                 type: object
               storage:
-                description: How to reach the location. The table's writers inherit it.
+                description: How to reach the location. The table's writers use the same settings.
                 properties:
                   credentials:
-                    description: Exactly one of its fields, for a cloud location. Ambient credentials are never a fallback.
+                    description: The credentials for a cloud location. Set exactly one of ambient and secretRef. Tributary never falls back to the pod's own identity.
                     properties:
                       ambient:
-                        description: Use the pod's workload identity, such as IRSA, through pod.serviceAccountName.
+                        description: If true, the pods use the workload identity, such as IRSA, of the account in pod.serviceAccountName.
                         type: boolean
                       secretRef:
-                        description: A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or the cloud's own keys.
+                        description: The Secret that holds the store's keys. For S3, these are AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. Other clouds use their own keys.
                         properties:
                           name:
-                            description: Its name, in this namespace.
+                            description: The name of the object, which must be in this namespace.
                             maxLength: 253
                             minLength: 1
                             type: string
@@ -938,7 +938,7 @@ spec:
                     maxLength: 1024
                     type: string
                   kmsKeyId:
-                    description: For S3 buckets whose policy demands SSE-KMS on every PUT.
+                    description: The KMS key to encrypt with, for an S3 bucket whose policy requires SSE-KMS on every PUT.
                     maxLength: 2048
                     minLength: 1
                     type: string
@@ -948,29 +948,29 @@ spec:
                     minLength: 1
                     type: string
                   volumeClaimName:
-                    description: 'For a `file://` location on a cluster: the PersistentVolumeClaim to mount at the location''s path.'
+                    description: The PersistentVolumeClaim that holds a `file://` location on a cluster. It is mounted at the location's path.
                     maxLength: 253
                     minLength: 1
                     type: string
                 type: object
               suspend:
-                description: 'Drains every writer and service: a window for another engine''s backfill or restore.'
+                description: If true, all writers and table services finish their work and stop, so that another engine can backfill or restore the table.
                 type: boolean
               tableVersion:
-                description: 'Hudi''s table version: 9 (a new table''s default), 8, or 6 (CopyOnWrite only). Fixed.'
+                description: Hudi's table version, which is 9 (the default for a new table), 8 or 6. Version 6 supports only CopyOnWrite. This is fixed once the table exists.
                 format: int64
                 maximum: 255.0
                 minimum: 0.0
                 type: integer
               type:
-                description: A new table is CopyOnWrite unless this says otherwise. Fixed.
+                description: CopyOnWrite (the default for a new table) applies changes by rewriting base files. MergeOnRead writes them to log files, which readers merge. This is fixed once the table exists.
                 enum:
                 - CopyOnWrite
                 - MergeOnRead
                 - null
                 type: string
               writeMode:
-                description: Upsert (the default with a recordKey) keeps one row per key. Append never de-duplicates. Fixed.
+                description: Upsert (the default with a recordKey) keeps one row for each key. Append stores every record as a new row, even a duplicate. This is fixed once the table exists.
                 enum:
                 - Upsert
                 - Append
@@ -1066,7 +1066,7 @@ spec:
             description: What the table's keeper reads from storage.
             properties:
               conditions:
-                description: Ready, Stalled (somebody must act), MaintenanceCurrent (no service is failing), LedgerCurrent (no upgrade of the ledger is waiting), Suspended (all is drained) and, with catalogs, CatalogsSynced.
+                description: The conditions are Ready, Stalled (a person must act), MaintenanceCurrent (no table service is failing), LedgerCurrent (no ledger upgrade is waiting) and Suspended (all writers and services have stopped). A table with catalogs also has CatalogsSynced.
                 items:
                   properties:
                     lastTransitionTime:
@@ -1098,10 +1098,10 @@ spec:
                 description: The latest completed commit.
                 properties:
                   instant:
-                    description: Its instant on Hudi's timeline.
+                    description: The commit's instant on Hudi's timeline.
                     type: string
                   time:
-                    description: When it completed.
+                    description: When the commit completed.
                     format: date-time
                     type: string
                 required:
@@ -1109,37 +1109,37 @@ spec:
                 - time
                 type: object
               ledgerFeatures:
-                description: What the ledger holds beyond format 1. A release that lacks one of these cannot write to the table.
+                description: The features that the ledger uses beyond format 1. A release of Tributary that lacks one of them cannot write to the table.
                 items:
                   type: string
                 type: array
               ledgerSequence:
-                description: The ledger step that this status shows. For one tableId it never goes back.
+                description: The sequence number of the ledger update that this status shows. It never decreases while tableId stays the same.
                 format: int64
                 minimum: 0.0
                 type: integer
               ledgerVersion:
-                description: The format of the table's ledger.
+                description: The format version of the ledger, the file in which Tributary keeps the table's state.
                 format: int64
                 minimum: 0.0
                 type: integer
               maintenance:
-                description: When each service last completed.
+                description: When each table service last completed.
                 properties:
                   lastArchivalTime:
-                    description: Absent until it has had something to do.
+                    description: When archival last completed. This is absent until it has had work to do.
                     format: date-time
                     type: string
                   lastCleaningTime:
-                    description: Absent until it has had something to do.
+                    description: When cleaning last completed. This is absent until it has had work to do.
                     format: date-time
                     type: string
                   lastClusteringTime:
-                    description: Absent until it has had something to do.
+                    description: When clustering last completed. This is absent until it has had work to do.
                     format: date-time
                     type: string
                   lastCompactionTime:
-                    description: Absent until it has had something to do.
+                    description: When compaction last completed. This is absent until it has had work to do.
                     format: date-time
                     type: string
                 type: object
@@ -1148,27 +1148,27 @@ spec:
                 format: int64
                 type: integer
               observedTime:
-                description: When the keeper last answered, refreshed every 10 minutes at least. Conditions turn Unknown when it stops answering.
+                description: When the keeper last answered the operator. This is refreshed at least every 10 minutes. The conditions turn Unknown when the keeper stops answering.
                 format: date-time
                 type: string
               pending:
-                description: Unfinished instants, oldest first, at most 10.
+                description: The writes and table services that have begun but not finished, oldest first. At most 10 are listed.
                 items:
                   properties:
                     action:
-                      description: Hudi's action.
+                      description: Hudi's name for the instant's action, such as commit.
                       type: string
                     claims:
-                      description: The partitions and buckets that it has to itself, or queues for.
+                      description: The partitions and buckets that the instant has reserved for itself, or is waiting to reserve.
                       type: string
                     instant:
-                      description: Its instant on Hudi's timeline.
+                      description: The instant of the write or service on Hudi's timeline.
                       type: string
                     pod:
-                      description: The pod that began it.
+                      description: The pod that began the instant.
                       type: string
                     writerId:
-                      description: The writer that began it.
+                      description: The id of the writer that began the instant.
                       type: string
                   required:
                   - action
@@ -1176,10 +1176,10 @@ spec:
                   type: object
                 type: array
               settings:
-                description: The other fixed settings, as found in storage. The API server refuses an edit that contradicts them.
+                description: The table's other fixed settings, as found in storage. The API server refuses an edit that contradicts them.
                 properties:
                   columnGroups:
-                    description: Every group that the table has been given.
+                    description: Every column group that has been added to the table.
                     items:
                       properties:
                         fields:
@@ -1192,12 +1192,12 @@ spec:
                           minItems: 1
                           type: array
                         name:
-                          description: Only writers that name this group change its fields.
+                          description: The group's name. Only writers that give it as their columnGroup change the group's columns.
                           maxLength: 63
                           minLength: 1
                           type: string
                         orderingFields:
-                          description: The group's own clock, among its fields, so that a slow stream does not lose to a fast one.
+                          description: The columns, among the group's fields, that decide which of the group's records is newer. They keep a slow stream's records from losing to those of a faster stream.
                           items:
                             maxLength: 128
                             minLength: 1
@@ -1211,16 +1211,16 @@ spec:
                     maxItems: 16
                     type: array
                   index:
-                    description: Absent for an append table.
+                    description: How an upsert finds a key's row. This is absent for an append table.
                     properties:
                       buckets:
-                        description: File groups per partition. Required for Bucket. Fixed.
+                        description: The number of buckets (file groups) in each partition. A Bucket index requires it. This is fixed once the table exists.
                         format: int64
                         maximum: 65536.0
                         minimum: 1.0
                         type: integer
                       hashFields:
-                        description: The part of recordKey that Bucket hashes. Default all of it. Fixed.
+                        description: The columns of recordKey that a Bucket index hashes. The default is all of them. This is fixed once the table exists.
                         items:
                           maxLength: 128
                           minLength: 1
@@ -1228,14 +1228,14 @@ spec:
                         maxItems: 16
                         type: array
                       scope:
-                        description: 'Partition (the default), or Global (Simple only): one row per key across partitions, which key-only deletes and rows that change partition need. Fixed.'
+                        description: With Partition (the default), a key is unique within its partition. With Global, which needs a Simple index, it is unique in the table. Use Global if deletes carry only the key or rows change partition. This is fixed once the table exists.
                         enum:
                         - Partition
                         - Global
                         - null
                         type: string
                       type:
-                        description: Simple looks keys up, and is CopyOnWrite's default. Bucket hashes them, and is MergeOnRead's. Fixed.
+                        description: Simple (the default for CopyOnWrite) looks keys up in the files. Bucket (the default for MergeOnRead) finds a key's file group by hashing the key. This is fixed once the table exists.
                         enum:
                         - Simple
                         - Bucket
@@ -1243,23 +1243,23 @@ spec:
                         type: string
                     type: object
                   orderingFields:
-                    description: Absent if the later write always wins.
+                    description: The columns that decide which record of a key is newer. This is absent if the later write always wins.
                     items:
                       maxLength: 128
                       type: string
                     maxItems: 16
                     type: array
                   partitionBy:
-                    description: Absent for a table without partitions.
+                    description: The levels of the partition path. This is absent if the table has no partitions.
                     items:
                       properties:
                         dateFormat:
-                          description: Formats a time with `yyyy`, `MM`, `dd`, `HH` and separators. Unset, the value is taken as it is.
+                          description: The pattern that formats a time for the folder's name, made of `yyyy`, `MM`, `dd`, `HH` and separators. By default, the value is used as it is.
                           maxLength: 64
                           minLength: 1
                           type: string
                         epochUnit:
-                          description: Required with dateFormat when the source is a plain number.
+                          description: The unit of a time that is a plain number, counted from 1970. You must set it to use dateFormat on such a column.
                           enum:
                           - Seconds
                           - Milliseconds
@@ -1267,17 +1267,17 @@ spec:
                           - null
                           type: string
                         field:
-                          description: The column that names this level.
+                          description: The column whose value names the folders at this level.
                           maxLength: 128
                           minLength: 1
                           type: string
                         from:
-                          description: Derives `field`, as a new column, from this one. Needs dateFormat.
+                          description: The column from which `field` is derived, as a new column. This needs dateFormat.
                           maxLength: 128
                           minLength: 1
                           type: string
                         timeZone:
-                          description: The IANA time zone for dateFormat. Default UTC.
+                          description: The IANA time zone for dateFormat. The default is UTC.
                           maxLength: 64
                           minLength: 1
                           type: string
@@ -1287,28 +1287,28 @@ spec:
                     maxItems: 8
                     type: array
                   partitionPath:
-                    description: How partition folders are spelled.
+                    description: How partition folders are named.
                     properties:
                       hiveStyle:
-                        description: Name folders `field=value`. Default true. Fixed.
+                        description: If true (the default), folders are named `field=value`. This is fixed once the table exists.
                         type: boolean
                       urlEncode:
-                        description: Escape special characters in values. Default true. Fixed.
+                        description: If true (the default), special characters in a value are escaped as `%XX`. This is fixed once the table exists.
                         type: boolean
                     type: object
                   recordKey:
-                    description: Absent for a table without keys.
+                    description: The columns that identify a row. This is absent if the table has no key.
                     items:
                       maxLength: 128
                       type: string
                     maxItems: 16
                     type: array
                   timelineTimeZone:
-                    description: The IANA zone whose clock the timeline shows.
+                    description: The IANA time zone of the times on the table's timeline.
                     maxLength: 64
                     type: string
                   writeMode:
-                    description: Whether the table keeps one row per key.
+                    description: Upsert keeps one row for each key, and Append stores every record as a new row.
                     enum:
                     - Upsert
                     - Append
@@ -1322,31 +1322,31 @@ spec:
                 description: The random id that the table got when it was created.
                 type: string
               tableVersion:
-                description: As found in storage.
+                description: Hudi's table version, as found in storage.
                 format: int64
                 maximum: 255.0
                 minimum: 0.0
                 type: integer
               type:
-                description: As found in storage.
+                description: The table's type, as found in storage.
                 enum:
                 - CopyOnWrite
                 - MergeOnRead
                 - null
                 type: string
               writers:
-                description: Every checkpoint in the table.
+                description: The writers that have a checkpoint in the table.
                 items:
                   properties:
                     lastCommitTime:
-                      description: When it last committed.
+                      description: When the writer last committed.
                       format: date-time
                       type: string
                     name:
-                      description: Its StreamWriter. Absent when that is gone.
+                      description: The name of the StreamWriter that uses the checkpoint. This is absent if that resource no longer exists.
                       type: string
                     writerId:
-                      description: The checkpoint's name.
+                      description: The name under which the table stores the checkpoint.
                       type: string
                   required:
                   - lastCommitTime

@@ -75,27 +75,27 @@ spec:
         description: One stream into a HudiTable, with a checkpoint of its own.
         properties:
           spec:
-            description: One stream into a HudiTable, with a checkpoint of its own. Deleting it keeps the checkpoint.
+            description: One stream into a HudiTable, with a checkpoint of its own. Deleting the resource keeps the checkpoint.
             properties:
               badRecords:
                 description: What becomes of a record that cannot be written.
                 properties:
                   keepOriginal:
-                    description: Dead letters keep the fields that transform.drop names. By default those are taken out, and a record that they cannot be taken out of stalls the writer.
+                    description: If true, dead letters keep the fields that transform.drop names. By default, the writer removes those fields, and stalls if it cannot remove them from a record.
                     type: boolean
                   location:
-                    description: The folder for DeadLetter, outside the table. It is reached with the table's storage settings.
+                    description: The folder for dead letters, outside the table. It is written with the table's storage settings.
                     maxLength: 1024
                     minLength: 1
                     type: string
                   maxPercent:
-                    description: The writer stalls rather than set aside more than this share of its last 1,000 records. Default 5.
+                    description: The writer stalls if more than this percentage of its last 1,000 records would be dead letters. The default is 5.
                     format: int64
                     maximum: 100.0
                     minimum: 1.0
                     type: integer
                   policy:
-                    description: 'Stop (the default), or DeadLetter: the bad records are stored in location, and committed with the batch.'
+                    description: With Stop (the default), a bad record stalls the writer. With DeadLetter, the writer stores it in location as a dead letter, which is committed with the batch, and goes on.
                     enum:
                     - Stop
                     - DeadLetter
@@ -103,57 +103,57 @@ spec:
                     type: string
                 type: object
               columnGroup:
-                description: 'Writes only this group of the table''s columnGroups, and its deletes null it. Unset: all ungrouped columns.'
+                description: The name of one of the table's columnGroups. The writer fills only that group's columns, and its deletes set them to null. By default, the writer fills all columns that are in no group.
                 maxLength: 63
                 minLength: 1
                 type: string
               commit:
-                description: A batch is committed at whichever limit comes first. An idle writer commits nothing.
+                description: When to commit. A batch is committed at interval or maxBytes, whichever comes first. An idle writer commits nothing.
                 properties:
                   atomic:
-                    description: 'With stopAt and one replica: publishes the whole run in one commit, or nothing of it.'
+                    description: If true, everything up to stopAt is published in a single commit, or not at all. This needs stopAt and one replica.
                     type: boolean
                   interval:
-                    description: A duration such as 30s. Default 60s. The first batch after a start commits as soon as it has caught up.
+                    description: The longest time for which a batch collects records, such as 30s. The default is 60s. After a start, the first batch is committed as soon as the worker has caught up.
                     maxLength: 32
                     type: string
                   maxBytes:
-                    description: Bytes of source records in a batch. Default 128Mi. A batch is smaller if the pod's memory limit calls for it. A pod without a limit keeps within 512Mi, or within eight times a value that is set here if that is more.
+                    description: The most bytes of source records in one batch. The default is 128Mi. A batch ends sooner if the pod's memory limit requires it. A pod without a limit keeps within 512Mi of memory, or within eight times the value that you set here if that is more.
                     x-kubernetes-int-or-string: true
                 type: object
               format:
                 description: How a record's value is encoded.
                 properties:
                   decimals:
-                    description: 'What a string holds that JSON without schemas gives for a decimal: Text, its digits, or Bytes, its unscaled value in base64. The default is Text. Under Debezium it is whichever the string can be, and one that can be both stalls.'
+                    description: How a string encodes a decimal in JSON without schemas. Text (the default) means its digits, and Bytes means its unscaled value in base64. With Debezium, the default is whichever fits the string, and a string that fits both stalls the writer.
                     enum:
                     - Bytes
                     - Text
                     - null
                     type: string
                   envelope:
-                    description: 'None (the default), or Debezium: applies deletes, keeps TOASTed values, and adds the `_event_*` columns.'
+                    description: 'With None (the default), a record is a plain row. With Debezium, it is a change event: the writer applies deletes, keeps unchanged large (TOASTed) values and adds the `_event_*` columns.'
                     enum:
                     - None
                     - Debezium
                     - null
                     type: string
                   schemaRegistry:
-                    description: Each record has Confluent's framing, and is decoded by the schema id that it carries.
+                    description: The registry that holds the records' schemas. Each record starts with a schema id, in Confluent's framing, and is decoded with that schema.
                     properties:
                       password:
-                        description: For basic authentication.
+                        description: The password for HTTP basic authentication.
                         properties:
                           secretKeyRef:
-                            description: A change of the Secret takes effect with no restart.
+                            description: The key of a Secret that holds the value. A change to the Secret takes effect without a restart.
                             properties:
                               key:
-                                description: One of its keys.
+                                description: The key within the Secret.
                                 maxLength: 253
                                 minLength: 1
                                 type: string
                               name:
-                                description: A Secret in this namespace.
+                                description: The name of a Secret in this namespace.
                                 maxLength: 253
                                 minLength: 1
                                 type: string
@@ -165,21 +165,21 @@ spec:
                         - secretKeyRef
                         type: object
                       tls:
-                        description: For an https:// URL.
+                        description: The certificates to use with an `https://` URL.
                         properties:
                           ca:
-                            description: 'The certificates to trust, in PEM. Default: the system''s roots.'
+                            description: The CA certificates to trust, in PEM. The default is the system's root certificates.
                             properties:
                               secretKeyRef:
-                                description: In place of value.
+                                description: The key of a Secret that holds the value.
                                 properties:
                                   key:
-                                    description: One of its keys.
+                                    description: The key within the Secret.
                                     maxLength: 253
                                     minLength: 1
                                     type: string
                                   name:
-                                    description: A Secret in this namespace.
+                                    description: The name of a Secret in this namespace.
                                     maxLength: 253
                                     minLength: 1
                                     type: string
@@ -188,7 +188,7 @@ spec:
                                 - name
                                 type: object
                               value:
-                                description: The text itself.
+                                description: The value, given inline. Set exactly one of value and secretKeyRef.
                                 maxLength: 65536
                                 minLength: 1
                                 type: string
@@ -197,15 +197,15 @@ spec:
                             description: The client's certificate, in PEM, for mutual TLS.
                             properties:
                               secretKeyRef:
-                                description: In place of value.
+                                description: The key of a Secret that holds the value.
                                 properties:
                                   key:
-                                    description: One of its keys.
+                                    description: The key within the Secret.
                                     maxLength: 253
                                     minLength: 1
                                     type: string
                                   name:
-                                    description: A Secret in this namespace.
+                                    description: The name of a Secret in this namespace.
                                     maxLength: 253
                                     minLength: 1
                                     type: string
@@ -214,24 +214,24 @@ spec:
                                 - name
                                 type: object
                               value:
-                                description: The text itself.
+                                description: The value, given inline. Set exactly one of value and secretKeyRef.
                                 maxLength: 65536
                                 minLength: 1
                                 type: string
                             type: object
                           key:
-                            description: Its key, in PEM and not encrypted.
+                            description: The private key of the client's certificate, in PEM and not encrypted.
                             properties:
                               secretKeyRef:
-                                description: A change of the Secret takes effect with no restart.
+                                description: The key of a Secret that holds the value. A change to the Secret takes effect without a restart.
                                 properties:
                                   key:
-                                    description: One of its keys.
+                                    description: The key within the Secret.
                                     maxLength: 253
                                     minLength: 1
                                     type: string
                                   name:
-                                    description: A Secret in this namespace.
+                                    description: The name of a Secret in this namespace.
                                     maxLength: 253
                                     minLength: 1
                                     type: string
@@ -244,23 +244,23 @@ spec:
                             type: object
                         type: object
                       url:
-                        description: Of a Confluent-compatible API. An outage is retried, and makes no record a bad one.
+                        description: The URL of a registry with a Confluent-compatible API. During an outage, the writer keeps retrying and does not treat records as bad.
                         maxLength: 1024
                         minLength: 1
                         type: string
                       username:
-                        description: For basic authentication.
+                        description: The user name for HTTP basic authentication.
                         properties:
                           secretKeyRef:
-                            description: In place of value.
+                            description: The key of a Secret that holds the value.
                             properties:
                               key:
-                                description: One of its keys.
+                                description: The key within the Secret.
                                 maxLength: 253
                                 minLength: 1
                                 type: string
                               name:
-                                description: A Secret in this namespace.
+                                description: The name of a Secret in this namespace.
                                 maxLength: 253
                                 minLength: 1
                                 type: string
@@ -269,7 +269,7 @@ spec:
                             - name
                             type: object
                           value:
-                            description: The text itself.
+                            description: The value, given inline. Set exactly one of value and secretKeyRef.
                             maxLength: 65536
                             minLength: 1
                             type: string
@@ -278,10 +278,10 @@ spec:
                     - url
                     type: object
                   timestamps:
-                    description: For the timestamps whose unit or zone the record does not state.
+                    description: How to read timestamps whose unit or time zone the record does not state.
                     properties:
                       fields:
-                        description: The same, for single columns.
+                        description: The unit and time zone of individual columns, which override the settings for all columns.
                         items:
                           properties:
                             field:
@@ -290,12 +290,12 @@ spec:
                               minLength: 1
                               type: string
                             timeZone:
-                              description: In place of the zone of all columns.
+                              description: The IANA time zone for this column. It overrides timestamps.timeZone.
                               maxLength: 63
                               minLength: 1
                               type: string
                             unit:
-                              description: In place of the unit of all columns.
+                              description: The unit of plain numbers in this column. It overrides timestamps.unit.
                               enum:
                               - Seconds
                               - Milliseconds
@@ -309,12 +309,12 @@ spec:
                         maxItems: 64
                         type: array
                       timeZone:
-                        description: The IANA name of the zone of text without an offset, and of Avro's and Debezium's local timestamps.
+                        description: The IANA time zone in which to read text without an offset, and Avro's and Debezium's local timestamps.
                         maxLength: 63
                         minLength: 1
                         type: string
                       unit:
-                        description: What a plain number counts since 1970. By default it is in its column's unit, and is a bad record if it looks as if it were in another.
+                        description: The unit of a timestamp that is a plain number, counted from 1970. By default, the number is read in its column's unit, and the record is bad if the number appears to be in another unit.
                         enum:
                         - Seconds
                         - Milliseconds
@@ -324,7 +324,7 @@ spec:
                         type: string
                     type: object
                   type:
-                    description: Fields fill the columns by name. Avro and Protobuf need a schemaRegistry; Parquet is for files.
+                    description: The records' encoding. Json works with any source, Avro and Protobuf need a schemaRegistry, and Parquet needs a files source. A record's fields fill the columns by name.
                     enum:
                     - Json
                     - Avro
@@ -332,7 +332,7 @@ spec:
                     - Parquet
                     type: string
                   unavailableValuePlaceholder:
-                    description: The connector's `unavailable.value.placeholder`, if that is not Debezium's default.
+                    description: The value of the Debezium connector's `unavailable.value.placeholder`. Set it only if that is not the default.
                     maxLength: 255
                     minLength: 1
                     type: string
@@ -340,10 +340,10 @@ spec:
                 - type
                 type: object
               pod:
-                description: The workers' pods. Unset fields, except resources, are the table's.
+                description: Settings for the workers' pods. Each unset field, except resources, takes its value from the table's pod.
                 properties:
                   affinity:
-                    description: As in a Pod.
+                    description: The pods' affinity rules, written as in a Pod's spec.
                     properties:
                       nodeAffinity:
                         properties:
@@ -732,10 +732,10 @@ spec:
                   annotations:
                     additionalProperties:
                       type: string
-                    description: Added to the pods.
+                    description: Annotations to add to the pods.
                     type: object
                   imagePullSecrets:
-                    description: As in a Pod.
+                    description: The Secrets that are used to pull the pods' image.
                     items:
                       properties:
                         name:
@@ -747,15 +747,15 @@ spec:
                   labels:
                     additionalProperties:
                       type: string
-                    description: Added to the pods.
+                    description: Labels to add to the pods.
                     type: object
                   nodeSelector:
                     additionalProperties:
                       type: string
-                    description: As in a Pod.
+                    description: The labels that a node must have to run the pods.
                     type: object
                   priorityClassName:
-                    description: As in a Pod.
+                    description: The name of the pods' PriorityClass.
                     type: string
                   resources:
                     description: The container's requests and limits.
@@ -783,12 +783,12 @@ spec:
                         type: object
                     type: object
                   serviceAccountName:
-                    description: 'Your own service account, if the chart''s allowedServiceAccounts lists it. It is bound to the table''s Lease. Default: one that the operator makes for the table.'
+                    description: The service account that the pods run as, which the chart's allowedServiceAccounts must list. The operator gives it access to the table's Lease. By default, the operator creates an account for the table.
                     maxLength: 253
                     minLength: 1
                     type: string
                   tolerations:
-                    description: As in a Pod.
+                    description: The pods' tolerations, written as in a Pod's spec.
                     items:
                       properties:
                         effect:
@@ -805,7 +805,7 @@ spec:
                       type: object
                     type: array
                   topologySpreadConstraints:
-                    description: As in a Pod.
+                    description: The pods' topology spread constraints, written as in a Pod's spec.
                     items:
                       properties:
                         labelSelector:
@@ -857,35 +857,35 @@ spec:
                     type: array
                 type: object
               progressDeadline:
-                description: Ready turns False when records have waited this long with no commit. Default 10m. If commit.interval is as long or longer, it counts from the end of that.
+                description: How long records may wait without a commit before Ready turns False. The default is 10m. If commit.interval is at least this long, the deadline counts from the end of the interval.
                 maxLength: 32
                 type: string
               replicas:
                 default: 1
-                description: Pods that share the source's partitions.
+                description: The number of worker pods, which share the source's partitions.
                 format: int64
                 maximum: 256.0
                 minimum: 0.0
                 type: integer
               reset:
-                description: Moves an existing checkpoint, once, with no need to suspend.
+                description: A request to move the existing checkpoint once. You do not need to suspend the writer first.
                 properties:
                   allowDuplicates:
-                    description: Required to move backwards on an append table.
+                    description: This must be true to move backwards on an append table, where replayed records are stored a second time.
                     type: boolean
                   sequence:
-                    description: The reset acts only when this is above the number stored in the table, so a re-sync or a revert never replays.
+                    description: The number of this reset. The reset happens only if this is higher than the number stored in the table, so applying a manifest again or reverting it never replays records.
                     format: int64
                     minimum: 1.0
                     type: integer
                   to:
-                    description: Where to move. Partitions that it has no offset for stay put.
+                    description: The position to move the checkpoint to. A partition for which it gives no offset stays where it is.
                     properties:
                       connectFiles:
-                        description: Where a Kafka Connect sink's files end. Their names must hold end offsets; the S3 sink's do not.
+                        description: The files of a Kafka Connect sink. The position is just after their last records. Each file's name must hold its last offset, which the S3 sink's names do not.
                         properties:
                           location:
-                            description: The folder that holds them, at any depth. It is reached with the table's storage settings.
+                            description: The folder that holds the sink's files, at any depth. It is read with the table's storage settings.
                             maxLength: 1024
                             minLength: 1
                             type: string
@@ -893,7 +893,7 @@ spec:
                         - location
                         type: object
                       consumerGroup:
-                        description: A group whose committed offsets are taken. It must have no live members.
+                        description: The Kafka consumer group whose committed offsets are the position. It must have no live members.
                         maxLength: 255
                         minLength: 1
                         type: string
@@ -925,12 +925,12 @@ spec:
                         maxItems: 4096
                         type: array
                       timestamp:
-                        description: 'An RFC 3339 time that has passed: the first record of each partition at or after it.'
+                        description: A time in RFC 3339 form. The position is each partition's first record at or after it. For a start or a reset, the time must have passed.
                         format: date-time
                         maxLength: 40
                         type: string
                       type:
-                        description: HudiStreamer is the table's last Streamer checkpoint. The last four take the field of their own name.
+                        description: The kind of position. Earliest and Latest are the source's beginning and end. HudiStreamer is the table's latest Hudi Streamer checkpoint. Offsets, Timestamp, ConsumerGroup and ConnectFiles each need the field of the same name.
                         enum:
                         - Earliest
                         - Latest
@@ -948,18 +948,18 @@ spec:
                 - to
                 type: object
               source:
-                description: 'Where records come from: exactly one kind, which is immutable.'
+                description: Where the records come from. Set exactly one of kafka and files. You cannot switch between them later.
                 properties:
                   files:
-                    description: The files of a folder. Each is read once, and known by its path.
+                    description: A folder of files to read. The writer identifies each file by its path, and reads it once.
                     properties:
                       location:
-                        description: The folder. It is reached with the table's storage settings.
+                        description: The folder that holds the files. It is read with the table's storage settings.
                         maxLength: 1024
                         minLength: 1
                         type: string
                       pattern:
-                        description: A glob over paths within it, where `**` crosses folders. Default all. Hidden and temporary files never match.
+                        description: A glob that selects files by their path within the folder, where `**` matches across folders. The default is all files. Hidden and temporary files never match.
                         maxLength: 256
                         minLength: 1
                         type: string
@@ -967,36 +967,36 @@ spec:
                     - location
                     type: object
                   kafka:
-                    description: Kafka topics. Only committed transactions are read.
+                    description: The Kafka topics to read. Records of uncommitted transactions are not read.
                     properties:
                       bootstrapServers:
-                        description: '`host:port`, separated by commas. It may change, but another cluster id or topic id stalls until a reset.'
+                        description: The brokers' addresses, as `host:port` separated by commas. You can change them, but if the cluster's id or a topic's id then differs, the writer stalls until you reset it.
                         maxLength: 4096
                         minLength: 1
                         type: string
                       config:
                         additionalProperties:
                           type: string
-                        description: librdkafka tuning properties, from an allow-list. Values are strings.
+                        description: Tuning properties for librdkafka, the Kafka client. Only those on an allow-list are accepted. The values are strings.
                         maxProperties: 32
                         type: object
                       groupId:
-                        description: The consumer group that committed offsets are mirrored to, for lag tools and KEDA. They are never read back. Default `tributary.<namespace>.<table>.<writerId>`.
+                        description: The consumer group to which the writer copies its committed offsets, for lag tools and KEDA. The writer never reads them back. The default is `tributary.<namespace>.<table>.<writerId>`.
                         maxLength: 255
                         minLength: 1
                         type: string
                       onDataLoss:
-                        description: 'When offsets have expired or a log was truncated: Stop (the default), or Skip, which records that in a commit.'
+                        description: What to do when unread offsets have expired or a partition's log was truncated. Stop (the default) stalls the writer. Skip goes on with the records that Kafka still has, and records the skip in a commit.
                         enum:
                         - Stop
                         - Skip
                         - null
                         type: string
                       sasl:
-                        description: Logs in.
+                        description: How the writer logs in to Kafka with SASL.
                         properties:
                           mechanism:
-                            description: AwsMskIam uses the pod's identity, and always TLS.
+                            description: The SASL mechanism. Plain, ScramSha256 and ScramSha512 log in with a username and a password. AwsMskIam logs in to Amazon MSK with the pod's workload identity, and always uses TLS.
                             enum:
                             - Plain
                             - ScramSha256
@@ -1004,18 +1004,18 @@ spec:
                             - AwsMskIam
                             type: string
                           password:
-                            description: For all but AwsMskIam.
+                            description: The password. Every mechanism except AwsMskIam requires it.
                             properties:
                               secretKeyRef:
-                                description: A change of the Secret takes effect with no restart.
+                                description: The key of a Secret that holds the value. A change to the Secret takes effect without a restart.
                                 properties:
                                   key:
-                                    description: One of its keys.
+                                    description: The key within the Secret.
                                     maxLength: 253
                                     minLength: 1
                                     type: string
                                   name:
-                                    description: A Secret in this namespace.
+                                    description: The name of a Secret in this namespace.
                                     maxLength: 253
                                     minLength: 1
                                     type: string
@@ -1027,23 +1027,23 @@ spec:
                             - secretKeyRef
                             type: object
                           region:
-                            description: For AwsMskIam.
+                            description: The AWS region of the MSK cluster. AwsMskIam requires it, and no other mechanism takes it.
                             maxLength: 63
                             minLength: 1
                             type: string
                           username:
-                            description: For all but AwsMskIam.
+                            description: The user name. Every mechanism except AwsMskIam requires it.
                             properties:
                               secretKeyRef:
-                                description: In place of value.
+                                description: The key of a Secret that holds the value.
                                 properties:
                                   key:
-                                    description: One of its keys.
+                                    description: The key within the Secret.
                                     maxLength: 253
                                     minLength: 1
                                     type: string
                                   name:
-                                    description: A Secret in this namespace.
+                                    description: The name of a Secret in this namespace.
                                     maxLength: 253
                                     minLength: 1
                                     type: string
@@ -1052,7 +1052,7 @@ spec:
                                 - name
                                 type: object
                               value:
-                                description: The text itself.
+                                description: The value, given inline. Set exactly one of value and secretKeyRef.
                                 maxLength: 65536
                                 minLength: 1
                                 type: string
@@ -1061,21 +1061,21 @@ spec:
                         - mechanism
                         type: object
                       tls:
-                        description: Connects over TLS. `{}` trusts the system's roots.
+                        description: If this is set, the writer connects over TLS. Set it to `{}` to trust the system's root certificates.
                         properties:
                           ca:
-                            description: 'The certificates to trust, in PEM. Default: the system''s roots.'
+                            description: The CA certificates to trust, in PEM. The default is the system's root certificates.
                             properties:
                               secretKeyRef:
-                                description: In place of value.
+                                description: The key of a Secret that holds the value.
                                 properties:
                                   key:
-                                    description: One of its keys.
+                                    description: The key within the Secret.
                                     maxLength: 253
                                     minLength: 1
                                     type: string
                                   name:
-                                    description: A Secret in this namespace.
+                                    description: The name of a Secret in this namespace.
                                     maxLength: 253
                                     minLength: 1
                                     type: string
@@ -1084,7 +1084,7 @@ spec:
                                 - name
                                 type: object
                               value:
-                                description: The text itself.
+                                description: The value, given inline. Set exactly one of value and secretKeyRef.
                                 maxLength: 65536
                                 minLength: 1
                                 type: string
@@ -1093,15 +1093,15 @@ spec:
                             description: The client's certificate, in PEM, for mutual TLS.
                             properties:
                               secretKeyRef:
-                                description: In place of value.
+                                description: The key of a Secret that holds the value.
                                 properties:
                                   key:
-                                    description: One of its keys.
+                                    description: The key within the Secret.
                                     maxLength: 253
                                     minLength: 1
                                     type: string
                                   name:
-                                    description: A Secret in this namespace.
+                                    description: The name of a Secret in this namespace.
                                     maxLength: 253
                                     minLength: 1
                                     type: string
@@ -1110,24 +1110,24 @@ spec:
                                 - name
                                 type: object
                               value:
-                                description: The text itself.
+                                description: The value, given inline. Set exactly one of value and secretKeyRef.
                                 maxLength: 65536
                                 minLength: 1
                                 type: string
                             type: object
                           key:
-                            description: Its key, in PEM and not encrypted.
+                            description: The private key of the client's certificate, in PEM and not encrypted.
                             properties:
                               secretKeyRef:
-                                description: A change of the Secret takes effect with no restart.
+                                description: The key of a Secret that holds the value. A change to the Secret takes effect without a restart.
                                 properties:
                                   key:
-                                    description: One of its keys.
+                                    description: The key within the Secret.
                                     maxLength: 253
                                     minLength: 1
                                     type: string
                                   name:
-                                    description: A Secret in this namespace.
+                                    description: The name of a Secret in this namespace.
                                     maxLength: 253
                                     minLength: 1
                                     type: string
@@ -1140,12 +1140,12 @@ spec:
                             type: object
                         type: object
                       topicPattern:
-                        description: In place of topics, a regular expression that whole names match. Topics that appear are read from their beginning.
+                        description: A regular expression that selects the topics whose whole name it matches. A new topic is read from its beginning. Set exactly one of topics and topicPattern.
                         maxLength: 1024
                         minLength: 1
                         type: string
                       topics:
-                        description: An added topic or partition is read from its beginning.
+                        description: The topics to read. A topic or partition that is added later is read from its beginning.
                         items:
                           maxLength: 249
                           minLength: 1
@@ -1158,13 +1158,13 @@ spec:
                     type: object
                 type: object
               startFrom:
-                description: Used only while there is no checkpoint, and committed at once. Unset means Earliest, but stalls if the table has anyone's checkpoint for the topic.
+                description: Where to start reading if the writer has no checkpoint yet. The position is committed at once. If this is unset, the writer starts at Earliest, but stalls if the table has any other checkpoint for the topic.
                 properties:
                   connectFiles:
-                    description: Where a Kafka Connect sink's files end. Their names must hold end offsets; the S3 sink's do not.
+                    description: The files of a Kafka Connect sink. The position is just after their last records. Each file's name must hold its last offset, which the S3 sink's names do not.
                     properties:
                       location:
-                        description: The folder that holds them, at any depth. It is reached with the table's storage settings.
+                        description: The folder that holds the sink's files, at any depth. It is read with the table's storage settings.
                         maxLength: 1024
                         minLength: 1
                         type: string
@@ -1172,7 +1172,7 @@ spec:
                     - location
                     type: object
                   consumerGroup:
-                    description: A group whose committed offsets are taken. It must have no live members.
+                    description: The Kafka consumer group whose committed offsets are the position. It must have no live members.
                     maxLength: 255
                     minLength: 1
                     type: string
@@ -1204,12 +1204,12 @@ spec:
                     maxItems: 4096
                     type: array
                   timestamp:
-                    description: 'An RFC 3339 time that has passed: the first record of each partition at or after it.'
+                    description: A time in RFC 3339 form. The position is each partition's first record at or after it. For a start or a reset, the time must have passed.
                     format: date-time
                     maxLength: 40
                     type: string
                   type:
-                    description: HudiStreamer is the table's last Streamer checkpoint. The last four take the field of their own name.
+                    description: The kind of position. Earliest and Latest are the source's beginning and end. HudiStreamer is the table's latest Hudi Streamer checkpoint. Offsets, Timestamp, ConsumerGroup and ConnectFiles each need the field of the same name.
                     enum:
                     - Earliest
                     - Latest
@@ -1223,13 +1223,13 @@ spec:
                 - type
                 type: object
               stopAt:
-                description: Where to stop, resolved once and stored in the table. Then the pods go and Complete is True. With Offsets, unlisted partitions are not read.
+                description: Where to stop reading. The position is resolved once and stored in the table. When the writer reaches it, the pods are removed and the Complete condition turns True. With Offsets, unlisted partitions are not read.
                 properties:
                   connectFiles:
-                    description: Where a Kafka Connect sink's files end. Their names must hold end offsets; the S3 sink's do not.
+                    description: The files of a Kafka Connect sink. The position is just after their last records. Each file's name must hold its last offset, which the S3 sink's names do not.
                     properties:
                       location:
-                        description: The folder that holds them, at any depth. It is reached with the table's storage settings.
+                        description: The folder that holds the sink's files, at any depth. It is read with the table's storage settings.
                         maxLength: 1024
                         minLength: 1
                         type: string
@@ -1237,7 +1237,7 @@ spec:
                     - location
                     type: object
                   consumerGroup:
-                    description: A group whose committed offsets are taken. It must have no live members.
+                    description: The Kafka consumer group whose committed offsets are the position. It must have no live members.
                     maxLength: 255
                     minLength: 1
                     type: string
@@ -1269,12 +1269,12 @@ spec:
                     maxItems: 4096
                     type: array
                   timestamp:
-                    description: 'An RFC 3339 time that has passed: the first record of each partition at or after it.'
+                    description: A time in RFC 3339 form. The position is each partition's first record at or after it. For a start or a reset, the time must have passed.
                     format: date-time
                     maxLength: 40
                     type: string
                   type:
-                    description: HudiStreamer is the table's last Streamer checkpoint. The last four take the field of their own name.
+                    description: The kind of position. Earliest and Latest are the source's beginning and end. HudiStreamer is the table's latest Hudi Streamer checkpoint. Offsets, Timestamp, ConsumerGroup and ConnectFiles each need the field of the same name.
                     enum:
                     - Earliest
                     - Latest
@@ -1288,20 +1288,20 @@ spec:
                 - type
                 type: object
               streamerCheckpoint:
-                description: 'Write makes every commit of the table also carry this writer''s offsets as Hudi Streamer reads them: the way back. It needs one topic, and is for one writer of a table. Default Omit.'
+                description: With Write, every commit to the table also stores this writer's offsets in Hudi Streamer's format, so that you can go back to Streamer. With Omit (the default), it does not. Write needs a single topic, and is for only one writer of a table.
                 enum:
                 - Omit
                 - Write
                 - null
                 type: string
               suspend:
-                description: Commits what the pods hold, then stops them. Also works while stalled.
+                description: If true, the workers commit what they hold and then stop. This also works while the writer is stalled.
                 type: boolean
               tableRef:
-                description: The HudiTable to write. While it is missing the writer waits. Immutable.
+                description: The HudiTable to write to. The writer waits until it exists. This field cannot change.
                 properties:
                   name:
-                    description: Its name, in this namespace.
+                    description: The name of the object, which must be in this namespace.
                     maxLength: 253
                     minLength: 1
                     type: string
@@ -1309,21 +1309,21 @@ spec:
                 - name
                 type: object
               tombstones:
-                description: 'Null values: Skip (the default), or Delete the row of their Kafka key. Where the ordering fields are set from the message, a newer row is spared. MergeOnRead allows Delete only if they are set from `kafka.*`.'
+                description: What to do with a Kafka message whose value is null. Skip (the default) ignores it. Delete deletes the row that its Kafka key names, but spares a newer row if transform.set fills the ordering fields from the message. MergeOnRead allows Delete only if they are filled from `kafka.*` paths.
                 enum:
                 - Skip
                 - Delete
                 - null
                 type: string
               transform:
-                description: Applied to each record, in the order filter, deleteWhen, set, drop.
+                description: Rules that change each record before it is stored. They run in the order filter, deleteWhen, set, drop.
                 properties:
                   deleteWhen:
-                    description: A record that matches all deletes its key. `_hoodie_is_deleted` always works.
+                    description: A record that matches all of these conditions deletes the row with its key. A record whose `_hoodie_is_deleted` is true is always a delete.
                     items:
                       properties:
                         operator:
-                          description: A null value does not exist.
+                          description: In and NotIn test whether the value is one of values. Exists and DoesNotExist test whether there is a value, and treat null as missing.
                           enum:
                           - In
                           - NotIn
@@ -1331,12 +1331,12 @@ spec:
                           - DoesNotExist
                           type: string
                         path:
-                          description: '`value.FIELD`, `key`, `key.FIELD`, `headers.NAME`, `debezium.FIELD`, or `kafka.` with topic, partition, offset or timestamp. A field that the records'' schemas need not have ends in `?`.'
+                          description: 'The part of the record to test: `value.FIELD`, `key`, `key.FIELD`, `headers.NAME`, `debezium.FIELD`, or `kafka.` followed by topic, partition, offset or timestamp. End it with `?` if the records'' schemas may lack the field.'
                           maxLength: 255
                           minLength: 1
                           type: string
                         values:
-                          description: For In and NotIn. A number or a boolean is compared as its text, so quote it.
+                          description: The values that In and NotIn compare with. They are text, so put a number or a boolean in quotes.
                           items:
                             maxLength: 1024
                             type: string
@@ -1349,7 +1349,7 @@ spec:
                     maxItems: 32
                     type: array
                   drop:
-                    description: 'Fields that are stored nowhere: not in the table, its schema or a dead letter. A nested one is named by its path, such as `user.email`. A name that the records'' schemas need not have ends in `?`.'
+                    description: Fields to keep out of the table, its schema and the dead letters. Name a nested field by its path, such as `user.email`. End a name with `?` if the records' schemas may lack the field.
                     items:
                       maxLength: 255
                       minLength: 1
@@ -1357,11 +1357,11 @@ spec:
                     maxItems: 256
                     type: array
                   filter:
-                    description: Keeps the records that match all.
+                    description: The writer keeps only the records that match all of these conditions.
                     items:
                       properties:
                         operator:
-                          description: A null value does not exist.
+                          description: In and NotIn test whether the value is one of values. Exists and DoesNotExist test whether there is a value, and treat null as missing.
                           enum:
                           - In
                           - NotIn
@@ -1369,12 +1369,12 @@ spec:
                           - DoesNotExist
                           type: string
                         path:
-                          description: '`value.FIELD`, `key`, `key.FIELD`, `headers.NAME`, `debezium.FIELD`, or `kafka.` with topic, partition, offset or timestamp. A field that the records'' schemas need not have ends in `?`.'
+                          description: 'The part of the record to test: `value.FIELD`, `key`, `key.FIELD`, `headers.NAME`, `debezium.FIELD`, or `kafka.` followed by topic, partition, offset or timestamp. End it with `?` if the records'' schemas may lack the field.'
                           maxLength: 255
                           minLength: 1
                           type: string
                         values:
-                          description: For In and NotIn. A number or a boolean is compared as its text, so quote it.
+                          description: The values that In and NotIn compare with. They are text, so put a number or a boolean in quotes.
                           items:
                             maxLength: 1024
                             type: string
@@ -1387,21 +1387,21 @@ spec:
                     maxItems: 32
                     type: array
                   set:
-                    description: Fills columns from elsewhere than the field of their name, and adds those that the table lacks.
+                    description: Columns to fill from a constant or from another part of the record. A column that the table lacks is added.
                     items:
                       properties:
                         field:
-                          description: A top-level column.
+                          description: The top-level column to fill.
                           maxLength: 255
                           minLength: 1
                           type: string
                         path:
-                          description: In place of value, a path as in filter.
+                          description: The part of the record to copy, written like a filter's path. Set exactly one of value and path.
                           maxLength: 255
                           minLength: 1
                           type: string
                         value:
-                          description: A constant, as text. It is converted to the column's type.
+                          description: The constant to store, as text. It is converted to the column's type.
                           maxLength: 1024
                           type: string
                       required:
@@ -1411,7 +1411,7 @@ spec:
                     type: array
                 type: object
               writerId:
-                description: 'Names the checkpoint in the table. Default: the resource''s name. A second user of it stalls. Immutable.'
+                description: The name under which the table stores this writer's checkpoint. The default is the resource's name. A second writer with the same id stalls. This field cannot change.
                 maxLength: 63
                 minLength: 1
                 type: string
@@ -1494,13 +1494,13 @@ spec:
             - message: a reset can only change with a higher reset.sequence
               rule: '!has(self.reset) || !has(oldSelf.reset) || self.reset.sequence != oldSelf.reset.sequence || self.reset == oldSelf.reset'
           status:
-            description: Conditions are written at once. Numbers follow at the commit interval, or every 30 s if that is sooner.
+            description: The writer's state and progress. Conditions are updated at once. Numbers are updated at the commit interval, or every 30 seconds if that is sooner.
             properties:
               blockedBy:
-                description: Whose claim a worker waits for.
+                description: The write that a worker is waiting for, because it has claimed a part of the table that the worker needs.
                 properties:
                   pod:
-                    description: Its pod.
+                    description: The pod that holds the claim.
                     type: string
                   since:
                     description: When the wait began.
@@ -1513,7 +1513,7 @@ spec:
                 - since
                 type: object
               checkpoint:
-                description: What is published in storage, as the keeper reads it.
+                description: How far the writer has committed its source, as the keeper reads it from storage.
                 properties:
                   batch:
                     description: How many batches this writer has committed.
@@ -1521,48 +1521,48 @@ spec:
                     minimum: 0.0
                     type: integer
                   clusterId:
-                    description: The Kafka cluster that the offsets belong to.
+                    description: The id of the Kafka cluster that the offsets belong to.
                     type: string
                   files:
-                    description: Of a files source.
+                    description: How far a files source has been read.
                     properties:
                       count:
-                        description: The files that have been read to their end.
+                        description: The number of files that have been read to their end.
                         format: int64
                         minimum: 0.0
                         type: integer
                       lastPath:
-                        description: The file read last, within the source's location.
+                        description: The path of the file that was read last, relative to the source's location.
                         type: string
                     required:
                     - count
                     type: object
                   instant:
-                    description: The instant of its latest commit.
+                    description: The instant of the writer's latest commit.
                     type: string
                   summary:
-                    description: The offsets, shortened beyond about 50 characters.
+                    description: The offsets on one line, which is shortened if it exceeds about 50 characters.
                     type: string
                   time:
-                    description: When that commit completed.
+                    description: When the writer's latest commit completed.
                     format: date-time
                     type: string
                   topics:
-                    description: Beyond 256 partitions only the most lagging are listed; `tributary checkpoints` has all.
+                    description: The offsets in each topic. If there are more than 256 partitions, only those with the most lag are listed. `tributary checkpoints` shows them all.
                     items:
                       properties:
                         id:
-                          description: Kafka's id, which changes when a topic is recreated.
+                          description: Kafka's id for the topic, which changes when the topic is recreated.
                           type: string
                         name:
                           description: The topic's name.
                           type: string
                         partitions:
-                          description: Its partitions.
+                          description: How far the writer has read each of the topic's partitions.
                           items:
                             properties:
                               lag:
-                                description: Offsets from there to the partition's end.
+                                description: The number of offsets between the checkpoint and the partition's end.
                                 format: int64
                                 type: integer
                               offset:
@@ -1589,7 +1589,7 @@ spec:
                 - time
                 type: object
               conditions:
-                description: Ready, Stalled (somebody must act), Suspended and, with stopAt, Complete.
+                description: The conditions are Ready, Stalled (a person must act) and Suspended. A writer with stopAt also has Complete.
                 items:
                   properties:
                     lastTransitionTime:
@@ -1618,15 +1618,15 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               deadLetters:
-                description: The records that were set aside.
+                description: The bad records that were stored as dead letters.
                 properties:
                   count:
-                    description: Since the checkpoint began.
+                    description: The number of dead letters since the checkpoint was created.
                     format: int64
                     minimum: 0.0
                     type: integer
                   lastTime:
-                    description: When the latest was committed.
+                    description: When the latest dead letter was committed.
                     format: date-time
                     type: string
                 required:
@@ -1634,17 +1634,17 @@ spec:
                 - lastTime
                 type: object
               groupId:
-                description: The Kafka consumer group.
+                description: The Kafka consumer group to which the writer copies its committed offsets.
                 type: string
               lag:
-                description: How far the checkpoint is behind the source. Absent when unknown.
+                description: How far the checkpoint is behind the end of the source. This is absent when the lag is unknown.
                 properties:
                   records:
-                    description: Offsets not committed yet, over all partitions.
+                    description: The number of offsets that are not yet committed, summed over all partitions.
                     format: int64
                     type: integer
                   seconds:
-                    description: The age of the oldest record not committed yet.
+                    description: The age, in seconds, of the oldest record that is not yet committed.
                     format: int64
                     type: integer
                 required:
@@ -1654,12 +1654,12 @@ spec:
                 description: The latest reset that took effect.
                 properties:
                   sequence:
-                    description: Its spec.reset.sequence.
+                    description: The spec.reset.sequence of that reset.
                     format: int64
                     minimum: 0.0
                     type: integer
                   time:
-                    description: When it was committed.
+                    description: When the reset was committed.
                     format: date-time
                     type: string
                 required:
@@ -1671,39 +1671,39 @@ spec:
                 format: int64
                 type: integer
               observedTime:
-                description: When the table's keeper last answered, refreshed every 10 minutes at least.
+                description: When the table's keeper last answered the operator. This is refreshed at least every 10 minutes.
                 format: date-time
                 type: string
               readyReplicas:
-                description: Worker pods that run the current spec and answer.
+                description: The number of worker pods that run the current spec and answer the operator.
                 format: int64
                 minimum: 0.0
                 type: integer
               records:
-                description: What became of the records that were read, since the checkpoint began to count them.
+                description: Counts of what became of the records that the writer has read since counting began.
                 properties:
                   applied:
-                    description: Written as a row or a delete. On MergeOnRead, readers may still find a newer row of the key.
+                    description: The number of records written as a row or a delete. On MergeOnRead, this includes records that readers ignore because the key has a newer row.
                     format: int64
                     minimum: 0.0
                     type: integer
                   deadLettered:
-                    description: Set aside as bad.
+                    description: The number of bad records that were stored as dead letters.
                     format: int64
                     minimum: 0.0
                     type: integer
                   filtered:
-                    description: Discarded by transform.filter, or passed over since they change no row.
+                    description: The number of records that transform.filter discarded, or that were skipped because they change no row.
                     format: int64
                     minimum: 0.0
                     type: integer
                   outdated:
-                    description: Lost to a newer record of the key, or to a delete.
+                    description: The number of records that lost to a newer record of the same key, or to a delete.
                     format: int64
                     minimum: 0.0
                     type: integer
                   sinceApplied:
-                    description: The records of the commits since the last one that applied any.
+                    description: The number of records read since the last commit that applied a record.
                     format: int64
                     minimum: 0.0
                     type: integer
@@ -1715,7 +1715,7 @@ spec:
                 - sinceApplied
                 type: object
               replicas:
-                description: Worker pods that exist.
+                description: The number of worker pods that exist.
                 format: int64
                 minimum: 0.0
                 type: integer
@@ -1727,10 +1727,10 @@ spec:
                   format: uint64
                   minimum: 0.0
                   type: integer
-                description: By path, how often a record's field has reached no column. `*` stands for all beyond the first 32.
+                description: How often each field matched no column, by the field's path. Fields after the first 32 are counted together under `*`.
                 type: object
               writerId:
-                description: The checkpoint's name.
+                description: The name under which the table stores this writer's checkpoint.
                 type: string
             type: object
         required:

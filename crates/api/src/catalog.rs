@@ -9,23 +9,24 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Catalog {
-    /// Names this entry in status and metrics.
+    /// The name of this entry, as status and metrics show it.
     #[schemars(length(min = 1, max = 63))]
     pub name: String,
-    /// A Hive metastore. Exactly one of hive and glue.
+    /// The Hive metastore to register the table in. Set exactly one of hive and glue.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hive: Option<HiveCatalog>,
-    /// AWS Glue, reached with storage.credentials.
+    /// The AWS Glue catalog to register the table in. The keeper calls it with storage.credentials.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub glue: Option<GlueCatalog>,
-    /// It is created if it is missing.
+    /// The database to register the table in. The keeper creates it if it is missing.
     #[schemars(length(min = 1, max = 128))]
     pub database: String,
-    /// Default: the resource's name, with `_` for `-` and `.`. MergeOnRead adds tables that end in `_ro` and `_rt`.
+    /// The table's name in the catalog. The default is the resource's name, with `-` and `.` replaced by `_`. A
+    /// MergeOnRead table gets two more entries, whose names end in `_ro` and `_rt`.
     #[schemars(length(min = 1, max = 125))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub table: Option<String>,
-    /// Set on the catalog's table. Properties that others have set are kept.
+    /// Properties to set on the table in the catalog. Properties that others have set are kept.
     #[schemars(extend("maxProperties" = 64))]
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub properties: BTreeMap<String, String>,
@@ -35,10 +36,10 @@ pub struct Catalog {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct HiveCatalog {
-    /// `thrift://HOST:PORT`, without TLS or Kerberos.
+    /// The metastore's address, as `thrift://HOST:PORT`. TLS and Kerberos are not supported.
     #[schemars(length(max = 300))]
     pub uri: String,
-    /// Registers an `s3://` location as `s3a://`, for a metastore that knows only that scheme.
+    /// If true, an `s3://` location is registered as `s3a://`, for a metastore that knows only that scheme.
     #[serde(rename = "useS3a", skip_serializing_if = "Option::is_none")]
     pub use_s3a: Option<bool>,
 }
@@ -50,11 +51,11 @@ pub struct GlueCatalog {
     /// The catalog's AWS region.
     #[schemars(length(min = 1, max = 64))]
     pub region: String,
-    /// The AWS account that owns the catalog, in quotes. Default: the caller's.
+    /// The id of the AWS account that owns the catalog, in quotes. The default is the account of the credentials.
     #[schemars(length(min = 1, max = 255))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub catalog_id: Option<String>,
-    /// A URL in place of the region's own, such as a VPC endpoint's.
+    /// A URL to call instead of the region's Glue endpoint, such as that of a VPC endpoint.
     #[schemars(length(max = 1024))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub endpoint: Option<String>,

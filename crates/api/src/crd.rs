@@ -65,7 +65,7 @@ fn validation(Rule { message, cel }: &Rule) -> ValidationRule {
     ValidationRule { rule: cel.clone(), message: Some(message.clone()), ..ValidationRule::default() }
 }
 
-/// Adds the columns and the rules to a derived CRD. `resource_rules` see the whole resource with its status.
+/// Adds the columns and the rules to a derived CRD. `resource_rules` can read the whole resource, even its status.
 fn complete(
     mut crd: CustomResourceDefinition,
     columns: &[Column],

@@ -13,20 +13,20 @@ use crate::{InvalidSpec, units};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Maintenance {
-    /// Merges logs into base files. MergeOnRead upserts only.
+    /// Compaction merges log files into base files. It runs only on MergeOnRead upsert tables.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub compaction: Option<Compaction>,
-    /// Rewrites small files as larger ones. Append tables only.
+    /// Clustering rewrites small files as larger ones. It runs only on append tables.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub clustering: Option<Clustering>,
-    /// Deletes superseded files. Savepoints are always honoured.
+    /// Cleaning deletes files that newer versions have superseded. It always keeps those that a savepoint needs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cleaning: Option<Cleaning>,
-    /// Moves instants older than the cleaning retention off the active timeline.
+    /// Archival moves instants that are older than cleaning.retention from the active timeline to the archive.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub archival: Option<Archival>,
-    /// Memory for one compaction or clustering, whatever the size of its files. Default 256Mi, the least that holds.
-    /// At most three quarters of the pod's memory limit is used.
+    /// The memory that one compaction or clustering may use, however large its files are. The default is 256Mi, and a
+    /// smaller budget may be exceeded. The budget is capped at three quarters of the pod's memory limit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub memory_budget: Option<Quantity>,
 }
@@ -35,14 +35,15 @@ pub struct Maintenance {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Compaction {
-    /// How old a log may grow, and so how stale read-optimized queries are. Default 10m.
+    /// How old a log file may get before it is compacted, and so how stale queries that read only base files can be.
+    /// The default is 10m.
     #[schemars(length(max = 32))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub interval: Option<String>,
-    /// A file group whose logs reach this size does not wait for the interval. Default 256Mi.
+    /// A file group is compacted before the interval has passed if its logs reach this size. The default is 256Mi.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_log_size: Option<Quantity>,
-    /// Starts nothing new. What is planned is finished.
+    /// If true, no new compaction starts. One that is already planned still finishes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub suspend: Option<bool>,
 }
@@ -51,7 +52,7 @@ pub struct Compaction {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Clustering {
-    /// Default 30m.
+    /// How often small files are merged. The default is 30m.
     #[schemars(length(max = 32))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub interval: Option<String>,
@@ -59,7 +60,7 @@ pub struct Clustering {
     #[schemars(length(max = 8), inner(length(min = 1, max = 128)))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sort_by: Vec<String>,
-    /// Starts nothing new.
+    /// If true, no new clustering starts.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub suspend: Option<bool>,
 }
@@ -68,11 +69,13 @@ pub struct Clustering {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Cleaning {
-    /// How long a file stays once it is superseded. It must outlast the longest query. Default 1h.
+    /// How long a file is kept after a newer version supersedes it. This must be longer than your longest query. The
+    /// default is 1h.
     #[schemars(length(max = 32))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retention: Option<String>,
-    /// Starts nothing new. What is planned is finished. Archival stops at the first file that waits to be cleaned.
+    /// If true, no new cleaning starts. One that is already planned still finishes. Archival then halts at the first
+    /// commit whose superseded files have not been cleaned.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub suspend: Option<bool>,
 }
@@ -81,16 +84,16 @@ pub struct Cleaning {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Archival {
-    /// The writes that stay on the active timeline, however old. Default 20.
+    /// How many of the latest writes stay on the active timeline, however old they are. The default is 20.
     #[schemars(range(min = 2, max = 100000))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub keep_commits: Option<u32>,
-    /// How long archival waits after a write is aborted, beyond the cleaning's retention, so that its late files are swept
-    /// first. Default 10m.
+    /// How long archival waits after a write is aborted, on top of cleaning.retention, so that files which the write
+    /// stores late are deleted first. The default is 10m.
     #[schemars(length(max = 32))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub grace_period: Option<String>,
-    /// Starts nothing new.
+    /// If true, no new archival starts.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub suspend: Option<bool>,
 }

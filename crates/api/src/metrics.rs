@@ -7,7 +7,8 @@ use prometheus_client::registry::{Metric, Registry};
 /// The content type of [`Scrape::text`].
 pub const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-/// The metrics of one scrape. They are made from the state as it then is, so none outlives what it describes.
+/// The metrics of one scrape. They are built from the current state each time, so a metric disappears together with the
+/// thing that it describes.
 pub struct Scrape(Registry);
 
 impl Default for Scrape {

@@ -1,4 +1,4 @@
-//! What flows down to a pod: its settings, its configuration file, and where it finds things.
+//! What the operator gives a pod: its settings, its configuration file, and the paths and ports that it uses.
 //!
 //! A pod runs `tributary keeper --config FILE` or `tributary worker --config FILE`. A `volumeClaimName` is mounted at
 //! the location's own path.
@@ -31,13 +31,13 @@ pub const STATUS_PORT: u16 = 8080;
 pub const REPORT_PATH: &str = "/report";
 /// This path answers 200 while the process lives, also when it is stalled.
 pub const HEALTH_PATH: &str = "/healthz";
-/// How long a table's commit Lease outlives its holder.
+/// How long a table's commit Lease stays held after its holder stops renewing it.
 pub const COMMIT_LEASE_DURATION: std::time::Duration = std::time::Duration::from_secs(15);
 /// The annotation of a table's commit Lease that holds the operator's [`upgrade_permit`].
 pub const UPGRADE_PERMIT_ANNOTATION: &str = "tributary.dev/ledger-upgrade";
 
-/// Returns the permit that lets one keeper give the ledger these features. If it is left behind, it is of no use to
-/// another pod or another release.
+/// Returns the permit that lets one keeper add these features to the ledger. It names the pod and the features, so
+/// another pod or another release cannot use a permit that was left behind.
 pub fn upgrade_permit(keeper_pod: &str, features: &LedgerFeatures) -> String {
     format!("{keeper_pod}:{}", features.iter().map(String::as_str).collect::<Vec<_>>().join(","))
 }
@@ -54,7 +54,7 @@ pub struct PodConfig {
     pub table: HudiTableSpec,
     /// The table's commit Lease, in `namespace`.
     pub lease_name: String,
-    /// What a worker writes. A keeper has none.
+    /// The settings that only a worker has. They are absent for a keeper.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub worker: Option<WorkerConfig>,
 }
@@ -77,42 +77,42 @@ pub struct WorkerConfig {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct PodSettings {
-    /// Your own service account, if the chart's allowedServiceAccounts lists it. It is bound to the table's Lease.
-    /// Default: one that the operator makes for the table.
+    /// The service account that the pods run as, which the chart's allowedServiceAccounts must list. The operator gives
+    /// it access to the table's Lease. By default, the operator creates an account for the table.
     #[schemars(length(min = 1, max = 253))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub service_account_name: Option<String>,
     /// The container's requests and limits.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resources: Option<ResourceRequirements>,
-    /// Added to the pods.
+    /// Labels to add to the pods.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub labels: Option<BTreeMap<String, String>>,
-    /// Added to the pods.
+    /// Annotations to add to the pods.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub annotations: Option<BTreeMap<String, String>>,
-    /// As in a Pod.
+    /// The labels that a node must have to run the pods.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub node_selector: Option<BTreeMap<String, String>>,
-    /// As in a Pod.
+    /// The pods' tolerations, written as in a Pod's spec.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tolerations: Option<Vec<Toleration>>,
-    /// As in a Pod.
+    /// The pods' affinity rules, written as in a Pod's spec.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub affinity: Option<Affinity>,
-    /// As in a Pod.
+    /// The pods' topology spread constraints, written as in a Pod's spec.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub topology_spread_constraints: Option<Vec<TopologySpreadConstraint>>,
-    /// As in a Pod.
+    /// The name of the pods' PriorityClass.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub priority_class_name: Option<String>,
-    /// As in a Pod.
+    /// The Secrets that are used to pull the pods' image.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub image_pull_secrets: Option<Vec<LocalObjectReference>>,
 }
 
 impl PodSettings {
-    /// Returns a writer's settings, with its table's in each unset field except `resources`.
+    /// Returns a writer's settings, in which each unset field except `resources` takes the table's value.
     pub fn inheriting(self, table: Self) -> Self {
         Self {
             service_account_name: self.service_account_name.or(table.service_account_name),

@@ -10,22 +10,26 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Position {
-    /// HudiStreamer is the table's last Streamer checkpoint. The last four take the field of their own name.
+    /// The kind of position. Earliest and Latest are the source's beginning and end. HudiStreamer is the table's latest
+    /// Hudi Streamer checkpoint. Offsets, Timestamp, ConsumerGroup and ConnectFiles each need the field of the same
+    /// name.
     #[serde(rename = "type")]
     pub position_type: PositionType,
     /// The next offset to read in each partition.
     #[schemars(length(max = 4096))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub offsets: Vec<PartitionOffset>,
-    /// An RFC 3339 time that has passed: the first record of each partition at or after it.
+    /// A time in RFC 3339 form. The position is each partition's first record at or after it. For a start or a reset,
+    /// the time must have passed.
     #[schemars(length(max = 40), extend("format" = "date-time"))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timestamp: Option<String>,
-    /// A group whose committed offsets are taken. It must have no live members.
+    /// The Kafka consumer group whose committed offsets are the position. It must have no live members.
     #[schemars(length(min = 1, max = 255))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub consumer_group: Option<String>,
-    /// Where a Kafka Connect sink's files end. Their names must hold end offsets; the S3 sink's do not.
+    /// The files of a Kafka Connect sink. The position is just after their last records. Each file's name must hold its
+    /// last offset, which the S3 sink's names do not.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub connect_files: Option<ConnectFiles>,
 }
@@ -48,7 +52,7 @@ pub enum PositionType {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ConnectFiles {
-    /// The folder that holds them, at any depth. It is reached with the table's storage settings.
+    /// The folder that holds the sink's files, at any depth. It is read with the table's storage settings.
     #[schemars(length(min = 1, max = 1024))]
     pub location: String,
 }
@@ -72,12 +76,13 @@ pub struct PartitionOffset {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Reset {
-    /// The reset acts only when this is above the number stored in the table, so a re-sync or a revert never replays.
+    /// The number of this reset. The reset happens only if this is higher than the number stored in the table, so
+    /// applying a manifest again or reverting it never replays records.
     #[schemars(range(min = 1))]
     pub sequence: u64,
-    /// Where to move. Partitions that it has no offset for stay put.
+    /// The position to move the checkpoint to. A partition for which it gives no offset stays where it is.
     pub to: Position,
-    /// Required to move backwards on an append table.
+    /// This must be true to move backwards on an append table, where replayed records are stored a second time.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub allow_duplicates: Option<bool>,
 }

@@ -1,4 +1,4 @@
-//! What a writer makes of its records.
+//! How a writer decodes and transforms its records, and what it does with bad ones.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -9,23 +9,27 @@ use crate::{Credential, SecretValue, Tls};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Format {
-    /// Fields fill the columns by name. Avro and Protobuf need a schemaRegistry; Parquet is for files.
+    /// The records' encoding. Json works with any source, Avro and Protobuf need a schemaRegistry, and Parquet needs a
+    /// files source. A record's fields fill the columns by name.
     #[serde(rename = "type")]
     pub format_type: FormatType,
-    /// Each record has Confluent's framing, and is decoded by the schema id that it carries.
+    /// The registry that holds the records' schemas. Each record starts with a schema id, in Confluent's framing, and
+    /// is decoded with that schema.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub schema_registry: Option<SchemaRegistry>,
-    /// None (the default), or Debezium: applies deletes, keeps TOASTed values, and adds the `_event_*` columns.
+    /// With None (the default), a record is a plain row. With Debezium, it is a change event: the writer applies
+    /// deletes, keeps unchanged large (TOASTed) values and adds the `_event_*` columns.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub envelope: Option<Envelope>,
-    /// What a string holds that JSON without schemas gives for a decimal: Text, its digits, or Bytes, its unscaled value
-    /// in base64. The default is Text. Under Debezium it is whichever the string can be, and one that can be both stalls.
+    /// How a string encodes a decimal in JSON without schemas. Text (the default) means its digits, and Bytes means its
+    /// unscaled value in base64. With Debezium, the default is whichever fits the string, and a string that fits both
+    /// stalls the writer.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub decimals: Option<Decimals>,
-    /// For the timestamps whose unit or zone the record does not state.
+    /// How to read timestamps whose unit or time zone the record does not state.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timestamps: Option<Timestamps>,
-    /// The connector's `unavailable.value.placeholder`, if that is not Debezium's default.
+    /// The value of the Debezium connector's `unavailable.value.placeholder`. Set it only if that is not the default.
     #[schemars(length(min = 1, max = 255))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unavailable_value_placeholder: Option<String>,
@@ -35,15 +39,15 @@ pub struct Format {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Timestamps {
-    /// What a plain number counts since 1970. By default it is in its column's unit, and is a bad record if it looks
-    /// as if it were in another.
+    /// The unit of a timestamp that is a plain number, counted from 1970. By default, the number is read in its
+    /// column's unit, and the record is bad if the number appears to be in another unit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unit: Option<TimestampUnit>,
-    /// The IANA name of the zone of text without an offset, and of Avro's and Debezium's local timestamps.
+    /// The IANA time zone in which to read text without an offset, and Avro's and Debezium's local timestamps.
     #[schemars(length(min = 1, max = 63))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub time_zone: Option<String>,
-    /// The same, for single columns.
+    /// The unit and time zone of individual columns, which override the settings for all columns.
     #[schemars(length(max = 64))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub fields: Vec<FieldTimestamps>,
@@ -56,16 +60,16 @@ pub struct FieldTimestamps {
     /// A timestamp column. A nested one is named by its path, such as `trip.started`.
     #[schemars(length(min = 1, max = 255))]
     pub field: String,
-    /// In place of the unit of all columns.
+    /// The unit of plain numbers in this column. It overrides timestamps.unit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unit: Option<TimestampUnit>,
-    /// In place of the zone of all columns.
+    /// The IANA time zone for this column. It overrides timestamps.timeZone.
     #[schemars(length(min = 1, max = 63))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub time_zone: Option<String>,
 }
 
-/// What a plain number counts since 1970.
+/// The unit of a timestamp that is a plain number, counted from 1970.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[allow(missing_docs)]
 pub enum TimestampUnit {
@@ -85,7 +89,7 @@ pub enum FormatType {
     Parquet,
 }
 
-/// What is wrapped round a record's row.
+/// Whether a record is a plain row or a Debezium change event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[allow(missing_docs)]
 pub enum Envelope {
@@ -93,7 +97,7 @@ pub enum Envelope {
     Debezium,
 }
 
-/// What a JSON string holds for a decimal.
+/// How a JSON string encodes a decimal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[allow(missing_docs)]
 pub enum Decimals {
@@ -105,16 +109,17 @@ pub enum Decimals {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SchemaRegistry {
-    /// Of a Confluent-compatible API. An outage is retried, and makes no record a bad one.
+    /// The URL of a registry with a Confluent-compatible API. During an outage, the writer keeps retrying and does not
+    /// treat records as bad.
     #[schemars(length(min = 1, max = 1024))]
     pub url: String,
-    /// For basic authentication.
+    /// The user name for HTTP basic authentication.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub username: Option<Credential>,
-    /// For basic authentication.
+    /// The password for HTTP basic authentication.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub password: Option<SecretValue>,
-    /// For an https:// URL.
+    /// The certificates to use with an `https://` URL.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tls: Option<Tls>,
 }
@@ -123,20 +128,21 @@ pub struct SchemaRegistry {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Transform {
-    /// Keeps the records that match all.
+    /// The writer keeps only the records that match all of these conditions.
     #[schemars(length(max = 32))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub filter: Vec<RecordCondition>,
-    /// A record that matches all deletes its key. `_hoodie_is_deleted` always works.
+    /// A record that matches all of these conditions deletes the row with its key. A record whose `_hoodie_is_deleted`
+    /// is true is always a delete.
     #[schemars(length(max = 32))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub delete_when: Vec<RecordCondition>,
-    /// Fills columns from elsewhere than the field of their name, and adds those that the table lacks.
+    /// Columns to fill from a constant or from another part of the record. A column that the table lacks is added.
     #[schemars(length(max = 64))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub set: Vec<Assignment>,
-    /// Fields that are stored nowhere: not in the table, its schema or a dead letter. A nested one is named by its path,
-    /// such as `user.email`. A name that the records' schemas need not have ends in `?`.
+    /// Fields to keep out of the table, its schema and the dead letters. Name a nested field by its path, such as
+    /// `user.email`. End a name with `?` if the records' schemas may lack the field.
     #[schemars(length(max = 256), inner(length(min = 1, max = 255)))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub drop: Vec<String>,
@@ -146,13 +152,14 @@ pub struct Transform {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RecordCondition {
-    /// `value.FIELD`, `key`, `key.FIELD`, `headers.NAME`, `debezium.FIELD`, or `kafka.` with topic, partition, offset
-    /// or timestamp. A field that the records' schemas need not have ends in `?`.
+    /// The part of the record to test: `value.FIELD`, `key`, `key.FIELD`, `headers.NAME`, `debezium.FIELD`, or `kafka.`
+    /// followed by topic, partition, offset or timestamp. End it with `?` if the records' schemas may lack the field.
     #[schemars(length(min = 1, max = 255))]
     pub path: String,
-    /// A null value does not exist.
+    /// In and NotIn test whether the value is one of values. Exists and DoesNotExist test whether there is a value, and
+    /// treat null as missing.
     pub operator: Operator,
-    /// For In and NotIn. A number or a boolean is compared as its text, so quote it.
+    /// The values that In and NotIn compare with. They are text, so put a number or a boolean in quotes.
     #[schemars(length(max = 256), inner(length(max = 1024)))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub values: Vec<String>,
@@ -172,20 +179,20 @@ pub enum Operator {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Assignment {
-    /// A top-level column.
+    /// The top-level column to fill.
     #[schemars(length(min = 1, max = 255))]
     pub field: String,
-    /// A constant, as text. It is converted to the column's type.
+    /// The constant to store, as text. It is converted to the column's type.
     #[schemars(length(max = 1024))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub value: Option<String>,
-    /// In place of value, a path as in filter.
+    /// The part of the record to copy, written like a filter's path. Set exactly one of value and path.
     #[schemars(length(min = 1, max = 255))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
 }
 
-/// What a Kafka message without a value does.
+/// What a writer does with a Kafka message whose value is null.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[allow(missing_docs)]
 pub enum Tombstones {
@@ -197,24 +204,26 @@ pub enum Tombstones {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct BadRecords {
-    /// Stop (the default), or DeadLetter: the bad records are stored in location, and committed with the batch.
+    /// With Stop (the default), a bad record stalls the writer. With DeadLetter, the writer stores it in location as a
+    /// dead letter, which is committed with the batch, and goes on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub policy: Option<BadRecordPolicy>,
-    /// The folder for DeadLetter, outside the table. It is reached with the table's storage settings.
+    /// The folder for dead letters, outside the table. It is written with the table's storage settings.
     #[schemars(length(min = 1, max = 1024))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub location: Option<String>,
-    /// The writer stalls rather than set aside more than this share of its last 1,000 records. Default 5.
+    /// The writer stalls if more than this percentage of its last 1,000 records would be dead letters. The default is
+    /// 5.
     #[schemars(range(min = 1, max = 100))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_percent: Option<u32>,
-    /// Dead letters keep the fields that transform.drop names. By default those are taken out, and a record that they
-    /// cannot be taken out of stalls the writer.
+    /// If true, dead letters keep the fields that transform.drop names. By default, the writer removes those fields,
+    /// and stalls if it cannot remove them from a record.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub keep_original: Option<bool>,
 }
 
-/// Whether a bad record holds up its writer.
+/// Whether a bad record stalls its writer or is stored as a dead letter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[allow(missing_docs)]
 pub enum BadRecordPolicy {
@@ -228,7 +237,7 @@ impl Format {
         self.envelope == Some(Envelope::Debezium)
     }
 
-    /// Tells whether the records can say what columns a new table has.
+    /// Tells whether the records can supply the schema of a new table.
     pub fn brings_schema(&self) -> bool {
         self.schema_registry.is_some() || self.is_debezium()
     }

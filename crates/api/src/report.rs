@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::{FilesCheckpoint, Position, RecordCounts, TableSettings, TableType};
 
-/// The names of what a ledger holds beyond its first format. A process must know them all to write to the table.
+/// The names of the features that a ledger uses beyond format 1. A process must know them all to write to the table.
 pub type LedgerFeatures = BTreeSet<String>;
 
-/// What a keeper says of itself and its table. With neither a problem nor a table, it is starting.
+/// A keeper's report on itself and its table. If it has neither a problem nor a table, the keeper is starting.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct KeeperReport {
@@ -46,7 +46,7 @@ pub struct ProblemReport {
 pub struct TableReport {
     /// The random id that the table got when it was created.
     pub table_id: String,
-    /// The step of the ledger that this report shows.
+    /// The sequence number of the ledger update that this report shows.
     pub ledger_sequence: u64,
     /// Whether the table is copy-on-write or merge-on-read.
     #[serde(rename = "type")]
@@ -57,7 +57,7 @@ pub struct TableReport {
     pub settings: Option<TableSettings>,
     /// The format of the ledger.
     pub ledger_version: u32,
-    /// What the ledger holds beyond its first format.
+    /// The features that the ledger uses beyond format 1.
     #[serde(default)]
     pub ledger_features: LedgerFeatures,
     /// The latest completed commit.
@@ -110,7 +110,7 @@ pub struct PendingReport {
     pub writer_id: Option<String>,
     /// The pod that began it.
     pub pod: Option<String>,
-    /// A summary of the partitions and buckets that it holds or queues for.
+    /// A summary of the partitions and buckets that it has claimed or is waiting to claim.
     pub claims: Option<String>,
 }
 
@@ -134,26 +134,26 @@ pub struct CheckpointReport {
     pub files: Option<FilesCheckpoint>,
     /// The latest reset that took effect.
     pub last_reset: Option<ResetReport>,
-    /// The highest `reset.sequence` that has had its turn.
+    /// The highest `reset.sequence` that has been handled. A reset needs a higher one to take effect.
     pub epoch: u64,
     /// The `stopAt` that it has reached.
     pub stopped_at: Option<Position>,
-    /// The records that were set aside, if there are any.
+    /// The bad records that were stored as dead letters, if there are any.
     pub dead_letters: Option<DeadLetterReport>,
     /// What became of the records, if the ledger counts them.
     pub records: Option<RecordCounts>,
-    /// How often each field, by its path, has reached no column.
+    /// How often each field matched no column, by the field's path.
     #[serde(default)]
     pub unknown_fields: BTreeMap<String, u64>,
 }
 
-/// How many records a writer has set aside.
+/// How many bad records a writer has stored as dead letters.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct DeadLetterReport {
-    /// Their number since the checkpoint began.
+    /// The number of dead letters since the checkpoint was created.
     pub count: u64,
-    /// When the latest was committed.
+    /// When the latest dead letter was committed.
     pub last_ms: i64,
 }
 
@@ -162,7 +162,7 @@ pub struct DeadLetterReport {
 pub struct TopicReport {
     /// The topic's name.
     pub name: String,
-    /// Kafka's id, which changes when a topic is recreated.
+    /// Kafka's id for the topic, which changes when the topic is recreated.
     pub id: Option<String>,
     /// The next offset to read, by partition.
     pub offsets: BTreeMap<i32, i64>,
@@ -178,7 +178,7 @@ pub struct ResetReport {
     pub time_ms: i64,
 }
 
-/// What a worker says of itself.
+/// A worker's report on itself.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct WorkerReport {
@@ -189,11 +189,11 @@ pub struct WorkerReport {
     pub activity: Activity,
     /// What keeps the worker from going on.
     pub problem: Option<ProblemReport>,
-    /// Whom the worker waits for.
+    /// The holder of the claim or lock that the worker is waiting for.
     pub blocked_by: Option<BlockerReport>,
-    /// The partitions that this worker reads, and whose end it knows.
+    /// The partitions that this worker reads, except those whose end offset it does not know.
     pub partitions: Vec<PartitionReport>,
-    /// Since when it has had records to commit, and has committed none.
+    /// The time since which the worker has had records waiting and has committed none.
     pub waiting_since_ms: Option<i64>,
 }
 
@@ -209,7 +209,7 @@ pub enum Activity {
     Idle,
 }
 
-/// Whose claim or lock a worker waits for.
+/// The holder of the claim or lock that a worker is waiting for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct BlockerReport {
@@ -235,8 +235,8 @@ pub struct PartitionReport {
     pub oldest_uncommitted_ms: Option<i64>,
 }
 
-/// Spells offsets in the style of `orders,0:91822,1:100`, with `;` between topics. A summary that is too long for a
-/// column of `kubectl get` ends with the number of partitions left out.
+/// Formats offsets as in `orders,0:91822,1:100`, with `;` between topics. A summary that is too long for a column of
+/// `kubectl get` ends with the number of partitions left out.
 pub fn checkpoint_summary(topics: &[TopicReport]) -> String {
     const WIDTH: usize = 50;
     let total: usize = topics.iter().map(|topic| topic.offsets.len()).sum();

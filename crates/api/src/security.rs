@@ -1,4 +1,4 @@
-//! How a writer proves itself to Kafka and to a schema registry.
+//! How a writer authenticates to Kafka and to a schema registry.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -7,13 +7,13 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Tls {
-    /// The certificates to trust, in PEM. Default: the system's roots.
+    /// The CA certificates to trust, in PEM. The default is the system's root certificates.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ca: Option<Credential>,
     /// The client's certificate, in PEM, for mutual TLS.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub certificate: Option<Credential>,
-    /// Its key, in PEM and not encrypted.
+    /// The private key of the client's certificate, in PEM and not encrypted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub key: Option<SecretValue>,
 }
@@ -22,15 +22,16 @@ pub struct Tls {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Sasl {
-    /// AwsMskIam uses the pod's identity, and always TLS.
+    /// The SASL mechanism. Plain, ScramSha256 and ScramSha512 log in with a username and a password. AwsMskIam logs in
+    /// to Amazon MSK with the pod's workload identity, and always uses TLS.
     pub mechanism: SaslMechanism,
-    /// For all but AwsMskIam.
+    /// The user name. Every mechanism except AwsMskIam requires it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub username: Option<Credential>,
-    /// For all but AwsMskIam.
+    /// The password. Every mechanism except AwsMskIam requires it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub password: Option<SecretValue>,
-    /// For AwsMskIam.
+    /// The AWS region of the MSK cluster. AwsMskIam requires it, and no other mechanism takes it.
     #[schemars(length(min = 1, max = 63))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub region: Option<String>,
@@ -50,11 +51,11 @@ pub enum SaslMechanism {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, expecting = "a value or a secretKeyRef")]
 pub struct Credential {
-    /// The text itself.
+    /// The value, given inline. Set exactly one of value and secretKeyRef.
     #[schemars(length(min = 1, max = 65536))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub value: Option<String>,
-    /// In place of value.
+    /// The key of a Secret that holds the value.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secret_key_ref: Option<SecretKeyRef>,
 }
@@ -67,7 +68,7 @@ pub struct Credential {
     expecting = "a secretKeyRef, since a secret is never written inline"
 )]
 pub struct SecretValue {
-    /// A change of the Secret takes effect with no restart.
+    /// The key of a Secret that holds the value. A change to the Secret takes effect without a restart.
     pub secret_key_ref: SecretKeyRef,
 }
 
@@ -75,10 +76,10 @@ pub struct SecretValue {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SecretKeyRef {
-    /// A Secret in this namespace.
+    /// The name of a Secret in this namespace.
     #[schemars(length(min = 1, max = 253))]
     pub name: String,
-    /// One of its keys.
+    /// The key within the Secret.
     #[schemars(length(min = 1, max = 253))]
     pub key: String,
 }

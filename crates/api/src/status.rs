@@ -20,83 +20,88 @@ pub struct HudiTableStatus {
     /// The generation of the spec that this status describes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
-    /// When the keeper last answered, refreshed every 10 minutes at least. Conditions turn Unknown when it stops answering.
+    /// When the keeper last answered the operator. This is refreshed at least every 10 minutes. The conditions turn
+    /// Unknown when the keeper stops answering.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_time: Option<Time>,
-    /// Ready, Stalled (somebody must act), MaintenanceCurrent (no service is failing), LedgerCurrent (no upgrade of
-    /// the ledger is waiting), Suspended (all is drained) and, with catalogs, CatalogsSynced.
+    /// The conditions are Ready, Stalled (a person must act), MaintenanceCurrent (no table service is failing),
+    /// LedgerCurrent (no ledger upgrade is waiting) and Suspended (all writers and services have stopped). A table with
+    /// catalogs also has CatalogsSynced.
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
-    /// As found in storage.
+    /// The table's type, as found in storage.
     #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
     pub table_type: Option<TableType>,
-    /// As found in storage.
+    /// Hudi's table version, as found in storage.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub table_version: Option<u8>,
-    /// The other fixed settings, as found in storage. The API server refuses an edit that contradicts them.
+    /// The table's other fixed settings, as found in storage. The API server refuses an edit that contradicts them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub settings: Option<TableSettings>,
     /// The random id that the table got when it was created.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub table_id: Option<String>,
-    /// The format of the table's ledger.
+    /// The format version of the ledger, the file in which Tributary keeps the table's state.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ledger_version: Option<u32>,
-    /// What the ledger holds beyond format 1. A release that lacks one of these cannot write to the table.
+    /// The features that the ledger uses beyond format 1. A release of Tributary that lacks one of them cannot write to
+    /// the table.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ledger_features: Vec<String>,
-    /// The ledger step that this status shows. For one tableId it never goes back.
+    /// The sequence number of the ledger update that this status shows. It never decreases while tableId stays the
+    /// same.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ledger_sequence: Option<u64>,
     /// The latest completed commit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_commit: Option<LastCommit>,
-    /// Unfinished instants, oldest first, at most 10.
+    /// The writes and table services that have begun but not finished, oldest first. At most 10 are listed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub pending: Vec<PendingInstant>,
-    /// Every checkpoint in the table.
+    /// The writers that have a checkpoint in the table.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub writers: Vec<TableWriter>,
-    /// When each service last completed.
+    /// When each table service last completed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub maintenance: Option<MaintenanceStatus>,
 }
 
-/// The fixed settings of a stored table, in the words of a spec.
+/// The fixed settings of a stored table, with the field names and values that a spec uses.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct TableSettings {
-    /// Absent for a table without keys.
+    /// The columns that identify a row. This is absent if the table has no key.
     #[schemars(length(max = 16), inner(length(max = 128)))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub record_key: Vec<String>,
-    /// Whether the table keeps one row per key.
+    /// Upsert keeps one row for each key, and Append stores every record as a new row.
     pub write_mode: WriteMode,
-    /// Absent if the later write always wins.
+    /// The columns that decide which record of a key is newer. This is absent if the later write always wins.
     #[schemars(length(max = 16), inner(length(max = 128)))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ordering_fields: Vec<String>,
-    /// Absent for a table without partitions.
+    /// The levels of the partition path. This is absent if the table has no partitions.
     #[schemars(length(max = 8))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub partition_by: Vec<PartitionField>,
-    /// How partition folders are spelled.
+    /// How partition folders are named.
     pub partition_path: PartitionPath,
-    /// Absent for an append table.
+    /// How an upsert finds a key's row. This is absent for an append table.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub index: Option<Index>,
-    /// Every group that the table has been given.
+    /// Every column group that has been added to the table.
     #[schemars(length(max = 16))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub column_groups: Vec<ColumnGroup>,
-    /// The IANA zone whose clock the timeline shows.
+    /// The IANA time zone of the times on the table's timeline.
     #[schemars(length(max = 64))]
     pub timeline_time_zone: String,
 }
 
 impl TableSettings {
-    /// Tells whether the API server would store them. An adopted table may have more key columns than a spec can name.
+    /// Tells whether the API server would accept these settings in a status. An adopted table may have more key columns
+    /// than a spec can name.
     pub fn fit_in_status(&self) -> bool {
         static BOUNDS: LazyLock<Bounds> = LazyLock::new(Bounds::of::<TableSettings>);
         serde_json::to_value(self).is_ok_and(|settings| BOUNDS.check(&settings).is_ok())
@@ -107,16 +112,16 @@ impl TableSettings {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct MaintenanceStatus {
-    /// Absent until it has had something to do.
+    /// When compaction last completed. This is absent until it has had work to do.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_compaction_time: Option<Time>,
-    /// Absent until it has had something to do.
+    /// When clustering last completed. This is absent until it has had work to do.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_clustering_time: Option<Time>,
-    /// Absent until it has had something to do.
+    /// When cleaning last completed. This is absent until it has had work to do.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_cleaning_time: Option<Time>,
-    /// Absent until it has had something to do.
+    /// When archival last completed. This is absent until it has had work to do.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_archival_time: Option<Time>,
 }
@@ -124,9 +129,9 @@ pub struct MaintenanceStatus {
 /// A table's latest completed commit.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct LastCommit {
-    /// Its instant on Hudi's timeline.
+    /// The commit's instant on Hudi's timeline.
     pub instant: String,
-    /// When it completed.
+    /// When the commit completed.
     pub time: Time,
 }
 
@@ -134,17 +139,17 @@ pub struct LastCommit {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PendingInstant {
-    /// Its instant on Hudi's timeline.
+    /// The instant of the write or service on Hudi's timeline.
     pub instant: String,
-    /// Hudi's action.
+    /// Hudi's name for the instant's action, such as commit.
     pub action: String,
-    /// The writer that began it.
+    /// The id of the writer that began the instant.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub writer_id: Option<String>,
-    /// The pod that began it.
+    /// The pod that began the instant.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pod: Option<String>,
-    /// The partitions and buckets that it has to itself, or queues for.
+    /// The partitions and buckets that the instant has reserved for itself, or is waiting to reserve.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub claims: Option<String>,
 }
@@ -153,63 +158,65 @@ pub struct PendingInstant {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct TableWriter {
-    /// The checkpoint's name.
+    /// The name under which the table stores the checkpoint.
     pub writer_id: String,
-    /// Its StreamWriter. Absent when that is gone.
+    /// The name of the StreamWriter that uses the checkpoint. This is absent if that resource no longer exists.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
-    /// When it last committed.
+    /// When the writer last committed.
     pub last_commit_time: Time,
 }
 
-/// Conditions are written at once. Numbers follow at the commit interval, or every 30 s if that is sooner.
+/// The writer's state and progress. Conditions are updated at once. Numbers are updated at the commit interval, or
+/// every 30 seconds if that is sooner.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct StreamWriterStatus {
     /// The generation of the spec that this status describes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
-    /// When the table's keeper last answered, refreshed every 10 minutes at least.
+    /// When the table's keeper last answered the operator. This is refreshed at least every 10 minutes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_time: Option<Time>,
-    /// Ready, Stalled (somebody must act), Suspended and, with stopAt, Complete.
+    /// The conditions are Ready, Stalled (a person must act) and Suspended. A writer with stopAt also has Complete.
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
-    /// Worker pods that exist.
+    /// The number of worker pods that exist.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replicas: Option<u32>,
-    /// Worker pods that run the current spec and answer.
+    /// The number of worker pods that run the current spec and answer the operator.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ready_replicas: Option<u32>,
     /// The workers' label selector, for autoscalers.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub selector: Option<String>,
-    /// The checkpoint's name.
+    /// The name under which the table stores this writer's checkpoint.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub writer_id: Option<String>,
-    /// The Kafka consumer group.
+    /// The Kafka consumer group to which the writer copies its committed offsets.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub group_id: Option<String>,
-    /// What is published in storage, as the keeper reads it.
+    /// How far the writer has committed its source, as the keeper reads it from storage.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub checkpoint: Option<Checkpoint>,
-    /// How far the checkpoint is behind the source. Absent when unknown.
+    /// How far the checkpoint is behind the end of the source. This is absent when the lag is unknown.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lag: Option<Lag>,
-    /// Whose claim a worker waits for.
+    /// The write that a worker is waiting for, because it has claimed a part of the table that the worker needs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub blocked_by: Option<BlockedBy>,
     /// The latest reset that took effect.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_reset: Option<LastReset>,
-    /// The records that were set aside.
+    /// The bad records that were stored as dead letters.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dead_letters: Option<DeadLetters>,
-    /// What became of the records that were read, since the checkpoint began to count them.
+    /// Counts of what became of the records that the writer has read since counting began.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub records: Option<RecordCounts>,
-    /// By path, how often a record's field has reached no column. `*` stands for all beyond the first 32.
+    /// How often each field matched no column, by the field's path. Fields after the first 32 are counted together
+    /// under `*`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub unknown_fields: BTreeMap<String, u64>,
 }
@@ -218,25 +225,26 @@ pub struct StreamWriterStatus {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RecordCounts {
-    /// Written as a row or a delete. On MergeOnRead, readers may still find a newer row of the key.
+    /// The number of records written as a row or a delete. On MergeOnRead, this includes records that readers ignore
+    /// because the key has a newer row.
     pub applied: u64,
-    /// Lost to a newer record of the key, or to a delete.
+    /// The number of records that lost to a newer record of the same key, or to a delete.
     pub outdated: u64,
-    /// Discarded by transform.filter, or passed over since they change no row.
+    /// The number of records that transform.filter discarded, or that were skipped because they change no row.
     pub filtered: u64,
-    /// Set aside as bad.
+    /// The number of bad records that were stored as dead letters.
     pub dead_lettered: u64,
-    /// The records of the commits since the last one that applied any.
+    /// The number of records read since the last commit that applied a record.
     pub since_applied: u64,
 }
 
-/// How many records a writer has set aside.
+/// How many bad records a writer has stored as dead letters.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct DeadLetters {
-    /// Since the checkpoint began.
+    /// The number of dead letters since the checkpoint was created.
     pub count: u64,
-    /// When the latest was committed.
+    /// When the latest dead letter was committed.
     pub last_time: Time,
 }
 
@@ -244,21 +252,22 @@ pub struct DeadLetters {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Checkpoint {
-    /// The offsets, shortened beyond about 50 characters.
+    /// The offsets on one line, which is shortened if it exceeds about 50 characters.
     pub summary: String,
     /// How many batches this writer has committed.
     pub batch: u64,
-    /// The instant of its latest commit.
+    /// The instant of the writer's latest commit.
     pub instant: String,
-    /// When that commit completed.
+    /// When the writer's latest commit completed.
     pub time: Time,
-    /// The Kafka cluster that the offsets belong to.
+    /// The id of the Kafka cluster that the offsets belong to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cluster_id: Option<String>,
-    /// Beyond 256 partitions only the most lagging are listed; `tributary checkpoints` has all.
+    /// The offsets in each topic. If there are more than 256 partitions, only those with the most lag are listed.
+    /// `tributary checkpoints` shows them all.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub topics: Vec<TopicCheckpoint>,
-    /// Of a files source.
+    /// How far a files source has been read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub files: Option<FilesCheckpoint>,
 }
@@ -267,9 +276,9 @@ pub struct Checkpoint {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct FilesCheckpoint {
-    /// The files that have been read to their end.
+    /// The number of files that have been read to their end.
     pub count: u64,
-    /// The file read last, within the source's location.
+    /// The path of the file that was read last, relative to the source's location.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_path: Option<String>,
 }
@@ -279,10 +288,10 @@ pub struct FilesCheckpoint {
 pub struct TopicCheckpoint {
     /// The topic's name.
     pub name: String,
-    /// Kafka's id, which changes when a topic is recreated.
+    /// Kafka's id for the topic, which changes when the topic is recreated.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
-    /// Its partitions.
+    /// How far the writer has read each of the topic's partitions.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub partitions: Vec<PartitionCheckpoint>,
 }
@@ -294,7 +303,7 @@ pub struct PartitionCheckpoint {
     pub partition: i32,
     /// The next offset to read.
     pub offset: i64,
-    /// Offsets from there to the partition's end.
+    /// The number of offsets between the checkpoint and the partition's end.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lag: Option<i64>,
 }
@@ -302,9 +311,9 @@ pub struct PartitionCheckpoint {
 /// How far a checkpoint is behind its source.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Lag {
-    /// Offsets not committed yet, over all partitions.
+    /// The number of offsets that are not yet committed, summed over all partitions.
     pub records: i64,
-    /// The age of the oldest record not committed yet.
+    /// The age, in seconds, of the oldest record that is not yet committed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seconds: Option<i64>,
 }
@@ -316,7 +325,7 @@ pub struct BlockedBy {
     /// The writer that holds the claim.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub writer_id: Option<String>,
-    /// Its pod.
+    /// The pod that holds the claim.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pod: Option<String>,
     /// When the wait began.
@@ -326,8 +335,8 @@ pub struct BlockedBy {
 /// The latest reset that has taken effect.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct LastReset {
-    /// Its spec.reset.sequence.
+    /// The spec.reset.sequence of that reset.
     pub sequence: u64,
-    /// When it was committed.
+    /// When the reset was committed.
     pub time: Time,
 }

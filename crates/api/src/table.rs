@@ -11,82 +11,93 @@ use serde::{Deserialize, Serialize};
 use crate::rules::Validator;
 use crate::{Catalog, HudiTableStatus, InvalidSpec, Maintenance, PodSettings, rules, units};
 
-/// An Apache Hudi table that any number of StreamWriters fill. Deleting it never deletes data.
+/// An Apache Hudi table that any number of StreamWriters fill. Deleting the resource never deletes data.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(group = "tributary.dev", version = "v1alpha1", kind = "HudiTable", namespaced)]
 #[kube(status = "HudiTableStatus", shortname = "ht", category = "tributary", derive = "PartialEq")]
 #[kube(doc = "An Apache Hudi table that any number of StreamWriters fill.")]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct HudiTableSpec {
-    /// The table's folder: `s3://`, `gs://`, `abfss://` or `file://`. One HudiTable per location. Fixed.
+    /// The table's folder, as an `s3://`, `gs://`, `abfss://` or `file://` URL. Only one HudiTable may use a location.
+    /// This is fixed once the table exists.
     #[schemars(length(max = 1024))]
     pub location: String,
-    /// How to reach the location. The table's writers inherit it.
+    /// How to reach the location. The table's writers use the same settings.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub storage: Option<Storage>,
-    /// Set, the table must exist, and is taken over if Hudi created it. Unset, another tool's table is refused.
+    /// Set this to take over a table that Hudi created. The table must then already exist. Without it, Tributary
+    /// refuses a table that another tool created.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub adopt: Option<Adopt>,
-    /// A new table is CopyOnWrite unless this says otherwise. Fixed.
+    /// CopyOnWrite (the default for a new table) applies changes by rewriting base files. MergeOnRead writes them to
+    /// log files, which readers merge. This is fixed once the table exists.
     #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
     pub table_type: Option<TableType>,
-    /// Hudi's table version: 9 (a new table's default), 8, or 6 (CopyOnWrite only). Fixed.
+    /// Hudi's table version, which is 9 (the default for a new table), 8 or 6. Version 6 supports only CopyOnWrite.
+    /// This is fixed once the table exists.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub table_version: Option<u8>,
-    /// Required to create the table. Unset, an existing table keeps its own.
+    /// The table's columns, and whether writers may change them. A new table needs a schema, from here or from a
+    /// writer's records. If this is unset, an existing table keeps its own.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub schema: Option<TableSchema>,
-    /// The columns that identify a row. Omit it for an append table. Fixed.
+    /// The columns that identify a row. Omit it for an append table. This is fixed once the table exists.
     #[schemars(length(max = 16), inner(length(min = 1, max = 128)))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub record_key: Vec<String>,
-    /// Upsert (the default with a recordKey) keeps one row per key. Append never de-duplicates. Fixed.
+    /// Upsert (the default with a recordKey) keeps one row for each key. Append stores every record as a new row, even
+    /// a duplicate. This is fixed once the table exists.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub write_mode: Option<WriteMode>,
-    /// Of two rows with one key the highest wins, and a tie goes to the later write. Several need version 9. Fixed.
+    /// The columns that decide between two records with the same key. The higher value wins, and in a tie the later
+    /// write wins. More than one column needs tableVersion 9. This is fixed once the table exists.
     #[schemars(length(max = 16), inner(length(min = 1, max = 128)))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ordering_fields: Vec<String>,
-    /// The levels of the partition path. Fixed.
+    /// The columns to partition by, one for each level of the partition path. This is fixed once the table exists.
     #[schemars(length(max = 8))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub partition_by: Vec<PartitionField>,
-    /// How partition folders are spelled.
+    /// How partition folders are named.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub partition_path: Option<PartitionPath>,
-    /// Writers stall rather than make more new partitions than this within a day, since a partition field with too
-    /// many values cannot be changed later. Default 10000.
+    /// Writers stall rather than create more than this many partitions in a day. This catches a partition field with
+    /// too many values early, since partitionBy cannot change. The default is 10000.
     #[schemars(range(min = 1, max = 1000000))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_new_partitions_per_day: Option<u32>,
     /// How an upsert finds a key's row.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub index: Option<Index>,
-    /// Sets of columns that different streams fill in one row. CopyOnWrite only. Groups can only be appended.
+    /// Sets of columns that different writers fill in the same row. They need a CopyOnWrite table. You can add a group
+    /// at the end of the list, but not change or remove one.
     #[schemars(length(max = 16))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub column_groups: Vec<ColumnGroup>,
-    /// How long a delete goes on hiding the older records of its key.
+    /// How long the table remembers a delete, so that older records cannot bring the deleted key back.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deletes: Option<Deletes>,
     /// How new files are written.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub files: Option<Files>,
-    /// The keeper's table services. All of them run unless suspended.
+    /// Settings for the table services, which the table's keeper pod runs. Each service runs unless it is suspended.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub maintenance: Option<Maintenance>,
-    /// Refuse (the default): writers stall while another engine's write is unfinished. StorageLock: they go on, and
-    /// take Hudi's storage-based lock as it does.
+    /// What writers do while another engine has an unfinished write. With Refuse (the default), they stall. With
+    /// StorageLock, they go on, and take Hudi's storage-based lock as the other engine does.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub external_writers: Option<ExternalWriters>,
-    /// Where the keeper registers the table, its columns and its partitions. A failing catalog never blocks commits.
+    /// The catalogs in which the keeper registers the table, its columns and its partitions. A failing catalog never
+    /// blocks commits.
     #[schemars(length(max = 8), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub catalogs: Vec<Catalog>,
-    /// Drains every writer and service: a window for another engine's backfill or restore.
+    /// If true, all writers and table services finish their work and stop, so that another engine can backfill or
+    /// restore the table.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub suspend: Option<bool>,
-    /// The keeper's pod. Writers inherit it field by field, except resources.
+    /// Settings for the keeper, the pod that looks after the table. Writers inherit each field that they do not set,
+    /// except resources.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pod: Option<PodSettings>,
 }
@@ -103,14 +114,15 @@ pub struct Storage {
     #[schemars(length(max = 1024))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub endpoint: Option<String>,
-    /// Exactly one of its fields, for a cloud location. Ambient credentials are never a fallback.
+    /// The credentials for a cloud location. Set exactly one of ambient and secretRef. Tributary never falls back to
+    /// the pod's own identity.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub credentials: Option<Credentials>,
-    /// For a `file://` location on a cluster: the PersistentVolumeClaim to mount at the location's path.
+    /// The PersistentVolumeClaim that holds a `file://` location on a cluster. It is mounted at the location's path.
     #[schemars(length(min = 1, max = 253))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub volume_claim_name: Option<String>,
-    /// For S3 buckets whose policy demands SSE-KMS on every PUT.
+    /// The KMS key to encrypt with, for an S3 bucket whose policy requires SSE-KMS on every PUT.
     #[schemars(length(min = 1, max = 2048))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kms_key_id: Option<String>,
@@ -120,10 +132,11 @@ pub struct Storage {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Credentials {
-    /// Use the pod's workload identity, such as IRSA, through pod.serviceAccountName.
+    /// If true, the pods use the workload identity, such as IRSA, of the account in pod.serviceAccountName.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ambient: Option<bool>,
-    /// A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or the cloud's own keys.
+    /// The Secret that holds the store's keys. For S3, these are AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. Other
+    /// clouds use their own keys.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secret_ref: Option<NameRef>,
 }
@@ -132,7 +145,8 @@ pub struct Credentials {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Deletes {
-    /// Such as 90d. An older record that arrives later than this brings its key back. Unset, deletes are remembered for good.
+    /// How long a delete is remembered, such as 90d. After that, an older record that arrives late brings the key back.
+    /// By default, deletes are remembered forever.
     #[schemars(length(max = 32))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retention: Option<String>,
@@ -142,10 +156,12 @@ pub struct Deletes {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Adopt {
-    /// Hudi's metadata table would hide our commits from readers. Refuse (the default) stalls; Disable removes it.
+    /// What to do if the table has a Hudi metadata table, which would hide Tributary's commits from readers. Refuse
+    /// (the default) stalls the table. Disable deletes the metadata table.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub metadata_table: Option<MetadataTable>,
-    /// The IANA zone of the JVMs that wrote the table. Required unless the table says that its timeline is in UTC. Fixed.
+    /// The IANA time zone of the JVMs that wrote the table. You must set it unless the table says that its timeline is
+    /// in UTC. This is fixed once the table exists.
     #[schemars(length(min = 1, max = 64))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timeline_time_zone: Option<String>,
@@ -171,7 +187,7 @@ pub enum ExternalWriters {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NameRef {
-    /// Its name, in this namespace.
+    /// The name of the object, which must be in this namespace.
     #[schemars(length(min = 1, max = 253))]
     pub name: String,
 }
@@ -197,12 +213,13 @@ pub enum WriteMode {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TableSchema {
-    /// An Avro record schema, as JSON text: the least that the table has. Default: the table's own, or else that of
-    /// the first writer whose records bring one.
+    /// An Avro record schema, as JSON text. The table has at least these columns. The default is the table's existing
+    /// schema, or else that of the first writer whose records bring one.
     #[schemars(length(min = 1, max = 262144))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub avro: Option<String>,
-    /// Additive (the default): writers add nullable columns and widen types. None: such a writer stalls.
+    /// With Additive (the default), writers may add nullable columns and widen types. With None, a writer that needs
+    /// such a change stalls.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub evolution: Option<Evolution>,
 }
@@ -219,27 +236,29 @@ pub enum Evolution {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct PartitionField {
-    /// The column that names this level.
+    /// The column whose value names the folders at this level.
     #[schemars(length(min = 1, max = 128))]
     pub field: String,
-    /// Derives `field`, as a new column, from this one. Needs dateFormat.
+    /// The column from which `field` is derived, as a new column. This needs dateFormat.
     #[schemars(length(min = 1, max = 128))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub from: Option<String>,
-    /// Formats a time with `yyyy`, `MM`, `dd`, `HH` and separators. Unset, the value is taken as it is.
+    /// The pattern that formats a time for the folder's name, made of `yyyy`, `MM`, `dd`, `HH` and separators. By
+    /// default, the value is used as it is.
     #[schemars(length(min = 1, max = 64))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub date_format: Option<String>,
-    /// The IANA time zone for dateFormat. Default UTC.
+    /// The IANA time zone for dateFormat. The default is UTC.
     #[schemars(length(min = 1, max = 64))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub time_zone: Option<String>,
-    /// Required with dateFormat when the source is a plain number.
+    /// The unit of a time that is a plain number, counted from 1970. You must set it to use dateFormat on such a
+    /// column.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub epoch_unit: Option<EpochUnit>,
 }
 
-/// What a number in a partition's source column counts since 1970.
+/// The unit of a plain number in a partition's source column, counted from 1970.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[allow(missing_docs)]
 pub enum EpochUnit {
@@ -248,14 +267,14 @@ pub enum EpochUnit {
     Microseconds,
 }
 
-/// How partition folders are spelled.
+/// How partition folders are named.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct PartitionPath {
-    /// Name folders `field=value`. Default true. Fixed.
+    /// If true (the default), folders are named `field=value`. This is fixed once the table exists.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hive_style: Option<bool>,
-    /// Escape special characters in values. Default true. Fixed.
+    /// If true (the default), special characters in a value are escaped as `%XX`. This is fixed once the table exists.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub url_encode: Option<bool>,
 }
@@ -264,18 +283,22 @@ pub struct PartitionPath {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Index {
-    /// Simple looks keys up, and is CopyOnWrite's default. Bucket hashes them, and is MergeOnRead's. Fixed.
+    /// Simple (the default for CopyOnWrite) looks keys up in the files. Bucket (the default for MergeOnRead) finds a
+    /// key's file group by hashing the key. This is fixed once the table exists.
     #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
     pub index_type: Option<IndexType>,
-    /// Partition (the default), or Global (Simple only): one row per key across partitions, which key-only deletes
-    /// and rows that change partition need. Fixed.
+    /// With Partition (the default), a key is unique within its partition. With Global, which needs a Simple index, it
+    /// is unique in the table. Use Global if deletes carry only the key or rows change partition. This is fixed once
+    /// the table exists.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scope: Option<IndexScope>,
-    /// File groups per partition. Required for Bucket. Fixed.
+    /// The number of buckets (file groups) in each partition. A Bucket index requires it. This is fixed once the table
+    /// exists.
     #[schemars(range(min = 1, max = 65536))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub buckets: Option<u32>,
-    /// The part of recordKey that Bucket hashes. Default all of it. Fixed.
+    /// The columns of recordKey that a Bucket index hashes. The default is all of them. This is fixed once the table
+    /// exists.
     #[schemars(length(max = 16), inner(length(min = 1, max = 128)))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub hash_fields: Vec<String>,
@@ -289,7 +312,7 @@ pub enum IndexType {
     Bucket,
 }
 
-/// Where a key is unique.
+/// Whether a key is unique within its partition or in the whole table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[allow(missing_docs)]
 pub enum IndexScope {
@@ -301,13 +324,14 @@ pub enum IndexScope {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct ColumnGroup {
-    /// Only writers that name this group change its fields.
+    /// The group's name. Only writers that give it as their columnGroup change the group's columns.
     #[schemars(length(min = 1, max = 63))]
     pub name: String,
     /// The group's columns.
     #[schemars(length(min = 1, max = 256), inner(length(min = 1, max = 128)))]
     pub fields: Vec<String>,
-    /// The group's own clock, among its fields, so that a slow stream does not lose to a fast one.
+    /// The columns, among the group's fields, that decide which of the group's records is newer. They keep a slow
+    /// stream's records from losing to those of a faster stream.
     #[schemars(length(max = 4), inner(length(min = 1, max = 128)))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ordering_fields: Vec<String>,
@@ -317,14 +341,14 @@ pub struct ColumnGroup {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Files {
-    /// The size that base files grow to. Default 128Mi.
+    /// The size that base files grow to. The default is 128Mi.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub target_size: Option<Quantity>,
-    /// Parquet's codec. Default Zstd.
+    /// The compression codec for Parquet files, which is Zstd (the default), Snappy or Gzip.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub compression: Option<Compression>,
-    /// How a MergeOnRead table's new logs hold their rows. Avro (the default) is what every engine reads. Parquet is
-    /// compressed, but Hudi 1.2.0 leaks S3 connections on it.
+    /// The format of the rows in a MergeOnRead table's new log files. Every engine reads Avro (the default). Parquet is
+    /// compressed, but Hudi 1.2.0 leaks S3 connections when it reads such logs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub log_format: Option<LogFormat>,
 }

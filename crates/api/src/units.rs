@@ -1,4 +1,4 @@
-//! Parses the durations and sizes of a spec. They accept every value that the rules do.
+//! Parses the durations and sizes of a spec. The parsers accept every value that the validation rules accept.
 
 use std::time::Duration;
 

@@ -15,7 +15,7 @@ use crate::{
     Tls, Tombstones, Transform, rules, units,
 };
 
-/// One stream into a HudiTable, with a checkpoint of its own. Deleting it keeps the checkpoint.
+/// One stream into a HudiTable, with a checkpoint of its own. Deleting the resource keeps the checkpoint.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(group = "tributary.dev", version = "v1alpha1", kind = "StreamWriter", namespaced)]
 #[kube(status = "StreamWriterStatus", shortname = "sw", category = "tributary", derive = "PartialEq")]
@@ -27,61 +27,66 @@ use crate::{
 ))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct StreamWriterSpec {
-    /// The HudiTable to write. While it is missing the writer waits. Immutable.
+    /// The HudiTable to write to. The writer waits until it exists. This field cannot change.
     pub table_ref: NameRef,
-    /// Names the checkpoint in the table. Default: the resource's name. A second user of it stalls. Immutable.
+    /// The name under which the table stores this writer's checkpoint. The default is the resource's name. A second
+    /// writer with the same id stalls. This field cannot change.
     #[schemars(length(min = 1, max = 63))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub writer_id: Option<String>,
-    /// Where records come from: exactly one kind, which is immutable.
+    /// Where the records come from. Set exactly one of kafka and files. You cannot switch between them later.
     pub source: Source,
     /// How a record's value is encoded.
     pub format: Format,
-    /// Applied to each record, in the order filter, deleteWhen, set, drop.
+    /// Rules that change each record before it is stored. They run in the order filter, deleteWhen, set, drop.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub transform: Option<Transform>,
-    /// Null values: Skip (the default), or Delete the row of their Kafka key. Where the ordering fields are set from the
-    /// message, a newer row is spared. MergeOnRead allows Delete only if they are set from `kafka.*`.
+    /// What to do with a Kafka message whose value is null. Skip (the default) ignores it. Delete deletes the row that
+    /// its Kafka key names, but spares a newer row if transform.set fills the ordering fields from the message.
+    /// MergeOnRead allows Delete only if they are filled from `kafka.*` paths.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tombstones: Option<Tombstones>,
     /// What becomes of a record that cannot be written.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bad_records: Option<BadRecords>,
-    /// Writes only this group of the table's columnGroups, and its deletes null it. Unset: all ungrouped columns.
+    /// The name of one of the table's columnGroups. The writer fills only that group's columns, and its deletes set
+    /// them to null. By default, the writer fills all columns that are in no group.
     #[schemars(length(min = 1, max = 63))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub column_group: Option<String>,
-    /// Used only while there is no checkpoint, and committed at once. Unset means Earliest, but stalls if the table
-    /// has anyone's checkpoint for the topic.
+    /// Where to start reading if the writer has no checkpoint yet. The position is committed at once. If this is unset,
+    /// the writer starts at Earliest, but stalls if the table has any other checkpoint for the topic.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub start_from: Option<Position>,
-    /// Where to stop, resolved once and stored in the table. Then the pods go and Complete is True. With Offsets,
-    /// unlisted partitions are not read.
+    /// Where to stop reading. The position is resolved once and stored in the table. When the writer reaches it, the
+    /// pods are removed and the Complete condition turns True. With Offsets, unlisted partitions are not read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stop_at: Option<Position>,
-    /// Moves an existing checkpoint, once, with no need to suspend.
+    /// A request to move the existing checkpoint once. You do not need to suspend the writer first.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reset: Option<Reset>,
-    /// Write makes every commit of the table also carry this writer's offsets as Hudi Streamer reads them: the way
-    /// back. It needs one topic, and is for one writer of a table. Default Omit.
+    /// With Write, every commit to the table also stores this writer's offsets in Hudi Streamer's format, so that you
+    /// can go back to Streamer. With Omit (the default), it does not. Write needs a single topic, and is for only one
+    /// writer of a table.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub streamer_checkpoint: Option<StreamerCheckpoint>,
-    /// A batch is committed at whichever limit comes first. An idle writer commits nothing.
+    /// When to commit. A batch is committed at interval or maxBytes, whichever comes first. An idle writer commits
+    /// nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub commit: Option<Commit>,
-    /// Ready turns False when records have waited this long with no commit. Default 10m. If commit.interval is as long
-    /// or longer, it counts from the end of that.
+    /// How long records may wait without a commit before Ready turns False. The default is 10m. If commit.interval is
+    /// at least this long, the deadline counts from the end of the interval.
     #[schemars(length(max = 32))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub progress_deadline: Option<String>,
-    /// Pods that share the source's partitions.
+    /// The number of worker pods, which share the source's partitions.
     #[schemars(range(min = 0, max = 256), extend("default" = 1))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replicas: Option<u32>,
-    /// Commits what the pods hold, then stops them. Also works while stalled.
+    /// If true, the workers commit what they hold and then stop. This also works while the writer is stalled.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub suspend: Option<bool>,
-    /// The workers' pods. Unset fields, except resources, are the table's.
+    /// Settings for the workers' pods. Each unset field, except resources, takes its value from the table's pod.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pod: Option<PodSettings>,
 }
@@ -90,10 +95,10 @@ pub struct StreamWriterSpec {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Source {
-    /// Kafka topics. Only committed transactions are read.
+    /// The Kafka topics to read. Records of uncommitted transactions are not read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kafka: Option<KafkaSource>,
-    /// The files of a folder. Each is read once, and known by its path.
+    /// A folder of files to read. The writer identifies each file by its path, and reads it once.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub files: Option<FileSource>,
 }
@@ -102,16 +107,17 @@ pub struct Source {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct FileSource {
-    /// The folder. It is reached with the table's storage settings.
+    /// The folder that holds the files. It is read with the table's storage settings.
     #[schemars(length(min = 1, max = 1024))]
     pub location: String,
-    /// A glob over paths within it, where `**` crosses folders. Default all. Hidden and temporary files never match.
+    /// A glob that selects files by their path within the folder, where `**` matches across folders. The default is all
+    /// files. Hidden and temporary files never match.
     #[schemars(length(min = 1, max = 256))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pattern: Option<String>,
 }
 
-/// Whether commits carry a writer's offsets as Hudi Streamer reads them.
+/// Whether commits also store a writer's offsets in Hudi Streamer's format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[allow(missing_docs)]
 pub enum StreamerCheckpoint {
@@ -123,32 +129,36 @@ pub enum StreamerCheckpoint {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct KafkaSource {
-    /// `host:port`, separated by commas. It may change, but another cluster id or topic id stalls until a reset.
+    /// The brokers' addresses, as `host:port` separated by commas. You can change them, but if the cluster's id or a
+    /// topic's id then differs, the writer stalls until you reset it.
     #[schemars(length(min = 1, max = 4096))]
     pub bootstrap_servers: String,
-    /// An added topic or partition is read from its beginning.
+    /// The topics to read. A topic or partition that is added later is read from its beginning.
     #[schemars(length(min = 1, max = 256), inner(length(min = 1, max = 249)))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub topics: Vec<String>,
-    /// In place of topics, a regular expression that whole names match. Topics that appear are read from their beginning.
+    /// A regular expression that selects the topics whose whole name it matches. A new topic is read from its
+    /// beginning. Set exactly one of topics and topicPattern.
     #[schemars(length(min = 1, max = 1024))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub topic_pattern: Option<String>,
-    /// Connects over TLS. `{}` trusts the system's roots.
+    /// If this is set, the writer connects over TLS. Set it to `{}` to trust the system's root certificates.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tls: Option<Tls>,
-    /// Logs in.
+    /// How the writer logs in to Kafka with SASL.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sasl: Option<Sasl>,
-    /// The consumer group that committed offsets are mirrored to, for lag tools and KEDA. They are never read back.
-    /// Default `tributary.<namespace>.<table>.<writerId>`.
+    /// The consumer group to which the writer copies its committed offsets, for lag tools and KEDA. The writer never
+    /// reads them back. The default is `tributary.<namespace>.<table>.<writerId>`.
     #[schemars(length(min = 1, max = 255))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub group_id: Option<String>,
-    /// When offsets have expired or a log was truncated: Stop (the default), or Skip, which records that in a commit.
+    /// What to do when unread offsets have expired or a partition's log was truncated. Stop (the default) stalls the
+    /// writer. Skip goes on with the records that Kafka still has, and records the skip in a commit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub on_data_loss: Option<OnDataLoss>,
-    /// librdkafka tuning properties, from an allow-list. Values are strings.
+    /// Tuning properties for librdkafka, the Kafka client. Only those on an allow-list are accepted. The values are
+    /// strings.
     #[schemars(extend("maxProperties" = 32))]
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub config: BTreeMap<String, String>,
@@ -166,15 +176,18 @@ pub enum OnDataLoss {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Commit {
-    /// A duration such as 30s. Default 60s. The first batch after a start commits as soon as it has caught up.
+    /// The longest time for which a batch collects records, such as 30s. The default is 60s. After a start, the first
+    /// batch is committed as soon as the worker has caught up.
     #[schemars(length(max = 32))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub interval: Option<String>,
-    /// Bytes of source records in a batch. Default 128Mi. A batch is smaller if the pod's memory limit calls for it.
-    /// A pod without a limit keeps within 512Mi, or within eight times a value that is set here if that is more.
+    /// The most bytes of source records in one batch. The default is 128Mi. A batch ends sooner if the pod's memory
+    /// limit requires it. A pod without a limit keeps within 512Mi of memory, or within eight times the value that you
+    /// set here if that is more.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_bytes: Option<Quantity>,
-    /// With stopAt and one replica: publishes the whole run in one commit, or nothing of it.
+    /// If true, everything up to stopAt is published in a single commit, or not at all. This needs stopAt and one
+    /// replica.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub atomic: Option<bool>,
 }
@@ -203,7 +216,7 @@ impl StreamWriterSpec {
         self.source.kafka.as_ref().map_or(&[], |kafka| &kafka.topics)
     }
 
-    /// Returns every folder that the writer names, beside the table's.
+    /// Returns every folder that the writer's spec names, which does not include the table's location.
     pub fn locations(&self) -> impl Iterator<Item = &str> {
         let positions = [self.start_from.as_ref(), self.stop_at.as_ref(), self.reset.as_ref().map(|reset| &reset.to)];
         let connect_files =
@@ -250,7 +263,8 @@ impl StreamWriterSpec {
             .ok_or_else(|| InvalidSpec::new(rules::writer::INTERVAL))
     }
 
-    /// Returns how long records may wait with no commit. Waiting out a long commit interval is no fault.
+    /// Returns how long records may wait without a commit. A commit interval that is at least as long as the deadline
+    /// is added to it.
     pub fn progress_deadline(&self) -> Result<Duration, InvalidSpec> {
         let deadline = self.progress_deadline.as_deref().map_or(Some(Duration::from_mins(10)), units::duration);
         let deadline = deadline.ok_or_else(|| InvalidSpec::new(rules::writer::PROGRESS_DEADLINE))?;
@@ -276,7 +290,7 @@ impl StreamWriterSpec {
         self.replicas.unwrap_or(1)
     }
 
-    /// Tells whether the writer's own spec stops it. Its table's may do so too.
+    /// Tells whether the writer's own spec suspends it. Its table's spec can suspend it too.
     pub fn is_suspended(&self) -> bool {
         self.suspend == Some(true)
     }
