@@ -117,6 +117,10 @@ def test_a_line_over_the_limit_is_skipped_alone_and_dead_letters_count_rows_alik
     load = table.file_writer("load", raw)
     assert table.stall("BadRecord", load).startswith("a.json row 2: it is larger")
 
+    preview = table.tributary.with_files(table.manifests(load), "reset", "load", "--to", "a.json,0:2").stdout
+    assert "Within one file, it replays 0 rows and skips 1." in preview
+    assert "0 files to 0 files and 1 row" in table.tributary.command("timeline", table.location.url).stdout
+
     earlier, later = (Location.local(tmp_path / name).url for name in ("earlier", "later"))
     offsets = [{"topic": "a.json", "partition": 0, "offset": 2}]
     load.spec["reset"] = {"sequence": 1, "to": {"type": "Offsets", "offsets": offsets}}

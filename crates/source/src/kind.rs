@@ -56,8 +56,8 @@ impl Kind {
     pub fn spell(self, offset: Offset) -> String {
         match self {
             Self::Kafka => offset.index.to_string(),
-            Self::Files if offset.index == 0 => format!("{} files", offset.segment),
-            Self::Files => format!("{} files and {} rows", offset.segment, offset.index),
+            Self::Files if offset.index == 0 => counted(offset.segment, "file"),
+            Self::Files => format!("{} and {}", counted(offset.segment, "file"), counted(offset.index, "row")),
         }
     }
 
@@ -74,7 +74,8 @@ impl Kind {
         match (self, from) {
             (Self::Kafka, Some(from)) if has_passed_records => format!("{partition}:{from}..{to}"),
             (Self::Kafka, _) => format!("{partition}:{to}"),
-            (Self::Files, _) => format!("file {}..{}", from.unwrap_or(*to).segment, to.segment),
+            (Self::Files, Some(from)) if has_passed_records => format!("{} to {}", self.spell(*from), self.spell(*to)),
+            (Self::Files, _) => self.spell(*to),
         }
     }
 
@@ -94,4 +95,8 @@ impl Kind {
             Self::Files => false,
         }
     }
+}
+
+fn counted(count: i64, noun: &str) -> String {
+    if count == 1 { format!("1 {noun}") } else { format!("{count} {noun}s") }
 }

@@ -38,7 +38,6 @@ fn print(preview: &Preview, is_applied: bool, format: Format) -> Result<()> {
         });
         return output::print_json(&shown);
     }
-    let unit = source.unit();
     let table = match source {
         Kind::Kafka => {
             let row = |Move { partition, from, to }: &Move| {
@@ -55,9 +54,16 @@ fn print(preview: &Preview, is_applied: bool, format: Format) -> Result<()> {
             output::table(["FOLDER", "FROM", "TO"], moves.iter().map(row))
         }
     };
-    let effect = match renumbered {
-        Some(_) => format!("The files were numbered anew, so it may replay up to {replayed} and skip up to {skipped}"),
-        None => format!("It replays {replayed} {unit} and skips {skipped}"),
+    let effect = match (renumbered, &moves[..]) {
+        (Some(_), _) => {
+            format!("The files were numbered anew, so it may replay up to {replayed} and skip up to {skipped}")
+        }
+        // Whole files are the unit, which would hide a move within one of them.
+        (None, [Move { from: Some(from), to, .. }]) if *source == Kind::Files && from.segment == to.segment => {
+            let rows = to.index - from.index;
+            format!("Within one file, it replays {} rows and skips {}", (-rows).max(0), rows.max(0))
+        }
+        (None, _) => format!("It replays {replayed} {} and skips {skipped}", source.unit()),
     };
     let next = if is_applied { "Applied" } else { "To do it, add this to the StreamWriter" };
     output::print(&format!("{table}\n{effect}. {next}:\n\n{}", serde_yaml::to_string(&patch)?))
