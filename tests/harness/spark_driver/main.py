@@ -24,6 +24,9 @@ SETTINGS = {
 }
 # Only for speed. What keeps a table safe must come from its own properties.
 WRITE_OPTIONS = {"hoodie.embed.timeline.server": "false", "hoodie.write.markers.type": "DIRECT"}
+# Some of Hudi's reads change these for the whole session, and so would change the answers that later tests get. Together
+# they make Parquet's own library apply filters, for which -0.0 is less than 0.
+SETTINGS_THAT_HUDI_LEAKS = ("spark.sql.parquet.recordLevelFilter.enabled", "spark.sql.parquet.enableVectorizedReader")
 
 spark = SparkSession.builder.config(map=SETTINGS).getOrCreate()
 
@@ -120,6 +123,8 @@ def serve(requests: Connection, replies: Connection) -> None:
             name, *arguments = requests.recv()
         except EOFError:
             return
+        for setting in SETTINGS_THAT_HUDI_LEAKS:
+            spark.conf.unset(setting)
         try:
             replies.send((None, operations[name](*arguments)))
         except Exception as error:
