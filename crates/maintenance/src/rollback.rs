@@ -83,6 +83,9 @@ pub(crate) async fn sweep_for_good(table: &mut Table, times: &[InstantTime]) -> 
 /// Deletes a write's pending instant and the files that it has marked, and returns the paths of those files.
 async fn sweep(table: &Table, time: InstantTime, action: Action) -> Result<Vec<String>> {
     let storage = table.storage();
+    // A ledger that was rebuilt just as the write began has had to guess its action.
+    let shown = table.view().timeline().get(time).filter(|instant| instant.completed().is_none());
+    let action = shown.map_or(action, |instant| instant.action);
     // Time travel fails from the earliest pending instant on, so these do not wait for the grace period. They go first,
     // since without them the write cannot commit even under an earlier ledger that has it pending.
     for path in Instant::pending_paths(time, action, table.ledger().definition.config.version).iter().rev() {

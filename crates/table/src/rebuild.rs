@@ -45,6 +45,9 @@ pub(crate) async fn from_commit(
     ledger.deletes = surviving::deletes(timeline, carried.deletes);
     ledger.checkpoints = surviving::checkpoints(storage, timeline, carried.writers).await?;
     follow_timeline(&mut ledger, timeline);
+    // Table version 6 does not show when a commit completed. A later write must not get a time that the commit has
+    // declared to be past, or its lists of deleted keys would be swept.
+    ledger.last_time = ledger.last_time.max(carried.lists_complete_before.unwrap_or(ledger.last_time));
     abort_unfinished_writes(&mut ledger, storage, timeline, host).await?;
     Ok(ledger)
 }

@@ -38,6 +38,12 @@ pub(super) async fn begin_listing(table: &mut Table) -> Result<InstantTime> {
     Ok(table.ledger().last_time)
 }
 
+/// Starts a list under a random number. An earlier copy of the ledger can hand out a commit's time again, and that
+/// commit's own lists must not be replaced.
+pub(super) fn start_list(table: &Table, listing: InstantTime, group: Option<String>) -> Result<ListWriter> {
+    ListWriter::new(table.storage(), listing, table.host().random() as usize, group)
+}
+
 pub(super) fn other_listing() -> Conflict {
     Conflict::OtherService("another keeper is listing deletes".into())
 }
@@ -103,7 +109,7 @@ async fn execute(table: &Table, listing: InstantTime, inputs: &[DeleteList]) -> 
             merger.add(ListReader::open(table.storage(), list).await?).await?;
         }
     }
-    let mut output = ListWriter::new(table.storage(), listing, 0, newest.group.clone())?;
+    let mut output = start_list(table, listing, newest.group.clone())?;
     // A key is held back until every list's entry for it has been absorbed.
     let mut current: Option<DeletedKey> = None;
     while let Some(next) = merger.next().await? {

@@ -6,10 +6,10 @@ use tributary_hudi::merge::Merger;
 use tributary_hudi::ordering::OrderingValue;
 use tributary_hudi::timeline::{Action, InstantTime};
 use tributary_ledger::{Amendment, Attempt, Conflict, DeleteList, Proposal};
-use tributary_table::{DeletedKey, Deletion, ListWriter, Table};
+use tributary_table::{DeletedKey, Deletion, Table};
 
 use super::context::Context;
-use super::delete_lists::{begin_listing, other_listing};
+use super::delete_lists::{begin_listing, other_listing, start_list};
 
 /// Keys are sorted in memory, so a list ends once they take about this much.
 const LIST_BYTES: usize = 32 << 20;
@@ -79,7 +79,7 @@ async fn add_list(
     keys: Vec<DeletedKey>,
     lists: &mut Vec<DeleteList>,
 ) -> Result<()> {
-    let mut writer = ListWriter::new(table.storage(), listing, lists.len(), None)?;
+    let mut writer = start_list(table, listing, None)?;
     writer.push_all(keys).await?;
     if let Some(list) = writer.store().await? {
         lists.push(list);
