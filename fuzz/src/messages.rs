@@ -4,6 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use serde_json::json;
 use tributary_base::Memory;
+use tributary_decode::changes::Envelope;
 use tributary_decode::{
     Chunk, Condition, Decimals, Encoding, Message, Operator, RecordSettings, Registry, RegistrySettings, Transform,
 };
@@ -52,7 +53,8 @@ pub async fn change_events(input: &[u8]) -> Outcome {
     let columns = [("id", json!("long")), ("body", json!("string")), ("price", price), (ordering, json!(ty))];
     let fields = columns.map(|(name, ty)| json!({"name": name, "type": ["null", ty]}));
     let table = table(&json!({"type": "record", "name": "row", "fields": fields}).to_string(), Some(ordering))?;
-    let settings = RecordSettings { is_debezium: true, decimals: Decimals::Either, ..RecordSettings::default() };
+    let settings =
+        RecordSettings { envelope: Some(Envelope::Debezium), decimals: Decimals::Either, ..RecordSettings::default() };
     take(table, settings, b"", parts(events)).await
 }
 
@@ -80,7 +82,7 @@ fn table(schema: &str, ordering: Option<&str>) -> Result<Definition, Box<dyn std
         index: ordering.map(|_| Index::Simple { global: false }),
         inherited: None,
     };
-    Ok(Definition { config, schema: TableSchema::parse(schema)?, column_groups: Vec::new(), revision: 0 })
+    Ok(Definition::new(config, TableSchema::parse(schema)?))
 }
 
 async fn take(table: Definition, plain: RecordSettings, frame: &[u8], values: impl Iterator<Item = &[u8]>) -> Outcome {

@@ -9,16 +9,19 @@ use crate::{Credential, SecretValue, Tls};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Format {
-    /// The records' encoding. Json works with any source, Avro and Protobuf need a schemaRegistry, and Parquet needs a
-    /// files source. A record's fields fill the columns by name.
+    /// The records' encoding. Json works with any source, Avro and Protobuf need a schemaRegistry, and Csv and Parquet
+    /// need a files source. A record's fields fill the columns by name.
     #[serde(rename = "type")]
     pub format_type: FormatType,
     /// The registry that holds the records' schemas. Each record starts with a schema id, in Confluent's framing, and
     /// is decoded with that schema.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub schema_registry: Option<SchemaRegistry>,
-    /// With None (the default), a record is a plain row. With Debezium, it is a change event: the writer applies
-    /// deletes, keeps unchanged large (TOASTed) values and adds the `_event_*` columns.
+    /// How the CSV files are written. Without it, they have a header, commas between the cells, and UTF-8.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub csv: Option<Csv>,
+    /// With None (the default), a record is a plain row. With Debezium, Dms, Canal or Maxwell, it is a change event of
+    /// that program: the writer applies deletes, keeps changes in their order, and adds the `_event_*` columns.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub envelope: Option<Envelope>,
     /// How a string encodes a decimal in JSON without schemas. Text (the default) means its digits, and Bytes means its
@@ -33,6 +36,48 @@ pub struct Format {
     #[schemars(length(min = 1, max = 255))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unavailable_value_placeholder: Option<String>,
+}
+
+/// How a writer's CSV files are written. A file that seems to need a setting which is unset stalls the writer.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Csv {
+    /// The character between the cells, such as `;` or `\t`. The default is a comma.
+    #[schemars(length(min = 1, max = 2))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delimiter: Option<String>,
+    /// The character that may enclose a cell. The default is a double quote.
+    #[schemars(length(min = 1, max = 1))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub quote: Option<String>,
+    /// The character that escapes a quote within a cell, such as Spark's backslash. A quote may always be doubled.
+    #[schemars(length(min = 1, max = 1))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub escape: Option<String>,
+    /// Whether the first row has the names of the columns. The default is true.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub header: Option<bool>,
+    /// The names of the columns, in their order. They take the place of the header's. Without either, the columns are
+    /// called `column_1`, `column_2` and so on.
+    #[schemars(length(max = 2000), inner(length(min = 1, max = 255)))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub columns: Vec<String>,
+    /// How many lines of each file come before its header, as a title does.
+    #[schemars(range(min = 0, max = 1000))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub skip_rows: Option<u32>,
+    /// The character before the fraction of a number, which is `.` or `,`. The other may then group the thousands.
+    #[schemars(length(min = 1, max = 1))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub decimal_separator: Option<String>,
+    /// The cells that mean null, such as `NULL` or `\N`. An empty cell always does.
+    #[schemars(length(max = 16), inner(length(max = 64)))]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub null_values: Vec<String>,
+    /// The encoding of files that start with no byte-order mark, such as `windows-1252`. The default is UTF-8.
+    #[schemars(length(min = 1, max = 32))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub encoding: Option<String>,
 }
 
 /// How to read timestamps whose unit or zone a record does not state.
@@ -87,14 +132,18 @@ pub enum FormatType {
     Avro,
     Protobuf,
     Parquet,
+    Csv,
 }
 
-/// Whether a record is a plain row or a Debezium change event.
+/// Whether a record is a plain row or some program's change event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[allow(missing_docs)]
 pub enum Envelope {
     None,
     Debezium,
+    Dms,
+    Canal,
+    Maxwell,
 }
 
 /// How a JSON string encodes a decimal.
@@ -128,6 +177,11 @@ pub struct SchemaRegistry {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Transform {
+    /// One SELECT over `records`, whose result is stored. Each row must be a function of one record. The other fields
+    /// are short forms for simple cases, and cannot be combined with it.
+    #[schemars(length(min = 1, max = 32768))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sql: Option<String>,
     /// The writer keeps only the records that match all of these conditions.
     #[schemars(length(max = 32))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -152,7 +206,7 @@ pub struct Transform {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RecordCondition {
-    /// The part of the record to test: `value.FIELD`, `key`, `key.FIELD`, `headers.NAME`, `debezium.FIELD`, or `kafka.`
+    /// The part of the record to test: `value.FIELD`, `key`, `key.FIELD`, `headers.NAME`, `event.FIELD`, or `kafka.`
     /// followed by topic, partition, offset or timestamp. End it with `?` if the records' schemas may lack the field.
     #[schemars(length(min = 1, max = 255))]
     pub path: String,
@@ -217,8 +271,8 @@ pub struct BadRecords {
     #[schemars(range(min = 1, max = 100))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_percent: Option<u32>,
-    /// If true, dead letters keep the fields that transform.drop names. By default, the writer removes those fields,
-    /// and stalls if it cannot remove them from a record.
+    /// If true, dead letters keep what the transform hides. By default, the writer removes the fields that
+    /// transform.drop names, and all that transform.sql does not store as it is.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub keep_original: Option<bool>,
 }
@@ -235,10 +289,5 @@ impl Format {
     /// Tells whether the records are Debezium change events.
     pub fn is_debezium(&self) -> bool {
         self.envelope == Some(Envelope::Debezium)
-    }
-
-    /// Tells whether the records can supply the schema of a new table.
-    pub fn brings_schema(&self) -> bool {
-        self.schema_registry.is_some() || self.is_debezium()
     }
 }

@@ -218,8 +218,9 @@ pub struct TableSchema {
     #[schemars(length(min = 1, max = 262144))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub avro: Option<String>,
-    /// With Additive (the default), writers may add nullable columns and widen types. With None, a writer that needs
-    /// such a change stalls.
+    /// With Additive (the default), writers may add nullable columns and widen types, as their records' schemas need.
+    /// With FromData, plain JSON, CSV and Parquet may do so too, as they always may in a table that was created from
+    /// them. With None, a writer that needs such a change stalls.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub evolution: Option<Evolution>,
 }
@@ -229,6 +230,7 @@ pub struct TableSchema {
 #[allow(missing_docs)]
 pub enum Evolution {
     Additive,
+    FromData,
     None,
 }
 

@@ -43,6 +43,11 @@ impl Memory {
         (self.process_bytes / 32 / MIB).clamp(4, 128) * MIB
     }
 
+    /// Returns what all the rows of one message may take, if it has several records or a query makes several rows of it.
+    pub fn message_rows_bytes(self) -> usize {
+        4 * self.record_bytes()
+    }
+
     /// Returns a worker's budget for the messages that its Kafka client fetches ahead.
     pub fn prefetch_bytes(self) -> usize {
         self.reading_bytes() / 3

@@ -1,11 +1,14 @@
 //! Messages as a source delivers them, before they are decoded.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
 use tributary_ledger::{Offset, Partition, SequenceNumber};
 
+use crate::error::DecodeError;
 use crate::schema::wire::Wire;
+use crate::schema::wire::{LogicalType, WireField};
 
 /// Messages whose bytes lie side by side in one buffer. Within a partition, their offsets rise.
 #[derive(Debug, Default)]
@@ -22,6 +25,12 @@ pub struct Chunk {
     pub file: Option<String>,
     /// It is set if the messages are a columnar file's rows, rewritten as Avro.
     pub row_schema: Option<RowSchema>,
+    /// It is set if the messages are a CSV file's rows, and has the names in its header.
+    pub header: Option<RowSchema>,
+    /// The messages that are known to be bad before they are decoded, by where their values start in `bytes`.
+    pub faults: BTreeMap<usize, DecodeError>,
+    /// Whether each record has a message of its own by now. Those that came in one message share its offset.
+    pub is_split: bool,
 }
 
 /// One record as the source has it.
@@ -66,7 +75,35 @@ pub struct PartitionEnd {
 #[derive(Clone, Debug)]
 pub struct RowSchema(pub(crate) Arc<Wire>);
 
+impl RowSchema {
+    /// Returns the schema of rows that have text under these names.
+    pub fn of_header(names: &[String]) -> Self {
+        let field = |name: &String| WireField { name: name.as_str().into(), wire: Wire::Text(LogicalType::Plain) };
+        Self(Arc::new(Wire::Record(Arc::new("".into()), names.iter().map(field).collect())))
+    }
+}
+
 impl Chunk {
+    /// Returns the index of the first record that came in the same message as the one at `index`. A batch takes all of a
+    /// message or none of it, since a checkpoint cannot lie within one.
+    pub fn start_of_message(&self, index: usize) -> usize {
+        let Some(message) = self.messages.get(index) else { return index };
+        let is_sibling = |other: &&Message| other.offset == message.offset && other.partition == message.partition;
+        index - self.messages[..index].iter().rev().take_while(is_sibling).count()
+    }
+
+    /// Returns the first index from `index` on at which a message starts, or the chunk ends.
+    pub fn end_of_message(&self, index: usize) -> usize {
+        (index..self.messages.len()).find(|index| !self.continues_message(*index)).unwrap_or(self.messages.len())
+    }
+
+    /// Tells whether the record at `index` came in the same message as the one before it.
+    #[inline]
+    pub fn continues_message(&self, index: usize) -> bool {
+        matches!(self.messages.get(index.wrapping_sub(1)..=index),
+            Some([one, other]) if one.offset == other.offset && one.partition == other.partition)
+    }
+
     /// Drops the first messages, which have been taken.
     pub fn advance(&mut self, taken: usize) {
         self.messages.drain(..taken);

@@ -3,7 +3,7 @@
 use crate::node::Node;
 
 /// These formats are known by how their bytes start.
-const SIGNATURES: [(&[u8], &str); 14] = [
+const SIGNATURES: [(&[u8], &str); 13] = [
     (b"\x1f\x8b", "gzip: decompress it first"),
     (b"\x28\xb5\x2f\xfd", "zstd: decompress it first"),
     (b"\x04\x22\x4d\x18", "LZ4: decompress it first"),
@@ -16,7 +16,6 @@ const SIGNATURES: [(&[u8], &str); 14] = [
     (b"Obj\x01", "an Avro file"),
     (b"\xff\xfe", "UTF-16: save it as UTF-8"),
     (b"\xfe\xff", "UTF-16: save it as UTF-8"),
-    (b"[", "a JSON array: give each record a message or a line of its own"),
     (b"<", "XML or HTML"),
 ];
 
@@ -24,9 +23,9 @@ const SIGNATURES: [(&[u8], &str); 14] = [
 const ENVELOPES: [(&[&str], &str); 5] = [
     (&["op", "after"], "a Debezium change event: set format.envelope to Debezium"),
     (&["op", "before"], "a Debezium change event: set format.envelope to Debezium"),
-    (&["database", "table", "type", "data"], "a change event of Maxwell or Canal, whose row is in `data`"),
-    (&["metadata", "data"], "a change event of AWS DMS, whose row is in `data`"),
-    (&["specversion", "data"], "a CloudEvent, whose row is in `data`"),
+    (&["database", "table", "type", "data"], "a change event: set format.envelope to Maxwell or Canal"),
+    (&["metadata", "data"], "a change event of AWS DMS: set format.envelope to Dms"),
+    (&["specversion", "data"], "a CloudEvent, whose row is in `data`: pick its fields with transform.sql"),
 ];
 
 /// Says what bytes look like that should have been one JSON object.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, AsArray, ListArray, MapArray, StructArray};
+use arrow::datatypes::DecimalType;
 use arrow::datatypes::{
     ArrowPrimitiveType, DataType, Date32Type, Decimal128Type, Decimal256Type, Field, Fields, Float16Type, Float32Type,
     Float64Type, Int8Type, Int16Type, Int32Type, Int64Type, Time32MillisecondType, Time64MicrosecondType,
@@ -13,6 +14,7 @@ use tributary_hudi::file::{int96_text, is_int96, is_uuid};
 use tributary_hudi::log::{put_bytes, put_long};
 use tributary_hudi::schema::TimeUnit;
 
+use crate::avro::to_json::avro_as_text;
 use crate::chunk::RowSchema;
 use crate::schema::wire::{LogicalType, Wire, WireField, check_limits};
 
@@ -35,6 +37,10 @@ impl<'a> ColumnarRows<'a> {
     /// Appends one row in Avro's binary encoding.
     pub fn append_as_avro(&self, row: usize, out: &mut Vec<u8>) {
         (self.encode)(row, out);
+    }
+
+    pub(crate) fn wire(&self) -> &Wire {
+        &self.wire
     }
 
     /// Returns the schema under which those rows are decoded.
@@ -90,17 +96,31 @@ impl Translator {
 
     fn map<'a>(&mut self, array: &'a MapArray, depth: usize) -> Translated<'a> {
         let (key_field, value_field) = array.entries_fields();
-        let (Wire::Text(LogicalType::Plain) | Wire::Bytes(LogicalType::Plain), encode_key) =
-            plain(key_field, array.keys())
-        else {
-            return Ok(unsupported("is a map whose keys are not strings"));
-        };
+        let encode_key = self.map_key(key_field, array.keys(), depth + 1)?;
         let (wire, encode_value) = self.nullable(value_field, array.values(), depth + 1)?;
         let encode_entry = move |entry, out: &mut Vec<u8>| {
             encode_key(entry, out);
             encode_value(entry, out);
         };
         Ok((Wire::Map(wire.into()), items(array.value_offsets(), Box::new(encode_entry))))
+    }
+
+    /// The keys of Hudi's maps are strings, so any other key becomes its text.
+    fn map_key<'a>(&mut self, field: &Field, keys: &'a dyn Array, depth: usize) -> Result<Encoder<'a>, String> {
+        if let (Wire::Text(LogicalType::Plain) | Wire::Bytes(LogicalType::Plain), encode) = plain(field, keys) {
+            return Ok(encode);
+        }
+        let (wire, encode) = self.nullable(field, keys, depth)?;
+        Ok(Box::new(move |entry, out| {
+            let mut key = Vec::new();
+            encode(entry, &mut key);
+            // The first byte says whether it is null, which no key is.
+            match avro_as_text(wire.present(), &key[1..], usize::MAX) {
+                Ok(text) => put_bytes(out, text.as_bytes()),
+                // This is no UTF-8, so the row's record is bad.
+                Err(_) => put_bytes(out, &[u8::MAX]),
+            }
+        }))
     }
 }
 
@@ -143,6 +163,12 @@ fn plain<'a>(field: &Field, array: &'a dyn Array) -> (Wire, Encoder<'a>) {
         DataType::Float64 => (Wire::Double, each::<Float64Type>(array, |value, out| out.extend(value.to_le_bytes()))),
         &DataType::Decimal128(precision, scale) => {
             (decimal(precision, scale), each::<Decimal128Type>(array, |it, out| put_bytes(out, &it.to_be_bytes())))
+        }
+        &DataType::Decimal256(precision @ 39.., scale) => {
+            let spell = move |value, out: &mut Vec<u8>| {
+                put_bytes(out, Decimal256Type::format_decimal(value, precision, scale).as_bytes());
+            };
+            (Wire::Text(Plain), each::<Decimal256Type>(array, spell))
         }
         &DataType::Decimal256(precision, scale) => {
             (decimal(precision, scale), each::<Decimal256Type>(array, |it, out| put_bytes(out, &it.to_be_bytes())))

@@ -9,6 +9,8 @@ use tributary_base::{Problem, Reason};
 use tributary_ledger::Definition;
 
 use crate::error::DecodeError;
+use crate::query::input::QueryInput;
+use crate::schema::growth::Misfit;
 
 /// A batch with one row for each message, in their order. A message that cannot be decoded has a row of nulls, and a
 /// fault. Whether a fault counts depends on the transform, since a record that the filter discards may be of any shape.
@@ -24,6 +26,8 @@ pub struct Records {
     pub notes: RowNotes,
     /// How often each field reached no column, by its dotted path.
     pub unknown_fields: BTreeMap<String, u64>,
+    /// What the writer's query is to run on, if it has one. `fields` then has only what the query does not fill.
+    pub query_inputs: Vec<QueryInput>,
 }
 
 /// What only some records have, by row.
@@ -37,6 +41,8 @@ pub struct RowNotes {
     pub faults_as_upsert: BTreeMap<usize, DecodeError>,
     /// The table's columns whose values a change event left out, since they have not changed.
     pub unchanged: BTreeMap<usize, Vec<usize>>,
+    /// The rows for which the table may have to grow.
+    pub misfits: BTreeMap<usize, Misfit>,
 }
 
 /// What kind of message a row is from.
@@ -67,6 +73,36 @@ pub enum Halt {
     Later,
 }
 
+impl RowNotes {
+    /// Takes in the notes of other rows, which get these numbers.
+    pub fn absorb(&mut self, other: Self, number: impl Fn(usize) -> usize) {
+        fn renumbered<T>(
+            notes: BTreeMap<usize, T>,
+            number: impl Fn(usize) -> usize,
+        ) -> impl Iterator<Item = (usize, T)> {
+            notes.into_iter().map(move |(row, note)| (number(row), note))
+        }
+        self.faults.extend(renumbered(other.faults, &number));
+        self.faults_as_delete.extend(renumbered(other.faults_as_delete, &number));
+        self.faults_as_upsert.extend(renumbered(other.faults_as_upsert, &number));
+        self.unchanged.extend(renumbered(other.unchanged, &number));
+        self.misfits.extend(renumbered(other.misfits, &number));
+    }
+}
+
+impl Halt {
+    /// Puts a record's field in front of the path of a bad value.
+    pub(crate) fn under(self, name: &str) -> Self {
+        match self {
+            Self::Bad(error) => Self::Bad(error.under(name)),
+            Self::Stall(problem) if problem.reason == Reason::BadRecord => {
+                Self::Stall(Reason::BadRecord.because(format_args!("field `{name}`: {}", problem.message)))
+            }
+            other => other,
+        }
+    }
+}
+
 impl From<DecodeError> for Halt {
     fn from(error: DecodeError) -> Self {
         if error.needs_setting { Self::Stall(Reason::BadRecord.because(error)) } else { Self::Bad(error) }
@@ -91,11 +127,6 @@ impl Records {
     #[expect(clippy::len_without_is_empty, reason = "nobody asks whether a step is empty")]
     pub fn len(&self) -> usize {
         self.forms.len()
-    }
-
-    /// Returns the table's columns that keep their earlier value, for the records that have any.
-    pub fn unchanged(&self) -> &BTreeMap<usize, Vec<usize>> {
-        &self.notes.unchanged
     }
 
     /// Marks the rows whose form is wanted.

@@ -5,9 +5,9 @@
 
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
+use std::sync::Arc;
 
 use serde_json::json;
-use serde_json::value::RawValue;
 use tributary_hudi::schema::{Field, TableSchema};
 
 use crate::avro::to_json::avro_as_json;
@@ -17,9 +17,12 @@ use crate::decoder::documents::{Document, Scratch};
 use crate::error::DecodeError;
 use crate::fields::drops::{Dropped, Drops};
 use crate::fields::names::Names;
-use crate::json::syntax::{for_each_entry, invalid_json, json_text};
+use crate::fields::names::is_same_name;
+use crate::json::syntax::json_text;
+use crate::json::syntax::{entries_of, items_of, object_of};
 use crate::letter::Letter;
 use crate::node::Node;
+use crate::settings::query::Query;
 use crate::settings::record::RecordSettings;
 
 /// Each level is parsed once more.
@@ -32,6 +35,8 @@ const MAX_SEARCHED_BYTES: usize = 1 << 20;
 pub struct Redactor {
     drops: Drops,
     schema: TableSchema,
+    /// With a query, these are the only fields that a letter may hold.
+    shown: Option<Vec<String>>,
 }
 
 /// The redaction of one message.
@@ -48,7 +53,10 @@ struct Redaction {
 impl Redactor {
     /// Makes a redactor, unless the settings let dead letters hold all that was read.
     pub fn new(settings: &RecordSettings, schema: &TableSchema) -> Option<Self> {
-        settings.redacts().then(|| Self { drops: settings.drops(), schema: schema.clone() })
+        // An envelope's fields could pass for the row's.
+        let shown = |query: &Arc<Query>| if settings.envelope.is_some() { Vec::new() } else { query.shown.clone() };
+        let shown = settings.transform.query.as_ref().map(shown);
+        settings.redacts().then(|| Self { drops: settings.drops(), schema: schema.clone(), shown })
     }
 
     /// Rewrites the letter of `message`. The error says why it cannot be known what the message holds.
@@ -62,6 +70,13 @@ impl Redactor {
         let documents = &mut decoder.documents;
         let limit = documents.max_record_bytes;
         let mut scratch = Scratch::default();
+        if let Some(shown) = &self.shown {
+            let value = documents.value(chunk, message, &mut scratch).ok().flatten();
+            letter.value = value.and_then(|value| only_fields(value.root, shown, limit).ok()).map(Vec::from);
+            letter.key = None;
+            letter.headers.clear();
+            return Ok(());
+        }
         let mut redaction = Redaction::default();
         let sent = if chunk.row_schema.is_none() { chunk.bytes_at(&message.value) } else { None };
         let value = match as_json(sent) {
@@ -144,7 +159,7 @@ impl Redaction {
             _ if drops.is_empty() => Ok(text.to_owned()),
             Some(b'{') => self.object(text, drops, columns, depth),
             Some(b'[') => {
-                let items = items_of(text)?.into_iter().map(|item| self.value(item.get(), drops, columns, depth + 1));
+                let items = items_of(text)?.into_iter().map(|item| self.value(item, drops, columns, depth + 1));
                 Ok(format!("[{}]", items.collect::<Result<Vec<_>, _>>()?.join(",")))
             }
             // A producer may have written the record as text.
@@ -196,7 +211,7 @@ impl Redaction {
         let inner: Vec<&str> = match text.as_bytes().first() {
             _ if depth > MAX_DEPTH => Vec::new(),
             Some(b'{') => entries_of(text)?.into_iter().map(|(_, value)| value).collect(),
-            Some(b'[') => items_of(text)?.into_iter().map(RawValue::get).collect(),
+            Some(b'[') => items_of(text)?,
             _ => {
                 if let Some(plain) = Node::Json(text).text()? {
                     self.hidden.insert(plain.into());
@@ -208,18 +223,21 @@ impl Redaction {
     }
 }
 
+/// Returns a record as JSON, with only these of its fields.
+fn only_fields(record: Node<'_>, names: &[String], limit: usize) -> Result<String, DecodeError> {
+    let json = match record {
+        Node::Avro(wire, bytes) => avro_as_json(wire, bytes, limit)?,
+        Node::Json(text) => text.to_owned(),
+        _ => String::new(),
+    };
+    let entries = entries_of(&json)?;
+    let has_exactly = |name: &str| entries.iter().any(|(key, _)| key == name);
+    let is_shown = |key: &str| names.iter().any(|name| name == key || (is_same_name(name, key) && !has_exactly(name)));
+    Ok(object_of(entries.iter().filter(|(key, _)| is_shown(key)).cloned()))
+}
+
 /// JSON is redacted as it was sent, since it may be bad for the very reason that it does not match its own schema.
 fn as_json(message: Option<&[u8]>) -> Option<Document<'_>> {
     let root = Node::Json(json_text(message?).ok()?);
     root.is_record().then_some(Document { root, schema: None })
-}
-
-fn entries_of(object: &str) -> Result<Vec<(String, &str)>, DecodeError> {
-    let mut entries = Vec::new();
-    for_each_entry(object, str::to_owned, |key, value| entries.push((key, value)))?;
-    Ok(entries)
-}
-
-fn items_of(array: &str) -> Result<Vec<&RawValue>, DecodeError> {
-    serde_json::from_str(array).map_err(|error| invalid_json(&error))
 }

@@ -9,17 +9,24 @@ use tributary_base::Memory;
 use tributary_hudi::schema::{DELETE_MARKER, Field, Type};
 use tributary_hudi::sizes::fixed_bytes;
 
+use crate::changes::placeholder::Placeholder;
 use crate::columns::budget::SizeBudget;
+use crate::columns::column::Typing;
 use crate::columns::column::{Column, Values};
+use crate::columns::new_fields::NewFields;
 use crate::columns::record::Record;
-use crate::debezium::placeholder::Placeholder;
+use crate::columns::time::Finer;
+use crate::columns::typed;
 use crate::error::DecodeError;
 use crate::fields::drops::Drops;
 use crate::fields::names::Names;
+use crate::fields::names::has_same_letters;
 use crate::json::fast;
 use crate::json::reader::{Wrapping, read_text};
 use crate::node::Node;
+use crate::settings::formats::Notation;
 use crate::settings::formats::{Decimals, Timestamps};
+use crate::settings::query::Wanted;
 
 /// The columns to collect.
 #[derive(Default)]
@@ -44,6 +51,7 @@ pub(crate) struct RowBuilder {
     read: Column,
     assigned: Vec<Column>,
     delete_marker: usize,
+    new_fields: NewFields,
     rows: usize,
     /// What a row takes even if it is all null.
     fixed_bytes: usize,
@@ -75,6 +83,7 @@ impl RowBuilder {
             read,
             assigned: assigned.into_iter().map(|field| Column::new(&Field { nullable: true, ..field })).collect(),
             delete_marker,
+            new_fields: NewFields::default(),
             rows: 0,
             fixed_bytes,
             decoded_bytes: 0,
@@ -136,6 +145,47 @@ impl RowBuilder {
         timestamp_paths
     }
 
+    /// Says how the format holds the values of a record's own fields. A CSV file cannot tell an empty string from a
+    /// missing one, so a string that is required is empty where it is missing.
+    pub(crate) fn set_notation(&mut self, notation: Notation) {
+        self.read.for_each(&mut |column| column.notation = notation);
+        let Record { columns, defaults, .. } = self.record();
+        for (column, default) in columns.iter().zip(defaults) {
+            if notation != Notation::Typed && column.field.ty == Type::String && !column.field.nullable {
+                default.get_or_insert_with(|| r#""""#.into());
+            }
+        }
+    }
+
+    /// Refuses a time that is finer than its column, in the fields at these dotted paths.
+    pub(crate) fn keep_times_exact(&mut self, paths: &[String]) {
+        for column in self.columns() {
+            column.for_each_leaf(&column.field.name.clone(), &mut |path, leaf| {
+                if paths.iter().any(|exact| has_same_letters(exact, path)) {
+                    leaf.finer = Finer::Refused;
+                }
+            });
+        }
+    }
+
+    /// Says for each column that a record's own field fills where its type comes from.
+    pub(crate) fn set_typing(&mut self, typing_of: impl Fn(&str) -> Typing) {
+        for column in self.read.children_mut().iter_mut().filter(|column| column.name() != DELETE_MARKER) {
+            column.set_typing(typing_of(column.name()));
+        }
+    }
+
+    /// From now on, [`Self::has_met_new_field`] tells of the `wanted` fields that have a value and no column.
+    pub(crate) fn watch_for_new_fields(&mut self, wanted: &Wanted) {
+        self.read.report_new_fields(&self.new_fields, wanted);
+    }
+
+    /// Tells whether a record has had such a field since the last call.
+    #[inline]
+    pub(crate) fn has_met_new_field(&self) -> bool {
+        self.new_fields.take()
+    }
+
     /// Keeps parts of the column `name` from being read. The error names a part that the column cannot do without.
     pub(crate) fn drop_within(&mut self, name: &str, drops: &Drops) -> Result<(), DecodeError> {
         let column = self.columns().find(|column| column.field.name == name);
@@ -195,6 +245,13 @@ impl RowBuilder {
     #[inline]
     pub(crate) fn is_marked_deleted(&mut self) -> bool {
         self.read.children_mut()[self.delete_marker].ends_with_true()
+    }
+
+    /// Sets the delete marker of the row that has begun.
+    pub(crate) fn mark_deleted(&mut self) {
+        let marker = &mut self.read.children_mut()[self.delete_marker];
+        marker.truncate(self.rows);
+        _ = typed::boolean(marker, true);
     }
 
     /// Tells whether the row that has begun is null in the column at `index` in [`Self::schema`].

@@ -232,9 +232,24 @@ impl TableConfig {
         self.inherited.as_ref().and_then(|inherited| Zone::named(&inherited.timeline_zone)).unwrap_or_default()
     }
 
-    /// Returns the columns that make a row's key and partition path.
-    pub fn identity_fields(&self) -> impl Iterator<Item = &str> {
+    /// Returns the dotted paths of the fields that make a row's key and partition path.
+    pub fn identity_paths(&self) -> impl Iterator<Item = &str> {
         let partitioning = self.partition_by.iter().flat_map(|level| level.from.iter().chain([&level.field]));
         self.record_key.iter().chain(partitioning).map(String::as_str)
     }
+
+    /// Returns the columns that are those fields, or hold them.
+    pub fn identity_fields(&self) -> impl Iterator<Item = &str> {
+        self.identity_paths().map(column_of)
+    }
+
+    /// Tells whether the column is a field of the record key, or holds one.
+    pub fn is_in_key(&self, column: &str) -> bool {
+        self.record_key.iter().any(|path| column_of(path) == column)
+    }
+}
+
+/// Returns the column at which a dotted path starts.
+pub fn column_of(path: &str) -> &str {
+    path.split_once('.').map_or(path, |(column, _)| column)
 }

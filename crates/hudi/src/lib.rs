@@ -34,6 +34,7 @@ pub mod schema;
 pub mod sizes;
 pub mod slice;
 pub mod streamer;
+pub mod time_text;
 pub mod timeline;
 pub mod view;
 

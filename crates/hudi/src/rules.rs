@@ -8,7 +8,7 @@ use crate::config::{ColumnGroup, Index, TableConfig, TableType, TableVersion};
 use crate::keygen::KeyGenerator;
 use crate::kind::Layout;
 use crate::ordering::can_order_by;
-use crate::schema::TableSchema;
+use crate::schema::{TableSchema, Type, Widened};
 use crate::{Error, Result};
 
 fn refuse_if(refused: bool, why: impl std::fmt::Display) -> Result<()> {
@@ -31,16 +31,28 @@ pub fn check(config: &TableConfig, schema: &TableSchema, groups: &[ColumnGroup])
     check_column_groups(config, schema, groups)
 }
 
-/// Refuses a new schema that changes the type of a key, partition or ordering field. Keys, paths and logged deletes are
-/// spelled by their columns' types, so those cannot widen.
+/// Refuses a new schema under which a stored key, partition or remembered delete would be spelled differently.
 pub fn check_evolution(config: &TableConfig, old: &TableSchema, new: &TableSchema) -> Result<()> {
-    for field in config.identity_fields().chain(config.ordering_fields.iter().map(String::as_str)) {
+    for Widened { path, from, to, .. } in old.widened_in(new) {
+        let is_spelled = config.identity_paths().any(|it| it == path) || config.ordering_fields.contains(&path);
+        let keeps_spelling = match (&from, &to) {
+            (Type::Int, Type::Long) => true,
+            (Type::Decimal { scale: old, .. }, Type::Decimal { scale: new, .. }) => old == new,
+            _ => false,
+        };
         refuse_if(
-            type_of(old, field)? != type_of(new, field)?,
-            format_args!("the type of {field} cannot change, since it is a key, partition or ordering field"),
+            is_spelled && !keeps_spelling,
+            format_args!("{path} cannot change from {from} to {to}, since it is a key, partition or ordering field"),
         )?;
     }
     Ok(())
+}
+
+/// Tells whether stored files must be written again before readers can take the `new` schema.
+pub fn needs_rewrite(config: &TableConfig, old: &TableSchema, new: &TableSchema) -> bool {
+    // A delete in a log has its ordering value in the old type, and Hudi throws when it compares two types.
+    let orders_logs = |path: &String| config.kind().layout == Layout::Log && config.ordering_fields.contains(path);
+    old.widened_in(new).iter().any(|field| !field.suits_old_files() || orders_logs(&field.path))
 }
 
 /// Refuses settings that do not go together, whatever the schema is.

@@ -1,10 +1,12 @@
 //! What a table is, as stored; and what its resource says it should be.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use tributary_base::{Reason, Result};
 use tributary_hudi::config::{ColumnGroup, Index, TableConfig};
 use tributary_hudi::rules;
-use tributary_hudi::schema::TableSchema;
+use tributary_hudi::schema::{TableSchema, Widened};
 use tributary_hudi::timeline::Zone;
 
 /// What a table is, as the ledger and every commit store it.
@@ -19,6 +21,15 @@ pub struct Definition {
     pub column_groups: Vec<ColumnGroup>,
     /// It rises with each change of the schema or the groups. A batch that was decoded under an older one cannot commit.
     pub revision: u64,
+    /// It is true if the first schema was taken from JSON, CSV or Parquet. The table then follows its data.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_inferred: bool,
+    /// The schema that the table gets once the keeper has rewritten its files. Writers wait for that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub widening: Option<TableSchema>,
+    /// The paths of the longs that cannot become doubles, since a stored value would change.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub exact_longs: BTreeSet<String>,
 }
 
 /// What a table's resource says it should be.
@@ -32,6 +43,8 @@ pub struct TableSpec {
     pub unset: Vec<Setting>,
     /// The declared columns. Without them, a new table takes its schema from its first records.
     pub schema: Option<TableSchema>,
+    /// It is true if a worker has taken `schema` from data that has none of its own.
+    pub is_inferred: bool,
     /// The sets of columns that separate writers fill.
     pub column_groups: Vec<ColumnGroup>,
     /// If it is set, the table must exist, and may be another tool's.
@@ -62,9 +75,48 @@ pub enum Setting {
 }
 
 impl Definition {
-    /// Returns the next definition, with what `proposed` adds to the schema, or `None` if it adds nothing.
+    /// Returns the first definition of a table.
+    pub fn new(config: TableConfig, schema: TableSchema) -> Self {
+        Self {
+            config,
+            schema,
+            column_groups: Vec::new(),
+            revision: 0,
+            is_inferred: false,
+            widening: None,
+            exact_longs: BTreeSet::new(),
+        }
+    }
+
+    /// Returns the next definition, with what `proposed` adds to the schema, or `None` if it adds nothing. If files must
+    /// be rewritten first, the new schema is its [`widening`](Self::widening).
     pub fn widened(&self, proposed: &TableSchema) -> Result<Option<Self>> {
-        self.with_schema(self.schema.evolve(proposed))
+        let Some(mut next) = self.with_schema(self.schema.evolve(proposed))? else { return Ok(None) };
+        let changes_a_value = |field: &Widened| field.depends_on_values() && self.exact_longs.contains(&field.path);
+        if let Some(Widened { path, .. }) = self.schema.widened_in(&next.schema).into_iter().find(changes_a_value) {
+            return Err(Reason::SchemaIncompatible.because(format_args!(
+                "field `{path}` cannot change from long to double, since it holds a number that a double would round"
+            )));
+        }
+        if rules::needs_rewrite(&self.config, &self.schema, &next.schema) {
+            next.widening = Some(std::mem::replace(&mut next.schema, self.schema.clone()));
+        }
+        Ok(Some(next))
+    }
+
+    /// Returns the definition that follows once the files have been rewritten for its widening, if it has one.
+    pub fn after_widening(mut self) -> Self {
+        if let Some(schema) = self.widening.take() {
+            self.schema = schema;
+            self.revision += 1;
+        }
+        self
+    }
+
+    /// Returns the definition that follows if its widening would change a stored value at these paths.
+    pub fn refusing_widening(mut self, paths: BTreeSet<String>) -> Self {
+        self.exact_longs.extend(paths);
+        Self { widening: None, revision: self.revision + 1, ..self }
     }
 
     /// Does as [`Self::widened`] does, for a schema that another engine has committed already.
@@ -79,7 +131,12 @@ impl Definition {
             rules::check(&self.config, &schema, &self.column_groups).map(|()| schema)
         };
         let schema = widen().map_err(|error| Reason::SchemaIncompatible.because(error))?;
-        Ok((schema != self.schema).then(|| Self { schema, revision: self.revision + 1, ..self.clone() }))
+        Ok((schema != self.schema).then(|| Self {
+            schema,
+            widening: None,
+            revision: self.revision + 1,
+            ..self.clone()
+        }))
     }
 }
 
@@ -87,15 +144,20 @@ impl TableSpec {
     /// Returns what a new table would be.
     pub fn define(&self) -> Result<Definition> {
         let lacking =
-            || Reason::AwaitingSchema.because("a new table needs schema.avro, or records that bring a schema");
+            || Reason::AwaitingSchema.because("the table has no schema.avro, and waits for its writers' first records");
         let schema = self.schema.as_ref().ok_or_else(lacking)?.with_derived_columns(&self.config)?;
         rules::check(&self.config, &schema, &self.column_groups)?;
-        Ok(Definition { config: self.config.clone(), schema, column_groups: self.column_groups.clone(), revision: 0 })
+        let first = Definition::new(self.config.clone(), schema);
+        Ok(Definition { column_groups: self.column_groups.clone(), is_inferred: self.is_inferred, ..first })
     }
 
     /// Returns the stored definition with the columns and groups that this spec adds, or `None` if it adds none.
+    /// Nothing is added while a widening is under way.
     pub fn extend(&self, stored: &Definition) -> Result<Option<Definition>> {
         self.check_fixed_settings(&stored.config)?;
+        if stored.widening.is_some() {
+            return Ok(None);
+        }
         let widened = self.schema.as_ref().map(|proposed| stored.widened(proposed)).transpose()?.flatten();
         let mut extended = widened.unwrap_or_else(|| stored.clone());
         if self.column_groups.starts_with(&stored.column_groups) {
@@ -106,7 +168,11 @@ impl TableSpec {
         if extended == *stored {
             return Ok(None);
         }
-        rules::check(&extended.config, &extended.schema, &extended.column_groups)?;
+        rules::check(
+            &extended.config,
+            extended.widening.as_ref().unwrap_or(&extended.schema),
+            &extended.column_groups,
+        )?;
         Ok(Some(Definition { revision: stored.revision + 1, ..extended }))
     }
 

@@ -59,7 +59,7 @@ pub struct LastRemovals(BTreeMap<String, SequenceNumber>);
 
 /// Orders all the records that one source partition has ever had. Offsets alone do not, since a log that was truncated
 /// gives them out again.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct SequenceNumber {
     /// It rises whenever the log may have been truncated. It is -1 for a source that cannot tell.

@@ -33,6 +33,10 @@ pub enum Feature {
     EventClocks,
     /// An offset beyond the first segment is stored as two numbers.
     SegmentedOffsets,
+    /// A definition says whether its schema was taken from data that has none of its own.
+    InferredSchemas,
+    /// A definition may name a wider schema, and no rows are committed until the keeper has rewritten the files for it.
+    Widenings,
 }
 
 impl Feature {

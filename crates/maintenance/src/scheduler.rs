@@ -73,7 +73,8 @@ impl Scheduler {
         // A plan is finished, since other engines would find it pending.
         let is_planned = ledger.maintenance.planned.values().any(|action| Service::of(*action) == Some(service));
         let has_lists = service == Service::Cleaning && !ledger.deletes.lists.is_empty();
-        self.policy.suspended.len() < Service::ALL.len() || is_planned || has_lists
+        let must_widen = service == Service::Compaction && ledger.definition.widening.is_some();
+        self.policy.suspended.len() < Service::ALL.len() || is_planned || has_lists || must_widen
     }
 
     fn retry(&self, step: u32) -> Retry {

@@ -2,6 +2,7 @@
 
 use tributary_api::{HudiTableSpec, StreamWriterSpec};
 use tributary_base::{Problem, Reason, Result};
+use tributary_decode::check_first_settings;
 use tributary_ledger::Definition;
 use tributary_source::kafka::TopicPattern;
 use tributary_storage::config::SecretKeys;
@@ -9,7 +10,7 @@ use tributary_table::{examine, read_ledger};
 use tributary_writer::preview;
 pub use tributary_writer::preview::Sample;
 
-use crate::config::{self, Name, invalid};
+use crate::config::{self, Name};
 use crate::manifests::Manifests;
 use crate::security::Secrets;
 use crate::stores::Stores;
@@ -51,7 +52,11 @@ fn define(name: &Name, table: &HudiTableSpec) -> Result<(Stores, Option<Definiti
     config::policy(table)?;
     crate::catalogs::check(table)?;
     let stores = Stores::of(table, |_| Ok(SecretKeys::placeholder()))?;
-    let definition = if spec.schema.is_some() && spec.adoption.is_none() { Some(spec.define()?) } else { None };
+    let definition = match (&spec.adoption, &spec.schema) {
+        (Some(_), _) => None,
+        (None, Some(_)) => Some(spec.define()?),
+        (None, None) => check_first_settings(&spec.config).map(|()| None)?,
+    };
     Ok((stores, definition))
 }
 
@@ -67,6 +72,7 @@ fn check_writer(
     {
         TopicPattern::new(pattern)?;
     }
+    crate::records::file_format(&spec.format)?;
     let mut spec = spec.clone();
     // The registry's client would want its Secrets.
     if let Some(registry) = &mut spec.format.schema_registry {
@@ -76,21 +82,18 @@ fn check_writer(
     }
     let (name, table, stores) = (name.clone(), table.clone(), stores.clone());
     let config = Writer { name, spec, table, stores, secrets: Secrets::default() }.worker(0, 1)?;
-    definition.map_or(Ok(()), |definition| preview::check(&config, definition))
+    preview::check(&config, definition)
 }
 
 async fn try_out(manifests: &Manifests, name: &Name, count: usize) -> Result<Sample> {
     let writer = manifests.writer(name)?;
-    if writer.reads_files() {
-        return Err(invalid("--sample reads only Kafka, since a files source numbers its files in the table"));
-    }
     let (config, table) = (writer.worker(0, 1)?, writer.stores.table()?);
     let stored = match (read_ledger(&table).await?, &config.table.adoption) {
         (Some(ledger), _) => Some(ledger.definition.clone()),
         (None, Some(adoption)) => Some(examine(&table, &config.table, adoption, &crate::host()).await?.definition),
         (None, None) => None,
     };
-    preview::sample(&config, &*writer.source()?, stored, count).await
+    preview::sample(&config, &writer.source()?, stored, count).await
 }
 
 impl Finding {

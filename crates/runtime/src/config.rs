@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 
 use tributary_api as api;
 use tributary_base::{Problem, Reason, Result};
-use tributary_decode::debezium::with_event_ordering;
+use tributary_decode::changes::with_event_ordering;
 use tributary_hudi::config::{
     ColumnGroup, Compression, DateFormat, EpochUnit, FileOptions, Index, LogFormat, PartitionField, TableConfig,
     TableType,
@@ -51,6 +51,7 @@ pub(crate) fn table_spec(name: &Name, spec: &api::HudiTableSpec) -> Result<Table
         config,
         unset: unset(spec),
         schema: schema.map_err(|error| invalid(format!("schema.avro: {error}")))?,
+        is_inferred: false,
         column_groups: column_groups.collect(),
         adoption: spec.adopt.as_ref().map(|adopt| Adoption {
             disables_metadata_table: adopt.metadata_table == Some(api::MetadataTable::Disable),

@@ -4,11 +4,16 @@ use std::sync::Arc;
 
 use tributary_api as api;
 use tributary_base::Result;
+use tributary_decode::changes::Envelope;
 use tributary_decode::{
     Assignment, Condition, Decimals, Encoding, Operand, Operator, Placeholder, RecordSettings, Registry,
     RegistrySettings, TimeSettings, TimestampUnit, Timestamps, Transform,
 };
+use tributary_decode::{DecimalSeparator, Notation};
+use tributary_hudi::schema::TableSchema;
+use tributary_source::files::{CsvSettings, FileFormat};
 use tributary_writer::dead_letters::DeadLetterSettings;
+use tributary_writer::parse_query;
 
 use crate::config::invalid;
 use crate::security::Secrets;
@@ -32,14 +37,22 @@ pub(crate) fn settings(
 /// Translates all but the registry, and so needs no Secret.
 pub(crate) fn without_registry(spec: &api::StreamWriterSpec, table: &api::HudiTableSpec) -> Result<RecordSettings> {
     let format = &spec.format;
+    let evolution = table.schema.as_ref().and_then(|schema| schema.evolution);
     Ok(RecordSettings {
         encoding: match format.format_type {
-            api::FormatType::Json | api::FormatType::Parquet => Encoding::Json,
+            api::FormatType::Json | api::FormatType::Parquet | api::FormatType::Csv => Encoding::Json,
             api::FormatType::Avro => Encoding::Avro,
             api::FormatType::Protobuf => Encoding::Protobuf,
         },
         registry: None,
-        is_debezium: format.is_debezium(),
+        envelope: format.envelope.and_then(|envelope| match envelope {
+            api::Envelope::None => None,
+            api::Envelope::Debezium => Some(Envelope::Debezium),
+            api::Envelope::Dms => Some(Envelope::Dms),
+            api::Envelope::Canal => Some(Envelope::Canal),
+            api::Envelope::Maxwell => Some(Envelope::Maxwell),
+        }),
+        notation: notation(format),
         decimals: match format.decimals {
             Some(api::Decimals::Bytes) => Decimals::Bytes,
             None if format.is_debezium() => Decimals::Either,
@@ -50,8 +63,62 @@ pub(crate) fn without_registry(spec: &api::StreamWriterSpec, table: &api::HudiTa
         keeps_original: spec.bad_records.as_ref().is_some_and(|it| it.keep_original == Some(true)),
         transform: spec.transform.as_ref().map(transform).transpose()?.unwrap_or_default(),
         deletes_on_tombstone: spec.tombstones == Some(api::Tombstones::Delete),
-        is_schema_fixed: table.schema.as_ref().is_some_and(|it| it.evolution == Some(api::Evolution::None)),
+        is_schema_fixed: evolution == Some(api::Evolution::None),
+        follows_data: evolution == Some(api::Evolution::FromData),
+        declared_columns: declared_columns(table),
+        first_schema_of: None,
     })
+}
+
+/// A column that has been renamed is declared under its alias. A schema that is not valid is reported with its table.
+fn declared_columns(table: &api::HudiTableSpec) -> Vec<String> {
+    let Some(Ok(schema)) = table.avro_schema().map(TableSchema::parse) else { return Vec::new() };
+    schema.fields().iter().flat_map(|field| field.aliases.iter().chain([&field.name])).cloned().collect()
+}
+
+fn notation(format: &api::Format) -> Notation {
+    if format.format_type != api::FormatType::Csv {
+        return Notation::Typed;
+    }
+    let separator = format.csv.as_ref().and_then(|csv| csv.decimal_separator.as_deref());
+    Notation::Cells(separator.map(|it| if it == "," { DecimalSeparator::Comma } else { DecimalSeparator::Point }))
+}
+
+/// Returns how the files of a files source hold their records.
+pub(crate) fn file_format(format: &api::Format) -> Result<FileFormat> {
+    Ok(match format.format_type {
+        api::FormatType::Parquet => FileFormat::Parquet,
+        api::FormatType::Csv => FileFormat::Csv(csv(&format.csv.clone().unwrap_or_default())?),
+        // The rules refuse the last two, since they need a registry.
+        api::FormatType::Json | api::FormatType::Avro | api::FormatType::Protobuf => FileFormat::Json,
+    })
+}
+
+fn csv(spec: &api::Csv) -> Result<CsvSettings> {
+    let character = |setting: &str, text: &Option<String>| match text.as_deref().map(str::as_bytes) {
+        None => Ok(None),
+        // YAML turns these two characters into a tab only within double quotes.
+        Some(br"\t") => Ok(Some(b'\t')),
+        Some(&[byte]) if !byte.is_ascii_alphanumeric() && !b"\r\n".contains(&byte) => Ok(Some(byte)),
+        Some(_) => Err(invalid(format!("format.csv.{setting} must be one ASCII sign, such as ; or |, or a tab"))),
+    };
+    let usual = CsvSettings::default();
+    let settings = CsvSettings {
+        delimiter: character("delimiter", &spec.delimiter)?,
+        quote: character("quote", &spec.quote)?.unwrap_or(usual.quote),
+        escape: character("escape", &spec.escape)?,
+        has_header: spec.header,
+        columns: spec.columns.clone(),
+        skip_rows: spec.skip_rows,
+        null_values: spec.null_values.clone(),
+        ..usual
+    };
+    if settings.delimiter.unwrap_or(b',') == settings.quote {
+        return Err(invalid("format.csv.delimiter and quote must differ"));
+    }
+    // To say that a quote escapes a quote is to say that it is doubled.
+    let settings = CsvSettings { escape: settings.escape.filter(|escape| *escape != settings.quote), ..settings };
+    spec.encoding.iter().try_fold(settings, |settings, name| settings.with_encoding(name))
 }
 
 pub(crate) fn dead_letters(spec: &api::StreamWriterSpec, stores: &Stores) -> Result<Option<DeadLetterSettings>> {
@@ -111,5 +178,6 @@ fn transform(spec: &api::Transform) -> Result<Transform> {
         delete_when: spec.delete_when.iter().map(condition).collect::<Result<_>>()?,
         set: spec.set.iter().map(assignment).collect::<Result<_>>()?,
         drop: spec.drop.clone(),
+        query: spec.sql.as_deref().map(parse_query).transpose()?.map(Arc::new),
     })
 }

@@ -61,8 +61,6 @@ struct Table {
     keeper: Keeper,
     catalogs: Arc<CatalogSync>,
     workers: Vec<LabelledWorker>,
-    /// Whether a worker can give the table its schema.
-    has_schema_source: bool,
 }
 
 struct LabelledWorker {
@@ -101,7 +99,6 @@ impl Table {
         let catalogs = catalogs::sync(&name.name, spec, &stores, shared.host("keeper")).map_err(about_table)?.into();
 
         let mut workers = Vec::new();
-        let mut has_schema_source = false;
         for (writer_name, writer) in manifests.writers_of(name) {
             let label = manifests.label("StreamWriter", writer_name);
             let shards = if writer.is_suspended() || spec.is_suspended() { 0 } else { writer.replicas() };
@@ -109,7 +106,6 @@ impl Table {
                 tracing::info!("{label} is suspended or has no replicas, and does not run");
                 continue;
             }
-            has_schema_source |= writer.format.brings_schema();
             let about_writer = |problem| about(&label, problem);
             let writer = manifests.writer(writer_name).map_err(about_writer)?;
             let source = writer.source_within(shared.memory).map_err(about_writer)?;
@@ -122,12 +118,12 @@ impl Table {
                 workers.push(LabelledWorker { label: label.clone(), worker });
             }
         }
-        Ok(Self { label, storage, keeper, catalogs, workers, has_schema_source })
+        Ok(Self { label, storage, keeper, catalogs, workers })
     }
 
     /// Starts the keeper, then the workers once the table is usable, and stops the keeper after them.
     async fn run(self, until_caught_up: bool, shutdown: &CancellationToken) -> Vec<Problem> {
-        let Self { label, storage, keeper, catalogs, workers, has_schema_source } = self;
+        let Self { label, storage, keeper, catalogs, workers } = self;
         let mut status = keeper.status();
         let stop_keeper = CancellationToken::new();
         let _logger = problems::log_changes(label.clone(), status.clone());
@@ -148,7 +144,7 @@ impl Table {
         // Here no other writer can come.
         if let Some(problem) = &status.borrow().problem
             && problem.reason == Reason::AwaitingSchema
-            && !has_schema_source
+            && workers.is_empty()
         {
             start = Start::Failed(config::invalid(&problem.message));
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tributary_api as api;
 use tributary_base::{Memory, Result};
 use tributary_ledger::Partition;
-use tributary_source::files::{FileFormat, FileSettings, FileSource};
+use tributary_source::files::{FileSettings, FileSource};
 use tributary_source::kafka::{KafkaSettings, KafkaSource, TopicPattern};
 use tributary_source::{Reset, Seek, Source};
 use tributary_storage::FolderOpener;
@@ -125,15 +125,10 @@ impl Writer {
                     || records::without_registry(spec, table)?.reads_keys_or_headers(),
             })?)),
             (None, Some(files)) => {
-                let format = match spec.format.format_type {
-                    api::FormatType::Parquet => FileFormat::Parquet,
-                    // The rules refuse the last two, since they need a registry.
-                    api::FormatType::Json | api::FormatType::Avro | api::FormatType::Protobuf => FileFormat::JsonLines,
-                };
                 let settings = FileSettings {
                     folder: stores.beside("source.files.location", &files.location)?,
                     pattern: files.pattern.clone().unwrap_or_else(|| "**".into()),
-                    format,
+                    format: records::file_format(&spec.format)?,
                     table: stores.table()?,
                     writer_id: self.id().into(),
                     memory,

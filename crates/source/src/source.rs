@@ -1,6 +1,7 @@
 //! What a source must be able to do.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use tributary_base::{Reason, Result};
@@ -41,6 +42,11 @@ pub trait Source: Send + Sync {
     /// Reads the offsets that a consumer group has committed in these partitions. It fails while the group has members.
     async fn offsets_of_group(&self, _group: &str, _partitions: &[Partition]) -> Result<Offsets> {
         Err(Reason::InvalidSpec.because("only a Kafka source has consumer groups"))
+    }
+
+    /// Returns a source of the same records that stores nothing, if this one does store something when it is read.
+    fn for_preview(&self) -> Result<Option<Arc<dyn Source>>> {
+        Ok(None)
     }
 
     /// Shows committed offsets to the tools that watch the source. They are never read back.

@@ -76,7 +76,7 @@ async fn describe(
     let streamer = StreamerCheckpoint::latest(storage, table.timeline()).await?;
     let mut properties = table.properties;
     properties.take_over(&config);
-    let definition = Definition { config, schema, column_groups: Vec::new(), revision: 0 };
+    let definition = Definition::new(config, schema);
     Ok(Adoptable { definition, properties, last_time, streamer })
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use arrow::array::{Array, AsArray};
 use arrow::datatypes::{Date32Type, Int32Type};
-use tributary_decode::{ColumnPlan, ColumnRole, DecodeError, Halt, Ownership, Records};
+use tributary_decode::{ColumnPlan, ColumnRole, DecodeError, Halt, Ownership};
 use tributary_hudi::config::TableConfig;
 use tributary_hudi::kind::Layout;
 use tributary_hudi::ordering::rows_with_nan;
@@ -54,10 +54,10 @@ impl Requirements {
     }
 
     /// Returns why each of the kept rows cannot be written, for those that cannot.
-    pub fn faults(&self, records: &Records, rows: &Transformed) -> BTreeMap<usize, Halt> {
+    pub fn faults(&self, rows: &Transformed) -> BTreeMap<usize, Halt> {
         let mut faults = Faults { by_row: BTreeMap::new(), rows };
-        self.add_faults_of_decoding(records, &mut faults);
-        self.add_missing_values(records, &mut faults);
+        self.add_faults_of_decoding(&mut faults);
+        self.add_missing_values(&mut faults);
         self.add_unwritable_deletes(&mut faults);
         self.add_unordered_values(&mut faults);
         faults.by_row
@@ -72,7 +72,8 @@ impl Requirements {
         }
     }
 
-    fn add_faults_of_decoding(&self, Records { notes, .. }: &Records, faults: &mut Faults<'_>) {
+    fn add_faults_of_decoding(&self, faults: &mut Faults<'_>) {
+        let notes = &faults.rows.notes;
         for (row, fault) in &notes.faults {
             faults.add(*row, || fault.clone());
         }
@@ -92,8 +93,8 @@ impl Requirements {
         }
     }
 
-    fn add_missing_values(&self, records: &Records, faults: &mut Faults<'_>) {
-        let rows = &faults.rows.rows;
+    fn add_missing_values(&self, faults: &mut Faults<'_>) {
+        let Transformed { rows, forms, notes, .. } = faults.rows;
         for (index, ColumnPlan { field, role, .. }) in self.plans.iter().enumerate() {
             let why = match role {
                 ColumnRole::Ignored => continue,
@@ -106,10 +107,10 @@ impl Requirements {
             for row in missing.set_indices() {
                 let is_excused = match role {
                     ColumnRole::Data => {
-                        faults.is_delete(row) || records.unchanged().get(&row).is_some_and(|it| it.contains(&index))
+                        faults.is_delete(row) || notes.unchanged.get(&row).is_some_and(|it| it.contains(&index))
                     }
                     ColumnRole::Ordering => {
-                        let is_key_only = records.forms[row].is_key_only();
+                        let is_key_only = forms[row].is_key_only();
                         faults.is_delete(row) && (self.is_global || (is_key_only && self.layout != Layout::Log))
                     }
                     _ => false,

@@ -1,20 +1,24 @@
-//! Applies `filter`, `deleteWhen` and `set` to a batch. The fields that `drop` names were never decoded.
+//! Makes the table's rows of a batch of decoded records.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringArray, UInt32Array, new_null_array};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, UInt32Array, new_null_array};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::take;
 use arrow::datatypes::{Schema, SchemaRef};
-use tributary_base::Result;
-use tributary_decode::{
-    ColumnPlan, Condition, Form, Operator, Path, RecordSettings, Records, Transform, canonical_text,
-};
+use tributary_base::{Memory, Result};
+use tributary_decode::{ColumnPlan, Form, Halt, Ownership, RecordSettings, Records, RowNotes};
 use tributary_hudi::schema::DELETE_MARKER;
+use tributary_ledger::Definition;
 
-/// Makes the table's rows of decoded records.
+use crate::conditions::Conditions;
+use crate::sql::{QueryRunner, RowLimit, internal};
+
+/// Applies one writer's transform, for one definition of its table.
 pub struct Transformer {
-    transform: Transform,
+    query: Option<QueryRunner>,
+    conditions: Conditions,
     output: SchemaRef,
     /// There is one for each column of the table.
     sources: Vec<Source>,
@@ -28,7 +32,7 @@ enum Source {
     Null,
 }
 
-/// A batch with one row for each record, whether or not that row is kept.
+/// The rows of a batch of records. Without a query there is one for each record, whether or not that row is kept.
 pub struct Transformed {
     /// The table's columns in their stored types, each marked nullable.
     pub rows: RecordBatch,
@@ -36,11 +40,41 @@ pub struct Transformed {
     pub is_kept: BooleanBuffer,
     /// The rows that delete their key.
     pub is_delete: BooleanBuffer,
+    /// What kind of message each row is from.
+    pub forms: Vec<Form>,
+    /// The faults and unchanged values of the rows that have any.
+    pub notes: RowNotes,
+    /// How often each field reached no column, by its dotted path.
+    pub unknown_fields: BTreeMap<String, u64>,
+    /// The records that are bad without having a row, by their indexes.
+    pub rowless_faults: BTreeMap<usize, Halt>,
+    /// With a query, it has the index of each row's record.
+    record_of_row: Option<Vec<u32>>,
+}
+
+impl Transformed {
+    /// Returns the index of the record that a row is made of.
+    #[inline]
+    pub fn record_of(&self, row: usize) -> usize {
+        self.record_of_row.as_ref().map_or(row, |records| records[row] as usize)
+    }
 }
 
 impl Transformer {
     /// Makes a transformer for the columns in `plans`. `decoded` is the schema of [`Records::fields`].
-    pub fn new(plans: &[ColumnPlan], decoded: &Schema, settings: &RecordSettings) -> Result<Self> {
+    pub fn new(
+        definition: &Definition,
+        ownership: &Ownership,
+        plans: &[ColumnPlan],
+        decoded: &SchemaRef,
+        settings: &RecordSettings,
+        memory: Memory,
+    ) -> Result<Self> {
+        let query = settings.transform.query.as_ref();
+        let query = query
+            .map(|query| QueryRunner::new(query, definition, ownership, plans, decoded, settings, memory))
+            .transpose()?;
+        let decoded = query.as_ref().map_or(decoded, QueryRunner::schema);
         let mut sources = Vec::new();
         for plan in plans {
             sources.push(match plan.constant(settings)? {
@@ -49,13 +83,35 @@ impl Transformer {
             });
         }
         let output: Vec<_> = plans.iter().map(|plan| plan.field.arrow().with_nullable(true)).collect();
-        Ok(Self { transform: settings.transform.clone(), output: Arc::new(Schema::new(output)), sources })
+        Ok(Self {
+            query,
+            conditions: Conditions::new(&settings.transform)?,
+            output: Arc::new(Schema::new(output)),
+            sources,
+        })
     }
 
-    /// Transforms one batch. A bad record is no error here, since it has a row like any other.
-    pub fn apply(&self, records: &Records) -> tributary_hudi::Result<Transformed> {
-        let rows = self.rows(records)?;
-        Ok(Transformed { is_kept: self.kept(records), is_delete: self.deletes(records, &rows), rows })
+    /// Transforms one batch. A bad record is no error here. It returns `None` if a query would make more rows of these
+    /// records than the `limit` allows at once.
+    pub fn apply(&mut self, mut records: Records, limit: RowLimit) -> Result<Option<Transformed>> {
+        let (mut record_of_row, mut rowless_faults) = (None, BTreeMap::new());
+        if let Some(query) = &mut self.query {
+            let Some(result) = query.run(records, limit)? else { return Ok(None) };
+            (records, record_of_row, rowless_faults) = (result.rows, Some(result.record_of_row), result.faults);
+        }
+        let rows = self.rows(&records)?;
+        let matches = self.conditions.evaluate(&records).map_err(internal)?;
+        let mut is_kept = records.where_form(|form| form != Form::Nothing);
+        if let Some(passes) = &matches.filter {
+            is_kept = &is_kept & passes;
+        }
+        // A row is a delete by its form, by `deleteWhen`, or by its delete marker before or after `set`.
+        let mut is_delete = records.where_form(Form::is_key_only);
+        for also in [matches.delete_when, marked(&records.fields), marked(&rows)].into_iter().flatten() {
+            is_delete = &is_delete | &also;
+        }
+        let Records { forms, notes, unknown_fields, .. } = records;
+        Ok(Some(Transformed { rows, is_kept, is_delete, forms, notes, unknown_fields, rowless_faults, record_of_row }))
     }
 
     fn rows(&self, records: &Records) -> tributary_hudi::Result<RecordBatch> {
@@ -70,54 +126,6 @@ impl Transformer {
         }
         Ok(RecordBatch::try_new(Arc::clone(&self.output), columns)?)
     }
-
-    /// A row is kept if every condition of the filter that applies to it holds.
-    fn kept(&self, records: &Records) -> BooleanBuffer {
-        let mut is_kept = records.where_form(|form| form != Form::Nothing);
-        for (condition, found) in self.transform.filter.iter().zip(records.tested.columns()) {
-            let is_exempt = records.where_form(|form| !applies_to(form, &condition.path));
-            is_kept = &is_kept & &(&holds(condition, found) | &is_exempt);
-        }
-        is_kept
-    }
-
-    /// A row is a delete by its form, by `deleteWhen`, or by its delete marker before or after `set`.
-    fn deletes(&self, records: &Records, rows: &RecordBatch) -> BooleanBuffer {
-        let tested = &records.tested.columns()[self.transform.filter.len()..];
-        let conditions = self.transform.delete_when.iter().zip(tested);
-        let all_hold = conditions.map(|(condition, found)| holds(condition, found)).reduce(|all, one| &all & &one);
-        let mut is_delete = records.where_form(Form::is_key_only);
-        for also in [all_hold, marked(&records.fields), marked(rows)].into_iter().flatten() {
-            is_delete = &is_delete | &also;
-        }
-        is_delete
-    }
-}
-
-/// A delete that has only its key cannot be judged by its value, and does no harm if its row was filtered out.
-fn applies_to(form: Form, path: &Path) -> bool {
-    match form {
-        Form::Row | Form::Nothing => true,
-        Form::KeyOnlyEvent => !matches!(path, Path::Value(_)),
-        Form::Tombstone => !matches!(path, Path::Value(_) | Path::Debezium(_)),
-        Form::Unreadable => false,
-    }
-}
-
-/// Marks the rows in which the condition holds. `found` is its column of [`Records::tested`].
-fn holds(condition: &Condition, found: &ArrayRef) -> BooleanBuffer {
-    let [texts, canonical] = [0, 1].map(|index| found.as_struct().column(index).as_string::<i32>());
-    let listed_canonical: Vec<String> = condition.values.iter().filter_map(|value| canonical_text(value)).collect();
-    let is_among = |listed: &[String], found: &StringArray, row| {
-        found.is_valid(row) && listed.iter().any(|it| it == found.value(row))
-    };
-    let is_listed = |row| is_among(&condition.values, texts, row) || is_among(&listed_canonical, canonical, row);
-    BooleanBuffer::collect_bool(found.len(), |row| match condition.operator {
-        Operator::Exists => found.is_valid(row),
-        Operator::DoesNotExist => found.is_null(row),
-        Operator::In => is_listed(row),
-        Operator::NotIn => !is_listed(row),
-    })
 }
 
 /// Marks the rows whose delete marker is true, if the batch has a marker.

@@ -194,7 +194,7 @@ impl Batcher {
         rest: &mut Option<Chunk>,
     ) -> Result<Option<Stopped>> {
         self.cut_at_stops(&mut chunk);
-        self.fetch_schemas(&chunk).await?;
+        self.prepare(&mut chunk).await?;
         let halted = compute(|| self.processor.process(&chunk, &mut open.batch))?;
         if let Some(encoder) = &self.encoder {
             open.batch.encoded.keep_up(encoder, &mut open.batch.rows).await;
@@ -226,7 +226,7 @@ impl Batcher {
         }
     }
 
-    async fn fetch_schemas(&mut self, chunk: &Chunk) -> Result<()> {
+    async fn prepare(&mut self, chunk: &mut Chunk) -> Result<()> {
         let mut retries = self.registry_retries;
         let mut has_failed = false;
         while let Err(problem) = self.processor.decoder.prepare(chunk).await {

@@ -44,4 +44,5 @@ mod write;
 
 pub use config::WorkerConfig;
 pub use status::{Activity, Counters, PartitionStatus, WorkerStatus};
+pub use tributary_transform::parse_query;
 pub use worker::Worker;

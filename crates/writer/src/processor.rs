@@ -5,6 +5,7 @@
 //!
 //! Each step may find faults in some records. A faulty record becomes a dead letter if it can, and the first that
 //! cannot halts the chunk. So the batch always gets a prefix of the chunk, and a checkpoint can say just what it holds.
+//! That prefix ends between two messages, and a record that has a fault gives none of its rows.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -14,11 +15,13 @@ use arrow::buffer::BooleanBuffer;
 use arrow::compute::filter_record_batch;
 use tributary_base::{HOW_TO_RAISE, Memory, Reason, Result};
 use tributary_decode::{
-    Chunk, DecodeError, Decoder, Halt, Letter, Message, Ownership, RecordSettings, Records, Redactor, plan_columns,
+    Chunk, DecodeError, Decoder, Halt, Letter, Message, Ownership, RecordSettings, Redactor, plan_columns,
 };
+use tributary_decode::{EventClock, Growth};
 use tributary_hudi::keygen::{KeyGenerator, Keyed};
 use tributary_hudi::ordering::without_negative_zeros;
 use tributary_ledger::{Definition, Partition};
+use tributary_transform::RowLimit;
 use tributary_transform::{Requirements, Transformed, Transformer};
 
 use crate::batch::Batch;
@@ -34,6 +37,7 @@ pub(crate) struct Processor {
     pub(crate) decoder: Decoder,
     transformer: Transformer,
     requirements: Requirements,
+    growth: Growth,
     /// It is set if dead letters must not hold all that was read.
     redactor: Option<Redactor>,
     pub(crate) keys: KeyGenerator,
@@ -44,6 +48,8 @@ pub(crate) struct Processor {
     pub(crate) unfillable: UnfillableRecords,
     /// The most messages that are decoded in one step, however small they are.
     pub(crate) step_rows: usize,
+    /// The most that a query has lately been able to make rows of at once.
+    query_step_rows: usize,
     max_record_bytes: usize,
     keeps_origins: bool,
     ordering_fields: Vec<String>,
@@ -60,8 +66,8 @@ type Faults = BTreeMap<usize, Halt>;
 
 /// The rows of a chunk that are kept and have no known fault.
 struct GoodRows {
-    /// For each row, the index of its message in the chunk.
-    messages: Vec<usize>,
+    /// For each row, its index among the transformed ones.
+    indexes: Vec<usize>,
     rows: RecordBatch,
     /// It ends before the first row that has no valid key or partition.
     keyed: Keyed,
@@ -80,10 +86,10 @@ impl Processor {
         let partitions: Arc<[Partition]> = partitions.into();
         let settings = &settings.for_table(definition);
         let plans = plan_columns(definition, ownership, settings)?;
-        let mut decoder = Decoder::new(definition, ownership, &plans, settings, Arc::clone(&partitions))?;
-        decoder.limit_records(memory.record_bytes());
+        let decoder = Decoder::new(definition, ownership, &plans, settings, Arc::clone(&partitions), memory)?;
         Ok(Self {
-            transformer: Transformer::new(&plans, decoder.schema(), settings)?,
+            transformer: Transformer::new(definition, ownership, &plans, decoder.schema(), settings, memory)?,
+            growth: Growth::new(definition, &plans, settings),
             requirements: Requirements::new(config, ownership, &plans),
             redactor: Redactor::new(settings, schema),
             decoder,
@@ -92,6 +98,7 @@ impl Processor {
             budget: None,
             unfillable: UnfillableRecords::default(),
             step_rows: usize::MAX,
+            query_step_rows: usize::MAX,
             max_record_bytes: memory.record_bytes(),
             keeps_origins: Strategy::of(config).keeps_origins,
             ordering_fields: ownership.ordering_fields.clone(),
@@ -102,17 +109,16 @@ impl Processor {
     /// been prepared for the chunk.
     pub(crate) fn process(&mut self, chunk: &Chunk, batch: &mut Batch) -> Result<Option<Halted>> {
         let clocks_before = self.decoder.clocks().to_vec();
-        let mut records = self.decoder.decode(chunk, self.step_length(chunk))?;
-        let transformed = self.transformer.apply(&records)?;
-        let decoded = records.len();
+        let (decoded, mut transformed) = self.transform(chunk, self.step_length(chunk), &clocks_before)?;
 
         // Only the rows that pass every other check are keyed, so the faults of keys are found last.
-        let mut faults = self.requirements.faults(&records, &transformed);
-        self.find_unfillable_updates(chunk, &records, &mut faults);
+        let mut faults = self.faults_of(chunk, &mut transformed);
         let mut good = self.good_rows(&transformed, &faults, decoded)?;
-        self.find_bad_keys(&good, &mut faults);
+        self.find_bad_keys(&good, &transformed, &mut faults);
 
-        let halted = self.set_aside(chunk, &faults, batch).or_else(|| self.halt_after_step(chunk, decoded));
+        let (letters, halted) = self.set_aside(chunk, &faults);
+        let halted = halted.or_else(|| self.halt_after_step(chunk, decoded));
+        let halted = halted.map(|halted| Halted { index: chunk.start_of_message(halted.index), ..halted });
         let taken = halted.as_ref().map_or(chunk.messages.len(), |halted| halted.index);
         if good.keyed.refused.is_some() || taken < decoded {
             good = self.good_rows(&transformed, &faults, taken)?;
@@ -120,59 +126,109 @@ impl Processor {
         if taken < decoded {
             // The messages that are not taken must leave no trace in the clocks or the counts.
             self.decoder.clocks().copy_from_slice(&clocks_before);
-            records = self.decoder.decode(chunk, taken)?;
+            transformed.unknown_fields = self.transform(chunk, taken, &clocks_before)?.1.unknown_fields;
         }
         if let Some(budget) = &mut self.budget {
             budget.pass(taken);
         }
 
-        let notes = self.notes_of(&good.messages, chunk, &records, &transformed);
+        let mut with_rows: Vec<usize> = good.indexes.iter().map(|row| transformed.record_of(*row)).collect();
+        with_rows.dedup();
+        batch.filtered += taken - with_rows.len() - faults.range(..taken).count();
+        for (_, letter) in letters.into_iter().filter(|(index, _)| *index < taken) {
+            batch.set_aside(letter);
+        }
+        let notes = self.notes_of(&good.indexes, chunk, &transformed);
         let message_bytes = chunk.messages[..taken].iter().map(|message| chunk.size_of(message)).sum();
         batch.add(good.keyed, notes, message_bytes)?;
-        batch.filtered += taken - transformed.is_kept.slice(0, taken).count_set_bits();
-        batch.tally.add_unknown_fields(&records.unknown_fields);
+        batch.tally.add_unknown_fields(&transformed.unknown_fields);
         Ok(halted)
     }
 
-    /// Returns how many messages may be decoded at once. The step ends before the first that is too large.
+    /// Makes rows of the chunk's first `limit` records, or of as many as one step can hold. It returns how many that is.
+    fn transform(&mut self, chunk: &Chunk, mut limit: usize, clocks: &[EventClock]) -> Result<(usize, Transformed)> {
+        loop {
+            let records = self.decoder.decode(chunk, limit)?;
+            let decoded = records.len();
+            let is_one_message = chunk.start_of_message(decoded.saturating_sub(1)) == 0;
+            let row_limit = if is_one_message { RowLimit::OfMessage } else { RowLimit::OfStep };
+            if let Some(transformed) = self.transformer.apply(records, row_limit)? {
+                self.query_step_rows = self.query_step_rows.saturating_add(self.query_step_rows.div_ceil(8));
+                return Ok((decoded, transformed));
+            }
+            self.decoder.clocks().copy_from_slice(clocks);
+            self.query_step_rows = decoded / 2;
+            limit = chunk.end_of_message(decoded / 2).min(chunk.start_of_message(decoded - 1));
+        }
+    }
+
+    /// Returns how many records may be decoded at once. The step ends before the first that is too large.
     fn step_length(&self, chunk: &Chunk) -> usize {
-        let messages = chunk.messages.iter().take(self.step_rows);
+        let messages = chunk.messages.iter().take(chunk.end_of_message(self.step_rows.min(self.query_step_rows)));
         messages.take_while(|message| chunk.size_of(message) <= self.max_record_bytes).count()
     }
 
-    /// Says why a step has ended after `decoded` messages, unless the chunk has no more.
+    /// Says why a step has ended after `decoded` records, unless the chunk has no more.
     fn halt_after_step(&self, chunk: &Chunk, decoded: usize) -> Option<Halted> {
-        if chunk.size_of(chunk.messages.get(decoded)?) <= self.max_record_bytes {
-            return Some(Halted { index: decoded, halt: Halt::Later });
-        }
-        // It is never set aside, since its dead letter could not be held either.
+        // Neither is ever set aside, since its dead letters could not be held either.
         let mib = self.max_record_bytes >> 20;
-        let problem =
-            Reason::BadRecord.because(format_args!("it is larger than the limit of {mib} MiB; {HOW_TO_RAISE}"));
-        Some(Halted { index: decoded, halt: Halt::Stall(problem) })
+        let why = if chunk.size_of(chunk.messages.get(decoded)?) > self.max_record_bytes {
+            format!("it is larger than the limit of {mib} MiB")
+        } else if chunk.start_of_message(decoded) == 0 {
+            format!("its records decode to more than the limit of {} MiB", 4 * mib)
+        } else {
+            return Some(Halted { index: decoded, halt: Halt::Later });
+        };
+        Some(Halted {
+            index: decoded,
+            halt: Halt::Stall(Reason::BadRecord.because(format_args!("{why}; {HOW_TO_RAISE}"))),
+        })
     }
 
-    fn find_unfillable_updates(&self, chunk: &Chunk, records: &Records, faults: &mut Faults) {
-        for &index in records.unchanged().keys() {
+    /// Returns the first fault of each record that has one. The table grows only for a row that is otherwise good.
+    fn faults_of(&self, chunk: &Chunk, transformed: &mut Transformed) -> Faults {
+        let mut faults = std::mem::take(&mut transformed.rowless_faults);
+        let Transformed { is_kept, notes, .. } = &*transformed;
+        let mut of_rows = self.requirements.faults(transformed);
+        let may_grow =
+            |row: usize| is_kept.value(row) && (notes.faults.contains_key(&row) || !of_rows.contains_key(&row));
+        let misfits = notes.misfits.iter().filter(|(row, _)| may_grow(**row)).map(|(row, misfit)| (*row, misfit));
+        let judged = if notes.misfits.is_empty() { Faults::new() } else { self.growth.judge(misfits) };
+        for (row, halt) in judged {
+            of_rows.remove(&row);
+            // A record must halt for the table to grow, even if another of its rows is bad.
+            match halt {
+                Halt::Bad(_) => _ = of_rows.insert(row, halt),
+                halt => _ = faults.insert(transformed.record_of(row), halt),
+            }
+        }
+        for (row, halt) in of_rows {
+            faults.entry(transformed.record_of(row)).or_insert(halt);
+        }
+        for index in notes.unchanged.keys().map(|row| transformed.record_of(*row)) {
             let message = &chunk.messages[index];
             if let Some(error) = self.unfillable.error_of(&self.partitions[message.partition], message.offset) {
                 faults.entry(index).or_insert(Halt::Bad(error));
             }
         }
+        faults
     }
 
-    /// Selects and keys the good rows among the first `count` messages.
+    /// Selects and keys the good rows of the first `count` records.
     fn good_rows(&self, transformed: &Transformed, faults: &Faults, count: usize) -> Result<GoodRows> {
-        let is_good = |index| index < count && transformed.is_kept.value(index) && !faults.contains_key(&index);
+        let is_good = |row| {
+            let record = transformed.record_of(row);
+            record < count && transformed.is_kept.value(row) && !faults.contains_key(&record)
+        };
         let selected = BooleanBuffer::collect_bool(transformed.is_kept.len(), is_good);
-        let messages = selected.set_indices().collect();
+        let indexes = selected.set_indices().collect();
         let rows = filter_record_batch(&transformed.rows, &BooleanArray::new(selected, None));
         let rows = without_negative_zeros(rows.map_err(tributary_hudi::Error::from)?, &self.ordering_fields)?;
-        Ok(GoodRows { messages, keyed: self.keys.generate(rows.clone()), rows })
+        Ok(GoodRows { indexes, keyed: self.keys.generate(rows.clone()), rows })
     }
 
     /// The key generator stops at a row that it refuses, so it is run again on the rows after each such row.
-    fn find_bad_keys(&self, good: &GoodRows, faults: &mut Faults) {
+    fn find_bad_keys(&self, good: &GoodRows, transformed: &Transformed, faults: &mut Faults) {
         let Some(first) = &good.keyed.refused else { return };
         let mut next = first.row;
         while next < good.rows.num_rows() {
@@ -182,7 +238,7 @@ impl Processor {
                 continue;
             };
             let error = DecodeError::new(refused.why).under(&refused.field);
-            faults.insert(good.messages[next + refused.row], Halt::Bad(error));
+            faults.entry(transformed.record_of(good.indexes[next + refused.row])).or_insert(Halt::Bad(error));
             if self.budget.is_none() {
                 // Without dead letters, the first one halts the chunk.
                 return;
@@ -192,14 +248,15 @@ impl Processor {
     }
 
     /// Makes dead letters of the faulty records, up to the first that cannot become one.
-    fn set_aside(&mut self, chunk: &Chunk, faults: &Faults, batch: &mut Batch) -> Option<Halted> {
+    fn set_aside(&mut self, chunk: &Chunk, faults: &Faults) -> (Vec<(usize, Letter)>, Option<Halted>) {
+        let mut letters = Vec::new();
         for (&index, fault) in faults {
             match self.dead_letter(chunk, index, fault) {
-                Ok(letter) => batch.set_aside(letter),
-                Err(halt) => return Some(Halted { index, halt }),
+                Ok(letter) => letters.push((index, letter)),
+                Err(halt) => return (letters, Some(Halted { index, halt })),
             }
         }
-        None
+        (letters, None)
     }
 
     /// Makes a record's dead letter and charges it to the budget, or says why the chunk must halt there.
@@ -229,12 +286,12 @@ impl Processor {
         })
     }
 
-    /// Returns the notes on the rows that are made of the chunk's `messages`.
-    fn notes_of(&self, messages: &[usize], chunk: &Chunk, records: &Records, transformed: &Transformed) -> RowNotes {
-        let is_delete = BooleanBuffer::collect_bool(messages.len(), |row| transformed.is_delete.value(messages[row]));
+    /// Returns the notes on those of the transformed rows that have these `indexes`.
+    fn notes_of(&self, indexes: &[usize], chunk: &Chunk, transformed: &Transformed) -> RowNotes {
+        let is_delete = BooleanBuffer::collect_bool(indexes.len(), |row| transformed.is_delete.value(indexes[row]));
         let mut missing_columns = BTreeMap::new();
-        for (message, columns) in records.unchanged() {
-            if let Ok(row) = messages.binary_search(message)
+        for (index, columns) in &transformed.notes.unchanged {
+            if let Ok(row) = indexes.binary_search(index)
                 && !is_delete.value(row)
             {
                 missing_columns.insert(row as u32, columns.clone());
@@ -242,7 +299,7 @@ impl Processor {
         }
         let mut origins = Vec::new();
         if self.keeps_origins {
-            origins = messages.iter().map(|&index| RowOrigin::of(&chunk.messages[index])).collect();
+            origins = indexes.iter().map(|&row| RowOrigin::of(&chunk.messages[transformed.record_of(row)])).collect();
         }
         RowNotes { is_delete, missing_columns, source_partitions: Arc::clone(&self.partitions), origins }
     }

@@ -168,10 +168,9 @@ fn is_past(failed_writing: Option<&Interruption>, has_backlog: bool) -> bool {
 
 async fn open_table(context: &Context, access: &Access) -> Result<Table> {
     let Context { config, author, reporter, source, .. } = context;
-    let is_ours_to_make =
-        config.table.schema.is_none() && config.table.adoption.is_none() && config.records.brings_schema();
+    let is_ours_to_make = config.table.schema.is_none() && config.table.adoption.is_none();
     if is_ours_to_make && read_ledger(&access.storage).await?.is_none() {
-        ensure_ledger(&access.storage, &preview::completed_spec(config, &**source).await?, &access.host).await?;
+        ensure_ledger(&access.storage, &preview::completed_spec(config, source).await?, &access.host).await?;
     }
     let mut table = tributary_table::open(access, &config.table.owner).await?;
     let reporter = reporter.clone();

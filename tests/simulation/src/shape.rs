@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 use serde_json::json;
 use tributary_base::Reason;
 use tributary_decode::RecordSettings;
-use tributary_decode::debezium::with_event_ordering;
+use tributary_decode::changes::Envelope;
+use tributary_decode::changes::with_event_ordering;
 use tributary_hudi::config::{
     ColumnGroup, Compression, FileOptions, Index, LogFormat, PartitionField, TableConfig, TableType, TableVersion,
 };
@@ -122,6 +123,7 @@ impl Shape {
             schema: Some(with_event_ordering(self.schema(), &config).expect("the schema is valid")),
             config,
             unset: Vec::new(),
+            is_inferred: false,
             column_groups,
             adoption: None,
         }
@@ -137,7 +139,10 @@ impl Shape {
             shard: 0,
             shards: 1,
             column_group: (writer == GROUP).then(|| GROUP.into()),
-            records: RecordSettings { is_debezium: self.has_change_events, ..RecordSettings::default() },
+            records: RecordSettings {
+                envelope: self.has_change_events.then_some(Envelope::Debezium),
+                ..RecordSettings::default()
+            },
             dead_letters: None,
             folders: FolderOpener::new(|_, _| Err(Reason::Internal.because("only a process reaches a folder"))),
             start_from: None,

@@ -2,7 +2,7 @@
 
 use super::Rule;
 
-const IS_PATH: &str = "it.path.matches('^(key|(key|value|debezium)([.][^.]+)+|headers[.].+|kafka[.](topic|partition|offset|timestamp))$')";
+const IS_PATH: &str = "it.path.matches('^(key|(key|value|debezium|event)([.][^.]+)+|headers[.].+|kafka[.](topic|partition|offset|timestamp))$')";
 
 /// Returns the rules, in the order in which their faults are reported.
 pub fn rules() -> Vec<Rule> {
@@ -47,7 +47,7 @@ pub fn rules() -> Vec<Rule> {
         ),
         Rule::new("a credential takes exactly one of value and secretKeyRef", each_credential_has_one_value()),
         Rule::new(
-            "a path is value.FIELD, key, key.FIELD, headers.NAME, debezium.FIELD, or kafka. with topic, partition, \
+            "a path is value.FIELD, key, key.FIELD, headers.NAME, event.FIELD, or kafka. with topic, partition, \
              offset or timestamp",
             each_path(IS_PATH),
         ),
@@ -57,6 +57,26 @@ pub fn rules() -> Vec<Rule> {
                 "self.format.?envelope.orValue('') == 'Debezium' || {}",
                 each_path("!it.path.startsWith('debezium')")
             ),
+        ),
+        Rule::new(
+            "a path into event needs a format.envelope",
+            format!("self.format.?envelope.orValue('None') != 'None' || {}", each_path("!it.path.startsWith('event')")),
+        ),
+        Rule::new(
+            "transform.sql takes the place of filter, deleteWhen, set and drop, and cannot be combined with them",
+            "!self.?transform.?sql.hasValue() || size(self.transform.?filter.orValue([])) + \
+             size(self.transform.?deleteWhen.orValue([])) + size(self.transform.?set.orValue([])) + \
+             size(self.transform.?drop.orValue([])) == 0",
+        ),
+        Rule::new("format.csv needs format.type Csv", "!has(self.format.csv) || self.format.type == 'Csv'"),
+        Rule::new(
+            "format.csv.decimalSeparator is a point or a comma",
+            "self.format.?csv.?decimalSeparator.orValue('.') in ['.', ',']",
+        ),
+        Rule::new(
+            "format.envelope Canal and Maxwell need format.type Json, and Dms needs Json, Csv or Parquet",
+            "self.format.?envelope.orValue('None') in ['None', 'Debezium'] || self.format.type == 'Json' || \
+             self.format.envelope == 'Dms' && self.format.type in ['Csv', 'Parquet']",
         ),
         Rule::new(
             "a condition takes values with In and NotIn, and only then",

@@ -76,6 +76,7 @@ pub fn rules() -> Vec<Rule> {
             "format.type Parquet needs a files source",
             "self.format.type != 'Parquet' || has(self.source.files)",
         ),
+        Rule::new("format.type Csv needs a files source", "self.format.type != 'Csv' || has(self.source.files)"),
         Rule::new(
             "a files source takes at most one replica, and only the positions Earliest and Latest, or Offsets in a reset",
             "!has(self.source.files) || self.?replicas.orValue(1) <= 1 && \

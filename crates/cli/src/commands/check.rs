@@ -4,19 +4,23 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
+use tributary_hudi::schema::Type;
 use tributary_runtime::check::{Finding, Sample, check};
 use tributary_runtime::manifests::Manifests;
 
 use super::dead_letters::{position, reason};
 use crate::arguments::Format;
 use crate::output;
+use crate::output::rows::json_lines;
 
 const SHOWN_BAD_RECORDS: usize = 20;
+const SHOWN_ROWS: usize = 10;
 
 pub async fn execute(files: &[PathBuf], sample: Option<u32>, format: Format) -> Result<()> {
     let findings = check(&Manifests::load(files)?, sample.map(|count| count as usize)).await;
     let table = output::table(["RESOURCE", "RESULT"], findings.iter().flat_map(rows));
-    output::print_as(format, &table, &findings.iter().map(as_json).collect::<Value>())?;
+    let previews = findings.iter().map(preview).collect::<Result<String>>()?;
+    output::print_as(format, &(table + &previews), &findings.iter().map(as_json).collect::<Result<Value>>()?)?;
     let faults = findings.iter().filter_map(|finding| Some(format!("{} ({})", finding.problem()?, finding.resource)));
     let faults: Vec<String> = faults.collect();
     ensure!(faults.is_empty(), "{}", faults.join("\n"));
@@ -27,7 +31,7 @@ fn rows(finding: &Finding) -> Vec<[String; 2]> {
     let lines = match &finding.outcome {
         Err(problem) => vec![problem.reason.to_string()],
         Ok(None) => vec!["valid".into()],
-        Ok(Some(sample @ Sample { records, filtered, bad, unknown_fields, changed_columns, .. })) => {
+        Ok(Some(sample @ Sample { records, filtered, bad, unknown_fields, changed_columns, unmatched_names, .. })) => {
             let rows = sample.row_count();
             let (bad_count, unknown_count) = (bad.len(), unknown_fields.values().sum::<u64>());
             let counts = format!(
@@ -35,24 +39,60 @@ fn rows(finding: &Finding) -> Vec<[String; 2]> {
             );
             let unknown = unknown_fields.keys().map(|path| format!("has no column for the field {path}"));
             let changes = changed_columns.iter().map(|column| format!("would add or widen the column {column}"));
+            let unmatched = unmatched_names.iter().map(|name| format!("names {name}, for which no record has a value"));
             let bad =
                 bad.iter().take(SHOWN_BAD_RECORDS).map(|letter| format!("{} {}", position(letter), reason(letter)));
-            [counts].into_iter().chain(changes).chain(unknown).chain(bad).collect()
+            [counts].into_iter().chain(changes).chain(unknown).chain(unmatched).chain(bad).collect()
         }
     };
     lines.into_iter().map(|line| [finding.resource.clone(), line]).collect()
 }
 
-fn as_json(finding: &Finding) -> Value {
-    let sample = finding.outcome.as_ref().ok().and_then(Option::as_ref).map(|it| {
+/// Shows the columns that the table would have, and its first rows.
+fn preview(finding: &Finding) -> Result<String> {
+    let Ok(Some(sample @ Sample { schema: Some(schema), .. })) = &finding.outcome else { return Ok(String::new()) };
+    let columns =
+        output::table(["COLUMN", "TYPE"], schema.fields().iter().map(|field| [field.name.clone(), spelled(&field.ty)]));
+    let rows: String = first_rows(sample)?.iter().map(|row| output::harmless(row) + "\n").collect();
+    Ok(format!("\n{} would store:\n{columns}\n{rows}", finding.resource))
+}
+
+fn spelled(ty: &Type) -> String {
+    match ty {
+        Type::List(inner) | Type::Map(inner) => format!("{ty}<{}>", spelled(&inner.ty)),
+        Type::Record(fields) | Type::Union(fields) => {
+            let fields: Vec<_> = fields.iter().map(|field| format!("{}: {}", field.name, spelled(&field.ty))).collect();
+            format!("{ty}<{}>", fields.join(", "))
+        }
+        plain => plain.to_string(),
+    }
+}
+
+/// Returns each as JSON.
+fn first_rows(sample: &Sample) -> Result<Vec<String>> {
+    let mut rows = Vec::new();
+    for batch in &sample.rows {
+        let shown = batch.slice(0, batch.num_rows().min(SHOWN_ROWS - rows.len()));
+        rows.extend(String::from_utf8(json_lines(&shown)?)?.lines().map(str::to_owned));
+    }
+    Ok(rows)
+}
+
+fn as_json(finding: &Finding) -> Result<Value> {
+    let mut sample = Value::Null;
+    if let Ok(Some(it)) = &finding.outcome {
         let bad: Vec<Value> =
             it.bad.iter().map(|bad| json!({"record": position(bad), "reason": reason(bad)})).collect();
-        json!({
+        let first_rows: Vec<Value> =
+            first_rows(it)?.iter().map(|row| serde_json::from_str(row)).collect::<Result<_, _>>()?;
+        let schema: Value = serde_json::from_str(json!(it.schema).as_str().unwrap_or("null"))?;
+        sample = json!({
             "records": it.records, "rows": it.row_count(), "filtered": it.filtered, "bad": bad,
             "unknownFields": it.unknown_fields.values().sum::<u64>(), "unknownFieldNames": it.unknown_fields,
-            "changedColumns": it.changed_columns,
-        })
-    });
+            "changedColumns": it.changed_columns, "namesWithoutValues": it.unmatched_names,
+            "schema": schema, "firstRows": first_rows,
+        });
+    }
     let problem = finding.problem().map(|it| json!({"reason": it.reason.to_string(), "message": it.message}));
-    json!({"resource": finding.resource, "problem": problem, "sample": sample})
+    Ok(json!({"resource": finding.resource, "problem": problem, "sample": sample}))
 }

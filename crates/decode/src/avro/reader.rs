@@ -5,6 +5,7 @@ use tributary_hudi::schema::Type;
 use super::binary::{
     array, as_text, boolean, bytes, chosen, each_item, long, member, skip, take, text, variable_decimal,
 };
+use super::to_json::avro_as_text;
 use crate::columns::column::{Column, Values};
 use crate::columns::record::Inexact;
 use crate::columns::typed;
@@ -21,6 +22,18 @@ pub(crate) fn read(column: &mut Column, wire: &Wire, input: &mut &[u8]) -> Decod
         return read_member(column, wire, input);
     }
     match wire {
+        Wire::Boolean
+        | Wire::Int(_)
+        | Wire::Long(_)
+        | Wire::Float
+        | Wire::Double
+        | Wire::List(_)
+        | Wire::Map(_)
+        | Wire::Record(..)
+            if column.takes_json =>
+        {
+            read_as_string(column, wire, input)
+        }
         Wire::Null | Wire::Unsupported(_) | Wire::Union(_) => typed::null(column),
         Wire::Boolean => typed::boolean(column, boolean(input)?),
         Wire::Int(logical) | Wire::Long(logical) => typed::integer(column, long(input)?, *logical),
@@ -42,11 +55,21 @@ pub(crate) fn read(column: &mut Column, wire: &Wire, input: &mut &[u8]) -> Decod
             column.budget.spend(symbol.len())?;
             typed::text(column, symbol)
         }
-        Wire::VariableDecimal => typed::text(column, &variable_decimal(input)?),
+        Wire::VariableDecimal => typed::decimal(column, &variable_decimal(input)?),
         Wire::List(element) => read_list(column, element, input),
         Wire::Map(value) => read_map(column, value, input),
         Wire::Record(_, fields) => read_record(column, fields, input),
     }
+}
+
+/// Adds a plain value to a column of strings as a person would type it, and any other as JSON.
+#[cold]
+fn read_as_string(column: &mut Column, wire: &Wire, input: &mut &[u8]) -> DecodeResult {
+    let start = *input;
+    skip(wire, input)?;
+    let text = avro_as_text(wire, &start[..start.len() - input.len()], column.budget.limit())?;
+    column.budget.spend(text.len())?;
+    typed::text(column, &text)
 }
 
 fn read_list(column: &mut Column, element: &Wire, input: &mut &[u8]) -> DecodeResult {
@@ -97,7 +120,7 @@ fn read_record(column: &mut Column, fields: &[WireField], input: &mut &[u8]) -> 
             }
             Match::Unknown => {
                 let name = record.unknown_fields.id_of(&name.own);
-                record.unknown_fields.add(row, name);
+                record.add_unknown(row, name, || member(wire, &mut { *input }).is_ok_and(|it| *it == Wire::Null));
             }
             Match::Ignored => {}
         }

@@ -7,6 +7,7 @@ use serde_json::json;
 use super::binary;
 use crate::columns::time::timestamp_text;
 use crate::error::DecodeError;
+use crate::json::syntax::unquote;
 use crate::node::Node;
 use crate::schema::wire::{LogicalType, Wire};
 
@@ -15,6 +16,14 @@ pub(crate) fn avro_as_json(wire: &Wire, mut input: &[u8], limit: usize) -> Resul
     let mut writer = JsonWriter { text: String::new(), limit };
     writer.value(wire, &mut input)?;
     if input.is_empty() { Ok(writer.text) } else { Err(binary::invalid("bytes are left over")) }
+}
+
+/// Does as [`avro_as_json`] does, but a plain value has no quotes, and a date is spelled out.
+pub(crate) fn avro_as_text(wire: &Wire, input: &[u8], limit: usize) -> Result<String, DecodeError> {
+    match Node::Avro(wire, input).time_as_text()? {
+        Some(time) => Ok(time),
+        None => Ok(unquote(&avro_as_json(wire, input, limit)?)?.into()),
+    }
 }
 
 struct JsonWriter {

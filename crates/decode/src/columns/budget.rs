@@ -30,6 +30,10 @@ impl SizeBudget {
         Self(Arc::new(Account { limit, spent: AtomicUsize::new(0), was_exceeded: AtomicBool::new(false) }))
     }
 
+    pub(crate) fn limit(&self) -> usize {
+        self.0.limit
+    }
+
     #[inline]
     pub(crate) fn spend(&self, bytes: usize) -> Result<(), DecodeError> {
         let Account { limit, spent, was_exceeded } = &*self.0;

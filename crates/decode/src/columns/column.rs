@@ -18,12 +18,16 @@ use tributary_hudi::sizes::fixed_bytes;
 
 use super::budget::SizeBudget;
 use super::buffers::{ByteStrings, Offsets, trim};
+use super::new_fields::NewFields;
 use super::record::Record;
+use super::time::Finer;
 use crate::error::DecodeError;
 use crate::fields::drops::{Dropped, Drops};
 use crate::fields::names::is_same_name;
 use crate::schema::wire::Wire;
+use crate::settings::formats::Notation;
 use crate::settings::formats::{Decimals, TimeSettings};
+use crate::settings::query::Wanted;
 
 /// The values of one field, with what is needed to read more of them.
 pub(crate) struct Column {
@@ -32,6 +36,11 @@ pub(crate) struct Column {
     pub(crate) accepts_null: bool,
     pub(crate) decimals: Decimals,
     pub(crate) times: TimeSettings,
+    pub(crate) finer: Finer,
+    pub(crate) notation: Notation,
+    pub(crate) typing: Typing,
+    /// Whether it is a column of strings that takes any other value as its JSON text.
+    pub(crate) takes_json: bool,
     /// An enum's symbols.
     pub(crate) symbols: HashSet<String>,
     pub(crate) budget: SizeBudget,
@@ -43,6 +52,17 @@ pub(crate) struct Column {
     len: usize,
     /// The indexes of the nulls, rising. Unlike a bitmap, a list costs a value that is not null nothing.
     nulls: Vec<usize>,
+}
+
+/// Where a column's type comes from, which decides what else it takes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Typing {
+    /// Somebody has chosen it, so the column takes whatever can be read as that type.
+    Declared,
+    /// Earlier values had it. A value of another type is taken only if that loses nothing.
+    Inferred,
+    /// A query is to see each value as it was sent, so not even `"42"` is taken for a number.
+    AsSent,
 }
 
 /// The buffers of a column, by the physical type of its values.
@@ -102,6 +122,10 @@ impl Column {
             accepts_null: field.nullable,
             decimals: Decimals::default(),
             times: TimeSettings::default(),
+            finer: Finer::default(),
+            notation: Notation::default(),
+            typing: Typing::Declared,
+            takes_json: field.ty == Type::String,
             symbols,
             budget: SizeBudget::default(),
             fixed_bytes: fixed_bytes(&data_type),
@@ -185,6 +209,30 @@ impl Column {
         }
     }
 
+    /// Sets where its type comes from, and the types of all that is inside it.
+    pub(crate) fn set_typing(&mut self, typing: Typing) {
+        self.for_each(&mut |column| {
+            column.typing = typing;
+            column.takes_json &= typing == Typing::Declared;
+        });
+    }
+
+    /// Has its records report each `wanted` field that has a value and no column.
+    pub(crate) fn report_new_fields(&mut self, to: &NewFields, wanted: &Wanted) {
+        match &mut self.values {
+            Values::List(_, elements) => elements.report_new_fields(to, wanted),
+            Values::Map(map) => map.values.report_new_fields(to, &Wanted::All),
+            Values::Record(record) => {
+                record.new_fields = Some(to.clone());
+                record.names.ignore_all_but(wanted);
+                for column in &mut record.columns {
+                    column.report_new_fields(to, wanted.within(&column.field.name).unwrap_or(&Wanted::All));
+                }
+            }
+            _ => {}
+        }
+    }
+
     /// Keeps these parts of its values from being read. The error names a part that it cannot do without.
     pub(crate) fn drop_within(&mut self, drops: &Drops) -> Result<(), DecodeError> {
         match &mut self.values {
@@ -202,7 +250,11 @@ impl Column {
                 };
                 member.drop_within(&Drops::new([drops.paths(), named.paths()].concat()))
             }),
-            _ => Ok(()),
+            _ => {
+                // As text, an object would keep the fields that are dropped.
+                self.takes_json = false;
+                Ok(())
+            }
         }
     }
 

@@ -8,6 +8,7 @@ use tributary_hudi::schema::{Field, Type};
 
 use super::number::unscaled;
 use super::time::timestamp_text;
+use crate::json::syntax::object_of;
 
 /// Returns a field's default as JSON that its column reads.
 pub(crate) fn as_input(field: &Field) -> Option<String> {
@@ -30,17 +31,17 @@ fn convert(field: &Field, default: &Value) -> String {
             Some(format!("[{}]", items.join(",")))
         }
         (Type::Map(value), Value::Object(entries)) => {
-            let map = object(entries.iter().map(|(key, item)| (key.as_str(), convert(value, item))));
-            Some(if field.nullable { object([("map", map)]) } else { map })
+            let map = object_of(entries.iter().map(|(key, item)| (key.as_str(), convert(value, item))));
+            Some(if field.nullable { object_of([("map", map)]) } else { map })
         }
         (Type::Record(fields), Value::Object(entries)) => {
             let given = fields.iter().filter_map(|it| Some((it.name.as_str(), convert(it, entries.get(&it.name)?))));
-            Some(object(given))
+            Some(object_of(given))
         }
         // Avro gives a union's default to its first member.
         (Type::Union(members), _) if !default.is_null() => members.first().map(|first| {
             let first = Field { nullable: false, ..first.clone() };
-            object([(first.union_tag(), convert(&first, default))])
+            object_of([(first.union_tag(), convert(&first, default))])
         }),
         _ => None,
     };
@@ -49,12 +50,6 @@ fn convert(field: &Field, default: &Value) -> String {
 
 fn quoted(text: &str) -> String {
     json!(text).to_string()
-}
-
-/// Writes an object of these keys, whose values are JSON already.
-fn object<'a>(entries: impl IntoIterator<Item = (&'a str, String)>) -> String {
-    let entries: Vec<String> = entries.into_iter().map(|(key, value)| format!("{}:{value}", quoted(key))).collect();
-    format!("{{{}}}", entries.join(","))
 }
 
 /// Avro writes each byte as the character with that number.

@@ -7,6 +7,8 @@ pub(crate) mod budget;
 mod buffers;
 pub(crate) mod column;
 mod defaults;
+pub(crate) mod literal;
+pub(crate) mod new_fields;
 pub(crate) mod number;
 pub(crate) mod record;
 pub(crate) mod scalar;

@@ -62,6 +62,12 @@ pub(crate) fn scaled(text: &str, scale: u8) -> Result<i128, &'static str> {
         .ok_or(TOO_LONG)
 }
 
+/// Does as [`scaled`] does, but leaves out the digits that are too fine. The number must have no exponent.
+pub(crate) fn scaled_down(text: &str, scale: u8) -> Result<i128, &'static str> {
+    let point = text.find('.').filter(|_| !text.contains(['e', 'E'])).ok_or(TOO_FINE)?;
+    scaled(text.get(..=point + usize::from(scale)).ok_or(TOO_FINE)?, scale)
+}
+
 /// Reads a decimal's unscaled value from big-endian two's complement.
 pub(crate) fn unscaled(bytes: &[u8]) -> Option<i128> {
     let sign = if bytes.first().is_some_and(|&first| first >= 0x80) { -1 } else { 0 };

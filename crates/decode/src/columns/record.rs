@@ -7,6 +7,7 @@ use tributary_hudi::schema::Field;
 
 use super::column::Column;
 use super::defaults;
+use super::new_fields::NewFields;
 use crate::error::DecodeError;
 use crate::fields::drops::{Dropped, Drops};
 use crate::fields::names::{Match, Names, QuotedName};
@@ -23,6 +24,8 @@ pub(crate) struct Record {
     /// a name is nearly always compared once and never hashed.
     pub(crate) expected: Vec<usize>,
     pub(crate) unknown_fields: Box<UnknownFields>,
+    /// It is set if a field without a column is to get one.
+    pub(crate) new_fields: Option<NewFields>,
     /// Whether the transform drops it, for each column.
     is_dropped: Vec<bool>,
     /// The `field=value` folders of the file that is being read, each as its column and its value.
@@ -56,6 +59,7 @@ impl Record {
             quoted_names: fields.iter().map(|field| QuotedName::new(&field.name)).collect(),
             expected: (0..fields.len()).chain([0]).collect(),
             unknown_fields: Box::default(),
+            new_fields: None,
             is_dropped: vec![false; fields.len()],
             folder_values: Vec::new(),
             has_filled: false,
@@ -121,6 +125,18 @@ impl Record {
         if found.column().is_some_and(|index| self.is_left_out(index)) { Match::Ignored } else { found }
     }
 
+    /// Notes a field of `row` that has reached no column. One that is to get a column waits while it `is_blank`.
+    #[inline]
+    pub(crate) fn add_unknown(&mut self, row: usize, name: NameId, is_blank: impl FnOnce() -> bool) {
+        if let Some(new_fields) = &self.new_fields {
+            if is_blank() {
+                return;
+            }
+            new_fields.report();
+        }
+        self.unknown_fields.add(row, name);
+    }
+
     #[inline]
     pub(crate) fn is_left_out(&self, column: usize) -> bool {
         self.is_dropped[column] || (self.reads_key_only && !self.identifying[column])
@@ -145,8 +161,9 @@ impl Record {
         mut values: Vec<Inexact<Value>>,
         read: impl Fn(&mut Column, Value) -> Result<(), DecodeError>,
     ) -> Result<usize, DecodeError> {
-        for outranked in values.extract_if(.., |field| self.columns[field.column].len() > row) {
-            self.unknown_fields.add(row, outranked.name);
+        let outranked: Vec<_> = values.extract_if(.., |field| self.columns[field.column].len() > row).collect();
+        for field in outranked {
+            self.add_unknown(row, field.name, || false);
         }
         let filled = values.len();
         for Inexact { column: index, value, .. } in values {

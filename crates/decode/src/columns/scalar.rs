@@ -6,14 +6,60 @@ use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use tributary_hudi::schema::Type;
 
 use super::buffers::ByteStrings;
+use super::column::Typing;
 use super::column::{Column, Values};
+use super::literal::{PlainNumber, cell_as_number};
+use super::time::Infinity;
+use super::typed;
 use super::{number, time};
 use crate::error::DecodeError;
+use crate::settings::formats::Notation;
 
 const ANY_PADDING: GeneralPurposeConfig =
     GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent);
 pub(crate) static BASE64: GeneralPurpose = GeneralPurpose::new(&STANDARD, ANY_PADDING);
 static BASE64_URL: GeneralPurpose = GeneralPurpose::new(&URL_SAFE, ANY_PADDING);
+
+/// Adds the contents of a string, or of a CSV cell, to a column of fixed width.
+#[inline]
+pub(crate) fn read_quoted(column: &mut Column, text: &str) -> Result<(), DecodeError> {
+    match column.notation {
+        _ if column.typing == Typing::AsSent => Err(column.mismatch("a string")),
+        Notation::Typed => read_literal(column, text),
+        Notation::Cells(_) if text.trim().is_empty() => typed::null(column),
+        Notation::Cells(separator) if is_numeric(&column.field.ty) => {
+            read_literal(column, &cell_as_number(text, separator)?)
+        }
+        Notation::Cells(_) => read_literal(column, text.trim()),
+    }
+}
+
+/// Adds a value that has no type but what its text looks like to a column of fixed width.
+#[inline]
+pub(crate) fn read_literal(column: &mut Column, text: &str) -> Result<(), DecodeError> {
+    if column.typing != Typing::Declared && !loses_nothing(column, text) {
+        return Err(invalid(column, "the column's type comes from earlier values, and this one is of another"));
+    }
+    read_parsed(column, text)
+}
+
+fn is_numeric(ty: &Type) -> bool {
+    matches!(ty, Type::Int | Type::Long | Type::Float | Type::Double | Type::Decimal { .. })
+}
+
+/// Tells whether the column would keep all that the text says, if it can read that at all.
+fn loses_nothing(column: &Column, text: &str) -> bool {
+    let is_time = || text.as_bytes().get(4) == Some(&b'-') || Infinity::of_text(text).is_some();
+    match column.field.ty {
+        Type::Boolean => !matches!(text, "0" | "1"),
+        Type::Double if matches!(text, "NaN" | "Infinity" | "-Infinity") => true,
+        Type::Double => PlainNumber::parse(text).is_some_and(PlainNumber::fits_a_double),
+        Type::Int | Type::Long | Type::Decimal { .. } => PlainNumber::parse(text).is_some(),
+        Type::Date => is_time(),
+        Type::Timestamp { unit, .. } => is_time() || column.times.unit.is_some() || time::is_recent(text, unit),
+        _ => true,
+    }
+}
 
 /// Adds the value that `text` spells to a column of fixed width.
 #[inline]
@@ -21,12 +67,15 @@ pub(crate) fn read_parsed(column: &mut Column, text: &str) -> Result<(), DecodeE
     let read = match (&mut column.values, &column.field.ty) {
         (Values::Flags(values), _) => boolean(text).map(|value| values.push(value)),
         (Values::Ints(values), Type::Date) => time::date(text).map(|value| values.push(value)),
-        // A day's milliseconds fit in 32 bits.
-        (Values::Ints(values), &Type::Time(unit)) => time::of_day(text, unit).map(|value| values.push(value as i32)),
+        (Values::Ints(values), &Type::Time(unit)) => {
+            time::of_day(text, unit, column.finer).map(|value| values.push(value))
+        }
         (Values::Ints(values), _) => number::integer(text).map(|value| values.push(value)),
-        (Values::Longs(values), &Type::Time(unit)) => time::of_day(text, unit).map(|value| values.push(value)),
+        (Values::Longs(values), &Type::Time(unit)) => {
+            time::of_day(text, unit, column.finer).map(|value| values.push(value))
+        }
         (Values::Longs(values), &Type::Timestamp { unit, local }) => {
-            time::timestamp(text, unit, local, column.times).map(|value| values.push(value))
+            time::timestamp(text, unit, local, column.times, column.finer).map(|value| values.push(value))
         }
         (Values::Longs(values), _) => number::integer(text).map(|value| values.push(value)),
         (Values::Floats(values), _) => number::float(text).map(|value| values.push(value)),
@@ -73,6 +122,9 @@ fn invalid(column: &Column, why: &str) -> DecodeError {
 
 fn boolean(text: &str) -> Result<bool, &'static str> {
     match text {
+        // MySQL has no other booleans than these.
+        "1" => Ok(true),
+        "0" => Ok(false),
         _ if text.eq_ignore_ascii_case("true") => Ok(true),
         _ if text.eq_ignore_ascii_case("false") => Ok(false),
         _ => Err("it is neither true nor false"),

@@ -1,15 +1,14 @@
 //! Adds a value that comes with a type of its own to a column: exactly, or not at all.
 
+use tributary_hudi::schema::MAX_WHOLE_DOUBLE;
 use tributary_hudi::schema::{TimeUnit, Type};
 
+use super::column::Typing;
 use super::column::{Column, Values};
 use super::number::{OUT_OF_RANGE, spell_decimal};
 use super::{scalar, time};
 use crate::error::DecodeResult;
 use crate::schema::wire::LogicalType;
-
-/// Up to here, a double holds every whole number.
-const MAX_WHOLE_DOUBLE: u64 = 1 << 53;
 
 #[inline]
 pub(crate) fn null(column: &mut Column) -> DecodeResult {
@@ -21,6 +20,10 @@ pub(crate) fn null(column: &mut Column) -> DecodeResult {
 }
 
 pub(crate) fn boolean(column: &mut Column, value: bool) -> DecodeResult {
+    // Debezium sends MySQL's `BOOLEAN` as a number in a snapshot, and as a boolean afterwards.
+    if matches!(column.field.ty, Type::Int | Type::Long) && column.typing == Typing::Declared {
+        return integer(column, value.into(), LogicalType::Plain);
+    }
     let Values::Flags(values) = &mut column.values else { return Err(column.mismatch("a boolean")) };
     values.push(value);
     column.end_value();
@@ -41,10 +44,10 @@ pub(crate) fn integer(column: &mut Column, value: i64, logical: LogicalType) -> 
             LogicalType::Timestamp { unit, local },
         ) => {
             let zone = if local && !is_kept_local { column.times.zone } else { None };
-            time::timestamp_of(value, unit, zone, declared).map(|value| values.push(value))
+            time::timestamp_of(value, unit, zone, declared, column.finer).map(|value| values.push(value))
         }
         (_, &Type::Time(declared), LogicalType::Time(unit)) if unit != declared => {
-            return match time::rescale(value, unit, declared) {
+            return match time::rescale(value, unit, declared, column.finer) {
                 Ok(value) => integer(column, value, LogicalType::Plain),
                 Err(why) => scalar::end_value(column, Err(why)),
             };
@@ -56,6 +59,8 @@ pub(crate) fn integer(column: &mut Column, value: i64, logical: LogicalType) -> 
         | (_, Type::Date, LogicalType::Timestamp { .. }) => {
             return Err(column.mismatch("another kind of time"));
         }
+        (Values::Bytes(_), ..) => return Err(column.mismatch("a number")),
+        (.., LogicalType::Plain) => return scalar::read_literal(column, itoa::Buffer::new().format(value)),
         _ => return scalar::read_parsed(column, itoa::Buffer::new().format(value)),
     };
     scalar::end_value(column, pushed)
@@ -93,13 +98,18 @@ pub(crate) fn text(column: &mut Column, text: &str) -> DecodeResult {
     match (&column.values, &column.field.ty) {
         (_, Type::Bytes | Type::Fixed(_)) => bytes(column, text.as_bytes(), LogicalType::Plain),
         (Values::Bytes(_), _) => scalar::read_string(column, text),
-        _ => scalar::read_parsed(column, text),
+        _ => scalar::read_quoted(column, text),
     }
+}
+
+/// Adds a decimal, which is given by its digits.
+pub(crate) fn decimal(column: &mut Column, digits: &str) -> DecodeResult {
+    if matches!(column.values, Values::Bytes(_)) { text(column, digits) } else { scalar::read_literal(column, digits) }
 }
 
 pub(crate) fn bytes(column: &mut Column, value: &[u8], logical: LogicalType) -> DecodeResult {
     match (&mut column.values, &column.field.ty, logical) {
-        (.., LogicalType::Decimal { scale, .. }) => text(column, &spell_decimal(value, scale)?),
+        (.., LogicalType::Decimal { scale, .. }) => decimal(column, &spell_decimal(value, scale)?),
         (_, Type::String | Type::Uuid, LogicalType::Uuid) => {
             let uuid = uuid::Uuid::from_slice(value).map_err(|_| column.mismatch("bytes"))?;
             text(column, &uuid.to_string())

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
+use tributary_base::Memory;
 use tributary_base::{Reason, Result};
 use tributary_hudi::file::BATCH_BYTES;
 use tributary_ledger::{Definition, Partition};
@@ -13,19 +14,25 @@ use super::folders::FolderFields;
 use super::message::OpenedMessage;
 use super::name_check::NameCheck;
 use super::row::RowDecoder;
+use super::split::{Splitter, is_empty_array};
 use super::tested::TestedColumns;
 use crate::avro::to_json::avro_as_json;
+use crate::changes::clock::EventClock;
+use crate::changes::event::Change;
+use crate::changes::event::Event;
 use crate::chunk::{Chunk, Message, RowSchema};
-use crate::debezium::clock::EventClock;
-use crate::debezium::event::Event;
 use crate::error::DecodeError;
 use crate::fields::names::Match;
 use crate::format_hint;
+use crate::node::Node;
 use crate::plan::column::ColumnPlan;
 use crate::plan::ownership::Ownership;
+use crate::query::input::InputDecoder;
 use crate::records::{Form, Halt, Records};
 use crate::registry::framing::Part;
+use crate::schema::producer::ProducerSchema;
 use crate::settings::path::Path;
+use crate::settings::record::Encoding;
 use crate::settings::record::RecordSettings;
 
 /// Decodes one writer's messages, for one definition of its table.
@@ -36,6 +43,13 @@ pub struct Decoder {
     pub(crate) documents: DocumentReader,
     value_scratch: Scratch,
     key_scratch: Scratch,
+    /// It holds a MongoDB document as plain JSON.
+    document_scratch: String,
+    /// It is set if the messages are JSON.
+    splitter: Option<Splitter>,
+    has_met_producer_schema: bool,
+    /// What the records of one message may decode to.
+    max_message_bytes: usize,
     reads_keys: bool,
     folders: FolderFields,
     names: NameCheck,
@@ -58,18 +72,34 @@ impl Decoder {
         plans: &[ColumnPlan],
         settings: &RecordSettings,
         partitions: Arc<[Partition]>,
+        memory: Memory,
     ) -> Result<Self> {
         let transform = &settings.transform;
-        let row_decoder = RowDecoder::new(definition, ownership, plans, settings, partitions.len())?;
+        let mut row_decoder = RowDecoder::new(definition, ownership, plans, settings, partitions.len())?;
+        let mut documents = DocumentReader::new(settings, definition.schema.fields());
+        row_decoder.rows.limit_records(memory.record_bytes());
+        documents.max_record_bytes = memory.record_bytes();
+        if let Some(input) = &mut row_decoder.query_input {
+            input.max_record_bytes = memory.record_bytes();
+        }
         Ok(Self {
             settings: settings.clone(),
             partitions,
-            documents: DocumentReader::new(settings, definition.schema.fields()),
+            documents,
             value_scratch: Scratch::default(),
             key_scratch: Scratch::default(),
+            document_scratch: String::new(),
+            splitter: (settings.encoding == Encoding::Json).then(|| Splitter {
+                envelope: settings.envelope,
+                record_key: definition.config.record_key.clone(),
+                max_message_bytes: memory.record_bytes(),
+                max_rewritten_bytes: memory.message_rows_bytes(),
+            }),
+            has_met_producer_schema: false,
+            max_message_bytes: memory.message_rows_bytes(),
             reads_keys: transform.paths().any(|path| matches!(path, Path::Key(_))),
             folders: FolderFields::default(),
-            names: NameCheck::new(settings),
+            names: NameCheck::new(settings, definition.schema.fields()),
             has_asked_registry: false,
             tested: TestedColumns::new(transform.conditions()),
             row_decoder,
@@ -81,10 +111,14 @@ impl Decoder {
         self.row_decoder.rows.schema()
     }
 
-    /// Makes a record bad if decoding adds more than these bytes to it.
-    pub fn limit_records(&mut self, bytes: usize) {
-        self.row_decoder.rows.limit_records(bytes);
-        self.documents.max_record_bytes = bytes;
+    /// Tells whether a record has brought a producer's schema, as against having its types inferred.
+    pub fn has_met_producer_schema(&self) -> bool {
+        self.has_met_producer_schema
+    }
+
+    /// Lists the names in the transform that no record has been seen to have.
+    pub fn unmatched_names(&self) -> impl Iterator<Item = &str> {
+        self.names.unmatched()
     }
 
     /// Returns where the order of change events stands in each partition. There are no clocks unless that order is
@@ -114,8 +148,16 @@ impl Decoder {
         self.names.recall(names);
     }
 
-    /// Fetches the schemas that the chunk's messages name.
-    pub async fn prepare(&mut self, chunk: &Chunk) -> Result<()> {
+    /// Gives each of the chunk's records a message of its own, and fetches the schemas that they name.
+    pub async fn prepare(&mut self, chunk: &mut Chunk) -> Result<()> {
+        if let Some(splitter) = &self.splitter
+            && !chunk.is_split
+            && chunk.row_schema.is_none()
+            && chunk.header.is_none()
+        {
+            splitter.split(chunk);
+            chunk.is_split = true;
+        }
         self.documents.prepare(chunk, &self.partitions).await?;
         if !self.has_asked_registry {
             self.match_names_in_latest_schemas().await?;
@@ -149,7 +191,8 @@ impl Decoder {
         self.enter_folder(chunk);
         let mut forms = Vec::with_capacity(limit);
         for (row, message) in chunk.messages[..limit].iter().enumerate() {
-            if self.row_decoder.rows.decoded_bytes() >= BATCH_BYTES {
+            let bytes = self.row_decoder.decoded_bytes();
+            if bytes >= BATCH_BYTES && (!chunk.continues_message(row) || bytes >= self.max_message_bytes) {
                 break;
             }
             let Decoded { form, fault } = self.decode_one(chunk, message, row).unwrap_or_else(|error| {
@@ -169,7 +212,10 @@ impl Decoder {
 
     /// Takes the rows that have been decoded, which have these forms.
     fn finish(&mut self, mut forms: Vec<Form>) -> Result<Records> {
-        let RowDecoder { rows, notes, .. } = &mut self.row_decoder;
+        let RowDecoder { rows, notes, query_input, .. } = &mut self.row_decoder;
+        for name in query_input.iter().flat_map(InputDecoder::field_names) {
+            self.names.learn_field(name);
+        }
         // A misspelled name stalls the writer at the first message, whatever the filter says of it.
         if let (Some(refusal), Some(first)) = (self.names.refusal(), forms.first_mut()) {
             *first = Form::Unreadable;
@@ -177,7 +223,8 @@ impl Decoder {
         }
         let mut unknown_fields = rows.unknown_fields();
         let names = &rows.record().names;
-        for name in self.folders.names().filter(|name| names.look_up(name) == Match::Unknown && !forms.is_empty()) {
+        let counts_folders = !forms.is_empty() && query_input.is_none() && !self.settings.follows_data;
+        for name in self.folders.names().filter(|name| counts_folders && names.look_up(name) == Match::Unknown) {
             unknown_fields.entry(name.to_owned()).or_insert(forms.len() as u64);
         }
         Ok(Records {
@@ -186,15 +233,19 @@ impl Decoder {
             forms,
             notes: std::mem::take(notes),
             unknown_fields,
+            query_inputs: query_input.as_mut().map_or(Ok(Vec::new()), InputDecoder::finish)?,
         })
     }
 
     fn enter_folder(&mut self, chunk: &Chunk) {
         let (Some(file), Some(source)) = (&chunk.file, self.partitions.first()) else { return };
         self.folders = FolderFields::of(&source.stream, file);
-        self.row_decoder.rows.record().set_folder_fields(&self.folders.0);
+        self.row_decoder.enter_folder(&self.folders);
+        if let Some(RowSchema(header)) = &chunk.header {
+            self.names.learn_schema(Part::Value, &ProducerSchema::Columnar(Arc::clone(header)));
+        }
         for name in self.folders.names() {
-            self.names.learn_folder(name);
+            self.names.learn_field(name);
         }
     }
 
@@ -202,27 +253,43 @@ impl Decoder {
     /// it has added neither.
     #[inline]
     fn decode_one(&mut self, chunk: &Chunk, message: &Message, row: usize) -> Result<Decoded, DecodeError> {
-        let value = self.documents.value(chunk, message, &mut self.value_scratch)?;
-        if value.is_none() && !self.settings.deletes_on_tombstone {
+        if let Some(fault) = message.value.as_ref().and_then(|value| chunk.faults.get(&value.start)) {
+            return Err(fault.clone());
+        }
+        let mut value = self.documents.value(chunk, message, &mut self.value_scratch)?;
+        let holds_nothing = match &value {
+            Some(Document { root: Node::Json(text), .. }) => is_empty_array(text),
+            Some(_) => false,
+            None => !self.settings.deletes_on_tombstone,
+        };
+        if holds_nothing {
             self.tested.push(&[]);
             return Ok(Decoded { form: Form::Nothing, fault: None });
         }
-        let key = if self.reads_keys || value.is_none() {
+        let mut event = match (&value, self.settings.envelope) {
+            (Some(value), Some(envelope)) => Some(envelope.open(value.root, chunk, message)?),
+            _ => None,
+        };
+        let is_of_mongodb = event.as_ref().is_some_and(Event::is_of_mongodb);
+        let key = if self.reads_keys || value.is_none() || is_of_mongodb {
             self.documents.key(chunk, message, &mut self.key_scratch)?
         } else {
             None
         };
-        if !self.names.is_done() {
+        if let (true, Some(event), Some(value)) = (is_of_mongodb, &mut event, &mut value) {
+            event.open_document(key.as_ref().map(|key| key.root), &mut self.document_scratch)?;
+            // The event's schema says only that the document is a string.
+            value.schema = None;
+        }
+        if !matches!(event, Some(Event { change: Ok(Change::None), .. })) {
             for (part, document) in [(Part::Value, &value), (Part::Key, &key)] {
-                if let Some(Document { schema: Some(schema), .. }) = document {
+                let Some(Document { schema: Some(schema), .. }) = document else { continue };
+                self.has_met_producer_schema |= part == Part::Value && matches!(schema, ProducerSchema::Wire(_));
+                if !self.names.is_done() {
                     self.names.learn_schema(part, schema);
                 }
             }
         }
-        let event = match &value {
-            Some(value) if self.settings.is_debezium => Some(Event::of(value.root)?),
-            _ => None,
-        };
         let opened = OpenedMessage {
             chunk,
             message,
@@ -230,7 +297,8 @@ impl Decoder {
             folders: &self.folders,
             value: value.as_ref().map(|value| value.root),
             schema: value.and_then(|value| value.schema),
-            key: key.map(|key| key.root),
+            key: key.as_ref().map(|key| key.root),
+            key_schema: key.and_then(|key| key.schema),
             event: event.as_ref(),
         };
         let mut found = Vec::new();

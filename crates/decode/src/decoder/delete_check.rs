@@ -1,8 +1,12 @@
 //! Requires a delete to name the key and partition fields that a record may leave out. An upsert then gets null or the
 //! default, but a delete would most likely miss its row without a word.
 
+use std::collections::BTreeMap;
+
+use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
 use tributary_hudi::config::TableConfig;
+use tributary_hudi::config::column_of;
 use tributary_hudi::kind::Layout;
 
 use super::folders::FolderFields;
@@ -13,6 +17,7 @@ use crate::row_builder::RowBuilder;
 use crate::settings::path::Path;
 
 const KEY_OMITTED: &str = "a delete must name every key field, also one that is null";
+const NULL_IN_QUERY: &str = "a query's delete needs a value in every field that locates its row";
 const PARTITION_OMITTED: &str =
     "a delete must name its row's partition, also if that is null, unless index.scope is Global";
 
@@ -36,8 +41,8 @@ impl DeleteCheck {
         }
         for plan in plans {
             let ColumnPlan { field, origin, .. } = plan;
-            let is_key = config.record_key.contains(&field.name);
-            let is_level = config.partition_by.iter().any(|level| *level.source() == field.name);
+            let is_key = config.is_in_key(&field.name);
+            let is_level = config.partition_by.iter().any(|level| column_of(level.source()) == field.name);
             // A record without its only key field is refused in any case.
             let locates = if is_key { config.record_key.len() > 1 } else { is_level && !config.has_global_index() };
             let has_default = matches!(origin, Origin::Field) && field.default.as_ref().is_some_and(|it| !it.is_null());
@@ -50,6 +55,17 @@ impl DeleteCheck {
             }
         }
         Self(fields)
+    }
+
+    /// Returns the faults that a query's `rows` have as deletes. There, a null cannot be told from a missing field.
+    pub(crate) fn faults_of_nulls(&self, rows: &RecordBatch) -> BTreeMap<usize, DecodeError> {
+        let mut faults = BTreeMap::new();
+        for OptionalField { index, refusal, .. } in &self.0 {
+            let Some(missing) = rows.column(*index).nulls().map(|nulls| !nulls.inner()) else { continue };
+            let refusal = DecodeError { why: NULL_IN_QUERY.into(), ..refusal.clone() };
+            faults.extend(missing.set_indices().map(|row| (row, refusal.clone())));
+        }
+        faults
     }
 
     /// Checks the delete that `rows` has begun from `record`.

@@ -9,6 +9,7 @@ use tributary_hudi::schema::{Field, Type};
 use tributary_ledger::Partition;
 
 use crate::avro::buffer::AvroBuffer;
+use crate::changes::Envelope;
 use crate::chunk::{Chunk, Message, RowSchema};
 use crate::error::DecodeError;
 use crate::json::connect;
@@ -66,14 +67,15 @@ impl DocumentReader {
         let takes_wrapping = |column: &Field| {
             column.name == "schema" || (column.name == "payload" && matches!(column.ty, Type::Record(_) | Type::Map(_)))
         };
-        if columns.iter().any(takes_wrapping) {
+        let query_fields = settings.transform.query.iter().flat_map(|query| &query.fields);
+        if columns.iter().any(takes_wrapping) || query_fields.map(std::slice::from_ref).any(is_wrapping) {
             left_wrapped.push(Part::Value);
         }
-        let reads_keys = settings.reads_keys_or_headers() || settings.redacts();
+        let reads_keys = settings.always_reads_keys_or_headers() || settings.redacts();
         Self {
             encoding: settings.encoding,
             framed: settings.registry.clone().map(|it| FramedSchemas::new(it, reads_keys)),
-            is_debezium: settings.is_debezium,
+            is_debezium: settings.envelope == Some(Envelope::Debezium),
             left_wrapped,
             carried: CarriedSchemas { by_text: LruCache::unbounded(), text_bytes: 0 },
             max_record_bytes: Memory::default().record_bytes(),

@@ -4,8 +4,8 @@ use tributary_ledger::Partition;
 
 use super::folders::FolderFields;
 use super::tested::Found;
+use crate::changes::event::{Change, Event};
 use crate::chunk::{Chunk, Message};
-use crate::debezium::event::{Change, Event};
 use crate::error::DecodeError;
 use crate::fields::names::is_same_name;
 use crate::node::Node;
@@ -28,6 +28,7 @@ pub(crate) struct OpenedMessage<'a> {
     /// The value's schema, if it has one.
     pub(crate) schema: Option<&'a ProducerSchema>,
     pub(crate) key: Option<Node<'a>>,
+    pub(crate) key_schema: Option<&'a ProducerSchema>,
     pub(crate) event: Option<&'a Event<'a>>,
 }
 
@@ -63,8 +64,9 @@ impl<'a> OpenedMessage<'a> {
                 (row, _) => within(row, fields)?,
             },
             Path::Key(fields) => within(self.key, fields)?,
-            Path::Debezium(fields) => within(self.value, fields)?,
+            Path::Event(fields) => within(self.value, fields)?,
             Path::Header(name) => self.header(name).map(Node::Raw),
+            Path::File => self.chunk.file.as_ref().map(|file| Node::Raw(file.as_bytes())),
             Path::Topic => Some(Node::Raw(self.source.stream.as_bytes())),
             Path::Partition => Some(Node::Integer(self.source.number.into())),
             Path::Offset => Some(Node::Integer(self.message.offset.packed())),

@@ -6,12 +6,15 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 use tributary_base::{Problem, Reason};
+use tributary_hudi::schema::Field;
 
-use crate::debezium::columns::event_value;
+use crate::changes::Envelope;
+use crate::changes::columns::event_value;
 use crate::fields::names::is_same_name;
 use crate::registry::framing::Part;
 use crate::schema::producer::ProducerSchema;
 use crate::schema::wire::Wire;
+use crate::settings::path::column_named;
 use crate::settings::path::{OPTIONAL, Path};
 use crate::settings::record::RecordSettings;
 use crate::settings::transform::readings_of_drop;
@@ -32,31 +35,43 @@ pub(crate) struct NameCheck {
     /// The names that have matched, as they are written.
     pub(crate) matched: BTreeSet<String>,
     is_debezium: bool,
+    has_query: bool,
     /// The schemas that the value and the key had last, which the names need not be checked against again.
     last_schemas: [Option<ProducerSchema>; 2],
 }
 
 impl NameCheck {
-    pub(crate) fn new(settings: &RecordSettings) -> Self {
-        let is_debezium = settings.is_debezium;
+    pub(crate) fn new(settings: &RecordSettings, columns: &[Field]) -> Self {
+        let is_debezium = settings.envelope == Some(Envelope::Debezium);
         let row = if is_debezium { vec!["after".to_owned()] } else { Vec::new() };
         let in_row = |fields: &[String]| [&row, fields].concat();
         let mut unmatched = Vec::new();
         for path in settings.transform.paths() {
             let (root, reading) = match path {
                 Path::Value(fields) if !fields.is_optional => (Part::Value, in_row(fields)),
-                Path::Debezium(fields) if !fields.is_optional => (Part::Value, fields.to_vec()),
+                Path::Event(fields) if !fields.is_optional => (Part::Value, fields.to_vec()),
                 Path::Key(fields) if !fields.is_optional => (Part::Key, fields.to_vec()),
                 _ => continue,
             };
             unmatched.push(Name { text: path.to_string(), root, readings: vec![reading], is_dropped: false });
         }
-        let is_event_column = |text: &str| is_debezium && event_value(text).is_some();
+        let is_event_column = |text: &str| settings.envelope.is_some() && event_value(text).is_some();
         for text in settings.transform.drop.iter().filter(|text| !text.ends_with(OPTIONAL) && !is_event_column(text)) {
-            let readings = readings_of_drop(text, is_debezium).iter().map(|reading| in_row(reading)).collect();
+            let readings = readings_of_drop(text, settings.envelope).iter().map(|reading| in_row(reading)).collect();
             unmatched.push(Name { text: text.clone(), root: Part::Value, readings, is_dropped: true });
         }
-        Self { unmatched, matched: BTreeSet::new(), is_debezium, last_schemas: [None, None] }
+        let query = settings.transform.query.as_deref();
+        for field in query.iter().flat_map(|query| &query.fields).filter(|it| column_named(it, columns).is_none()) {
+            let readings = vec![in_row(std::slice::from_ref(field))];
+            unmatched.push(Name { text: field.clone(), root: Part::Value, readings, is_dropped: false });
+        }
+        Self {
+            unmatched,
+            matched: BTreeSet::new(),
+            is_debezium,
+            has_query: query.is_some(),
+            last_schemas: [None, None],
+        }
     }
 
     #[inline]
@@ -84,8 +99,13 @@ impl NameCheck {
         });
     }
 
-    /// Matches the names against a field that a file's folder gives to its records.
-    pub(crate) fn learn_folder(&mut self, field: &str) {
+    /// Lists the names that have matched no field yet.
+    pub(crate) fn unmatched(&self) -> impl Iterator<Item = &str> {
+        self.unmatched.iter().map(|name| name.text.as_str())
+    }
+
+    /// Matches the names against a top-level field that some records have, though no schema lists it.
+    pub(crate) fn learn_field(&mut self, field: &str) {
         let start = usize::from(self.is_debezium);
         let is_meant = |path: &Vec<String>| matches!(path.get(start..), Some([only]) if is_same_name(only, field));
         self.mark_matched(|name| name.root == Part::Value && name.readings.iter().any(is_meant));
@@ -99,6 +119,12 @@ impl NameCheck {
     pub(crate) fn refusal(&self) -> Option<Problem> {
         let has_met_a_schema = |name: &&Name| self.last_schemas[name.root as usize].is_some();
         let Name { text, is_dropped, .. } = self.unmatched.iter().find(has_met_a_schema)?;
+        if self.has_query {
+            return Some(Reason::InvalidSpec.because(format_args!(
+                "transform.sql names {text}, which matches no field in the records' schema. Correct it, or if only \
+                 later records have it, declare a column of that name in schema.avro"
+            )));
+        }
         let setting = if *is_dropped { "transform.drop" } else { "the transform" };
         Some(Reason::InvalidSpec.because(format_args!(
             "{setting} names {text}, which matches no field in the records' schema. Correct it, or write it as \

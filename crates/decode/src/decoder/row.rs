@@ -5,17 +5,23 @@ use tributary_hudi::schema::DELETE_MARKER;
 use tributary_ledger::Definition;
 
 use super::delete_check::DeleteCheck;
+use super::folders::FolderFields;
 use super::message::OpenedMessage;
-use crate::debezium::order::{EventOrder, Rank};
+use crate::changes::event::Event;
+use crate::changes::order::{EventOrder, Rank};
 use crate::error::DecodeError;
+use crate::fields::names::Match;
 use crate::format_hint;
 use crate::node::Node;
 use crate::plan::column::{ColumnPlan, ColumnRole, Origin, row_builder};
 use crate::plan::ownership::Ownership;
+use crate::query::input::InputDecoder;
 use crate::records::{Halt, RowNotes};
 use crate::row_builder::RowBuilder;
 use crate::schema::check::SchemaCheck;
+use crate::schema::growth::Misfit;
 use crate::settings::path::Path;
+use crate::settings::query::Wanted;
 use crate::settings::record::RecordSettings;
 
 /// Checks each message's schema and adds its row to the batch, with notes on what only the transform can judge.
@@ -34,6 +40,12 @@ pub(crate) struct RowDecoder {
     delete_check: DeleteCheck,
     pub(crate) order: Option<EventOrder>,
     pub(crate) notes: RowNotes,
+    /// It is set if a query fills the columns, and takes the records' fields in their place.
+    pub(crate) query_input: Option<InputDecoder>,
+    /// Whether a record without a schema may add columns and widen them.
+    follows_data: bool,
+    /// The names and values of the current file's folders that reach no column.
+    new_folder_fields: Vec<(String, String)>,
 }
 
 impl RowDecoder {
@@ -45,19 +57,32 @@ impl RowDecoder {
         settings: &RecordSettings,
         partitions: usize,
     ) -> Result<Self> {
-        let rows = row_builder(plans, settings)?;
         let transform = &settings.transform;
+        let mut plans = plans.to_vec();
+        for plan in plans.iter_mut().filter(|plan| transform.query.is_some() && matches!(plan.origin, Origin::Field)) {
+            plan.origin = Origin::Nowhere;
+        }
+        let plans = &plans[..];
+        let mut rows = row_builder(definition, plans, settings)?;
+        let follows_data = settings.follows_data && ownership.group.is_none() && transform.query.is_none();
+        if follows_data {
+            rows.watch_for_new_fields(&Wanted::All);
+        }
         Ok(Self {
             settings: settings.clone(),
             plans: plans.to_vec(),
             assigned: (0..plans.len()).filter(|index| plans[*index].is_assigned_when_decoded()).collect(),
-            reads_values: plans.iter().any(|plan| matches!(plan.origin, Origin::Field))
+            reads_values: follows_data
+                || plans.iter().any(|plan| matches!(plan.origin, Origin::Field))
                 || transform.assigned_value_paths().next().is_some(),
             may_delete_any: !transform.delete_when.is_empty() || settings.assigns(DELETE_MARKER),
             schemas: SchemaCheck::new(definition, settings, ownership.group.is_some()),
             delete_check: DeleteCheck::new(&definition.config, plans, rows.schema()),
             order: EventOrder::new(ownership, settings, partitions)?,
             notes: RowNotes::default(),
+            query_input: transform.query.as_ref().map(|query| InputDecoder::new(query, definition, settings)),
+            follows_data,
+            new_folder_fields: Vec::new(),
             rows,
         })
     }
@@ -74,7 +99,7 @@ impl RowDecoder {
                 rank = Some(order.rank(event, opened.message)?);
             }
         }
-        if let Some(schema) = opened.schema {
+        if let Some(schema) = opened.schema.filter(|_| self.query_input.is_none()) {
             self.schemas.require_held(schema, !opened.folders.0.is_empty())?;
         }
         if let Some(event) = opened.event {
@@ -83,7 +108,11 @@ impl RowDecoder {
 
         let record = opened.row();
         let is_key_only = opened.form().is_key_only();
+        if self.query_input.is_some() {
+            return self.decode_for_query(opened, rank, row);
+        }
         match record {
+            Some(record) if self.follows_data && !is_key_only => self.read_and_note_misfit(record, opened, row)?,
             Some(record) => self.rows.read(record, is_key_only)?,
             None => self.read_key(opened.key)?,
         }
@@ -98,7 +127,9 @@ impl RowDecoder {
         if let Some(record) = record
             && !is_key_only
         {
-            if let Err(error) = self.require_filled(record) {
+            if let Err(error) = self.require_filled(record)
+                && !self.notes.misfits.contains_key(&row)
+            {
                 self.notes.faults_as_upsert.insert(row, error);
             }
             if opened.event.is_some() {
@@ -106,6 +137,61 @@ impl RowDecoder {
             }
         }
         Ok(self.rows.end()?)
+    }
+
+    /// Adds a row that has only the event's columns and the delete marker, and hands the record to the query.
+    fn decode_for_query(&mut self, opened: &OpenedMessage<'_>, rank: Option<Rank>, row: usize) -> Result<(), Halt> {
+        self.rows.read(Node::Json("{}"), false)?;
+        self.assign(opened, rank, opened.form().is_key_only())?;
+        if let Some(input) = &mut self.query_input
+            && input.add(opened, row)?
+        {
+            self.rows.mark_deleted();
+        }
+        Ok(self.rows.end()?)
+    }
+
+    /// Begins a row, and keeps its record for a second look if the table may have to grow for it.
+    #[inline]
+    fn read_and_note_misfit(
+        &mut self,
+        record: Node<'_>,
+        opened: &OpenedMessage<'_>,
+        row: usize,
+    ) -> Result<(), DecodeError> {
+        let read = self.rows.read(record, false);
+        let has_new_field = self.rows.has_met_new_field();
+        let mut misfit = None;
+        if let Node::Json(text) = record
+            && (has_new_field || read.is_err())
+            && record.is_record()
+        {
+            let stated = opened.event.map(Event::stated_types).unwrap_or_default();
+            misfit = Some(Misfit { untyped: Some(text.to_owned()), stated, ..Misfit::default() });
+        }
+        if !self.new_folder_fields.is_empty() {
+            misfit.get_or_insert_default().folder_fields.clone_from(&self.new_folder_fields);
+        }
+        self.notes.misfits.extend(misfit.map(|misfit| (row, misfit)));
+        read
+    }
+
+    /// Takes the fields that a file's folders give to its records.
+    pub(crate) fn enter_folder(&mut self, folders: &FolderFields) {
+        if let Some(input) = &mut self.query_input {
+            return input.enter_folder(&folders.0);
+        }
+        let record = self.rows.record();
+        record.set_folder_fields(&folders.0);
+        let is_new = |name: &String| record.names.look_up(name) == Match::Unknown;
+        let with_values = folders.0.iter().filter_map(|(name, text)| Some((name.clone(), text.clone()?)));
+        self.new_folder_fields = with_values.filter(|(name, _)| is_new(name)).collect();
+    }
+
+    /// Returns about what the records of the batch have taken so far.
+    #[inline]
+    pub(crate) fn decoded_bytes(&self) -> usize {
+        self.rows.decoded_bytes() + self.query_input.as_ref().map_or(0, InputDecoder::decoded_bytes)
     }
 
     /// Begins the row of a tombstone.

@@ -5,6 +5,7 @@ use foldhash::HashMap;
 use tributary_hudi::schema::Field;
 
 use crate::schema::wire::Name;
+use crate::settings::query::Wanted;
 
 /// How many of the producers' names are remembered for one record type, and how long each may be.
 const MAX_REMEMBERED: usize = 256;
@@ -28,6 +29,8 @@ pub(crate) struct Names {
     spare_entries: usize,
     by_alias: HashMap<String, Match>,
     by_letters: HashMap<String, Match>,
+    /// Any other name that meets no column is ignored.
+    wanted: Wanted,
 }
 
 impl Names {
@@ -47,7 +50,16 @@ impl Names {
             }
         }
         by_letters.remove("");
-        Self { known, spare_entries: MAX_REMEMBERED, by_alias, by_letters }
+        Self { known, spare_entries: MAX_REMEMBERED, by_alias, by_letters, wanted: Wanted::All }
+    }
+
+    pub(crate) fn ignore_all_but(&mut self, wanted: &Wanted) {
+        self.wanted = wanted.clone();
+    }
+
+    /// Tells whether a column has this very name as an alias.
+    pub(crate) fn is_alias(&self, name: &str) -> bool {
+        self.by_alias.contains_key(name)
     }
 
     pub(crate) fn is_exact(&self, name: &str) -> bool {
@@ -56,7 +68,11 @@ impl Names {
 
     pub(crate) fn look_up(&self, name: &str) -> Match {
         let found = self.known.get(name).or_else(|| self.by_alias.get(name));
-        found.or_else(|| self.by_letters.get(&letters_of(name))).copied().unwrap_or(Match::Unknown)
+        match found.or_else(|| self.by_letters.get(&letters_of(name))) {
+            Some(found) => *found,
+            None if self.wanted.within(name).is_none() => Match::Ignored,
+            None => Match::Unknown,
+        }
     }
 
     /// Does as [`Self::look_up`] does, and remembers the answer.

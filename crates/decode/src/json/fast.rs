@@ -8,8 +8,11 @@ use tributary_hudi::schema::{Field, Type};
 use super::missing::end_row;
 use super::reader::{Wrapping, read_text};
 use super::scan::{end_of_plain_text, read_digits};
+use super::syntax::is_blank;
 use super::syntax::is_tag;
+use crate::columns::column::Typing;
 use crate::columns::column::{Column, MapEntries, Values};
+use crate::columns::literal::PlainNumber;
 use crate::columns::record::Record;
 use crate::columns::{number, scalar};
 use crate::fields::names::{Match, QuotedName};
@@ -68,11 +71,12 @@ impl<'a> Cursor<'a> {
                     return None;
                 }
                 let Some(index) = found.column() else {
+                    let start = self.at;
+                    self.skip(0)?;
                     if found == Match::Unknown {
                         let name = record.unknown_fields.id_of(name);
-                        record.unknown_fields.add(row, name);
+                        record.add_unknown(row, name, || self.text.get(start..self.at).is_some_and(is_blank));
                     }
-                    self.skip(0)?;
                     has_more = self.next(b'}')?;
                     continue;
                 };
@@ -118,7 +122,7 @@ impl<'a> Cursor<'a> {
             (b'-' | b'0'..=b'9', Values::Ints(values), Type::Int) => {
                 values.push(self.number()?.integer()?.try_into().ok()?)
             }
-            (b'-' | b'0'..=b'9', Values::Doubles(values), _) => values.push(self.number()?.double()?),
+            (b'-' | b'0'..=b'9', Values::Doubles(values), _) => values.push(self.number()?.double(column.typing)?),
             (b'{', Values::Record(record), _) => self.record(record, row, Some(&column.field))?,
             (b'{', Values::Map(map), _) => self.map(map)?,
             (b'[', Values::List(offsets, elements), _) => {
@@ -137,10 +141,10 @@ impl<'a> Cursor<'a> {
             (b'"', Values::Bytes(_)) => scalar::read_string(column, self.string()?).ok(),
             (_, Values::Bytes(_) | Values::List(..) | Values::Map(_) | Values::Record(_) | Values::Union(_)) => None,
             (b'"', Values::Decimals(_)) if column.decimals != Decimals::Text => None,
-            (b'"', _) => scalar::read_parsed(column, self.string()?).ok(),
+            (b'"', _) => scalar::read_quoted(column, self.string()?).ok(),
             (b't', _) => scalar::read_parsed(column, self.word("true")?).ok(),
             (b'f', _) => scalar::read_parsed(column, self.word("false")?).ok(),
-            _ => scalar::read_parsed(column, self.number()?.text).ok(),
+            _ => scalar::read_literal(column, self.number()?.text).ok(),
         }
     }
 
@@ -305,9 +309,10 @@ impl Number<'_> {
 
     /// With up to 15 digits both sides of the division are exact, so its one rounding is the right one.
     #[inline(always)]
-    fn double(&self) -> Option<f64> {
+    fn double(&self, typing: Typing) -> Option<f64> {
         if self.has_exponent || self.digit_count >= POWERS_OF_TEN.len() {
-            return number::float(self.text).ok();
+            let is_taken = typing == Typing::Declared || PlainNumber::parse(self.text)?.fits_a_double();
+            return number::float(self.text).ok().filter(|_| is_taken);
         }
         let size = self.digits.cast_signed() as f64 / POWERS_OF_TEN[self.scale];
         Some(f64::from_bits(size.to_bits() | u64::from(self.is_negative) << 63))

@@ -4,7 +4,9 @@
 
 use super::reader::{Wrapping, read_text};
 use crate::columns::column::Column;
+use crate::columns::column::Values;
 use crate::columns::record::{FolderValue, Record};
+use crate::columns::scalar;
 use crate::columns::typed;
 use crate::error::{DecodeError, DecodeResult};
 
@@ -47,7 +49,11 @@ fn read_default(column: &mut Column, default: &str) -> DecodeResult {
 
 fn read_folder_value(column: &mut Column, text: Option<&str>) -> DecodeResult {
     let read = match text {
-        Some(text) => column.budget.spend(text.len()).and_then(|()| typed::text(column, text)),
+        Some(text) if matches!(column.values, Values::Bytes(_)) => {
+            column.budget.spend(text.len()).and_then(|()| typed::text(column, text))
+        }
+        // Folders such as `month=01` are padded only so that they sort, so a column of numbers loses nothing by it.
+        Some(text) => scalar::read_parsed(column, text),
         None => typed::null(column),
     };
     read.map_err(|error| DecodeError::new(format!("its folder's value is {}", error.why)).under(column.name()))

@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 use tributary_hudi::schema::Field;
 
 use super::missing::end_row;
-use super::syntax::{Key, invalid_json, is_tag, unquote};
+use super::syntax::{Key, compact, entries_of, invalid_json, is_blank, is_tag, unquote};
 use super::{decimal, union};
 use crate::columns::column::{Column, MapEntries, Values};
 use crate::columns::record::{Inexact, Record};
@@ -64,7 +64,9 @@ impl<'de> DeserializeSeed<'de> for ValueReader<'_> {
 
     #[inline]
     fn deserialize<D: Deserializer<'de>>(self, parser: D) -> Result<(), D::Error> {
-        if matches!(self.column.values, Values::Bytes(_) | Values::List(..) | Values::Map(_) | Values::Record(_)) {
+        let is_read_by_parts =
+            matches!(self.column.values, Values::Bytes(_) | Values::List(..) | Values::Map(_) | Values::Record(_));
+        if is_read_by_parts && !self.column.takes_json {
             return parser.deserialize_any(self);
         }
         // A number is read from its text, since serde would round it to a double first.
@@ -72,6 +74,7 @@ impl<'de> DeserializeSeed<'de> for ValueReader<'_> {
         let read = match (text.as_bytes().first(), &self.column.values) {
             (Some(b'n'), _) => return self.visit_unit(),
             (_, Values::Union(_)) => union::read(self.column, text),
+            (_, Values::Bytes(_)) => read_as_string(self.column, text, self.wrapping),
             (Some(b'{' | b'"'), Values::Decimals(_)) if self.column.decimals != Decimals::Text => {
                 decimal::read(self.column, text)
             }
@@ -82,10 +85,27 @@ impl<'de> DeserializeSeed<'de> for ValueReader<'_> {
                 read.map_err(|error| inner.take(&error))
             }
             (Some(b'['), _) => Err(self.column.mismatch("an array")),
-            _ => unquote(text).and_then(|literal| scalar::read_parsed(self.column, &literal)),
+            (Some(b'"'), _) => unquote(text).and_then(|contents| scalar::read_quoted(self.column, &contents)),
+            _ => scalar::read_literal(self.column, text),
         };
         read.map_err(|error| self.errors.raise(error))
     }
+}
+
+/// Adds a string's contents to a column of strings, and any other value as its JSON text.
+fn read_as_string(column: &mut Column, text: &str, wrapping: Wrapping) -> Result<(), DecodeError> {
+    if text.starts_with('"') {
+        return scalar::read_string(column, &unquote(text)?);
+    }
+    check_depth(text)?;
+    if wrapping == Wrapping::Allowed
+        && text.starts_with('{')
+        && let [(key, wrapped)] = &entries_of(text)?[..]
+        && is_tag(&column.field, key)
+    {
+        return read_text(column, wrapped, Wrapping::Refused);
+    }
+    scalar::read_string(column, &compact(text))
 }
 
 /// Every kind of value is handled here, because serde's default errors quote the value.
@@ -224,7 +244,7 @@ fn read_record<'de, A: MapAccess<'de>>(
         wrapped = (key.is_tag && text.starts_with('{')).then_some(text);
         match (key.found, key.name) {
             (Match::Inexact(column), Some(name)) => inexact.push(Inexact { column, name, value: text }),
-            (Match::Unknown, Some(name)) => record.unknown_fields.add(row, name),
+            (Match::Unknown, Some(name)) => record.add_unknown(row, name, || is_blank(text)),
             _ => {}
         }
     }
@@ -252,7 +272,9 @@ fn check_depth(text: &str) -> Result<(), DecodeError> {
             _ => {}
         }
         if depth > MAX_SKIPPED_DEPTH {
-            let why = format!("an unknown field is nested past the limit of {MAX_SKIPPED_DEPTH} levels");
+            let why = format!(
+                "a value that has no columns of its own is nested past the limit of {MAX_SKIPPED_DEPTH} levels"
+            );
             return Err(DecodeError::new(why));
         }
     }

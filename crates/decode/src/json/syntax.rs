@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, Visitor};
+use serde_json::json;
 use serde_json::value::RawValue;
 use tributary_hudi::schema::{Field, Type};
 
@@ -33,6 +34,69 @@ pub(crate) fn unquote(literal: &str) -> Result<Cow<'_, str>, DecodeError> {
             .map(Cow::Owned)
             .map_err(|_| DecodeError::new("invalid JSON: a string has a bad escape")),
     }
+}
+
+/// Tells whether a valid value says nothing about its type: it is null, or has only nulls and empty parts within it.
+pub(crate) fn is_blank(value: &str) -> bool {
+    let mut tokens = tokens(value).peekable();
+    while let Some(token) = tokens.next() {
+        let is_key = tokens.peek() == Some(&":");
+        if !is_key && !matches!(token, "null" | "[" | "]" | "{" | "}" | "," | ":") {
+            return false;
+        }
+    }
+    true
+}
+
+/// Returns a valid value without the white space between its parts.
+pub(crate) fn compact(value: &str) -> String {
+    tokens(value).collect()
+}
+
+/// Lists the strings, other literals and punctuation of a valid value.
+fn tokens(mut rest: &str) -> impl Iterator<Item = &str> {
+    let is_punctuation = |byte: u8| b"[]{},:".contains(&byte);
+    std::iter::from_fn(move || {
+        rest = rest.trim_ascii_start();
+        let length = match rest.bytes().next()? {
+            b'"' => string_length(rest.as_bytes()),
+            first if is_punctuation(first) => 1,
+            _ => rest.bytes().take_while(|&byte| !is_punctuation(byte) && !byte.is_ascii_whitespace()).count(),
+        };
+        let token;
+        (token, rest) = rest.split_at_checked(length)?;
+        Some(token)
+    })
+}
+
+/// Measures the string that `text` starts with, with both of its quotes.
+fn string_length(text: &[u8]) -> usize {
+    let mut at = 1;
+    while let Some(&byte) = text.get(at).filter(|byte| **byte != b'"') {
+        at += if byte == b'\\' { 2 } else { 1 };
+    }
+    at + 1
+}
+
+/// Returns the entries of an object in their order, with the text of each value.
+pub(crate) fn entries_of(object: &str) -> Result<Vec<(String, &str)>, DecodeError> {
+    let mut entries = Vec::new();
+    for_each_entry(object, str::to_owned, |key, value| entries.push((key, value)))?;
+    Ok(entries)
+}
+
+/// Returns the text of each element of an array.
+pub(crate) fn items_of(array: &str) -> Result<Vec<&str>, DecodeError> {
+    let items: Vec<&RawValue> = serde_json::from_str(array).map_err(|error| invalid_json(&error))?;
+    Ok(items.into_iter().map(RawValue::get).collect())
+}
+
+/// Writes an object of these keys, whose values are JSON already.
+pub(crate) fn object_of<Key: AsRef<str>, Value: fmt::Display>(
+    entries: impl IntoIterator<Item = (Key, Value)>,
+) -> String {
+    let entries: Vec<_> = entries.into_iter().map(|(key, value)| format!("{}:{value}", json!(key.as_ref()))).collect();
+    format!("{{{}}}", entries.join(","))
 }
 
 /// Tells whether `key` names the type of `field` in Avro's JSON form of a union.

@@ -1,34 +1,78 @@
 //! Refuses the settings under which a table could not be right.
 
+use std::sync::Arc;
+
 use tributary_base::{Reason, Result};
 use tributary_hudi::config::PartitionField;
+use tributary_hudi::config::{TableConfig, column_of};
 use tributary_hudi::kind::Layout;
 use tributary_hudi::schema::Field;
 use tributary_ledger::Definition;
+use tributary_ledger::TableSpec;
 
-use super::ownership::Ownership;
+use crate::fields::names::has_same_letters;
 use crate::settings::path::Path;
+use crate::settings::query::Query;
 use crate::settings::record::RecordSettings;
 use crate::settings::transform::{Operand, readings_of_drop};
 
-/// Fails if the table cannot apply the writer's deletes. A change event's delete and a tombstone bring only their key.
-pub(super) fn check_deletes(
-    Definition { config, .. }: &Definition,
-    ownership: &Ownership,
+/// Refuses a writer that could never start on a table with these settings, whatever schema its records would give it.
+pub fn check_settings(table: &TableSpec, column_group: Option<&str>, settings: &RecordSettings) -> Result<()> {
+    // An adopted table's own settings are known only once it is read.
+    if table.adoption.is_some() {
+        return Ok(());
+    }
+    let group = column_group.map(|name| table.column_groups.iter().find(|group| group.name == name).ok_or(name));
+    let group = group
+        .transpose()
+        .map_err(|name| Reason::InvalidSpec.because(format_args!("the table has no column group {name}")))?;
+    let ordering_fields = group.map_or(&table.config.ordering_fields, |group| &group.ordering_fields);
+    check_deletes(&table.config, ordering_fields, settings)?;
+    check_needed_fields_are_filled(&table.config, ordering_fields, settings)
+}
+
+/// Every record would be bad without a value for the key or for an ordering field.
+fn check_needed_fields_are_filled(
+    config: &TableConfig,
+    ordering_fields: &[String],
     settings: &RecordSettings,
 ) -> Result<()> {
+    let is_derived =
+        |column: &str| config.partition_by.iter().any(|level| level.from.is_some() && level.field == column);
+    let sources = config.partition_by.iter().map(PartitionField::source);
+    for column in config.record_key.iter().chain(ordering_fields).chain(sources).map(|path| column_of(path)) {
+        let is_selected = |query: &Arc<Query>| {
+            query.has_wildcard || query.named_columns.iter().any(|it| has_same_letters(it, column))
+        };
+        let why = match &settings.transform.query {
+            _ if is_derived(column) || settings.assigns(column) => continue,
+            Some(query) if !is_selected(query) => "transform.sql has no column of that name",
+            None if settings.transform.drop.iter().any(|dropped| dropped == column) => "transform.drop names it",
+            _ => continue,
+        };
+        return Err(Reason::InvalidSpec
+            .because(format_args!("the table is keyed, ordered or partitioned by {column}, but {why}")));
+    }
+    Ok(())
+}
+
+/// Fails if the table cannot apply the writer's deletes. A change event's delete and a tombstone bring only their key.
+pub(super) fn check_deletes(config: &TableConfig, ordering_fields: &[String], settings: &RecordSettings) -> Result<()> {
     let layout = config.kind().layout;
-    let cause = match (settings.deletes_on_tombstone, settings.is_debezium) {
+    let cause = match (settings.deletes_on_tombstone, settings.envelope) {
         (true, _) => "tombstones: Delete",
-        (false, true) => "the Debezium envelope",
-        (false, false) if layout == Layout::NewFile && !settings.transform.delete_when.is_empty() => {
+        (false, Some(envelope)) => envelope.described(),
+        (false, None) if layout == Layout::NewFile && !settings.transform.delete_when.is_empty() => {
             "transform.deleteWhen"
         }
-        (false, false) => return Ok(()),
+        (false, None) => return Ok(()),
     };
     let refuse = |why: String| Err(Reason::InvalidSpec.because(format_args!("{cause} {why}")));
     if layout == Layout::NewFile {
         return refuse("needs an upsert table, since an append table cannot delete".into());
+    }
+    if settings.transform.query.as_ref().is_some_and(|query| query.unnests) {
+        return refuse("deletes one row for each key, so transform.sql cannot make several with unnest".into());
     }
     let mut sources = config.partition_by.iter().map(PartitionField::source);
     if !config.has_global_index()
@@ -39,12 +83,12 @@ pub(super) fn check_deletes(
         ));
     }
     if layout == Layout::Log
-        && let Some(field) = ownership.ordering_fields.iter().find(|field| !is_in_every_delete(field, settings))
+        && let Some(field) = ordering_fields.iter().find(|field| !is_in_every_delete(field, settings))
     {
         let remedy = if settings.deletes_on_tombstone {
             "fill it by transform.set from a path such as kafka.timestamp"
         } else {
-            "order by a column of the events, such as _event_lsn"
+            "order by a column of the events, such as _event_seq"
         };
         return refuse(format!(
             "brings no {field}, and on MergeOnRead every delete needs its ordering value: {remedy}, or use CopyOnWrite"
@@ -65,10 +109,11 @@ fn needs_value(column: &str, settings: &RecordSettings) -> bool {
 fn is_in_every_delete(column: &str, settings: &RecordSettings) -> bool {
     match settings.transform.operand_of(column) {
         Some(Operand::Path(path)) => {
-            path.is_of_kafka() || (matches!(path, Path::Debezium(_)) && !settings.deletes_on_tombstone)
+            path.is_of_kafka() || (matches!(path, Path::Event(_)) && !settings.deletes_on_tombstone)
         }
         Some(Operand::Constant(_)) => true,
-        None => settings.assigns(column) && !settings.deletes_on_tombstone,
+        // A query may fill it from the message's position, and only each delete can show whether it does.
+        None => settings.transform.query.is_some() || (settings.assigns(column) && !settings.deletes_on_tombstone),
     }
 }
 
@@ -78,7 +123,7 @@ pub(super) fn check_drops_mean_one_column(
     settings: &RecordSettings,
 ) -> Result<()> {
     for written in &settings.transform.drop {
-        let readings = readings_of_drop(written, settings.is_debezium);
+        let readings = readings_of_drop(written, settings.envelope);
         let columns: Vec<_> = readings.iter().filter(|path| has_column_at(schema.fields(), path)).collect();
         if let [longer, .., shorter] = &columns[..] {
             let (longer, shorter) = (longer.join("."), shorter.join("."));

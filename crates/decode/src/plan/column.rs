@@ -10,11 +10,13 @@ use tributary_ledger::Definition;
 
 use super::checks::{check_deletes, check_drops_mean_one_column};
 use super::ownership::Ownership;
-use crate::debezium::columns::{EventValue, event_value};
+use crate::changes::columns::{EventValue, event_value};
+use crate::columns::column::Typing;
 use crate::error::DecodeError;
 use crate::fields::drops::{Dropped, Drops};
 use crate::node::Node;
 use crate::row_builder::{RowBuilder, RowColumns};
+use crate::schema::evolution::exact_time_paths;
 use crate::settings::path::Path;
 use crate::settings::record::RecordSettings;
 use crate::settings::transform::Operand;
@@ -29,7 +31,7 @@ pub struct ColumnPlan {
     /// Where it gets its value.
     pub origin: Origin,
     /// Whether it is part of the key or the partition path.
-    identifies: bool,
+    pub identifies: bool,
     /// The parts of its values that are left out.
     drops: Drops,
 }
@@ -118,7 +120,9 @@ pub fn plan_columns(
     ownership: &Ownership,
     settings: &RecordSettings,
 ) -> Result<Vec<ColumnPlan>> {
-    check_deletes(definition, ownership, settings)?;
+    if settings.first_schema_of.is_none() {
+        check_deletes(&definition.config, &ownership.ordering_fields, settings)?;
+    }
     check_drops_mean_one_column(definition, settings)?;
     let drops = settings.drops();
     let mut plans = Vec::new();
@@ -151,7 +155,7 @@ fn role_of(field: &Field, is_owned: bool, config: &TableConfig, ownership: &Owne
     match &config.record_key[..] {
         _ if is_derived || !(is_owned || identifies) => ColumnRole::Ignored,
         [only] if only == name => ColumnRole::Key,
-        key if identifies && !field.nullable && (!is_global || key.contains(name)) => ColumnRole::Identity,
+        _ if identifies && !field.nullable && (!is_global || config.is_in_key(name)) => ColumnRole::Identity,
         _ if ownership.ordering_fields.contains(name) => ColumnRole::Ordering,
         _ => ColumnRole::Data,
     }
@@ -161,7 +165,7 @@ fn origin_of(column: &str, settings: &RecordSettings) -> Origin {
     match (settings.transform.operand_of(column), event_value(column)) {
         (Some(Operand::Path(path)), _) => Origin::Path(path.clone()),
         (Some(Operand::Constant(text)), _) => Origin::Constant(text.clone()),
-        (None, Some(which)) if settings.is_debezium => Origin::Event(which),
+        (None, Some(which)) if settings.envelope.is_some() => Origin::Event(which),
         (None, _) => Origin::Field,
     }
 }
@@ -170,7 +174,9 @@ fn origin_of(column: &str, settings: &RecordSettings) -> Origin {
 fn drops_within_assigned(drops: &Drops, column: &str, origin: &Origin) -> Drops {
     let copied = match origin {
         Origin::Path(Path::Value(fields) | Path::Key(fields)) => drops.below(fields),
-        Origin::Path(Path::Debezium(fields)) if matches!(&*fields[0], "before" | "after") => drops.below(&fields[1..]),
+        Origin::Path(Path::Event(fields)) if matches!(&*fields[0], "before" | "after" | "data" | "old") => {
+            drops.below(&fields[1..])
+        }
         _ => Drops::default(),
     };
     Drops::new([copied.paths(), drops.below(&[column.to_owned()]).paths()].concat())
@@ -181,7 +187,11 @@ fn undroppable(DecodeError { field, why, .. }: DecodeError) -> Problem {
 }
 
 /// Makes the builder for the columns that get their values while a message is decoded.
-pub(crate) fn row_builder(plans: &[ColumnPlan], settings: &RecordSettings) -> Result<RowBuilder> {
+pub(crate) fn row_builder(
+    definition: &Definition,
+    plans: &[ColumnPlan],
+    settings: &RecordSettings,
+) -> Result<RowBuilder> {
     let mut columns = RowColumns::default();
     for plan in plans {
         match &plan.origin {
@@ -204,10 +214,16 @@ pub(crate) fn row_builder(plans: &[ColumnPlan], settings: &RecordSettings) -> Re
     }
 
     let timestamps = rows.set_formats(settings.decimals, &settings.timestamps);
+    rows.set_notation(settings.notation);
+    rows.keep_times_exact(&exact_time_paths(definition, settings));
+    rows.set_typing(|column| if settings.infers(column) { Typing::Inferred } else { Typing::Declared });
+    let may_get_columns = settings.follows_data
+        || settings.registry.is_some()
+        || settings.envelope.is_some()
+        || settings.transform.query.is_some();
     let is_known = |field: &String| timestamps.contains(field) || settings.transform.operand_of(field).is_some();
     match settings.timestamps.fields.iter().find(|(field, _)| !is_known(field)) {
-        // A producer's schema may yet bring the column.
-        Some((field, _)) if !settings.brings_schema() => Err(Reason::InvalidSpec
+        Some((field, _)) if !may_get_columns => Err(Reason::InvalidSpec
             .because(format_args!("format.timestamps names {field}, which is no timestamp that this writer fills"))),
         _ => Ok(rows),
     }

@@ -1,5 +1,5 @@
 //! What one writer does about each of the table's columns. It is decided once, before any message is read.
 
-mod checks;
+pub(crate) mod checks;
 pub(crate) mod column;
 pub(crate) mod ownership;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use chrono::NaiveDate;
 use tributary_hudi::log::{put_bytes, put_long};
 
+use super::json::JsonMessage;
 use crate::avro::binary::{array, invalid, long, take, varint};
 use crate::avro::buffer::AvroBuffer;
 use crate::error::{DecodeError, DecodeResult};
@@ -68,19 +69,23 @@ pub(super) enum Kind {
     Date,
     /// It is Confluent's message of an unscaled value, a precision and a scale.
     Decimal,
+    /// It is one of the messages that stand for JSON, and becomes that text.
+    Json(JsonMessage),
+    /// It is a message without fields, which says only that it is there.
+    Present,
     Skipped,
 }
 
 /// One occurrence of a field.
 #[derive(Clone, Copy)]
-enum Value<'a> {
+pub(super) enum Value<'a> {
     Varint(u64),
     Bits32(u32),
     Bits64(u64),
     Bytes(&'a [u8]),
 }
 
-type Occurrence<'a> = (u32, Value<'a>);
+pub(super) type Occurrence<'a> = (u32, Value<'a>);
 
 impl Fields {
     pub(crate) fn to_avro(&self, message: &[u8], out: &mut AvroBuffer) -> DecodeResult {
@@ -142,7 +147,10 @@ impl Kind {
     #[inline]
     fn merged_to_avro(&self, values: &[Occurrence], out: &mut AvroBuffer) -> DecodeResult {
         if values.len() > 1
-            && matches!(self, Self::Message(_) | Self::Wrapper(_) | Self::Timestamp | Self::Date | Self::Decimal)
+            && matches!(
+                self,
+                Self::Message(_) | Self::Wrapper(_) | Self::Timestamp | Self::Date | Self::Decimal | Self::Json(_)
+            )
         {
             let parts = values.iter().map(|(_, value)| value.bytes()).collect::<DecodeResult<Vec<_>>>()?;
             return self.to_avro(Some(Value::Bytes(&parts.concat())), out);
@@ -197,6 +205,11 @@ impl Kind {
                 put_long(out.bytes, number_of(&found, 3)?);
                 put_bytes(out.bytes, last(&found, 1).map_or(Ok(&[0][..]), Value::bytes)?);
             }
+            Self::Json(message) => {
+                let text = message.to_json(bytes()?, out)?;
+                put_bytes(out.bytes, text.as_bytes());
+            }
+            Self::Present => out.bytes.push(true.into()),
             Self::Skipped => {}
             _ => put_long(out.bytes, self.integer(value)? as i64),
         }
@@ -234,7 +247,7 @@ impl Kind {
 
 impl<'a> Value<'a> {
     #[inline]
-    fn bytes(self) -> DecodeResult<&'a [u8]> {
+    pub(super) fn bytes(self) -> DecodeResult<&'a [u8]> {
         if let Self::Bytes(bytes) = self { Ok(bytes) } else { Err(wrong_wire_type()) }
     }
 }
@@ -275,11 +288,15 @@ fn wrong_wire_type() -> DecodeError {
     invalid("a field has another wire type")
 }
 
-fn last<'a>(found: &[Occurrence<'a>], number: u32) -> Option<Value<'a>> {
+pub(super) fn last<'a>(found: &[Occurrence<'a>], number: u32) -> Option<Value<'a>> {
     found.iter().rfind(|(known, _)| *known == number).map(|(_, value)| *value)
 }
 
-fn occurrences<'a>(mut message: &'a [u8], expected: usize, out: &AvroBuffer) -> DecodeResult<Vec<Occurrence<'a>>> {
+pub(super) fn occurrences<'a>(
+    mut message: &'a [u8],
+    expected: usize,
+    out: &AvroBuffer,
+) -> DecodeResult<Vec<Occurrence<'a>>> {
     let mut found = Vec::with_capacity(expected);
     while !message.is_empty() {
         out.check_count(found.len())?;

@@ -8,6 +8,7 @@ use prost_reflect::{FieldDescriptor, Kind as ProtoKind, MessageDescriptor};
 use protox::file::{ChainFileResolver, File, FileResolver, GoogleFileResolver};
 use tributary_hudi::schema::TimeUnit;
 
+use super::json::JsonMessage;
 use super::message::{FieldPlan, Fields, Kind, MessageType, Shape};
 use crate::columns::scalar::BASE64;
 use crate::schema::wire::{LogicalType, MAX_DEPTH, Wire, WireField, check_limits};
@@ -162,12 +163,15 @@ impl Planner {
             "google.protobuf.Timestamp" => {
                 (Kind::Timestamp, Wire::Union([TimeUnit::Micros, TimeUnit::Nanos].map(timestamp).into()))
             }
+            "google.protobuf.Struct" => (Kind::Json(JsonMessage::Struct), Wire::Text(LogicalType::Plain)),
+            "google.protobuf.Value" => (Kind::Json(JsonMessage::Value), Wire::Text(LogicalType::Plain)),
+            "google.protobuf.ListValue" => (Kind::Json(JsonMessage::List), Wire::Text(LogicalType::Plain)),
             "google.type.Date" => (Kind::Date, Wire::Int(LogicalType::Date)),
             "confluent.type.Decimal" => (Kind::Decimal, Wire::VariableDecimal),
             name if self.enclosing.len() > MAX_DEPTH || self.enclosing.iter().any(|outer| outer == name) => {
                 (Kind::Skipped, Wire::Unsupported("is recursive or nested too deeply, which Hudi cannot store"))
             }
-            _ if message.fields().len() == 0 => (Kind::Skipped, Wire::Unsupported("is a message without fields")),
+            _ if message.fields().len() == 0 => (Kind::Present, Wire::Boolean),
             _ => self.message(message).map(|(fields, wire)| (Kind::Message(fields), wire))?,
         })
     }

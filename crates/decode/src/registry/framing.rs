@@ -89,6 +89,18 @@ impl FramedSchemas {
 
     /// Fetches the schemas that the chunk's messages name.
     pub(crate) async fn fetch(&mut self, chunk: &Chunk, partitions: &[Partition]) -> Result<()> {
+        self.fetch_unknown(chunk, partitions).await?;
+        // Debezium's deletes for MongoDB have nothing but their key.
+        let is_of_mongodb =
+            |schema: &Arc<RegisteredSchema>| matches!(&**schema, RegisteredSchema::Avro(wire) if wire.is_of_mongodb());
+        if !self.reads_keys && self.schemas.values().any(is_of_mongodb) {
+            self.reads_keys = true;
+            self.fetch_unknown(chunk, partitions).await?;
+        }
+        Ok(())
+    }
+
+    async fn fetch_unknown(&mut self, chunk: &Chunk, partitions: &[Partition]) -> Result<()> {
         if self.schemas.len() > MAX_KEPT + partitions.len() {
             self.schemas.clear();
         }

@@ -6,14 +6,17 @@ use std::num::NonZeroUsize;
 use lru::LruCache;
 use tributary_base::{Reason, Result};
 use tributary_hudi::schema::Field;
+use tributary_hudi::schema::Type;
 use tributary_ledger::Definition;
 
 use super::evolution;
+use super::leaves::{for_each_leaf, keep_numbers, prefer_micros};
 use super::producer::ProducerSchema;
 use super::wire::Wire;
-use crate::debezium::columns::columns_of;
-use crate::debezium::event::Event;
+use crate::changes::columns::columns_of;
+use crate::changes::event::Event;
 use crate::fields::names::Names;
+use crate::fields::names::has_same_letters;
 use crate::records::Halt;
 use crate::settings::record::RecordSettings;
 
@@ -62,13 +65,22 @@ impl SchemaCheck {
 
     fn judge(&self, offered: &ProducerSchema, has_folder_fields: bool) -> Verdict {
         let known = self.definition.schema.fields();
-        if let ProducerSchema::Columnar(wire) = offered {
+        if let ProducerSchema::Columnar(wire) = offered
+            && (!self.settings.follows_data || self.is_group)
+        {
             return Ok(evolution::require_fit(known, wire, &self.settings)?);
         }
         let mut fields = evolution::with_producer_fields(known, offered, &self.settings)?;
         // A new field would belong to no group, so a group's writer could not fill it.
         if self.is_group {
             fields.truncate(known.len());
+        }
+        if let ProducerSchema::Columnar(_) = offered {
+            let exact = evolution::exact_time_paths(&self.definition, &self.settings);
+            prefer_micros(known, &mut fields, |path| exact.iter().any(|exact| has_same_letters(exact, path)));
+        }
+        if let Err(Halt::Stall(_)) = self.require_no_more_than(&fields) {
+            keep_what_values_may_fit(known, &mut fields, offered);
         }
         self.require_no_more_than(&fields)?;
         match offered {
@@ -78,10 +90,7 @@ impl SchemaCheck {
     }
 
     fn require_no_more_than(&self, fields: &[Field]) -> Verdict {
-        match evolution::grown(&self.definition, fields, &self.settings)? {
-            Some(grown) => Err(Halt::Evolve(grown.into())),
-            None => Ok(()),
-        }
+        evolution::require_no_more_than(&self.definition, fields, &self.settings)
     }
 
     /// A schema without a required column would make every one of its records a bad one.
@@ -112,4 +121,17 @@ impl SchemaCheck {
             evolution::adding(self.definition.schema.fields(), columns_of(&event.connector()?), &self.settings);
         self.event_verdict.insert(self.require_no_more_than(&fields)).clone()
     }
+}
+
+/// Where a column cannot be widened, a producer's wider decimal may still have values that fit. So may a file's doubles,
+/// which is how pandas writes whole numbers that may be missing.
+fn keep_what_values_may_fit(known: &[Field], proposed: &mut [Field], offered: &ProducerSchema) {
+    if let ProducerSchema::Columnar(_) = offered {
+        return keep_numbers(known, proposed);
+    }
+    for_each_leaf(known, proposed, &mut |_, known, proposed| {
+        if let Some(known @ Type::Decimal { .. }) = known {
+            *proposed = known.clone();
+        }
+    });
 }

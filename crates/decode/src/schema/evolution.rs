@@ -11,7 +11,9 @@ use super::json_schema::merge_json_schema;
 use super::producer::ProducerSchema;
 use super::proposal::{merge, with_columns_only};
 use super::wire::Wire;
+use crate::changes::Envelope;
 use crate::fields::drops::Dropped;
+use crate::records::Halt;
 use crate::settings::path::Path;
 use crate::settings::record::RecordSettings;
 use crate::settings::transform::Operand;
@@ -22,7 +24,7 @@ pub(crate) fn incompatible(why: impl Display) -> Problem {
 
 /// Returns the part of a producer's schema whose fields fill the columns.
 pub(crate) fn row_of<'a>(wire: &'a Wire, settings: &RecordSettings) -> &'a Wire {
-    if settings.is_debezium { wire.field("after").unwrap_or(wire) } else { wire }
+    if settings.envelope == Some(Envelope::Debezium) { wire.field("after").unwrap_or(wire) } else { wire }
 }
 
 /// Tells whether a record's field is read into the column of this name, if there is such a column.
@@ -44,7 +46,7 @@ pub(crate) fn with_producer_fields(
         ProducerSchema::Wire(wire) | ProducerSchema::Columnar(wire) => {
             merge(known, drops.removed_from(row_of(wire, settings)).fields(), &is_wanted).map_err(incompatible)
         }
-        ProducerSchema::JsonSchema(_) if settings.is_debezium => Ok(known.to_vec()),
+        ProducerSchema::JsonSchema(_) if settings.envelope.is_some() => Ok(known.to_vec()),
         ProducerSchema::JsonSchema(schema) => {
             let mut schema = Value::clone(schema);
             drops.remove_from_json_schema(&mut schema);
@@ -94,7 +96,7 @@ pub(crate) fn grown(
     let Some((_, changed)) = fields.iter().enumerate().find(|(index, field)| known.get(*index) != Some(field)) else {
         return Ok(None);
     };
-    let grown = definition.widened(&TableSchema::from_fields(fields).map_err(incompatible)?)?;
+    let grown = widened(definition, fields)?;
     if grown.is_some() && settings.is_schema_fixed {
         return Err(incompatible(format_args!(
             "field `{}` is new or wider, and schema.evolution is None",
@@ -102,4 +104,27 @@ pub(crate) fn grown(
         )));
     }
     Ok(grown)
+}
+
+pub(crate) fn widened(definition: &Definition, fields: &[Field]) -> Result<Option<Definition>> {
+    definition.widened(&TableSchema::from_fields(fields).map_err(incompatible)?)
+}
+
+/// Halts a record until the table has these fields.
+pub(crate) fn require_no_more_than(
+    definition: &Definition,
+    fields: &[Field],
+    settings: &RecordSettings,
+) -> Result<(), Halt> {
+    match grown(definition, fields, settings)? {
+        Some(grown) => Err(Halt::Evolve(grown.into())),
+        None => Ok(()),
+    }
+}
+
+/// Returns the dotted paths of the fields in which a time is never cut.
+pub(crate) fn exact_time_paths(definition: &Definition, settings: &RecordSettings) -> Vec<String> {
+    let config = settings.first_schema_of.as_ref().unwrap_or(&definition.config);
+    let of_groups = definition.column_groups.iter().flat_map(|group| &group.ordering_fields);
+    config.record_key.iter().chain(&config.ordering_fields).chain(of_groups).cloned().collect()
 }

@@ -4,7 +4,11 @@
 
 pub(crate) mod check;
 pub(crate) mod evolution;
+pub(crate) mod growth;
+pub(crate) mod inference;
 mod json_schema;
+pub(crate) mod leaves;
+pub(crate) mod plain_types;
 pub(crate) mod producer;
 pub(crate) mod proposal;
 pub(crate) mod unions;

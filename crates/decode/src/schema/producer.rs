@@ -11,7 +11,7 @@ use super::wire::Wire;
 #[derive(Clone)]
 pub(crate) enum ProducerSchema {
     Wire(Arc<Wire>),
-    /// It is a Parquet file's, and adds no columns to a table.
+    /// It is a Parquet file's, and adds columns only to a table that follows its data.
     Columnar(Arc<Wire>),
     JsonSchema(Arc<Value>),
 }
@@ -37,5 +37,12 @@ impl Hash for ProducerSchema {
             Self::Wire(wire) | Self::Columnar(wire) => Arc::as_ptr(wire).hash(state),
             Self::JsonSchema(schema) => Arc::as_ptr(schema).hash(state),
         }
+    }
+}
+
+impl ProducerSchema {
+    /// Tells whether it is that of Debezium's events for MongoDB, in which a document is only a string.
+    pub(crate) fn is_of_mongodb(&self) -> bool {
+        matches!(self, Self::Wire(wire) if wire.is_of_mongodb())
     }
 }

@@ -6,6 +6,9 @@ use super::unions::{has_look_alikes, member_for, name_generated_member, own_memb
 use super::wire::{LogicalType, Wire, WireField};
 use crate::error::DecodeError;
 use crate::fields::names::{Match, Names};
+use crate::fields::spelling::new_column;
+
+pub(crate) const MAX_PRECISION: u8 = 38;
 
 /// Returns `known`, with what `offered` adds or widens. `is_wanted` picks the fields of `offered` that become columns.
 pub(crate) fn merge(
@@ -17,7 +20,7 @@ pub(crate) fn merge(
 }
 
 fn merge_at(
-    path: &str,
+    parent: &str,
     known: &[Field],
     offered: &[WireField],
     is_wanted: &dyn Fn(&str) -> bool,
@@ -27,19 +30,21 @@ fn merge_at(
     let matches: Vec<Match> = offered.iter().map(|field| names.find_with_aliases(&field.name)).collect();
     for (WireField { name, wire }, found) in offered.iter().zip(&matches) {
         let name = name.own.as_str();
-        let path = format!("{path}.{name}");
         let column = column_among(*found, &matches);
         if !is_wanted(column.map_or(name, |index| &known[index].name)) || !is_wanted(name) {
             continue;
         }
         match column {
             Some(index) => {
+                let path = format!("{parent}.{}", fields[index].name);
                 fields[index].ty = widened(&path, wire, &fields[index].ty).map_err(|error| error.under(name))?;
             }
             None if name == DELETE_MARKER || META_COLUMNS.contains(&name) => {}
             None => {
-                if let Some(field) = new_field(&path, name, wire).map_err(|error| error.under(name))? {
-                    fields.push(field);
+                let column = new_column(name, Type::Boolean, &fields);
+                let path = format!("{parent}.{}", column.name);
+                if let Some(ty) = type_of(&path, wire).map_err(|error| error.under(name))? {
+                    fields.push(named(&path, Field { ty, ..column }));
                 }
             }
         }
@@ -98,13 +103,29 @@ fn widened(path: &str, wire: &Wire, known: &Type) -> Result<Type, DecodeError> {
             Type::Enum(symbols.iter().chain(offered.iter().filter(|it| !symbols.contains(it))).cloned().collect())
         }
         (Wire::Long(LogicalType::Plain), Type::Int) => Type::Long,
-        (Wire::Double, Type::Float) => Type::Double,
+        (Wire::Double, Type::Float) | (Wire::Float | Wire::Double, Type::Int | Type::Long) => Type::Double,
+        (
+            Wire::Bytes(LogicalType::Decimal { precision, scale })
+            | Wire::Fixed(.., LogicalType::Decimal { precision, scale }),
+            Type::Decimal { .. },
+        ) => wider_decimal(known, *precision, *scale).unwrap_or_else(|| known.clone()),
         (wire, _) if *wire == Wire::Null || fits(wire, known) => known.clone(),
         (wire, _) => {
             let offered = type_of(path, wire)?.map_or("empty".into(), |ty| ty.to_string());
             return Err(DecodeError::new(format!("it is {known} in the table, and cannot become {offered}")));
         }
     })
+}
+
+/// Returns the decimal that holds both the `known` one and a producer's, if there is one. A producer that states no
+/// precision is given the greatest, which is no reason to widen.
+fn wider_decimal(known: &Type, precision: u8, scale: i32) -> Option<Type> {
+    let (known_whole, known_scale) = known.digits()?;
+    let scale = u8::try_from(scale).ok()?;
+    let whole = precision.checked_sub(scale)?.max(known_whole);
+    let scale = scale.max(known_scale);
+    (precision < MAX_PRECISION && whole + scale <= MAX_PRECISION)
+        .then_some(Type::Decimal { precision: whole + scale, scale })
 }
 
 /// Returns the members of a union, grown so that each of the `branches` has one that holds it and tells it from the
@@ -159,10 +180,9 @@ fn fits(wire: &Wire, ty: &Type) -> bool {
     match (wire, ty) {
         (Wire::Fixed(_, size, Plain), Type::Fixed(known)) => size == known,
         _ if type_of("", wire).is_ok_and(|own| own.as_ref() == Some(ty)) => true,
-        (Wire::Int(_) | Wire::Long(_), Type::Int | Type::Long)
-        | (Wire::Int(Plain) | Wire::Long(Plain), Type::Decimal { .. })
+        (Wire::Boolean | Wire::Int(_) | Wire::Long(_), Type::Int | Type::Long)
+        | (Wire::Int(Plain) | Wire::Long(Plain), Type::Decimal { .. } | Type::Double | Type::Boolean)
         | (Wire::Int(Plain | Date), Type::Date)
-        | (Wire::Int(Plain), Type::Double)
         | (Wire::Int(Plain | Time(_)) | Wire::Long(Plain | Time(_)), Type::Time(_))
         | (Wire::Long(Plain | Timestamp { .. }), Type::Timestamp { .. })
         | (Wire::Float | Wire::Double, Type::Double | Type::Decimal { .. })

@@ -95,6 +95,11 @@ impl Wire {
         self.fields().iter().find(|field| field.name.own == name).map(|field| &field.wire)
     }
 
+    /// Tells whether it is the schema of Debezium's events for MongoDB.
+    pub(crate) fn is_of_mongodb(&self) -> bool {
+        self.field("updateDescription").is_some()
+    }
+
     /// Returns the name of a record, an enum or a fixed type.
     pub(crate) fn name(&self) -> Option<&Name> {
         match self {

@@ -15,6 +15,25 @@ pub enum Decimals {
     Either,
 }
 
+/// How a format holds its values.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Notation {
+    /// Text and numbers are told apart, as in JSON.
+    #[default]
+    Typed,
+    /// Every value is text, as in CSV. Without a separator, a number with a comma in it stalls its writer.
+    Cells(Option<DecimalSeparator>),
+}
+
+/// What stands before the fraction of a number in a CSV file. The other of the two may group the thousands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DecimalSeparator {
+    /// A number looks like `1,234.5`.
+    Point,
+    /// A number looks like `1.234,5`.
+    Comma,
+}
+
 /// How to read the timestamps that do not state their own unit or zone.
 #[derive(Clone, Debug, Default)]
 pub struct Timestamps {
@@ -47,6 +66,11 @@ pub enum TimestampUnit {
 }
 
 impl Timestamps {
+    /// Tells whether there are settings for this very column, which say that it holds timestamps.
+    pub(crate) fn names(&self, path: &str) -> bool {
+        self.fields.iter().any(|(field, _)| field == path)
+    }
+
     pub(crate) fn of_column(&self, path: &str) -> TimeSettings {
         let own = self.fields.iter().find(|(field, _)| field == path).map(|(_, own)| *own).unwrap_or_default();
         TimeSettings { unit: own.unit.or(self.usual.unit), zone: own.zone.or(self.usual.zone) }

@@ -2,5 +2,6 @@
 
 pub(crate) mod formats;
 pub(crate) mod path;
+pub(crate) mod query;
 pub(crate) mod record;
 pub(crate) mod transform;

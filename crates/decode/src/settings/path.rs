@@ -30,7 +30,9 @@ pub enum Path {
     /// It is the message's time.
     Timestamp,
     /// It lies within the envelope of a change event.
-    Debezium(Fields),
+    Event(Fields),
+    /// It is the path of the message's file, within the source's folder.
+    File,
 }
 
 /// The names of a path, in which each field lies within the one before it.
@@ -40,6 +42,12 @@ pub struct Fields {
     pub(crate) is_optional: bool,
     /// There is one for each name.
     pub(crate) segments: Vec<PathSegment>,
+}
+
+impl From<Vec<String>> for Fields {
+    fn from(names: Vec<String>) -> Self {
+        Self { segments: PathSegment::along(&names, &[]), names, is_optional: true }
+    }
 }
 
 impl Deref for Fields {
@@ -75,13 +83,13 @@ impl FromStr for Path {
         Ok(match (root, rest) {
             ("headers", Some(name)) if !name.is_empty() => Self::Header(name.to_owned()),
             ("value", Some(_)) if !has_gap => Self::Value(fields),
-            ("debezium", Some(_)) if !has_gap => Self::Debezium(fields),
+            ("debezium" | "event", Some(_)) if !has_gap => Self::Event(fields),
             ("key", _) if !has_gap => Self::Key(fields),
             ("kafka", Some("topic")) => Self::Topic,
             ("kafka", Some("partition")) => Self::Partition,
             ("kafka", Some("offset")) => Self::Offset,
             ("kafka", Some("timestamp")) => Self::Timestamp,
-            _ => return Err(format!("{text} is not a path within value, key, headers, kafka or debezium")),
+            _ => return Err(format!("{text} is not a path within value, key, headers, kafka or event")),
         })
     }
 }
@@ -91,8 +99,9 @@ impl Display for Path {
         let (root, fields): (&str, &[String]) = match self {
             Self::Value(fields) => ("value", fields),
             Self::Key(fields) => ("key", fields),
-            Self::Debezium(fields) => ("debezium", fields),
+            Self::Event(fields) => ("debezium", fields),
             Self::Header(name) => ("headers", std::slice::from_ref(name)),
+            Self::File => ("file", &[]),
             Self::Topic => ("kafka.topic", &[]),
             Self::Partition => ("kafka.partition", &[]),
             Self::Offset => ("kafka.offset", &[]),

@@ -2,13 +2,16 @@
 
 use std::sync::Arc;
 
+use tributary_hudi::config::TableConfig;
 use tributary_ledger::Definition;
 
+use super::formats::Notation;
 use super::formats::{Decimals, Timestamps};
 use super::path::Path;
 use super::transform::{Transform, readings_of_drop};
-use crate::debezium::columns::event_value;
-use crate::debezium::placeholder::Placeholder;
+use crate::changes::Envelope;
+use crate::changes::columns::event_value;
+use crate::changes::placeholder::Placeholder;
 use crate::fields::drops::Drops;
 use crate::registry::client::Registry;
 
@@ -19,8 +22,10 @@ pub struct RecordSettings {
     pub encoding: Encoding,
     /// If there is one, messages have Confluent's framing.
     pub registry: Option<Arc<Registry>>,
-    /// Whether the messages are Debezium's change events.
-    pub is_debezium: bool,
+    /// If there is one, the messages are change events.
+    pub envelope: Option<Envelope>,
+    /// Whether the values are the cells of CSV files, which have been rewritten as JSON strings.
+    pub notation: Notation,
     /// How JSON holds decimals.
     pub decimals: Decimals,
     /// How to read timestamps that do not state their unit or zone.
@@ -35,6 +40,12 @@ pub struct RecordSettings {
     pub deletes_on_tombstone: bool,
     /// Whether a record that needs a wider schema stalls the writer.
     pub is_schema_fixed: bool,
+    /// Whether JSON, CSV and Parquet add columns and widen them.
+    pub follows_data: bool,
+    /// The columns that the table's spec declares. Their types are never guessed from the data.
+    pub declared_columns: Vec<String>,
+    /// It is set while records are read to find a new table's first schema, and holds that table's settings.
+    pub first_schema_of: Option<TableConfig>,
 }
 
 /// The format of a message's value. A Parquet file's rows bring their own schema, whatever this says.
@@ -50,34 +61,46 @@ pub enum Encoding {
 }
 
 impl RecordSettings {
-    /// Tells whether its messages can say what columns a new table has.
-    pub fn brings_schema(&self) -> bool {
-        self.registry.is_some() || self.is_debezium
-    }
-
-    /// Returns the settings with the transform's names bound to the table's columns.
+    /// Returns the settings for one table. The transform's names are bound to its columns.
     pub fn for_table(&self, definition: &Definition) -> Self {
-        Self { transform: self.transform.for_columns(definition.schema.fields()), ..self.clone() }
+        Self {
+            transform: self.transform.for_columns(definition.schema.fields()),
+            follows_data: self.follows_data || definition.is_inferred,
+            ..self.clone()
+        }
     }
 
     /// Tells whether dead letters must lose some of what was read.
     pub fn redacts(&self) -> bool {
-        !self.keeps_original && !self.transform.drop.is_empty()
+        !self.keeps_original && (!self.transform.drop.is_empty() || self.transform.query.is_some())
     }
 
-    /// Tells whether decoding needs more of a message than its value.
+    /// Tells whether decoding may need more of a message than its value. MongoDB's deletes have only a Kafka key.
     pub fn reads_keys_or_headers(&self) -> bool {
+        self.always_reads_keys_or_headers() || self.envelope == Some(Envelope::Debezium)
+    }
+
+    pub(crate) fn always_reads_keys_or_headers(&self) -> bool {
         self.deletes_on_tombstone || self.transform.paths().any(|path| matches!(path, Path::Key(_) | Path::Header(_)))
+    }
+
+    /// Tells whether the column's type comes from the data, and may follow it.
+    pub(crate) fn infers(&self, column: &str) -> bool {
+        self.follows_data && !self.declares(column)
+    }
+
+    pub(crate) fn declares(&self, column: &str) -> bool {
+        self.declared_columns.iter().any(|declared| declared == column)
     }
 
     /// Tells whether the column gets its value from somewhere other than the record's field of its name.
     pub(crate) fn assigns(&self, column: &str) -> bool {
-        self.transform.operand_of(column).is_some() || (self.is_debezium && event_value(column).is_some())
+        self.transform.operand_of(column).is_some() || (self.envelope.is_some() && event_value(column).is_some())
     }
 
     /// Returns what `drop` leaves out of a record's value.
     pub(crate) fn drops(&self) -> Drops {
-        Drops::new(self.transform.drop.iter().flat_map(|written| readings_of_drop(written, self.is_debezium)))
+        Drops::new(self.transform.drop.iter().flat_map(|written| readings_of_drop(written, self.envelope)))
     }
 
     /// Tells whether `drop` has exactly this name. Only that drops a column which is assigned, since a record's field

@@ -1,9 +1,13 @@
 //! A writer's `transform`. The `transform` crate applies it, but its settings are here, since they decide what is
 //! decoded.
 
+use std::sync::Arc;
+
 use tributary_hudi::schema::Field;
 
 use super::path::{OPTIONAL, Path, PathSegment, column_named};
+use super::query::Query;
+use crate::changes::Envelope;
 
 /// The rules by which a writer makes the table's rows of its records.
 #[derive(Clone, Debug, Default)]
@@ -16,6 +20,8 @@ pub struct Transform {
     pub set: Vec<Assignment>,
     /// The fields that are never stored, as the spec writes them.
     pub drop: Vec<String>,
+    /// The query that makes the rows. With one, the other rules are empty.
+    pub query: Option<Arc<Query>>,
 }
 
 /// A test of one value in a message.
@@ -91,7 +97,8 @@ impl Transform {
     }
 
     pub(crate) fn paths(&self) -> impl Iterator<Item = &Path> {
-        self.conditions().map(|condition| &condition.path).chain(self.assigned_paths())
+        let of_query = self.query.iter().flat_map(|query| &query.metadata);
+        self.conditions().map(|condition| &condition.path).chain(self.assigned_paths()).chain(of_query)
     }
 
     /// Lists the paths within a record's value from which columns are set.
@@ -107,12 +114,14 @@ impl Transform {
 
 /// Returns the paths that an entry of `drop` can mean. It may start as the transform's other paths do, or with the
 /// envelope that the user sees in the topic. A field's own name may also have dots.
-pub(crate) fn readings_of_drop(written: &str, is_debezium: bool) -> Vec<Vec<String>> {
+pub(crate) fn readings_of_drop(written: &str, envelope: Option<Envelope>) -> Vec<Vec<String>> {
     let name = written.strip_suffix(OPTIONAL).unwrap_or(written);
-    let starts: &[&str] = if is_debezium {
-        &["", "value.", "payload.", "after.", "before.", "debezium.after.", "debezium.before."]
-    } else {
-        &["", "value.", "payload."]
+    let starts: &[&str] = match envelope {
+        None => &["", "value.", "payload."],
+        Some(Envelope::Debezium) => {
+            &["", "value.", "payload.", "after.", "before.", "debezium.after.", "debezium.before.", "event.after."]
+        }
+        Some(_) => &["", "value.", "data.", "event.data."],
     };
     let mut readings = Vec::new();
     for rest in starts.iter().filter_map(|start| name.strip_prefix(start)) {

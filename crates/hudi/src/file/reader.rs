@@ -106,6 +106,15 @@ impl ParquetFile {
         self.footer.file_metadata().num_rows().unsigned_abs()
     }
 
+    /// Tells whether it may hold values of the field at this dotted path. Writers name the levels of a list or a map
+    /// differently, so the path's names need only come in their order.
+    pub fn may_have_field(&self, path: &str) -> bool {
+        self.footer.file_metadata().schema_descr().columns().iter().any(|column| {
+            let mut parts = column.path().parts().iter();
+            path.split('.').all(|name| parts.any(|part| part.eq_ignore_ascii_case(name)))
+        })
+    }
+
     /// Returns what the footer says of the file's record keys.
     pub fn key_summary(&self) -> KeySummary {
         let value = |key: &str| self.footer_entry(key);

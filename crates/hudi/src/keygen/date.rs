@@ -5,6 +5,7 @@ use chrono_tz::Tz;
 
 use crate::config::{DateFormat, EpochUnit};
 use crate::schema::{TimeUnit, Type};
+use crate::time_text::TimeText;
 
 const HOUR: i64 = 3_600;
 const DAY: i64 = 24 * HOUR;
@@ -72,7 +73,19 @@ impl DateFormatter {
             let utc = DateTime::from_timestamp(seconds, 0)?.naive_utc();
             seconds += i64::from(self.zone.offset_from_utc_datetime(&utc).fix().local_minus_utc());
         }
-        FOUR_DIGIT_YEARS.contains(&seconds).then(|| seconds - seconds.rem_euclid(self.period))
+        self.period_at(seconds)
+    }
+
+    /// Does as [`Self::period_of`] does, for a column of text. Text without an offset is a wall clock's reading already.
+    pub(super) fn period_of_text(&self, time: TimeText) -> Option<i64> {
+        match time.offset {
+            Some(offset) => self.period_of(time.wall_clock_seconds() - i64::from(offset)),
+            None => self.period_at(time.wall_clock_seconds()),
+        }
+    }
+
+    fn period_at(&self, wall_clock: i64) -> Option<i64> {
+        FOUR_DIGIT_YEARS.contains(&wall_clock).then(|| wall_clock - wall_clock.rem_euclid(self.period))
     }
 
     /// Spells an hour or a day that [`Self::period_of`] has returned.
@@ -91,17 +104,19 @@ impl DateFormatter {
 
 fn unit(source: &Type, epoch_unit: Option<EpochUnit>) -> Result<Unit, String> {
     match (source, epoch_unit) {
-        (Type::Int | Type::Long, Some(EpochUnit::Seconds)) => Ok(Unit::Seconds),
+        (Type::Int | Type::Long, Some(EpochUnit::Seconds)) | (Type::String, None) => Ok(Unit::Seconds),
         (Type::Int | Type::Long, Some(EpochUnit::Milliseconds)) => Ok(Unit::Milliseconds),
         (Type::Int | Type::Long, Some(EpochUnit::Microseconds)) => Ok(Unit::Microseconds),
         (Type::Int | Type::Long, None) => Err("takes its date from a plain number, so it needs an epochUnit".into()),
         (Type::Date, None) => Ok(Unit::Days),
         (Type::Timestamp { unit: TimeUnit::Nanos, .. }, None) => Ok(Unit::Nanoseconds),
         (Type::Timestamp { .. }, None) => Ok(Unit::Microseconds),
-        (Type::Date | Type::Timestamp { .. }, Some(_)) => {
+        (Type::Date | Type::Timestamp { .. } | Type::String, Some(_)) => {
             Err(format!("takes its date from a {source}, which has its own unit; remove the epochUnit"))
         }
-        _ => Err(format!("cannot take a date from the type {source}; use a timestamp, a date, an int or a long")),
+        _ => Err(format!(
+            "cannot take a date from the type {source}; use a timestamp, a date, a string, an int or a long"
+        )),
     }
 }
 

@@ -1,8 +1,10 @@
 //! Record keys, partition paths and buckets, spelled as Hudi's own key generators spell them.
 
 mod bucket;
+mod column_path;
 mod date;
 mod folder;
+mod key_text;
 mod partition;
 mod properties;
 mod record_key;

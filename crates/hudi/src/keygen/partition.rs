@@ -7,18 +7,21 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, StringArray};
 use foldhash::HashMap;
 
+use super::column_path::ColumnPath;
 use super::date::{DateFormatter, iso_day};
 use super::folder::FolderStyle;
-use super::refusal::{GoodRows, check_distinct, find_field, setting_error};
+use super::refusal::{GoodRows, check_distinct, setting_error};
 use super::text::{Value, Values, has_one_text_form};
 use crate::Result;
 use crate::config::{PartitionField, TableConfig};
 use crate::schema::{TableSchema, Type};
+use crate::time_text::TimeText;
 
 /// This leaves room for the table's own path, a marker's folder and a file's name in S3's 1024 bytes.
 const MAX_PATH_BYTES: usize = 640;
 const ROLE: &str = "partition";
 const OUT_OF_RANGE: &str = "the partition's date is outside the years 1 to 9999";
+const NOT_A_TIME: &str = "the partition needs its date, and it is not text such as 2026-03-04 or 2026-03-04T17:36:25Z";
 const NESTED: &str = "the partition's folder would hold another partition or lie in one, and Hudi's readers would \
     see only the outer: without urlEncode, each `/` in a value adds a folder";
 
@@ -34,8 +37,8 @@ pub(super) struct Partitioner {
 #[derive(Clone, Debug)]
 struct Level {
     source_name: String,
-    /// The index of the column that the value comes from.
-    source: usize,
+    /// The field that the value comes from.
+    source: ColumnPath,
     /// The index of the column that takes the value's text, if the field is derived.
     derived: Option<usize>,
     date: Option<DateFormatter>,
@@ -82,7 +85,7 @@ impl Partitioner {
     pub(super) fn read_levels(&self, columns: &mut [ArrayRef], good: &mut GoodRows) -> Vec<LevelValues> {
         let mut levels = Vec::with_capacity(self.levels.len());
         for level in &self.levels {
-            let values = level.read(&columns[level.source], good);
+            let values = level.read(&level.source.values(columns), good);
             if let Some(derived) = level.derived {
                 let texts = values.of_row.iter().map(|&index| values.texts[index as usize].as_deref());
                 let mut column: StringArray = texts.collect();
@@ -143,18 +146,24 @@ impl Level {
         let name = &partition.field;
         let error = |problem: &str| setting_error(ROLE, name, problem);
         let source_name = partition.source();
-        let (source, source_field) = find_field(schema, ROLE, source_name)?;
+        let (source, source_field) = ColumnPath::find(schema, ROLE, source_name)?;
+        if name.contains('.') {
+            return Err(error("must be a top-level column"));
+        }
         let derived = match &partition.from {
             None => None,
             Some(from) if config.partition_by.iter().any(|other| other.from.is_some() && other.field == *from) => {
                 return Err(error("cannot be derived from a derived field"));
             }
-            Some(_) => match find_field(schema, ROLE, name)? {
-                (column, field) if field.ty == Type::String && field.nullable => Some(column),
+            Some(_) => match schema.position(name).zip(schema.field(name)) {
+                Some((column, field)) if field.ty == Type::String && field.nullable => Some(column),
                 _ => return Err(error("is derived, so it must be a nullable string")),
             },
         };
         let ty = &source_field.ty;
+        if *ty == Type::String && partition.date.is_some() && derived.is_none() {
+            return Err(error("takes its date from text, so it needs `from`, to be a new column"));
+        }
         let format = partition.date.clone().or_else(|| (*ty == Type::Date).then(iso_day));
         let date = format.map(|format| DateFormatter::new(&format, ty)).transpose().map_err(|why| error(&why))?;
         if date.is_none() && !has_one_text_form(&ty.arrow()) {
@@ -212,6 +221,10 @@ impl Level {
         match (&self.date, value) {
             (Some(date), Some(Value::Number(moment))) => {
                 Ok(Some(Value::Number(date.period_of(moment).ok_or(OUT_OF_RANGE)?)))
+            }
+            (Some(date), Some(Value::Text(text))) => {
+                let time = TimeText::parse(text).ok_or(NOT_A_TIME)?;
+                Ok(Some(Value::Number(date.period_of_text(time).ok_or(OUT_OF_RANGE)?)))
             }
             _ => Ok(value),
         }

@@ -2,9 +2,11 @@
 
 use arrow::array::{Array, ArrayRef, StringArray, StringBuilder};
 
+use super::column_path::ColumnPath;
+use super::key_text::as_key_values;
 use super::properties::Generator;
-use super::refusal::{GoodRows, check_distinct, find_field, setting_error};
-use super::text::{Values, has_one_text_form};
+use super::refusal::{GoodRows, check_distinct, setting_error};
+use super::text::Values;
 use crate::Result;
 use crate::config::TableConfig;
 use crate::schema::TableSchema;
@@ -28,7 +30,7 @@ pub(super) struct RecordKey {
 #[derive(Clone, Debug)]
 struct KeyField {
     name: String,
-    column: usize,
+    path: ColumnPath,
 }
 
 impl RecordKey {
@@ -37,12 +39,16 @@ impl RecordKey {
         check_distinct(ROLE, config.record_key.iter())?;
         let mut parts = Vec::new();
         for name in &config.record_key {
-            let (column, field) = find_field(schema, ROLE, name)?;
-            if !has_one_text_form(&field.ty.arrow()) {
-                let advice = "which Hudi's engines spell in different ways; use a string, boolean, int or long";
-                return Err(setting_error(ROLE, name, format!("has the type {}, {advice}", field.ty)));
+            let (path, field) = ColumnPath::find(schema, ROLE, name)?;
+            if field.ty.arrow().is_nested() {
+                let advice = "name a field within a record by its path, as in user.id";
+                return Err(setting_error(
+                    ROLE,
+                    name,
+                    format!("has the type {}, and must be a plain value: {advice}", field.ty),
+                ));
             }
-            parts.push(KeyField { name: name.clone(), column });
+            parts.push(KeyField { name: name.clone(), path });
         }
         let names_fields = match &config.inherited {
             Some(inherited) => parts.len() > 1 || inherited.names_key_field,
@@ -53,7 +59,8 @@ impl RecordKey {
 
     /// Returns at least the keys of the rows that are still good.
     pub(super) fn generate(&self, columns: &[ArrayRef], good: &mut GoodRows) -> StringArray {
-        match Values::of(&columns[self.parts[0].column]) {
+        let columns: Vec<ArrayRef> = self.parts.iter().map(|part| as_key_values(part.path.values(columns))).collect();
+        match Values::of(&columns[0]) {
             Values::Text(keys) if !self.names_fields => {
                 let length = |row| if keys.is_null(row) { 0 } else { keys.value(row).len() };
                 if let Some(row) = (0..good.count).find(|&row| !(1..=MAX_KEY_BYTES).contains(&length(row))) {
@@ -61,14 +68,14 @@ impl RecordKey {
                 }
                 keys.clone()
             }
-            _ => self.spell(columns, good),
+            _ => self.spell(&columns, good),
         }
     }
 
-    /// Makes the keys where no column holds them as they are.
+    /// Makes the keys where no column holds them as they are. There is one of `columns` for each part.
     fn spell(&self, columns: &[ArrayRef], good: &mut GoodRows) -> StringArray {
-        let parts: Vec<_> = (self.parts.iter())
-            .map(|KeyField { name, column }| (name, columns[*column].nulls(), Values::of(&columns[*column])))
+        let parts: Vec<_> = (self.parts.iter().zip(columns))
+            .map(|(part, column)| (&part.name, column.nulls(), Values::of(column)))
             .collect();
         let mut keys = StringBuilder::with_capacity(good.count, 0);
         let mut key = String::new();

@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 use std::fmt::Display;
 
-use crate::schema::{Field, TableSchema};
 use crate::{Error, Result};
 
 /// A row that has no valid key or partition path.
@@ -34,13 +33,6 @@ impl GoodRows {
 /// Refuses a field in its `role`, such as `partition`. `problem` continues the sentence that the field's name begins.
 pub(super) fn setting_error(role: &str, field: &str, problem: impl Display) -> Error {
     Error::invalid(format!("{role} field `{field}` {problem}"))
-}
-
-/// Returns a field with the index of its column.
-pub(super) fn find_field<'a>(schema: &'a TableSchema, role: &str, name: &str) -> Result<(usize, &'a Field)> {
-    let position =
-        schema.position(name).ok_or_else(|| setting_error(role, name, "is not a top-level field of the schema"))?;
-    Ok((position, &schema.fields()[position]))
 }
 
 pub(super) fn check_distinct<'a>(role: &str, names: impl Iterator<Item = &'a String>) -> Result<()> {

@@ -11,7 +11,7 @@ use arrow::datatypes::{
 };
 use arrow::error::ArrowError;
 
-use super::{child_path, field_error};
+use super::{MAX_WHOLE_DOUBLE, child_path, field_error};
 use crate::Result;
 
 /// Returns the columns of `target`, taken from `batch` by name at any depth. Missing nullable ones are null, others
@@ -98,6 +98,11 @@ fn conform_array(array: &ArrayRef, target: &DataType, path: &str) -> Result<Arra
             let widen = |float: f32| float.to_string().parse().unwrap_or(f64::from(float));
             Arc::new(array.as_primitive::<Float32Type>().unary::<_, Float64Type>(widen))
         }
+        (DataType::Int64, DataType::Float64) => {
+            let exact = |long: i64| (long.unsigned_abs() <= MAX_WHOLE_DOUBLE).then_some(long as f64).ok_or(());
+            let doubles = array.as_primitive::<Int64Type>().try_unary::<_, Float64Type, _>(exact);
+            Arc::new(doubles.map_err(|()| field_error(path, "has a stored whole number that a double cannot hold"))?)
+        }
         (source, _) if casts_exactly(source, target) => cast(target)?,
         (source, _) => return Err(field_error(path, format!("is stored as {source}, which does not fit {target}"))),
     })
@@ -120,6 +125,7 @@ fn casts_exactly(source: &DataType, target: &DataType) -> bool {
         | (Time32(TimeUnit::Millisecond), Int32)
         | (Time64(TimeUnit::Microsecond) | Timestamp(TimeUnit::Nanosecond, _), Int64)
         | (Utf8 | LargeUtf8 | Utf8View | Binary | LargeBinary | BinaryView, Utf8 | Binary)
+        | (Int32 | Int64, Decimal128(..))
         | (FixedSizeBinary(_), Binary) => true,
         (Decimal32(_, from) | Decimal64(_, from) | Decimal128(_, from), Decimal128(_, to)) => from <= to,
         _ => false,

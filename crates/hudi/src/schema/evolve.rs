@@ -1,4 +1,4 @@
-//! Decides which schema changes need no rewrite of stored files.
+//! Decides which schema changes keep every stored value.
 
 use std::collections::{HashMap, HashSet};
 
@@ -14,11 +14,16 @@ fn by_name(fields: &[Field]) -> HashMap<&str, &Field> {
 /// Returns the `current` fields with what `proposed` adds or widens. `parent` is the path of their record.
 pub(super) fn merge_fields(current: &[Field], proposed: &[Field], parent: &str) -> Result<Vec<Field>> {
     let mut unmatched = by_name(proposed);
+    let mut renamed = new_names(current, proposed);
     let mut merged = Vec::new();
     for field in current {
+        let path = child_path(parent, &field.name);
         merged.push(match unmatched.remove(field.name.as_str()) {
-            Some(proposal) => merge(field, proposal, &child_path(parent, &field.name), parent.is_empty())?,
-            None => field.clone(),
+            Some(proposal) => merge(field, proposal, &path)?,
+            None => match renamed.remove(field.name.as_str()).and_then(|name| unmatched.remove(name)) {
+                Some(proposal) => merge(field, &under_stored_name(proposal, &field.name), &path)?,
+                None => field.clone(),
+            },
         });
     }
     for added in proposed.iter().filter(|field| unmatched.contains_key(field.name.as_str())) {
@@ -31,34 +36,42 @@ pub(super) fn merge_fields(current: &[Field], proposed: &[Field], parent: &str) 
     Ok(merged)
 }
 
+/// Maps each alias of a field that the table lacks to that field's name. That is how Avro declares a rename.
+fn new_names<'a>(current: &[Field], proposed: &'a [Field]) -> HashMap<&'a str, &'a str> {
+    let known = by_name(current);
+    let new = proposed.iter().filter(|field| !known.contains_key(field.name.as_str()));
+    new.flat_map(|field| field.aliases.iter().map(|alias| (alias.as_str(), field.name.as_str()))).collect()
+}
+
+/// Returns a renamed field under the name of its column, with its new name as an alias. Hudi's readers find a stored
+/// column by its name, so that never changes.
+fn under_stored_name(renamed: &Field, name: &str) -> Field {
+    let aliases = renamed.aliases.iter().chain([&renamed.name]).filter(|alias| *alias != name).cloned().collect();
+    Field { name: name.to_owned(), aliases, ..renamed.clone() }
+}
+
 /// Returns the `current` field with what `proposed` adds or widens, or says why it cannot change so.
-fn merge(current: &Field, proposed: &Field, path: &str, top_level: bool) -> Result<Field> {
-    if proposed.nullable && !current.nullable {
-        return Err(field_error(path, "is required in the table, and cannot become nullable"));
-    }
+fn merge(current: &Field, proposed: &Field, path: &str) -> Result<Field> {
     let ty = match (&current.ty, &proposed.ty) {
         (Type::Record(ours), Type::Record(theirs)) => Type::Record(merge_fields(ours, theirs, path)?),
         (Type::Union(ours), Type::Union(theirs)) => Type::Union(merge_members(ours, theirs, path)?),
-        (Type::List(ours), Type::List(theirs)) => Type::List(Box::new(merge(ours, theirs, path, false)?)),
-        (Type::Map(ours), Type::Map(theirs)) => Type::Map(Box::new(merge(ours, theirs, path, false)?)),
+        (Type::List(ours), Type::List(theirs)) => Type::List(Box::new(merge(ours, theirs, path)?)),
+        (Type::Map(ours), Type::Map(theirs)) => Type::Map(Box::new(merge(ours, theirs, path)?)),
         (Type::Enum(ours), Type::Enum(theirs)) => {
             let mut seen = HashSet::new();
             Type::Enum(ours.iter().chain(theirs.iter()).filter(|symbol| seen.insert(*symbol)).cloned().collect())
         }
-        (ours, theirs) if ours == theirs => ours.clone(),
-        (Type::Long, Type::Int) | (Type::Double, Type::Float) => current.ty.clone(),
-        (Type::Int, Type::Long) | (Type::Float, Type::Double) if top_level => proposed.ty.clone(),
-        // Hudi 0.15 throws on a type widened inside a struct.
-        (Type::Int, Type::Long) | (Type::Float, Type::Double) => {
-            return Err(field_error(path, "is nested, and only top-level fields can be widened"));
-        }
+        (ours, theirs) if ours == theirs || theirs.widens_to(ours) => ours.clone(),
+        (ours, theirs) if ours.widens_to(theirs) => theirs.clone(),
         (ours, theirs) => return Err(field_error(path, format!("cannot change from {ours} to {theirs}"))),
     };
     let default = proposed.default.clone().or_else(|| current.default.clone());
     let given_or_kept = |given: &Vec<String>, kept: &Vec<String>| if given.is_empty() { kept } else { given }.clone();
     let aliases = given_or_kept(&proposed.aliases, &current.aliases);
     let type_aliases = given_or_kept(&proposed.type_aliases, &current.type_aliases);
-    Ok(Field { ty, default, aliases, type_aliases, ..current.clone() })
+    let type_name = current.type_name.clone().filter(|_| !matches!(ty, Type::String | Type::Bytes));
+    let nullable = current.nullable || proposed.nullable;
+    Ok(Field { name: current.name.clone(), ty, nullable, default, aliases, type_name, type_aliases })
 }
 
 /// Merges the members of a union. A stored member keeps its position whatever the order of `proposed`, and new members
@@ -70,7 +83,7 @@ fn merge_members(current: &[Field], proposed: &[Field], path: &str) -> Result<Ve
             merged.push(Field { name: format!("member{}", merged.len()), ..member.clone() });
             continue;
         };
-        merged[index] = merge(&merged[index], member, &child_path(path, &current[index].name), false)?;
+        merged[index] = merge(&merged[index], member, &child_path(path, &current[index].name))?;
         if merged[index].has_generated_type_name() {
             merged[index].type_name.clone_from(&member.type_name);
         }
@@ -104,7 +117,7 @@ fn cover(ours: &Field, stored: &Field, path: &str) -> Result<()> {
         (Stored::List(ours), Stored::List(theirs)) | (Stored::Map(ours), Stored::Map(theirs)) => {
             cover(ours, theirs, path)
         }
-        (Stored::Long, Stored::Int) | (Stored::Double, Stored::Float) => Ok(()),
+        _ if stored.ty.widens_to(&ours.ty) => Ok(()),
         (ours, theirs) if ours == theirs => Ok(()),
         _ => Err(field_error(path, format!("is {} in the table, but {} in the schema", stored.ty, ours.ty))),
     }
@@ -131,7 +144,7 @@ fn absorb(ours: &Field, stored: &Field) -> Field {
         (Type::Record(ours), Type::Record(theirs)) => Type::Record(absorb_fields(ours, theirs)),
         (Type::List(ours), Type::List(theirs)) => Type::List(Box::new(absorb(ours, theirs))),
         (Type::Map(ours), Type::Map(theirs)) => Type::Map(Box::new(absorb(ours, theirs))),
-        (Type::Int, Type::Long) | (Type::Float, Type::Double) => stored.ty.clone(),
+        (ours, theirs) if ours.stored() != theirs.stored() && ours.widens_to(theirs) => theirs.clone(),
         _ => ours.ty.clone(),
     };
     Field { ty, nullable: ours.nullable || stored.nullable, ..ours.clone() }

@@ -3,7 +3,7 @@
 //! # Invariants
 //!
 //! - Every [`TableSchema`] has been parsed from text, so all meet the same rules and limits.
-//! - A schema evolves only in ways that need no rewrite of stored files.
+//! - A schema evolves only in ways that change no stored value.
 
 pub mod avro;
 mod avro_in;
@@ -15,6 +15,7 @@ mod parquet;
 #[cfg(test)]
 mod tests;
 mod types;
+mod widening;
 
 use std::fmt;
 use std::sync::Arc;
@@ -27,6 +28,7 @@ pub(crate) use self::conform::{conform, find_stored_field};
 pub use self::members::{member_named, only_member};
 pub(crate) use self::types::decimal_size;
 pub use self::types::{Field, GENERATED_NAMESPACE, TimeUnit, Type};
+pub use self::widening::{MAX_WHOLE_DOUBLE, Widened};
 use crate::config::TableConfig;
 use crate::{Error, Result};
 
@@ -88,6 +90,13 @@ impl TableSchema {
     /// Returns the column that has exactly this name.
     pub fn field(&self, name: &str) -> Option<&Field> {
         self.fields().iter().find(|field| field.name == name)
+    }
+
+    /// Returns the field at a dotted path, which leads through records.
+    pub fn field_at(&self, path: &str) -> Option<&Field> {
+        let mut names = path.split('.');
+        let column = self.field(names.next()?)?;
+        names.try_fold(column, |outer, name| outer.ty.fields_within().iter().find(|field| field.name == name))
     }
 
     /// Returns the data columns in their stored types.
@@ -165,7 +174,7 @@ fn arrow_schema(fields: &[Field]) -> SchemaRef {
 }
 
 /// Joins a name to the dotted path or namespace of its parent, which is empty at the top.
-pub(crate) fn child_path(parent: &str, name: &str) -> String {
+pub fn child_path(parent: &str, name: &str) -> String {
     if parent.is_empty() { name.to_owned() } else { format!("{parent}.{name}") }
 }
 

@@ -192,7 +192,7 @@ impl Type {
     }
 
     /// Returns the fields, members, element or value that it directly holds.
-    pub(super) fn children(&self) -> &[Field] {
+    pub fn children(&self) -> &[Field] {
         match self {
             Self::List(child) | Self::Map(child) => std::slice::from_ref(child),
             Self::Record(fields) | Self::Union(fields) => fields,

@@ -2,12 +2,13 @@
 //!
 //! These are the checks that the ledger alone can make. The `table` crate has made those that need the files.
 
-use tributary_base::{Result, sabotaged};
+use tributary_base::{Reason, Result, sabotaged};
 use tributary_hudi::kind::Layout;
 use tributary_hudi::metadata::CommitMetadata;
 use tributary_hudi::timeline::{Action, Instant, InstantTime, State};
 
 use super::checkpoints;
+use crate::Feature;
 use crate::carried::commit_metadata;
 use crate::change::{NewCommit, Observed, Proposal};
 use crate::conflict::{Attempt, Conflict};
@@ -28,6 +29,7 @@ pub(super) fn commit(
     if proposal.revision != ledger.definition.revision {
         return Err(Conflict::DefinitionChanged.into());
     }
+    require_files_suit_widening(ledger, proposal)?;
     if has_missed_a_compacted_delete(ledger, time, &proposal.deletes, observed) {
         return Err(Conflict::DeletesCompacted.into());
     }
@@ -54,6 +56,18 @@ pub(super) fn commit(
     record_completion(ledger, now, time, write.action);
     let instant = Instant { time, action: write.action.completes_as(), state: State::Completed(now) };
     Ok(NewCommit { instant, metadata: describe(ledger, proposal)? })
+}
+
+/// While a widening is under way, only the commit that ends it may add files. Any other's would stay narrow.
+fn require_files_suit_widening(ledger: &Ledger, proposal: &Proposal) -> Attempt {
+    let next = proposal.definition.as_ref().unwrap_or(&ledger.definition);
+    if next.widening.is_none() {
+        return Ok(());
+    }
+    if !ledger.has(Feature::Widenings) {
+        return Err(Reason::TableNotReady.because("this wider type needs the table's ledger to be upgraded").into());
+    }
+    if proposal.stats.is_empty() { Ok(()) } else { Err(Conflict::DefinitionChanged.into()) }
 }
 
 /// Merge-on-read writers do not wait for each other, so a write may have missed a delete that outranks one of its rows.

@@ -20,6 +20,10 @@ impl Shape {
     pub(super) fn of(ledger: &Ledger, policy: &Policy) -> Self {
         Self { schema: ledger.definition.schema.clone(), compression: policy.files.compression }
     }
+
+    pub(super) fn with_schema(self, schema: &TableSchema) -> Self {
+        Self { schema: schema.clone(), ..self }
+    }
 }
 
 /// Writes stored rows to the base file `name`. The caller completes its upload.

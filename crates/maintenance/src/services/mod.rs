@@ -13,6 +13,7 @@ mod delete_lists;
 mod sorting;
 mod unlisted_deletes;
 mod upkeep;
+mod widening;
 
 use tokio::time::Instant;
 use tributary_base::{Host, Reason, Result};
@@ -113,8 +114,15 @@ impl Services {
 
     async fn attempt(&mut self, service: Service, trigger: Trigger) -> Attempt<usize> {
         let context = &mut self.context;
+        let is_widening = context.table.ledger().definition.widening.is_some();
         match service {
+            // A widening rewrites only base files, so the logs go first.
+            Service::Compaction if is_widening && !context.policy.is_table_suspended => {
+                let compacted = self.compaction.run(context, Trigger::Now).await?;
+                Ok(compacted + widening::run(context).await?)
+            }
             Service::Compaction => self.compaction.run(context, trigger).await,
+            Service::Clustering if is_widening => Ok(0),
             Service::Clustering => clustering::run(context, trigger).await,
             Service::Cleaning => {
                 let cleaned = cleaning::run(context, trigger).await?;

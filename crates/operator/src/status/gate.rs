@@ -54,7 +54,7 @@ impl Gate {
         if let Some(error) = faults.writer {
             return Self::Closed(invalid_spec(error));
         }
-        match why_unusable(table, faults.table, writer) {
+        match why_unusable(table, faults.table) {
             None => Self::Open,
             Some(why) => Self::Closed(ProblemReport {
                 reason: "TableNotReady".into(),
@@ -90,7 +90,7 @@ pub fn owner_of<'a>(id: &str, writers: &'a [Arc<StreamWriter>]) -> Option<&'a St
 }
 
 /// Once its keeper has opened a table, workers run even while that keeper is down.
-fn why_unusable(table: Option<&HudiTable>, fault: Option<InvalidSpec>, writer: &StreamWriter) -> Option<String> {
+fn why_unusable(table: Option<&HudiTable>, fault: Option<InvalidSpec>) -> Option<String> {
     let Some(table) = table else { return Some("does not exist".into()) };
     if let Some(error) = fault {
         return Some(format!("is invalid: {error}"));
@@ -100,7 +100,7 @@ fn why_unusable(table: Option<&HudiTable>, fault: Option<InvalidSpec>, writer: &
         return None;
     }
     Some(match status.and_then(|status| find(&status.conditions, READY)) {
-        Some(ready) if ready.reason == "AwaitingSchema" && writer.spec.format.brings_schema() => return None,
+        Some(ready) if ready.reason == "AwaitingSchema" => return None,
         Some(ready) => format!("is not ready ({}): {}", ready.reason, ready.message),
         None => "is not ready".into(),
     })

@@ -90,6 +90,10 @@ impl Source for LatestSource {
         self.get().offsets_of_group(group, partitions).await
     }
 
+    fn for_preview(&self) -> Result<Option<Arc<dyn Source>>> {
+        self.get().for_preview()
+    }
+
     async fn mirror(&self, offsets: &Offsets) -> Result<()> {
         self.get().mirror(offsets).await
     }

@@ -4,8 +4,12 @@
 //! gets a number when it is first seen, in a journal beside the ledger, and each file is one segment of the folder's
 //! one partition.
 
+mod csv;
 mod journal;
+mod json;
 mod reader;
+mod records;
+mod text;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -14,6 +18,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures::TryStreamExt;
 use globset::{GlobBuilder, GlobMatcher};
+use object_store::memory::InMemory;
+use object_store::path::Path;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 use tributary_base::{Host, Memory, Reason, Result};
@@ -21,6 +27,7 @@ use tributary_hudi::file::PARTITION_METADATA;
 use tributary_ledger::{Offset, Partition, Position};
 use tributary_storage::Storage;
 
+pub use self::csv::CsvSettings;
 use self::journal::Journal;
 pub use self::journal::require_whole_journals;
 use crate::kind::Kind;
@@ -32,15 +39,18 @@ use crate::state::{SourceState, StreamState};
 const LIST_INTERVAL: Duration = Duration::from_secs(4);
 
 /// How the files hold their records.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub enum FileFormat {
-    /// Each line is a JSON object.
-    JsonLines,
+    /// Each record is a JSON object: on a line of its own, indented, or in an array.
+    Json,
+    /// Each row of cells is a record.
+    Csv(CsvSettings),
     /// Each row is a record.
     Parquet,
 }
 
 /// Which files a writer reads.
+#[derive(Clone)]
 pub struct FileSettings {
     /// The folder that holds them, at any depth.
     pub folder: Storage,
@@ -62,6 +72,7 @@ pub struct FileSource {
     pattern: GlobMatcher,
     journal: Arc<Journal>,
     next_listing: Mutex<Instant>,
+    host: Host,
 }
 
 impl FileSource {
@@ -70,9 +81,9 @@ impl FileSource {
         let FileSettings { folder, pattern, table, writer_id, .. } = &settings;
         let glob = GlobBuilder::new(pattern).literal_separator(true).build();
         let glob = glob.map_err(|error| Reason::InvalidSpec.because(format_args!("source.files.pattern: {error}")))?;
-        let journal = Arc::new(Journal::new(table.clone(), writer_id, folder.location(), host));
+        let journal = Arc::new(Journal::new(table.clone(), writer_id, folder.location(), host.clone()));
         let next_listing = Mutex::new(Instant::now());
-        Ok(Self { settings: Arc::new(settings), pattern: glob.compile_matcher(), journal, next_listing })
+        Ok(Self { settings: Arc::new(settings), pattern: glob.compile_matcher(), journal, next_listing, host })
     }
 
     /// Numbers the files that are new, oldest first.
@@ -114,6 +125,12 @@ impl Source for FileSource {
     async fn open(&self, positions: &[(Partition, Offset)]) -> Result<Box<dyn Reader>> {
         let offset = positions.first().map(|(_, offset)| *offset).unwrap_or_default();
         Ok(Box::new(reader::start(Arc::clone(&self.settings), Arc::clone(&self.journal), offset)))
+    }
+
+    /// Its journal is in memory, so it needs no table, and numbers the files as a new writer would.
+    fn for_preview(&self) -> Result<Option<Arc<dyn Source>>> {
+        let table = Storage::new(Arc::new(InMemory::new()), Path::default(), "memory");
+        Ok(Some(Arc::new(Self::new(FileSettings { table, ..FileSettings::clone(&self.settings) }, self.host.clone())?)))
     }
 
     /// A row is named as in a dead letter: the file stands for the topic, and its row from 0 for the offset.

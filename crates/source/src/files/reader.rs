@@ -5,25 +5,26 @@ use std::sync::Arc;
 use arrow::array::{Array, StructArray};
 use async_trait::async_trait;
 use bytes::Bytes;
+use encoding_rs::UTF_8;
 use futures::{StreamExt, TryStreamExt, stream};
-use serde::de::IgnoredAny;
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
-use tributary_base::{HOW_TO_RAISE, Problem, Reason, Result, compute};
-use tributary_decode::{
-    BYTE_ORDER_MARK, Chunk, ColumnarRows, DecodeError, Message, PartitionEnd, RowSchema, format_hint,
-};
+use tributary_base::{Reason, Result, compute};
+use tributary_decode::{Chunk, ColumnarRows, Message, PartitionEnd, RowSchema};
 use tributary_hudi::Error;
+use tributary_hudi::file::BATCH_BYTES;
 use tributary_hudi::file::{BATCH_ROWS, ParquetFile, ReadLimits};
 use tributary_ledger::Offset;
 
+use super::csv::CsvRecords;
 use super::journal::Journal;
+use super::json;
+use super::records::{Found, RecordFinder};
+use super::text::{RANGE_BYTES, TextFile, unreadable};
 use super::{FileFormat, FileSettings};
 use crate::source::Reader;
 
 const FILES_AHEAD: usize = 8;
-/// Text is fetched in ranges, since a response that waits for a slow commit would time out.
-const RANGE_BYTES: u64 = 2 << 20;
 
 pub(super) struct FileReader {
     chunks: mpsc::Receiver<Result<Chunk>>,
@@ -76,13 +77,7 @@ impl Feed {
                 self.path = path;
                 match opened {
                     Opened::Empty => {}
-                    Opened::Text { size, first_range } => {
-                        // A reset to a later row passes over the file's start, and so over this check.
-                        if self.wanted <= self.next {
-                            require_json_lines(&self.path, &first_range, size)?;
-                        }
-                        self.read_lines(size, first_range).await.map_err(unreadable)?
-                    }
+                    Opened::Text { size, first_range } => self.read_text(size, first_range).await?,
                     Opened::Parquet(file) => self.read_rows(file).await.map_err(unreadable)?,
                 }
                 self.next = end;
@@ -91,50 +86,77 @@ impl Feed {
         }
     }
 
-    async fn read_lines(&mut self, size: u64, first_range: Bytes) -> tributary_hudi::Result<()> {
-        let row_bytes = self.settings.memory.record_bytes();
-        let (mut fetched, mut text) = (first_range.len() as u64, Vec::from(first_range));
+    async fn read_text(&mut self, size: u64, first_range: Bytes) -> Result<()> {
+        let settings = Arc::clone(&self.settings);
+        let csv = if let FileFormat::Csv(csv) = &settings.format { Some(csv) } else { None };
+        let mut file =
+            TextFile::new(&settings.folder, &self.path, size, first_range, csv.map_or(UTF_8, |csv| csv.encoding));
+        let mut text = Vec::new();
+        let mut is_last = file.read_into(&mut text).await?;
+        let mut finder = match csv {
+            Some(csv) => Box::new(CsvRecords::new(&self.path, csv)),
+            None => json::finder(&self.path, &text, is_last, self.wanted > self.next)?,
+        };
         loop {
-            let is_last = fetched >= size;
-            let whole =
-                if is_last { text.len() } else { text.iter().rposition(|byte| *byte == b'\n').map_or(0, |at| at + 1) };
-            let mut partial = if whole == 0 { std::mem::take(&mut text) } else { text.split_off(whole) };
-            self.send_lines(text).await?;
+            let length = self.send_records(&mut *finder, &text, is_last).await?;
+            text.drain(..length);
             if is_last {
                 return Ok(());
-            } else if self.next < self.wanted {
-                // A line that is passed over may be of any length, and only its end counts.
-                partial.clear();
-            } else if partial.len() > row_bytes {
-                let (path, row, mib) = (&self.path, self.next.index + 1, row_bytes >> 20);
-                return Err(Error::invalid(format!("{path} row {row}: it is larger than the limit of {mib} MiB")));
             }
-            let more = self.settings.folder.get_range(&self.path, fetched..size.min(fetched + RANGE_BYTES)).await?;
-            fetched += RANGE_BYTES;
-            text = partial;
-            text.extend_from_slice(&more);
+            let row = Offset { index: finder.next_row(), ..self.next };
+            if row < self.wanted && finder.can_pass_over() {
+                // A line that is passed over may be of any length, and only its end counts.
+                text.clear();
+            } else if text.len() > settings.memory.record_bytes() {
+                let (path, row, mib) = (&self.path, row.index + 1, settings.memory.record_bytes() >> 20);
+                return Err(unreadable(Error::invalid(format!(
+                    "{path} row {row}: it is larger than the limit of {mib} MiB"
+                ))));
+            }
+            is_last = file.read_into(&mut text).await?;
         }
     }
 
-    /// Sends whole lines as chunks. A chunk's lines are limited in number, since even an empty one takes a hundred bytes.
-    async fn send_lines(&mut self, mut text: Vec<u8>) -> tributary_hudi::Result<()> {
-        let (mut messages, mut first, mut start) = (Vec::new(), 0, 0);
-        for line in text.split_inclusive(|byte| *byte == b'\n') {
-            if messages.len() == BATCH_ROWS {
-                let (bytes, messages) = (text[first..start].to_vec(), std::mem::take(&mut messages));
-                self.send(Chunk { bytes, messages, ..Chunk::default() }).await;
-                first = start;
+    /// Sends the whole records in `text`, and returns how much of it they are. Those before an error are sent too.
+    async fn send_records(&mut self, finder: &mut dyn RecordFinder, text: &[u8], is_last: bool) -> Result<usize> {
+        let mut length = 0;
+        loop {
+            let mut chunk = Chunk { bytes: Vec::with_capacity(text.len() - length), ..Chunk::default() };
+            let is_full = compute(|| self.fill(&mut chunk, finder, text, &mut length, is_last));
+            self.send(Chunk { header: finder.header(), ..chunk }).await;
+            if !is_full? {
+                return Ok(length);
             }
-            if let Some(message) = self.next_message(start - first..start - first + line.len())?
-                && !line.trim_ascii().is_empty()
-            {
-                messages.push(message);
-            }
-            start += line.len();
         }
-        text.drain(..first);
-        self.send(Chunk { bytes: text, messages, ..Chunk::default() }).await;
-        Ok(())
+    }
+
+    /// Adds the records from `at` on, and returns whether the chunk is full. Its records are limited in number, since
+    /// even an empty one takes a hundred bytes.
+    fn fill(
+        &mut self,
+        chunk: &mut Chunk,
+        finder: &mut dyn RecordFinder,
+        text: &[u8],
+        at: &mut usize,
+        is_last: bool,
+    ) -> Result<bool> {
+        while chunk.messages.len() < BATCH_ROWS && chunk.bytes.len() < BATCH_BYTES {
+            let start = chunk.bytes.len();
+            let Some(Found { length, row, fault }) = finder.next(&text[*at..], is_last, &mut chunk.bytes)? else {
+                return Ok(false);
+            };
+            *at += length;
+            let Some(row) = row else { continue };
+            self.next.index = row;
+            match self.next_message(start..chunk.bytes.len()).map_err(unreadable)? {
+                Some(message) => {
+                    chunk.messages.push(message);
+                    chunk.faults.extend(fault.map(|fault| (start, fault)));
+                }
+                None => chunk.bytes.truncate(start),
+            }
+        }
+        Ok(true)
     }
 
     async fn read_rows(&mut self, file: ParquetFile) -> tributary_hudi::Result<()> {
@@ -170,7 +192,7 @@ impl Feed {
     fn next_message(&mut self, value: std::ops::Range<usize>) -> tributary_hudi::Result<Option<Message>> {
         let offset = self.next;
         self.next = offset.next();
-        if self.next.index == Offset::SEGMENT_LIMIT {
+        if self.next.index >= Offset::SEGMENT_LIMIT {
             let why = format!("it has more than the limit of {} rows", Offset::SEGMENT_LIMIT);
             return Err(Error::damaged(&self.path, why));
         }
@@ -191,41 +213,10 @@ async fn open(settings: Arc<FileSettings>, path: String) -> Result<(String, Open
     let opened = match settings.format {
         _ if size == 0 => Opened::Empty,
         FileFormat::Parquet => Opened::Parquet(ParquetFile::open(folder, &path, 0..size).await.map_err(unreadable)?),
-        FileFormat::JsonLines => {
+        FileFormat::Json | FileFormat::Csv(_) => {
             let first_range = folder.get_range(&path, 0..size.min(RANGE_BYTES)).await;
             Opened::Text { size, first_range: first_range.map_err(|error| unreadable(error.into()))? }
         }
     };
     Ok((path, opened))
-}
-
-/// A file in another format is no run of bad records. As dead letters, its pieces would count as read and be of no use.
-fn require_json_lines(path: &str, start: &[u8], size: u64) -> Result<()> {
-    let is_whole = start.len() as u64 == size;
-    let start = start.strip_prefix(BYTE_ORDER_MARK).unwrap_or(start);
-    let mut lines =
-        start.split_inclusive(|byte| *byte == b'\n').filter(|line| !line.trim_ascii().is_empty()).peekable();
-    let Some(first) = lines.peek().map(|line| line.trim_ascii()) else { return Ok(()) };
-    let may_be_record = |line: &[u8]| {
-        let is_cut_short = !is_whole && !line.ends_with(b"\n");
-        line.trim_ascii().starts_with(b"{") && (is_cut_short || serde_json::from_slice::<IgnoredAny>(line).is_ok())
-    };
-    // The last element of an array, or an inner object, may stand alone on a line.
-    let is_one_document = first == b"{" || first.starts_with(b"[");
-    if !is_one_document && lines.any(may_be_record) {
-        return Ok(());
-    }
-    let error = DecodeError::new(format!("{path} does not hold a JSON object on each line"));
-    let format_hint = if first == b"{" { Some("JSON that is spread over lines") } else { format_hint::of_bytes(start) };
-    Err(Reason::BadRecord
-        .because(format_args!("{}. Correct the file, or put an empty one in its place", error.of_what(format_hint))))
-}
-
-/// Damage to a source's file is no damage to the table.
-fn unreadable(error: Error) -> Problem {
-    match error {
-        Error::Damaged { .. } => Reason::BadRecord.because(error),
-        Error::Invalid(_) => Reason::BadRecord.because(format_args!("{error}; {HOW_TO_RAISE}")),
-        other => other.into(),
-    }
 }

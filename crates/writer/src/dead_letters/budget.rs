@@ -32,9 +32,10 @@ impl Budget {
         is_admitted
     }
 
-    /// Moves the window past records that have been read.
+    /// Moves the window past records that have been read. Any later one that was counted will be read again.
     pub(crate) fn pass(&mut self, records: usize) {
         self.next += records as u64;
+        self.bad.truncate(self.bad.partition_point(|earlier| *earlier < self.next));
         self.bad.drain(..self.bad.partition_point(|earlier| earlier + WINDOW < self.next));
     }
 

@@ -38,7 +38,7 @@ pub(crate) fn table(columns: Value, ordering_fields: &[&str]) -> Definition {
         inherited: None,
     };
     let schema = TableSchema::parse(&record("row", columns).to_string()).unwrap();
-    Definition { config, schema, column_groups: Vec::new(), revision: 0 }
+    Definition::new(config, schema)
 }
 
 fn chunk_of(values: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Chunk {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 use serde_json::{Value, json};
 use tributary_decode::RecordSettings;
+use tributary_decode::changes::Envelope;
 
 use super::{optional, rows_of, table, take_json};
 
@@ -108,7 +109,7 @@ impl Database {
 }
 
 fn debezium() -> RecordSettings {
-    RecordSettings { is_debezium: true, ..RecordSettings::default() }
+    RecordSettings { envelope: Some(Envelope::Debezium), ..RecordSettings::default() }
 }
 
 fn rows_ordered_by(fields: &[&str], events: &[Value]) -> Vec<Value> {

@@ -5,7 +5,7 @@ use arrow::compute::max;
 use arrow::datatypes::Int64Type;
 use futures::TryStreamExt;
 use tributary_base::Result;
-use tributary_decode::debezium::{LSN_COLUMN, Scale, TIME_COLUMN};
+use tributary_decode::changes::{LSN_COLUMN, Scale, TIME_COLUMN};
 use tributary_decode::{EventClock, Floor, Ownership};
 use tributary_hudi::ordering::OrderingValue;
 use tributary_hudi::scan_columns;

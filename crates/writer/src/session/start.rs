@@ -51,6 +51,11 @@ async fn try_start(context: &Context, table: &mut Table, is_first: bool) -> Atte
     let definition = &ledger.definition;
     let needs = |proposal| Ok(StartOutcome::Needs(Box::new(Proposal { revision: definition.revision, ..proposal })));
 
+    if definition.widening.is_some() {
+        return Err(Reason::WaitingForClaim
+            .because("the keeper is rewriting the table's files for a wider type")
+            .into());
+    }
     if config.table.extend(definition)?.is_some() {
         return Err(Reason::TableNotReady.because("the keeper has yet to add the new columns or column groups").into());
     }

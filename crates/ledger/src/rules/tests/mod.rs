@@ -39,7 +39,7 @@ impl Model {
             index: Some(Index::Bucket { buckets: 2, hash_fields: vec!["id".into()] }),
             inherited: None,
         };
-        let definition = Definition { config, schema, column_groups: Vec::new(), revision: 0 };
+        let definition = Definition::new(config, schema);
         let new_table = NewTable { table_id: "table".into(), owner: "shop/trips".into(), definition };
         let observed = Observed { now_millis: NOW_MILLIS, ..Observed::default() };
         Self { ledger: new_ledger(new_table, NOW_MILLIS).unwrap(), observed }

@@ -60,6 +60,14 @@ impl KeyState {
     }
 }
 
+/// What follows from several records of one key being in one message.
+#[derive(Default)]
+struct Siblings {
+    lost: HashSet<Row>,
+    /// The deletes without an ordering value after which their message writes the key again.
+    before_upserts: HashSet<Row>,
+}
+
 /// What becomes of one record.
 struct Verdict {
     is_kept: bool,
@@ -106,12 +114,16 @@ impl<'a> DeleteFilter<'a> {
         let can_any_lose = remembered.is_some() || !unordered.is_empty();
 
         let mut states = HashMap::default();
-        let mut lost = HashSet::default();
+        let Siblings { mut lost, before_upserts } = self.settle_siblings(rows, &unordered);
         for &row in rows.iter().filter(|&&row| can_any_lose || batch.is_delete(row)) {
+            if lost.contains(&row) {
+                continue;
+            }
             let key = batch.key(row);
             let deletion = remembered.and_then(|keys| keys.get(key));
             let verdict = if deletion.is_some() || unordered.contains(key) {
-                self.judge(row, states.entry(key).or_insert_with(|| KeyState::new(deletion, stored(key))))
+                let state = states.entry(key).or_insert_with(|| KeyState::new(deletion, stored(key)));
+                self.judge(row, before_upserts.contains(&row), state)
             } else {
                 Verdict { is_kept: true, to_remember: batch.is_delete(row).then(|| self.ordered_deletion(row)) }
             };
@@ -128,9 +140,33 @@ impl<'a> DeleteFilter<'a> {
         filtered
     }
 
-    fn judge(&self, row: Row, state: &mut KeyState) -> Verdict {
+    /// A delete without an ordering value is remembered by its message's offset, which cannot tell it from the other
+    /// records of that message. So those before it are dropped at once, and it is noted whether one follows.
+    fn settle_siblings(&self, rows: &[Row], unordered: &HashSet<&str>) -> Siblings {
+        let mut siblings = Siblings::default();
+        if unordered.is_empty() {
+            return siblings;
+        }
+        let mut is_deleted_later = HashMap::default();
+        for &row in rows.iter().rev().filter(|&&row| unordered.contains(self.job.rows.key(row))) {
+            let origin = self.job.rows.origin(row);
+            let key_in_message = (self.job.rows.key(row), origin.partition(), origin.sequence_number());
+            let is_delete = self.reducer.is_unordered_delete(row);
+            match is_deleted_later.insert(key_in_message, is_delete) {
+                Some(true) => {
+                    is_deleted_later.insert(key_in_message, true);
+                    siblings.lost.insert(row);
+                }
+                Some(false) if is_delete => _ = siblings.before_upserts.insert(row),
+                _ => {}
+            }
+        }
+        siblings
+    }
+
+    fn judge(&self, row: Row, is_before_upsert: bool, state: &mut KeyState) -> Verdict {
         let verdict = if self.reducer.is_unordered_delete(row) {
-            self.judge_unordered_delete(row, state)
+            self.judge_unordered_delete(row, is_before_upsert, state)
         } else if self.job.rows.is_delete(row) {
             self.judge_ordered_delete(row, state)
         } else {
@@ -143,8 +179,10 @@ impl<'a> DeleteFilter<'a> {
     }
 
     /// It acts only the first time that it is read. So it is remembered even if it finds no row.
-    fn judge_unordered_delete(&self, row: Row, state: &mut KeyState) -> Verdict {
-        let origin = self.origins.of(row);
+    fn judge_unordered_delete(&self, row: Row, is_before_upsert: bool, state: &mut KeyState) -> Verdict {
+        let mut origin = self.origins.of(row);
+        // It must not count as having passed the records that follow it in its own message.
+        origin.sequence.offset -= i64::from(is_before_upsert);
         if state.deletion.has_passed(&origin) && !sabotaged!(RepeatsTombstones) {
             return Verdict { is_kept: false, to_remember: None };
         }

@@ -49,7 +49,8 @@ impl Scale {
     /// Returns the scale of the first of the events' columns among the ordering fields, or `None` if no value needs to
     /// be derived.
     pub fn of(ownership: &Ownership, settings: &RecordSettings) -> Result<Option<Self>> {
-        let is_of_events = |field: &&String| settings.is_debezium && settings.transform.operand_of(field).is_none();
+        let is_of_events =
+            |field: &&String| settings.envelope.is_some() && settings.transform.operand_of(field).is_none();
         let fields = ownership.ordering_fields.iter().filter(is_of_events);
         for (field, which) in fields.filter_map(|field| Some((field, event_value(field)?))) {
             match which {

@@ -57,7 +57,7 @@ pub enum Source {
     Row,
     /// `commit_lsn` is the commit's position in the log of SQL Server or Db2.
     CommitLsn,
-    /// `commit_scn` is the commit's position in Oracle's log.
+    /// `commit_scn` is the commit's position in Oracle's log. A row of a file has its offset there.
     CommitScn,
 }
 
@@ -113,6 +113,11 @@ pub fn with_event_ordering(schema: TableSchema, config: &TableConfig) -> tributa
 /// Returns what an event holds for the column of this name, if that is one of the events' columns.
 pub(crate) fn event_value(name: &str) -> Option<EventValue> {
     COLUMNS.iter().find(|column| column.name == name).map(|column| column.value)
+}
+
+/// Returns the type of the column of this name, if that is one of the events' columns.
+pub(crate) fn event_type(name: &str) -> Option<Type> {
+    COLUMNS.iter().find(|column| column.name == name).map(|column| column.ty.clone())
 }
 
 /// Lists the columns that the events of this connector add to a table.

@@ -1,0 +1,83 @@
+//! What decoding must know of a writer's query. The `transform` crate reads all of this from the query's text.
+
+use super::path::Path;
+use crate::fields::names::is_same_name;
+use crate::schema::wire::{Wire, WireField};
+
+/// A writer's `transform.sql`.
+#[derive(Debug, Default)]
+pub struct Query {
+    /// The text, as the spec has it.
+    pub sql: String,
+    /// The fields of a record that it reads. No other is decoded.
+    pub wanted: Wanted,
+    /// Each name that it uses. A field goes by the query's spelling of its name.
+    pub spellings: Vec<String>,
+    /// The top-level fields that it names.
+    pub fields: Vec<String>,
+    /// What it reads beside the record's fields. Each has a column, under [`metadata_column`] of its index.
+    pub metadata: Vec<Path>,
+    /// The columns of the result that it names, as against those that a `*` brings.
+    pub named_columns: Vec<String>,
+    /// Whether a `*` brings further columns.
+    pub has_wildcard: bool,
+    /// The top-level fields that reach the result as they are. A dead letter may hold only those.
+    pub shown: Vec<String>,
+    /// Whether a record may become several rows.
+    pub unnests: bool,
+}
+
+/// Returns the name of the column for one of [`Query::metadata`]. It starts with a control character, as no name that a
+/// person writes does.
+pub fn metadata_column(index: usize) -> String {
+    format!("\u{1}{index}")
+}
+
+/// The parts of a value that are read.
+#[derive(Clone, Debug, Default)]
+pub enum Wanted {
+    /// The whole value is read.
+    #[default]
+    All,
+    /// Only these fields of its records are read.
+    Fields(Vec<(String, Wanted)>),
+}
+
+impl Wanted {
+    /// Adds the whole of the value at `path`.
+    pub fn add(&mut self, path: &[String]) {
+        let Self::Fields(fields) = self else { return };
+        let Some((first, rest)) = path.split_first() else {
+            *self = Self::All;
+            return;
+        };
+        let index = fields.iter().position(|(name, _)| is_same_name(name, first)).unwrap_or_else(|| {
+            fields.push((first.clone(), Self::Fields(Vec::new())));
+            fields.len() - 1
+        });
+        fields[index].1.add(rest);
+    }
+
+    /// Returns a producer's schema without the fields that are not read. It cannot read a message.
+    pub(crate) fn applied_to(&self, wire: &Wire) -> Wire {
+        match wire {
+            _ if matches!(self, Self::All) => wire.clone(),
+            Wire::Union(members) => Wire::Union(members.iter().map(|member| self.applied_to(member)).collect()),
+            Wire::Record(name, fields) => {
+                let read = fields.iter().filter_map(|WireField { name, wire }| {
+                    Some(WireField { name: name.clone(), wire: self.within(&name.own)?.applied_to(wire) })
+                });
+                Wire::Record(name.clone(), read.collect())
+            }
+            _ => wire.clone(),
+        }
+    }
+
+    /// Returns what is read of the field of this name, unless nothing is.
+    pub(crate) fn within(&self, field: &str) -> Option<&Self> {
+        match self {
+            Self::All => Some(self),
+            Self::Fields(fields) => fields.iter().find(|(name, _)| is_same_name(name, field)).map(|(_, within)| within),
+        }
+    }
+}

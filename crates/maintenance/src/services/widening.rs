@@ -1,0 +1,140 @@
+//! Gives the table a wider schema that readers would not take with the files as they are.
+//!
+//! While the definition names such a schema, no write with rows can commit. The new files and the new schema then go
+//! into one commit, so no reader ever sees the one without the other. An attempt that dies is aborted like any write.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use arrow::array::StructArray;
+use futures::TryStreamExt;
+use tributary_base::Result;
+use tributary_hudi::file::{FileName, ParquetFile, Upload, join};
+use tributary_hudi::markers::Marker;
+use tributary_hudi::metadata::WriteStat;
+use tributary_hudi::schema::{TableSchema, Widened};
+use tributary_hudi::slice::DataFile;
+use tributary_ledger::{Attempt, Claims, Conflict, Definition, Proposal};
+use tributary_table::Write;
+
+use super::base_file::{Shape, copy_rows};
+use super::context::Context;
+use super::upkeep::require_intact;
+
+/// A base file that has a field of a narrower type than the table is to have.
+struct NarrowFile {
+    partition: String,
+    file: DataFile,
+}
+
+/// Carries out the widening that the definition names, or gives it up if it would change a stored value. The table must
+/// have been compacted. It returns how many files it has rewritten.
+pub(super) async fn run(context: &mut Context) -> Attempt<usize> {
+    context.table.load_all().await?;
+    let definition = context.table.ledger().definition.clone();
+    let Some(wider) = &definition.widening else { return Ok(0) };
+    if context.table.view().file_groups().any(|group| !group.slice.logs.is_empty()) {
+        return Err(Conflict::OtherService("a widening waits for a compaction".into()).into());
+    }
+    let partitions = context.table.view().partitions().map(|(path, _)| path.to_owned()).collect();
+    require_intact(&mut context.table, partitions).await?;
+
+    let fields = definition.schema.widened_in(wider);
+    let files = narrow_files(context, &fields).await?;
+    let inexact = inexact_fields(context, &definition.schema, &fields, &files).await?;
+    let write =
+        tributary_table::begin_atomic_run(&mut context.table, &context.author, Claims::Nothing).await?.done()?;
+    let (stats, next) = if inexact.is_empty() {
+        (rewrite(context, &write, wider, &files).await?, definition.clone().after_widening())
+    } else {
+        tracing::warn!(fields = ?inexact, "not widening, since a double would change a stored whole number");
+        (Vec::new(), definition.clone().refusing_widening(inexact))
+    };
+    finish(context, write, &definition, stats, next).await
+}
+
+async fn finish(
+    context: &mut Context,
+    write: Write,
+    current: &Definition,
+    stats: Vec<WriteStat>,
+    next: Definition,
+) -> Attempt<usize> {
+    let rewritten = stats.len();
+    let proposal = Proposal { revision: current.revision, stats, definition: Some(next), ..Proposal::default() };
+    tributary_table::commit(&mut context.table, write, &proposal).await?.done()?;
+    context.table.load_all().await?;
+    Ok(rewritten)
+}
+
+/// A file from before a field was added stays as it is.
+async fn narrow_files(context: &Context, fields: &[Widened]) -> Result<Vec<NarrowFile>> {
+    let mut narrow = Vec::new();
+    for (partition, files) in context.table.view().partitions() {
+        for file in files.base_files() {
+            let candidate = NarrowFile { partition: partition.to_owned(), file: file.clone() };
+            let opened = candidate.open(context).await?;
+            if fields.iter().any(|field| opened.may_have_field(&field.path)) {
+                narrow.push(candidate);
+            }
+        }
+    }
+    Ok(narrow)
+}
+
+/// Returns the paths of the fields in which the wider type would change a stored value.
+async fn inexact_fields(
+    context: &Context,
+    schema: &TableSchema,
+    fields: &[Widened],
+    files: &[NarrowFile],
+) -> Result<BTreeSet<String>> {
+    let mut inexact = BTreeSet::new();
+    for field in fields.iter().filter(|field| field.depends_on_values()) {
+        let column = field.path.split('.').next().and_then(|name| schema.position(name));
+        let column = Arc::new(schema.arrow().project(column.as_slice()).map_err(tributary_hudi::Error::from)?);
+        'files: for file in files {
+            let mut batches = file.open(context).await?.read(Arc::clone(&column))?;
+            while let Some(batch) = batches.try_next().await? {
+                if field.would_change(&StructArray::from(batch)) {
+                    inexact.insert(field.path.clone());
+                    break 'files;
+                }
+            }
+        }
+    }
+    Ok(inexact)
+}
+
+/// Stores the next version of each file. Its rows keep their commit times, so incremental readers do not see them again.
+async fn rewrite(
+    context: &Context,
+    write: &Write,
+    wider: &TableSchema,
+    files: &[NarrowFile],
+) -> Attempt<Vec<WriteStat>> {
+    let shape = Shape::of(context.table.ledger(), &context.policy).with_schema(wider);
+    let next_name = |narrow: &NarrowFile| FileName::base(&narrow.file.name.file_id, write.time());
+    let marker = |narrow: &NarrowFile| Marker { path: join(&narrow.partition, next_name(narrow)), merges: true };
+    write.mark(&files.iter().map(marker).collect::<Vec<_>>()).await?;
+
+    let mut stats = Vec::new();
+    for narrow in files {
+        (context.on_progress)(stats.len(), files.len());
+        let _memory = context.reserve_memory().await;
+        let (partition, name) = (&narrow.partition, next_name(narrow));
+        let rows = narrow.open(context).await?.read(wider.arrow_with_meta())?;
+        let upload = Upload::new(write.storage(), join(partition, &name));
+        let file = copy_rows(rows, &shape, partition, &name, upload).await?;
+        let num_writes = file.rows();
+        let stat = WriteStat::new(partition, &name, write.store(file.upload).await?, Some(&narrow.file.name));
+        stats.push(WriteStat { num_writes, ..stat });
+    }
+    Ok(stats)
+}
+
+impl NarrowFile {
+    async fn open(&self, context: &Context) -> tributary_hudi::Result<ParquetFile> {
+        ParquetFile::open_base(context.table.storage(), &join(&self.partition, &self.file.name), self.file.size).await
+    }
+}

@@ -1,0 +1,211 @@
+//! All that a query can name: the one relation `records`, and functions of values.
+
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock};
+
+use arrow::datatypes::{DataType, Field, FieldRef, SchemaRef};
+use datafusion_common::config::ConfigOptions;
+use datafusion_common::{DFSchema, Result, TableReference, plan_err};
+use datafusion_expr::logical_plan::builder::LogicalTableSource;
+use datafusion_expr::planner::{
+    ContextProvider, ExprPlanner, PlannerResult, RawFieldAccessExpr, RawScalarExpr, TypePlanner,
+};
+use datafusion_expr::{
+    AggregateUDF, Expr, ExprSchemable, GetFieldAccess, HigherOrderUDF, ScalarUDF, TableSource, Volatility, WindowUDF,
+};
+use datafusion_functions::core::planner::CoreFunctionPlanner;
+use datafusion_functions::datetime::planner::DatetimeFunctionPlanner;
+use datafusion_functions::unicode::planner::UnicodeFunctionPlanner;
+use datafusion_functions_nested::planner::{FieldAccessPlanner, NestedFunctionPlanner};
+use datafusion_sql::sqlparser::ast;
+
+use super::conversions::{self, NULL_OF, timestamp};
+use super::function::{Definition, TextFormats};
+use super::syntax::RECORDS;
+use super::text_functions;
+
+/// These make values of any size from a few bytes, or tell of the engine and not of the record.
+const LEFT_OUT: [&str; 7] =
+    ["array_repeat", "array_resize", "generate_series", "range", "repeat", "version", "with_metadata"];
+/// Any other function is null as soon as one of its arguments is.
+const TAKE_NULLS: [&str; 13] = [
+    "array_append",
+    "array_concat",
+    "array_prepend",
+    "coalesce",
+    "concat",
+    "concat_ws",
+    "greatest",
+    "least",
+    "make_array",
+    "named_struct",
+    "nullif",
+    "nvl",
+    "nvl2",
+];
+
+/// DataFusion's functions, by each of their names.
+static BUILT_IN: LazyLock<HashMap<String, Arc<ScalarUDF>>> = LazyLock::new(|| {
+    let mut by_name = HashMap::new();
+    let all = datafusion_functions::all_default_functions()
+        .into_iter()
+        .chain(datafusion_functions_nested::all_default_nested_functions());
+    for function in all.filter(|it| !LEFT_OUT.contains(&it.name()) && !it.name().starts_with("arrow_")) {
+        for name in function.aliases().iter().map(String::as_str).chain([function.name()]) {
+            by_name.insert(name.to_owned(), Arc::clone(&function));
+        }
+    }
+    by_name
+});
+
+fn own_function(name: &str) -> Option<Definition> {
+    conversions::ALL.into_iter().chain(text_functions::ALL).find(|function| function.name == name)
+}
+
+/// Says what the result of the function of this name depends on, if a query may name it.
+pub(super) fn volatility_of(name: &str) -> Option<Volatility> {
+    if text_functions::ALL.iter().any(|function| function.name == name) {
+        return Some(Volatility::Immutable);
+    }
+    BUILT_IN.get(name).map(|function| function.signature().volatility)
+}
+
+/// Calls one of the conversions.
+pub(super) fn converted(name: &str, operand: Expr, formats: TextFormats) -> Expr {
+    own_function(name).map_or(operand.clone(), |function| function.with(formats).call(vec![operand]))
+}
+
+/// What a query is planned against.
+pub(super) struct Catalog {
+    pub(super) records: SchemaRef,
+    pub(super) formats: TextFormats,
+    options: ConfigOptions,
+    planners: Vec<Arc<dyn ExprPlanner>>,
+}
+
+impl Catalog {
+    pub(super) fn new(records: SchemaRef, formats: TextFormats) -> Self {
+        let planners: Vec<Arc<dyn ExprPlanner>> = vec![
+            Arc::new(MissingValues),
+            Arc::new(CoreFunctionPlanner::default()),
+            Arc::new(NestedFunctionPlanner),
+            Arc::new(FieldAccessPlanner),
+            Arc::new(DatetimeFunctionPlanner),
+            Arc::new(UnicodeFunctionPlanner),
+        ];
+        Self { records, formats, options: ConfigOptions::default(), planners }
+    }
+}
+
+impl ContextProvider for Catalog {
+    fn get_table_source(&self, name: TableReference) -> Result<Arc<dyn TableSource>> {
+        if name.table() != RECORDS {
+            return plan_err!("there is no relation {name}");
+        }
+        Ok(Arc::new(LogicalTableSource::new(Arc::clone(&self.records))))
+    }
+
+    fn get_expr_planners(&self) -> &[Arc<dyn ExprPlanner>] {
+        &self.planners
+    }
+
+    fn get_type_planner(&self) -> Option<Arc<dyn TypePlanner>> {
+        Some(Arc::new(StoredTypes))
+    }
+
+    fn get_function_meta(&self, name: &str) -> Option<Arc<ScalarUDF>> {
+        let name = name.to_ascii_lowercase();
+        own_function(&name).map(|function| function.with(self.formats)).or_else(|| BUILT_IN.get(&name).cloned())
+    }
+
+    fn get_higher_order_meta(&self, _: &str) -> Option<Arc<HigherOrderUDF>> {
+        None
+    }
+
+    fn get_aggregate_meta(&self, _: &str) -> Option<Arc<AggregateUDF>> {
+        None
+    }
+
+    fn get_window_meta(&self, _: &str) -> Option<Arc<WindowUDF>> {
+        None
+    }
+
+    fn get_variable_type(&self, _: &[String]) -> Option<DataType> {
+        None
+    }
+
+    fn options(&self) -> &ConfigOptions {
+        &self.options
+    }
+
+    fn udf_names(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn higher_order_function_names(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn udaf_names(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn udwf_names(&self) -> Vec<String> {
+        Vec::new()
+    }
+}
+
+/// A field that no record of a shape has had is of no type at all. This makes null of whatever is computed from it,
+/// where DataFusion would refuse the query.
+#[derive(Debug)]
+struct MissingValues;
+
+impl ExprPlanner for MissingValues {
+    fn plan_field_access(
+        &self,
+        access: RawFieldAccessExpr,
+        schema: &DFSchema,
+    ) -> Result<PlannerResult<RawFieldAccessExpr>> {
+        let is_missing = match (access.expr.get_type(schema)?, &access.field_access) {
+            (DataType::Struct(fields), GetFieldAccess::NamedStructField { name }) => {
+                fields.find(&name.to_string()).is_none()
+            }
+            (outer, _) => outer.is_null(),
+        };
+        Ok(if is_missing {
+            PlannerResult::Planned(null_of(vec![access.expr]))
+        } else {
+            PlannerResult::Original(access)
+        })
+    }
+
+    fn plan_scalar(&self, call: RawScalarExpr, schema: &DFSchema) -> Result<PlannerResult<RawScalarExpr>> {
+        let name = call.func.name();
+        let takes_nulls = TAKE_NULLS.contains(&name) || conversions::ALL.iter().any(|it| it.name == name);
+        let has_null = call.args.iter().any(|argument| argument.get_type(schema).is_ok_and(|ty| ty.is_null()));
+        Ok(if has_null && !takes_nulls {
+            PlannerResult::Planned(null_of(call.args))
+        } else {
+            PlannerResult::Original(call)
+        })
+    }
+}
+
+fn null_of(arguments: Vec<Expr>) -> Expr {
+    own_function(NULL_OF).map_or_else(Expr::default, |function| function.with(TextFormats::default()).call(arguments))
+}
+
+/// Gives the names of types the meaning that they have in a table.
+#[derive(Debug)]
+struct StoredTypes;
+
+impl TypePlanner for StoredTypes {
+    fn plan_type_field(&self, name: &ast::DataType) -> Result<Option<FieldRef>> {
+        let ty = match name {
+            ast::DataType::Timestamp(..) | ast::DataType::Datetime(_) => timestamp(),
+            ast::DataType::JSON => DataType::Utf8,
+            _ => return Ok(None),
+        };
+        Ok(Some(Field::new("", ty, true).into()))
+    }
+}

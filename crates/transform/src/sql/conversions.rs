@@ -1,0 +1,131 @@
+//! The functions that are put around an operand whose use shows what it must be. Text is read as a column would read it.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, Float64Array, StringArray, TimestampMicrosecondArray, new_null_array};
+use arrow::compute::{CastOptions, cast_with_options};
+use arrow::datatypes::{DataType, Float64Type, TimeUnit};
+use datafusion_common::{Result, plan_err};
+use tributary_decode::{Notation, cell_as_number, text_as_double, text_as_micros};
+
+use super::function::{Definition, TextFormats, shown};
+
+pub(super) const AS_BOOLEAN: &str = "as_boolean";
+pub(super) const AS_DIVIDEND: &str = "as_dividend";
+pub(super) const AS_LIST: &str = "as_list";
+pub(super) const AS_NUMBER: &str = "as_number";
+pub(super) const AS_TEXT: &str = "as_text";
+pub(super) const AS_TIME: &str = "as_time";
+/// It is as [`AS_TIME`], but gives null for text that is no time.
+pub(super) const TRY_AS_TIME: &str = "try_as_time";
+/// It gives a CSV file's number as a cast expects it.
+pub(super) const RESPELLED: &str = "respelled_number";
+/// It gives null, and keeps its arguments in the plan, since one of them may be an `unnest`.
+pub(super) const NULL_OF: &str = "null_of";
+
+pub(super) const ALL: [Definition; 9] = [
+    conversion(AS_BOOLEAN, |_| Ok(DataType::Boolean), to_boolean),
+    conversion(
+        AS_DIVIDEND,
+        |types| Ok(if types[0].is_integer() { DataType::Float64 } else { number_type(&types[0]) }),
+        to_number,
+    ),
+    conversion(AS_NUMBER, |types| Ok(number_type(&types[0])), to_number),
+    conversion(AS_LIST, list_type, |values, list, _| cast(&values[0], list)),
+    conversion(
+        AS_TEXT,
+        |types| Ok(if types[0] == DataType::Binary { DataType::Binary } else { DataType::Utf8 }),
+        to_text,
+    ),
+    conversion(AS_TIME, time_type, |values, time, formats| to_time(&values[0], time, formats, false)),
+    conversion(TRY_AS_TIME, time_type, |values, time, formats| to_time(&values[0], time, formats, true)),
+    Definition { name: RESPELLED, is_conversion: false, returns: |_| Ok(DataType::Utf8), run: respell },
+    Definition {
+        name: NULL_OF,
+        is_conversion: false,
+        returns: |_| Ok(DataType::Null),
+        run: |values, null, _| Ok(new_null_array(null, values[0].len())),
+    },
+];
+
+const fn conversion(
+    name: &'static str,
+    returns: fn(&[DataType]) -> Result<DataType>,
+    run: fn(&[ArrayRef], &DataType, TextFormats) -> Result<ArrayRef>,
+) -> Definition {
+    Definition { name, is_conversion: true, returns, run }
+}
+
+/// The type of a table's timestamps.
+pub(super) fn timestamp() -> DataType {
+    DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into()))
+}
+
+/// Casts, and fails on a value that does not fit.
+pub(super) fn cast(values: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
+    Ok(cast_with_options(values, to, &CastOptions { safe: false, ..CastOptions::default() })?)
+}
+
+fn number_type(given: &DataType) -> DataType {
+    if given.is_string() || given.is_null() { DataType::Float64 } else { given.clone() }
+}
+
+fn time_type(types: &[DataType]) -> Result<DataType> {
+    Ok(if types[0].is_string() || types[0].is_null() { timestamp() } else { types[0].clone() })
+}
+
+fn list_type(types: &[DataType]) -> Result<DataType> {
+    match &types[0] {
+        DataType::Null => Ok(DataType::new_list(DataType::Null, true)),
+        list @ DataType::List(_) => Ok(list.clone()),
+        other => plan_err!(
+            "unnest needs a list, and is given a value of the type {}",
+            other.to_string().split('(').next().unwrap_or_default()
+        ),
+    }
+}
+
+fn to_boolean(values: &[ArrayRef], boolean: &DataType, _: TextFormats) -> Result<ArrayRef> {
+    cast(&values[0], boolean)
+}
+
+fn to_number(values: &[ArrayRef], number: &DataType, formats: TextFormats) -> Result<ArrayRef> {
+    if !values[0].data_type().is_string() {
+        return cast(&values[0], number);
+    }
+    let texts = respell(values, &DataType::Utf8, formats)?;
+    let numbers = texts.as_string::<i32>().iter().map(|text| text.map(text_as_double).transpose());
+    Ok(Arc::new(numbers.collect::<Result<Float64Array, _>>().map_err(shown)?))
+}
+
+fn respell(values: &[ArrayRef], text: &DataType, formats: TextFormats) -> Result<ArrayRef> {
+    let texts = cast(&values[0], text)?;
+    let Notation::Cells(separator) = formats.notation else { return Ok(texts) };
+    let cells =
+        texts.as_string::<i32>().iter().map(|cell| cell.map(|cell| cell_as_number(cell, separator)).transpose());
+    Ok(Arc::new(cells.collect::<Result<StringArray, _>>().map_err(shown)?))
+}
+
+/// A whole double has no point, since it may have been a long in a batch without fractions.
+fn to_text(values: &[ArrayRef], text: &DataType, _: TextFormats) -> Result<ArrayRef> {
+    match values[0].as_primitive_opt::<Float64Type>() {
+        Some(doubles) => {
+            Ok(Arc::new(doubles.iter().map(|double| double.map(|it| it.to_string())).collect::<StringArray>()))
+        }
+        None => cast(&values[0], text),
+    }
+}
+
+fn to_time(values: &ArrayRef, time: &DataType, formats: TextFormats, is_lenient: bool) -> Result<ArrayRef> {
+    if !values.data_type().is_string() {
+        return cast(values, time);
+    }
+    let texts = cast(values, &DataType::Utf8)?;
+    let micros = texts.as_string::<i32>().iter().map(|text| {
+        match text.map(|text| text_as_micros(text, formats.times)).transpose() {
+            Err(_) if is_lenient => Ok(None),
+            read => read,
+        }
+    });
+    Ok(Arc::new(micros.collect::<Result<TimestampMicrosecondArray, _>>().map_err(shown)?.with_data_type(timestamp())))
+}

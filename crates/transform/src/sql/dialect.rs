@@ -1,0 +1,198 @@
+//! Rewrites a query so that it means what it does in DuckDB and Spark, where DataFusion alone would refuse it or differ.
+//!
+//! JSON has no type for a time, and CSV has no types at all. So an operand is converted where its use shows what it must
+//! be. Each conversion leaves a value of the right type as it is.
+
+use std::ops::ControlFlow;
+
+use datafusion_sql::sqlparser::ast::{
+    BinaryOperator, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArgumentList, FunctionArguments, Ident,
+    ObjectName, Query, Select, SelectItem, SetExpr, Statement, TableFactor, TableWithJoins, UnaryOperator, Value,
+    VisitMut, VisitorMut, WildcardAdditionalOptions,
+};
+
+use super::conversions::{AS_BOOLEAN, AS_DIVIDEND, AS_LIST, AS_NUMBER, AS_TEXT, AS_TIME};
+use super::syntax::{RECORDS, arguments_of, name_of, relations_of, unnested};
+
+const TIME_PARTS: [&str; 5] = ["year", "month", "day", "hour", "minute"];
+const HASHES: [&str; 4] = ["sha224", "sha256", "sha384", "sha512"];
+const OF_NUMBERS: [&str; 13] =
+    ["abs", "ceil", "exp", "floor", "from_unixtime", "ln", "log10", "log2", "pow", "power", "round", "sqrt", "trunc"];
+
+/// Tells whether a function of this name is known only here.
+pub(super) fn rewrites_function(name: &str) -> bool {
+    TIME_PARTS.contains(&name) || matches!(name, "unnest" | "explode" | "strftime")
+}
+
+pub(super) fn apply(statement: &mut Statement) {
+    _ = statement.visit(&mut Dialect);
+}
+
+struct Dialect;
+
+impl VisitorMut for Dialect {
+    type Break = ();
+
+    fn pre_visit_query(&mut self, query: &mut Query) -> ControlFlow<()> {
+        let template = query.clone();
+        if let SetExpr::Select(select) = &mut *query.body {
+            unnest_in_subqueries(select, &template);
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn post_visit_select(&mut self, select: &mut Select) -> ControlFlow<()> {
+        if let Some(condition) = &mut select.selection {
+            convert(condition, AS_BOOLEAN);
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_relation(&mut self, name: &mut ObjectName) -> ControlFlow<()> {
+        if name.to_string().eq_ignore_ascii_case(RECORDS) {
+            *name = vec![Ident::new(RECORDS)].into();
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<()> {
+        match expr {
+            Expr::BinaryOp { left, op: BinaryOperator::Arrow, right } => {
+                *expr = call("json_extract", [left, right].map(|it| *it.clone()))
+            }
+            Expr::BinaryOp { left, op: BinaryOperator::LongArrow, right } => {
+                *expr = call("json_extract_string", [left, right].map(|it| *it.clone()));
+            }
+            Expr::BinaryOp { left, op, right } => convert_operands(left, op, right),
+            // Unlike a negation, a multiplication fails where it overflows.
+            Expr::UnaryOp { op: UnaryOperator::Minus, expr: operand }
+                if !matches!(**operand, Expr::Value(_) | Expr::Interval(_)) =>
+            {
+                let minus_one = Expr::value(Value::Number("-1".into(), false));
+                *expr = Expr::BinaryOp {
+                    left: minus_one.into(),
+                    op: BinaryOperator::Multiply,
+                    right: call(AS_NUMBER, [*operand.clone()]).into(),
+                };
+            }
+            Expr::UnaryOp { op: UnaryOperator::Not, expr: operand }
+            | Expr::IsTrue(operand)
+            | Expr::IsFalse(operand)
+            | Expr::IsNotTrue(operand)
+            | Expr::IsNotFalse(operand) => convert(operand, AS_BOOLEAN),
+            Expr::Case { operand: None, conditions, .. } => {
+                conditions.iter_mut().for_each(|when| convert(&mut when.condition, AS_BOOLEAN))
+            }
+            Expr::Extract { expr: time, .. } | Expr::AtTimeZone { timestamp: time, .. } => convert(time, AS_TIME),
+            Expr::Ceil { expr: number, .. } | Expr::Floor { expr: number, .. } => convert(number, AS_NUMBER),
+            Expr::Function(function) => {
+                if let Some(rewritten) = rewrite_call(function) {
+                    *expr = rewritten;
+                }
+            }
+            _ => {}
+        }
+        ControlFlow::Continue(())
+    }
+}
+
+fn convert_operands(left: &mut Expr, operator: &BinaryOperator, right: &mut Expr) {
+    use BinaryOperator::{And, Divide, Minus, Modulo, Multiply, Or, Plus};
+    let has_interval = [&*left, &*right].iter().any(|operand| matches!(operand, Expr::Interval(_)));
+    let (of_left, of_right) = match operator {
+        And | Or => (AS_BOOLEAN, AS_BOOLEAN),
+        Plus | Minus if has_interval => (AS_TIME, AS_TIME),
+        Plus | Minus | Multiply | Modulo => (AS_NUMBER, AS_NUMBER),
+        // JSON's 7 and 7.0 are one number, so they must not divide differently.
+        Divide => (AS_DIVIDEND, AS_NUMBER),
+        _ => return,
+    };
+    convert(left, of_left);
+    convert(right, of_right);
+}
+
+/// Returns `None` for a call that stays as it is.
+fn rewrite_call(function: &Function) -> Option<Expr> {
+    let name = name_of(function);
+    let mut arguments: Vec<Expr> = arguments_of(function).cloned().collect();
+    let (name, converted, conversion) = match name.as_str() {
+        "unnest" | "explode" => ("unnest", 0, AS_LIST),
+        "to_char" | "date_format" | "strftime" => ("to_char", 0, AS_TIME),
+        name @ ("date_trunc" | "datetrunc" | "date_part" | "datepart" | "date_bin") => (name, 1, AS_TIME),
+        name @ "to_unixtime" if arguments.len() == 1 => (name, 0, AS_TIME),
+        part if TIME_PARTS.contains(&part) => {
+            arguments.insert(0, text(part));
+            ("date_part", 1, AS_TIME)
+        }
+        // A hash is text already. One that is to be spelled otherwise is taken back to its bytes.
+        "encode" => {
+            let Expr::Function(hash) = arguments.first()? else { return None };
+            let bytes = arguments_of(hash).next().filter(|inner| name_of(hash) == "encode" && is_hash(inner))?.clone();
+            arguments[0] = bytes;
+            return Some(call("encode", arguments));
+        }
+        name if HASHES.contains(&name) => {
+            convert(arguments.first_mut()?, AS_TEXT);
+            return Some(call("encode", [call(name, arguments), text("hex")]));
+        }
+        name @ "md5" => (name, 0, AS_TEXT),
+        name if OF_NUMBERS.contains(&name) => (name, 0, AS_NUMBER),
+        _ => return None,
+    };
+    convert(arguments.get_mut(converted)?, conversion);
+    Some(call(name, arguments))
+}
+
+fn is_hash(expr: &Expr) -> bool {
+    matches!(expr, Expr::Function(function) if HASHES.contains(&name_of(function).as_str()))
+}
+
+/// Turns `FROM r, unnest(items) AS t(item)` into `FROM (SELECT *, unnest(items) AS item FROM r)`, which needs no join.
+fn unnest_in_subqueries(select: &mut Select, template: &Query) {
+    let Some((Some(first), others)) = relations_of(&select.from) else { return };
+    let mut relation = first.clone();
+    for list in others.into_iter().filter_map(unnested) {
+        let element = SelectItem::ExprWithAlias {
+            expr: call("unnest", [list.list.clone()]),
+            alias: Ident::with_quote('"', list.column),
+        };
+        let inner = Select {
+            projection: vec![SelectItem::Wildcard(WildcardAdditionalOptions::default()), element],
+            from: vec![TableWithJoins { relation, joins: Vec::new() }],
+            selection: None,
+            ..select.clone()
+        };
+        let subquery = Query { with: None, body: SetExpr::Select(inner.into()).into(), ..template.clone() };
+        relation = TableFactor::Derived { lateral: false, subquery: subquery.into(), alias: None, sample: None };
+    }
+    select.from = vec![TableWithJoins { relation, joins: Vec::new() }];
+}
+
+fn convert(operand: &mut Expr, conversion: &str) {
+    let is_boolean =
+        matches!(operand, Expr::BinaryOp { op: BinaryOperator::And | BinaryOperator::Or, .. } | Expr::Nested(_));
+    match operand {
+        // A `WHERE` must stay a list of conditions, since a delete is exempt from some of them.
+        Expr::Nested(inner) if conversion == AS_BOOLEAN => convert(inner, conversion),
+        _ if is_boolean && conversion == AS_BOOLEAN => {}
+        _ => *operand = call(conversion, [operand.clone()]),
+    }
+}
+
+fn text(contents: &str) -> Expr {
+    Expr::value(Value::SingleQuotedString(contents.into()))
+}
+
+fn call(name: &str, arguments: impl IntoIterator<Item = Expr>) -> Expr {
+    let args = arguments.into_iter().map(|argument| FunctionArg::Unnamed(FunctionArgExpr::Expr(argument))).collect();
+    Expr::Function(Function {
+        name: vec![Ident::new(name)].into(),
+        uses_odbc_syntax: false,
+        parameters: FunctionArguments::None,
+        args: FunctionArguments::List(FunctionArgumentList { duplicate_treatment: None, args, clauses: Vec::new() }),
+        within_group: Vec::new(),
+        filter: None,
+        null_treatment: None,
+        over: None,
+    })
+}

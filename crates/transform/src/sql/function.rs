@@ -1,0 +1,95 @@
+//! Makes a SQL function of two plain Rust functions.
+
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef};
+use arrow::datatypes::DataType;
+use datafusion_common::{DataFusionError, Result, ScalarValue};
+use datafusion_expr::simplify::{ExprSimplifyResult, SimplifyContext};
+use datafusion_expr::{ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility};
+use tributary_decode::{DecodeError, Notation, TimeSettings};
+
+/// How a writer's format spells numbers and times as text.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct TextFormats {
+    pub(super) notation: Notation,
+    pub(super) times: TimeSettings,
+}
+
+/// One of our own functions.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Definition {
+    pub(super) name: &'static str,
+    /// Whether it only converts its argument, and so does nothing to one that has its type already.
+    pub(super) is_conversion: bool,
+    pub(super) returns: fn(&[DataType]) -> Result<DataType>,
+    /// It gets the arguments, the type that it is to return, and the writer's formats.
+    pub(super) run: fn(&[ArrayRef], &DataType, TextFormats) -> Result<ArrayRef>,
+}
+
+impl Definition {
+    pub(super) fn with(self, formats: TextFormats) -> Arc<ScalarUDF> {
+        Arc::new(
+            Function { definition: self, formats, signature: Signature::variadic_any(Volatility::Immutable) }.into(),
+        )
+    }
+}
+
+/// Wraps an error that quotes no value, and so may be shown.
+pub(super) fn shown(error: DecodeError) -> DataFusionError {
+    DataFusionError::External(error.into())
+}
+
+#[derive(Debug)]
+struct Function {
+    definition: Definition,
+    formats: TextFormats,
+    signature: Signature,
+}
+
+impl ScalarUDFImpl for Function {
+    fn name(&self) -> &str {
+        self.definition.name
+    }
+
+    fn signature(&self) -> &Signature {
+        &self.signature
+    }
+
+    fn return_type(&self, arguments: &[DataType]) -> Result<DataType> {
+        (self.definition.returns)(arguments)
+    }
+
+    fn simplify(&self, mut arguments: Vec<Expr>, context: &SimplifyContext) -> Result<ExprSimplifyResult> {
+        let given = [context.get_data_type(&arguments[0])?];
+        if self.definition.is_conversion && self.return_type(&given)? == given[0] {
+            return Ok(ExprSimplifyResult::Simplified(arguments.swap_remove(0)));
+        }
+        Ok(ExprSimplifyResult::Original(arguments))
+    }
+
+    fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
+        let values =
+            (self.definition.run)(&ColumnarValue::values_to_arrays(&call.args)?, call.return_type(), self.formats)?;
+        if call.args.iter().all(|argument| matches!(argument, ColumnarValue::Scalar(_))) && values.len() == 1 {
+            return ScalarValue::try_from_array(&values, 0).map(ColumnarValue::Scalar);
+        }
+        Ok(ColumnarValue::Array(values))
+    }
+}
+
+/// All the functions of one query have the same formats.
+impl PartialEq for Function {
+    fn eq(&self, other: &Self) -> bool {
+        self.name() == other.name()
+    }
+}
+
+impl Eq for Function {}
+
+impl Hash for Function {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.name().hash(state);
+    }
+}

@@ -1,0 +1,47 @@
+//! Runs a writer's `transform.sql`.
+//!
+//! DataFusion parses the query, plans it and evaluates its expressions. Its own executor is not linked, since a query
+//! about one record needs only projections, filters and `unnest`. So a query has no way to reach a file or the network.
+//!
+//! To learn the code, follow a query: `syntax.rs` refuses what is not a function of one record, `needs.rs` finds what it
+//! reads, `dialect.rs` makes it mean what users expect, `planner.rs` plans it for one shape of records, `stages.rs`
+//! evaluates that plan, and `runner.rs` does so for a batch.
+
+mod catalog;
+mod conversions;
+mod dialect;
+mod function;
+mod needs;
+mod planner;
+mod runner;
+mod stages;
+mod syntax;
+mod text_functions;
+
+use std::fmt::Display;
+
+use datafusion_sql::sqlparser::ast::Statement;
+use tributary_base::{Problem, Reason, Result};
+use tributary_decode::Query;
+
+pub(crate) use self::planner::compile;
+pub(crate) use self::runner::QueryRunner;
+pub use self::runner::RowLimit;
+
+/// Reads a query, and refuses one that is not a function of one record.
+pub fn parse_query(sql: &str) -> Result<Query> {
+    prepare(sql).map(|(query, _)| query)
+}
+
+/// Returns what a query needs, and the statement that is planned for it.
+fn prepare(sql: &str) -> Result<(Query, Statement)> {
+    let invalid = |why| Reason::InvalidSpec.because(format_args!("transform.sql {why}"));
+    let mut statement = syntax::parse(sql).map_err(invalid)?;
+    let query = needs::resolve(&mut statement).map_err(invalid)?;
+    dialect::apply(&mut statement);
+    Ok((Query { sql: sql.to_owned(), ..query }, statement))
+}
+
+pub(crate) fn internal(error: impl Display) -> Problem {
+    Reason::Internal.because(error)
+}

@@ -1,0 +1,301 @@
+//! Finds what a query reads of a record and of its message, and what it names in its result.
+//!
+//! On the way it gives every name one form. A column is a quoted identifier, a field within it is a subscript, and each
+//! part of a message that is no field of its record becomes a column of its own.
+
+use std::ops::ControlFlow;
+
+use datafusion_sql::sqlparser::ast::{
+    AccessExpr, Expr, Ident, Select, SelectItem, SetExpr, Statement, Subscript, TableFactor, Value, Visit, VisitMut,
+    Visitor, VisitorMut, WildcardAdditionalOptions,
+};
+use datafusion_sql::sqlparser::tokenizer::Span;
+use tributary_decode::{Path, Query, Wanted, metadata_column};
+
+use super::syntax::{RECORDS, name_of, relations_of, unnested};
+
+/// Rewrites the names in a statement that has been checked. The error continues a sentence about the setting.
+pub(super) fn resolve(statement: &mut Statement) -> Result<Query, String> {
+    let mut resolver =
+        Resolver { query: Query { wanted: Wanted::Fields(Vec::new()), ..Query::default() }, ..Resolver::default() };
+    if let ControlFlow::Break(why) = VisitMut::visit(statement, &mut resolver) {
+        return Err(why);
+    }
+    let mut query = resolver.query;
+    if let Statement::Query(outermost) = statement
+        && let SetExpr::Select(select) = &*outermost.body
+    {
+        query.has_wildcard = select.projection.iter().any(|item| wildcard_options(item).is_some());
+        let is_over_records = reads_records(select);
+        for item in &select.projection {
+            if let SelectItem::ExprWithAlias { expr: Expr::Identifier(name), .. } = item
+                && is_over_records
+                && query.fields.contains(&name.value)
+            {
+                query.shown.push(name.value.clone());
+            }
+        }
+        if !query.has_wildcard {
+            query.named_columns = aliases_of(select).map(|(alias, _)| alias.to_owned()).collect();
+        }
+    }
+    Ok(query)
+}
+
+#[derive(Default)]
+struct Resolver {
+    query: Query,
+    /// The `SELECT`s that are being visited, from the outermost on.
+    scopes: Vec<Scope>,
+    /// Where the names are that follow a dot, as in `items[1].sku`. They are visited as if they were columns.
+    after_dots: Vec<Span>,
+}
+
+struct Scope {
+    reads_records: bool,
+    /// The names of its relations, which may stand before a column's.
+    qualifiers: Vec<String>,
+    /// The columns that its `FROM` makes with `unnest`.
+    elements: Vec<String>,
+    /// The names that it gives to values which are not made from a field of that name.
+    new_names: Vec<String>,
+}
+
+impl VisitorMut for Resolver {
+    type Break = String;
+
+    fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<String> {
+        for item in &mut select.projection {
+            give_name(item)?;
+        }
+        let scope = Scope::of(select);
+        self.query.unnests |= !scope.elements.is_empty();
+        self.query
+            .named_columns
+            .extend(aliases_of(select).map(|(alias, _)| alias.to_owned()).chain(scope.elements.clone()));
+        for item in &mut select.projection {
+            let Some(options) = wildcard_options(item).cloned() else { continue };
+            if scope.reads_records {
+                self.query.wanted = Wanted::All;
+            }
+            // A field that is to be left out must be found in any spelling, and a misspelled one must be noticed.
+            let replaced =
+                options.opt_replace.iter().flat_map(|it| &it.items).map(|item| item.column_name.value.clone());
+            for name in names_in(&options.opt_exclude).into_iter().chain(names_in(&options.opt_except)).chain(replaced)
+            {
+                if scope.reads_records && !scope.elements.contains(&name) {
+                    add_once(&mut self.query.fields, &name);
+                }
+                add_once(&mut self.query.spellings, &name);
+            }
+            *item = SelectItem::Wildcard(options);
+        }
+        self.scopes.push(scope);
+        ControlFlow::Continue(())
+    }
+
+    fn post_visit_select(&mut self, _: &mut Select) -> ControlFlow<String> {
+        self.scopes.pop();
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<String> {
+        match expr {
+            Expr::Function(function) => self.query.unnests |= matches!(&name_of(function)[..], "unnest" | "explode"),
+            Expr::Identifier(name) if name.span == Span::empty() || self.after_dots.contains(&name.span) => {}
+            _ if let Some(path) = path_of(expr) => match self.resolve_path(path) {
+                Ok(resolved) => *expr = resolved,
+                Err(why) => return ControlFlow::Break(why),
+            },
+            Expr::CompoundFieldAccess { access_chain, .. } => {
+                for access in access_chain {
+                    if let AccessExpr::Dot(Expr::Identifier(name)) = access {
+                        self.after_dots.push(name.span);
+                        name.value = self.spelling_of(name);
+                    }
+                }
+            }
+            _ => {}
+        }
+        ControlFlow::Continue(())
+    }
+}
+
+impl Resolver {
+    fn resolve_path(&mut self, mut path: Vec<Ident>) -> Result<Expr, String> {
+        let Some(scope) = self.scopes.last() else { return Err("has a name outside its SELECT".into()) };
+        let is_qualified = path.len() > 1 && scope.qualifiers.iter().any(|it| it.eq_ignore_ascii_case(&path[0].value));
+        if is_qualified {
+            path.remove(0);
+        }
+        let names: Vec<String> = path.iter().map(|part| part.value.clone()).collect();
+        if let Some(metadata) = metadata_at(&names)? {
+            if !self.query.metadata.contains(&metadata) {
+                self.query.metadata.push(metadata.clone());
+            }
+            let index = self.query.metadata.iter().position(|known| *known == metadata).unwrap_or_default();
+            return Ok(column(&metadata_column(index)));
+        }
+        let is_field = scope.reads_records && !scope.elements.contains(&names[0]);
+        if is_field && !is_qualified && scope.new_names.iter().any(|name| name.eq_ignore_ascii_case(&names[0])) {
+            return Err(format!(
+                "uses {0} in the SELECT that defines it. Write {RECORDS}.{0} for the record's field, or use the result in an \
+                 outer SELECT",
+                names[0]
+            ));
+        }
+        let names: Vec<String> = path.iter().map(|part| self.spelling_of(part)).collect();
+        if is_field {
+            add_once(&mut self.query.fields, &names[0]);
+            self.query.wanted.add(&names);
+        }
+        let subscript = |name: &String| {
+            AccessExpr::Subscript(Subscript::Index { index: Expr::value(Value::SingleQuotedString(name.clone())) })
+        };
+        Ok(match &names[1..] {
+            [] => column(&names[0]),
+            fields => Expr::CompoundFieldAccess {
+                root: column(&names[0]).into(),
+                access_chain: fields.iter().map(subscript).collect(),
+            },
+        })
+    }
+
+    /// A name without quotes is the same in any case, so it takes the spelling that the query gave it first.
+    fn spelling_of(&mut self, name: &Ident) -> String {
+        let is_same = |known: &&String| name.quote_style.is_none() && known.eq_ignore_ascii_case(&name.value);
+        let is_defined = self.query.named_columns.contains(&name.value);
+        let known = self.query.spellings.iter().find(is_same).filter(|_| !is_defined);
+        let spelling = known.unwrap_or(&name.value).clone();
+        add_once(&mut self.query.spellings, &spelling);
+        spelling
+    }
+}
+
+impl Scope {
+    fn of(select: &Select) -> Self {
+        let (first, others) = relations_of(&select.from).unwrap_or_default();
+        let lists: Vec<_> = others.into_iter().filter_map(unnested).collect();
+        let mut qualifiers: Vec<String> = lists.iter().filter_map(|list| list.relation.map(str::to_owned)).collect();
+        if let Some(TableFactor::Table { alias: Some(alias), .. } | TableFactor::Derived { alias: Some(alias), .. }) =
+            first
+        {
+            qualifiers.push(alias.name.value.clone());
+        } else if let Some(TableFactor::Table { name, .. }) = first {
+            qualifiers.push(name.to_string());
+        }
+        let is_new =
+            |(alias, value): &(&str, &Expr)| !names_in(*value).iter().any(|name| name.eq_ignore_ascii_case(alias));
+        Self {
+            reads_records: reads_records(select),
+            qualifiers,
+            elements: lists.iter().map(|list| list.column.to_owned()).collect(),
+            new_names: aliases_of(select).filter(is_new).map(|(alias, _)| alias.to_owned()).collect(),
+        }
+    }
+}
+
+fn reads_records(select: &Select) -> bool {
+    let first = select.from.first().map(|table| &table.relation);
+    matches!(first, Some(TableFactor::Table { name, .. }) if name.to_string().trim_matches('"').eq_ignore_ascii_case(RECORDS))
+}
+
+/// A field keeps its own name in the result, and anything else must be given one.
+fn give_name(item: &mut SelectItem) -> ControlFlow<String> {
+    let SelectItem::UnnamedExpr(expr) = item else { return ControlFlow::Continue(()) };
+    let name = match &*expr {
+        Expr::CompoundFieldAccess { access_chain, .. }
+            if let Some(AccessExpr::Dot(Expr::Identifier(name))) = access_chain.last() =>
+        {
+            Some(name.clone())
+        }
+        other => path_of(other).and_then(|mut path| path.pop()),
+    };
+    let Some(alias) = name else {
+        return ControlFlow::Break(format!("needs a name for its column {expr}: add AS and a name"));
+    };
+    *item = SelectItem::ExprWithAlias { expr: expr.clone(), alias };
+    ControlFlow::Continue(())
+}
+
+fn aliases_of(select: &Select) -> impl Iterator<Item = (&str, &Expr)> {
+    select.projection.iter().filter_map(|item| match item {
+        SelectItem::ExprWithAlias { expr, alias } => Some((alias.value.as_str(), expr)),
+        _ => None,
+    })
+}
+
+fn wildcard_options(item: &SelectItem) -> Option<&WildcardAdditionalOptions> {
+    match item {
+        SelectItem::Wildcard(options) | SelectItem::QualifiedWildcard(_, options) => Some(options),
+        _ => None,
+    }
+}
+
+/// Returns the names in `geo.city` or `geo['city']`. It gives `None` for anything else, and for what is resolved already.
+fn path_of(expr: &Expr) -> Option<Vec<Ident>> {
+    match expr {
+        Expr::Identifier(name) if name.span != Span::empty() => Some(vec![name.clone()]),
+        Expr::CompoundIdentifier(names) => Some(names.clone()),
+        Expr::CompoundFieldAccess { root, access_chain } => {
+            let mut path = path_of(root)?;
+            for access in access_chain {
+                path.push(match access {
+                    AccessExpr::Dot(Expr::Identifier(name)) => name.clone(),
+                    AccessExpr::Subscript(Subscript::Index { index: Expr::Value(key) }) => {
+                        Ident::with_quote('"', key.value.clone().into_string()?)
+                    }
+                    _ => return None,
+                });
+            }
+            Some(path)
+        }
+        _ => None,
+    }
+}
+
+/// Returns what a path means in the message, if it starts with one of the names that are kept for that.
+fn metadata_at(names: &[String]) -> Result<Option<Path>, String> {
+    let within = || names[1..].to_vec().into();
+    Ok(Some(match (names[0].as_str(), &names[1..]) {
+        ("_value", _) => Path::Value(within()),
+        ("_key", _) => Path::Key(within()),
+        ("_event", [_, ..]) => Path::Event(within()),
+        ("_file", []) => Path::File,
+        ("_headers", [name]) => Path::Header(name.clone()),
+        ("_kafka", [part]) if let Ok(path) = format!("kafka.{part}").parse() => path,
+        ("_event" | "_file" | "_headers" | "_kafka", _) => {
+            return Err(format!(
+                "names {}, which is none of _file, _headers.NAME, _event.FIELD, and _kafka with topic, partition, offset or \
+                 timestamp",
+                names.join(".")
+            ));
+        }
+        _ => return Ok(None),
+    }))
+}
+
+/// The identifier has no place in the text, which marks it as resolved.
+pub(super) fn column(name: &str) -> Expr {
+    Expr::Identifier(Ident::with_quote('"', name))
+}
+
+fn names_in(node: &impl Visit) -> Vec<String> {
+    struct Names(Vec<String>);
+    impl Visitor for Names {
+        type Break = ();
+        fn pre_visit_ident(&mut self, name: &Ident) -> ControlFlow<()> {
+            self.0.push(name.value.clone());
+            ControlFlow::Continue(())
+        }
+    }
+    let mut names = Names(Vec::new());
+    _ = node.visit(&mut names);
+    names.0
+}
+
+fn add_once(names: &mut Vec<String>, name: &str) {
+    if !names.iter().any(|known| known == name) {
+        names.push(name.to_owned());
+    }
+}

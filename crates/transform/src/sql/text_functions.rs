@@ -1,0 +1,160 @@
+//! The usual functions on JSON text and regular expressions that DataFusion lacks. They follow DuckDB's.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int64Array, StringArray};
+use arrow::datatypes::{DataType, Int64Type};
+use datafusion_common::{Result, plan_err};
+use regex::Regex;
+use serde_json::Value;
+use serde_json::value::RawValue;
+use tributary_decode::{DecodeError, values_as_json};
+
+use super::conversions::cast;
+use super::function::{Definition, TextFormats, shown};
+
+pub(super) const ALL: [Definition; 8] = [
+    function("json_extract", text_of_two, |values, _, _| extract(values, |json| Ok(json.to_owned()))),
+    function("json_extract_string", text_of_two, extract_string),
+    function("json_value", text_of_two, extract_string),
+    function("get_json_object", text_of_two, extract_string),
+    function("json_array_length", |_| Ok(DataType::Int64), array_length),
+    function("json_valid", |_| Ok(DataType::Boolean), is_valid),
+    function("to_json", |_| Ok(DataType::Utf8), |values, _, _| Ok(Arc::new(to_json(&values[0])?))),
+    function("regexp_extract", text_of_two, regexp_extract),
+];
+
+const fn function(
+    name: &'static str,
+    returns: fn(&[DataType]) -> Result<DataType>,
+    run: fn(&[ArrayRef], &DataType, TextFormats) -> Result<ArrayRef>,
+) -> Definition {
+    Definition { name, is_conversion: false, returns, run }
+}
+
+fn text_of_two(types: &[DataType]) -> Result<DataType> {
+    if types.len() < 2 { plan_err!("a function lacks its path or its pattern") } else { Ok(DataType::Utf8) }
+}
+
+fn invalid_json<Cause>(_: Cause) -> datafusion_common::DataFusionError {
+    shown(DecodeError::new("a JSON function is given text that is not JSON"))
+}
+
+/// A record's keys are sorted and its nulls left out, so that its text does not depend on the records beside it.
+fn to_json(values: &ArrayRef) -> Result<StringArray> {
+    fn tidy(value: &mut Value) {
+        match value {
+            Value::Object(fields) => {
+                fields.retain(|_, field| !field.is_null());
+                fields.sort_keys();
+                fields.values_mut().for_each(tidy);
+            }
+            Value::Array(items) => items.iter_mut().for_each(tidy),
+            _ => {}
+        }
+    }
+    let texts = values_as_json(&super::stages::in_stored_type(values)?).map_err(shown)?;
+    let tidied = texts.iter().map(|text| {
+        let mut value: Value = serde_json::from_str(text).map_err(invalid_json)?;
+        tidy(&mut value);
+        Ok((!value.is_null()).then(|| value.to_string()))
+    });
+    tidied.collect()
+}
+
+/// Text is JSON already, and anything else is written as that.
+fn as_json(values: &ArrayRef) -> Result<StringArray> {
+    if values.data_type().is_string() {
+        Ok(cast(values, &DataType::Utf8)?.as_string().clone())
+    } else {
+        to_json(values)
+    }
+}
+
+fn extract(values: &[ArrayRef], spell: impl Fn(&str) -> Result<String>) -> Result<ArrayRef> {
+    let (texts, paths) = (as_json(&values[0])?, cast(&values[1], &DataType::Utf8)?);
+    let is_index = values[1].data_type().is_integer();
+    let found = texts.iter().zip(paths.as_string::<i32>()).map(|(text, path)| {
+        let (Some(text), Some(path)) = (text, path) else { return Ok(None) };
+        let path = if is_index { format!("$[{path}]") } else { path.to_owned() };
+        value_at(text, &path)?.filter(|json| *json != "null").map(&spell).transpose()
+    });
+    Ok(Arc::new(found.collect::<Result<StringArray>>()?))
+}
+
+fn extract_string(values: &[ArrayRef], _: &DataType, _: TextFormats) -> Result<ArrayRef> {
+    extract(values, |json| {
+        if json.starts_with('"') { serde_json::from_str(json).map_err(invalid_json) } else { Ok(json.into()) }
+    })
+}
+
+/// The path is such as `$.items[0].sku`, or else one key.
+fn value_at<'a>(json: &'a str, path: &str) -> Result<Option<&'a str>> {
+    let mut value = serde_json::from_str::<&RawValue>(json).map_err(invalid_json)?.get();
+    let Some(mut rest) = path.strip_prefix('$') else { return Ok(field_of(value, path)) };
+    while !rest.is_empty() {
+        let next;
+        (next, rest) = if let Some((index, rest)) = rest.strip_prefix('[').and_then(|rest| rest.split_once(']'))
+            && let Ok(index) = index.parse::<usize>()
+        {
+            (serde_json::from_str::<Vec<&RawValue>>(value).ok().and_then(|items| Some(items.get(index)?.get())), rest)
+        } else if let Some((key, rest)) = rest.strip_prefix(".\"").and_then(|rest| rest.split_once('"')) {
+            (field_of(value, key), rest)
+        } else if let Some(rest) = rest.strip_prefix('.') {
+            let (key, rest) = rest.split_at(rest.find(['.', '[']).unwrap_or(rest.len()));
+            (field_of(value, key), rest)
+        } else {
+            return Err(shown(DecodeError::new("a JSON path is not of the form $.items[0].sku")));
+        };
+        let Some(next) = next else { return Ok(None) };
+        value = next;
+    }
+    Ok(Some(value))
+}
+
+fn field_of<'a>(object: &'a str, key: &str) -> Option<&'a str> {
+    Some(serde_json::from_str::<HashMap<String, &RawValue>>(object).ok()?.get(key)?.get())
+}
+
+fn array_length(values: &[ArrayRef], _: &DataType, _: TextFormats) -> Result<ArrayRef> {
+    let texts = if values.len() > 1 {
+        extract(values, |json| Ok(json.into()))?.as_string().clone()
+    } else {
+        as_json(&values[0])?
+    };
+    let length = |json: &str| match json.trim_start().starts_with('[') {
+        true => serde_json::from_str::<Vec<&RawValue>>(json).map(|items| items.len() as i64),
+        false => serde_json::from_str::<&RawValue>(json).map(|_| 0),
+    };
+    let lengths = texts.iter().map(|json| json.map(length).transpose());
+    Ok(Arc::new(lengths.collect::<Result<Int64Array, _>>().map_err(invalid_json)?))
+}
+
+fn is_valid(values: &[ArrayRef], _: &DataType, _: TextFormats) -> Result<ArrayRef> {
+    let is_json = |text: &str| serde_json::from_str::<&RawValue>(text).is_ok();
+    Ok(Arc::new(as_json(&values[0])?.iter().map(|text| text.map(is_json)).collect::<BooleanArray>()))
+}
+
+/// Returns the group of this number from the first match, or the whole match. It is empty where nothing matches.
+fn regexp_extract(values: &[ArrayRef], text: &DataType, _: TextFormats) -> Result<ArrayRef> {
+    let (texts, patterns) = (cast(&values[0], text)?, cast(&values[1], text)?);
+    let groups = values.get(2).map(|groups| cast(groups, &DataType::Int64)).transpose()?;
+    let mut last: Option<Regex> = None;
+    let mut found = Vec::new();
+    for (row, (text, pattern)) in texts.as_string::<i32>().iter().zip(patterns.as_string::<i32>()).enumerate() {
+        let (Some(text), Some(pattern)) = (text, pattern) else {
+            found.push(None);
+            continue;
+        };
+        let regex = match last.take().filter(|last| last.as_str() == pattern) {
+            Some(regex) => regex,
+            None => Regex::new(pattern).map_err(|_| shown(DecodeError::new("a regular expression is not valid")))?,
+        };
+        let group = groups.as_ref().map_or(0, |groups| groups.as_primitive::<Int64Type>().value(row));
+        let part = regex.captures(text).and_then(|captures| captures.get(group.try_into().ok()?));
+        found.push(Some(part.map_or("", |part| part.as_str())));
+        last = Some(regex);
+    }
+    Ok(Arc::new(StringArray::from(found)))
+}
