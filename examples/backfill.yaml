@@ -1,5 +1,5 @@
 # Loads history from Parquet files while a live stream writes to the same table.
-# docs/migration.md#loading-files-then-following-kafka explains the files source.
+# docs/files.md explains the files source.
 #
 # Suppose that the file s3://raw/exports/parcels/part-0.parquet holds these rows:
 #   {"id": "a", "version": 1, "status": "delivered"}

@@ -1,4 +1,4 @@
-# Mirrors a PostgreSQL table from Debezium's change events. docs/sources.md#debezium explains the settings.
+# Mirrors a PostgreSQL table from Debezium's change events. docs/changes.md explains the settings.
 #
 # Suppose that the topic holds these events, shortened here, in JSON without schemas:
 #   {"op": "r", "source": {"connector": "postgresql", "ts_ms": 1, "lsn": 10}, "after": {"id": 1, "country": "PE", "balance": "BNI="}}

@@ -1,4 +1,4 @@
-# Filters and reshapes records on their way into a table. docs/sources.md#transforms explains the settings.
+# Filters and reshapes records on their way into a table. docs/sql.md#the-short-forms explains the settings.
 #
 # Suppose that the topic holds these messages, from offset 0:
 #   {"id": "a", "ts": 1, "tenant": "acme", "user": {"name": "Ana", "email": "ana@example.com"}, "card": "4111"}
