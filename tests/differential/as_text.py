@@ -115,10 +115,14 @@ def csv_file(records: list[Row], settings: dict[str, Any], rng: random.Random) -
 
     names = sorted({name for record in records for name in record})
     rng.shuffle(names)
-    text = io.StringIO("Sales in March\n" * settings["skipRows"], newline="")
-    text.seek(0, io.SEEK_END)
-    quoting, ending = csv.QUOTE_ALL if rng.random() < 0.5 else csv.QUOTE_MINIMAL, rng.choice(["\n", "\r\n"])
-    csv.writer(text, delimiter=settings["delimiter"], quoting=quoting, lineterminator=ending).writerows(rows())
+    text = io.StringIO(newline="")
+    text.write("Sales in March\n" * settings["skipRows"])
+    csv.writer(
+        text,
+        delimiter=settings["delimiter"],
+        quoting=csv.QUOTE_ALL if rng.random() < 0.5 else csv.QUOTE_MINIMAL,
+        lineterminator=rng.choice(["\n", "\r\n"]),
+    ).writerows(rows())
     return _perhaps_compressed(text.getvalue().encode(rng.choice(["utf-8", "utf-8-sig", "utf-16"])), rng)
 
 

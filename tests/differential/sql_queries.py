@@ -283,6 +283,6 @@ QUERIES: dict[str, str] = {
         SELECT id, item.sku, code FROM lines CROSS JOIN unnest(item.codes) AS t(code) WHERE code <> 3""",
     "every pair": "SELECT id, tag, item.sku FROM records, unnest(tags) AS a(tag), unnest(items) AS b(item)",
     "a wildcard": """
-        SELECT * EXCLUDE (ts, until, born, items, visitor, email) REPLACE (upper(word) AS word), md5(email) AS hash
+        SELECT * EXCLUDE (ts, until, born, items, visitor, email) REPLACE (lower(word) AS word), md5(email) AS hash
         FROM records""",
 }
