@@ -146,13 +146,16 @@ def test_postgresqls_infinities_are_the_first_and_the_last_time(on_disk, spark):
         "plain": ("int64", "MicroTimestamp"),
         "day": ("int32", "Date"),
     }
+    # The numbers depend on the connector's release and on the column's precision.
     rows = [
-        {"id": 1, "zoned": "infinity", "plain": 9_223_372_036_825_200_000, "day": -2_147_472_692},
-        {"id": 2, "zoned": "-infinity", "plain": -9_223_372_036_832_400_000, "day": -2_147_472_691},
+        {"id": 1, "zoned": "infinity", "plain": 2**63 - 1, "day": 2_146_033_979},
+        {"id": 2, "zoned": "-infinity", "plain": -(2**63), "day": -2_147_472_691},
+        {"id": 3, "zoned": "infinity", "plain": 9_223_372_036_825_200_000, "day": -2_147_472_692},
+        {"id": 4, "zoned": "-infinity", "plain": -9_223_372_036_832_400_000, "day": -2_147_472_691},
     ]
     table.writer(format=DEBEZIUM).ingest([with_connect_schema("postgresql", columns, row) for row in rows])
 
-    ends = [(1, "9999-12-31 23:59:59.999999"), (2, "0001-01-01 00:00:00")]
+    ends = enumerate(["9999-12-31 23:59:59.999999", "0001-01-01 00:00:00"] * 2, 1)
     expected = [{"id": key, "zoned": end, "plain": end, "day": end[:10]} for key, end in ends]
     table.assert_hudi_reads(spark, expected, "id, string(zoned) zoned, string(plain) plain, string(day) day")
 
