@@ -254,7 +254,7 @@ EXPRESSIONS: dict[str, list[Spelled]] = {
         ("cardinality(tags)", "len(tags)"),
         "array_contains(tags, 'sale')",
         "list_contains(tags, 'sale')",
-        "'sale' = ANY(tags)",
+        "coalesce('sale' = ANY(tags), false)",
         "array_position(tags, 'gift')",
         "array_to_string(tags, '|')",
         "array_sort(array_distinct(tags))",

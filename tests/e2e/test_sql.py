@@ -40,11 +40,16 @@ def test_the_clickstream_example(tributary, kafka, spark, tmp_path):
     assert len((EXAMPLES / "clickstream.yaml").read_text().splitlines()) < 30
     example = Example("clickstream", kafka, tmp_path)
     assert "schema" not in example.table["spec"]
-    for start in (0, 100):
-        kafka.produce(example.topic, clickstream.clicks(start, start + 100))
+    # The first events have no visitor and only whole prices, so the table must add a column and widen another.
+    clicks, first, later = clickstream.clicks(0, 200), [], []
+    for click in clicks:
+        is_plain = "visitor" not in click and all(isinstance(item["price"], int) for item in click["items"])
+        (first if is_plain else later).append(click)
+    for sent in (first, later):
+        kafka.produce(example.topic, sent)
         tributary.catch_up(*example.resources)
 
-    assert_rows(spark.read(example.location), clickstream.rows_of(clickstream.clicks(0, 200)))
+    assert_rows(spark.read(example.location), clickstream.rows_of(clicks))
     folders = {name.split("/")[0] for name in example.location.data_files()}
     assert folders == {"event_day=2026-03-04", "event_day=2026-03-05", "event_day=2026-03-06"}
 
@@ -161,6 +166,16 @@ def test_a_row_does_not_depend_on_the_records_beside_it(on_disk, raw):
     table.catch_up(load)
     rows = {row.pop("id"): row for row in hudi_rs.read(table.location)}
     assert rows[1] == rows[3] and (rows[1]["joined"], rows[1]["tag_count"]) == ("p20", 0)
+
+
+@pytest.mark.parametrize("query", ["SELECT v.* FROM records", "SELECT item.* FROM records, unnest(items) AS t(item)"])
+def test_the_wildcard_of_a_field_brings_no_other_field(on_disk, raw, query):
+    table = on_disk("append", schema=None)
+    raw.write("a.json", as_lines([{"card": "secret", "v": {"a": 1}, "items": [{"a": 1}]}]))
+    load = table.file_writer("load", raw)
+    load.spec["transform"] = sql(query)
+    table.catch_up(load)
+    table.assert_holds([{"a": 1}])
 
 
 def test_the_short_forms_mean_what_the_query_does(tributary, raw, tmp_path):
