@@ -2,6 +2,7 @@
 
 import io
 import json
+from base64 import b64encode
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -16,8 +17,12 @@ from harness.storage import Location
 
 
 def json_lines(rows: Iterable[Row]) -> bytes:
-    """Dates, times and decimals go as text."""
-    return "".join(json.dumps(row, default=str) + "\n" for row in rows).encode()
+    """Dates, times and decimals go as text, and bytes in base64."""
+
+    def spell(value: object) -> str:
+        return b64encode(value).decode() if isinstance(value, bytes) else str(value)
+
+    return "".join(json.dumps(row, default=spell) + "\n" for row in rows).encode()
 
 
 def as_parquet(columns: Any, **options: Any) -> bytes:

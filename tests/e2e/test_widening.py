@@ -31,6 +31,7 @@ WIDENINGS = {
     "precision": (decimal(4, 2), decimal(20, 2), "decimal(20,2)", Decimal("-99.99"), Decimal("9" * 18 + ".99")),
     "scale": (decimal(9, 2), decimal(12, 5), "decimal(12,5)", Decimal("-1234567.89"), Decimal("0.00001")),
     "enum_string": ({"type": "enum", "name": "suit", "symbols": ["CLUBS"]}, "string", "string", "CLUBS", "joker"),
+    "fixed_bytes": ({"type": "fixed", "name": "digest", "size": 2}, "bytes", "binary", b"\x00\xff", b"longer"),
 }
 NARROW, WIDE = 0, 1
 
@@ -41,7 +42,8 @@ def schema_of(width):
     def types(place):
         own = {name: case[width] for name, case in WIDENINGS.items()}
         # Avro lets a named type be defined only once.
-        return own if width == WIDE else own | {"enum_string": own["enum_string"] | {"name": f"suit_in_{place}"}}
+        named = {name: it for name, it in own.items() if isinstance(it, dict) and "name" in it}
+        return own | {name: it | {"name": f"{it['name']}_in_{place}"} for name, it in named.items()}
 
     return avro_record(
         "row",
@@ -120,9 +122,14 @@ def test_a_long_at_the_top_needs_no_file_rewritten(on_disk, spark_for, release, 
     table.assert_hudi_reads(spark_for(release), old + new)
 
 
-@releases(("1.2.0", 9, "mor", True), ("1.0.2", 8, "mor", False), ("0.15.0", 6, "append", False))
+@releases(
+    ("1.2.0", 9, "mor", True),
+    ("1.0.2", 8, "mor", True),
+    ("1.2.0", 9, "append", False),
+    ("0.15.0", 6, "append", False),
+)
 def test_a_float_becomes_the_same_double_for_every_reader_and_for_good(on_disk, spark_for, release, version, kind):
-    """Hudi widens a float by way of its text, which for 0.1 gives another double than a cast does."""
+    """Some readers widen a float by way of its text, which for 0.1 gives another double than a cast does."""
     narrow = avro_record("row", id="string", ts="long", ratio="float")
     landing = Landing(table := on_disk(kind, schema=narrow, tableVersion=version))
     landing.load(events(0, 2, ratio=0.1))
@@ -143,7 +150,8 @@ def test_a_float_becomes_the_same_double_for_every_reader_and_for_good(on_disk, 
 )
 def test_a_wider_key_partition_or_ordering_field_still_finds_its_rows(on_disk, spark_for, release, version, kind):
     def schema(whole, digits):
-        fields = {"id": whole, "lot": decimal(digits, 2), "shard": whole, "ts": whole}
+        # On version 8, a merge-on-read table cannot be ordered by an int.
+        fields = {"id": whole, "lot": decimal(digits, 2), "shard": whole, "ts": "long" if version == 8 else whole}
         return avro_record("row", **fields, v="string?", _hoodie_is_deleted="boolean?")
 
     def row(key, ts, v=None):
@@ -192,6 +200,18 @@ def test_a_declared_rename_fills_the_column_that_has_the_old_name(on_disk, spark
     expected.append({"id": "k1", "ts": 2, "mail": "new", "count": 2**40, "user": {"name": "Bo"}})
     expected += events(2, 3, mail="from a producer that lags") + events(3, 4, mail="after a restart")
     assert_rows(spark.read(table.location), expected)
+
+
+def test_a_column_keeps_its_values_through_a_second_rename_and_without_the_alias(on_disk):
+    landing = Landing(table := on_disk("append", schema=avro_record("row", mail="string?")))
+    landing.load([{"mail": "first"}])
+    table.schema = renamed(table.schema, "mail", "contact")
+    landing.load([{"contact": "renamed"}])
+    table.schema = renamed(table.schema, "contact", "address")
+    landing.load([{"address": "renamed again"}])
+    table.schema = avro_record("row", address="string?")
+    landing.load([{"address": "no alias"}])
+    table.assert_holds([{"mail": value} for value in ("first", "renamed", "renamed again", "no alias")])
 
 
 MILLIS, MICROS = ({"type": "long", "logicalType": f"timestamp-{unit}"} for unit in ("millis", "micros"))
