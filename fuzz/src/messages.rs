@@ -104,7 +104,7 @@ async fn take(table: Definition, plain: RecordSettings, frame: &[u8], values: im
             return Ok(());
         }
         let sample = sampler.finish();
-        assert_eq!(sample.row_count() + sample.filtered + sample.bad.len(), values.len());
+        assert_eq!(sample.row_count + sample.filtered + sample.bad.len(), values.len());
         for column in sample.rows.iter().flat_map(|rows| rows.columns()) {
             column.to_data().validate_full().expect("a sound column");
         }

@@ -52,7 +52,6 @@ def test_connects_wrapping_is_read_and_a_record_that_fills_nothing_says_what_it_
         "format.envelope to Debezium": event("c", 1, id=9),
         "gzip": gzip.compress(b'{"id": 9}'),
         "format.schemaRegistry": b"\0\0\0\0\1\x12",
-        "JSON array": b'[{"id": 9}]',
         "none of its fields": {},
     }
     writer.ingest([*wrapped, *strange.values()])
@@ -113,14 +112,10 @@ def test_seconds_for_milliseconds_are_refused_until_their_unit_is_set(on_disk, s
 @pytest.mark.parametrize(
     ("content", "likeness"),
     [
-        (gzip.compress(as_lines(events(0, 2)), mtime=0), "gzip"),
-        (b'[\n{"id": "k0", "ts": 0},\n{"id": "k1", "ts": 1}\n]', "JSON array"),
-        (json.dumps(events(0, 1)[0], indent=2).encode(), "spread over lines"),
-        (as_lines(events(0, 2)).decode().encode("utf-16"), "UTF-16"),
         (as_parquet(events(0, 2)), "format.type to Parquet"),
-        (b"id,ts\nk0,0\n", "JSON object on each line"),
+        (b"id,ts\nk0,0\n", "format.type to Csv"),
     ],
-    ids=["gzip", "array", "indented", "UTF-16", "Parquet", "CSV"],
+    ids=["Parquet", "CSV"],
 )
 def test_a_file_in_another_format_stalls_even_with_dead_letters(on_disk, tmp_path, content, likeness):
     table, raw = on_disk("append"), Location.local(tmp_path / "raw")

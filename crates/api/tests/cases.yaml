@@ -271,6 +271,11 @@ StreamWriter:
     - {spec: {source: {}}, refused: source takes exactly one}
     - {spec: {source: {kafka: {bootstrapServers: "user:word@kafka:9092", topics: [a]}}}, refused: source.kafka.bootstrapServers takes no user}
     - {spec: {format: {type: Parquet}}, refused: format.type Parquet needs}
+    - {spec: {format: {type: Csv}}, refused: format.type Csv needs}
+    - {spec: {source: {files: {location: "s3://in/a"}}, format: {type: Csv, envelope: Dms, csv: {delimiter: ;, decimalSeparator: ","}}}}
+    - {spec: {format: {type: Json, csv: {}}}, refused: format.csv needs}
+    - {spec: {source: {files: {location: "s3://in/a"}}, format: {type: Csv, csv: {decimalSeparator: x}}}, refused: format.csv.decimalSeparator}
+    - {spec: {source: {files: {location: "s3://in/a"}}, format: {type: Csv, envelope: Canal}}, refused: format.envelope Canal and Maxwell}
     - {spec: {source: {files: {location: "s3://raw"}}, replicas: 2}, refused: a files source takes}
     - {spec: {source: {files: {location: "s3://raw"}}, startFrom: {type: HudiStreamer}}, refused: a files source takes}
     - spec: {source: {files: {location: "s3://raw"}}, reset: {sequence: 1, to: {type: Offsets, offsets: [{topic: a.json, partition: 0, offset: 2}]}}}
@@ -320,6 +325,10 @@ StreamWriter:
     - {spec: {format: {type: Json, unavailableValuePlaceholder: unchanged}}, refused: format.unavailableValuePlaceholder needs}
     - {spec: {transform: {filter: [{path: value..a, operator: Exists}]}}, refused: a path is}
     - {spec: {transform: {set: [{field: a, path: debezium.op}]}}, refused: a path into debezium}
+    - {spec: {transform: {set: [{field: a, path: event.type}]}}, refused: a path into event}
+    - {spec: {format: {type: Json, envelope: Maxwell}, transform: {set: [{field: a, path: event.type}]}}}
+    - {spec: {transform: {sql: SELECT id FROM records}}}
+    - {spec: {transform: {sql: SELECT id FROM records, drop: [a]}}, refused: transform.sql takes the place}
     - {spec: {transform: {deleteWhen: [{path: key, operator: In}]}}, refused: a condition takes values}
     - {spec: {transform: {set: [{field: a, value: b}, {field: a, value: c}]}}, refused: transform.set takes}
     - {spec: {badRecords: {policy: DeadLetter}}, refused: badRecords.policy DeadLetter needs}

@@ -175,9 +175,20 @@ impl RowBuilder {
         }
     }
 
+    /// Has text for bytes read as one character for each byte, as Canal writes it.
+    pub(crate) fn take_bytes_as_latin_1(&mut self) {
+        self.read.for_each(&mut |column| column.takes_latin_1 = true);
+    }
+
     /// From now on, [`Self::has_met_new_field`] tells of the `wanted` fields that have a value and no column.
     pub(crate) fn watch_for_new_fields(&mut self, wanted: &Wanted) {
         self.read.report_new_fields(&self.new_fields, wanted);
+    }
+
+    /// Does as [`Self::watch_for_new_fields`] does, and takes an empty list or object for a value.
+    pub(crate) fn watch_for_any_field(&mut self, wanted: &Wanted) {
+        self.new_fields.reports_empty = true;
+        self.watch_for_new_fields(wanted);
     }
 
     /// Tells whether a record has had such a field since the last call.

@@ -88,7 +88,10 @@ fn notation(format: &api::Format) -> Notation {
 pub(crate) fn file_format(format: &api::Format) -> Result<FileFormat> {
     Ok(match format.format_type {
         api::FormatType::Parquet => FileFormat::Parquet,
-        api::FormatType::Csv => FileFormat::Csv(csv(&format.csv.clone().unwrap_or_default())?),
+        api::FormatType::Csv => FileFormat::Csv(CsvSettings {
+            is_of_dms: format.envelope == Some(api::Envelope::Dms),
+            ..csv(&format.csv.clone().unwrap_or_default())?
+        }),
         // The rules refuse the last two, since they need a registry.
         api::FormatType::Json | api::FormatType::Avro | api::FormatType::Protobuf => FileFormat::Json,
     })

@@ -89,6 +89,10 @@ impl Worker {
                 Ok(Outcome::Done(Ending::Finished)) => break,
                 Ok(Outcome::Done(Ending::Outdated)) => continue,
                 Ok(Outcome::Conflicted(conflict)) => self.after_conflict(&conflict).await,
+                // The source has nothing that would make a table.
+                Err(problem) if problem.reason == Reason::AwaitingSchema && self.context.config.until_caught_up => {
+                    break;
+                }
                 Err(problem) => self.after_problem(problem).await?,
             };
             shutdown.run_until_cancelled(sleep(pause)).await;

@@ -251,6 +251,10 @@ impl<'a> Fleet<'a> {
                 self.shape.is_grown |= self.random.bool();
                 self.deploy_keepers();
             }
+            15 if !self.is_rolling_out && self.world.is_upgraded() => {
+                self.shape.is_widened = true;
+                self.deploy_keepers();
+            }
             8..=10 => {
                 writer.plan.change_stop(self.world, writer.id, &mut self.random);
                 self.deploy(place);
@@ -305,6 +309,9 @@ impl<'a> Fleet<'a> {
             world
                 .until(HEALING, "readers to see the added column", || world.audited(Auditor::shows_added_column))
                 .await?;
+        }
+        if self.shape.is_widened {
+            world.until(HEALING, "the widening", || world.audited(Auditor::shows_wide_column)).await?;
         }
         world.tidy(HEALING).await?;
         ensure!(self.writers.iter().all(|writer| world.has_caught_up(writer.id)), "a checkpoint went back");

@@ -1,6 +1,7 @@
 //! The kinds of table that are simulated, and the settings that their pods run with.
 
-use std::sync::LazyLock;
+use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
 
 use serde_json::json;
 use tributary_base::Reason;
@@ -32,6 +33,8 @@ pub struct Shape {
     pub is_partitioned: bool,
     pub has_group: bool,
     pub is_grown: bool,
+    /// Its column `serial` holds doubles, so the files that hold it as longs must be rewritten.
+    pub is_widened: bool,
     /// Its records come as Debezium's events, and it is ordered by their LSNs. Only for copy-on-write, since the auditor
     /// merges logs by `ts`.
     pub has_change_events: bool,
@@ -79,6 +82,7 @@ impl Shape {
             is_partitioned: true,
             has_group: false,
             is_grown: false,
+            is_widened: false,
             has_change_events: false,
             target_size,
             parquet_writer: None,
@@ -161,20 +165,26 @@ impl Shape {
         }
     }
 
+    /// Parsing a schema costs more than a simulated commit, so each is kept.
     fn schema(&self) -> TableSchema {
-        static SCHEMAS: LazyLock<[[TableSchema; 2]; 2]> =
-            LazyLock::new(|| [false, true].map(|has_group| [false, true].map(|is_grown| schema(has_group, is_grown))));
-        SCHEMAS[usize::from(self.has_group)][usize::from(self.is_grown)].clone()
+        static SCHEMAS: Mutex<BTreeMap<[bool; 3], TableSchema>> = Mutex::new(BTreeMap::new());
+        let mut schemas = SCHEMAS.lock().unwrap_or_else(PoisonError::into_inner);
+        schemas.entry([self.has_group, self.is_grown, self.is_widened]).or_insert_with(|| self.parse_schema()).clone()
     }
-}
 
-fn schema(has_group: bool, is_grown: bool) -> TableSchema {
-    let mut numbers = vec!["ts", "serial"];
-    numbers.extend(["side_ts", "side_serial"].into_iter().filter(|_| has_group));
-    numbers.extend(is_grown.then_some(ADDED_COLUMN));
-    let texts = [json!({"name": "id", "type": "string"}), json!({"name": "part", "type": ["null", "string"]})];
-    let numbers = numbers.iter().map(|name| json!({"name": name, "type": ["null", "long"], "default": null}));
-    let record =
-        json!({"type": "record", "name": "row", "fields": texts.into_iter().chain(numbers).collect::<Vec<_>>()});
-    TableSchema::parse(&record.to_string()).expect("the schema is valid")
+    fn parse_schema(&self) -> TableSchema {
+        let mut numbers = vec![("ts", "long"), ("serial", if self.is_widened { "double" } else { "long" })];
+        if self.has_group {
+            numbers.extend([("side_ts", "long"), ("side_serial", "long")]);
+        }
+        if self.is_grown {
+            numbers.push((ADDED_COLUMN, "long"));
+        }
+        let mut fields =
+            vec![json!({"name": "id", "type": "string"}), json!({"name": "part", "type": ["null", "string"]})];
+        fields
+            .extend(numbers.iter().map(|(name, kind)| json!({"name": name, "type": ["null", kind], "default": null})));
+        let record = json!({"type": "record", "name": "row", "fields": fields});
+        TableSchema::parse(&record.to_string()).expect("the schema is valid")
+    }
 }

@@ -32,7 +32,7 @@ fn rows(finding: &Finding) -> Vec<[String; 2]> {
         Err(problem) => vec![problem.reason.to_string()],
         Ok(None) => vec!["valid".into()],
         Ok(Some(sample @ Sample { records, filtered, bad, unknown_fields, changed_columns, unmatched_names, .. })) => {
-            let rows = sample.row_count();
+            let rows = sample.row_count;
             let (bad_count, unknown_count) = (bad.len(), unknown_fields.values().sum::<u64>());
             let counts = format!(
                 "{records} records: {rows} rows, {bad_count} bad, {unknown_count} unknown fields, {filtered} filtered"
@@ -87,7 +87,7 @@ fn as_json(finding: &Finding) -> Result<Value> {
             first_rows(it)?.iter().map(|row| serde_json::from_str(row)).collect::<Result<_, _>>()?;
         let schema: Value = serde_json::from_str(json!(it.schema).as_str().unwrap_or("null"))?;
         sample = json!({
-            "records": it.records, "rows": it.row_count(), "filtered": it.filtered, "bad": bad,
+            "records": it.records, "rows": it.row_count, "filtered": it.filtered, "bad": bad,
             "unknownFields": it.unknown_fields.values().sum::<u64>(), "unknownFieldNames": it.unknown_fields,
             "changedColumns": it.changed_columns, "namesWithoutValues": it.unmatched_names,
             "schema": schema, "firstRows": first_rows,

@@ -120,7 +120,7 @@ fn read_record(column: &mut Column, fields: &[WireField], input: &mut &[u8]) -> 
             }
             Match::Unknown => {
                 let name = record.unknown_fields.id_of(&name.own);
-                record.add_unknown(row, name, || member(wire, &mut { *input }).is_ok_and(|it| *it == Wire::Null));
+                record.add_unknown(row, name, |_| member(wire, &mut { *input }).is_ok_and(|it| *it == Wire::Null));
             }
             Match::Ignored => {}
         }

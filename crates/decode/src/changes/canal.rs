@@ -10,7 +10,8 @@ use crate::json::syntax::items_of;
 use crate::node::Node;
 use crate::schema::proposal::MAX_PRECISION;
 
-pub(super) const LAYOUT: Layout = Layout { has_lists: true, delete: r#""DELETE""#, key_names: "pkNames" };
+pub(super) const LAYOUT: Layout =
+    Layout { has_lists: true, old: "old", operation: &["type"], delete: r#""DELETE""#, key_names: Some("pkNames") };
 
 pub(super) fn open(envelope: Node<'_>) -> Result<Event<'_>, DecodeError> {
     let [kind, rows, millis, processed_at, database, mysql_types] =

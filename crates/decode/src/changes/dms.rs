@@ -7,8 +7,18 @@ use tributary_ledger::Offset;
 
 use super::columns::Source;
 use super::event::{Event, Operation, fields_named, text_of, truncation};
+use super::rows::Layout;
 use crate::error::DecodeError;
 use crate::node::Node;
+
+/// A task chooses the name of the old values' field. This is the one that AWS's guide uses.
+pub(super) const LAYOUT: Layout = Layout {
+    has_lists: false,
+    old: "before-image",
+    operation: &["metadata", "operation"],
+    delete: r#""delete""#,
+    key_names: None,
+};
 
 pub(super) fn open<'a>(record: Node<'a>, file: Option<&str>, offset: Offset) -> Result<Event<'a>, DecodeError> {
     let [row, metadata, operation, lowercase] = fields_named(record, ["data", "metadata", "Op", "op"])?;
@@ -42,6 +52,8 @@ fn open_message<'a>(row: Option<Node<'a>>, metadata: Node<'a>) -> Result<Event<'
         (_, "delete") => Ok(Some(Operation::Delete)),
         _ => Err(DecodeError::new("it is none of load, insert, update and delete").under("metadata.operation")),
     };
+    // This is when DMS sent the message. The time of the commit would put a change that was held back during the full
+    // load before the loaded row.
     let millis = TimeText::parse(&text_of(time)?).map(|time| {
         let seconds = time.wall_clock_seconds() - i64::from(time.offset.unwrap_or(0));
         seconds * 1000 + i64::from(time.clock.unwrap_or_default().nanos / 1_000_000)

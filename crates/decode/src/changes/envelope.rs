@@ -47,7 +47,8 @@ impl Envelope {
         limit: usize,
     ) -> Result<Option<Vec<String>>, DecodeError> {
         match self {
-            Self::Debezium | Self::Dms => Ok(None),
+            Self::Debezium => Ok(None),
+            Self::Dms => rows::split(json, &dms::LAYOUT, record_key, limit),
             Self::Canal => rows::split(json, &canal::LAYOUT, record_key, limit),
             Self::Maxwell => rows::split(json, &maxwell::LAYOUT, record_key, limit),
         }

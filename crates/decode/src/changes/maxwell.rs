@@ -6,7 +6,13 @@ use super::rows::Layout;
 use crate::error::DecodeError;
 use crate::node::Node;
 
-pub(super) const LAYOUT: Layout = Layout { has_lists: false, delete: r#""delete""#, key_names: "primary_key_columns" };
+pub(super) const LAYOUT: Layout = Layout {
+    has_lists: false,
+    old: "old",
+    operation: &["type"],
+    delete: r#""delete""#,
+    key_names: Some("primary_key_columns"),
+};
 
 pub(super) fn open(envelope: Node<'_>) -> Result<Event<'_>, DecodeError> {
     let [kind, row, seconds, position, server, gtid, database] =

@@ -16,8 +16,8 @@ use crate::node::Node;
 
 /// MongoDB itself allows no deeper document.
 const MAX_DEPTH: usize = 100;
-const LACKS_DOCUMENT: &str = "the change event lacks the whole document: set the connector's capture.mode to \
-    change_streams_update_full_with_pre_image or change_streams_update_full";
+const LACKS_DOCUMENT: &str = "the update lacks the whole document, which was not asked for or has been deleted since: \
+    set the connector's capture.mode to change_streams_update_full, and its capture.mode.full.update.type to post_image";
 
 impl<'a> Event<'a> {
     pub(crate) fn is_of_mongodb(&self) -> bool {

@@ -1,6 +1,6 @@
-//! Rewrites a message of Canal's or Maxwell's as messages that each change one row under one key.
+//! Rewrites a message of Canal's, Maxwell's or DMS's as messages that each change one row under one key.
 //!
-//! Canal puts all the rows of a statement into one message. And both send a change of the key as one update, which has
+//! Canal puts all the rows of a statement into one message. And all three send a change of the key as one update, which has
 //! to delete the row under its old key too. The results are in the producer's format, so a dead letter can be replayed.
 
 use indexmap::IndexMap;
@@ -12,12 +12,16 @@ use crate::json::syntax::{entries_of, items_of, object_of, unquote};
 
 /// How an envelope holds its rows.
 pub(super) struct Layout {
-    /// Whether `data` and `old` are lists.
+    /// Whether `data` and the old values are lists.
     pub(super) has_lists: bool,
-    /// The `type` of a delete, as JSON.
+    /// The field that holds an update's old values. Its case and punctuation do not matter.
+    pub(super) old: &'static str,
+    /// The path of the field that says what the message does.
+    pub(super) operation: &'static [&'static str],
+    /// What that field holds for a delete, as JSON.
     pub(super) delete: &'static str,
     /// The field that may list the columns of the source's key.
-    pub(super) key_names: &'static str,
+    pub(super) key_names: Option<&'static str>,
 }
 
 type Object<'a> = IndexMap<String, &'a str>;
@@ -35,27 +39,31 @@ pub(super) fn split(
         Some(list) if is_list => items_of(list).unwrap_or_default(),
         one => one.into_iter().copied().collect(),
     };
-    let (rows, old) = (list("data", layout.has_lists), list("old", layout.has_lists));
+    let old_name = envelope.keys().find(|name| has_same_letters(name, layout.old)).map_or(layout.old, String::as_str);
+    let (rows, old) = (list("data", layout.has_lists), list(old_name, layout.has_lists));
     let mut key = record_key.to_vec();
-    key.extend(list(layout.key_names, true).into_iter().filter_map(|name| Some(unquote(name).ok()?.into_owned())));
+    let key_names = layout.key_names.map(|field| list(field, true)).unwrap_or_default();
+    key.extend(key_names.into_iter().filter_map(|name| Some(unquote(name).ok()?.into_owned())));
 
     let moved: Vec<String> = rows.iter().zip(&old).filter_map(|(row, old)| under_old_key(row, old, &key)).collect();
     if rows.len() <= 1 && moved.is_empty() {
         return Ok(None);
     }
     // One row may take the key that another has just left, so all the deletes come first.
-    let deletes = moved.iter().map(|row| (row.as_str(), None, Some(layout.delete)));
-    let changes = rows.iter().enumerate().map(|(index, row)| (*row, old.get(index).copied(), None));
+    let deletes = moved.iter().map(|row| (row.as_str(), None, true));
+    let changes = rows.iter().enumerate().map(|(index, row)| (*row, old.get(index).copied(), false));
     let wrapped = |row: &str| if layout.has_lists { format!("[{row}]") } else { row.to_owned() };
     let (mut messages, mut bytes) = (Vec::new(), 0);
-    for (row, old, kind) in deletes.chain(changes) {
+    for (row, old, is_delete) in deletes.chain(changes) {
         let (row, old) = (wrapped(row), old.map_or("null".into(), wrapped));
-        let message = object_of(envelope.iter().map(|(name, value)| match name.as_str() {
+        let mut message = object_of(envelope.iter().map(|(name, value)| match name.as_str() {
             "data" => (name, row.as_str()),
-            "old" => (name, old.as_str()),
-            "type" => (name, kind.unwrap_or(value)),
+            _ if name == old_name => (name, old.as_str()),
             _ => (name, *value),
         }));
+        if is_delete {
+            message = with_value(&message, layout.operation, layout.delete)?;
+        }
         bytes += message.len();
         if bytes > limit {
             return Err(too_large(limit));
@@ -77,4 +85,15 @@ fn under_old_key(row: &str, old: &str, key: &[String]) -> Option<String> {
     }
     row.extend(old);
     Some(object_of(row))
+}
+
+/// Returns the JSON with `value` in place of what it has at `path`.
+fn with_value(json: &str, path: &[&str], value: &str) -> Result<String, DecodeError> {
+    let Some((field, rest)) = path.split_first() else { return Ok(value.to_owned()) };
+    let mut entries = Vec::new();
+    for (name, inner) in entries_of(json)? {
+        let inner = if name == *field { with_value(inner, rest, value)? } else { inner.to_owned() };
+        entries.push((name, inner));
+    }
+    Ok(object_of(entries))
 }

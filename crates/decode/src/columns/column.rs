@@ -38,6 +38,8 @@ pub(crate) struct Column {
     pub(crate) times: TimeSettings,
     pub(crate) finer: Finer,
     pub(crate) notation: Notation,
+    /// Whether text for bytes has one character for each byte, and is not base64.
+    pub(crate) takes_latin_1: bool,
     pub(crate) typing: Typing,
     /// Whether it is a column of strings that takes any other value as its JSON text.
     pub(crate) takes_json: bool,
@@ -124,6 +126,7 @@ impl Column {
             times: TimeSettings::default(),
             finer: Finer::default(),
             notation: Notation::default(),
+            takes_latin_1: false,
             typing: Typing::Declared,
             takes_json: field.ty == Type::String,
             symbols,

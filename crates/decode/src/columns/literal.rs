@@ -70,7 +70,7 @@ pub fn cell_as_number(cell: &str, separator: Option<DecimalSeparator>) -> Result
     let cell = cell.trim();
     let respelled = match separator {
         Some(DecimalSeparator::Comma) => match ungrouped(cell, '.', ',') {
-            None if PlainNumber::parse(cell).is_some() => {
+            None if cell.contains('.') && PlainNumber::parse(cell).is_some() => {
                 return Err(DecodeError::new("it has a decimal point, and format.csv.decimalSeparator is a comma"));
             }
             respelled => respelled,

@@ -125,11 +125,12 @@ impl Record {
         if found.column().is_some_and(|index| self.is_left_out(index)) { Match::Ignored } else { found }
     }
 
-    /// Notes a field of `row` that has reached no column. One that is to get a column waits while it `is_blank`.
+    /// Notes a field of `row` that has reached no column. One that is to get a column is not noted if it
+    /// `waits` for its type.
     #[inline]
-    pub(crate) fn add_unknown(&mut self, row: usize, name: NameId, is_blank: impl FnOnce() -> bool) {
+    pub(crate) fn add_unknown(&mut self, row: usize, name: NameId, waits: impl FnOnce(&NewFields) -> bool) {
         if let Some(new_fields) = &self.new_fields {
-            if is_blank() {
+            if waits(new_fields) {
                 return;
             }
             new_fields.report();
@@ -163,7 +164,7 @@ impl Record {
     ) -> Result<usize, DecodeError> {
         let outranked: Vec<_> = values.extract_if(.., |field| self.columns[field.column].len() > row).collect();
         for field in outranked {
-            self.add_unknown(row, field.name, || false);
+            self.add_unknown(row, field.name, |_| false);
         }
         let filled = values.len();
         for Inexact { column: index, value, .. } in values {

@@ -92,9 +92,10 @@ pub(crate) fn read_parsed(column: &mut Column, text: &str) -> Result<(), DecodeE
 #[inline]
 pub(crate) fn read_string(column: &mut Column, text: &str) -> Result<(), DecodeError> {
     let Values::Bytes(strings) = &mut column.values else { return Err(column.mismatch("a string")) };
+    let append_bytes = if column.takes_latin_1 { append_latin_1 } else { append_base64 };
     let read = match column.field.ty {
-        Type::Bytes => append_base64(strings, text).map(drop),
-        Type::Fixed(size) => append_base64(strings, text)
+        Type::Bytes => append_bytes(strings, text).map(drop),
+        Type::Fixed(size) => append_bytes(strings, text)
             .and_then(|length| if length == size { Ok(()) } else { Err("it has another length") }),
         Type::Uuid if !is_uuid(text) => Err("it is not 8-4-4-4-12 hexadecimal digits"),
         Type::Enum(_) if !column.symbols.contains(text) => Err("it is not one of the symbols"),
@@ -137,6 +138,13 @@ fn append_base64(strings: &mut ByteStrings, text: &str) -> Result<usize, &'stati
     let engine = if text.contains(['-', '_']) { &BASE64_URL } else { &BASE64 };
     engine.decode_vec(text, &mut strings.data).map_err(|_| "it is not base64")?;
     Ok(strings.data.len() - start)
+}
+
+/// Returns the number of bytes that `text` stood for.
+fn append_latin_1(strings: &mut ByteStrings, text: &str) -> Result<usize, &'static str> {
+    let bytes: Vec<u8> = text.chars().map(u8::try_from).collect::<Result<_, _>>().or(Err("a character is no byte"))?;
+    strings.data.extend_from_slice(&bytes);
+    Ok(bytes.len())
 }
 
 fn is_uuid(text: &str) -> bool {

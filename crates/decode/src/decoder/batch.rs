@@ -91,7 +91,7 @@ impl Decoder {
             document_scratch: String::new(),
             splitter: (settings.encoding == Encoding::Json).then(|| Splitter {
                 envelope: settings.envelope,
-                record_key: definition.config.record_key.clone(),
+                key_fields: settings.transform.sources_of(&definition.config.record_key),
                 max_message_bytes: memory.record_bytes(),
                 max_rewritten_bytes: memory.message_rows_bytes(),
             }),

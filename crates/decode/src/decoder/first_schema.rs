@@ -102,6 +102,10 @@ pub fn schema_of_draft(draft: &TableSchema, config: &TableConfig, settings: &Rec
         );
     }
     fields.sort_by_key(|field| (settings.assigns(&field.name), settings.transform.operand_of(&field.name).is_some()));
+    if let Some(query) = settings.transform.query.as_ref().filter(|query| !query.has_wildcard) {
+        let place = |field: &Field| query.named_columns.iter().position(|name| *name == field.name);
+        fields.sort_by_key(|field| place(field).unwrap_or(usize::MAX));
+    }
     let derived: Vec<&str> =
         config.partition_by.iter().filter(|it| it.from.is_some()).map(|it| it.field.as_str()).collect();
     let ordering = config.ordering_fields.iter().map(String::as_str).filter(|field| event_value(field).is_none());

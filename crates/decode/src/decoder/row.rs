@@ -93,6 +93,10 @@ impl RowDecoder {
         let mut rank = None;
         if let Some(event) = opened.event {
             if let Err(error) = &event.change {
+                // The query may filter the event out, and then its fault does not count.
+                if let Some(input) = &mut self.query_input {
+                    input.add(opened, row)?;
+                }
                 return Err(error.clone().into());
             }
             if let Some(order) = &mut self.order {
@@ -224,6 +228,10 @@ impl RowDecoder {
     #[inline]
     fn require_filled(&mut self, record: Node<'_>) -> Result<(), DecodeError> {
         if self.rows.record().has_filled || !self.reads_values {
+            return Ok(());
+        }
+        // Each of its fields waits for a type, and will get a column then.
+        if self.follows_data && record.has_field(|_| true)? {
             return Ok(());
         }
         for path in self.settings.transform.assigned_value_paths() {

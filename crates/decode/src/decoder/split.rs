@@ -12,7 +12,8 @@ use crate::json::syntax::{BYTE_ORDER_MARK, items_of};
 /// Takes apart the JSON messages of one writer.
 pub(super) struct Splitter {
     pub(super) envelope: Option<Envelope>,
-    pub(super) record_key: Vec<String>,
+    /// The fields of a record that its key is made from.
+    pub(super) key_fields: Vec<String>,
     /// A larger message stays whole, and so stalls its writer.
     pub(super) max_message_bytes: usize,
     /// What the records of one message may take once they are rewritten.
@@ -21,7 +22,7 @@ pub(super) struct Splitter {
 
 impl Splitter {
     pub(super) fn split(&self, chunk: &mut Chunk) {
-        let rewrites_events = matches!(self.envelope, Some(Envelope::Canal | Envelope::Maxwell));
+        let rewrites_events = matches!(self.envelope, Some(Envelope::Canal | Envelope::Maxwell | Envelope::Dms));
         let may_have_several = |message: &Message| chunk.bytes_at(&message.value).is_some_and(may_be_several);
         if !rewrites_events && !chunk.messages.iter().any(may_have_several) {
             return;
@@ -45,7 +46,7 @@ impl Splitter {
         let (Some(envelope), Ok(json)) = (self.envelope, str::from_utf8(&chunk.bytes[record.clone()])) else {
             return vec![record];
         };
-        match envelope.split(json, &self.record_key, self.max_rewritten_bytes) {
+        match envelope.split(json, &self.key_fields, self.max_rewritten_bytes) {
             Ok(Some(events)) => events.iter().map(|event| append(&mut chunk.bytes, event)).collect(),
             Ok(None) => vec![record],
             Err(error) => {

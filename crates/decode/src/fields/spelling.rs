@@ -5,15 +5,25 @@ use std::fmt::Write;
 use tributary_hudi::schema::{Field, Type};
 
 use super::names::is_same_name;
+use crate::error::DecodeError;
 
 /// Hudi keeps the top-level names that start so for itself.
 const RESERVED: &str = "_hoodie_";
 
 /// Returns a field with a name that Avro allows, and that none of its `siblings` has in any case. If that is not the
-/// producer's `name`, that stays as an alias.
-pub(crate) fn new_column(name: &str, ty: Type, siblings: &[Field]) -> Field {
+/// producer's `name`, that stays as an alias. It never takes the name of another of the record's `offered` fields.
+pub(crate) fn new_column(name: &str, ty: Type, siblings: &[Field], offered: &[&str]) -> Result<Field, DecodeError> {
+    if let Some(column) = siblings.iter().find(|sibling| sibling.aliases.iter().any(|alias| alias == name)) {
+        return Err(DecodeError::new(format!(
+            "its column is {0}, and the record has a field {0} too: leave one out, or rename it in a transform",
+            column.name
+        )));
+    }
     let spelled = avro_spelling(name);
-    let is_taken = |name: &str| siblings.iter().any(|sibling| sibling.name.eq_ignore_ascii_case(name));
+    let is_taken = |unique: &str| {
+        siblings.iter().any(|sibling| sibling.name.eq_ignore_ascii_case(unique))
+            || (unique != name && offered.contains(&unique))
+    };
     let mut unique = spelled.clone();
     let mut number = 1;
     while is_taken(&unique) {
@@ -21,7 +31,7 @@ pub(crate) fn new_column(name: &str, ty: Type, siblings: &[Field]) -> Field {
         unique = format!("{spelled}_{number}");
     }
     let aliases = if unique == name { Vec::new() } else { vec![name.to_owned()] };
-    Field { aliases, ..Field::new(&unique, ty, true) }
+    Ok(Field { aliases, ..Field::new(&unique, ty, true) })
 }
 
 fn avro_spelling(name: &str) -> String {

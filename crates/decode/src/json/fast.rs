@@ -8,7 +8,6 @@ use tributary_hudi::schema::{Field, Type};
 use super::missing::end_row;
 use super::reader::{Wrapping, read_text};
 use super::scan::{end_of_plain_text, read_digits};
-use super::syntax::is_blank;
 use super::syntax::is_tag;
 use crate::columns::column::Typing;
 use crate::columns::column::{Column, MapEntries, Values};
@@ -75,7 +74,8 @@ impl<'a> Cursor<'a> {
                     self.skip(0)?;
                     if found == Match::Unknown {
                         let name = record.unknown_fields.id_of(name);
-                        record.add_unknown(row, name, || self.text.get(start..self.at).is_some_and(is_blank));
+                        let value = self.text.get(start..self.at)?;
+                        record.add_unknown(row, name, |new| new.waits_for_type(value));
                     }
                     has_more = self.next(b'}')?;
                     continue;

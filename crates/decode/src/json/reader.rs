@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 use tributary_hudi::schema::Field;
 
 use super::missing::end_row;
-use super::syntax::{Key, compact, entries_of, invalid_json, is_blank, is_tag, unquote};
+use super::syntax::{Key, compact, entries_of, invalid_json, is_tag, unquote};
 use super::{decimal, union};
 use crate::columns::column::{Column, MapEntries, Values};
 use crate::columns::record::{Inexact, Record};
@@ -244,7 +244,7 @@ fn read_record<'de, A: MapAccess<'de>>(
         wrapped = (key.is_tag && text.starts_with('{')).then_some(text);
         match (key.found, key.name) {
             (Match::Inexact(column), Some(name)) => inexact.push(Inexact { column, name, value: text }),
-            (Match::Unknown, Some(name)) => record.add_unknown(row, name, || is_blank(text)),
+            (Match::Unknown, Some(name)) => record.add_unknown(row, name, |new| new.waits_for_type(text)),
             _ => {}
         }
     }

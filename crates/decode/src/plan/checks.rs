@@ -6,7 +6,7 @@ use tributary_base::{Reason, Result};
 use tributary_hudi::config::PartitionField;
 use tributary_hudi::config::{TableConfig, column_of};
 use tributary_hudi::kind::Layout;
-use tributary_hudi::schema::Field;
+use tributary_hudi::schema::{DELETE_MARKER, Field};
 use tributary_ledger::Definition;
 use tributary_ledger::TableSpec;
 
@@ -27,6 +27,10 @@ pub fn check_settings(table: &TableSpec, column_group: Option<&str>, settings: &
         .transpose()
         .map_err(|name| Reason::InvalidSpec.because(format_args!("the table has no column group {name}")))?;
     let ordering_fields = group.map_or(&table.config.ordering_fields, |group| &group.ordering_fields);
+    let reads_events = |query: &Arc<Query>| query.metadata.iter().any(|path| matches!(path, Path::Event(_)));
+    if settings.envelope.is_none() && settings.transform.query.as_ref().is_some_and(reads_events) {
+        return Err(Reason::InvalidSpec.because("transform.sql names _event, which needs a format.envelope").into());
+    }
     check_deletes(&table.config, ordering_fields, settings)?;
     check_needed_fields_are_filled(&table.config, ordering_fields, settings)
 }
@@ -59,11 +63,15 @@ fn check_needed_fields_are_filled(
 /// Fails if the table cannot apply the writer's deletes. A change event's delete and a tombstone bring only their key.
 pub(super) fn check_deletes(config: &TableConfig, ordering_fields: &[String], settings: &RecordSettings) -> Result<()> {
     let layout = config.kind().layout;
+    let marks_deletes = |query: &Arc<Query>| query.named_columns.iter().any(|name| name == DELETE_MARKER);
     let cause = match (settings.deletes_on_tombstone, settings.envelope) {
         (true, _) => "tombstones: Delete",
         (false, Some(envelope)) => envelope.described(),
         (false, None) if layout == Layout::NewFile && !settings.transform.delete_when.is_empty() => {
             "transform.deleteWhen"
+        }
+        (false, None) if layout == Layout::NewFile && settings.transform.query.as_ref().is_some_and(marks_deletes) => {
+            "the column _hoodie_is_deleted of transform.sql"
         }
         (false, None) => return Ok(()),
     };

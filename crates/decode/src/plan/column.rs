@@ -10,6 +10,7 @@ use tributary_ledger::Definition;
 
 use super::checks::{check_deletes, check_drops_mean_one_column};
 use super::ownership::Ownership;
+use crate::changes::Envelope;
 use crate::changes::columns::{EventValue, event_value};
 use crate::columns::column::Typing;
 use crate::error::DecodeError;
@@ -215,6 +216,9 @@ pub(crate) fn row_builder(
 
     let timestamps = rows.set_formats(settings.decimals, &settings.timestamps);
     rows.set_notation(settings.notation);
+    if settings.envelope == Some(Envelope::Canal) {
+        rows.take_bytes_as_latin_1();
+    }
     rows.keep_times_exact(&exact_time_paths(definition, settings));
     rows.set_typing(|column| if settings.infers(column) { Typing::Inferred } else { Typing::Declared });
     let may_get_columns = settings.follows_data

@@ -11,6 +11,7 @@ use tributary_base::Result;
 use tributary_hudi::schema::{DELETE_MARKER, Field, TimeUnit, Type};
 use tributary_ledger::Definition;
 
+use super::untyped::with_null_types;
 use crate::columns::column::Typing;
 use crate::decoder::message::OpenedMessage;
 use crate::error::DecodeError;
@@ -121,6 +122,7 @@ impl InputDecoder {
         let bare_key;
         let record = match (opened.row(), opened.key) {
             (Some(record), _) => record,
+            (None, _) if opened.event.is_some() => Node::Json("{}"),
             (None, Some(key)) if key.is_record() => key,
             (None, key) => {
                 bare_key = self.record_of_bare_key(key)?;
@@ -128,10 +130,11 @@ impl InputDecoder {
             }
         };
         let shape = match record {
-            Node::Avro(wire, _) => self.read_typed(record, wire, opened)?,
-            Node::Json(text) if record.is_record() => self.read_json(text, opened.form())?,
-            _ => return Err(DecodeError::new("it is not a JSON object").into()),
+            Node::Avro(wire, _) => self.read_typed(record, wire, opened),
+            Node::Json(text) if record.is_record() => self.read_json(text, opened.form()),
+            _ => Err(DecodeError::new("it is not a JSON object").into()),
         };
+        let shape = shape.map_err(|halt| self.without_keys(halt))?;
         let Shape { rows, records, unchanged, .. } = &mut self.shapes[shape];
         let mut complete = || {
             for (column, path) in self.query.metadata.iter().enumerate() {
@@ -149,6 +152,14 @@ impl InputDecoder {
         }
         records.push(index as u32);
         Ok(is_marked)
+    }
+
+    /// The keys of an object may be data that the query hides, so a fault's path ends where the query's own does.
+    fn without_keys(&self, mut halt: Halt) -> Halt {
+        if let Halt::Bad(DecodeError { field: Some(path), .. }) = &mut halt {
+            *path = self.query.wanted.named_part_of(path);
+        }
+        halt
     }
 
     /// A tombstone's bare key stands for a record that has only the table's key field.
@@ -248,7 +259,7 @@ impl InputDecoder {
         rows.record().set_folder_fields(&self.folders);
         if schema.is_none() {
             rows.set_typing(|_| Typing::AsSent);
-            rows.watch_for_new_fields(&self.query.wanted);
+            rows.watch_for_any_field(&self.query.wanted);
         }
         self.shapes.push(Shape { fields, form, schema, rows, records: Vec::new(), unchanged: BTreeMap::new() });
         self.shapes.len() - 1
@@ -258,8 +269,9 @@ impl InputDecoder {
     pub(crate) fn finish(&mut self) -> Result<Vec<QueryInput>> {
         let mut inputs = Vec::new();
         for shape in self.retired.iter_mut().chain(&mut self.shapes) {
+            let rows = shape.rows.finish()?;
             let input = QueryInput {
-                rows: shape.rows.finish()?,
+                rows: if shape.schema.is_none() { with_null_types(rows)? } else { rows },
                 records: std::mem::take(&mut shape.records),
                 form: shape.form,
                 types: match shape.schema {

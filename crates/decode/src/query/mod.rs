@@ -3,4 +3,5 @@
 
 pub(crate) mod input;
 pub(crate) mod result;
+mod untyped;
 pub(crate) mod values;

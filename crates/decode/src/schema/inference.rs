@@ -26,6 +26,10 @@ const MAX_FIELDS: usize = 2_000;
 const MAX_DEPTH: usize = 30;
 const MAX_NAME_BYTES: usize = 250;
 
+/// In a query's input, it stands for the contents of an empty list or object. No JSON value has this type there, so
+/// its column takes only nulls.
+pub(crate) const UNTYPED: Type = Type::Date;
+
 /// The settings of an inference. The dotted paths among them match in any spelling.
 #[derive(Clone, Default)]
 pub(crate) struct InferenceRules {
@@ -54,7 +58,7 @@ pub(crate) struct Inference<'a> {
     fields: Vec<Field>,
     /// The paths of the longs in which a record so far has had a value that a double would round.
     large: BTreeSet<String>,
-    /// The paths of the fields in which a record so far has had a value that is not text.
+    /// The paths of the fields in which a record so far has had a value that is not text, or whose type was stated.
     not_text: BTreeSet<String>,
 }
 
@@ -112,6 +116,7 @@ impl<'a> Inference<'a> {
         stated: &StatedTypes,
     ) -> Result<(), Halt> {
         let entries = entries_of(object)?;
+        let names: Vec<&str> = entries.iter().map(|(name, _)| name.as_str()).collect();
         for ((name, value), column) in entries.iter().zip(columns_of(&entries, fields)?) {
             let Some(within) = self.place_of_field(place, name, column.map(|index| (index, &fields[index])), fields)
             else {
@@ -119,10 +124,14 @@ impl<'a> Inference<'a> {
             };
             let added = match column {
                 Some(index) => self.add_value(&mut fields[index].ty, value, &within),
-                None => self.add_field(fields, name, value, within, stated),
+                None if self.waits(value) => continue,
+                None => match new_column(name, Type::String, fields, &names) {
+                    Ok(field) => self.with_type(field, name, value, within, stated).map(|field| fields.extend(field)),
+                    Err(error) => Err(error.into()),
+                },
             };
             added.map_err(|halt| halt.under(name))?;
-            if place.depth > 0 && column.is_none() && fields.len() > MAX_NESTED_FIELDS && !is_blank(value) {
+            if place.depth > 0 && column.is_none() && fields.len() > MAX_NESTED_FIELDS {
                 return Err(self.too_many_fields(&format!("`{}` has", place.path), MAX_NESTED_FIELDS));
             }
         }
@@ -155,32 +164,33 @@ impl<'a> Inference<'a> {
         })
     }
 
-    fn add_field(
+    /// Tells whether a field with this value gets no column yet. A query must see an empty list or object at once.
+    fn waits(&self, value: &str) -> bool {
+        if self.rules.is_for_query { value == "null" } else { is_blank(value) }
+    }
+
+    /// Gives a new column, which is for the field `name`, the type of its first value.
+    fn with_type(
         &mut self,
-        fields: &mut Vec<Field>,
+        field: Field,
         name: &str,
         value: &str,
         place: Place,
         stated: &StatedTypes,
-    ) -> Result<(), Halt> {
-        if is_blank(value) {
-            return Ok(());
-        }
-        let mut field = new_column(name, Type::String, fields);
+    ) -> Result<Option<Field>, Halt> {
         if field.name.len() > MAX_NAME_BYTES {
             return Err(DecodeError::new(format!("a name is longer than the limit of {MAX_NAME_BYTES} bytes")).into());
         }
         let place =
             Place { path: format!("{}{}", place.path.strip_suffix(name).unwrap_or_default(), field.name), ..place };
         let ty = match stated.iter().find(|(stated, _)| stated == name) {
-            Some((_, ty)) => Some(ty.clone()),
+            Some((_, ty)) => {
+                self.not_text.insert(place.path.clone());
+                Some(ty.clone())
+            }
             None => self.type_of(value, &place)?,
         };
-        if let Some(ty) = ty {
-            field.ty = ty;
-            fields.push(named(&type_name(&place), field));
-        }
-        Ok(())
+        Ok(ty.map(|ty| named(&type_name(&place), Field { ty, ..field })))
     }
 
     /// Returns `None` for a value that does not show its type yet.
@@ -191,6 +201,9 @@ impl<'a> Inference<'a> {
         } else if value.starts_with('{') {
             let mut fields = Vec::new();
             self.add_object(&mut fields, value, place, &[])?;
+            if fields.is_empty() && self.rules.is_for_query {
+                fields.push(Field::new("_", UNTYPED, true));
+            }
             Ok((!fields.is_empty()).then_some(Type::Record(fields)))
         } else if value.starts_with('[') {
             let (place, mut element) = (place.of_element(), None);
@@ -200,6 +213,7 @@ impl<'a> Inference<'a> {
                     None => element = self.type_of(item, &place)?,
                 }
             }
+            let element = element.or(self.rules.is_for_query.then_some(UNTYPED));
             Ok(element.map(|ty| Type::List(named(&type_name(&place), Field::new("element", ty, true)).into())))
         } else if self.rules.timestamps.names(&place.path) && !self.rules.is_for_query {
             Ok(Some(Type::Timestamp { unit: TimeUnit::Micros, local: false }))
@@ -213,6 +227,10 @@ impl<'a> Inference<'a> {
     fn add_value(&mut self, ty: &mut Type, value: &str, place: &Place) -> Result<(), Halt> {
         match (value.as_bytes().first(), ty) {
             (Some(b'n'), _) | (_, Type::Union(_)) => Ok(()),
+            (_, ty) if self.rules.is_for_query && *ty == UNTYPED => {
+                *ty = self.type_of(value, &Place { settled: None, ..place.clone() })?.unwrap_or(UNTYPED);
+                Ok(())
+            }
             (Some(b'{'), Type::Record(fields)) => self.add_object(fields, value, place, &[]),
             (Some(b'{'), Type::Map(inner)) => {
                 let place = place.of_element();

@@ -11,7 +11,7 @@ use crate::error::DecodeError;
 use crate::json::syntax::unquote;
 use crate::settings::formats::Notation;
 
-/// A number with more digits than a double holds gets this many after the point.
+/// A number with more digits than a double holds gets this many after the point, or as many as it has.
 const LONG_FRACTION_SCALE: u8 = 18;
 
 /// What a plain value is, if nothing is to be lost.
@@ -41,7 +41,11 @@ impl PlainValue {
     /// `json` is a string, a number or a boolean.
     pub(crate) fn of(json: &str, rules: TextRules) -> Result<Self, DecodeError> {
         if !json.starts_with('"') {
-            let too_long = || DecodeError::new("it is a number with more digits than any column holds");
+            let too_long = || {
+                DecodeError::new(
+                    "it is a number with more digits than a decimal holds: declare its column as a double or a string",
+                )
+            };
             return PlainNumber::parse(json)
                 .map_or(Some(Self::new(Type::Boolean)), Self::of_number)
                 .ok_or_else(too_long);
@@ -90,7 +94,7 @@ impl PlainValue {
             (true, _) if number.text().parse::<i64>().is_ok() => Type::Long,
             (true, _) => decimal(0)?,
             (false, true) => Type::Double,
-            (false, false) => decimal(LONG_FRACTION_SCALE)?,
+            (false, false) => (LONG_FRACTION_SCALE..=MAX_PRECISION).find_map(decimal)?,
         };
         Some(Self { is_large: !number.fits_a_double(), ..Self::new(ty) })
     }

@@ -28,6 +28,7 @@ fn merge_at(
     let mut fields = known.to_vec();
     let mut names = Names::new(known, &[]);
     let matches: Vec<Match> = offered.iter().map(|field| names.find_with_aliases(&field.name)).collect();
+    let offered_names: Vec<&str> = offered.iter().map(|field| field.name.own.as_str()).collect();
     for (WireField { name, wire }, found) in offered.iter().zip(&matches) {
         let name = name.own.as_str();
         let column = column_among(*found, &matches);
@@ -41,7 +42,8 @@ fn merge_at(
             }
             None if name == DELETE_MARKER || META_COLUMNS.contains(&name) => {}
             None => {
-                let column = new_column(name, Type::Boolean, &fields);
+                let column =
+                    new_column(name, Type::Boolean, &fields, &offered_names).map_err(|error| error.under(name))?;
                 let path = format!("{parent}.{}", column.name);
                 if let Some(ty) = type_of(&path, wire).map_err(|error| error.under(name))? {
                     fields.push(named(&path, Field { ty, ..column }));

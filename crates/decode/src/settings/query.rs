@@ -19,6 +19,8 @@ pub struct Query {
     pub metadata: Vec<Path>,
     /// The columns of the result that it names, as against those that a `*` brings.
     pub named_columns: Vec<String>,
+    /// Each name that it defines, with the names in its definition.
+    pub definitions: Vec<(String, Vec<String>)>,
     /// Whether a `*` brings further columns.
     pub has_wildcard: bool,
     /// The top-level fields that reach the result as they are. A dead letter may hold only those.
@@ -71,6 +73,19 @@ impl Wanted {
             }
             _ => wire.clone(),
         }
+    }
+
+    /// Cuts a dotted path after the first field that is read as a whole.
+    pub(crate) fn named_part_of(&self, path: &str) -> String {
+        let (mut wanted, mut named) = (self, Vec::new());
+        for field in path.split('.') {
+            named.push(field);
+            match wanted.within(field) {
+                Some(within @ Self::Fields(_)) => wanted = within,
+                _ => break,
+            }
+        }
+        named.join(".")
     }
 
     /// Returns what is read of the field of this name, unless nothing is.

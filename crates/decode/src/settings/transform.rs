@@ -3,11 +3,13 @@
 
 use std::sync::Arc;
 
+use tributary_hudi::config::column_of;
 use tributary_hudi::schema::Field;
 
 use super::path::{OPTIONAL, Path, PathSegment, column_named};
 use super::query::Query;
 use crate::changes::Envelope;
+use crate::fields::names::has_same_letters;
 
 /// The rules by which a writer makes the table's rows of its records.
 #[derive(Clone, Debug, Default)]
@@ -67,6 +69,23 @@ pub enum Operand {
 }
 
 impl Transform {
+    /// Lists the top-level fields of a record that the columns at these paths may be made from.
+    pub(crate) fn sources_of(&self, paths: &[String]) -> Vec<String> {
+        let mut sources: Vec<String> = paths.iter().map(|path| column_of(path).to_owned()).collect();
+        for column in sources.clone() {
+            if let Some(Operand::Path(Path::Value(fields))) = self.operand_of(&column) {
+                sources.extend(fields.segments.first().map(|segment| segment.name.clone()));
+            }
+        }
+        let mut definitions: Vec<_> = self.query.iter().flat_map(|query| &query.definitions).collect();
+        while let Some(index) =
+            definitions.iter().position(|(name, _)| sources.iter().any(|source| has_same_letters(source, name)))
+        {
+            sources.extend_from_slice(&definitions.swap_remove(index).1);
+        }
+        sources
+    }
+
     /// Returns it with its names bound to the table's columns that they mean.
     pub(crate) fn for_columns(&self, columns: &[Field]) -> Self {
         let mut bound = self.clone();

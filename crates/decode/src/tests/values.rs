@@ -72,11 +72,15 @@ fn decimals_are_exact() {
 
 #[test]
 fn booleans_strings_and_bytes() {
-    check(json!("boolean"), &[("true", "true"), (r#""False""#, "false")], &[("1", "neither"), (r#""yes""#, "neither")]);
+    check(
+        json!("boolean"),
+        &[("true", "true"), (r#""False""#, "false"), ("1", "true")],
+        &[("2", "neither"), (r#""yes""#, "neither")],
+    );
     check(
         json!("string"),
-        &[(r#""\ud83d\ude00\n""#, r#""😀\n""#), (r#""""#, r#""""#)],
-        &[("1", "expected string, found a number"), ("{}", "an object"), (r#""\ud83d""#, "invalid JSON")],
+        &[(r#""\ud83d\ude00\n""#, r#""😀\n""#), (r#""""#, r#""""#), ("1.50", r#""1.50""#), ("[1]", r#""[1]""#)],
+        &[(r#""\ud83d""#, "invalid JSON")],
     );
     let all_ones = r#""ffff""#;
     check(json!("bytes"), &[(r#""\/\/8=""#, all_ones), (r#""__8""#, all_ones)], &[(r#""!""#, "not base64")]);
@@ -101,6 +105,7 @@ fn timestamps_keep_their_declared_unit() {
             (r#""2026-01-01T01:00:00.123+0100""#, moment),
             (r#""2026-01-01 01:00:00.123+01""#, moment),
             (r#""2025-12-31T23:59:60.123z""#, moment),
+            (r#""2026-01-01T00:00:00.1230009Z""#, moment),
             (last, last),
             ("0", r#""1970-01-01T00:00:00Z""#),
             ("86400000", r#""1970-01-02T00:00:00Z""#),
@@ -109,18 +114,17 @@ fn timestamps_keep_their_declared_unit() {
         &[
             ("1767225600123456", "format.timestamps.unit to Microseconds"),
             ("1767225600", "format.timestamps.unit to Seconds"),
-            ("9223372036854775807", "another unit"),
+            ("9223372036854775806", "another unit"),
             ("1767225600.5", "format.timestamps.unit to Seconds"),
             (r#""2026-01-01T00:00:00""#, "format.timestamps.timeZone"),
-            (r#""2026-02-30T00:00:00Z""#, "RFC 3339"),
-            (r#""2026-01-01T00:00:00.0000001Z""#, "finer fraction"),
+            (r#""2026-02-30T00:00:00Z""#, "nor text such as"),
         ],
     );
     check(logical("long", "timestamp-micros"), &[("1767225600123456", r#""2026-01-01T00:00:00.123456Z""#)], &[]);
     check(
         logical("long", "timestamp-nanos"),
         &[(r#""2026-01-01T00:00:00.123456789Z""#, "1767225600123456789"), ("5", "5")],
-        &[(last, "out of range"), (r#""2026-01-01T00:00:00.0000000001Z""#, "finer fraction")],
+        &[(last, "out of range")],
     );
     let wall = r#""2026-01-01T00:00:00.123""#;
     check(
@@ -140,10 +144,14 @@ fn dates_and_times_are_numbers_or_text() {
     );
     check(
         logical("int", "time-millis"),
-        &[(r#""01:00:00.5""#, "3600500"), ("86399999", "86399999")],
-        &[("86400000", "within a day"), ("-1", "within a day"), (r#""01:00:00.0005""#, "finer fraction")],
+        &[(r#""01:00:00.5""#, "3600500"), ("86399999", "86399999"), (r#""01:00:00.0005""#, "3600000")],
+        &[("43200000000", "past 838 hours")],
     );
-    check(logical("long", "time-micros"), &[(r#""00:00:01.000002""#, "1000002")], &[(r#""25:00:00""#, "HH:mm:ss")]);
+    check(
+        logical("long", "time-micros"),
+        &[(r#""00:00:01.000002""#, "1000002"), (r#""-30:00:00""#, "-108000000000")],
+        &[(r#""839:00:00""#, "HH:mm:ss")],
+    );
 }
 
 #[test]
@@ -204,7 +212,7 @@ fn a_union_takes_the_member_that_suits_the_value() {
     check(
         json!([cat, dog]),
         &[(r#"{"bark":"a"}"#, r#"{"member1":{"bark":"a"}}"#), (r#"{"Cat":{"x":1}}"#, r#"{"member0":{}}"#)],
-        &[(r#"{"bark":"a","x":1}"#, "no member"), (r#"{"bark":1}"#, "`v.bark`")],
+        &[(r#"{"bark":"a","x":1}"#, "no member"), (r#"{"lives":"x"}"#, "`v.lives`")],
     );
 }
 

@@ -9,40 +9,51 @@ use std::sync::Arc;
 use arrow::datatypes::Field;
 use chrono::{DateTime, SecondsFormat, TimeDelta};
 use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
-use parquet::basic::{LogicalType, Type as PhysicalType};
+use parquet::basic::{ConvertedType, LogicalType, Type as PhysicalType};
 use parquet::errors::Result;
 use parquet::schema::types::{BasicTypeInfo, Type, TypePtr};
 
 /// The field ids that writers give are not negative.
 const INT96: i32 = -96;
 const UUID: i32 = -128;
+const INT96_ELEMENT: &str = "element of INT96";
 const JULIAN_DAY_OF_1970: i64 = 2_440_588;
 
 /// Returns a schema in which each such type is marked bytes.
 pub(super) fn with_marks(ty: &TypePtr) -> Result<TypePtr> {
     Ok(Arc::new(match &**ty {
+        // The reader drops the field id of a list's element in the older layout of two levels, but keeps its name.
+        Type::GroupType { basic_info, fields }
+            if let [element] = &fields[..]
+                && let Type::PrimitiveType { basic_info: info, physical_type: PhysicalType::INT96, .. } =
+                    &**element
+                && basic_info.converted_type() == ConvertedType::LIST =>
+        {
+            let element = marked_bytes(INT96_ELEMENT, info, 12, INT96)?;
+            Type::GroupType { basic_info: basic_info.clone(), fields: vec![element.into()] }
+        }
         Type::GroupType { basic_info, fields } => Type::GroupType {
             basic_info: basic_info.clone(),
             fields: fields.iter().map(with_marks).collect::<Result<_>>()?,
         },
         Type::PrimitiveType { basic_info, physical_type: PhysicalType::INT96, .. } => {
-            marked_bytes(basic_info, 12, INT96)?
+            marked_bytes(basic_info.name(), basic_info, 12, INT96)?
         }
         Type::PrimitiveType { basic_info, .. } if basic_info.logical_type_ref() == Some(&LogicalType::Uuid) => {
-            marked_bytes(basic_info, 16, UUID)?
+            marked_bytes(basic_info.name(), basic_info, 16, UUID)?
         }
         other => other.clone(),
     }))
 }
 
-fn marked_bytes(info: &BasicTypeInfo, length: i32, mark: i32) -> Result<Type> {
-    let bytes = Type::primitive_type_builder(info.name(), PhysicalType::FIXED_LEN_BYTE_ARRAY);
+fn marked_bytes(name: &str, info: &BasicTypeInfo, length: i32, mark: i32) -> Result<Type> {
+    let bytes = Type::primitive_type_builder(name, PhysicalType::FIXED_LEN_BYTE_ARRAY);
     bytes.with_length(length).with_repetition(info.repetition()).with_id(Some(mark)).build()
 }
 
 /// Whether a field of [`super::ParquetFile::read_as_stored`] is an INT96 timestamp.
 pub fn is_int96(field: &Field) -> bool {
-    has_mark(field, INT96)
+    has_mark(field, INT96) || field.name() == INT96_ELEMENT
 }
 
 /// Whether a field of [`super::ParquetFile::read_as_stored`] is a UUID.

@@ -49,12 +49,13 @@ fn decimal(unscaled: i128, scale: u8) -> String {
 
 /// Follows Java's `Double.toString`. But both zeros are one key, since they are one number.
 fn float(value: impl Into<f64> + Copy + Display + LowerExp) -> String {
-    let with_point = |digits: &str| if digits.contains('.') { digits.to_owned() } else { format!("{digits}.0") };
     let number: f64 = value.into();
+    // The shortest spelling says how many digits are needed. Only a spelling of that fixed length rounds a tie to even.
+    let fraction_digits = |digits: &str| digits.split_once('.').map_or(1, |(_, fraction)| fraction.len());
     match format!("{value:e}").split_once('e') {
         _ if number == 0.0 => "0.0".into(),
-        Some(_) if (1e-3..1e7).contains(&number.abs()) => with_point(&value.to_string()),
-        Some((digits, exponent)) => format!("{}E{exponent}", with_point(digits)),
+        Some(_) if (1e-3..1e7).contains(&number.abs()) => format!("{value:.*}", fraction_digits(&value.to_string())),
+        Some((digits, _)) => format!("{value:.*e}", fraction_digits(digits)).replace('e', "E"),
         None => number.to_string().replace("inf", "Infinity"),
     }
 }
@@ -79,6 +80,6 @@ mod tests {
         assert_eq!(decimals, ["12.50", "-0.005", "7", "0.000001", "1E-7", "0E-8", "1.23E-8"]);
         let doubles = [1.0, -0.0, 0.001, 0.0001, 1e7, 12345678.9, f64::NEG_INFINITY, f64::NAN].map(float);
         assert_eq!(doubles, ["1.0", "0.0", "0.001", "1.0E-4", "1.0E7", "1.23456789E7", "-Infinity", "NaN"]);
-        assert_eq!(float(0.1_f32), "0.1");
+        assert_eq!([0.1_f32, -1.0 / 4096.0].map(float), ["0.1", "-2.4414062E-4"]);
     }
 }

@@ -234,16 +234,14 @@ fn wrong_settings_are_refused_by_field() {
         ..table(&["id"], &[])
     };
     let cases = [
-        (table(&["a.b"], &[]), "`a.b` is not a top-level field"),
+        (table(&["a.b"], &[]), "`a.b` is not a field"),
         (table(&["id", "id"], &[]), "`id` is listed twice"),
-        (table(&["fare"], &[]), "`fare` has the type double"),
-        (table(&["day"], &[]), "`day` has the type date"),
         (by(value("at")), "`at` has the type timestamp-millis"),
-        (by(derived(value("missing"))), "`missing` is not a top-level field"),
+        (by(derived(value("missing"))), "`missing` is not a field"),
         (by(derived(value("part"))), "`part` cannot be derived from a derived field"),
         (by(derived(dated("n", "yyyy", "UTC", None))), "needs an epochUnit"),
         (by(derived(dated("at", "yyyy", "UTC", Some(EpochUnit::Seconds)))), "remove the epochUnit"),
-        (by(derived(dated("city", "yyyy", "UTC", None))), "cannot take a date from the type string"),
+        (by(derived(dated("fare", "yyyy", "UTC", None))), "cannot take a date from the type double"),
         (by(derived(dated("at", "yyyy", "Mars/Olympus", None))), "`part` has the time zone `Mars/Olympus`"),
         (by(derived(dated("at", "YYYY-MM", "UTC", None))), "`part` has the date format `YYYY-MM`"),
         (by(derived(dated("at", "MMMM", "UTC", None))), "`part` has the date format `MMMM`"),

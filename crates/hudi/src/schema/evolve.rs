@@ -14,14 +14,14 @@ fn by_name(fields: &[Field]) -> HashMap<&str, &Field> {
 /// Returns the `current` fields with what `proposed` adds or widens. `parent` is the path of their record.
 pub(super) fn merge_fields(current: &[Field], proposed: &[Field], parent: &str) -> Result<Vec<Field>> {
     let mut unmatched = by_name(proposed);
-    let mut renamed = new_names(current, proposed);
+    let renamed = new_names(current, proposed);
     let mut merged = Vec::new();
     for field in current {
         let path = child_path(parent, &field.name);
         merged.push(match unmatched.remove(field.name.as_str()) {
             Some(proposal) => merge(field, proposal, &path)?,
-            None => match renamed.remove(field.name.as_str()).and_then(|name| unmatched.remove(name)) {
-                Some(proposal) => merge(field, &under_stored_name(proposal, &field.name), &path)?,
+            None => match names_of(field).find_map(|name| unmatched.remove(renamed.get(name)?)) {
+                Some(proposal) => merge(field, &under_stored_name(proposal, field), &path)?,
                 None => field.clone(),
             },
         });
@@ -36,18 +36,23 @@ pub(super) fn merge_fields(current: &[Field], proposed: &[Field], parent: &str) 
     Ok(merged)
 }
 
-/// Maps each alias of a field that the table lacks to that field's name. That is how Avro declares a rename.
+fn names_of(field: &Field) -> impl Iterator<Item = &str> {
+    [&field.name].into_iter().chain(&field.aliases).map(String::as_str)
+}
+
+/// Maps each name and alias of a field that the table lacks to that field's name. Avro declares a rename by an alias.
 fn new_names<'a>(current: &[Field], proposed: &'a [Field]) -> HashMap<&'a str, &'a str> {
     let known = by_name(current);
     let new = proposed.iter().filter(|field| !known.contains_key(field.name.as_str()));
-    new.flat_map(|field| field.aliases.iter().map(|alias| (alias.as_str(), field.name.as_str()))).collect()
+    new.flat_map(|field| names_of(field).map(|name| (name, field.name.as_str()))).collect()
 }
 
 /// Returns a renamed field under the name of its column, with its new name as an alias. Hudi's readers find a stored
 /// column by its name, so that never changes.
-fn under_stored_name(renamed: &Field, name: &str) -> Field {
-    let aliases = renamed.aliases.iter().chain([&renamed.name]).filter(|alias| *alias != name).cloned().collect();
-    Field { name: name.to_owned(), aliases, ..renamed.clone() }
+fn under_stored_name(renamed: &Field, column: &Field) -> Field {
+    let new_names = names_of(renamed).filter(|name| names_of(column).all(|known| known != *name));
+    let aliases = column.aliases.iter().cloned().chain(new_names.map(str::to_owned)).collect();
+    Field { name: column.name.clone(), aliases, ..renamed.clone() }
 }
 
 /// Returns the `current` field with what `proposed` adds or widens, or says why it cannot change so.

@@ -249,11 +249,10 @@ fn other_changes_are_refused_by_name() {
     let cases = [
         (json!({"a": "string"}), "`a` cannot change from int to string"),
         (json!({"a": logical("int", "date")}), "`a` cannot change from int to date"),
-        (json!({"a": ["null", "int"]}), "`a` is required in the table"),
         (json!({"A": ["null", "int"]}), "`A` is declared twice"),
         (json!({"b": "int"}), "`b` is new, so it must be nullable"),
-        (json!({"p": record("P", json!({"x": "long"}))}), "`p.x` is nested"),
-        (json!({"l": list("double")}), "`l` is nested"),
+        (json!({"p": record("P", json!({"x": "string"}))}), "`p.x` cannot change from int to string"),
+        (json!({"l": list("boolean")}), "`l` cannot change from float to boolean"),
     ];
     for (types, expected) in cases {
         assert_refused(current.evolve(&schema(types)), expected);

@@ -29,7 +29,7 @@ pub(super) fn commit(
     if proposal.revision != ledger.definition.revision {
         return Err(Conflict::DefinitionChanged.into());
     }
-    require_files_suit_widening(ledger, proposal)?;
+    require_room_for_widening(ledger, time, proposal)?;
     if has_missed_a_compacted_delete(ledger, time, &proposal.deletes, observed) {
         return Err(Conflict::DeletesCompacted.into());
     }
@@ -58,8 +58,9 @@ pub(super) fn commit(
     Ok(NewCommit { instant, metadata: describe(ledger, proposal)? })
 }
 
-/// While a widening is under way, only the commit that ends it may add files. Any other's would stay narrow.
-fn require_files_suit_widening(ledger: &Ledger, proposal: &Proposal) -> Attempt {
+/// While a widening is under way, only the commit that ends it may add files, since any other's would stay narrow. No
+/// commit may overtake it either, since readers take the schema from the commit that began last.
+fn require_room_for_widening(ledger: &Ledger, time: InstantTime, proposal: &Proposal) -> Attempt {
     let next = proposal.definition.as_ref().unwrap_or(&ledger.definition);
     if next.widening.is_none() {
         return Ok(());
@@ -67,7 +68,11 @@ fn require_files_suit_widening(ledger: &Ledger, proposal: &Proposal) -> Attempt 
     if !ledger.has(Feature::Widenings) {
         return Err(Reason::TableNotReady.because("this wider type needs the table's ledger to be upgraded").into());
     }
-    if proposal.stats.is_empty() { Ok(()) } else { Err(Conflict::DefinitionChanged.into()) }
+    let may_overtake = ledger.definition.widening.is_some() && ledger.pending.range(..time).next().is_some();
+    if may_overtake || !proposal.stats.is_empty() {
+        return Err(Conflict::DefinitionChanged.into());
+    }
+    Ok(())
 }
 
 /// Merge-on-read writers do not wait for each other, so a write may have missed a delete that outranks one of its rows.

@@ -11,18 +11,21 @@ use datafusion_expr::planner::{
     ContextProvider, ExprPlanner, PlannerResult, RawFieldAccessExpr, RawScalarExpr, TypePlanner,
 };
 use datafusion_expr::{
-    AggregateUDF, Expr, ExprSchemable, GetFieldAccess, HigherOrderUDF, ScalarUDF, TableSource, Volatility, WindowUDF,
+    AggregateUDF, Expr, ExprSchemable, GetFieldAccess, HigherOrderUDF, ScalarUDF, TableSource, TypeSignature,
+    Volatility, WindowUDF,
 };
+use datafusion_expr_common::signature::Arity;
 use datafusion_functions::core::planner::CoreFunctionPlanner;
 use datafusion_functions::datetime::planner::DatetimeFunctionPlanner;
 use datafusion_functions::unicode::planner::UnicodeFunctionPlanner;
+use datafusion_functions_nested::expr_fn::array_length;
 use datafusion_functions_nested::planner::{FieldAccessPlanner, NestedFunctionPlanner};
 use datafusion_sql::sqlparser::ast;
 
 use super::conversions::{self, NULL_OF, timestamp};
 use super::function::{Definition, TextFormats};
 use super::syntax::RECORDS;
-use super::text_functions;
+use super::{scalar_functions, synonyms, text_functions};
 
 /// These make values of any size from a few bytes, or tell of the engine and not of the record.
 const LEFT_OUT: [&str; 7] =
@@ -58,16 +61,36 @@ static BUILT_IN: LazyLock<HashMap<String, Arc<ScalarUDF>>> = LazyLock::new(|| {
     by_name
 });
 
-fn own_function(name: &str) -> Option<Definition> {
-    conversions::ALL.into_iter().chain(text_functions::ALL).find(|function| function.name == name)
+/// Lists those of our own functions that a query may name.
+fn public_functions() -> impl Iterator<Item = Definition> {
+    text_functions::ALL.into_iter().chain(scalar_functions::ALL)
 }
 
-/// Says what the result of the function of this name depends on, if a query may name it.
-pub(super) fn volatility_of(name: &str) -> Option<Volatility> {
-    if text_functions::ALL.iter().any(|function| function.name == name) {
-        return Some(Volatility::Immutable);
+fn own_function(name: &str) -> Option<Definition> {
+    conversions::ALL.into_iter().chain(public_functions()).find(|function| function.name == name)
+}
+
+/// Tells whether the function of this name gives one result for the same arguments, whenever it is called.
+pub(super) fn is_immutable(name: &str) -> bool {
+    BUILT_IN.get(name).is_none_or(|function| function.signature().volatility == Volatility::Immutable)
+}
+
+/// Tells whether the function of this name may take `count` arguments. It gives `None` if there is no such function.
+pub(super) fn takes(name: &str, count: usize) -> Option<bool> {
+    fn allows(signature: &TypeSignature, count: usize) -> bool {
+        match signature {
+            TypeSignature::OneOf(signatures) => signatures.iter().any(|signature| allows(signature, count)),
+            one => [Arity::Variable, Arity::Fixed(count)].contains(&one.arity()),
+        }
     }
-    BUILT_IN.get(name).map(|function| function.signature().volatility)
+    let synonyms: Vec<usize> = synonyms::argument_counts(name).collect();
+    match public_functions().find(|function| function.name == name) {
+        Some(function) => Some(function.arguments.contains(&count)),
+        None if name == "unnest" => Some(count == 1),
+        None if name == "sha2" => Some(count == 2),
+        None if !synonyms.is_empty() => Some(synonyms.contains(&count)),
+        None => BUILT_IN.get(name).map(|function| allows(&function.signature().type_signature, count)),
+    }
 }
 
 /// Calls one of the conversions.
@@ -87,6 +110,7 @@ impl Catalog {
     pub(super) fn new(records: SchemaRef, formats: TextFormats) -> Self {
         let planners: Vec<Arc<dyn ExprPlanner>> = vec![
             Arc::new(MissingValues),
+            Arc::new(ListLengths),
             Arc::new(CoreFunctionPlanner::default()),
             Arc::new(NestedFunctionPlanner),
             Arc::new(FieldAccessPlanner),
@@ -193,6 +217,21 @@ impl ExprPlanner for MissingValues {
 
 fn null_of(arguments: Vec<Expr>) -> Expr {
     own_function(NULL_OF).map_or_else(Expr::default, |function| function.with(TextFormats::default()).call(arguments))
+}
+
+/// Makes `length` count the elements of a list, where DataFusion would count the characters of its text.
+#[derive(Debug)]
+struct ListLengths;
+
+impl ExprPlanner for ListLengths {
+    fn plan_scalar(&self, call: RawScalarExpr, schema: &DFSchema) -> Result<PlannerResult<RawScalarExpr>> {
+        Ok(match &call.args[..] {
+            [list] if call.func.name() == "character_length" && list.get_type(schema)?.is_list() => {
+                PlannerResult::Planned(array_length(list.clone()))
+            }
+            _ => PlannerResult::Original(call),
+        })
+    }
 }
 
 /// Gives the names of types the meaning that they have in a table.

@@ -8,7 +8,7 @@ use arrow::datatypes::{DataType, Float64Type, TimeUnit};
 use datafusion_common::{Result, plan_err};
 use tributary_decode::{Notation, cell_as_number, text_as_double, text_as_micros};
 
-use super::function::{Definition, TextFormats, shown};
+use super::function::{Definition, TextFormats, function, shown};
 
 pub(super) const AS_BOOLEAN: &str = "as_boolean";
 pub(super) const AS_DIVIDEND: &str = "as_dividend";
@@ -39,13 +39,13 @@ pub(super) const ALL: [Definition; 9] = [
     ),
     conversion(AS_TIME, time_type, |values, time, formats| to_time(&values[0], time, formats, false)),
     conversion(TRY_AS_TIME, time_type, |values, time, formats| to_time(&values[0], time, formats, true)),
-    Definition { name: RESPELLED, is_conversion: false, returns: |_| Ok(DataType::Utf8), run: respell },
-    Definition {
-        name: NULL_OF,
-        is_conversion: false,
-        returns: |_| Ok(DataType::Null),
-        run: |values, null, _| Ok(new_null_array(null, values[0].len())),
-    },
+    function(RESPELLED, 1..=1, |_| Ok(DataType::Utf8), respell),
+    function(
+        NULL_OF,
+        1..=usize::MAX,
+        |_| Ok(DataType::Null),
+        |values, null, _| Ok(new_null_array(null, values[0].len())),
+    ),
 ];
 
 const fn conversion(
@@ -53,7 +53,7 @@ const fn conversion(
     returns: fn(&[DataType]) -> Result<DataType>,
     run: fn(&[ArrayRef], &DataType, TextFormats) -> Result<ArrayRef>,
 ) -> Definition {
-    Definition { name, is_conversion: true, returns, run }
+    Definition { name, arguments: 1..=1, is_conversion: true, returns, run }
 }
 
 /// The type of a table's timestamps.
@@ -71,6 +71,11 @@ fn number_type(given: &DataType) -> DataType {
 }
 
 fn time_type(types: &[DataType]) -> Result<DataType> {
+    if types[0].is_numeric() {
+        return plan_err!(
+            "a number is no time without its unit: use to_timestamp() for seconds, or to_timestamp_millis()"
+        );
+    }
     Ok(if types[0].is_string() || types[0].is_null() { timestamp() } else { types[0].clone() })
 }
 
@@ -116,7 +121,7 @@ fn to_text(values: &[ArrayRef], text: &DataType, _: TextFormats) -> Result<Array
     }
 }
 
-fn to_time(values: &ArrayRef, time: &DataType, formats: TextFormats, is_lenient: bool) -> Result<ArrayRef> {
+pub(super) fn to_time(values: &ArrayRef, time: &DataType, formats: TextFormats, is_lenient: bool) -> Result<ArrayRef> {
     if !values.data_type().is_string() {
         return cast(values, time);
     }

@@ -12,17 +12,13 @@ use datafusion_sql::sqlparser::ast::{
 };
 
 use super::conversions::{AS_BOOLEAN, AS_DIVIDEND, AS_LIST, AS_NUMBER, AS_TEXT, AS_TIME};
+use super::scalar_functions::{QUOTIENT, SUBSTRING};
+use super::synonyms::meaning_of;
 use super::syntax::{RECORDS, arguments_of, name_of, relations_of, unnested};
 
-const TIME_PARTS: [&str; 5] = ["year", "month", "day", "hour", "minute"];
 const HASHES: [&str; 4] = ["sha224", "sha256", "sha384", "sha512"];
 const OF_NUMBERS: [&str; 13] =
     ["abs", "ceil", "exp", "floor", "from_unixtime", "ln", "log10", "log2", "pow", "power", "round", "sqrt", "trunc"];
-
-/// Tells whether a function of this name is known only here.
-pub(super) fn rewrites_function(name: &str) -> bool {
-    TIME_PARTS.contains(&name) || matches!(name, "unnest" | "explode" | "strftime")
-}
 
 pub(super) fn apply(statement: &mut Statement) {
     _ = statement.visit(&mut Dialect);
@@ -55,8 +51,29 @@ impl VisitorMut for Dialect {
         ControlFlow::Continue(())
     }
 
+    fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<()> {
+        if let Expr::Function(function) = expr
+            && let Some(meaning) = meaning_of(function)
+        {
+            *expr = meaning;
+        }
+        ControlFlow::Continue(())
+    }
+
     fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<()> {
         match expr {
+            Expr::BinaryOp { left, op: BinaryOperator::DuckIntegerDivide, right } => {
+                *expr = call(QUOTIENT, [left, right].map(|it| call(AS_NUMBER, [*it.clone()])));
+            }
+            Expr::RLike { negated, expr: text, pattern, .. } => {
+                let op = if *negated { BinaryOperator::PGRegexNotMatch } else { BinaryOperator::PGRegexMatch };
+                *expr = Expr::BinaryOp { left: text.clone(), op, right: pattern.clone() };
+            }
+            Expr::Substring { expr: text, substring_from, substring_for, .. } => {
+                let start = substring_from.take().map_or_else(|| number("1"), |start| *start);
+                let arguments = [call(AS_TEXT, [*text.clone()]), start];
+                *expr = call(SUBSTRING, arguments.into_iter().chain(substring_for.take().map(|length| *length)));
+            }
             Expr::BinaryOp { left, op: BinaryOperator::Arrow, right } => {
                 *expr = call("json_extract", [left, right].map(|it| *it.clone()))
             }
@@ -68,9 +85,8 @@ impl VisitorMut for Dialect {
             Expr::UnaryOp { op: UnaryOperator::Minus, expr: operand }
                 if !matches!(**operand, Expr::Value(_) | Expr::Interval(_)) =>
             {
-                let minus_one = Expr::value(Value::Number("-1".into(), false));
                 *expr = Expr::BinaryOp {
-                    left: minus_one.into(),
+                    left: number("-1").into(),
                     op: BinaryOperator::Multiply,
                     right: call(AS_NUMBER, [*operand.clone()]).into(),
                 };
@@ -113,29 +129,31 @@ fn convert_operands(left: &mut Expr, operator: &BinaryOperator, right: &mut Expr
 
 /// Returns `None` for a call that stays as it is.
 fn rewrite_call(function: &Function) -> Option<Expr> {
-    let name = name_of(function);
+    let mut name = name_of(function);
     let mut arguments: Vec<Expr> = arguments_of(function).cloned().collect();
+    if name == "sha2" {
+        name = format!("sha{}", arguments.pop()?);
+    }
     let (name, converted, conversion) = match name.as_str() {
-        "unnest" | "explode" => ("unnest", 0, AS_LIST),
-        "to_char" | "date_format" | "strftime" => ("to_char", 0, AS_TIME),
+        "unnest" => ("unnest", 0, AS_LIST),
+        "to_char" | "date_format" => ("to_char", 0, AS_TIME),
         name @ ("date_trunc" | "datetrunc" | "date_part" | "datepart" | "date_bin") => (name, 1, AS_TIME),
         name @ "to_unixtime" if arguments.len() == 1 => (name, 0, AS_TIME),
-        part if TIME_PARTS.contains(&part) => {
-            arguments.insert(0, text(part));
-            ("date_part", 1, AS_TIME)
-        }
-        // A hash is text already. One that is to be spelled otherwise is taken back to its bytes.
         "encode" => {
-            let Expr::Function(hash) = arguments.first()? else { return None };
-            let bytes = arguments_of(hash).next().filter(|inner| name_of(hash) == "encode" && is_hash(inner))?.clone();
-            arguments[0] = bytes;
+            // A hash is text already. One that is to be spelled otherwise is taken back to its bytes.
+            if let Some(bytes) = bytes_of_hash(arguments.first()?) {
+                arguments[0] = bytes;
+            }
+            if *arguments.get(1)? == text("base64") {
+                arguments[1] = text("base64pad");
+            }
             return Some(call("encode", arguments));
         }
         name if HASHES.contains(&name) => {
             convert(arguments.first_mut()?, AS_TEXT);
             return Some(call("encode", [call(name, arguments), text("hex")]));
         }
-        name @ "md5" => (name, 0, AS_TEXT),
+        name @ ("md5" | "sha1") => (name, 0, AS_TEXT),
         name if OF_NUMBERS.contains(&name) => (name, 0, AS_NUMBER),
         _ => return None,
     };
@@ -143,8 +161,11 @@ fn rewrite_call(function: &Function) -> Option<Expr> {
     Some(call(name, arguments))
 }
 
-fn is_hash(expr: &Expr) -> bool {
-    matches!(expr, Expr::Function(function) if HASHES.contains(&name_of(function).as_str()))
+/// Returns the call that a hash's text is made from, if this is such a text.
+fn bytes_of_hash(text: &Expr) -> Option<Expr> {
+    let Expr::Function(encode) = text else { return None };
+    let bytes @ Expr::Function(hash) = arguments_of(encode).next()? else { return None };
+    (name_of(encode) == "encode" && HASHES.contains(&name_of(hash).as_str())).then(|| bytes.clone())
 }
 
 /// Turns `FROM r, unnest(items) AS t(item)` into `FROM (SELECT *, unnest(items) AS item FROM r)`, which needs no join.
@@ -177,6 +198,10 @@ fn convert(operand: &mut Expr, conversion: &str) {
         _ if is_boolean && conversion == AS_BOOLEAN => {}
         _ => *operand = call(conversion, [operand.clone()]),
     }
+}
+
+fn number(digits: &str) -> Expr {
+    Expr::value(Value::Number(digits.into(), false))
 }
 
 fn text(contents: &str) -> Expr {

@@ -1,6 +1,7 @@
 //! Makes a SQL function of two plain Rust functions.
 
 use std::hash::{Hash, Hasher};
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef};
@@ -18,14 +19,26 @@ pub(super) struct TextFormats {
 }
 
 /// One of our own functions.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Definition {
     pub(super) name: &'static str,
+    /// How many arguments it takes.
+    pub(super) arguments: RangeInclusive<usize>,
     /// Whether it only converts its argument, and so does nothing to one that has its type already.
     pub(super) is_conversion: bool,
     pub(super) returns: fn(&[DataType]) -> Result<DataType>,
     /// It gets the arguments, the type that it is to return, and the writer's formats.
     pub(super) run: fn(&[ArrayRef], &DataType, TextFormats) -> Result<ArrayRef>,
+}
+
+/// Defines a function that a query can name.
+pub(super) const fn function(
+    name: &'static str,
+    arguments: RangeInclusive<usize>,
+    returns: fn(&[DataType]) -> Result<DataType>,
+    run: fn(&[ArrayRef], &DataType, TextFormats) -> Result<ArrayRef>,
+) -> Definition {
+    Definition { name, arguments, is_conversion: false, returns, run }
 }
 
 impl Definition {

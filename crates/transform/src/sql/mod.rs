@@ -14,23 +14,36 @@ mod function;
 mod needs;
 mod planner;
 mod runner;
+mod scalar_functions;
 mod stages;
+mod synonyms;
 mod syntax;
 mod text_functions;
 
 use std::fmt::Display;
 
+use arrow::datatypes::Schema;
+use datafusion_common::DataFusionError;
 use datafusion_sql::sqlparser::ast::Statement;
 use tributary_base::{Problem, Reason, Result};
 use tributary_decode::Query;
 
+use self::function::TextFormats;
+use self::planner::Plan;
 pub(crate) use self::planner::compile;
 pub(crate) use self::runner::QueryRunner;
 pub use self::runner::RowLimit;
 
 /// Reads a query, and refuses one that is not a function of one record.
 pub fn parse_query(sql: &str) -> Result<Query> {
-    prepare(sql).map(|(query, _)| query)
+    let (query, statement) = prepare(sql)?;
+    // Whether the types suit the query depends on the records. What is not implemented shows without any.
+    if let Err(error) = Plan::new(&statement, &Schema::empty().into(), TextFormats::default())
+        && let DataFusionError::NotImplemented(what) = error.find_root()
+    {
+        return Err(Reason::InvalidSpec.because(format_args!("transform.sql cannot be run: {what}")).into());
+    }
+    Ok(query)
 }
 
 /// Returns what a query needs, and the statement that is planned for it.

@@ -6,8 +6,8 @@
 use std::ops::ControlFlow;
 
 use datafusion_sql::sqlparser::ast::{
-    AccessExpr, Expr, Ident, Select, SelectItem, SetExpr, Statement, Subscript, TableFactor, Value, Visit, VisitMut,
-    Visitor, VisitorMut, WildcardAdditionalOptions,
+    AccessExpr, ExceptSelectItem, Expr, Ident, Select, SelectItem, SetExpr, Statement, Subscript, TableFactor, Value,
+    Visit, VisitMut, Visitor, VisitorMut, WildcardAdditionalOptions,
 };
 use datafusion_sql::sqlparser::tokenizer::Span;
 use tributary_decode::{Path, Query, Wanted, metadata_column};
@@ -47,14 +47,14 @@ struct Resolver {
     query: Query,
     /// The `SELECT`s that are being visited, from the outermost on.
     scopes: Vec<Scope>,
-    /// Where the names are that follow a dot, as in `items[1].sku`. They are visited as if they were columns.
-    after_dots: Vec<Span>,
 }
 
 struct Scope {
     reads_records: bool,
     /// The names of its relations, which may stand before a column's.
     qualifiers: Vec<String>,
+    /// The name of the relation that its `FROM` starts with.
+    first_relation: Option<String>,
     /// The columns that its `FROM` makes with `unnest`.
     elements: Vec<String>,
     /// The names that it gives to values which are not made from a field of that name.
@@ -68,13 +68,19 @@ impl VisitorMut for Resolver {
         for item in &mut select.projection {
             give_name(item)?;
         }
+        let names: Vec<&str> = aliases_of(select).map(|(alias, _)| alias).collect();
+        if let Some(name) = (1..names.len()).find(|at| names[..*at].contains(&names[*at])).map(|at| names[at]) {
+            return ControlFlow::Break(format!("has two columns that are named {name}"));
+        }
+        self.query.definitions.extend(aliases_of(select).map(|(alias, value)| (alias.to_owned(), names_in(value))));
         let scope = Scope::of(select);
         self.query.unnests |= !scope.elements.is_empty();
         self.query
             .named_columns
             .extend(aliases_of(select).map(|(alias, _)| alias.to_owned()).chain(scope.elements.clone()));
+        let defined: Vec<String> = aliases_of(select).map(|(alias, _)| alias.to_owned()).collect();
         for item in &mut select.projection {
-            let Some(options) = wildcard_options(item).cloned() else { continue };
+            let Some(mut options) = wildcard_options(item).cloned() else { continue };
             if scope.reads_records {
                 self.query.wanted = Wanted::All;
             }
@@ -86,6 +92,18 @@ impl VisitorMut for Resolver {
                 if scope.reads_records && !scope.elements.contains(&name) {
                     add_once(&mut self.query.fields, &name);
                 }
+                add_once(&mut self.query.spellings, &name);
+            }
+            // A column that the `SELECT` defines takes the place of a field of that name.
+            let mut left_out = if scope.reads_records { defined.clone() } else { Vec::new() };
+            if let SelectItem::QualifiedWildcard(qualifier, _) = item {
+                if !scope.is_first_relation(qualifier.to_string().trim_end_matches(".*")) {
+                    return ControlFlow::Break(format!("cannot expand {qualifier}: name each field, as in item.sku"));
+                }
+                left_out.extend(scope.elements.clone());
+            }
+            for name in left_out {
+                leave_out(&mut options, &name);
                 add_once(&mut self.query.spellings, &name);
             }
             *item = SelectItem::Wildcard(options);
@@ -102,7 +120,7 @@ impl VisitorMut for Resolver {
     fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<String> {
         match expr {
             Expr::Function(function) => self.query.unnests |= matches!(&name_of(function)[..], "unnest" | "explode"),
-            Expr::Identifier(name) if name.span == Span::empty() || self.after_dots.contains(&name.span) => {}
+            Expr::Identifier(name) if name.span == Span::empty() => {}
             _ if let Some(path) = path_of(expr) => match self.resolve_path(path) {
                 Ok(resolved) => *expr = resolved,
                 Err(why) => return ControlFlow::Break(why),
@@ -110,8 +128,7 @@ impl VisitorMut for Resolver {
             Expr::CompoundFieldAccess { access_chain, .. } => {
                 for access in access_chain {
                     if let AccessExpr::Dot(Expr::Identifier(name)) = access {
-                        self.after_dots.push(name.span);
-                        name.value = self.spelling_of(name);
+                        *access = subscript(&self.spelling_of(name));
                     }
                 }
             }
@@ -149,14 +166,11 @@ impl Resolver {
             add_once(&mut self.query.fields, &names[0]);
             self.query.wanted.add(&names);
         }
-        let subscript = |name: &String| {
-            AccessExpr::Subscript(Subscript::Index { index: Expr::value(Value::SingleQuotedString(name.clone())) })
-        };
         Ok(match &names[1..] {
             [] => column(&names[0]),
             fields => Expr::CompoundFieldAccess {
                 root: column(&names[0]).into(),
-                access_chain: fields.iter().map(subscript).collect(),
+                access_chain: fields.iter().map(|name| subscript(name)).collect(),
             },
         })
     }
@@ -173,22 +187,28 @@ impl Resolver {
 }
 
 impl Scope {
+    fn is_first_relation(&self, name: &str) -> bool {
+        self.first_relation.as_ref().is_some_and(|first| first.eq_ignore_ascii_case(name.trim_matches('"')))
+    }
+
     fn of(select: &Select) -> Self {
         let (first, others) = relations_of(&select.from).unwrap_or_default();
         let lists: Vec<_> = others.into_iter().filter_map(unnested).collect();
         let mut qualifiers: Vec<String> = lists.iter().filter_map(|list| list.relation.map(str::to_owned)).collect();
-        if let Some(TableFactor::Table { alias: Some(alias), .. } | TableFactor::Derived { alias: Some(alias), .. }) =
-            first
-        {
-            qualifiers.push(alias.name.value.clone());
-        } else if let Some(TableFactor::Table { name, .. }) = first {
-            qualifiers.push(name.to_string());
-        }
+        let first_relation = match first {
+            Some(TableFactor::Table { alias: Some(alias), .. } | TableFactor::Derived { alias: Some(alias), .. }) => {
+                Some(alias.name.value.clone())
+            }
+            Some(TableFactor::Table { name, .. }) => Some(name.to_string()),
+            _ => None,
+        };
+        qualifiers.extend(first_relation.clone());
         let is_new =
             |(alias, value): &(&str, &Expr)| !names_in(*value).iter().any(|name| name.eq_ignore_ascii_case(alias));
         Self {
             reads_records: reads_records(select),
             qualifiers,
+            first_relation,
             elements: lists.iter().map(|list| list.column.to_owned()).collect(),
             new_names: aliases_of(select).filter(is_new).map(|(alias, _)| alias.to_owned()).collect(),
         }
@@ -229,6 +249,18 @@ fn wildcard_options(item: &SelectItem) -> Option<&WildcardAdditionalOptions> {
     match item {
         SelectItem::Wildcard(options) | SelectItem::QualifiedWildcard(_, options) => Some(options),
         _ => None,
+    }
+}
+
+/// Keeps a wildcard from bringing the column `name`, unless it says what becomes of that column already.
+fn leave_out(options: &mut WildcardAdditionalOptions, name: &str) {
+    if names_in(&options.opt_exclude).into_iter().chain(names_in(&options.opt_except)).any(|known| known == name) {
+        return;
+    }
+    let name = Ident::with_quote('"', name);
+    match &mut options.opt_except {
+        Some(except) => except.additional_elements.push(name),
+        none => *none = Some(ExceptSelectItem { first_element: name, additional_elements: Vec::new() }),
     }
 }
 
@@ -278,6 +310,10 @@ fn metadata_at(names: &[String]) -> Result<Option<Path>, String> {
 /// The identifier has no place in the text, which marks it as resolved.
 pub(super) fn column(name: &str) -> Expr {
     Expr::Identifier(Ident::with_quote('"', name))
+}
+
+fn subscript(field: &str) -> AccessExpr {
+    AccessExpr::Subscript(Subscript::Index { index: Expr::value(Value::SingleQuotedString(field.to_owned())) })
 }
 
 fn names_in(node: &impl Visit) -> Vec<String> {

@@ -19,7 +19,7 @@ use datafusion_sql::sqlparser::ast::Statement;
 use tributary_decode::Notation;
 
 use super::catalog::{Catalog, converted};
-use super::conversions::{AS_BOOLEAN, AS_LIST, AS_NUMBER, AS_TIME, RESPELLED, TRY_AS_TIME};
+use super::conversions::{AS_BOOLEAN, AS_LIST, AS_NUMBER, AS_TEXT, AS_TIME, RESPELLED, TRY_AS_TIME};
 use super::function::TextFormats;
 use super::stages::Stage;
 
@@ -156,18 +156,18 @@ impl Plan {
         Ok(Transformed::yes(expr))
     }
 
-    /// A cast of text follows the writer's settings for time zones and for the numbers of CSV files.
+    /// A cast follows the writer's settings for time zones and for the numbers of CSV files, and guesses no unit.
     fn cast_as_a_column_reads(&self, mut expr: Expr, schema: &DFSchema) -> Result<Transformed<Expr>> {
         let as_time = if matches!(expr, Expr::TryCast(_)) { TRY_AS_TIME } else { AS_TIME };
-        if let Expr::Cast(Cast { expr: operand, field }) | Expr::TryCast(TryCast { expr: operand, field }) = &mut expr
-            && operand.get_type(schema)?.is_string()
-        {
+        if let Expr::Cast(Cast { expr: operand, field }) | Expr::TryCast(TryCast { expr: operand, field }) = &mut expr {
             let is_cell = self.formats.notation != Notation::Typed && !matches!(**operand, Expr::Literal(..));
-            match field.data_type() {
-                DataType::Timestamp(..) => **operand = converted(as_time, (**operand).clone(), self.formats),
-                ty if ty.is_numeric() && is_cell => **operand = converted(RESPELLED, (**operand).clone(), self.formats),
-                _ => {}
-            }
+            let conversion = match (operand.get_type(schema)?, field.data_type()) {
+                (from, DataType::Timestamp(..)) if from.is_string() || from.is_numeric() => as_time,
+                (from, to) if from.is_string() && to.is_numeric() && is_cell => RESPELLED,
+                (DataType::Float64, to) if to.is_string() => AS_TEXT,
+                _ => return Ok(Transformed::no(expr)),
+            };
+            **operand = converted(conversion, (**operand).clone(), self.formats);
         }
         Ok(Transformed::yes(expr))
     }

@@ -108,14 +108,13 @@ impl QueryRunner {
     }
 
     /// Returns `None` if the records of a step would make too many rows.
-    pub(crate) fn run(&mut self, mut records: Records, limit: RowLimit) -> Result<Option<QueryResult>> {
+    pub(crate) fn run(&mut self, records: Records, limit: RowLimit) -> Result<Option<QueryResult>> {
         let bytes = if limit == RowLimit::OfStep { 4 * BATCH_BYTES } else { self.memory.message_rows_bytes() };
         let row_bytes =
             self.definition.schema.arrow().fields().iter().map(|field| fixed_bytes(field.data_type())).sum();
-        let faults = std::mem::take(&mut records.notes.faults);
         let mut collected = Collected {
             parts: Vec::new(),
-            faults,
+            faults: BTreeMap::new(),
             allowance: Allowance { bytes, row_bytes },
             limit,
             is_too_large: false,
@@ -131,7 +130,17 @@ impl QueryRunner {
                 return Ok(None);
             }
         }
-        self.join(collected, &records).map(Some).map_err(internal)
+        let mut result = self.join(collected, &records).map_err(internal)?;
+        for (record, fault) in records.notes.faults {
+            let index = record as u32;
+            let was_run = records.query_inputs.iter().any(|input| input.records.binary_search(&index).is_ok());
+            let has_rows = result.record_of_row.binary_search(&index).is_ok();
+            let is_filtered_out = was_run && !has_rows && !result.faults.contains_key(&record);
+            if !is_filtered_out {
+                result.faults.insert(record, fault);
+            }
+        }
+        Ok(Some(result))
     }
 
     fn prepared_for(&mut self, input: &QueryInput) -> Result<Arc<Prepared>, DecodeError> {
@@ -313,10 +322,10 @@ impl QueryRunner {
             | DataFusionError::SchemaError(..)
             | DataFusionError::NotImplemented(_)) => {
                 let message = root.strip_backtrace();
-                return DecodeError::new(format!(
-                    "transform.sql does not suit it: {}",
-                    message.lines().next().unwrap_or_default()
-                ));
+                let line = message.lines().next().unwrap_or_default();
+                // The type of an object lists its keys, and those may be data.
+                let line = line.split_once("Struct(").map_or(line.to_owned(), |(start, _)| format!("{start}an object"));
+                return DecodeError::new(format!("transform.sql does not suit it: {line}"));
             }
             DataFusionError::ArrowError(cause, _) => match **cause {
                 ArrowError::DivideByZero => "it divides by zero",

@@ -4,16 +4,17 @@
 
 use std::ops::ControlFlow;
 
-use datafusion_expr::Volatility;
 use datafusion_sql::sqlparser::ast::{
     Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, GroupByExpr, JoinConstraint, JoinOperator, Query,
     Select, SetExpr, Statement, TableFactor, TableWithJoins, Visit, Visitor,
 };
 use datafusion_sql::sqlparser::dialect::GenericDialect;
+use datafusion_sql::sqlparser::keywords::Keyword;
 use datafusion_sql::sqlparser::parser::Parser;
 use datafusion_sql::sqlparser::tokenizer::{Token, Tokenizer};
+use regex::Regex;
 
-use super::{catalog, dialect};
+use super::catalog;
 
 /// The name by which a query reads its records.
 pub(super) const RECORDS: &str = "records";
@@ -21,6 +22,7 @@ const MAX_TOKENS: usize = 5_000;
 const MAX_DEPTH: usize = 64;
 /// A few bytes of a query must not make gigabytes of a record.
 const MAX_PADDING: u32 = 1_000;
+const QUOTE_KEYWORDS: &str = "If a field is named like a word of SQL, put its name in double quotes";
 const AGGREGATES: [&str; 14] = [
     "any_value",
     "approx_distinct",
@@ -39,15 +41,23 @@ const AGGREGATES: [&str; 14] = [
 ];
 
 pub(super) fn parse(sql: &str) -> Result<Statement, String> {
-    let tokens = Tokenizer::new(&GenericDialect, sql)
+    let mut tokens = Tokenizer::new(&GenericDialect, sql)
         .tokenize_with_location()
         .map_err(|error| format!("is not valid: {error}"))?;
     if tokens.iter().filter(|token| !matches!(token.token, Token::Whitespace(_))).count() > MAX_TOKENS {
         return Err(format!("is past the limit of {MAX_TOKENS} words and signs"));
     }
+    // SQL has a function `user` without brackets, but in a record that is a field.
+    for token in &mut tokens {
+        if let Token::Word(word) = &mut token.token
+            && matches!(word.keyword, Keyword::USER | Keyword::CURRENT_USER | Keyword::SESSION_USER)
+        {
+            word.keyword = Keyword::NoKeyword;
+        }
+    }
     let statements = Parser::new(&GenericDialect).with_tokens_with_locations(tokens).parse_statements();
     let Ok([statement @ Statement::Query(_)]) =
-        <[_; 1]>::try_from(statements.map_err(|error| format!("is not valid: {error}"))?)
+        <[_; 1]>::try_from(statements.map_err(|error| format!("is not valid: {error}. {QUOTE_KEYWORDS}"))?)
     else {
         return Err("must be one SELECT".into());
     };
@@ -150,12 +160,31 @@ fn check_function(function: &Function) -> ControlFlow<String> {
             return ControlFlow::Break(format!("must give {name}() its length as a number of at most {MAX_PADDING}"));
         }
     }
-    match catalog::volatility_of(&name) {
-        Some(Volatility::Immutable) => ControlFlow::Continue(()),
-        Some(_) => refuse_if(true, &format!("{name}()")),
-        None if dialect::rewrites_function(&name) => ControlFlow::Continue(()),
+    refuse_if(!catalog::is_immutable(&name), &format!("{name}()"))?;
+    let count = arguments_of(function).count();
+    match catalog::takes(&name, count) {
         None => ControlFlow::Break(format!("calls {name}(), which is not one of its functions")),
+        Some(false) => ControlFlow::Break(format!("gives {name}() {count} arguments, which it does not take")),
+        Some(true) => arguments_of(function).nth(1).map_or(ControlFlow::Continue(()), |it| check_constant(&name, it)),
     }
+}
+
+/// Refuses a second argument with which the function would fail on every record, or would give nonsense.
+fn check_constant(function: &str, argument: &Expr) -> ControlFlow<String> {
+    let text = if let Expr::Value(value) = argument { value.value.clone().into_string() } else { None };
+    let why = match (function, text) {
+        ("sha2", _) if !["224", "256", "384", "512"].contains(&&*argument.to_string()) => "needs 224, 256, 384 or 512",
+        ("to_char" | "date_format" | "strftime" | "strptime" | "to_timestamp" | "to_date", Some(pattern))
+            if !pattern.contains('%') =>
+        {
+            "needs a pattern such as %Y-%m-%d %H:%M:%S"
+        }
+        (_, Some(pattern)) if function.starts_with("regexp_") && Regex::new(&pattern).is_err() => {
+            "is given a regular expression that is not valid"
+        }
+        _ => return ControlFlow::Continue(()),
+    };
+    ControlFlow::Break(format!("calls {function}(), which {why}"))
 }
 
 pub(super) fn name_of(function: &Function) -> String {

@@ -5,43 +5,36 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int64Array, StringArray};
 use arrow::datatypes::{DataType, Int64Type};
-use datafusion_common::{Result, plan_err};
+use datafusion_common::Result;
 use regex::Regex;
 use serde_json::Value;
 use serde_json::value::RawValue;
 use tributary_decode::{DecodeError, values_as_json};
 
 use super::conversions::cast;
-use super::function::{Definition, TextFormats, shown};
+use super::function::{Definition, TextFormats, function, shown};
 
 pub(super) const ALL: [Definition; 8] = [
-    function("json_extract", text_of_two, |values, _, _| extract(values, |json| Ok(json.to_owned()))),
-    function("json_extract_string", text_of_two, extract_string),
-    function("json_value", text_of_two, extract_string),
-    function("get_json_object", text_of_two, extract_string),
-    function("json_array_length", |_| Ok(DataType::Int64), array_length),
-    function("json_valid", |_| Ok(DataType::Boolean), is_valid),
-    function("to_json", |_| Ok(DataType::Utf8), |values, _, _| Ok(Arc::new(to_json(&values[0])?))),
-    function("regexp_extract", text_of_two, regexp_extract),
+    function("json_extract", 2..=2, text, |values, _, _| extract(values, |json| Ok(json.to_owned()))),
+    function("json_extract_string", 2..=2, text, extract_string),
+    function("json_value", 2..=2, text, extract_string),
+    function("get_json_object", 2..=2, text, extract_string),
+    function("json_array_length", 1..=2, |_| Ok(DataType::Int64), array_length),
+    function("json_valid", 1..=1, |_| Ok(DataType::Boolean), is_valid),
+    function("to_json", 1..=1, text, |values, _, _| Ok(Arc::new(to_json(&values[0])?))),
+    function("regexp_extract", 2..=3, text, regexp_extract),
 ];
 
-const fn function(
-    name: &'static str,
-    returns: fn(&[DataType]) -> Result<DataType>,
-    run: fn(&[ArrayRef], &DataType, TextFormats) -> Result<ArrayRef>,
-) -> Definition {
-    Definition { name, is_conversion: false, returns, run }
-}
-
-fn text_of_two(types: &[DataType]) -> Result<DataType> {
-    if types.len() < 2 { plan_err!("a function lacks its path or its pattern") } else { Ok(DataType::Utf8) }
+fn text(_: &[DataType]) -> Result<DataType> {
+    Ok(DataType::Utf8)
 }
 
 fn invalid_json<Cause>(_: Cause) -> datafusion_common::DataFusionError {
     shown(DecodeError::new("a JSON function is given text that is not JSON"))
 }
 
-/// A record's keys are sorted and its nulls left out, so that its text does not depend on the records beside it.
+/// A record's keys are sorted, its nulls left out and its whole numbers written without a point, so that its text does
+/// not depend on the records beside it.
 fn to_json(values: &ArrayRef) -> Result<StringArray> {
     fn tidy(value: &mut Value) {
         match value {
@@ -51,6 +44,12 @@ fn to_json(values: &ArrayRef) -> Result<StringArray> {
                 fields.values_mut().for_each(tidy);
             }
             Value::Array(items) => items.iter_mut().for_each(tidy),
+            Value::Number(number)
+                if let Some(Ok(whole)) =
+                    number.as_f64().filter(|_| number.is_f64()).map(|it| it.to_string().parse::<i64>()) =>
+            {
+                *value = whole.into()
+            }
             _ => {}
         }
     }
@@ -89,16 +88,23 @@ fn extract_string(values: &[ArrayRef], _: &DataType, _: TextFormats) -> Result<A
     })
 }
 
-/// The path is such as `$.items[0].sku`, or else one key.
+/// The path is such as `$.items[0].sku` or `/items/0/sku`, or else one key.
 fn value_at<'a>(json: &'a str, path: &str) -> Result<Option<&'a str>> {
     let mut value = serde_json::from_str::<&RawValue>(json).map_err(invalid_json)?.get();
+    if let Some(pointer) = path.strip_prefix('/') {
+        let step = |value, key: &str| {
+            let item = key.parse().ok().and_then(|index| item_of(value, index));
+            item.or_else(|| field_of(value, &key.replace("~1", "/").replace("~0", "~")))
+        };
+        return Ok(pointer.split('/').try_fold(value, step));
+    }
     let Some(mut rest) = path.strip_prefix('$') else { return Ok(field_of(value, path)) };
     while !rest.is_empty() {
         let next;
         (next, rest) = if let Some((index, rest)) = rest.strip_prefix('[').and_then(|rest| rest.split_once(']'))
             && let Ok(index) = index.parse::<usize>()
         {
-            (serde_json::from_str::<Vec<&RawValue>>(value).ok().and_then(|items| Some(items.get(index)?.get())), rest)
+            (item_of(value, index), rest)
         } else if let Some((key, rest)) = rest.strip_prefix(".\"").and_then(|rest| rest.split_once('"')) {
             (field_of(value, key), rest)
         } else if let Some(rest) = rest.strip_prefix('.') {
@@ -111,6 +117,10 @@ fn value_at<'a>(json: &'a str, path: &str) -> Result<Option<&'a str>> {
         value = next;
     }
     Ok(Some(value))
+}
+
+fn item_of(array: &str, index: usize) -> Option<&str> {
+    Some(serde_json::from_str::<Vec<&RawValue>>(array).ok()?.get(index)?.get())
 }
 
 fn field_of<'a>(object: &'a str, key: &str) -> Option<&'a str> {

@@ -14,12 +14,17 @@ use crate::config::WorkerConfig;
 use crate::dead_letters::Budget;
 use crate::processor::{Halted, Processor};
 
+/// A query can make any number of rows of a few records, so no more are kept once they take this much.
+const KEPT_ROWS_BYTES: usize = 4 << 20;
+
 /// What a writer would make of some records.
 #[derive(Default)]
 pub struct Sample {
     /// How many records were read.
     pub records: usize,
-    /// The rows as they would be stored, with deletes among them.
+    /// How many rows they would make, with deletes among them.
+    pub row_count: usize,
+    /// The first of those, as they would be stored.
     pub rows: Vec<RecordBatch>,
     /// How many records would make neither a row nor a dead letter.
     pub filtered: usize,
@@ -42,12 +47,12 @@ impl Sample {
         }
         self.filtered += batch.filtered;
         self.bad.extend(batch.letters);
-        self.rows.extend(batch.rows.parts().iter().map(|part| part.columns.clone()));
-    }
-
-    /// Returns how many rows there are.
-    pub fn row_count(&self) -> usize {
-        self.rows.iter().map(RecordBatch::num_rows).sum()
+        for part in batch.rows.parts() {
+            self.row_count += part.columns.num_rows();
+            if self.rows.iter().map(RecordBatch::get_array_memory_size).sum::<usize>() < KEPT_ROWS_BYTES {
+                self.rows.push(part.columns.clone());
+            }
+        }
     }
 }
 

@@ -142,7 +142,7 @@ fn a_delete_needs_only_its_key_and_its_ordering_value() {
         json!({"id": "a", "ts": null, "fare": 1}),
         json!({"id": "a", "_hoodie_is_deleted": true}),
         json!({"id": "a", "ts": 1, "_hoodie_is_deleted": false}),
-        json!({"id": "a", "ts": 1, "fare": 1, "_hoodie_is_deleted": 1}),
+        json!({"id": "a", "ts": 1, "fare": 1, "_hoodie_is_deleted": 2}),
         json!({"id": "", "ts": 1, "fare": 1}),
         json!({"id": "b", "ts": 1, "fare": null, "_hoodie_is_deleted": true}),
         json!({"id": "c", "ts": 1, "op": "D"}),
@@ -170,7 +170,7 @@ fn a_name_must_match_in_one_of_the_records_own_schemas() {
         [(filtering("value.NAME"), 1), (filtering("value.nmae?"), 2), (dropping(&["name", "ssn?"]), 2)]
     {
         let sample = take_json(&table, settings, &messages).unwrap();
-        assert_eq!(sample.row_count(), rows);
+        assert_eq!(sample.row_count, rows);
     }
 }
 

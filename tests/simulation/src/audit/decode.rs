@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use apache_avro::Schema;
 use apache_avro::reader::datum::GenericDatumReader;
 use arrow::array::{Array, AsArray};
-use arrow::datatypes::Int64Type;
+use arrow::datatypes::{Float64Type, Int64Type};
 use bytes::{Buf, Bytes};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
@@ -46,6 +46,16 @@ pub(super) enum Change {
     Delete { key: u32, ts: Option<i64> },
 }
 
+/// What a base file or a log file holds.
+#[derive(Default)]
+pub(super) struct Contents {
+    pub(super) changes: Vec<Change>,
+    /// Whether a row's serial number is stored as a long.
+    pub(super) has_longs: bool,
+    /// Whether a row's serial number is stored as a double.
+    pub(super) has_doubles: bool,
+}
+
 pub(super) fn commit(name: &TimelineName, completed: Time, bytes: &[u8]) -> Result<Commit> {
     let metadata = if bytes.starts_with(b"{") { serde_json::from_slice(bytes)? } else { avro_file(bytes)? };
     let by_partition = |field: &str| {
@@ -65,6 +75,13 @@ pub(super) fn commit(name: &TimelineName, completed: Time, bytes: &[u8]) -> Resu
         writers: carried["writers"].take(),
         records: serde_json::from_str(&text(&metadata["extraMetadata"]["tributary.records"])).unwrap_or_default(),
     })
+}
+
+impl Commit {
+    /// Whether its schema has serial numbers as doubles. No other column is ever a double.
+    pub(super) fn is_wide(&self) -> bool {
+        self.schema.contains("double")
+    }
 }
 
 fn batch(json: &Value) -> Option<Batch> {
@@ -129,24 +146,29 @@ fn key_number(key: &str) -> Result<u32> {
     Ok(key.trim_start_matches('k').parse()?)
 }
 
-pub(super) fn parquet(bytes: Bytes, partition: u8) -> Result<Vec<Change>> {
+pub(super) fn parquet(bytes: Bytes, partition: u8, contents: &mut Contents) -> Result<()> {
     const WANTED: [&str; 5] = ["_hoodie_record_key", "ts", "serial", "side_ts", "side_serial"];
     let builder = ParquetRecordBatchReaderBuilder::try_new(bytes)?;
     let projection = ProjectionMask::columns(builder.parquet_schema(), WANTED);
-    let mut rows = Vec::new();
     for batch in builder.with_projection(projection).build()? {
         let batch = batch?;
+        let serials = batch.column_by_name("serial").context("it has no serial numbers")?;
+        contents.has_longs |= serials.data_type().is_integer();
+        contents.has_doubles |= serials.data_type().is_floating();
         let keys = batch.column_by_name(WANTED[0]).context("it has no record keys")?.as_string::<i32>();
         for row in 0..batch.num_rows() {
             let [ts, serial, side_ts, side_serial] = [1, 2, 3, 4].map(|column| {
-                let numbers = batch.column_by_name(WANTED[column])?.as_primitive::<Int64Type>();
-                numbers.is_valid(row).then(|| numbers.value(row))
+                let numbers = batch.column_by_name(WANTED[column]).filter(|numbers| numbers.is_valid(row))?;
+                match numbers.as_primitive_opt::<Float64Type>() {
+                    Some(doubles) => Some(doubles.value(row) as i64),
+                    None => Some(numbers.as_primitive::<Int64Type>().value(row)),
+                }
             });
             let key = key_number(keys.value(row))?;
-            rows.push(Change::Upsert(Row { partition, key, ts, serial, side_ts, side_serial }));
+            contents.changes.push(Change::Upsert(Row { partition, key, ts, serial, side_ts, side_serial }));
         }
     }
-    Ok(rows)
+    Ok(())
 }
 
 /// The instants in a file of the archived timeline.
@@ -162,12 +184,11 @@ pub(super) fn history(bytes: Bytes) -> Result<Vec<Time>> {
     Ok(times)
 }
 
-pub(super) fn log(mut bytes: Bytes, partition: u8, time: Time) -> Result<Vec<Change>> {
+pub(super) fn log(mut bytes: Bytes, partition: u8, time: Time, contents: &mut Contents) -> Result<()> {
     fn take(bytes: &mut Bytes, length: u64) -> Result<Bytes> {
         ensure!(length <= bytes.len() as u64, "a block is cut short");
         Ok(bytes.split_to(length as usize))
     }
-    let mut changes = Vec::new();
     while !bytes.is_empty() {
         ensure!(take(&mut bytes, 6)? == "#HUDI#", "a block lacks the magic");
         let length = bytes.try_get_u64()?;
@@ -184,22 +205,21 @@ pub(super) fn log(mut bytes: Bytes, partition: u8, time: Time) -> Result<Vec<Cha
         }
         let length = block.try_get_u64()?;
         let content = take(&mut block, length)?;
-        changes.extend(match kind {
-            1 => deletes(content.get(8..).unwrap_or_default())?,
-            3 => avro_rows(&schema, &content, partition, time)?,
-            5 => parquet(content, partition)?,
+        match kind {
+            1 => contents.changes.extend(deletes(content.get(8..).unwrap_or_default())?),
+            3 => avro_rows(&schema, &content, partition, time, contents)?,
+            5 => parquet(content, partition, contents)?,
             other => bail!("a block has type {other}"),
-        });
+        }
     }
-    Ok(changes)
+    Ok(())
 }
 
 /// Read by the schema in the block's header, with a library that neither writes nor compacts our data blocks.
-fn avro_rows(schema: &[u8], mut content: &[u8], partition: u8, time: Time) -> Result<Vec<Change>> {
+fn avro_rows(schema: &[u8], mut content: &[u8], partition: u8, time: Time, contents: &mut Contents) -> Result<()> {
     let schema = avro_schema(schema)?;
     let reader = GenericDatumReader::builder(&schema).build()?;
     ensure!(content.try_get_u32()? == 3, "an Avro block is of an unknown version");
-    let mut rows = Vec::new();
     for _ in 0..content.try_get_u32()? {
         let length = content.try_get_u32()? as usize;
         let mut datum = content.split_off(..length).context("a record is cut short")?;
@@ -207,12 +227,14 @@ fn avro_rows(schema: &[u8], mut content: &[u8], partition: u8, time: Time) -> Re
         ensure!(datum.is_empty(), "a record is shorter than its length");
         ensure!(text(&record["_hoodie_commit_time"]).parse() == Ok(time), "a record is of another instant");
         let [ts, serial, side_ts, side_serial] =
-            ["ts", "serial", "side_ts", "side_serial"].map(|it| record[it].as_i64());
+            ["ts", "serial", "side_ts", "side_serial"].map(|it| record[it].as_f64().map(|number| number as i64));
+        contents.has_longs |= record["serial"].is_i64();
+        contents.has_doubles |= record["serial"].is_f64();
         let key = key_number(&text(&record["_hoodie_record_key"]))?;
-        rows.push(Change::Upsert(Row { partition, key, ts, serial, side_ts, side_serial }));
+        contents.changes.push(Change::Upsert(Row { partition, key, ts, serial, side_ts, side_serial }));
     }
     ensure!(content.is_empty(), "an Avro block has more records than it says");
-    Ok(rows)
+    Ok(())
 }
 
 /// An Avro array of key, partition and ordering value. The int 0 stands for no ordering value.

@@ -137,6 +137,11 @@ impl Auditor {
         self.commits.iter().max_by_key(|commit| commit.time).is_some_and(|commit| commit.schema.contains(ADDED_COLUMN))
     }
 
+    /// Whether readers take the serial numbers for doubles.
+    pub fn shows_wide_column(&self) -> bool {
+        self.commits.iter().max_by_key(|commit| commit.time).is_some_and(Commit::is_wide)
+    }
+
     /// An unfinished instant, a data file of no commit, or a dead letter that is committed and not published.
     pub fn leftover(&self) -> Option<String> {
         let stray = || self.reader.files().find(|file| !self.published.contains_key(&file.name.time));
@@ -310,6 +315,8 @@ impl Auditor {
             self.superseded.insert(file.path.clone(), now);
         }
         self.snapshot = snapshot;
+        let is_schema_wide = self.shows_wide_column();
+        self.snapshot.iter().flat_map(Slice::files).try_for_each(|file| file.check_type(is_schema_wide))?;
         if self.shape.has_logs() {
             same_rows(
                 "a read-optimized query",

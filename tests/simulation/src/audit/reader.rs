@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
 
-use super::decode::{self, Change};
+use super::decode::{self, Change, Contents};
 use super::names::{DataName, Group, Name, Stage, TimelineName, partition_number};
 use super::{Commit, Row, Time};
 
@@ -26,7 +26,7 @@ pub(super) struct File {
     pub(super) path: String,
     pub(super) name: DataName,
     bytes: Bytes,
-    changes: OnceLock<Vec<Change>>,
+    contents: OnceLock<Contents>,
 }
 
 #[derive(PartialEq)]
@@ -71,7 +71,8 @@ impl Reader {
             return Ok(false);
         }
         let place = files.partition_point(|file| file.name.time <= name.time);
-        files.insert(place, Arc::new(File { path: path.into(), name, bytes: bytes.clone(), changes: OnceLock::new() }));
+        files
+            .insert(place, Arc::new(File { path: path.into(), name, bytes: bytes.clone(), contents: OnceLock::new() }));
         Ok(true)
     }
 
@@ -166,12 +167,12 @@ impl Reader {
             // Hudi merges the logs among themselves, and then with the base file.
             let mut logged: BTreeMap<u32, Change> = BTreeMap::new();
             for log in &slice.logs {
-                for change in log.changes()? {
+                for change in &log.contents()?.changes {
                     let earlier = logged.entry(change.key()).or_insert(*change);
                     *earlier = self.winner(*earlier, *change);
                 }
             }
-            let stored = slice.base.changes()?.iter();
+            let stored = slice.base.contents()?.changes.iter();
             let mut merged: Vec<Change> =
                 stored.map(|row| logged.remove(&row.key()).map_or(*row, |later| self.winner(*row, later))).collect();
             merged.extend(logged.into_values());
@@ -209,18 +210,27 @@ impl Slice {
 }
 
 impl File {
-    fn changes(&self) -> Result<&[Change]> {
-        if let Some(changes) = self.changes.get() {
-            return Ok(changes);
+    /// Readers fail on a file whose serial numbers are not of the type that the table's schema gives them.
+    pub(super) fn check_type(&self, is_schema_wide: bool) -> Result<()> {
+        let contents = self.contents()?;
+        let is_at_odds = if is_schema_wide { contents.has_longs } else { contents.has_doubles };
+        ensure!(!is_at_odds, "{} has serial numbers of another type than the table's schema", self.path);
+        Ok(())
+    }
+
+    fn contents(&self) -> Result<&Contents> {
+        if let Some(contents) = self.contents.get() {
+            return Ok(contents);
         }
         let (bytes, partition) = (self.bytes.clone(), partition_number(&self.name.group.0));
+        let mut contents = Contents::default();
         let read = if self.name.is_log {
-            decode::log(bytes, partition, self.name.time)
+            decode::log(bytes, partition, self.name.time, &mut contents)
         } else {
-            decode::parquet(bytes, partition)
+            decode::parquet(bytes, partition, &mut contents)
         };
-        let changes = read.with_context(|| format!("{} is unreadable", self.path))?;
-        Ok(self.changes.get_or_init(|| changes))
+        read.with_context(|| format!("{} is unreadable", self.path))?;
+        Ok(self.contents.get_or_init(|| contents))
     }
 }
 

@@ -19,3 +19,4 @@ mod services;
 mod sick_partitions;
 mod thaws;
 mod upgrade;
+mod widenings;

@@ -2,6 +2,7 @@
 
 mod checkpoints;
 mod services;
+mod widenings;
 mod writes;
 
 use serde_json::json;

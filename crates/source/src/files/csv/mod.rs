@@ -29,6 +29,8 @@ pub struct CsvSettings {
     pub null_values: Vec<String>,
     /// The encoding of a file that starts with no byte-order mark.
     pub encoding: &'static Encoding,
+    /// Whether the files are DMS's, whose full load leaves out the first of the `columns`, which is `Op`.
+    pub is_of_dms: bool,
 }
 
 impl Default for CsvSettings {
@@ -42,6 +44,7 @@ impl Default for CsvSettings {
             skip_rows: None,
             null_values: Vec::new(),
             encoding: UTF_8,
+            is_of_dms: false,
         }
     }
 }
@@ -60,6 +63,8 @@ impl CsvSettings {
 pub(super) struct CsvRecords {
     path: String,
     settings: CsvSettings,
+    /// Whether it is a full load of DMS's, and the settings name `Op` as its first column.
+    is_full_load: bool,
     reader: CellReader,
     /// It is set once the start of the file has been read.
     columns: Option<Columns>,
@@ -78,7 +83,10 @@ struct Columns {
 
 impl CsvRecords {
     pub(super) fn new(path: &str, settings: &CsvSettings) -> Self {
+        let is_named_as_load = path.rsplit('/').next().is_some_and(|name| name.starts_with("LOAD"));
+        let starts_with_operation = settings.columns.first().is_some_and(|name| name.eq_ignore_ascii_case("op"));
         Self {
+            is_full_load: settings.is_of_dms && is_named_as_load && starts_with_operation,
             path: path.to_owned(),
             settings: settings.clone(),
             reader: CellReader::new(settings),
@@ -118,12 +126,14 @@ impl CsvRecords {
         if cells.iter().all(is_blank) || cells == columns.header {
             return Ok(Row::None);
         }
-        if !cells.get(columns.keys.len()..).is_some_and(|extra| extra.iter().all(is_blank)) {
+        let lacks_operation = self.is_full_load && cells.len() + 1 == columns.keys.len();
+        let keys = &columns.keys[usize::from(lacks_operation)..];
+        if !cells.get(keys.len()..).is_some_and(|extra| extra.iter().all(is_blank)) {
             let (count, expected) = (cells.len(), columns.keys.len());
             return Ok(Row::Bad(format!("it has {count} cells, and the file has {expected} columns")));
         }
         let start = out.len();
-        for (key, cell) in columns.keys.iter().zip(cells) {
+        for (key, cell) in keys.iter().zip(cells) {
             if !cell.is_empty() && !self.settings.null_values.iter().any(|null| null == cell) {
                 out.push(if out.len() == start { b'{' } else { b',' });
                 out.extend(key.as_bytes());

@@ -1,0 +1,97 @@
+//! The usual functions on text, numbers and times that DataFusion lacks, or to which it gives another meaning.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, Int64Array, StringArray};
+use arrow::compute::kernels::numeric::{div, mul};
+use arrow::datatypes::{DataType, Int64Type};
+use datafusion_common::Result;
+use sha1::{Digest, Sha1};
+use tributary_decode::DecodeError;
+
+use super::conversions::{cast, timestamp, to_time};
+use super::function::{Definition, TextFormats, function, shown};
+
+/// It is what `substr` and `substring` become.
+pub(super) const SUBSTRING: &str = "characters_from";
+/// It is what `//` becomes.
+pub(super) const QUOTIENT: &str = "whole_quotient";
+
+pub(super) const ALL: [Definition; 5] = [
+    function(SUBSTRING, 2..=3, |_| Ok(DataType::Utf8), substring),
+    function(QUOTIENT, 2..=2, |_| Ok(DataType::Int64), quotient),
+    function("sha1", 1..=1, |_| Ok(DataType::Utf8), sha1),
+    function("units_between", 3..=3, |_| Ok(DataType::Int64), units_between),
+    function(
+        "epoch_ms",
+        1..=1,
+        |types| Ok(if types[0].is_numeric() { timestamp() } else { DataType::Int64 }),
+        epoch_ms,
+    ),
+];
+
+fn longs(values: &ArrayRef) -> Result<Int64Array> {
+    Ok(cast(values, &DataType::Int64)?.as_primitive::<Int64Type>().clone())
+}
+
+fn texts(values: &ArrayRef) -> Result<StringArray> {
+    Ok(cast(values, &DataType::Utf8)?.as_string().clone())
+}
+
+/// A negative start counts from the end. DataFusion's own would return the whole of a value that was to be cut short.
+fn substring(values: &[ArrayRef], _: &DataType, _: TextFormats) -> Result<ArrayRef> {
+    let (texts, starts) = (texts(&values[0])?, longs(&values[1])?);
+    let lengths = values.get(2).map_or_else(|| Ok(Int64Array::from_value(i64::MAX, texts.len())), longs)?;
+    let part = |text: &str, start: i64, length: i64| {
+        let first = if start < 0 { start + text.chars().count() as i64 } else { start - 1 };
+        let (skipped, end) = (first.max(0), first.saturating_add(length));
+        text.chars().skip(skipped as usize).take(end.saturating_sub(skipped).max(0) as usize).collect::<String>()
+    };
+    let parts =
+        texts.iter().zip(&starts).zip(&lengths).map(|((text, start), length)| Some(part(text?, start?, length?)));
+    Ok(Arc::new(parts.collect::<StringArray>()))
+}
+
+fn quotient(values: &[ArrayRef], long: &DataType, _: TextFormats) -> Result<ArrayRef> {
+    let are_whole = values.iter().all(|values| values.data_type().is_integer());
+    let common = if are_whole { &DataType::Int64 } else { &DataType::Float64 };
+    cast(&div(&cast(&values[0], common)?, &cast(&values[1], common)?)?, long)
+}
+
+fn sha1(values: &[ArrayRef], _: &DataType, _: TextFormats) -> Result<ArrayRef> {
+    let bytes = cast(&values[0], &DataType::Binary)?;
+    let hashes = bytes.as_binary::<i32>().iter().map(|bytes| bytes.map(|bytes| hex::encode(Sha1::digest(bytes))));
+    Ok(Arc::new(hashes.collect::<StringArray>()))
+}
+
+/// Counts the starts of a unit that lie between two times, in UTC.
+fn units_between(values: &[ArrayRef], _: &DataType, _: TextFormats) -> Result<ArrayRef> {
+    let micros = |times: &ArrayRef| longs(&cast(times, &timestamp())?);
+    let (units, starts, ends) = (texts(&values[0])?, micros(&values[1])?, micros(&values[2])?);
+    let counts = units.iter().zip(&starts).zip(&ends).map(|((unit, start), end)| {
+        let (Some(unit), Some(start), Some(end)) = (unit, start, end) else { return Ok(None) };
+        let length = match unit.to_ascii_lowercase().trim_end_matches('s') {
+            "millisecond" => 1_000,
+            "second" => 1_000_000,
+            "minute" => 60_000_000,
+            "hour" => 3_600_000_000,
+            "day" => 86_400_000_000,
+            _ => {
+                return Err(shown(DecodeError::new(
+                    "date_diff counts only milliseconds, seconds, minutes, hours or days",
+                )));
+            }
+        };
+        Ok(Some(end.div_euclid(length) - start.div_euclid(length)))
+    });
+    Ok(Arc::new(counts.collect::<Result<Int64Array>>()?))
+}
+
+/// Makes a timestamp of a number of milliseconds, and such a number of a time.
+fn epoch_ms(values: &[ArrayRef], _: &DataType, formats: TextFormats) -> Result<ArrayRef> {
+    if values[0].data_type().is_numeric() {
+        return cast(&mul(&longs(&values[0])?, &Int64Array::new_scalar(1000))?, &timestamp());
+    }
+    let micros = longs(&to_time(&values[0], &timestamp(), formats, false)?)?;
+    Ok(Arc::new(micros.unary::<_, Int64Type>(|micros| micros.div_euclid(1000))))
+}
