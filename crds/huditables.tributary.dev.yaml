@@ -905,9 +905,10 @@ spec:
                     minLength: 1
                     type: string
                   evolution:
-                    description: With Additive (the default), writers may add nullable columns and widen types. With None, a writer that needs such a change stalls.
+                    description: With Additive (the default), writers may add nullable columns and widen types, as their records' schemas need. With FromData, plain JSON, CSV and Parquet may do so too, as they always may in a table that was created from them. With None, a writer that needs such a change stalls.
                     enum:
                     - Additive
+                    - FromData
                     - None
                     - null
                     type: string

@@ -81,7 +81,7 @@ spec:
                 description: What becomes of a record that cannot be written.
                 properties:
                   keepOriginal:
-                    description: If true, dead letters keep the fields that transform.drop names. By default, the writer removes those fields, and stalls if it cannot remove them from a record.
+                    description: If true, dead letters keep what the transform hides. By default, the writer removes the fields that transform.drop names, and all that transform.sql does not store as it is.
                     type: boolean
                   location:
                     description: The folder for dead letters, outside the table. It is written with the table's storage settings.
@@ -124,6 +124,59 @@ spec:
               format:
                 description: How a record's value is encoded.
                 properties:
+                  csv:
+                    description: How the CSV files are written. Without it, they have a header, commas between the cells, and UTF-8.
+                    properties:
+                      columns:
+                        description: The names of the columns, in their order. They take the place of the header's. Without either, the columns are called `column_1`, `column_2` and so on.
+                        items:
+                          maxLength: 255
+                          minLength: 1
+                          type: string
+                        maxItems: 2000
+                        type: array
+                      decimalSeparator:
+                        description: The character before the fraction of a number, which is `.` or `,`. The other may then group the thousands.
+                        maxLength: 1
+                        minLength: 1
+                        type: string
+                      delimiter:
+                        description: The character between the cells, such as `;` or `\t`. The default is a comma.
+                        maxLength: 2
+                        minLength: 1
+                        type: string
+                      encoding:
+                        description: The encoding of files that start with no byte-order mark, such as `windows-1252`. The default is UTF-8.
+                        maxLength: 32
+                        minLength: 1
+                        type: string
+                      escape:
+                        description: The character that escapes a quote within a cell, such as Spark's backslash. A quote may always be doubled.
+                        maxLength: 1
+                        minLength: 1
+                        type: string
+                      header:
+                        description: Whether the first row has the names of the columns. The default is true.
+                        type: boolean
+                      nullValues:
+                        description: The cells that mean null, such as `NULL` or `\N`. An empty cell always does.
+                        items:
+                          maxLength: 64
+                          type: string
+                        maxItems: 16
+                        type: array
+                      quote:
+                        description: The character that may enclose a cell. The default is a double quote.
+                        maxLength: 1
+                        minLength: 1
+                        type: string
+                      skipRows:
+                        description: How many lines of each file come before its header, as a title does.
+                        format: int64
+                        maximum: 1000.0
+                        minimum: 0.0
+                        type: integer
+                    type: object
                   decimals:
                     description: How a string encodes a decimal in JSON without schemas. Text (the default) means its digits, and Bytes means its unscaled value in base64. With Debezium, the default is whichever fits the string, and a string that fits both stalls the writer.
                     enum:
@@ -132,10 +185,13 @@ spec:
                     - null
                     type: string
                   envelope:
-                    description: 'With None (the default), a record is a plain row. With Debezium, it is a change event: the writer applies deletes, keeps unchanged large (TOASTed) values and adds the `_event_*` columns.'
+                    description: 'With None (the default), a record is a plain row. With Debezium, Dms, Canal or Maxwell, it is a change event of that program: the writer applies deletes, keeps changes in their order, and adds the `_event_*` columns.'
                     enum:
                     - None
                     - Debezium
+                    - Dms
+                    - Canal
+                    - Maxwell
                     - null
                     type: string
                   schemaRegistry:
@@ -324,12 +380,13 @@ spec:
                         type: string
                     type: object
                   type:
-                    description: The records' encoding. Json works with any source, Avro and Protobuf need a schemaRegistry, and Parquet needs a files source. A record's fields fill the columns by name.
+                    description: The records' encoding. Json works with any source, Avro and Protobuf need a schemaRegistry, and Csv and Parquet need a files source. A record's fields fill the columns by name.
                     enum:
                     - Json
                     - Avro
                     - Protobuf
                     - Parquet
+                    - Csv
                     type: string
                   unavailableValuePlaceholder:
                     description: The value of the Debezium connector's `unavailable.value.placeholder`. Set it only if that is not the default.
@@ -1331,7 +1388,7 @@ spec:
                           - DoesNotExist
                           type: string
                         path:
-                          description: 'The part of the record to test: `value.FIELD`, `key`, `key.FIELD`, `headers.NAME`, `debezium.FIELD`, or `kafka.` followed by topic, partition, offset or timestamp. End it with `?` if the records'' schemas may lack the field.'
+                          description: 'The part of the record to test: `value.FIELD`, `key`, `key.FIELD`, `headers.NAME`, `event.FIELD`, or `kafka.` followed by topic, partition, offset or timestamp. End it with `?` if the records'' schemas may lack the field.'
                           maxLength: 255
                           minLength: 1
                           type: string
@@ -1369,7 +1426,7 @@ spec:
                           - DoesNotExist
                           type: string
                         path:
-                          description: 'The part of the record to test: `value.FIELD`, `key`, `key.FIELD`, `headers.NAME`, `debezium.FIELD`, or `kafka.` followed by topic, partition, offset or timestamp. End it with `?` if the records'' schemas may lack the field.'
+                          description: 'The part of the record to test: `value.FIELD`, `key`, `key.FIELD`, `headers.NAME`, `event.FIELD`, or `kafka.` followed by topic, partition, offset or timestamp. End it with `?` if the records'' schemas may lack the field.'
                           maxLength: 255
                           minLength: 1
                           type: string
@@ -1409,6 +1466,11 @@ spec:
                       type: object
                     maxItems: 64
                     type: array
+                  sql:
+                    description: One SELECT over `records`, whose result is stored. Each row must be a function of one record. The other fields are short forms for simple cases, and cannot be combined with it.
+                    maxLength: 32768
+                    minLength: 1
+                    type: string
                 type: object
               writerId:
                 description: The name under which the table stores this writer's checkpoint. The default is the resource's name. A second writer with the same id stalls. This field cannot change.
@@ -1439,6 +1501,8 @@ spec:
               rule: has(self.source.kafka) != has(self.source.files)
             - message: format.type Parquet needs a files source
               rule: self.format.type != 'Parquet' || has(self.source.files)
+            - message: format.type Csv needs a files source
+              rule: self.format.type != 'Csv' || has(self.source.files)
             - message: a files source takes at most one replica, and only the positions Earliest and Latest, or Offsets in a reset
               rule: '!has(self.source.files) || self.?replicas.orValue(1) <= 1 && [self.?startFrom.?type.orValue(''Latest''), self.?stopAt.?type.orValue(''Latest'')].all(kind, kind in [''Earliest'', ''Latest'']) && self.?reset.?to.?type.orValue(''Latest'') in [''Earliest'', ''Latest'', ''Offsets'']'
             - message: streamerCheckpoint Write needs a Kafka source with one topic
@@ -1475,10 +1539,20 @@ spec:
               rule: '!self.source.?kafka.?sasl.hasValue() || (self.source.kafka.sasl.mechanism == ''AwsMskIam'' ? has(self.source.kafka.sasl.region) && self.source.kafka.sasl.region.matches(''^[a-z0-9-]*$'') && !has(self.source.kafka.sasl.username) && !has(self.source.kafka.sasl.password) : !has(self.source.kafka.sasl.region) && has(self.source.kafka.sasl.username) && has(self.source.kafka.sasl.password))'
             - message: a credential takes exactly one of value and secretKeyRef
               rule: (!self.source.?kafka.?tls.?ca.hasValue() || has(self.source.kafka.tls.ca.value) != has(self.source.kafka.tls.ca.secretKeyRef)) && (!self.source.?kafka.?tls.?certificate.hasValue() || has(self.source.kafka.tls.certificate.value) != has(self.source.kafka.tls.certificate.secretKeyRef)) && (!self.source.?kafka.?sasl.?username.hasValue() || has(self.source.kafka.sasl.username.value) != has(self.source.kafka.sasl.username.secretKeyRef)) && (!self.format.?schemaRegistry.?username.hasValue() || has(self.format.schemaRegistry.username.value) != has(self.format.schemaRegistry.username.secretKeyRef)) && (!self.format.?schemaRegistry.?tls.?ca.hasValue() || has(self.format.schemaRegistry.tls.ca.value) != has(self.format.schemaRegistry.tls.ca.secretKeyRef)) && (!self.format.?schemaRegistry.?tls.?certificate.hasValue() || has(self.format.schemaRegistry.tls.certificate.value) != has(self.format.schemaRegistry.tls.certificate.secretKeyRef))
-            - message: a path is value.FIELD, key, key.FIELD, headers.NAME, debezium.FIELD, or kafka. with topic, partition, offset or timestamp
-              rule: (!self.?transform.?filter.hasValue() || self.transform.filter.all(it, it.path.matches('^(key|(key|value|debezium)([.][^.]+)+|headers[.].+|kafka[.](topic|partition|offset|timestamp))$'))) && (!self.?transform.?deleteWhen.hasValue() || self.transform.deleteWhen.all(it, it.path.matches('^(key|(key|value|debezium)([.][^.]+)+|headers[.].+|kafka[.](topic|partition|offset|timestamp))$'))) && (!self.?transform.?set.hasValue() || self.transform.set.all(it, !has(it.path) || it.path.matches('^(key|(key|value|debezium)([.][^.]+)+|headers[.].+|kafka[.](topic|partition|offset|timestamp))$')))
+            - message: a path is value.FIELD, key, key.FIELD, headers.NAME, event.FIELD, or kafka. with topic, partition, offset or timestamp
+              rule: (!self.?transform.?filter.hasValue() || self.transform.filter.all(it, it.path.matches('^(key|(key|value|debezium|event)([.][^.]+)+|headers[.].+|kafka[.](topic|partition|offset|timestamp))$'))) && (!self.?transform.?deleteWhen.hasValue() || self.transform.deleteWhen.all(it, it.path.matches('^(key|(key|value|debezium|event)([.][^.]+)+|headers[.].+|kafka[.](topic|partition|offset|timestamp))$'))) && (!self.?transform.?set.hasValue() || self.transform.set.all(it, !has(it.path) || it.path.matches('^(key|(key|value|debezium|event)([.][^.]+)+|headers[.].+|kafka[.](topic|partition|offset|timestamp))$')))
             - message: a path into debezium needs format.envelope Debezium
               rule: self.format.?envelope.orValue('') == 'Debezium' || (!self.?transform.?filter.hasValue() || self.transform.filter.all(it, !it.path.startsWith('debezium'))) && (!self.?transform.?deleteWhen.hasValue() || self.transform.deleteWhen.all(it, !it.path.startsWith('debezium'))) && (!self.?transform.?set.hasValue() || self.transform.set.all(it, !has(it.path) || !it.path.startsWith('debezium')))
+            - message: a path into event needs a format.envelope
+              rule: self.format.?envelope.orValue('None') != 'None' || (!self.?transform.?filter.hasValue() || self.transform.filter.all(it, !it.path.startsWith('event'))) && (!self.?transform.?deleteWhen.hasValue() || self.transform.deleteWhen.all(it, !it.path.startsWith('event'))) && (!self.?transform.?set.hasValue() || self.transform.set.all(it, !has(it.path) || !it.path.startsWith('event')))
+            - message: transform.sql takes the place of filter, deleteWhen, set and drop, and cannot be combined with them
+              rule: '!self.?transform.?sql.hasValue() || size(self.transform.?filter.orValue([])) + size(self.transform.?deleteWhen.orValue([])) + size(self.transform.?set.orValue([])) + size(self.transform.?drop.orValue([])) == 0'
+            - message: format.csv needs format.type Csv
+              rule: '!has(self.format.csv) || self.format.type == ''Csv'''
+            - message: format.csv.decimalSeparator is a point or a comma
+              rule: self.format.?csv.?decimalSeparator.orValue('.') in ['.', ',']
+            - message: format.envelope Canal and Maxwell need format.type Json, and Dms needs Json, Csv or Parquet
+              rule: self.format.?envelope.orValue('None') in ['None', 'Debezium'] || self.format.type == 'Json' || self.format.envelope == 'Dms' && self.format.type in ['Csv', 'Parquet']
             - message: a condition takes values with In and NotIn, and only then
               rule: (!self.?transform.?filter.hasValue() || self.transform.filter.all(it, (it.operator in ['In', 'NotIn']) == (has(it.values) && size(it.values) > 0))) && (!self.?transform.?deleteWhen.hasValue() || self.transform.deleteWhen.all(it, (it.operator in ['In', 'NotIn']) == (has(it.values) && size(it.values) > 0)))
             - message: transform.set takes each field once, with exactly one of value and path
