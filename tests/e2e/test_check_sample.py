@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from e2e.table import KEYED, SCHEMA, events
+from e2e.table import KINDS, SCHEMA, events
 from e2e.test_change_events import DEBEZIUM, set_aside
 from e2e.test_files import ENCODERS, as_lines
 from harness.manifests import hudi_table, stream_writer
@@ -90,7 +90,7 @@ def test_a_new_query_is_tried_on_a_table_without_changing_it(on_disk, tmp_path):
 def test_a_sample_says_why_there_is_no_schema(on_disk, tmp_path):
     table, raw = on_disk("simple", schema=None), Location.local(tmp_path / "raw")
     raw.write("a.json", as_lines([{"key": "a", "ts": 1}]))
-    for writer, words in [(table.writer(), "AwaitingSchema"), (table.file_writer("load", raw), "id")]:
+    for writer, words in [(table.writer(), "AwaitingSchema"), (table.file_writer("load", raw), " id")]:
         result = check(table, writer, "--sample", "10")
         assert result.returncode == 1 and words in result.stderr, result.stderr
     assert table.location.files() == []
@@ -101,20 +101,20 @@ def selecting(columns, rest=""):
 
 
 FROM_FILES = {"source": {"files": {"location": "file:///nowhere"}}}
-UPSERT = KEYED | {"type": "CopyOnWrite"}
+UPSERT = KINDS["simple"]
 # Each has the table's settings, the writer's, and words that the refusal must have.
 NEVER_STARTS = {
-    "no-key": (UPSERT, selecting("ts, city"), "id"),
-    "no-ordering-field": (UPSERT, selecting("id, city"), "ts"),
-    "no-partition-field": ({"partitionBy": [{"field": "city"}]}, selecting("id, ts"), "city"),
-    "dropped-key": (UPSERT, {"transform": {"drop": ["id"]}}, "id"),
+    "no-key": (UPSERT, selecting("ts, city"), "by id"),
+    "no-ordering-field": (UPSERT, selecting("id, city"), "by ts"),
+    "no-partition-field": ({"partitionBy": [{"field": "city"}]}, selecting("id, ts"), "by city"),
+    "dropped-key": (UPSERT, {"transform": {"drop": ["id"]}}, "by id"),
     "changes-to-append": ({}, {"format": DEBEZIUM}, "upsert table"),
     "tombstones-to-append": ({}, {"tombstones": "Delete"}, "upsert table"),
     "marked-deletes-to-append": ({}, selecting("id, ts, v = 'x' AS _hoodie_is_deleted"), "upsert table"),
-    "unordered-tombstones": (KEYED | {"type": "MergeOnRead"}, {"tombstones": "Delete"}, "ordering value"),
+    "unordered-tombstones": (KINDS["mor"], {"tombstones": "Delete"}, "ordering value"),
     "unnested-changes": (UPSERT, {"format": DEBEZIUM} | selecting("id, ts, unnest(tags) AS v"), "unnest"),
     "unknown-group": (UPSERT, {"columnGroup": "prices"}, "prices"),
-    "one-name-twice": ({}, selecting("id, ts, lower(v) AS v, upper(v) AS v"), "v"),
+    "one-name-twice": ({}, selecting("id, ts, lower(v) AS v, upper(v) AS v"), "named v"),
     "too-few-arguments": ({}, selecting("id, ts, replace(v) AS v"), "replace"),
     "unknown-type": ({}, selecting("id, ts, CAST(v AS MONEY) AS v"), "MONEY"),
     "broken-pattern": ({}, selecting("id, ts", "WHERE regexp_like(v, '(')"), "transform.sql"),

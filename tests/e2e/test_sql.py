@@ -168,16 +168,6 @@ def test_a_row_does_not_depend_on_the_records_beside_it(on_disk, raw):
     assert rows[1] == rows[3] and (rows[1]["joined"], rows[1]["tag_count"]) == ("p20", 0)
 
 
-@pytest.mark.parametrize("query", ["SELECT v.* FROM records", "SELECT item.* FROM records, unnest(items) AS t(item)"])
-def test_the_wildcard_of_a_field_brings_no_other_field(on_disk, raw, query):
-    table = on_disk("append", schema=None)
-    raw.write("a.json", as_lines([{"card": "secret", "v": {"a": 1}, "items": [{"a": 1}]}]))
-    load = table.file_writer("load", raw)
-    load.spec["transform"] = sql(query)
-    table.catch_up(load)
-    table.assert_holds([{"a": 1}])
-
-
 def test_the_short_forms_mean_what_the_query_does(tributary, raw, tmp_path):
     sent = [
         {"id": "a", "ts": 1, "tenant": "acme", "user": {"name": "Ana"}, "card": "4111"},
@@ -242,6 +232,9 @@ def refusals(file):
         "SELECT 1 AS id": "FROM records",
         "SELECT id FROM records WHERE": "not valid",
         "SELECT lower(id) FROM records": "add AS",
+        "SELECT visitor.* FROM records": "cannot expand visitor.*",
+        "SELECT item.* FROM records, unnest(items) AS t(item)": "cannot expand item.*",
+        "SELECT date_format(ts, 'yyyy-MM-dd') AS day FROM records": "%",
         "SELECT lowr(id) AS id FROM records": "lowr()",
         "SELECT _kafka.ofset FROM records": "_kafka.ofset",
         "SELECT ts * 2 AS twice, twice + 1 AS more FROM records": "twice",
@@ -290,6 +283,7 @@ FAILING = {
     "pattern": {"pattern": "(secret"},
     "object": {"salary": {"secret": 31337}},
     "keys": {"email": {"secret@example.com": [1, "a"]}},
+    "number": {"born": 3133731337},
     "no list": {"parts": "secret"},
     "last row": {"parts": ["1", "2", "secret"]},
 }
