@@ -1,4 +1,4 @@
-"""The same records in each format, and as JSON that is transformed or of which 1% is bad."""
+"""The same records in each format, and as JSON that has no schema, that is transformed, or of which 1% is bad."""
 
 import io
 import json
@@ -16,6 +16,10 @@ from harness.registry import Registry
 from harness.storage import Location
 
 PROTOBUF_TYPES = {"string": "TYPE_STRING", "long": "TYPE_INT64", "int": "TYPE_INT32", "double": "TYPE_DOUBLE"}
+
+QUERY = """
+    SELECT *, fare / passengers AS share, upper(status) AS label, end_lat - begin_lat AS northward
+    FROM records WHERE status IS DISTINCT FROM 'test'"""
 
 
 def _protobuf_type(field: dict[str, Any]) -> str:
@@ -43,7 +47,7 @@ def compare(rig: Rig) -> str:
     trips.load(rig.kafka, topics["Protobuf"], lambda _, record: protobuf(json.loads(record)))
     trips.load(rig.kafka, topics["JSON, 1% bad"], lambda number, record: record[:-9] if number % 101 == 0 else record)
     _write_parquet(trips, files := rig.folder / "formats-parquet")
-    topics |= dict.fromkeys(["JSON, transformed", "Parquet files"], topics["JSON"])
+    topics |= dict.fromkeys(["JSON, inferred", "JSON, transformed", "JSON, queried", "Parquet files"], topics["JSON"])
     keeps_all = {"path": "value.status", "operator": "NotIn", "values": ["test"]}
     writers: dict[str, dict[str, Any]] = {
         "JSON": {},
@@ -51,6 +55,8 @@ def compare(rig: Rig) -> str:
         "Protobuf": {"format": registry.format("Protobuf")},
         "Parquet files": {"source": {"files": {"location": f"file://{files}"}}, "format": {"type": "Parquet"}},
         "JSON, transformed": {"transform": {"filter": [keeps_all], "set": [{"field": "driver", "value": "hidden"}]}},
+        "JSON, inferred": {"schema": None},
+        "JSON, queried": {"transform": {"sql": QUERY}},
         "JSON, 1% bad": {"badRecords": {"policy": "DeadLetter", "location": f"file://{rig.folder}/bad"}},
     }
 

@@ -86,7 +86,7 @@ class Rig:
         topic: str,
         records: int,
         *,
-        schema: dict[str, Any] = SCHEMA,
+        schema: dict[str, Any] | None = SCHEMA,
         wrapper: Sequence[str] = (),
         **writer: Any,
     ) -> Cost:

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import io
+import itertools
 import json
 import os
 import random
@@ -17,6 +18,7 @@ from pyarrow import BufferReader, parquet
 
 from differential import as_avro
 from differential.model import Schemas
+from differential.sql_queries import EXPRESSIONS, QUERIES
 from differential.values import Values
 from e2e.table import LEDGER, ONE_BUCKET, Table, deletion, events
 from e2e.test_schemas import EVERY_TYPE, samples
@@ -135,6 +137,19 @@ def of_producers() -> Iterator[Seed]:
         yield "events", bytes([choice]) + SEPARATOR.join(json.dumps(it).encode() for it in [*changes, framed])
 
 
+def of_queries() -> Iterator[Seed]:
+    """Records without a schema, alone and under each expression that is compared with DuckDB."""
+    first = {"id": 1, "word": "a,b", "n": 7, "price": 2, "ts": "2026-03-04T17:36:25Z", "tags": [], "visitor": {}}
+    second = {"price": 2.5, "tags": ["a"], "visitor": {"first name": "b"}, "items": [{"sku": "c", "codes": [1]}]}
+    records = f"{json.dumps(first)}\n{json.dumps(second)}"
+    yield "inferred", records.encode()
+    for expression in itertools.chain(*EXPRESSIONS.values()):
+        ours = expression if isinstance(expression, str) else expression[0]
+        yield "query", f"SELECT {ours} AS v FROM records\n{records}".encode()
+    for query in QUERIES.values():
+        yield "query", f"{' '.join(query.split())}\n{records}".encode()
+
+
 def connect_schema(value: object) -> Row:
     if isinstance(value, dict):
         return {"type": "struct", "fields": [connect_schema(item) | {"field": name} for name, item in value.items()]}
@@ -147,6 +162,7 @@ def main(corpus: Path) -> None:
         seeds = [
             *of_types(),
             *of_producers(),
+            *of_queries(),
             *(seed for location in tables(Path(scratch)) for seed in of_table(location)),
         ]
     for parser, content in [*seeds, ("streamer", b"pg.orders,0:120,1:98")]:

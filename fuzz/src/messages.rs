@@ -11,6 +11,7 @@ use tributary_decode::{
 use tributary_hudi::config::{Index, TableConfig, TableType, TableVersion};
 use tributary_hudi::schema::TableSchema;
 use tributary_ledger::{Definition, Offset, Partition};
+use tributary_writer::parse_query;
 use tributary_writer::preview::{Sampler, Trial};
 
 use super::Outcome;
@@ -34,6 +35,21 @@ pub async fn json(input: &[u8]) -> Outcome {
     let mut lines = input.split(|byte| *byte == b'\n');
     let table = table(str::from_utf8(lines.next().unwrap_or_default())?, None)?;
     take(table, RecordSettings::default(), b"", lines).await
+}
+
+/// Messages without a schema, one on each line, for a table that follows its data.
+pub async fn inferred(input: &[u8]) -> Outcome {
+    let table = Definition { is_inferred: true, ..table(BARE, None)? };
+    take(table, RecordSettings::default(), b"", input.split(|byte| *byte == b'\n')).await
+}
+
+/// A query on the first line, and a message on each of the others.
+pub async fn query(input: &[u8]) -> Outcome {
+    let mut lines = input.split(|byte| *byte == b'\n');
+    let query = parse_query(str::from_utf8(lines.next().unwrap_or_default())?)?;
+    let transform = Transform { query: Some(query.into()), ..Transform::default() };
+    take_as(table(BARE, None)?, RecordSettings { transform, ..RecordSettings::default() }, b"", &Vec::from_iter(lines))
+        .await
 }
 
 /// A producer's schema, and then its messages without their frames.
@@ -89,25 +105,30 @@ async fn take(table: Definition, plain: RecordSettings, frame: &[u8], values: im
     let values: Vec<&[u8]> = values.collect();
     let filter = Condition { path: "value.inner.skip?".parse()?, operator: Operator::NotIn, values: vec!["1".into()] };
     let transform = Transform { filter: vec![filter], drop: vec!["inner.secret?".into()], ..Transform::default() };
-    for records in [plain.clone(), RecordSettings { transform, ..plain }] {
-        let mut chunk = Chunk::default();
-        for (offset, value) in (0..).map(Offset::at).zip(&values) {
-            let start = chunk.bytes.len();
-            chunk.bytes.extend([frame, value].concat());
-            chunk.messages.push(Message { offset, value: Some(start..chunk.bytes.len()), ..Message::default() });
-        }
-        let partitions = vec![Partition { stream: TOPIC.into(), number: 0 }];
-        let mut sampler =
-            Sampler::new(Trial { records, column_group: None, memory: Memory::default(), partitions }, table.clone())?;
-        if let Err(problem) = sampler.take(chunk).await {
-            assert_ne!(problem.reason, tributary_base::Reason::Internal, "{problem}");
-            return Ok(());
-        }
-        let sample = sampler.finish();
-        assert_eq!(sample.row_count + sample.filtered + sample.bad.len(), values.len());
-        for column in sample.rows.iter().flat_map(|rows| rows.columns()) {
-            column.to_data().validate_full().expect("a sound column");
-        }
+    take_as(table.clone(), plain.clone(), frame, &values).await?;
+    take_as(table, RecordSettings { transform, ..plain }, frame, &values).await
+}
+
+async fn take_as(table: Definition, records: RecordSettings, frame: &[u8], values: &[&[u8]]) -> Outcome {
+    let mut chunk = Chunk::default();
+    for (offset, value) in (0..).map(Offset::at).zip(values) {
+        let start = chunk.bytes.len();
+        chunk.bytes.extend([frame, value].concat());
+        chunk.messages.push(Message { offset, value: Some(start..chunk.bytes.len()), ..Message::default() });
+    }
+    let unnests = records.transform.query.as_ref().is_some_and(|query| query.unnests);
+    let partitions = vec![Partition { stream: TOPIC.into(), number: 0 }];
+    let mut sampler =
+        Sampler::new(Trial { records, column_group: None, memory: Memory::default(), partitions }, table)?;
+    if let Err(problem) = sampler.take(chunk).await {
+        assert_ne!(problem.reason, tributary_base::Reason::Internal, "{problem}");
+        return Ok(());
+    }
+    let sample = sampler.finish();
+    let outcomes = sample.row_count + sample.filtered + sample.bad.len();
+    assert!(outcomes == sample.records || (unnests && outcomes > sample.records), "a record is not accounted for");
+    for column in sample.rows.iter().flat_map(|rows| rows.columns()) {
+        column.to_data().validate_full().expect("a sound column");
     }
     Ok(())
 }

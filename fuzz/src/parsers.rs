@@ -32,18 +32,20 @@ pub type Parser = fn(&[u8]);
 type Outcome = Result<(), Box<dyn Error>>;
 
 /// Each is named as its folder of seeds is.
-pub const ALL: [(&str, Parser); 14] = [
+pub const ALL: [(&str, Parser); 16] = [
     ("avro", |input| run(messages::registered(Encoding::Avro, input))),
     ("bloom", |input| run(bloom(input))),
     ("checkpoints", |input| run(checkpoints(input))),
     ("commit", |input| run(commit(input))),
     ("events", |input| run(messages::change_events(input))),
+    ("inferred", |input| run(messages::inferred(input))),
     ("ledger", |input| run(ledger(input))),
     ("log", |input| run(log(input))),
     ("names", names),
     ("plan", plan),
     ("properties", properties),
     ("protobuf", |input| run(messages::registered(Encoding::Protobuf, input))),
+    ("query", |input| run(messages::query(input))),
     ("records", |input| run(messages::json(input))),
     ("schema", |input| _ = schema(input)),
     ("streamer", streamer),
