@@ -35,7 +35,7 @@ class Producer:
 
     envelope = "Debezium"
     key = "id"
-    # Whether an event says where it is in the database's log, so that one which is sent again can be recognized.
+    # Whether the writer reads an event's place in the database's log, and so recognizes one that is sent again.
     has_positions = False
 
     def statement(self, position, changes):
@@ -78,6 +78,7 @@ class MongoDb(SqlServer):
     """A document is a string of extended JSON, and a delete has the document's id only in its key."""
 
     key = "_id"
+    has_positions = False
 
     def event(self, op, position, before, after):
         number = (after or before)["id"]
@@ -317,6 +318,27 @@ def test_canals_columns_get_the_types_that_mysql_has(on_disk):
     assert_rows(stored(table), [expected])
 
 
+def test_canal_spells_a_blob_with_a_character_for_each_byte(on_disk):
+    table = on_disk("simple", schema=avro_record("item", id="long", photo="bytes"), **BY_SEQUENCE)
+    # The first would pass for base64.
+    rows = [{"id": 1, "photo": b"abcd"}, {"id": 2, "photo": bytes(range(256))}]
+    spelled = [row | {"photo": row["photo"].decode("latin-1")} for row in rows]
+    ingest(writer_of(table, Canal()), [Canal().message("INSERT", spelled, types={"id": "int", "photo": "blob"})])
+    assert_rows(stored(table), rows)
+
+
+@pytest.mark.parametrize(
+    "transform",
+    [{"sql": "select id as code, n from records"}, {"set": [{"field": "code", "path": "value.id"}]}],
+    ids=["sql", "set"],
+)
+def test_a_key_change_is_seen_when_the_transform_renames_the_key(on_disk, transform):
+    table = on_disk("simple", schema=avro_record("item", code="long", n="int"), recordKey=["code"], **BY_SEQUENCE)
+    messages = Maxwell().statement(1, [(None, item(1, 1)), (item(1, 1), item(2, 2))])
+    ingest(writer_of(table, Maxwell(), transform=transform), messages)
+    assert stored(table) == [{"code": 2, "n": 2}]
+
+
 def test_mongodbs_extended_json_becomes_plain_values(on_disk):
     table = on_disk("simple", schema=None, recordKey=["_id"], **BY_SEQUENCE)
     writer = writer_of(table, MongoDb())
@@ -411,4 +433,8 @@ def test_dms_files_apply_in_the_order_of_their_names_whenever_they_arrive(on_dis
     arrives("20260304-173625123", changes(("I", 5, 1), ("I", 6, 1), ("D", 2, 0), ("U", 3, 1), ("U", 1, 1)))
     arrives("LOAD00000002", SNAPSHOT[2:])
     table.catch_up(writer)
-    assert_rows(stored(table), [item(1, 3), item(4, 0), item(5, 2), item(6, 1)])
+    expected = [item(1, 3), item(4, 0), item(5, 2), item(6, 1)]
+    if not is_declared:
+        # The operation is one of the file's columns, so a schema from the data has it too.
+        expected = [row | {"Op": op} for row, op in zip(expected, ["U", None, "I", "I"], strict=True)]
+    assert_rows(stored(table), expected)

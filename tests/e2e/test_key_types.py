@@ -17,7 +17,8 @@ MOMENTS = [
     datetime(1970, 1, 1, tzinfo=UTC),
     datetime(9999, 12, 31, tzinfo=UTC),
 ]
-# Each type has values on both sides of the points at which Java changes its notation.
+# Each type has values on both sides of the points at which Java changes its notation. The second float lies
+# halfway between two shortest spellings.
 KEYS = {
     "day": ({"type": "int", "logicalType": "date"}, [date(2026, 3, 4), date(1969, 12, 31), date(1600, 1, 2), date.max]),
     "amount": (
@@ -66,9 +67,8 @@ def test_a_key_of_all_the_types(on_disk, spark, kind):
     assert_each_replaces_the_others_rows(spark, table, rows)
 
 
-@pytest.mark.parametrize(
-    "path", [pytest.param(path, marks=[] if path == "user.home.city" else [pytest.mark.full]) for path in PATHS]
-)
+@pytest.mark.full
+@pytest.mark.parametrize("path", PATHS)
 def test_a_key_of_one_field(on_disk, spark, path):
     table, rows = keyed_table(on_disk, "bucket", [path], index=BUCKETS)
     assert_each_replaces_the_others_rows(spark, table, rows)

@@ -61,9 +61,8 @@ def test_the_later_of_two_records_in_a_message_wins_a_tie(on_disk):
         (b'[{"id":"k1","ts":1},{"id":"bad","ts":"soon"},{"id":"k2","ts":2}]', b'{"id":"bad","ts":"soon"}'),
         (b'[{"id":"k1","ts":1},7,{"id":"k2","ts":2}]', b"7"),
         (b'{"id":"k1","ts":1}\n{"id":\n{"id":"k2","ts":2}', b'{"id":'),
-        (b'{"id":\n{"id":"k1","ts":1}\n{"id":"k2","ts":2}', b'{"id":'),
     ],
-    ids=["a bad value", "no object", "a torn line", "a torn first line"],
+    ids=["a bad value", "no object", "a torn line"],
 )
 def test_one_bad_record_neither_loses_nor_doubles_its_neighbours(on_disk, tmp_path, message, bad):
     table = on_disk("append")
@@ -78,6 +77,16 @@ def test_one_bad_record_neither_loses_nor_doubles_its_neighbours(on_disk, tmp_pa
     table.assert_holds(events(0, 5))
     assert [(letter["offset"], base64.b64decode(letter["value"])) for letter in writer.dead_letters()] == [(1, bad)]
     writer.assert_read_each_offset_once()
+
+
+def test_a_message_that_is_neither_an_array_nor_lines_is_one_dead_letter(on_disk, tmp_path):
+    table = on_disk("append")
+    writer = table.writer(badRecords=set_aside(tmp_path))
+    # The second could be a torn object, whose inner lines are no records.
+    torn = [array(events(1, 3))[:-1], b'{"id":\n' + lines(events(3, 5))]
+    writer.ingest([*torn, *events(0, 1)])
+    table.assert_holds(events(0, 1))
+    assert [base64.b64decode(letter["value"]) for letter in writer.dead_letters()] == torn
 
 
 def test_two_bad_records_in_a_message_are_two_dead_letters(on_disk, tmp_path):

@@ -106,7 +106,7 @@ def test_a_fraction_is_never_cut_in_a_key_or_an_ordering_field(on_disk, tmp_path
     assert [(letter["field"], "finer" in letter["reason"]) for letter in writer.dead_letters()] == [("at", True)] * 2
 
 
-def test_a_partition_takes_its_date_from_a_string_which_stays_as_it_was(on_disk, spark, tmp_path):
+def test_a_partition_takes_its_date_from_a_string_which_stays_as_it_was(on_disk, tmp_path):
     by_day = {"field": "day", "from": "at", "dateFormat": "yyyy-MM-dd", "timeZone": "Asia/Tokyo"}
     table = on_disk("mor", schema=avro_record("event", id="string", ts="long", at="string"), partitionBy=[by_day])
     writer = table.writer(badRecords=set_aside(tmp_path))
@@ -120,8 +120,8 @@ def test_a_partition_takes_its_date_from_a_string_which_stays_as_it_was(on_disk,
     }
     writer.ingest(timed([*days, "yesterday"]))
 
-    expected = [{"at": text, "day": day, "path": f"day={day}"} for text, day in days.items()]
-    assert_rows(spark.query(table.location, "select at, day, _hoodie_partition_path path from t"), expected)
+    stored = [(row["at"], row["day"], row["_hoodie_partition_path"]) for row in hudi_rs.read(table.location, meta=True)]
+    assert sorted(stored) == sorted((text, day, f"day={day}") for text, day in days.items())
     assert [letter["field"] for letter in writer.dead_letters()] == ["at"]
 
 

@@ -29,7 +29,7 @@ pub fn check_settings(table: &TableSpec, column_group: Option<&str>, settings: &
     let ordering_fields = group.map_or(&table.config.ordering_fields, |group| &group.ordering_fields);
     let reads_events = |query: &Arc<Query>| query.metadata.iter().any(|path| matches!(path, Path::Event(_)));
     if settings.envelope.is_none() && settings.transform.query.as_ref().is_some_and(reads_events) {
-        return Err(Reason::InvalidSpec.because("transform.sql names _event, which needs a format.envelope").into());
+        return Err(Reason::InvalidSpec.because("transform.sql names _event, which needs a format.envelope"));
     }
     check_deletes(&table.config, ordering_fields, settings)?;
     check_needed_fields_are_filled(&table.config, ordering_fields, settings)

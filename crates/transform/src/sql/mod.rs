@@ -41,7 +41,7 @@ pub fn parse_query(sql: &str) -> Result<Query> {
     if let Err(error) = Plan::new(&statement, &Schema::empty().into(), TextFormats::default())
         && let DataFusionError::NotImplemented(what) = error.find_root()
     {
-        return Err(Reason::InvalidSpec.because(format_args!("transform.sql cannot be run: {what}")).into());
+        return Err(Reason::InvalidSpec.because(format_args!("transform.sql cannot be run: {what}")));
     }
     Ok(query)
 }
