@@ -41,7 +41,8 @@ ZONES = [UTC, timezone(timedelta(hours=5, minutes=30)), timezone(timedelta(hours
 
 
 def records(count: int, rng: random.Random) -> list[Row]:
-    return [{"id": number} | _sparse(_record(rng), rng) for number in range(count)]
+    """The first has only its id, so that each query meets every field before anything shows its type."""
+    return [{"id": 0}, *({"id": number} | _sparse(_record(rng), rng) for number in range(1, count))]
 
 
 def _record(rng: random.Random) -> Row:

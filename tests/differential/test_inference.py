@@ -7,6 +7,7 @@ import pytest
 from differential.as_text import Records, csv_file, csv_settings, json_file
 from harness.storage import Location
 
+CASE_WEIGHT = 2
 VERSIONS = 3
 RECORDS = 15
 

@@ -16,6 +16,7 @@ from harness import hudi_rs
 from harness.manifests import hudi_table, stream_writer
 from harness.storage import Location
 
+CASE_WEIGHT = 4
 RECORDS = 150
 # The extensions for JSON and for time zones are built in, so DuckDB has no need to download any.
 OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": False, "threads": 1}
