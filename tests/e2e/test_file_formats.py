@@ -126,7 +126,7 @@ DECLARED = avro_record(
 )
 
 
-@pytest.mark.parametrize("schema", [None, DECLARED], ids=["inferred", "declared"])
+@pytest.mark.parametrize("schema", [None, pytest.param(DECLARED, marks=pytest.mark.full)], ids=["inferred", "declared"])
 @pytest.mark.parametrize("case", NEEDS_SETTINGS)
 def test_csv_that_would_be_misread_stalls_until_the_named_setting_is_given(on_disk, case, schema):
     content, needs = NEEDS_SETTINGS[case]
@@ -171,7 +171,7 @@ LARGE = {
 }
 
 
-@pytest.mark.parametrize("case", LARGE)
+@pytest.mark.parametrize("case", [pytest.param(it, marks=[] if "csv" in it else [pytest.mark.full]) for it in LARGE])
 def test_a_large_compressed_file_is_resumed_at_the_row_where_it_stalled(on_disk, case):
     file_format, encode = LARGE[case]
     landing = Landing(table := on_disk("append"), file_format)

@@ -49,6 +49,14 @@ def test_columns_come_from_the_first_records_and_from_later_ones(on_disk, spark,
     table.assert_hudi_reads(spark, [first | grown | {"day": date(2026, 3, 4), "at": NOON}, later, {"id": "c"}])
 
 
+def test_a_bounded_run_that_finds_no_value_ends_and_creates_no_table(on_disk):
+    landing = Landing(table := on_disk("append", schema=None))
+    landing.load([{"id": None}])
+    assert LEDGER not in table.location.files()
+    landing.load([{"id": 7}])
+    table.assert_holds([{}, {"id": 7}])
+
+
 def test_a_running_writer_waits_for_the_first_value_and_then_creates_the_table(on_disk):
     table = on_disk("append", schema=None)
     writer = table.writer()
@@ -62,7 +70,7 @@ def test_a_running_writer_waits_for_the_first_value_and_then_creates_the_table(o
     table.assert_holds([{}, {}, {"id": 7}])
 
 
-@pytest.mark.parametrize("kind", ["append", "mor", pytest.param("simple", marks=pytest.mark.full)])
+@pytest.mark.parametrize("kind", ["mor", *(pytest.param(it, marks=pytest.mark.full) for it in ("append", "simple"))])
 def test_writers_that_create_and_grow_one_table_at_once_lose_no_field(on_disk, spark, kind):
     table = on_disk(kind, schema=None)
     writers = [table.writer(name) for name in ("red", "green", "blue")]
@@ -119,7 +127,7 @@ def test_whole_numbers_that_later_bring_a_fraction_widen(on_disk, spark, kind):
     writer.assert_read_each_offset_once()
 
 
-@pytest.mark.parametrize("kind", ["append", "mor"])
+@pytest.mark.parametrize("kind", ["mor", pytest.param("append", marks=pytest.mark.full)])
 def test_a_fraction_is_bad_where_a_double_would_round_a_stored_number(on_disk, kind):
     table = on_disk(kind, schema=None)
     writer = table.writer(badRecords=dead_letter_policy(table))
@@ -216,23 +224,23 @@ def test_names_that_avro_forbids_get_one_spelling_that_hudi_reads_and_rewrites(
 
 
 @pytest.mark.parametrize("file_format", ["Json", "Csv", "Parquet"])
-@pytest.mark.parametrize("comes_later", [False, True], ids=["at once", "later"])
-def test_a_name_and_another_that_is_spelled_as_it_get_a_column_each(on_disk, file_format, comes_later):
+def test_a_spelling_never_takes_the_name_of_another_field(on_disk, file_format):
     def encode(row):
         if file_format == "Csv":
             return f"{','.join(row)}\n{','.join(row.values())}\n".encode()
         return as_parquet({name: [value] for name, value in row.items()}) if file_format == "Parquet" else [row]
 
-    landing = Landing(on_disk("append", schema=None), file_format)
-    both = {"a.b": "dot", "a_b": "line"}
-    landing.load(encode({"id": "first"} | ({"a.b": "dot"} if comes_later else both)))
-    landing.load(
-        encode({"id": "both"} | both), encode({"id": "dot", "a.b": "dot"}), encode({"id": "line", "a_b": "line"})
-    )
-    rows = hudi_rs.read(landing.table.location)
-    columns = {name: {row[name] for row in rows} - {None} for name in rows[0] if name != "id"}
-    assert columns in ({"a_b": {"dot"}, "a_b_2": {"line"}}, {"a_b": {"line"}, "a_b_2": {"dot"}})
-    assert [row["id"] for row in rows if row["a_b"] and row["a_b_2"]].count("both") == 1
+    landing = Landing(table := on_disk("append", schema=None), file_format)
+    landing.load(encode({"a.b": "dot", "a_b": "line", "c.d": "dot"}))
+    landing.load(encode({"a.b": "dot alone"}), encode({"a_b": "line alone"}))
+    expected = [{"a_b_2": "dot", "a_b": "line", "c_d": "dot"}, {"a_b_2": "dot alone"}, {"a_b": "line alone"}]
+    table.assert_holds(expected)
+
+    # This field comes too late, since its name is a column's already.
+    landing.put(encode({"c.d": "dot", "c_d": "line"}))
+    message = landing.stall("SchemaIncompatible" if file_format == "Parquet" else "BadRecord")
+    assert "c.d" in message and "c_d" in message and "transform" in message, message
+    assert columns_of(table) == {"a_b", "a_b_2", "c_d"}
 
 
 # A field's path, its column's type, a record that does not fit that, and the type that the record has there.
