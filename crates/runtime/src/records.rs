@@ -80,8 +80,13 @@ fn notation(format: &api::Format) -> Notation {
     if format.format_type != api::FormatType::Csv {
         return Notation::Typed;
     }
-    let separator = format.csv.as_ref().and_then(|csv| csv.decimal_separator.as_deref());
-    Notation::Cells(separator.map(|it| if it == "," { DecimalSeparator::Comma } else { DecimalSeparator::Point }))
+    let csv = format.csv.clone().unwrap_or_default();
+    Notation::Cells(match (csv.decimal_separator.as_deref(), csv.delimiter.as_deref()) {
+        (Some(","), _) => Some(DecimalSeparator::Comma),
+        (Some(_), _) => Some(DecimalSeparator::Point),
+        (None, Some(";")) => Some(DecimalSeparator::Doubtful),
+        (None, _) => None,
+    })
 }
 
 /// Returns how the files of a files source hold their records.

@@ -11,6 +11,8 @@ use crate::settings::formats::DecimalSeparator;
 const MAX_DOUBLE_DIGITS: usize = 17;
 const HAS_COMMA: &str = "it is a number with a comma: set format.csv.decimalSeparator to \",\" if that starts the \
     fraction, or else to \".\"";
+const MAY_HAVE_THOUSANDS: &str = "it is a number whose point may part its thousands: set format.csv.decimalSeparator \
+    to \",\" if it does, or else to \".\"";
 
 /// Text that is a number and nothing more. `007` and `+47` are not, since the number would lose a part of them.
 #[derive(Clone, Copy)]
@@ -75,12 +77,15 @@ pub fn cell_as_number(cell: &str, separator: Option<DecimalSeparator>) -> Result
             }
             respelled => respelled,
         },
+        Some(DecimalSeparator::Doubtful) if cell.contains('.') && ungrouped(cell, '.', ',').is_some() => {
+            return Err(DecodeError::needing_a_setting(MAY_HAVE_THOUSANDS));
+        }
         _ if !cell.contains(',') => None,
         Some(DecimalSeparator::Point) => ungrouped(cell, ',', '.'),
-        None if ungrouped(cell, '.', ',').or_else(|| ungrouped(cell, ',', '.')).is_some() => {
+        _ if ungrouped(cell, '.', ',').or_else(|| ungrouped(cell, ',', '.')).is_some() => {
             return Err(DecodeError::needing_a_setting(HAS_COMMA));
         }
-        None => None,
+        _ => None,
     };
     Ok(respelled.map_or(cell.into(), Cow::Owned))
 }

@@ -258,6 +258,10 @@ impl Decoder {
         }
         let mut value = self.documents.value(chunk, message, &mut self.value_scratch)?;
         let holds_nothing = match &value {
+            // That is how a dump of a topic writes a tombstone.
+            Some(Document { root: Node::Json("null"), .. }) if self.settings.envelope.is_some() => {
+                !self.settings.deletes_on_tombstone
+            }
             Some(Document { root: Node::Json(text), .. }) => is_empty_array(text),
             Some(_) => false,
             None => !self.settings.deletes_on_tombstone,

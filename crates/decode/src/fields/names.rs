@@ -1,5 +1,7 @@
 //! Decides which column a record's field fills: the one of exactly its name, else one that has an alias in common with
 //! it, else the only one whose name has the same letters and digits in any case.
+//!
+//! A column that is named after a field with signs, such as `Price ($)`, takes no field with other signs.
 
 use foldhash::HashMap;
 use tributary_hudi::schema::Field;
@@ -44,7 +46,13 @@ impl Names {
         }
         for (index, column) in columns.iter().enumerate() {
             known.insert(column.name.clone(), Match::Exact(index));
-            claim(&mut by_letters, letters_of(&column.name), Match::Inexact(index));
+            let letters = letters_of(&column.name);
+            let original = column.aliases.iter().find(|alias| letters_of(alias) == letters);
+            claim(
+                &mut by_letters,
+                letters + &original.map(|name| signs_of(name)).unwrap_or_default(),
+                Match::Inexact(index),
+            );
             for alias in &column.aliases {
                 claim(&mut by_alias, alias.clone(), Match::Inexact(index));
             }
@@ -68,7 +76,11 @@ impl Names {
 
     pub(crate) fn look_up(&self, name: &str) -> Match {
         let found = self.known.get(name).or_else(|| self.by_alias.get(name));
-        match found.or_else(|| self.by_letters.get(&letters_of(name))) {
+        let by_letters = || {
+            let letters = letters_of(name);
+            self.by_letters.get(&format!("{letters}{}", signs_of(name))).or_else(|| self.by_letters.get(&letters))
+        };
+        match found.or_else(by_letters) {
             Some(found) => *found,
             None if self.wanted.within(name).is_none() => Match::Ignored,
             None => Match::Unknown,
@@ -139,6 +151,19 @@ pub(crate) fn has_same_letters(one: &str, other: &str) -> bool {
 
 fn letters_of(name: &str) -> String {
     letters(name).collect()
+}
+
+/// Returns the punctuation that does more than part the words of a name.
+fn signs_of(name: &str) -> String {
+    let parts_words = |at: usize, sign: char| match sign {
+        ' ' | '_' => true,
+        '-' | '.' => name[at + 1..].starts_with(char::is_alphabetic),
+        _ => false,
+    };
+    name.char_indices()
+        .filter(|(at, it)| !it.is_alphanumeric() && !parts_words(*at, *it))
+        .map(|(_, sign)| sign)
+        .collect()
 }
 
 fn letters(name: &str) -> impl Iterator<Item = char> {

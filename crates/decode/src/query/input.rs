@@ -12,10 +12,11 @@ use tributary_hudi::schema::{DELETE_MARKER, Field, TimeUnit, Type};
 use tributary_ledger::Definition;
 
 use super::untyped::with_null_types;
+use crate::changes::event::Event;
 use crate::columns::column::Typing;
 use crate::decoder::message::OpenedMessage;
 use crate::error::DecodeError;
-use crate::fields::names::has_same_letters;
+use crate::fields::names::{has_same_letters, is_same_name};
 use crate::fields::spelling::respell;
 use crate::json::syntax::object_of;
 use crate::node::Node;
@@ -44,6 +45,8 @@ pub struct QueryInput {
     pub form: Form,
     /// Where their types come from.
     pub types: TypesFrom,
+    /// The types that their envelope states for some fields.
+    stated: Vec<(String, Type)>,
     /// For each record whose change event has left unchanged values out, the names of those fields.
     pub unchanged: BTreeMap<u32, Vec<String>>,
 }
@@ -64,6 +67,8 @@ struct Shape {
     form: Form,
     /// JSON has none.
     schema: Option<ProducerSchema>,
+    /// It is set by the shape's first record.
+    stated: Option<Vec<(String, Type)>>,
     rows: RowBuilder,
     records: Vec<u32>,
     unchanged: BTreeMap<u32, Vec<String>>,
@@ -81,6 +86,13 @@ pub(crate) struct InputDecoder {
     retired: Vec<Shape>,
     /// The fields that the current file's folders give to its records.
     folders: Vec<(String, Option<String>)>,
+}
+
+impl QueryInput {
+    /// Returns the type that the records' envelope states for one of their fields.
+    pub fn stated_type(&self, field: &str) -> Option<Type> {
+        self.stated.iter().find(|(name, _)| is_same_name(field, name)).map(|(_, ty)| ty.clone())
+    }
 }
 
 impl InputDecoder {
@@ -135,7 +147,8 @@ impl InputDecoder {
             _ => Err(DecodeError::new("it is not a JSON object").into()),
         };
         let shape = shape.map_err(|halt| self.without_keys(halt))?;
-        let Shape { rows, records, unchanged, .. } = &mut self.shapes[shape];
+        let Shape { rows, records, unchanged, stated, .. } = &mut self.shapes[shape];
+        stated.get_or_insert_with(|| opened.event.map(Event::stated_types).unwrap_or_default());
         let mut complete = || {
             for (column, path) in self.query.metadata.iter().enumerate() {
                 rows.assign(column, opened.find(path)?)
@@ -261,7 +274,15 @@ impl InputDecoder {
             rows.set_typing(|_| Typing::AsSent);
             rows.watch_for_any_field(&self.query.wanted);
         }
-        self.shapes.push(Shape { fields, form, schema, rows, records: Vec::new(), unchanged: BTreeMap::new() });
+        self.shapes.push(Shape {
+            fields,
+            form,
+            schema,
+            stated: None,
+            rows,
+            records: Vec::new(),
+            unchanged: BTreeMap::new(),
+        });
         self.shapes.len() - 1
     }
 
@@ -269,7 +290,7 @@ impl InputDecoder {
     pub(crate) fn finish(&mut self) -> Result<Vec<QueryInput>> {
         let mut inputs = Vec::new();
         for shape in self.retired.iter_mut().chain(&mut self.shapes) {
-            let rows = shape.rows.finish()?;
+            let rows = without_other_spellings(shape.rows.finish()?, &shape.fields, &self.query.withheld);
             let input = QueryInput {
                 rows: if shape.schema.is_none() { with_null_types(rows)? } else { rows },
                 records: std::mem::take(&mut shape.records),
@@ -279,6 +300,7 @@ impl InputDecoder {
                     Some(ProducerSchema::Columnar(_)) => TypesFrom::File,
                     Some(ProducerSchema::Wire(_)) => TypesFrom::Producer,
                 },
+                stated: shape.stated.clone().unwrap_or_default(),
                 unchanged: std::mem::take(&mut shape.unchanged),
             };
             if !input.records.is_empty() {
@@ -288,6 +310,19 @@ impl InputDecoder {
         self.retired.clear();
         Ok(inputs)
     }
+}
+
+/// A record may have a field in two spellings, and a `*` must not bring the second of one that is `withheld`.
+fn without_other_spellings(mut rows: RecordBatch, fields: &[Field], withheld: &[String]) -> RecordBatch {
+    for field in fields.iter().filter(|field| !withheld.contains(&field.name)) {
+        let mut spellings = field.aliases.iter().chain([&field.name]);
+        if spellings.any(|spelling| withheld.iter().any(|name| is_same_name(name, spelling)))
+            && let Ok(index) = rows.schema().index_of(&field.name)
+        {
+            rows.remove_column(index);
+        }
+    }
+    rows
 }
 
 /// Whatever is not known to be a number or a time is text, and an object is its JSON.

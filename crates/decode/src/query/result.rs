@@ -35,6 +35,8 @@ pub struct ResultColumn {
     pub values: ArrayRef,
     /// Whether those are a record's own values, which the query has only picked out.
     pub is_verbatim: bool,
+    /// The type that an envelope states for the field of which it is a copy.
+    pub stated_type: Option<Type>,
 }
 
 /// The rows of a result in the table's types.
@@ -227,6 +229,7 @@ impl ResultFitter {
                 && is_new_or_inferred
                 && !has_decimal(column.values.data_type())
             {
+                misfit.stated.extend(column.stated_type.clone().map(|ty| (name.clone(), ty)));
                 untyped.push((name, value));
             } else {
                 misfit.typed.push(WireField { name: field.name.clone(), wire: field.wire.clone() });

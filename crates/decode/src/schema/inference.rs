@@ -290,8 +290,16 @@ impl<'a> Inference<'a> {
             keeps_nanos: is_among(ordering, &place.path),
         };
         let mut plain = PlainValue::of(value, rules)?;
-        if matches!(plain.ty, Type::Timestamp { .. }) && place.settled.is_none() && is_among(spelled, &place.path) {
+        if place.settled.is_some() {
+            return Ok(plain);
+        }
+        // As doubles, the keys 1.1 and 1.10 would be one.
+        let is_spelled_otherwise =
+            matches!(plain.ty, Type::Timestamp { .. }) || (plain.is_text && plain.ty == Type::Double);
+        if is_among(spelled, &place.path) && is_spelled_otherwise {
             plain.ty = Type::String;
+        } else if is_among(ordering, &place.path) && plain.ty == Type::String {
+            plain = plain.in_its_order()?;
         }
         Ok(plain)
     }

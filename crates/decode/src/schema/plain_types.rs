@@ -112,6 +112,18 @@ impl PlainValue {
         }
     }
 
+    /// Returns text as a value of an ordering field. Only a time in ISO 8601 is sure to be in its true order as text.
+    pub(crate) fn in_its_order(self) -> Result<Self, DecodeError> {
+        match self.may_also_be.clone() {
+            Some(Type::Timestamp { .. } | Type::Date) => Ok(self),
+            Some(ty @ (Type::Long | Type::Double | Type::Decimal { .. })) => Ok(Self { ty, ..self }),
+            _ => Err(DecodeError::needing_a_setting(
+                "it orders the table, and is text that is neither a number nor a time such as 2026-03-04 17:36:25: convert \
+                 it in transform.sql, or declare it as a string in schema.avro if the alphabet gives its order",
+            )),
+        }
+    }
+
     /// Says what it is, for the message of a record that it makes bad.
     pub(crate) fn described(&self) -> String {
         match &self.ty {

@@ -32,6 +32,8 @@ pub enum DecimalSeparator {
     Point,
     /// A number looks like `1.234,5`.
     Comma,
+    /// It is not stated, and the delimiter is a semicolon, as it is where `2.000` means two thousand.
+    Doubtful,
 }
 
 /// How to read the timestamps that do not state their own unit or zone.

@@ -21,6 +21,8 @@ pub struct Query {
     pub named_columns: Vec<String>,
     /// Each name that it defines, with the names in its definition.
     pub definitions: Vec<(String, Vec<String>)>,
+    /// The top-level fields that a `*` excludes or replaces.
+    pub withheld: Vec<String>,
     /// Whether a `*` brings further columns.
     pub has_wildcard: bool,
     /// The top-level fields that reach the result as they are. A dead letter may hold only those.
@@ -46,18 +48,20 @@ pub enum Wanted {
 }
 
 impl Wanted {
-    /// Adds the whole of the value at `path`.
-    pub fn add(&mut self, path: &[String]) {
+    /// Adds the value at `path`: the whole of it if `within` is [`Self::All`], and otherwise none of its fields.
+    pub fn add(&mut self, path: &[String], within: Self) {
         let Self::Fields(fields) = self else { return };
         let Some((first, rest)) = path.split_first() else {
-            *self = Self::All;
+            if matches!(within, Self::All) {
+                *self = within;
+            }
             return;
         };
         let index = fields.iter().position(|(name, _)| is_same_name(name, first)).unwrap_or_else(|| {
             fields.push((first.clone(), Self::Fields(Vec::new())));
             fields.len() - 1
         });
-        fields[index].1.add(rest);
+        fields[index].1.add(rest, within);
     }
 
     /// Returns a producer's schema without the fields that are not read. It cannot read a message.

@@ -22,7 +22,7 @@ use datafusion_functions_nested::expr_fn::array_length;
 use datafusion_functions_nested::planner::{FieldAccessPlanner, NestedFunctionPlanner};
 use datafusion_sql::sqlparser::ast;
 
-use super::conversions::{self, NULL_OF, timestamp};
+use super::conversions::{self, AS_NUMBER, NULL_OF, timestamp};
 use super::function::{Definition, TextFormats};
 use super::syntax::RECORDS;
 use super::{scalar_functions, synonyms, text_functions};
@@ -111,6 +111,7 @@ impl Catalog {
         let planners: Vec<Arc<dyn ExprPlanner>> = vec![
             Arc::new(MissingValues),
             Arc::new(ListLengths),
+            Arc::new(TextAmongNumbers(formats)),
             Arc::new(CoreFunctionPlanner::default()),
             Arc::new(NestedFunctionPlanner),
             Arc::new(FieldAccessPlanner),
@@ -231,6 +232,22 @@ impl ExprPlanner for ListLengths {
             }
             _ => PlannerResult::Original(call),
         })
+    }
+}
+
+/// Reads text as a number where a function chooses between it and a number, as in `coalesce(cell, 0)`.
+#[derive(Debug)]
+struct TextAmongNumbers(TextFormats);
+
+impl ExprPlanner for TextAmongNumbers {
+    fn plan_scalar(&self, call: RawScalarExpr, schema: &DFSchema) -> Result<PlannerResult<RawScalarExpr>> {
+        let types: Vec<DataType> = call.args.iter().map(|argument| argument.get_type(schema)).collect::<Result<_>>()?;
+        let chooses = matches!(call.func.name(), "coalesce" | "nvl" | "nullif" | "greatest" | "least");
+        if !(chooses && types.iter().any(DataType::is_numeric) && types.iter().any(DataType::is_string)) {
+            return Ok(PlannerResult::Original(call));
+        }
+        let numbers = call.args.into_iter().map(|argument| converted(AS_NUMBER, argument, self.0));
+        Ok(PlannerResult::Planned(call.func.call(numbers.collect())))
     }
 }
 

@@ -27,7 +27,9 @@ pub(super) const ALL: [Definition; 9] = [
     conversion(AS_BOOLEAN, |_| Ok(DataType::Boolean), to_boolean),
     conversion(
         AS_DIVIDEND,
-        |types| Ok(if types[0].is_integer() { DataType::Float64 } else { number_type(&types[0]) }),
+        |types| {
+            Ok(if types[0].is_integer() || types[0].is_null() { DataType::Float64 } else { number_type(&types[0]) })
+        },
         to_number,
     ),
     conversion(AS_NUMBER, |types| Ok(number_type(&types[0])), to_number),
@@ -67,7 +69,11 @@ pub(super) fn cast(values: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
 }
 
 fn number_type(given: &DataType) -> DataType {
-    if given.is_string() || given.is_null() { DataType::Float64 } else { given.clone() }
+    match given {
+        DataType::Null => DataType::Int64,
+        text if text.is_string() => DataType::Float64,
+        other => other.clone(),
+    }
 }
 
 fn time_type(types: &[DataType]) -> Result<DataType> {

@@ -17,8 +17,8 @@ use super::synonyms::meaning_of;
 use super::syntax::{RECORDS, arguments_of, name_of, relations_of, unnested};
 
 const HASHES: [&str; 4] = ["sha224", "sha256", "sha384", "sha512"];
-const OF_NUMBERS: [&str; 13] =
-    ["abs", "ceil", "exp", "floor", "from_unixtime", "ln", "log10", "log2", "pow", "power", "round", "sqrt", "trunc"];
+const OF_NUMBERS: [&str; 12] =
+    ["abs", "ceil", "exp", "floor", "ln", "log10", "log2", "pow", "power", "round", "sqrt", "trunc"];
 
 pub(super) fn apply(statement: &mut Statement) {
     _ = statement.visit(&mut Dialect);

@@ -57,6 +57,8 @@ struct Scope {
     first_relation: Option<String>,
     /// The columns that its `FROM` makes with `unnest`.
     elements: Vec<String>,
+    /// Those of the `elements` whose lists are plain paths, each with that path.
+    lists: Vec<(String, Vec<Ident>)>,
     /// The names that it gives to values which are not made from a field of that name.
     new_names: Vec<String>,
 }
@@ -91,6 +93,7 @@ impl VisitorMut for Resolver {
             {
                 if scope.reads_records && !scope.elements.contains(&name) {
                     add_once(&mut self.query.fields, &name);
+                    add_once(&mut self.query.withheld, &name);
                 }
                 add_once(&mut self.query.spellings, &name);
             }
@@ -139,12 +142,10 @@ impl VisitorMut for Resolver {
 }
 
 impl Resolver {
-    fn resolve_path(&mut self, mut path: Vec<Ident>) -> Result<Expr, String> {
+    fn resolve_path(&mut self, written: Vec<Ident>) -> Result<Expr, String> {
         let Some(scope) = self.scopes.last() else { return Err("has a name outside its SELECT".into()) };
-        let is_qualified = path.len() > 1 && scope.qualifiers.iter().any(|it| it.eq_ignore_ascii_case(&path[0].value));
-        if is_qualified {
-            path.remove(0);
-        }
+        let path = scope.unqualified(&written);
+        let is_qualified = path.len() < written.len();
         let names: Vec<String> = path.iter().map(|part| part.value.clone()).collect();
         if let Some(metadata) = metadata_at(&names)? {
             if !self.query.metadata.contains(&metadata) {
@@ -161,10 +162,14 @@ impl Resolver {
                 names[0]
             ));
         }
+        if let Some(read) = scope.in_record(path) {
+            // Of a list that the `FROM` makes rows of, only those parts are read that the query names.
+            let is_unnested = scope.lists.iter().any(|(_, list)| list[0].span == written[0].span);
+            self.query.wanted.add(&read, if is_unnested { Wanted::Fields(Vec::new()) } else { Wanted::All });
+        }
         let names: Vec<String> = path.iter().map(|part| self.spelling_of(part)).collect();
         if is_field {
             add_once(&mut self.query.fields, &names[0]);
-            self.query.wanted.add(&names);
         }
         Ok(match &names[1..] {
             [] => column(&names[0]),
@@ -187,6 +192,30 @@ impl Resolver {
 }
 
 impl Scope {
+    /// Returns the path in a record that a path of the query stands for, unless it leads into a computed value.
+    fn in_record(&self, path: &[Ident]) -> Option<Vec<String>> {
+        let mut names: Vec<String> = path.iter().map(|part| part.value.clone()).collect();
+        // A list may lie within an element of an earlier one.
+        for (element, list) in self.lists.iter().rev() {
+            if names[0] == *element {
+                let list = self.unqualified(list).iter().map(|part| part.value.clone());
+                names.splice(..1, list);
+            }
+        }
+        (self.reads_records && !self.elements.contains(&names[0]) && metadata_at(&names) == Ok(None)).then_some(names)
+    }
+
+    fn unqualified<'a>(&self, path: &'a [Ident]) -> &'a [Ident] {
+        match path {
+            [first, rest @ ..]
+                if !rest.is_empty() && self.qualifiers.iter().any(|it| it.eq_ignore_ascii_case(&first.value)) =>
+            {
+                rest
+            }
+            _ => path,
+        }
+    }
+
     fn is_first_relation(&self, name: &str) -> bool {
         self.first_relation.as_ref().is_some_and(|first| first.eq_ignore_ascii_case(name.trim_matches('"')))
     }
@@ -210,6 +239,7 @@ impl Scope {
             qualifiers,
             first_relation,
             elements: lists.iter().map(|list| list.column.to_owned()).collect(),
+            lists: lists.iter().filter_map(|list| Some((list.column.to_owned(), path_of(list.list)?))).collect(),
             new_names: aliases_of(select).filter(is_new).map(|(alias, _)| alias.to_owned()).collect(),
         }
     }

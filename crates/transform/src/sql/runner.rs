@@ -227,10 +227,12 @@ impl QueryRunner {
         for ((name, lineage), values) in
             plan.columns().zip(&result.columns).filter(|((name, _), _)| self.metadata_index(name).is_none())
         {
+            let copied = lineage.inputs.first().filter(|_| lineage.is_copy);
             columns.push(ResultColumn {
                 name: name.to_owned(),
                 values: Arc::clone(values),
                 is_verbatim: lineage.is_verbatim,
+                stated_type: copied.and_then(|field| input.stated_type(plan.input.field(*field).name())),
             });
         }
         let mut fitted = self.fitter.fit(&columns, result.len(), input.types)?;

@@ -10,13 +10,14 @@ use super::syntax::{arguments_of, name_of};
 
 /// Each has its name, its number of arguments, and its meaning. No meaning may use an argument twice, since nested
 /// calls would then double the query at every level.
-const SYNONYMS: [(&str, usize, &str); 25] = [
+const SYNONYMS: [(&str, usize, &str); 26] = [
     ("date", 1, "CAST($1 AS DATE)"),
     ("date_diff", 3, "units_between($1, as_time($2), as_time($3))"),
     ("day", 1, "date_part('day', $1)"),
     ("dayofyear", 1, "date_part('doy', $1)"),
     ("epoch", 1, "date_part('epoch', $1)"),
     ("explode", 1, "unnest($1)"),
+    ("from_unixtime", 1, "to_timestamp(as_number($1))"),
     ("hour", 1, "date_part('hour', $1)"),
     ("if", 3, "CASE WHEN $1 THEN $2 ELSE $3 END"),
     ("len", 1, "length($1)"),
