@@ -31,7 +31,7 @@ pub(crate) struct Names {
     spare_entries: usize,
     by_alias: HashMap<String, Match>,
     by_letters: HashMap<String, Match>,
-    /// Any other name that meets no column is ignored.
+    /// Any other name is ignored, unless a column has it exactly.
     wanted: Wanted,
 }
 
@@ -75,16 +75,14 @@ impl Names {
     }
 
     pub(crate) fn look_up(&self, name: &str) -> Match {
-        let found = self.known.get(name).or_else(|| self.by_alias.get(name));
-        let by_letters = || {
-            let letters = letters_of(name);
-            self.by_letters.get(&format!("{letters}{}", signs_of(name))).or_else(|| self.by_letters.get(&letters))
-        };
-        match found.or_else(by_letters) {
-            Some(found) => *found,
-            None if self.wanted.within(name).is_none() => Match::Ignored,
-            None => Match::Unknown,
+        if let Some(found) = self.known.get(name).or_else(|| self.by_alias.get(name)) {
+            return *found;
+        } else if self.wanted.within(name).is_none() {
+            return Match::Ignored;
         }
+        let letters = letters_of(name);
+        let with_signs = self.by_letters.get(&format!("{letters}{}", signs_of(name)));
+        with_signs.or_else(|| self.by_letters.get(&letters)).copied().unwrap_or(Match::Unknown)
     }
 
     /// Does as [`Self::look_up`] does, and remembers the answer.

@@ -23,7 +23,7 @@ use crate::node::Node;
 use crate::records::{Form, Halt};
 use crate::row_builder::{RowBuilder, RowColumns};
 use crate::schema::evolution::{exact_time_paths, incompatible, row_of};
-use crate::schema::inference::{Inference, InferenceRules};
+use crate::schema::inference::{Inference, InferenceRules, UNTYPED};
 use crate::schema::leaves::prefer_micros;
 use crate::schema::producer::ProducerSchema;
 use crate::schema::proposal::merge;
@@ -230,7 +230,10 @@ impl InputDecoder {
                 self.retire(outgrown);
                 fields
             }
-            None => grown(&[])?.unwrap_or_default(),
+            None => {
+                let first = self.similar_fields();
+                grown(&first)?.unwrap_or(first)
+            }
         };
         let index = self.push_shape(fields, form, None);
         let rows = &mut self.shapes[index].rows;
@@ -241,6 +244,14 @@ impl InputDecoder {
             return Err(error.into());
         }
         Ok(index)
+    }
+
+    /// Returns the fields that the query tells apart although they are spelled alike. Every shape has them all, or else
+    /// one would fill the other's column.
+    fn similar_fields(&self) -> Vec<Field> {
+        let names = &self.query.fields;
+        let is_similar = |name: &&String| names.iter().any(|other| other != *name && has_same_letters(other, name));
+        names.iter().filter(is_similar).map(|name| Field::new(name, UNTYPED, true)).collect()
     }
 
     fn retire(&mut self, index: usize) {

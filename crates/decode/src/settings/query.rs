@@ -57,7 +57,7 @@ impl Wanted {
             }
             return;
         };
-        let index = fields.iter().position(|(name, _)| is_same_name(name, first)).unwrap_or_else(|| {
+        let index = fields.iter().position(|(name, _)| name.eq_ignore_ascii_case(first)).unwrap_or_else(|| {
             fields.push((first.clone(), Self::Fields(Vec::new())));
             fields.len() - 1
         });
@@ -96,7 +96,10 @@ impl Wanted {
     pub(crate) fn within(&self, field: &str) -> Option<&Self> {
         match self {
             Self::All => Some(self),
-            Self::Fields(fields) => fields.iter().find(|(name, _)| is_same_name(name, field)).map(|(_, within)| within),
+            Self::Fields(fields) => {
+                let exact = fields.iter().find(|(name, _)| name.eq_ignore_ascii_case(field));
+                exact.or_else(|| fields.iter().find(|(name, _)| is_same_name(name, field))).map(|(_, within)| within)
+            }
         }
     }
 }

@@ -130,7 +130,7 @@ fn timestamps_keep_their_declared_unit() {
     check(
         logical("long", "local-timestamp-millis"),
         &[("1767225600123", wall), (r#""2026-01-01 00:00:00.123""#, wall)],
-        &[(moment, "without an offset")],
+        &[(moment, "a local timestamp cannot hold")],
     );
 }
 

@@ -21,6 +21,7 @@ use datafusion_functions::unicode::planner::UnicodeFunctionPlanner;
 use datafusion_functions_nested::expr_fn::array_length;
 use datafusion_functions_nested::planner::{FieldAccessPlanner, NestedFunctionPlanner};
 use datafusion_sql::sqlparser::ast;
+use tributary_decode::Notation;
 
 use super::conversions::{self, AS_NUMBER, NULL_OF, timestamp};
 use super::function::{Definition, TextFormats};
@@ -88,14 +89,19 @@ pub(super) fn takes(name: &str, count: usize) -> Option<bool> {
         Some(function) => Some(function.arguments.contains(&count)),
         None if name == "unnest" => Some(count == 1),
         None if name == "sha2" => Some(count == 2),
-        None if !synonyms.is_empty() => Some(synonyms.contains(&count)),
-        None => BUILT_IN.get(name).map(|function| allows(&function.signature().type_signature, count)),
+        None if synonyms.contains(&count) => Some(true),
+        None if let Some(function) = BUILT_IN.get(name) => Some(allows(&function.signature().type_signature, count)),
+        None => (!synonyms.is_empty()).then_some(false),
     }
 }
 
 /// Calls one of the conversions.
 pub(super) fn converted(name: &str, operand: Expr, formats: TextFormats) -> Expr {
-    own_function(name).map_or(operand.clone(), |function| function.with(formats).call(vec![operand]))
+    own_call(name, vec![operand], formats)
+}
+
+pub(super) fn own_call(name: &str, arguments: Vec<Expr>, formats: TextFormats) -> Expr {
+    own_function(name).map_or_else(Expr::default, |function| function.with(formats).call(arguments))
 }
 
 /// What a query is planned against.
@@ -217,7 +223,7 @@ impl ExprPlanner for MissingValues {
 }
 
 fn null_of(arguments: Vec<Expr>) -> Expr {
-    own_function(NULL_OF).map_or_else(Expr::default, |function| function.with(TextFormats::default()).call(arguments))
+    own_call(NULL_OF, arguments, TextFormats::default())
 }
 
 /// Makes `length` count the elements of a list, where DataFusion would count the characters of its text.
@@ -242,8 +248,12 @@ struct TextAmongNumbers(TextFormats);
 impl ExprPlanner for TextAmongNumbers {
     fn plan_scalar(&self, call: RawScalarExpr, schema: &DFSchema) -> Result<PlannerResult<RawScalarExpr>> {
         let types: Vec<DataType> = call.args.iter().map(|argument| argument.get_type(schema)).collect::<Result<_>>()?;
-        let chooses = matches!(call.func.name(), "coalesce" | "nvl" | "nullif" | "greatest" | "least");
-        if !(chooses && types.iter().any(DataType::is_numeric) && types.iter().any(DataType::is_string)) {
+        let takes_numbers = match call.func.name() {
+            "greatest" | "least" if self.0.notation != Notation::Typed => true,
+            "coalesce" | "nvl" | "nullif" | "greatest" | "least" => types.iter().any(DataType::is_numeric),
+            _ => false,
+        };
+        if !(takes_numbers && types.iter().any(DataType::is_string)) {
             return Ok(PlannerResult::Original(call));
         }
         let numbers = call.args.into_iter().map(|argument| converted(AS_NUMBER, argument, self.0));

@@ -86,6 +86,14 @@ impl VisitorMut for Resolver {
             if scope.reads_records {
                 self.query.wanted = Wanted::All;
             }
+            if let Some(excluded) = &options.opt_exclude
+                && excluded.to_string().split('"').step_by(2).any(|unquoted| unquoted.contains('.'))
+            {
+                return ControlFlow::Break(
+                    "can exclude only top-level fields: exclude the whole object, and select the parts that may stay"
+                        .into(),
+                );
+            }
             // A field that is to be left out must be found in any spelling, and a misspelled one must be noticed.
             let replaced =
                 options.opt_replace.iter().flat_map(|it| &it.items).map(|item| item.column_name.value.clone());

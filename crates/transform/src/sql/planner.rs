@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use datafusion_common::tree_node::{Transformed, TreeNode};
+use datafusion_common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion_common::{DFSchema, DFSchemaRef, DataFusionError, Result, SchemaError, plan_err};
 use datafusion_expr::execution_props::ExecutionProps;
 use datafusion_expr::physical_planning_context::PhysicalPlanningContext;
 use datafusion_expr::simplify::SimplifyContext;
 use datafusion_expr::utils::split_conjunction;
-use datafusion_expr::{Cast, Expr, ExprSchemable, LogicalPlan, TryCast};
+use datafusion_expr::{Cast, Expr, ExprSchemable, LogicalPlan, Operator, TryCast, binary_expr, lit};
 use datafusion_optimizer::simplify_expressions::ExprSimplifier;
 use datafusion_physical_expr::expressions::BinaryExpr;
 use datafusion_physical_expr::{PhysicalExpr, create_physical_expr};
@@ -18,9 +18,10 @@ use datafusion_sql::planner::{ParserOptions, SqlToRel};
 use datafusion_sql::sqlparser::ast::Statement;
 use tributary_decode::Notation;
 
-use super::catalog::{Catalog, converted};
+use super::catalog::{Catalog, converted, own_call};
 use super::conversions::{AS_BOOLEAN, AS_LIST, AS_NUMBER, AS_TEXT, AS_TIME, RESPELLED, TRY_AS_TIME};
 use super::function::TextFormats;
+use super::scalar_functions::COMPARE_CELLS;
 use super::stages::Stage;
 
 /// A query that has been planned for one schema.
@@ -124,7 +125,9 @@ impl Plan {
     }
 
     fn compile(&self, expr: &Expr, schema: &DFSchemaRef) -> Result<Arc<dyn PhysicalExpr>> {
-        let expr = expr.clone().unalias_nested().data.transform_up(|expr| self.compare_as_typed(expr, schema))?.data;
+        let expr = expr.clone().unalias_nested().data;
+        expr.apply(|expr| refuse_number_as_date(expr, schema))?;
+        let expr = expr.transform_up(|expr| self.compare_as_typed(expr, schema))?.data;
         let expr = simplifier(schema)
             .coerce(expr, schema)?
             .transform_up(|expr| self.cast_as_a_column_reads(expr, schema))?
@@ -134,7 +137,17 @@ impl Plan {
 
     /// Text that is compared with a number or a boolean is read as one. As text, 9.5 would be more than 10.
     fn compare_as_typed(&self, mut expr: Expr, schema: &DFSchema) -> Result<Transformed<Expr>> {
+        let is_text = |operand: &Expr| operand.get_type(schema).is_ok_and(|ty| ty.is_string());
         let operands: Vec<&mut Expr> = match &mut expr {
+            Expr::BinaryExpr(binary)
+                if matches!(binary.op, Operator::Lt | Operator::LtEq | Operator::Gt | Operator::GtEq)
+                    && self.formats.notation != Notation::Typed
+                    && is_text(&binary.left)
+                    && is_text(&binary.right) =>
+            {
+                let order = own_call(COMPARE_CELLS, vec![*binary.left.clone(), *binary.right.clone()], self.formats);
+                return Ok(Transformed::yes(binary_expr(order, binary.op, lit(0_i64))));
+            }
             Expr::BinaryExpr(binary) if binary.op.supports_propagation() => vec![&mut binary.left, &mut binary.right],
             Expr::Between(between) => vec![&mut between.expr, &mut between.low, &mut between.high],
             Expr::InList(list) => list.list.iter_mut().chain([&mut *list.expr]).collect(),
@@ -187,6 +200,17 @@ pub(crate) fn compile(expr: Expr, schema: &DFSchemaRef) -> Result<Arc<dyn Physic
         })
     });
     Ok(checked?.data)
+}
+
+/// DataFusion would take the number for days since 1970, and a spreadsheet counts from 1900.
+fn refuse_number_as_date(expr: &Expr, schema: &DFSchema) -> Result<TreeNodeRecursion> {
+    if let Expr::Cast(Cast { expr: operand, field }) = expr
+        && *field.data_type() == DataType::Date32
+        && operand.get_type(schema)?.is_numeric()
+    {
+        return plan_err!("a number is no date without its start: add it to one, as in DATE '1970-01-01' + days");
+    }
+    Ok(TreeNodeRecursion::Continue)
 }
 
 fn simplifier(schema: &DFSchemaRef) -> ExprSimplifier {

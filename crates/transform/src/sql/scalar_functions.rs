@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Int64Array, StringArray};
-use arrow::compute::kernels::numeric::{div, mul};
+use arrow::compute::kernels::numeric::div;
 use arrow::datatypes::{DataType, Int64Type};
 use datafusion_common::Result;
 use sha1::{Digest, Sha1};
-use tributary_decode::DecodeError;
+use tributary_decode::TimestampUnit::{self, Milliseconds, Seconds};
+use tributary_decode::{DecodeError, Notation, TimeSettings, cell_as_number, text_as_double};
 
 use super::conversions::{cast, timestamp, to_time};
 use super::function::{Definition, TextFormats, function, shown};
@@ -16,8 +17,18 @@ use super::function::{Definition, TextFormats, function, shown};
 pub(super) const SUBSTRING: &str = "characters_from";
 /// It is what `//` becomes.
 pub(super) const QUOTIENT: &str = "whole_quotient";
+/// It gives -1, 0 or 1 for two cells of a CSV file.
+pub(super) const COMPARE_CELLS: &str = "compare_cells";
 
-pub(super) const ALL: [Definition; 5] = [
+pub(super) const ALL: [Definition; 8] = [
+    function(COMPARE_CELLS, 2..=2, |_| Ok(DataType::Int64), compare_cells),
+    function("from_unixtime", 1..=1, |_| Ok(timestamp()), |values, _, formats| time_in(Seconds, &values[0], formats)),
+    function(
+        "to_timestamp_millis",
+        1..=1,
+        |_| Ok(timestamp()),
+        |values, _, formats| time_in(Milliseconds, &values[0], formats),
+    ),
     function(SUBSTRING, 2..=3, |_| Ok(DataType::Utf8), substring),
     function(QUOTIENT, 2..=2, |_| Ok(DataType::Int64), quotient),
     function("sha1", 1..=1, |_| Ok(DataType::Utf8), sha1),
@@ -87,10 +98,31 @@ fn units_between(values: &[ArrayRef], _: &DataType, _: TextFormats) -> Result<Ar
     Ok(Arc::new(counts.collect::<Result<Int64Array>>()?))
 }
 
+/// Reads a number in this unit, or a time. A number is read by its digits, so no fraction is rounded, and one that lies
+/// outside the years of a table fails.
+fn time_in(unit: TimestampUnit, values: &ArrayRef, formats: TextFormats) -> Result<ArrayRef> {
+    let values = if values.data_type().is_numeric() { &cast(values, &DataType::Utf8)? } else { values };
+    let times = TimeSettings { unit: Some(unit), ..formats.times };
+    to_time(values, &timestamp(), TextFormats { times, ..formats }, false)
+}
+
+/// Two cells that are both numbers are compared as numbers. As text, 9 would be more than 10.
+fn compare_cells(values: &[ArrayRef], _: &DataType, formats: TextFormats) -> Result<ArrayRef> {
+    let separator = if let Notation::Cells(separator) = formats.notation { separator } else { None };
+    let number = |cell: &str| cell_as_number(cell, separator).map(|text| text_as_double(&text).ok()).map_err(shown);
+    let (left, right) = (texts(&values[0])?, texts(&values[1])?);
+    let orders = left.iter().zip(&right).map(|(left, right)| {
+        let (Some(left), Some(right)) = (left, right) else { return Ok(None) };
+        let as_numbers = number(left)?.zip(number(right)?).and_then(|(left, right)| left.partial_cmp(&right));
+        Ok(Some(as_numbers.unwrap_or_else(|| left.cmp(right)) as i64))
+    });
+    Ok(Arc::new(orders.collect::<Result<Int64Array>>()?))
+}
+
 /// Makes a timestamp of a number of milliseconds, and such a number of a time.
 fn epoch_ms(values: &[ArrayRef], _: &DataType, formats: TextFormats) -> Result<ArrayRef> {
     if values[0].data_type().is_numeric() {
-        return cast(&mul(&longs(&values[0])?, &Int64Array::new_scalar(1000))?, &timestamp());
+        return time_in(Milliseconds, &values[0], formats);
     }
     let micros = longs(&to_time(&values[0], &timestamp(), formats, false)?)?;
     Ok(Arc::new(micros.unary::<_, Int64Type>(|micros| micros.div_euclid(1000))))

@@ -17,7 +17,6 @@ const SYNONYMS: [(&str, usize, &str); 26] = [
     ("dayofyear", 1, "date_part('doy', $1)"),
     ("epoch", 1, "date_part('epoch', $1)"),
     ("explode", 1, "unnest($1)"),
-    ("from_unixtime", 1, "to_timestamp(as_number($1))"),
     ("hour", 1, "date_part('hour', $1)"),
     ("if", 3, "CASE WHEN $1 THEN $2 ELSE $3 END"),
     ("len", 1, "length($1)"),
@@ -34,7 +33,8 @@ const SYNONYMS: [(&str, usize, &str); 26] = [
     ("strftime", 2, "to_char($1, $2)"),
     ("string_split", 2, "string_to_array($1, $2)"),
     ("strptime", 2, "to_timestamp($1, $2)"),
-    ("to_timestamp_millis", 1, "epoch_ms(as_number($1))"),
+    ("to_timestamp", 1, "from_unixtime($1)"),
+    ("to_timestamp_seconds", 1, "from_unixtime($1)"),
     ("week", 1, "date_part('week', $1)"),
     ("year", 1, "date_part('year', $1)"),
 ];

@@ -1,6 +1,8 @@
 //! Messages go through all three steps, as a writer takes them.
 
+mod inference;
 mod order;
+mod queries;
 mod redaction;
 mod transform;
 

@@ -12,6 +12,8 @@ use super::cells::CellReader;
 /// The header is compared with this many rows after it.
 const COMPARED_ROWS: usize = 20;
 const MAX_COLUMNS: usize = 20_000;
+/// A name that is repeated still more often gets its column's number after these.
+const MOST_UNDERSCORES: &str = "________";
 const DELIMITERS: [(char, &str); 4] = [(';', "\";\""), ('\t', "\"\\t\""), ('|', "\"|\""), (',', "\",\"")];
 
 /// What comes before the first record.
@@ -114,14 +116,15 @@ fn is_most(rows: &[Vec<String>], holds: impl Fn(&[String]) -> bool) -> bool {
     2 * rows.iter().filter(|row| holds(row)).count() > rows.len()
 }
 
-/// A column without a name is called by its number, and a repeated name gets one.
+/// A column without a name is called by its number. A repeated name gets underscores, so that a transform which hides
+/// that name hides the repeat too.
 fn unique_names(cells: &[String]) -> Vec<String> {
     let mut taken = foldhash::HashSet::default();
     let mut names = Vec::new();
     for (cell, number) in cells.iter().map(|cell| cell.trim()).zip(1..) {
         let mut name = if cell.is_empty() { format!("column_{number}") } else { cell.to_owned() };
         while !taken.insert(name.clone()) {
-            name = format!("{name}_{number}");
+            name = if name.ends_with(MOST_UNDERSCORES) { format!("{name}{number}") } else { format!("{name}_") };
         }
         names.push(name);
     }

@@ -1,0 +1,63 @@
+//! A query gives each record the row that it would get alone, and hides what it is told to hide.
+
+use tributary_decode::{DecimalSeparator, Notation, Transform};
+
+use super::*;
+use crate::parse_query;
+
+fn querying(sql: &str) -> RecordSettings {
+    let transform = Transform { query: Some(parse_query(sql).unwrap().into()), ..Transform::default() };
+    RecordSettings { transform, ..RecordSettings::default() }
+}
+
+fn run(settings: RecordSettings, messages: &[Value]) -> Sample {
+    let inferred = Definition { is_inferred: true, ..table(json!({"id": "long"}), &[]) };
+    take_json(&inferred, settings, messages).unwrap()
+}
+
+#[test]
+fn similar_names_stay_apart() {
+    let sql = r#"SELECT id, n, _n AS marked, "p_€" AS eur, "p_$" AS usd FROM records"#;
+    let sample = run(querying(sql), &[json!({"id": 1, "n": 1, "p_€": 5}), json!({"id": 2, "_n": 2, "p_$": 6})]);
+    assert_eq!(rows_of(&sample), [json!({"id": 1, "n": 1, "eur": 5}), json!({"id": 2, "marked": 2, "usd": 6})]);
+}
+
+#[test]
+fn a_wildcard_withholds_a_field_in_every_spelling() {
+    let message = json!({"id": 1, "email": "a", "EMAIL": "a", "E-Mail": "a", "email_": "a"});
+    assert_eq!(rows_of(&run(querying("SELECT * EXCLUDE (email) FROM records"), &[message])), [json!({"id": 1})]);
+    assert!(parse_query("SELECT * EXCLUDE (visitor.email) FROM records").unwrap_err().message.contains("top-level"));
+}
+
+#[test]
+fn the_parts_of_a_list_that_are_not_named_are_not_read() {
+    let message = json!({"id": 1, "items": [{"sku": "tea", "notes": [1, "mixed"]}]});
+    let sample = run(querying("SELECT id, item.sku FROM records, unnest(items) AS t(item)"), &[message]);
+    assert_eq!(rows_of(&sample), [json!({"id": 1, "sku": "tea"})]);
+}
+
+#[test]
+fn seconds_keep_their_digits_and_milliseconds_are_not_taken_for_them() {
+    let messages = [json!({"id": 1, "s": 1_772_645_785.123}), json!({"id": 2, "s": 1_772_645_785_123_i64})];
+    let sample = run(querying("SELECT id, epoch_ms(to_timestamp(s)) AS ms FROM records"), &messages);
+    assert_eq!((rows_of(&sample), sample.bad.len()), (vec![json!({"id": 1, "ms": 1_772_645_785_123_i64})], 1));
+}
+
+#[test]
+fn cells_that_are_numbers_are_compared_as_numbers() {
+    let sql =
+        "SELECT id, a < b AS less, x < y AS before, greatest(a, b) AS most, coalesce(a, 0) AS amount FROM records";
+    let settings = RecordSettings { notation: Notation::Cells(Some(DecimalSeparator::Comma)), ..querying(sql) };
+    let sample = run(settings, &[json!({"id": "1", "a": "9,5", "b": "10", "x": "ab", "y": "b"})]);
+    assert_eq!(rows_of(&sample), [json!({"id": 1, "less": true, "before": true, "most": 10.0, "amount": 9.5})]);
+}
+
+#[test]
+fn a_copied_field_gets_the_type_that_its_envelope_states() {
+    let types = json!({"id": "bigint", "n": "int", "bio": "text"});
+    let event = json!({"type": "INSERT", "mysqlType": types, "data": [{"id": "1", "n": "2", "bio": "2026-03-04"}]});
+    let envelope = Some(tributary_decode::changes::Envelope::Canal);
+    let schema =
+        run(RecordSettings { envelope, ..querying("SELECT id, n, bio FROM records") }, &[event]).schema.unwrap();
+    assert_eq!(["n", "bio"].map(|name| schema.field(name).unwrap().ty.to_string()), ["long", "string"]);
+}
