@@ -24,8 +24,8 @@ SETTINGS = {
 }
 # Only for speed. What keeps a table safe must come from its own properties.
 WRITE_OPTIONS = {"hoodie.embed.timeline.server": "false", "hoodie.write.markers.type": "DIRECT"}
-# Some of Hudi's reads change these for the whole session, and so would change the answers that later tests get. Together
-# they make Parquet's own library apply filters, for which -0.0 is less than 0.
+# Some of Hudi's reads change these for the whole session, and so would change the answers that later tests get.
+# Together they make Parquet's own library apply filters, for which -0.0 is less than 0.
 SETTINGS_THAT_HUDI_LEAKS = ("spark.sql.parquet.recordLevelFilter.enabled", "spark.sql.parquet.enableVectorizedReader")
 
 spark = SparkSession.builder.config(map=SETTINGS).getOrCreate()
