@@ -8,7 +8,7 @@ use datafusion_common::config::ConfigOptions;
 use datafusion_common::{DFSchema, Result, TableReference, plan_err};
 use datafusion_expr::logical_plan::builder::LogicalTableSource;
 use datafusion_expr::planner::{
-    ContextProvider, ExprPlanner, PlannerResult, RawFieldAccessExpr, RawScalarExpr, TypePlanner,
+    ContextProvider, ExprPlanner, PlannerResult, RawBinaryExpr, RawFieldAccessExpr, RawScalarExpr, TypePlanner,
 };
 use datafusion_expr::{
     AggregateUDF, Expr, ExprSchemable, GetFieldAccess, HigherOrderUDF, ScalarUDF, TableSource, TypeSignature,
@@ -192,6 +192,16 @@ impl ContextProvider for Catalog {
 struct MissingValues;
 
 impl ExprPlanner for MissingValues {
+    fn plan_binary_op(&self, operation: RawBinaryExpr, schema: &DFSchema) -> Result<PlannerResult<RawBinaryExpr>> {
+        use ast::BinaryOperator::{And, Or, Spaceship};
+        let are_missing = operation.left.get_type(schema)?.is_null() && operation.right.get_type(schema)?.is_null();
+        Ok(if are_missing && !matches!(operation.op, And | Or | Spaceship) {
+            PlannerResult::Planned(null_of(vec![operation.left, operation.right]))
+        } else {
+            PlannerResult::Original(operation)
+        })
+    }
+
     fn plan_field_access(
         &self,
         access: RawFieldAccessExpr,
