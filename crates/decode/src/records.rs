@@ -1,14 +1,13 @@
 //! What decoding gives: a batch of records that have yet to be transformed, and the faults of those that are bad.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::buffer::BooleanBuffer;
-use tributary_base::{Problem, Reason};
-use tributary_ledger::Definition;
 
 use crate::error::DecodeError;
+use crate::form::Form;
+use crate::halt::Halt;
 use crate::query::input::QueryInput;
 use crate::schema::growth::Misfit;
 
@@ -45,34 +44,6 @@ pub struct RowNotes {
     pub misfits: BTreeMap<usize, Misfit>,
 }
 
-/// What kind of message a row is from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Form {
-    /// A plain record, or a change event with its new row.
-    Row,
-    /// A change event without a new row.
-    KeyOnlyEvent,
-    /// A null value that deletes its key.
-    Tombstone,
-    /// It changes no row.
-    Nothing,
-    /// Not even a condition can be tested on it.
-    Unreadable,
-}
-
-/// Why a message has not become a row.
-#[derive(Clone)]
-pub enum Halt {
-    /// The record is bad, and may be set aside.
-    Bad(DecodeError),
-    /// It will become one, once the table has this definition.
-    Evolve(Arc<Definition>),
-    /// The writer must wait for someone to solve this problem.
-    Stall(Problem),
-    /// It is left for the next step, since the messages before it have decoded to enough.
-    Later,
-}
-
 impl RowNotes {
     /// Takes in the notes of other rows, which get these numbers.
     pub fn absorb(&mut self, other: Self, number: impl Fn(usize) -> usize) {
@@ -87,38 +58,6 @@ impl RowNotes {
         self.faults_as_upsert.extend(renumbered(other.faults_as_upsert, &number));
         self.unchanged.extend(renumbered(other.unchanged, &number));
         self.misfits.extend(renumbered(other.misfits, &number));
-    }
-}
-
-impl Halt {
-    /// Puts a record's field in front of the path of a bad value.
-    pub(crate) fn under(self, name: &str) -> Self {
-        match self {
-            Self::Bad(error) => Self::Bad(error.under(name)),
-            Self::Stall(problem) if problem.reason == Reason::BadRecord => {
-                Self::Stall(Reason::BadRecord.because(format_args!("field `{name}`: {}", problem.message)))
-            }
-            other => other,
-        }
-    }
-}
-
-impl From<DecodeError> for Halt {
-    fn from(error: DecodeError) -> Self {
-        if error.needs_setting { Self::Stall(Reason::BadRecord.because(error)) } else { Self::Bad(error) }
-    }
-}
-
-impl From<Problem> for Halt {
-    fn from(problem: Problem) -> Self {
-        Self::Stall(problem)
-    }
-}
-
-impl Form {
-    /// Tells whether it is a delete that brings no values but its key.
-    pub fn is_key_only(self) -> bool {
-        matches!(self, Self::KeyOnlyEvent | Self::Tombstone)
     }
 }
 

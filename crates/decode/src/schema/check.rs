@@ -17,7 +17,7 @@ use crate::changes::columns::columns_of;
 use crate::changes::event::Event;
 use crate::fields::names::Names;
 use crate::fields::names::has_same_letters;
-use crate::records::Halt;
+use crate::halt::Halt;
 use crate::settings::record::RecordSettings;
 
 const MAX_CACHED: NonZeroUsize = NonZeroUsize::new(256).unwrap();

@@ -13,7 +13,7 @@ use super::proposal::{merge, with_columns_only};
 use super::wire::Wire;
 use crate::changes::Envelope;
 use crate::fields::drops::Dropped;
-use crate::records::Halt;
+use crate::halt::Halt;
 use crate::settings::path::Path;
 use crate::settings::record::RecordSettings;
 use crate::settings::transform::Operand;

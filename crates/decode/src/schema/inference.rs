@@ -13,8 +13,8 @@ use crate::error::DecodeError;
 use crate::fields::drops::{Dropped, Drops};
 use crate::fields::names::{Match, Names, has_same_letters};
 use crate::fields::spelling::new_column;
+use crate::halt::Halt;
 use crate::json::syntax::{entries_of, is_blank, items_of};
-use crate::records::Halt;
 use crate::settings::formats::{Notation, Timestamps};
 use crate::settings::query::Wanted;
 
