@@ -113,7 +113,7 @@ NEEDS_SETTINGS = {
     "backslashes": (as_csv(doublequote=False, escapechar="\\"), [("escape", "\\", "backslash")]),
     "german excel": (
         BOM + b"Umsatz;;;;\r\n" + as_csv(delimiter=";", number=with_comma, lineterminator="\r\n"),
-        [("delimiter", ";", '";" between'), ("skipRows", 1, "title"), ("decimalSeparator", ",", "comma")],
+        [("delimiter", ";", '";" between'), ("skipRows", 1, "title"), ("decimalSeparator", ",", "number")],
     ),
 }
 DECLARED = avro_record(

@@ -34,8 +34,10 @@ pub(crate) fn boolean(column: &mut Column, value: bool) -> DecodeResult {
 pub(crate) fn integer(column: &mut Column, value: i64, logical: LogicalType) -> DecodeResult {
     let pushed = match (&mut column.values, &column.field.ty, logical) {
         // A column that was taken from plain numbers does not say which unit a time would need there.
-        (_, Type::Int | Type::Long, _) if logical != LogicalType::Plain && column.typing == Typing::Inferred => {
-            return Err(column.mismatch("a date or a time"));
+        (_, Type::Int | Type::Long, LogicalType::Date | LogicalType::Timestamp { .. })
+            if column.typing == Typing::Inferred =>
+        {
+            return Err(column.mismatch("a date or a timestamp"));
         }
         (Values::Longs(values), Type::Long, _) => {
             values.push(value);

@@ -127,6 +127,10 @@ impl Sampler {
             chunk.advance(index);
             match halt {
                 Halt::Later => {}
+                // Only the stored rows can tell whether their values suit a producer's later type.
+                Halt::Evolve(grown) if grown.widening.is_some() && self.is_draft() && !self.has_inferred() => {
+                    return Err(Reason::SchemaIncompatible.because("the first records change the type of a field"));
+                }
                 Halt::Evolve(grown) => self.evolve(Arc::unwrap_or_clone(grown).after_widening())?,
                 Halt::Stall(problem) => {
                     let message = &chunk.messages[0];
@@ -146,6 +150,10 @@ impl Sampler {
         self.processor = processor;
         self.definition = grown;
         Ok(())
+    }
+
+    fn is_draft(&self) -> bool {
+        self.trial.records.first_schema_of.is_some()
     }
 
     /// Returns the sample of the chunks so far.
