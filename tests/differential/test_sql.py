@@ -3,6 +3,7 @@
 import json
 import math
 import random
+import re
 from datetime import UTC, datetime
 from decimal import Decimal
 
@@ -22,21 +23,22 @@ RECORDS = 150
 OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": False, "threads": 1}
 
 
-def stored_by(tributary, sent, queries, folder):
+def stored_by(tributary, sent, queries, folder, zone=None):
     """Each query's rows. One run fills a table for each."""
     source = {"files": {"location": Location.local(sent.parent).url}}
+    spec = {"source": source} | ({"format": {"type": "Json", "timestamps": {"timeZone": zone}}} if zone else {})
     locations, manifests = [Location.local(folder / f"table-{number}") for number in range(len(queries))], []
     for number, (sql, location) in enumerate(zip(queries, locations, strict=True)):
         name = f"query-{number}"
         manifests.append(hudi_table(name, location, None))
-        manifests.append(stream_writer(name, name, "", [], source=source, transform={"sql": sql}))
+        manifests.append(stream_writer(name, name, "", [], transform={"sql": sql}, **spec))
     tributary.catch_up(*manifests)
     return [hudi_rs.read(location) for location in locations]
 
 
-def computed_by_duckdb(sent, sql):
+def computed_by_duckdb(sent, sql, zone=None):
     with duckdb.connect(config=OFFLINE) as database:
-        database.execute("SET TimeZone = 'UTC'")
+        database.execute(f"SET TimeZone = '{zone or 'UTC'}'")
         database.execute("CREATE TABLE records AS FROM read_json(?, columns = ?)", [str(sent), COLUMNS])
         return database.sql(sql).to_arrow_table().to_pylist()
 
@@ -74,12 +76,23 @@ def sent(tmp_path, case):
     return tmp_path / "sent" / "records.json"
 
 
-def test_expressions(tributary, sent, tmp_path):
-    groups, lines = list(EXPRESSIONS.values()), sent.read_text().splitlines()
-    tables, differences = stored_by(tributary, sent, [select(it, False) for it in groups], tmp_path), {}
+def with_zones(expression):
+    """DuckDB's plain timestamps have no zone, and all of ours have one."""
+    ours, theirs = (expression, expression) if isinstance(expression, str) else expression
+    theirs = re.sub(r"\bTIMESTAMP\b", "TIMESTAMPTZ", theirs)
+    if theirs.startswith("strptime"):
+        theirs = f"CAST({theirs} AS TIMESTAMPTZ)"
+    return ours, theirs
+
+
+@pytest.mark.parametrize("zone", [None, "Asia/Kolkata"])
+def test_expressions(tributary, sent, tmp_path, zone):
+    groups = [[with_zones(it) for it in EXPRESSIONS["times"]]] if zone else list(EXPRESSIONS.values())
+    lines = sent.read_text().splitlines()
+    tables, differences = stored_by(tributary, sent, [select(it, False) for it in groups], tmp_path, zone), {}
     for expressions, stored in zip(groups, tables, strict=True):
         stored.sort(key=lambda row: row["id"])
-        computed = computed_by_duckdb(sent, select(expressions, True) + " ORDER BY id")
+        computed = computed_by_duckdb(sent, select(expressions, True) + " ORDER BY id", zone)
         for line, ours, theirs in zip(lines, stored, computed, strict=True):
             for place, expression in enumerate(expressions):
                 found, wanted = ours.get(f"c{place}"), theirs[f"c{place}"]

@@ -155,6 +155,9 @@ def is_same(node: Node, sent: Any, read: Any) -> bool:
             return (math.isnan(sent) and math.isnan(read)) or struct.pack(code, sent) == struct.pack(code, read)
         case "double":
             return bool(Decimal(repr(sent)) == read)
+        case "date" if abs(sent) == 2**31 - 1:
+            # That is how DuckDB writes infinity.
+            return bool(read == (date.max if sent > 0 else date.min))
         case "date":
             return bool(read == date(1970, 1, 1) + timedelta(days=sent))
         case "timestamp":

@@ -153,6 +153,16 @@ def test_csv_without_a_header_takes_its_names_quote_and_null_from_the_settings(o
     assert_rows(hudi_rs.read(landing.table.location), ROWS)
 
 
+def test_a_later_csv_whose_first_row_names_no_column_asks_whether_that_is_a_header(on_disk):
+    landing = Landing(on_disk("append", schema=None), "Csv")
+    landing.load(b"id,city\na,Lima\n")
+    landing.put(b"name,land\nBo,Peru\n")
+    assert "format.csv.header" in landing.stall("BadRecord")
+    landing.writer.spec["format"]["csv"] = {"header": True}
+    landing.load()
+    assert [row["land"] for row in hudi_rs.read(landing.table.location) if not row["id"]] == ["Peru"]
+
+
 def test_a_malformed_csv_row_is_one_bad_record_at_its_line(on_disk):
     landing = Landing(on_disk("append", schema=None), "Csv")
     landing.put(b'id,v\na,"two\nlines"\nshort\nb,x\nlong,x,y\n"stray"quote,x\nc,x\nd,x\ne,x\n', "a.csv")

@@ -156,6 +156,18 @@ def test_later_files_add_columns_and_widen_them(on_disk, spark):
     table.assert_hudi_reads(spark, [first | {"user": {"age": 3, "name": None}}, later])
 
 
+def test_a_column_of_nulls_fits_a_column_of_any_type(on_disk, spark):
+    landing = Landing(table := on_disk("append", schema=None), "Parquet")
+    # That is how pandas writes the columns of a CSV file that are empty.
+    empty = pa.nulls(1, pa.float64())
+    landing.load(
+        as_parquet({"id": ["a"], "note": ["n"], "count": [1]}),
+        as_parquet({"id": ["b"], "note": empty, "count": empty, "new": empty}),
+    )
+    assert hudi_types(spark, table) == {"id": "string", "note": "string", "count": "bigint", "new": "double"}
+    table.assert_hudi_reads(spark, [{"id": "a", "note": "n", "count": 1}, {"id": "b"}])
+
+
 # Column: its value in Spark's SQL, and as it must be read.
 OF_SPARK = {
     "flag": ("true", True),

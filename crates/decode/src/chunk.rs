@@ -25,6 +25,8 @@ pub struct Chunk {
     pub file: Option<String>,
     /// It is set if the messages are a columnar file's rows, rewritten as Avro.
     pub row_schema: Option<RowSchema>,
+    /// The names of those of that file's columns that are null in all the messages.
+    pub null_columns: Vec<String>,
     /// It is set if the messages are a CSV file's rows, and has the names in its header.
     pub header: Option<RowSchema>,
     /// The messages that are known to be bad before they are decoded, by where their values start in `bytes`.

@@ -68,7 +68,7 @@ pub use registry::client::{Registry, RegistrySettings};
 pub use schema::evolution::with_assigned_columns;
 pub use schema::growth::{Growth, Misfit};
 pub use settings::formats::{DecimalSeparator, Decimals, Notation, TimeSettings, TimestampUnit, Timestamps};
-pub use settings::path::{Fields, Path};
+pub use settings::path::{Fields, Path, column_named};
 pub use settings::query::{Query, Wanted, metadata_column};
 pub use settings::record::{Encoding, RecordSettings};
 pub use settings::transform::{Assignment, Condition, Operand, Operator, Transform};

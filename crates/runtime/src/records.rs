@@ -53,6 +53,7 @@ pub(crate) fn without_registry(spec: &api::StreamWriterSpec, table: &api::HudiTa
             api::Envelope::Maxwell => Some(Envelope::Maxwell),
         }),
         notation: notation(format),
+        assumes_header: format.csv.as_ref().is_none_or(|csv| csv.header.is_none()),
         decimals: match format.decimals {
             Some(api::Decimals::Bytes) => Decimals::Bytes,
             None if format.is_debezium() => Decimals::Either,

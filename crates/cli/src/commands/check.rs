@@ -40,9 +40,12 @@ fn rows(finding: &Finding) -> Vec<[String; 2]> {
             let unknown = unknown_fields.keys().map(|path| format!("has no column for the field {path}"));
             let changes = changed_columns.iter().map(|column| format!("would add or widen the column {column}"));
             let unmatched = unmatched_names.iter().map(|name| format!("names {name}, for which no record has a value"));
+            let empty = sample.columns_without_values.iter().filter(|column| !unmatched_names.contains(column));
+            let empty =
+                empty.map(|column| format!("would not add the column {column}, since no row has a value in it"));
             let bad =
                 bad.iter().take(SHOWN_BAD_RECORDS).map(|letter| format!("{} {}", position(letter), reason(letter)));
-            [counts].into_iter().chain(changes).chain(unknown).chain(unmatched).chain(bad).collect()
+            [counts].into_iter().chain(changes).chain(unknown).chain(unmatched).chain(empty).chain(bad).collect()
         }
     };
     lines.into_iter().map(|line| [finding.resource.clone(), line]).collect()
@@ -90,7 +93,7 @@ fn as_json(finding: &Finding) -> Result<Value> {
             "records": it.records, "rows": it.row_count, "filtered": it.filtered, "bad": bad,
             "unknownFields": it.unknown_fields.values().sum::<u64>(), "unknownFieldNames": it.unknown_fields,
             "changedColumns": it.changed_columns, "namesWithoutValues": it.unmatched_names,
-            "schema": schema, "firstRows": first_rows,
+            "columnsWithoutValues": it.columns_without_values, "schema": schema, "firstRows": first_rows,
         });
     }
     let problem = finding.problem().map(|it| json!({"reason": it.reason.to_string(), "message": it.message}));

@@ -3,7 +3,7 @@
 use tributary_hudi::schema::Type;
 
 use super::columns::Source;
-use super::event::{Event, Operation, fields_named, lacks, text_of, truncation};
+use super::event::{Event, Operation, fields_named, lacks, of_other_envelope, text_of, truncation};
 use super::rows::Layout;
 use crate::error::DecodeError;
 use crate::json::syntax::items_of;
@@ -18,7 +18,7 @@ pub(super) fn open(envelope: Node<'_>) -> Result<Event<'_>, DecodeError> {
         fields_named(envelope, ["type", "data", "es", "ts", "database", "mysqlType"])?;
     let rows = match rows {
         Some(Node::Json(list)) => {
-            items_of(list).map_err(|_| DecodeError::new("it is not a list of rows").under("data"))?
+            items_of(list).map_err(|_| of_other_envelope(DecodeError::new("it is not a list of rows").under("data")))?
         }
         _ => Vec::new(),
     };
@@ -29,7 +29,7 @@ pub(super) fn open(envelope: Node<'_>) -> Result<Event<'_>, DecodeError> {
         "UPDATE" => Ok(Some(Operation::Update)),
         "DELETE" => Ok(Some(Operation::Delete)),
         "TRUNCATE" => Err(truncation("type")),
-        "" => Err(lacks("type")),
+        "" => Err(of_other_envelope(lacks("type"))),
         // The other types are statements that change a schema, and the marks of other producers of this format.
         _ if rows.is_empty() => Ok(None),
         _ => Err(DecodeError::new("it is none of INSERT, UPDATE and DELETE").under("type")),

@@ -3,7 +3,7 @@
 use strum::EnumCount;
 
 use super::columns::Source;
-use super::event::{Change, Event, fields_named, lacks, text_of, truncation};
+use super::event::{Change, Event, fields_named, lacks, of_other_envelope, text_of, truncation};
 use crate::error::DecodeError;
 use crate::node::Node;
 
@@ -21,7 +21,7 @@ pub(super) fn open(envelope: Node<'_>) -> Result<Event<'_>, DecodeError> {
     let change = match operation {
         Some(_) => change(&text_of(operation)?, before, after),
         None if is_about_no_row(envelope)? => Ok(Change::None),
-        None => Err(lacks("op")),
+        None => Err(of_other_envelope(lacks("op"))),
     };
     Ok(Event { change, operation, processed_at, source, mysql_types: None })
 }

@@ -6,7 +6,7 @@ use tributary_hudi::time_text::TimeText;
 use tributary_ledger::Offset;
 
 use super::columns::Source;
-use super::event::{Event, Operation, fields_named, text_of, truncation};
+use super::event::{Event, Operation, fields_named, of_other_envelope, text_of, truncation};
 use super::rows::Layout;
 use crate::error::DecodeError;
 use crate::node::Node;
@@ -32,7 +32,7 @@ pub(super) fn open<'a>(record: Node<'a>, file: Option<&str>, offset: Offset) -> 
         "I" => Ok(Some(Operation::Create)),
         "U" => Ok(Some(Operation::Update)),
         "D" => Ok(Some(Operation::Delete)),
-        _ => Err(DecodeError::new("it is none of I, U and D").under("Op")),
+        _ => Err(of_other_envelope(DecodeError::new("it is none of I, U and D").under("Op"))),
     };
     // Files are found in no certain order, so their names decide. A full load's has no time, and comes before all changes.
     let event =

@@ -42,6 +42,11 @@ pub(super) fn lacks(field: &str) -> DecodeError {
     DecodeError::new("the change event lacks it").under(field)
 }
 
+/// Says that the field by which an envelope is known is missing, or is as no such envelope has it.
+pub(super) fn of_other_envelope(error: DecodeError) -> DecodeError {
+    DecodeError { why: format!("{}; is format.envelope right?", error.why), ..error }
+}
+
 pub(super) fn truncation(field: &str) -> DecodeError {
     DecodeError::new("a truncation cannot be applied; filter it out to pass over it").under(field)
 }

@@ -1,7 +1,7 @@
 //! Maxwell's envelope, which has `type`, `data`, and for an update the `old` values of the columns that changed.
 
 use super::columns::Source;
-use super::event::{Event, Operation, fields_named, lacks, text_of};
+use super::event::{Event, Operation, fields_named, lacks, of_other_envelope, text_of};
 use super::rows::Layout;
 use crate::error::DecodeError;
 use crate::node::Node;
@@ -22,9 +22,9 @@ pub(super) fn open(envelope: Node<'_>) -> Result<Event<'_>, DecodeError> {
         "bootstrap-insert" => Ok(Some(Operation::Read)),
         "update" => Ok(Some(Operation::Update)),
         "delete" => Ok(Some(Operation::Delete)),
-        "" => Err(lacks("type")),
+        "" => Err(of_other_envelope(lacks("type"))),
         other if ["bootstrap-", "table-", "database-"].iter().any(|start| other.starts_with(start)) => Ok(None),
-        _ => Err(DecodeError::new("it is none of insert, update and delete").under("type")),
+        _ => Err(of_other_envelope(DecodeError::new("it is none of insert, update and delete").under("type"))),
     };
     let millis = text_of(seconds)?.parse::<i64>().ok().and_then(|seconds| seconds.checked_mul(1000));
     // A position is such as `binlog.000006:800911`.

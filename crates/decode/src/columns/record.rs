@@ -163,8 +163,15 @@ impl Record {
         read: impl Fn(&mut Column, Value) -> Result<(), DecodeError>,
     ) -> Result<usize, DecodeError> {
         let outranked: Vec<_> = values.extract_if(.., |field| self.columns[field.column].len() > row).collect();
-        for field in outranked {
-            self.add_unknown(row, field.name, |_| false);
+        for Inexact { column, name, value } in outranked {
+            let column = &mut self.columns[column];
+            // While a field is being renamed, a producer sends both names, and leaves one of them null.
+            if column.ends_with_null() && self.names.is_alias(self.unknown_fields.name_of(name)) {
+                column.truncate(row);
+                read(column, value).map_err(|error| error.under(column.name()))?;
+            } else {
+                self.add_unknown(row, name, |_| false);
+            }
         }
         let filled = values.len();
         for Inexact { column: index, value, .. } in values {

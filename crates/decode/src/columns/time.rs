@@ -48,20 +48,22 @@ impl Infinity {
         }
     }
 
-    /// Debezium sends one of these, by its release and the column's precision.
+    /// Debezium sends one of these, by its release and the column's precision. DuckDB writes the largest number, or its
+    /// negative.
     fn of_timestamp(value: i64) -> Option<Self> {
         match value {
             i64::MAX | 9_223_372_036_825_200_000 => Some(Self::Future),
-            i64::MIN | -9_223_372_036_832_400_000 => Some(Self::Past),
+            i64::MIN | -9_223_372_036_854_775_807 | -9_223_372_036_832_400_000 => Some(Self::Past),
             _ => None,
         }
     }
 
-    /// Debezium's number of days has overflowed: in a way that depends on its release.
+    /// Debezium's number of days has overflowed, in a way that depends on its release. DuckDB writes the largest number,
+    /// or its negative.
     fn of_days(days: i32) -> Option<Self> {
         match days {
-            2_146_033_979 | -2_147_472_692 | -622_191_234 | -622_191_233 => Some(Self::Future),
-            -2_147_472_691 | -625_821_272 => Some(Self::Past),
+            i32::MAX | 2_146_033_979 | -2_147_472_692 | -622_191_234 | -622_191_233 => Some(Self::Future),
+            -2_147_483_647 | -2_147_472_691 | -625_821_272 => Some(Self::Past),
             _ => None,
         }
     }

@@ -10,6 +10,7 @@ use tributary_hudi::file::BATCH_BYTES;
 use tributary_ledger::{Definition, Partition};
 
 use super::documents::{Document, DocumentReader, Scratch};
+use super::file_columns::FileColumns;
 use super::folders::FolderFields;
 use super::message::OpenedMessage;
 use super::name_check::NameCheck;
@@ -54,6 +55,8 @@ pub struct Decoder {
     max_message_bytes: usize,
     reads_keys: bool,
     folders: FolderFields,
+    /// It is set unless a query stands between a file's columns and the table's.
+    file_columns: Option<FileColumns>,
     names: NameCheck,
     has_asked_registry: bool,
     tested: TestedColumns,
@@ -101,6 +104,7 @@ impl Decoder {
             max_message_bytes: memory.message_rows_bytes(),
             reads_keys: transform.paths().any(|path| matches!(path, Path::Key(_))),
             folders: FolderFields::default(),
+            file_columns: transform.query.is_none().then(|| FileColumns::new(plans)),
             names: NameCheck::new(settings, definition.schema.fields()),
             has_asked_registry: false,
             tested: TestedColumns::new(transform.conditions()),
@@ -160,6 +164,9 @@ impl Decoder {
             splitter.split(chunk);
             chunk.is_split = true;
         }
+        if let Some(file_columns) = &self.file_columns {
+            file_columns.untype_nulls(chunk);
+        }
         self.documents.prepare(chunk, &self.partitions).await?;
         if !self.has_asked_registry {
             self.match_names_in_latest_schemas().await?;
@@ -209,18 +216,21 @@ impl Decoder {
             }
             forms.push(form);
         }
-        self.finish(forms)
+        self.finish(chunk, forms)
     }
 
-    /// Takes the rows that have been decoded, which have these forms.
-    fn finish(&mut self, mut forms: Vec<Form>) -> Result<Records> {
+    /// Takes the rows that have been decoded of a chunk, which have these forms.
+    fn finish(&mut self, chunk: &Chunk, mut forms: Vec<Form>) -> Result<Records> {
         let RowDecoder { rows, notes, query_input, .. } = &mut self.row_decoder;
         for name in query_input.iter().flat_map(InputDecoder::field_names) {
             self.names.learn_field(name);
         }
-        // A misspelled name stalls the writer at the first message, whatever the filter says of it.
-        if let (Some(refusal), Some(first)) = (self.names.refusal(), forms.first_mut()) {
+        let doubts_header = self.settings.follows_data && self.settings.assumes_header;
+        let of_header = self.file_columns.as_ref().filter(|_| doubts_header).and_then(|it| it.refusal_of_header(chunk));
+        // A misspelled name or a doubtful header stalls the writer at the first message, whatever the filter says of it.
+        if let (Some(refusal), Some(first)) = (self.names.refusal().or(of_header), forms.first_mut()) {
             *first = Form::Unreadable;
+            notes.misfits.clear();
             notes.faults.insert(0, refusal.into());
         }
         let mut unknown_fields = rows.unknown_fields();

@@ -7,6 +7,7 @@
 pub(crate) mod batch;
 pub(crate) mod delete_check;
 pub(crate) mod documents;
+mod file_columns;
 pub(crate) mod first_schema;
 mod folders;
 pub(crate) mod message;

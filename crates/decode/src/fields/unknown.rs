@@ -29,6 +29,10 @@ impl UnknownFields {
         NameId(index as u32)
     }
 
+    pub(crate) fn name_of(&self, NameId(index): NameId) -> &str {
+        &self.names[index as usize]
+    }
+
     #[inline]
     pub(crate) fn add(&mut self, row: usize, name: NameId) {
         self.found.push((row as u32, name));

@@ -21,6 +21,8 @@ pub(crate) struct PlainValue {
     pub(crate) is_text: bool,
     /// It is true for a whole number that a double would round.
     pub(crate) is_large: bool,
+    /// It is true for text such as `inf` or `NaN`, which only a column of doubles holds as a number.
+    is_not_finite: bool,
     /// What its text would be as a value of a column that has such a type already.
     may_also_be: Option<Type>,
 }
@@ -73,11 +75,12 @@ impl PlainValue {
         } else {
             Self::new(Type::String)
         };
-        Ok(Self { is_text: true, ..value })
+        let is_not_finite = value.ty == Type::String && number::float(&plain).is_ok_and(|it: f64| !it.is_finite());
+        Ok(Self { is_text: true, is_not_finite, ..value })
     }
 
     fn new(ty: Type) -> Self {
-        Self { ty, is_text: false, is_large: false, may_also_be: None }
+        Self { ty, is_text: false, is_large: false, is_not_finite: false, may_also_be: None }
     }
 
     fn text_or(ty: Type) -> Self {
@@ -139,6 +142,7 @@ impl PlainValue {
             return self.is_text.then_some(Type::String);
         }
         Some(match (column, self.may_also_be.as_ref().unwrap_or(&self.ty)) {
+            (Type::Double, _) if self.is_not_finite => Type::Double,
             (Type::Int, Type::Long) if self.is_large => Type::Long,
             (Type::Double, Type::Long) if self.is_large => return None,
             (Type::Int | Type::Long, Type::Double) => return may_round.then_some(Type::Double),

@@ -141,7 +141,7 @@ impl PathSegment {
 }
 
 /// Returns the column of exactly this name, else the only one that has it as an alias or is spelled alike.
-pub(crate) fn column_named<'a>(name: &str, columns: &'a [Field]) -> Option<&'a Field> {
+pub fn column_named<'a>(name: &str, columns: &'a [Field]) -> Option<&'a Field> {
     let is_alike = |column: &Field| is_same_name(name, &column.name) || column.aliases.iter().any(|it| it == name);
     let exact = columns.iter().position(|column| column.name == name);
     Some(&columns[exact.or_else(|| only_member(columns.iter(), is_alike))?])

@@ -26,6 +26,8 @@ pub struct RecordSettings {
     pub envelope: Option<Envelope>,
     /// Whether the values are the cells of CSV files, which have been rewritten as JSON strings.
     pub notation: Notation,
+    /// Whether the first row of a CSV file is taken for its header, though the spec does not say so.
+    pub assumes_header: bool,
     /// How JSON holds decimals.
     pub decimals: Decimals,
     /// How to read timestamps that do not state their unit or zone.

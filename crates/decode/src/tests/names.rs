@@ -25,6 +25,7 @@ fn json_fields_match_exactly_or_by_alias_or_by_their_letters() {
         (r#"{"User ID":"7","Home":{"zipCode":1,"x":2}}"#, r#"{"home":{"zip_code":1},"user_id":"7"}"#, "home.x"),
         (r#"{"CITY":5,"City":"b","city":"a"}"#, r#"{"city":"a"}"#, "CITY City"),
         (r#"{"city":null,"CITY":"b"}"#, "{}", "CITY"),
+        (r#"{"agent":null,"user-agent":"curl"}"#, r#"{"agent":"curl"}"#, ""),
         // Two columns have these letters, and none has those.
         (r#"{"USERID2":"7","cityé":"a","-":"b"}"#, "{}", "- USERID2 cityé"),
     ] {

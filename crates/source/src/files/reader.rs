@@ -185,7 +185,10 @@ impl Feed {
             }
         }
         let row_schema = Some(schema.get_or_insert_with(|| columnar.into_schema()).clone());
-        Ok(Chunk { bytes, messages, row_schema, ..Chunk::default() })
+        let columns = rows.column_names().into_iter().zip(rows.columns());
+        let null_columns =
+            columns.filter(|(_, values)| values.null_count() == rows.len()).map(|(name, _)| name.to_owned()).collect();
+        Ok(Chunk { bytes, messages, row_schema, null_columns, ..Chunk::default() })
     }
 
     /// `None` for a row that is committed already.

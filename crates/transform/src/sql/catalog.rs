@@ -124,7 +124,9 @@ impl Catalog {
             Arc::new(DatetimeFunctionPlanner),
             Arc::new(UnicodeFunctionPlanner),
         ];
-        Self { records, formats, options: ConfigOptions::default(), planners }
+        let mut options = ConfigOptions::default();
+        options.execution.time_zone = formats.zone().and_then(|name| name.parse().ok());
+        Self { records, formats, options, planners }
     }
 }
 
@@ -141,12 +143,16 @@ impl ContextProvider for Catalog {
     }
 
     fn get_type_planner(&self) -> Option<Arc<dyn TypePlanner>> {
-        Some(Arc::new(StoredTypes))
+        Some(Arc::new(StoredTypes(self.formats)))
     }
 
     fn get_function_meta(&self, name: &str) -> Option<Arc<ScalarUDF>> {
         let name = name.to_ascii_lowercase();
-        own_function(&name).map(|function| function.with(self.formats)).or_else(|| BUILT_IN.get(&name).cloned())
+        if let Some(function) = own_function(&name) {
+            return Some(function.with(self.formats));
+        }
+        let function = BUILT_IN.get(&name)?;
+        Some(function.inner().with_updated_config(&self.options).map_or_else(|| Arc::clone(function), Arc::new))
     }
 
     fn get_higher_order_meta(&self, _: &str) -> Option<Arc<HigherOrderUDF>> {
@@ -273,12 +279,12 @@ impl ExprPlanner for TextAmongNumbers {
 
 /// Gives the names of types the meaning that they have in a table.
 #[derive(Debug)]
-struct StoredTypes;
+struct StoredTypes(TextFormats);
 
 impl TypePlanner for StoredTypes {
     fn plan_type_field(&self, name: &ast::DataType) -> Result<Option<FieldRef>> {
         let ty = match name {
-            ast::DataType::Timestamp(..) | ast::DataType::Datetime(_) => timestamp(),
+            ast::DataType::Timestamp(..) | ast::DataType::Datetime(_) => self.0.in_zone(timestamp()),
             ast::DataType::JSON => DataType::Utf8,
             _ => return Ok(None),
         };

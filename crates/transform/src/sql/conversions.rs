@@ -2,11 +2,15 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, Float64Array, StringArray, TimestampMicrosecondArray, new_null_array};
+use arrow::array::{
+    Array, ArrayRef, AsArray, BooleanArray, Float64Array, StringArray, TimestampMicrosecondArray, new_null_array,
+};
+use arrow::compute::kernels::zip::zip;
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, Float64Type, TimeUnit};
 use datafusion_common::{Result, plan_err};
 use tributary_decode::{Notation, cell_as_number, text_as_double, text_as_micros};
+use tributary_hudi::time_text::TimeText;
 
 use super::function::{Definition, TextFormats, function, shown};
 
@@ -20,10 +24,14 @@ pub(super) const AS_TIME: &str = "as_time";
 pub(super) const TRY_AS_TIME: &str = "try_as_time";
 /// It gives a CSV file's number as a cast expects it.
 pub(super) const RESPELLED: &str = "respelled_number";
+/// It is as [`RESPELLED`], and also cuts off a fraction, with which a cast to a whole number would fail.
+pub(super) const WHOLE_PART: &str = "whole_part";
+/// It gives text that states a moment as that moment's date in the writer's zone.
+pub(super) const DATE_IN_ZONE: &str = "date_in_zone";
 /// It gives null, and keeps its arguments in the plan, since one of them may be an `unnest`.
 pub(super) const NULL_OF: &str = "null_of";
 
-pub(super) const ALL: [Definition; 9] = [
+pub(super) const ALL: [Definition; 11] = [
     conversion(AS_BOOLEAN, |_| Ok(DataType::Boolean), to_boolean),
     conversion(
         AS_DIVIDEND,
@@ -42,6 +50,8 @@ pub(super) const ALL: [Definition; 9] = [
     conversion(AS_TIME, time_type, |values, time, formats| to_time(&values[0], time, formats, false)),
     conversion(TRY_AS_TIME, time_type, |values, time, formats| to_time(&values[0], time, formats, true)),
     function(RESPELLED, 1..=1, |_| Ok(DataType::Utf8), respell),
+    function(WHOLE_PART, 1..=1, |_| Ok(DataType::Utf8), whole_part),
+    function(DATE_IN_ZONE, 1..=1, |_| Ok(DataType::Utf8), date_in_zone),
     function(
         NULL_OF,
         1..=usize::MAX,
@@ -117,6 +127,23 @@ fn respell(values: &[ArrayRef], text: &DataType, formats: TextFormats) -> Result
     Ok(Arc::new(cells.collect::<Result<StringArray, _>>().map_err(shown)?))
 }
 
+fn whole_part(values: &[ArrayRef], text: &DataType, formats: TextFormats) -> Result<ArrayRef> {
+    fn cut(number: &str) -> &str {
+        let is_digits = |fraction: &str| fraction.bytes().all(|byte| byte.is_ascii_digit());
+        number.split_once('.').filter(|(_, fraction)| is_digits(fraction)).map_or(number, |(whole, _)| whole)
+    }
+    let numbers = respell(values, text, formats)?;
+    Ok(Arc::new(numbers.as_string::<i32>().iter().map(|number| number.map(cut)).collect::<StringArray>()))
+}
+
+fn date_in_zone(values: &[ArrayRef], text: &DataType, formats: TextFormats) -> Result<ArrayRef> {
+    let texts = cast(&values[0], text)?;
+    let has_offset = |text: Option<&str>| text.and_then(TimeText::parse).is_some_and(|time| time.offset.is_some());
+    let are_moments: BooleanArray = texts.as_string::<i32>().iter().map(|text| Some(has_offset(text))).collect();
+    let moments = to_time(&texts, &formats.in_zone(timestamp()), formats, true)?;
+    Ok(zip(&are_moments, &cast(&cast(&moments, &DataType::Date32)?, text)?, &texts)?)
+}
+
 /// A whole double has no point, since it may have been a long in a batch without fractions.
 fn to_text(values: &[ArrayRef], text: &DataType, _: TextFormats) -> Result<ArrayRef> {
     match values[0].as_primitive_opt::<Float64Type>() {
@@ -138,5 +165,5 @@ pub(super) fn to_time(values: &ArrayRef, time: &DataType, formats: TextFormats, 
             read => read,
         }
     });
-    Ok(Arc::new(micros.collect::<Result<TimestampMicrosecondArray, _>>().map_err(shown)?.with_data_type(timestamp())))
+    Ok(Arc::new(micros.collect::<Result<TimestampMicrosecondArray, _>>().map_err(shown)?.with_data_type(time.clone())))
 }

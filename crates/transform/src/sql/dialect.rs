@@ -96,8 +96,12 @@ impl VisitorMut for Dialect {
             | Expr::IsFalse(operand)
             | Expr::IsNotTrue(operand)
             | Expr::IsNotFalse(operand) => convert(operand, AS_BOOLEAN),
-            Expr::Case { operand: None, conditions, .. } => {
-                conditions.iter_mut().for_each(|when| convert(&mut when.condition, AS_BOOLEAN))
+            Expr::Case { operand, conditions, else_result, .. } => {
+                if operand.is_none() {
+                    conditions.iter_mut().for_each(|when| convert(&mut when.condition, AS_BOOLEAN));
+                }
+                let results = conditions.iter_mut().map(|when| &mut when.result).chain(else_result.as_deref_mut());
+                convert_results(results.collect());
             }
             Expr::Extract { expr: time, .. } | Expr::AtTimeZone { timestamp: time, .. } => convert(time, AS_TIME),
             Expr::Ceil { expr: number, .. } | Expr::Floor { expr: number, .. } => convert(number, AS_NUMBER),
@@ -125,6 +129,20 @@ fn convert_operands(left: &mut Expr, operator: &BinaryOperator, right: &mut Expr
     };
     convert(left, of_left);
     convert(right, of_right);
+}
+
+/// A `CASE` that gives a number in one branch gives numbers in all. DataFusion would make text of them instead.
+fn convert_results(results: Vec<&mut Expr>) {
+    let is_number = |result: &Expr| match result {
+        Expr::Value(literal) => matches!(literal.value, Value::Number(..)),
+        Expr::UnaryOp { op, .. } => *op == UnaryOperator::Minus,
+        Expr::BinaryOp { op, .. } => matches!(op, BinaryOperator::Multiply | BinaryOperator::Divide),
+        _ => false,
+    };
+    let is_text = |result: &Expr| matches!(result, Expr::Value(it) if matches!(it.value, Value::SingleQuotedString(_)));
+    if results.iter().any(|result| is_number(result)) && !results.iter().any(|result| is_text(result)) {
+        results.into_iter().filter(|result| !matches!(result, Expr::Value(_))).for_each(|it| convert(it, AS_NUMBER));
+    }
 }
 
 /// Returns `None` for a call that stays as it is.

@@ -18,6 +18,21 @@ pub(super) struct TextFormats {
     pub(super) times: TimeSettings,
 }
 
+impl TextFormats {
+    /// Returns the name of the zone in which a query reads clocks and calendars, if the writer has one.
+    pub(super) fn zone(self) -> Option<&'static str> {
+        self.times.zone.map(|zone| zone.name())
+    }
+
+    /// Returns the type with which a query computes on values of this one. A moment is seen from the writer's zone.
+    pub(super) fn in_zone(self, ty: DataType) -> DataType {
+        match (ty, self.zone()) {
+            (DataType::Timestamp(unit, Some(_)), Some(zone)) => DataType::Timestamp(unit, Some(zone.into())),
+            (other, _) => other,
+        }
+    }
+}
+
 /// One of our own functions.
 #[derive(Clone, Debug)]
 pub(super) struct Definition {
@@ -71,7 +86,7 @@ impl ScalarUDFImpl for Function {
     }
 
     fn return_type(&self, arguments: &[DataType]) -> Result<DataType> {
-        (self.definition.returns)(arguments)
+        (self.definition.returns)(arguments).map(|ty| self.formats.in_zone(ty))
     }
 
     fn simplify(&self, mut arguments: Vec<Expr>, context: &SimplifyContext) -> Result<ExprSimplifyResult> {

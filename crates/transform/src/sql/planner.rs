@@ -10,7 +10,7 @@ use datafusion_expr::execution_props::ExecutionProps;
 use datafusion_expr::physical_planning_context::PhysicalPlanningContext;
 use datafusion_expr::simplify::SimplifyContext;
 use datafusion_expr::utils::split_conjunction;
-use datafusion_expr::{Cast, Expr, ExprSchemable, LogicalPlan, Operator, TryCast, binary_expr, lit};
+use datafusion_expr::{Cast, Expr, ExprSchemable, LogicalPlan, Operator, TryCast, binary_expr, cast, lit};
 use datafusion_optimizer::simplify_expressions::ExprSimplifier;
 use datafusion_physical_expr::expressions::BinaryExpr;
 use datafusion_physical_expr::{PhysicalExpr, create_physical_expr};
@@ -19,7 +19,9 @@ use datafusion_sql::sqlparser::ast::Statement;
 use tributary_decode::Notation;
 
 use super::catalog::{Catalog, converted, own_call};
-use super::conversions::{AS_BOOLEAN, AS_LIST, AS_NUMBER, AS_TEXT, AS_TIME, RESPELLED, TRY_AS_TIME};
+use super::conversions::{
+    AS_BOOLEAN, AS_LIST, AS_NUMBER, AS_TEXT, AS_TIME, DATE_IN_ZONE, RESPELLED, TRY_AS_TIME, WHOLE_PART,
+};
 use super::function::TextFormats;
 use super::scalar_functions::COMPARE_CELLS;
 use super::stages::Stage;
@@ -161,9 +163,14 @@ impl Plan {
         } else {
             return Ok(Transformed::no(expr));
         };
+        let has_float = types.contains(&DataType::Float32);
         for (operand, ty) in operands.into_iter().zip(types) {
-            if ty.is_string() && !matches!(operand, Expr::Literal(..)) {
+            let is_literal = matches!(operand, Expr::Literal(..));
+            if ty.is_string() && !is_literal {
                 *operand = converted(conversion, operand.clone(), self.formats);
+            } else if ty == DataType::Float64 && is_literal && has_float {
+                // As a double, the float 0.1 would be more than 0.1.
+                *operand = cast(operand.clone(), DataType::Float32);
             }
         }
         Ok(Transformed::yes(expr))
@@ -173,9 +180,13 @@ impl Plan {
     fn cast_as_a_column_reads(&self, mut expr: Expr, schema: &DFSchema) -> Result<Transformed<Expr>> {
         let as_time = if matches!(expr, Expr::TryCast(_)) { TRY_AS_TIME } else { AS_TIME };
         if let Expr::Cast(Cast { expr: operand, field }) | Expr::TryCast(TryCast { expr: operand, field }) = &mut expr {
-            let is_cell = self.formats.notation != Notation::Typed && !matches!(**operand, Expr::Literal(..));
+            let is_literal = matches!(**operand, Expr::Literal(..));
+            let is_cell = self.formats.notation != Notation::Typed && !is_literal;
             let conversion = match (operand.get_type(schema)?, field.data_type()) {
                 (from, DataType::Timestamp(..)) if from.is_string() || from.is_numeric() => as_time,
+                (DataType::Timestamp(..), to) if to.is_temporal() || to.is_string() => AS_TIME,
+                (from, DataType::Date32) if from.is_string() && self.formats.zone().is_some() => DATE_IN_ZONE,
+                (from, to) if from.is_string() && to.is_integer() && !is_literal => WHOLE_PART,
                 (from, to) if from.is_string() && to.is_numeric() && is_cell => RESPELLED,
                 (DataType::Float64, to) if to.is_string() => AS_TEXT,
                 _ => return Ok(Transformed::no(expr)),

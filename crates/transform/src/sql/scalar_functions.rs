@@ -75,18 +75,20 @@ fn sha1(values: &[ArrayRef], _: &DataType, _: TextFormats) -> Result<ArrayRef> {
     Ok(Arc::new(hashes.collect::<StringArray>()))
 }
 
-/// Counts the starts of a unit that lie between two times, in UTC.
-fn units_between(values: &[ArrayRef], _: &DataType, _: TextFormats) -> Result<ArrayRef> {
-    let micros = |times: &ArrayRef| longs(&cast(times, &timestamp())?);
+/// Counts the starts of a unit that lie between two times. Days start in the writer's zone.
+fn units_between(values: &[ArrayRef], _: &DataType, formats: TextFormats) -> Result<ArrayRef> {
+    let micros = |times: &ArrayRef| longs(&cast(times, &formats.in_zone(timestamp()))?);
+    let days = |times: &ArrayRef| longs(&cast(times, &DataType::Date32)?);
     let (units, starts, ends) = (texts(&values[0])?, micros(&values[1])?, micros(&values[2])?);
-    let counts = units.iter().zip(&starts).zip(&ends).map(|((unit, start), end)| {
+    let (first_days, last_days) = (days(&values[1])?, days(&values[2])?);
+    let counts = units.iter().zip(&starts).zip(&ends).enumerate().map(|(row, ((unit, start), end))| {
         let (Some(unit), Some(start), Some(end)) = (unit, start, end) else { return Ok(None) };
         let length = match unit.to_ascii_lowercase().trim_end_matches('s') {
             "millisecond" => 1_000,
             "second" => 1_000_000,
             "minute" => 60_000_000,
             "hour" => 3_600_000_000,
-            "day" => 86_400_000_000,
+            "day" => return Ok(Some(last_days.value(row) - first_days.value(row))),
             _ => {
                 return Err(shown(DecodeError::new(
                     "date_diff counts only milliseconds, seconds, minutes, hours or days",
@@ -103,7 +105,7 @@ fn units_between(values: &[ArrayRef], _: &DataType, _: TextFormats) -> Result<Ar
 fn time_in(unit: TimestampUnit, values: &ArrayRef, formats: TextFormats) -> Result<ArrayRef> {
     let values = if values.data_type().is_numeric() { &cast(values, &DataType::Utf8)? } else { values };
     let times = TimeSettings { unit: Some(unit), ..formats.times };
-    to_time(values, &timestamp(), TextFormats { times, ..formats }, false)
+    to_time(values, &formats.in_zone(timestamp()), TextFormats { times, ..formats }, false)
 }
 
 /// Two cells that are both numbers are compared as numbers. As text, 9 would be more than 10.

@@ -108,7 +108,16 @@ impl Visitor for Check {
         if !select.lateral_views.is_empty() {
             return ControlFlow::Break("has no LATERAL VIEW: write FROM records, unnest(items) AS t(item)".into());
         }
-        let Some((first, others)) = relations_of(&select.from) else { return refuse_if(true, "a join") };
+        let Some((first, others)) = relations_of(&select.from) else {
+            if select.from.iter().flat_map(|table| &table.joins).all(|join| unnested(&join.relation).is_some()) {
+                return ControlFlow::Break(
+                    "joins unnest only with a comma or CROSS JOIN. To keep a record whose list is empty, write \
+                     unnest(if(length(items) > 0, items, [NULL]))"
+                        .into(),
+                );
+            }
+            return refuse_if(true, "a join");
+        };
         if !matches!(first, Some(TableFactor::Table { .. } | TableFactor::Derived { sample: None, .. })) {
             return ControlFlow::Break(format!("must select FROM {RECORDS}"));
         }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use tributary_base::{Memory, Reason, Result};
-use tributary_decode::{Chunk, Halt, Letter, Ownership, RecordSettings, with_assigned_columns};
-use tributary_hudi::schema::TableSchema;
+use tributary_decode::{Chunk, Halt, Letter, Ownership, RecordSettings, column_named, with_assigned_columns};
+use tributary_hudi::schema::{DELETE_MARKER, TableSchema};
 use tributary_ledger::{Definition, Partition};
 
 use crate::batch::Batch;
@@ -38,6 +38,8 @@ pub struct Sample {
     pub schema: Option<TableSchema>,
     /// The names in the transform that none of the records was seen to have.
     pub unmatched_names: Vec<String>,
+    /// The columns of a query's result that the table would not get, since no row has a value in them.
+    pub columns_without_values: Vec<String>,
 }
 
 impl Sample {
@@ -179,6 +181,15 @@ impl Sampler {
         self.sample.bad.truncate(1);
     }
 
+    /// A misspelled nested field shows only in that the column which is made of it never has a value.
+    fn columns_without_values(&self) -> Vec<String> {
+        let Some(query) = &self.trial.records.transform.query else { return Vec::new() };
+        let is_missing = |name: &&String| {
+            !query.has_wildcard && *name != DELETE_MARKER && column_named(name, self.schema().fields()).is_none()
+        };
+        query.named_columns.iter().filter(is_missing).cloned().collect()
+    }
+
     /// Returns the sample of all the chunks.
     pub fn finish(self) -> Sample {
         let changed =
@@ -187,6 +198,7 @@ impl Sampler {
         let unmatched =
             self.processor.decoder.unmatched_names().filter(|_| self.trial.records.transform.query.is_some());
         Sample {
+            columns_without_values: self.columns_without_values(),
             changed_columns: changed.map(|field| field.name.clone()).collect(),
             unmatched_names: unmatched.map(str::to_owned).collect(),
             schema: Some(self.definition.schema.clone()),

@@ -47,3 +47,11 @@ fn a_tombstone_in_a_dump_of_change_events_is_passed_over() {
     let sample = take_json(&table(json!({"id": "long"}), &[]), settings, &[Value::Null]).unwrap();
     assert_eq!((sample.filtered, sample.bad.len()), (1, 0));
 }
+
+#[test]
+fn a_column_of_doubles_takes_the_cells_that_pandas_writes_for_infinity() {
+    let inferred = Definition { is_inferred: true, ..table(json!({"id": "long", "x": optional("double")}), &[]) };
+    let settings = RecordSettings { notation: Notation::Cells(None), ..RecordSettings::default() };
+    let sample = take_json(&inferred, settings, &["inf", "-inf", "info"].map(|x| json!({"id": "1", "x": x}))).unwrap();
+    assert_eq!((sample.row_count, sample.bad.len()), (2, 1));
+}

@@ -61,3 +61,24 @@ fn a_copied_field_gets_the_type_that_its_envelope_states() {
         run(RecordSettings { envelope, ..querying("SELECT id, n, bio FROM records") }, &[event]).schema.unwrap();
     assert_eq!(["n", "bio"].map(|name| schema.field(name).unwrap().ty.to_string()), ["long", "string"]);
 }
+
+#[test]
+fn text_is_a_number_beside_one_in_a_case_and_in_a_cast() {
+    let sql = "SELECT id, CASE WHEN id > 0 THEN a ELSE 0 END AS amount, CAST(b AS INT) AS count FROM records";
+    let settings = RecordSettings { notation: Notation::Cells(None), ..querying(sql) };
+    let sample = run(settings, &[json!({"id": "1", "a": "12.5", "b": "3.0"})]);
+    assert_eq!(rows_of(&sample), [json!({"id": 1, "amount": 12.5, "count": 3})]);
+}
+
+#[test]
+fn a_float_equals_the_number_that_spells_it() {
+    let sql = "SELECT id FROM records WHERE CAST(x AS FLOAT) = 0.1";
+    assert_eq!(rows_of(&run(querying(sql), &[json!({"id": 1, "x": 0.1})])), [json!({"id": 1})]);
+}
+
+#[test]
+fn a_column_that_no_row_fills_is_named() {
+    let sql = "SELECT id, md5(visitor.emial) AS hash FROM records";
+    let sample = run(querying(sql), &[json!({"id": 1, "visitor": {"email": "a"}})]);
+    assert_eq!(sample.columns_without_values, ["hash"]);
+}
