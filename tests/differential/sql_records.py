@@ -29,7 +29,7 @@ COLUMNS = {
     "never_sent": "VARCHAR",
 }
 WORDS = ["", " ", "a", "banana", "  Two words ", "a,b,,c", "Größe", "😀 ok", "it's", "100%", "x_1\ty", "A1b22C333"]
-URLS = ["https://shop.example.com/cart?id=17&ref=mail", "http://example.org/", "/a/b/c.html", "no address"]
+URLS = ["https://shop.example.com/cart?id=17&ref=mail", "http://example.org/", "/a+b/%C3%A9%20.html", "no address"]
 PAYLOADS = [
     {"kind": "view", "n": 3, "ok": True, "tags": ["a", "b"], "page": {"title": 'Say "é"', "depth": 2}},
     {"kind": None, "n": -1.5, "tags": [], "a b": "spaced"},

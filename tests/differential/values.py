@@ -80,7 +80,7 @@ class Values:
                 return self._between(0, 86_400 * 10**node.scale - 1)
         if rng.random() < 0.01:
             self.has_unstorable = True
-            return (SECONDS[1] + 10**6) * 10**node.scale if node.kind == "timestamp" else 2**31 - 1
+            return (SECONDS[1] + 10**6) * 10**node.scale if node.kind == "timestamp" else 2**31 - 2
         if node.kind == "date":
             return self._between(SECONDS[0] // 86_400, SECONDS[1] // 86_400)
         return self._between(SECONDS[0] * 10**node.scale, SECONDS[1] * 10**node.scale)
@@ -155,9 +155,6 @@ def is_same(node: Node, sent: Any, read: Any) -> bool:
             return (math.isnan(sent) and math.isnan(read)) or struct.pack(code, sent) == struct.pack(code, read)
         case "double":
             return bool(Decimal(repr(sent)) == read)
-        case "date" if abs(sent) == 2**31 - 1:
-            # That is how DuckDB writes infinity.
-            return bool(read == (date.max if sent > 0 else date.min))
         case "date":
             return bool(read == date(1970, 1, 1) + timedelta(days=sent))
         case "timestamp":

@@ -4,7 +4,7 @@ use std::hash::{Hash, Hasher};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef};
+use arrow::array::{Array, ArrayRef, ListBuilder, StringBuilder};
 use arrow::datatypes::DataType;
 use datafusion_common::{DataFusionError, Result, ScalarValue};
 use datafusion_expr::simplify::{ExprSimplifyResult, SimplifyContext};
@@ -62,6 +62,22 @@ impl Definition {
             Function { definition: self, formats, signature: Signature::variadic_any(Volatility::Immutable) }.into(),
         )
     }
+}
+
+/// The return type of a function that gives text, whatever it is given.
+pub(super) fn text(_: &[DataType]) -> Result<DataType> {
+    Ok(DataType::Utf8)
+}
+
+/// The return type of a function that gives what [`lists_of`] makes.
+pub(super) fn list_of_text(_: &[DataType]) -> Result<DataType> {
+    Ok(DataType::new_list(DataType::Utf8, true))
+}
+
+pub(super) fn lists_of(rows: Vec<Option<Vec<String>>>) -> ArrayRef {
+    let mut lists = ListBuilder::new(StringBuilder::new());
+    lists.extend(rows.into_iter().map(|texts| texts.map(|texts| texts.into_iter().map(Some))));
+    Arc::new(lists.finish())
 }
 
 /// Wraps an error that quotes no value, and so may be shown.

@@ -8,17 +8,22 @@
 //! evaluates that plan, and `runner.rs` does so for a batch.
 
 mod catalog;
+mod coercion;
 mod conversions;
 mod dialect;
 mod function;
+mod json_functions;
+mod names;
 mod needs;
+mod overrides;
 mod planner;
+mod regex_functions;
 mod runner;
 mod scalar_functions;
+mod scope;
 mod stages;
 mod synonyms;
 mod syntax;
-mod text_functions;
 
 use std::fmt::Display;
 

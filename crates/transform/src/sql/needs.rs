@@ -6,13 +6,15 @@
 use std::ops::ControlFlow;
 
 use datafusion_sql::sqlparser::ast::{
-    AccessExpr, ExceptSelectItem, Expr, Ident, Select, SelectItem, SetExpr, Statement, Subscript, TableFactor, Value,
-    Visit, VisitMut, Visitor, VisitorMut, WildcardAdditionalOptions,
+    AccessExpr, ExceptSelectItem, Expr, Ident, Select, SelectItem, SetExpr, Statement, VisitMut, VisitorMut,
+    WildcardAdditionalOptions,
 };
 use datafusion_sql::sqlparser::tokenizer::Span;
-use tributary_decode::{Path, Query, Wanted, metadata_column};
+use tributary_decode::{Query, Wanted, metadata_column};
 
-use super::syntax::{RECORDS, name_of, relations_of, unnested};
+use super::names::{aliases_of, column, metadata_at, names_in, path_of, subscript};
+use super::scope::{Scope, reads_records};
+use super::syntax::{RECORDS, name_of};
 
 /// Rewrites the names in a statement that has been checked. The error continues a sentence about the setting.
 pub(super) fn resolve(statement: &mut Statement) -> Result<Query, String> {
@@ -49,20 +51,6 @@ struct Resolver {
     scopes: Vec<Scope>,
 }
 
-struct Scope {
-    reads_records: bool,
-    /// The names of its relations, which may stand before a column's.
-    qualifiers: Vec<String>,
-    /// The name of the relation that its `FROM` starts with.
-    first_relation: Option<String>,
-    /// The columns that its `FROM` makes with `unnest`.
-    elements: Vec<String>,
-    /// Those of the `elements` whose lists are plain paths, each with that path.
-    lists: Vec<(String, Vec<Ident>)>,
-    /// The names that it gives to values which are not made from a field of that name.
-    new_names: Vec<String>,
-}
-
 impl VisitorMut for Resolver {
     type Break = String;
 
@@ -82,42 +70,7 @@ impl VisitorMut for Resolver {
             .extend(aliases_of(select).map(|(alias, _)| alias.to_owned()).chain(scope.elements.clone()));
         let defined: Vec<String> = aliases_of(select).map(|(alias, _)| alias.to_owned()).collect();
         for item in &mut select.projection {
-            let Some(mut options) = wildcard_options(item).cloned() else { continue };
-            if scope.reads_records {
-                self.query.wanted = Wanted::All;
-            }
-            if let Some(excluded) = &options.opt_exclude
-                && excluded.to_string().split('"').step_by(2).any(|unquoted| unquoted.contains('.'))
-            {
-                return ControlFlow::Break(
-                    "can exclude only top-level fields: exclude the whole object, and select the parts that may stay"
-                        .into(),
-                );
-            }
-            // A field that is to be left out must be found in any spelling, and a misspelled one must be noticed.
-            let replaced =
-                options.opt_replace.iter().flat_map(|it| &it.items).map(|item| item.column_name.value.clone());
-            for name in names_in(&options.opt_exclude).into_iter().chain(names_in(&options.opt_except)).chain(replaced)
-            {
-                if scope.reads_records && !scope.elements.contains(&name) {
-                    add_once(&mut self.query.fields, &name);
-                    add_once(&mut self.query.withheld, &name);
-                }
-                add_once(&mut self.query.spellings, &name);
-            }
-            // A column that the `SELECT` defines takes the place of a field of that name.
-            let mut left_out = if scope.reads_records { defined.clone() } else { Vec::new() };
-            if let SelectItem::QualifiedWildcard(qualifier, _) = item {
-                if !scope.is_first_relation(qualifier.to_string().trim_end_matches(".*")) {
-                    return ControlFlow::Break(format!("cannot expand {qualifier}: name each field, as in item.sku"));
-                }
-                left_out.extend(scope.elements.clone());
-            }
-            for name in left_out {
-                leave_out(&mut options, &name);
-                add_once(&mut self.query.spellings, &name);
-            }
-            *item = SelectItem::Wildcard(options);
+            self.resolve_wildcard(item, &scope, &defined)?;
         }
         self.scopes.push(scope);
         ControlFlow::Continue(())
@@ -150,6 +103,45 @@ impl VisitorMut for Resolver {
 }
 
 impl Resolver {
+    /// Makes a plain `*` of an item that is any kind of wildcard. Its `SELECT` gives the names `defined` to other items.
+    fn resolve_wildcard(&mut self, item: &mut SelectItem, scope: &Scope, defined: &[String]) -> ControlFlow<String> {
+        let Some(mut options) = wildcard_options(item).cloned() else { return ControlFlow::Continue(()) };
+        if scope.reads_records {
+            self.query.wanted = Wanted::All;
+        }
+        if let Some(excluded) = &options.opt_exclude
+            && excluded.to_string().split('"').step_by(2).any(|unquoted| unquoted.contains('.'))
+        {
+            return ControlFlow::Break(
+                "can exclude only top-level fields: exclude the whole object, and select the parts that may stay"
+                    .into(),
+            );
+        }
+        // A field that is to be left out must be found in any spelling, and a misspelled one must be noticed.
+        let replaced = options.opt_replace.iter().flat_map(|it| &it.items).map(|item| item.column_name.value.clone());
+        for name in names_in(&options.opt_exclude).into_iter().chain(names_in(&options.opt_except)).chain(replaced) {
+            if scope.reads_records && !scope.elements.contains(&name) {
+                add_once(&mut self.query.fields, &name);
+                add_once(&mut self.query.withheld, &name);
+            }
+            add_once(&mut self.query.spellings, &name);
+        }
+        // A column that the `SELECT` defines takes the place of a field of that name.
+        let mut left_out = if scope.reads_records { defined.to_vec() } else { Vec::new() };
+        if let SelectItem::QualifiedWildcard(qualifier, _) = item {
+            if !scope.is_first_relation(qualifier.to_string().trim_end_matches(".*")) {
+                return ControlFlow::Break(format!("cannot expand {qualifier}: name each field, as in item.sku"));
+            }
+            left_out.extend(scope.elements.clone());
+        }
+        for name in left_out {
+            leave_out(&mut options, &name);
+            add_once(&mut self.query.spellings, &name);
+        }
+        *item = SelectItem::Wildcard(options);
+        ControlFlow::Continue(())
+    }
+
     fn resolve_path(&mut self, written: Vec<Ident>) -> Result<Expr, String> {
         let Some(scope) = self.scopes.last() else { return Err("has a name outside its SELECT".into()) };
         let path = scope.unqualified(&written);
@@ -199,65 +191,6 @@ impl Resolver {
     }
 }
 
-impl Scope {
-    /// Returns the path in a record that a path of the query stands for, unless it leads into a computed value.
-    fn in_record(&self, path: &[Ident]) -> Option<Vec<String>> {
-        let mut names: Vec<String> = path.iter().map(|part| part.value.clone()).collect();
-        // A list may lie within an element of an earlier one.
-        for (element, list) in self.lists.iter().rev() {
-            if names[0] == *element {
-                let list = self.unqualified(list).iter().map(|part| part.value.clone());
-                names.splice(..1, list);
-            }
-        }
-        (self.reads_records && !self.elements.contains(&names[0]) && metadata_at(&names) == Ok(None)).then_some(names)
-    }
-
-    fn unqualified<'a>(&self, path: &'a [Ident]) -> &'a [Ident] {
-        match path {
-            [first, rest @ ..]
-                if !rest.is_empty() && self.qualifiers.iter().any(|it| it.eq_ignore_ascii_case(&first.value)) =>
-            {
-                rest
-            }
-            _ => path,
-        }
-    }
-
-    fn is_first_relation(&self, name: &str) -> bool {
-        self.first_relation.as_ref().is_some_and(|first| first.eq_ignore_ascii_case(name.trim_matches('"')))
-    }
-
-    fn of(select: &Select) -> Self {
-        let (first, others) = relations_of(&select.from).unwrap_or_default();
-        let lists: Vec<_> = others.into_iter().filter_map(unnested).collect();
-        let mut qualifiers: Vec<String> = lists.iter().filter_map(|list| list.relation.map(str::to_owned)).collect();
-        let first_relation = match first {
-            Some(TableFactor::Table { alias: Some(alias), .. } | TableFactor::Derived { alias: Some(alias), .. }) => {
-                Some(alias.name.value.clone())
-            }
-            Some(TableFactor::Table { name, .. }) => Some(name.to_string()),
-            _ => None,
-        };
-        qualifiers.extend(first_relation.clone());
-        let is_new =
-            |(alias, value): &(&str, &Expr)| !names_in(*value).iter().any(|name| name.eq_ignore_ascii_case(alias));
-        Self {
-            reads_records: reads_records(select),
-            qualifiers,
-            first_relation,
-            elements: lists.iter().map(|list| list.column.to_owned()).collect(),
-            lists: lists.iter().filter_map(|list| Some((list.column.to_owned(), path_of(list.list)?))).collect(),
-            new_names: aliases_of(select).filter(is_new).map(|(alias, _)| alias.to_owned()).collect(),
-        }
-    }
-}
-
-fn reads_records(select: &Select) -> bool {
-    let first = select.from.first().map(|table| &table.relation);
-    matches!(first, Some(TableFactor::Table { name, .. }) if name.to_string().trim_matches('"').eq_ignore_ascii_case(RECORDS))
-}
-
 /// A field keeps its own name in the result, and anything else must be given one.
 fn give_name(item: &mut SelectItem) -> ControlFlow<String> {
     let SelectItem::UnnamedExpr(expr) = item else { return ControlFlow::Continue(()) };
@@ -274,13 +207,6 @@ fn give_name(item: &mut SelectItem) -> ControlFlow<String> {
     };
     *item = SelectItem::ExprWithAlias { expr: expr.clone(), alias };
     ControlFlow::Continue(())
-}
-
-fn aliases_of(select: &Select) -> impl Iterator<Item = (&str, &Expr)> {
-    select.projection.iter().filter_map(|item| match item {
-        SelectItem::ExprWithAlias { expr, alias } => Some((alias.value.as_str(), expr)),
-        _ => None,
-    })
 }
 
 fn wildcard_options(item: &SelectItem) -> Option<&WildcardAdditionalOptions> {
@@ -300,72 +226,6 @@ fn leave_out(options: &mut WildcardAdditionalOptions, name: &str) {
         Some(except) => except.additional_elements.push(name),
         none => *none = Some(ExceptSelectItem { first_element: name, additional_elements: Vec::new() }),
     }
-}
-
-/// Returns the names in `geo.city` or `geo['city']`. It gives `None` for anything else, and for what is resolved already.
-fn path_of(expr: &Expr) -> Option<Vec<Ident>> {
-    match expr {
-        Expr::Identifier(name) if name.span != Span::empty() => Some(vec![name.clone()]),
-        Expr::CompoundIdentifier(names) => Some(names.clone()),
-        Expr::CompoundFieldAccess { root, access_chain } => {
-            let mut path = path_of(root)?;
-            for access in access_chain {
-                path.push(match access {
-                    AccessExpr::Dot(Expr::Identifier(name)) => name.clone(),
-                    AccessExpr::Subscript(Subscript::Index { index: Expr::Value(key) }) => {
-                        Ident::with_quote('"', key.value.clone().into_string()?)
-                    }
-                    _ => return None,
-                });
-            }
-            Some(path)
-        }
-        _ => None,
-    }
-}
-
-/// Returns what a path means in the message, if it starts with one of the names that are kept for that.
-fn metadata_at(names: &[String]) -> Result<Option<Path>, String> {
-    let within = || names[1..].to_vec().into();
-    Ok(Some(match (names[0].as_str(), &names[1..]) {
-        ("_value", _) => Path::Value(within()),
-        ("_key", _) => Path::Key(within()),
-        ("_event", [_, ..]) => Path::Event(within()),
-        ("_file", []) => Path::File,
-        ("_headers", [name]) => Path::Header(name.clone()),
-        ("_kafka", [part]) if let Ok(path) = format!("kafka.{part}").parse() => path,
-        ("_event" | "_file" | "_headers" | "_kafka", _) => {
-            return Err(format!(
-                "names {}, which is none of _file, _headers.NAME, _event.FIELD, and _kafka with topic, partition, offset or \
-                 timestamp",
-                names.join(".")
-            ));
-        }
-        _ => return Ok(None),
-    }))
-}
-
-/// The identifier has no place in the text, which marks it as resolved.
-pub(super) fn column(name: &str) -> Expr {
-    Expr::Identifier(Ident::with_quote('"', name))
-}
-
-fn subscript(field: &str) -> AccessExpr {
-    AccessExpr::Subscript(Subscript::Index { index: Expr::value(Value::SingleQuotedString(field.to_owned())) })
-}
-
-fn names_in(node: &impl Visit) -> Vec<String> {
-    struct Names(Vec<String>);
-    impl Visitor for Names {
-        type Break = ();
-        fn pre_visit_ident(&mut self, name: &Ident) -> ControlFlow<()> {
-            self.0.push(name.value.clone());
-            ControlFlow::Continue(())
-        }
-    }
-    let mut names = Names(Vec::new());
-    _ = node.visit(&mut names);
-    names.0
 }
 
 fn add_once(names: &mut Vec<String>, name: &str) {

@@ -4,26 +4,23 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use datafusion_common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion_common::tree_node::{Transformed, TreeNode};
 use datafusion_common::{DFSchema, DFSchemaRef, DataFusionError, Result, SchemaError, plan_err};
 use datafusion_expr::execution_props::ExecutionProps;
 use datafusion_expr::physical_planning_context::PhysicalPlanningContext;
 use datafusion_expr::simplify::SimplifyContext;
 use datafusion_expr::utils::split_conjunction;
-use datafusion_expr::{Cast, Expr, ExprSchemable, LogicalPlan, Operator, TryCast, binary_expr, cast, lit};
+use datafusion_expr::{Expr, LogicalPlan};
 use datafusion_optimizer::simplify_expressions::ExprSimplifier;
 use datafusion_physical_expr::expressions::BinaryExpr;
 use datafusion_physical_expr::{PhysicalExpr, create_physical_expr};
 use datafusion_sql::planner::{ParserOptions, SqlToRel};
 use datafusion_sql::sqlparser::ast::Statement;
-use tributary_decode::Notation;
 
-use super::catalog::{Catalog, converted, own_call};
-use super::conversions::{
-    AS_BOOLEAN, AS_LIST, AS_NUMBER, AS_TEXT, AS_TIME, DATE_IN_ZONE, RESPELLED, TRY_AS_TIME, WHOLE_PART,
-};
+use super::catalog::Catalog;
+use super::coercion::{cast_as_a_column_reads, compare_as_typed, refuse_number_as_date};
+use super::conversions::AS_LIST;
 use super::function::TextFormats;
-use super::scalar_functions::COMPARE_CELLS;
 use super::stages::Stage;
 
 /// A query that has been planned for one schema.
@@ -129,71 +126,12 @@ impl Plan {
     fn compile(&self, expr: &Expr, schema: &DFSchemaRef) -> Result<Arc<dyn PhysicalExpr>> {
         let expr = expr.clone().unalias_nested().data;
         expr.apply(|expr| refuse_number_as_date(expr, schema))?;
-        let expr = expr.transform_up(|expr| self.compare_as_typed(expr, schema))?.data;
+        let expr = expr.transform_up(|expr| compare_as_typed(expr, schema, self.formats))?.data;
         let expr = simplifier(schema)
             .coerce(expr, schema)?
-            .transform_up(|expr| self.cast_as_a_column_reads(expr, schema))?
+            .transform_up(|expr| cast_as_a_column_reads(expr, schema, self.formats))?
             .data;
         compile(expr, schema)
-    }
-
-    /// Text that is compared with a number or a boolean is read as one. As text, 9.5 would be more than 10.
-    fn compare_as_typed(&self, mut expr: Expr, schema: &DFSchema) -> Result<Transformed<Expr>> {
-        let is_text = |operand: &Expr| operand.get_type(schema).is_ok_and(|ty| ty.is_string());
-        let operands: Vec<&mut Expr> = match &mut expr {
-            Expr::BinaryExpr(binary)
-                if matches!(binary.op, Operator::Lt | Operator::LtEq | Operator::Gt | Operator::GtEq)
-                    && self.formats.notation != Notation::Typed
-                    && is_text(&binary.left)
-                    && is_text(&binary.right) =>
-            {
-                let order = own_call(COMPARE_CELLS, vec![*binary.left.clone(), *binary.right.clone()], self.formats);
-                return Ok(Transformed::yes(binary_expr(order, binary.op, lit(0_i64))));
-            }
-            Expr::BinaryExpr(binary) if binary.op.supports_propagation() => vec![&mut binary.left, &mut binary.right],
-            Expr::Between(between) => vec![&mut between.expr, &mut between.low, &mut between.high],
-            Expr::InList(list) => list.list.iter_mut().chain([&mut *list.expr]).collect(),
-            _ => Vec::new(),
-        };
-        let types: Vec<DataType> = operands.iter().map(|operand| operand.get_type(schema)).collect::<Result<_>>()?;
-        let conversion = if types.iter().any(DataType::is_numeric) {
-            AS_NUMBER
-        } else if types.contains(&DataType::Boolean) {
-            AS_BOOLEAN
-        } else {
-            return Ok(Transformed::no(expr));
-        };
-        let has_float = types.contains(&DataType::Float32);
-        for (operand, ty) in operands.into_iter().zip(types) {
-            let is_literal = matches!(operand, Expr::Literal(..));
-            if ty.is_string() && !is_literal {
-                *operand = converted(conversion, operand.clone(), self.formats);
-            } else if ty == DataType::Float64 && is_literal && has_float {
-                // As a double, the float 0.1 would be more than 0.1.
-                *operand = cast(operand.clone(), DataType::Float32);
-            }
-        }
-        Ok(Transformed::yes(expr))
-    }
-
-    /// A cast follows the writer's settings for time zones and for the numbers of CSV files, and guesses no unit.
-    fn cast_as_a_column_reads(&self, mut expr: Expr, schema: &DFSchema) -> Result<Transformed<Expr>> {
-        let as_time = if matches!(expr, Expr::TryCast(_)) { TRY_AS_TIME } else { AS_TIME };
-        if let Expr::Cast(Cast { expr: operand, field }) | Expr::TryCast(TryCast { expr: operand, field }) = &mut expr {
-            let is_literal = matches!(**operand, Expr::Literal(..));
-            let is_cell = self.formats.notation != Notation::Typed && !is_literal;
-            let conversion = match (operand.get_type(schema)?, field.data_type()) {
-                (from, DataType::Timestamp(..)) if from.is_string() || from.is_numeric() => as_time,
-                (DataType::Timestamp(..), to) if to.is_temporal() || to.is_string() => AS_TIME,
-                (from, DataType::Date32) if from.is_string() && self.formats.zone().is_some() => DATE_IN_ZONE,
-                (from, to) if from.is_string() && to.is_integer() && !is_literal => WHOLE_PART,
-                (from, to) if from.is_string() && to.is_numeric() && is_cell => RESPELLED,
-                (DataType::Float64, to) if to.is_string() => AS_TEXT,
-                _ => return Ok(Transformed::no(expr)),
-            };
-            **operand = converted(conversion, (**operand).clone(), self.formats);
-        }
-        Ok(Transformed::yes(expr))
     }
 }
 
@@ -211,17 +149,6 @@ pub(crate) fn compile(expr: Expr, schema: &DFSchemaRef) -> Result<Arc<dyn Physic
         })
     });
     Ok(checked?.data)
-}
-
-/// DataFusion would take the number for days since 1970, and a spreadsheet counts from 1900.
-fn refuse_number_as_date(expr: &Expr, schema: &DFSchema) -> Result<TreeNodeRecursion> {
-    if let Expr::Cast(Cast { expr: operand, field }) = expr
-        && *field.data_type() == DataType::Date32
-        && operand.get_type(schema)?.is_numeric()
-    {
-        return plan_err!("a number is no date without its start: add it to one, as in DATE '1970-01-01' + days");
-    }
-    Ok(TreeNodeRecursion::Continue)
 }
 
 fn simplifier(schema: &DFSchemaRef) -> ExprSimplifier {

@@ -6,6 +6,7 @@ use arrow::array::{Array, ArrayRef, AsArray, Int64Array, StringArray};
 use arrow::compute::kernels::numeric::div;
 use arrow::datatypes::{DataType, Int64Type};
 use datafusion_common::Result;
+use percent_encoding::percent_decode_str;
 use sha1::{Digest, Sha1};
 use tributary_decode::TimestampUnit::{self, Milliseconds, Seconds};
 use tributary_decode::{DecodeError, Notation, TimeSettings, cell_as_number, text_as_double};
@@ -20,7 +21,7 @@ pub(super) const QUOTIENT: &str = "whole_quotient";
 /// It gives -1, 0 or 1 for two cells of a CSV file.
 pub(super) const COMPARE_CELLS: &str = "compare_cells";
 
-pub(super) const ALL: [Definition; 8] = [
+pub(super) const ALL: [Definition; 9] = [
     function(COMPARE_CELLS, 2..=2, |_| Ok(DataType::Int64), compare_cells),
     function("from_unixtime", 1..=1, |_| Ok(timestamp()), |values, _, formats| time_in(Seconds, &values[0], formats)),
     function(
@@ -32,6 +33,7 @@ pub(super) const ALL: [Definition; 8] = [
     function(SUBSTRING, 2..=3, |_| Ok(DataType::Utf8), substring),
     function(QUOTIENT, 2..=2, |_| Ok(DataType::Int64), quotient),
     function("sha1", 1..=1, |_| Ok(DataType::Utf8), sha1),
+    function("url_decode", 1..=1, |_| Ok(DataType::Utf8), url_decode),
     function("units_between", 3..=3, |_| Ok(DataType::Int64), units_between),
     function(
         "epoch_ms",
@@ -73,6 +75,13 @@ fn sha1(values: &[ArrayRef], _: &DataType, _: TextFormats) -> Result<ArrayRef> {
     let bytes = cast(&values[0], &DataType::Binary)?;
     let hashes = bytes.as_binary::<i32>().iter().map(|bytes| bytes.map(|bytes| hex::encode(Sha1::digest(bytes))));
     Ok(Arc::new(hashes.collect::<StringArray>()))
+}
+
+fn url_decode(values: &[ArrayRef], _: &DataType, _: TextFormats) -> Result<ArrayRef> {
+    let texts = texts(&values[0])?;
+    let decoded = texts.iter().map(|text| text.map(|text| percent_decode_str(text).decode_utf8()).transpose());
+    let not_text = |_| shown(DecodeError::new("url_decode is given escapes that are not UTF-8"));
+    Ok(Arc::new(decoded.collect::<Result<StringArray, _>>().map_err(not_text)?))
 }
 
 /// Counts the starts of a unit that lie between two times. Days start in the writer's zone.

@@ -10,7 +10,7 @@ use super::syntax::{arguments_of, name_of};
 
 /// Each has its name, its number of arguments, and its meaning. No meaning may use an argument twice, since nested
 /// calls would then double the query at every level.
-const SYNONYMS: [(&str, usize, &str); 28] = [
+const SYNONYMS: [(&str, usize, &str); 29] = [
     ("date", 1, "CAST($1 AS DATE)"),
     ("date_diff", 3, "units_between($1, as_time($2), as_time($3))"),
     ("day", 1, "date_part('day', $1)"),
@@ -19,6 +19,7 @@ const SYNONYMS: [(&str, usize, &str); 28] = [
     ("explode", 1, "unnest($1)"),
     ("hour", 1, "date_part('hour', $1)"),
     ("if", 3, "CASE WHEN $1 THEN $2 ELSE $3 END"),
+    ("last_day", 1, "CAST(date_trunc('month', $1) + INTERVAL '1 month' AS DATE) - 1"),
     ("len", 1, "length($1)"),
     ("minute", 1, "date_part('minute', $1)"),
     ("mod", 2, "$1 % $2"),

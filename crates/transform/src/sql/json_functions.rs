@@ -1,18 +1,17 @@
-//! The usual functions on JSON text and regular expressions that DataFusion lacks. They follow DuckDB's.
+//! The usual functions on JSON text that DataFusion lacks. They follow DuckDB's.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int64Array, StringArray};
-use arrow::datatypes::{DataType, Int64Type};
+use arrow::datatypes::DataType;
 use datafusion_common::Result;
-use regex::Regex;
 use serde_json::Value;
 use serde_json::value::RawValue;
 use tributary_decode::{DecodeError, values_as_json};
 
 use super::conversions::cast;
-use super::function::{Definition, TextFormats, function, shown};
+use super::function::{Definition, TextFormats, function, list_of_text, lists_of, shown, text};
 
 pub(super) const ALL: [Definition; 8] = [
     function("json_extract", 2..=2, text, |values, _, _| extract(values, |json| Ok(json.to_owned()))),
@@ -22,12 +21,8 @@ pub(super) const ALL: [Definition; 8] = [
     function("json_array_length", 1..=2, |_| Ok(DataType::Int64), array_length),
     function("json_valid", 1..=1, |_| Ok(DataType::Boolean), is_valid),
     function("to_json", 1..=1, text, |values, _, _| Ok(Arc::new(to_json(&values[0])?))),
-    function("regexp_extract", 2..=3, text, regexp_extract),
+    function("json_keys", 1..=1, list_of_text, keys),
 ];
-
-fn text(_: &[DataType]) -> Result<DataType> {
-    Ok(DataType::Utf8)
-}
 
 fn invalid_json<Cause>(_: Cause) -> datafusion_common::DataFusionError {
     shown(DecodeError::new("a JSON function is given text that is not JSON"))
@@ -146,25 +141,11 @@ fn is_valid(values: &[ArrayRef], _: &DataType, _: TextFormats) -> Result<ArrayRe
     Ok(Arc::new(as_json(&values[0])?.iter().map(|text| text.map(is_json)).collect::<BooleanArray>()))
 }
 
-/// Returns the group of this number from the first match, or the whole match. It is empty where nothing matches.
-fn regexp_extract(values: &[ArrayRef], text: &DataType, _: TextFormats) -> Result<ArrayRef> {
-    let (texts, patterns) = (cast(&values[0], text)?, cast(&values[1], text)?);
-    let groups = values.get(2).map(|groups| cast(groups, &DataType::Int64)).transpose()?;
-    let mut last: Option<Regex> = None;
-    let mut found = Vec::new();
-    for (row, (text, pattern)) in texts.as_string::<i32>().iter().zip(patterns.as_string::<i32>()).enumerate() {
-        let (Some(text), Some(pattern)) = (text, pattern) else {
-            found.push(None);
-            continue;
-        };
-        let regex = match last.take().filter(|last| last.as_str() == pattern) {
-            Some(regex) => regex,
-            None => Regex::new(pattern).map_err(|_| shown(DecodeError::new("a regular expression is not valid")))?,
-        };
-        let group = groups.as_ref().map_or(0, |groups| groups.as_primitive::<Int64Type>().value(row));
-        let part = regex.captures(text).and_then(|captures| captures.get(group.try_into().ok()?));
-        found.push(Some(part.map_or("", |part| part.as_str())));
-        last = Some(regex);
-    }
-    Ok(Arc::new(StringArray::from(found)))
+/// Any JSON other than an object has no keys.
+fn keys(values: &[ArrayRef], _: &DataType, _: TextFormats) -> Result<ArrayRef> {
+    let keys_of = |json: &str| match serde_json::from_str(json).map_err(invalid_json)? {
+        Value::Object(fields) => Ok(fields.into_iter().map(|(key, _)| key).collect()),
+        _ => Ok(Vec::new()),
+    };
+    Ok(lists_of(as_json(&values[0])?.iter().map(|json| json.map(keys_of).transpose()).collect::<Result<_>>()?))
 }
