@@ -185,6 +185,9 @@ EXPRESSIONS: dict[str, list[Spelled]] = {
         "date_trunc('day', ts)",
         "date_trunc('week', ts)",
         "date_trunc('month', ts)",
+        "date_trunc('quarter', ts)",
+        "date_trunc('year', ts)",
+        "ts > DATE '2024-02-29'",
         "strftime(ts, '%Y-%m-%d %H:%M:%S')",
         "strftime(born, '%d %b %Y')",
         ("to_char(ts, '%Y%m%d')", "strftime(ts, '%Y%m%d')"),
@@ -211,7 +214,10 @@ EXPRESSIONS: dict[str, list[Spelled]] = {
         "hour(ts AT TIME ZONE 'Asia/Tokyo')",
         "CAST(ts AT TIME ZONE 'America/Lima' AS DATE)",
         "make_date(2026, small, 28)",
-        ("date_bin(INTERVAL '15 minutes', ts)", "time_bucket(INTERVAL '15 minutes', ts)"),
+        (
+            "if(year(ts) < 2262, date_bin(INTERVAL '15 minutes', ts), NULL)",
+            "if(year(ts) < 2262, time_bucket(INTERVAL '15 minutes', ts), NULL)",
+        ),
     ],
     "JSON and nested fields": [
         "json_extract_string(payload, '$.kind')",

@@ -81,8 +81,9 @@ def _price(rng: random.Random) -> float:
 
 def _time(rng: random.Random) -> datetime:
     edges = [datetime(2024, 2, 29, 23, 59, 59, 999_999, UTC), datetime(2027, 1, 1, tzinfo=UTC)]
+    edges.append(datetime(9999, 10, 30, tzinfo=UTC))
     anywhere = datetime(1960, 1, 1, tzinfo=UTC) + timedelta(microseconds=rng.randrange(75 * 365 * 86_400 * 10**6))
-    return rng.choice([*edges, anywhere, anywhere, anywhere]).astimezone(rng.choice(ZONES))
+    return rng.choice([*edges, *[anywhere] * 4]).astimezone(rng.choice(ZONES))
 
 
 def _sparse(fields: dict[str, Any], rng: random.Random) -> Row:

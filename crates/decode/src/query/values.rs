@@ -27,6 +27,12 @@ pub fn text_as_double(text: &str) -> Result<f64, DecodeError> {
 
 /// Reads text that a query takes for a time. Without an offset or a zone in the `settings`, it is in UTC.
 pub fn text_as_micros(text: &str, settings: TimeSettings) -> Result<i64, DecodeError> {
+    if settings.unit.is_none() && PlainNumber::parse(text.trim()).is_some() {
+        return Err(DecodeError::new(
+            "transform.sql takes a number for a time without its unit: use to_timestamp() for seconds, \
+             to_timestamp_millis(), or strptime() for digits such as 20260304",
+        ));
+    }
     let settings = TimeSettings { zone: settings.zone.or(Some(Tz::UTC)), ..settings };
     let read = time::timestamp(text.trim(), TimeUnit::Micros, false, settings, Finer::Cut);
     read.map_err(|why| DecodeError::new(format!("transform.sql takes text for a time, but {why}")))

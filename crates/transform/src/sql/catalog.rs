@@ -20,7 +20,7 @@ use datafusion_functions_nested::planner::{FieldAccessPlanner, NestedFunctionPla
 use super::function::{Definition, TextFormats};
 use super::overrides::{ListLengths, MissingValues, StoredTypes, TextAmongNumbers};
 use super::syntax::RECORDS;
-use super::{conversions, json_functions, regex_functions, scalar_functions, synonyms};
+use super::{conversions, json_functions, regex_functions, scalar_functions, synonyms, time_functions};
 
 /// These make values of any size from a few bytes, or tell of the engine and not of the record.
 const LEFT_OUT: [&str; 7] =
@@ -42,7 +42,7 @@ static BUILT_IN: LazyLock<HashMap<String, Arc<ScalarUDF>>> = LazyLock::new(|| {
 
 /// Lists those of our own functions that a query may name.
 fn public_functions() -> impl Iterator<Item = Definition> {
-    json_functions::ALL.into_iter().chain(regex_functions::ALL).chain(scalar_functions::ALL)
+    json_functions::ALL.into_iter().chain(regex_functions::ALL).chain(scalar_functions::ALL).chain(time_functions::ALL)
 }
 
 fn own_function(name: &str) -> Option<Definition> {

@@ -7,11 +7,13 @@ use datafusion_expr::{Cast, Expr, ExprSchemable, Operator, TryCast, binary_expr,
 use tributary_decode::Notation;
 
 use super::catalog::{converted, own_call};
-use super::conversions::{AS_BOOLEAN, AS_NUMBER, AS_TEXT, AS_TIME, DATE_IN_ZONE, RESPELLED, TRY_AS_TIME, WHOLE_PART};
+use super::conversions::{
+    AS_BOOLEAN, AS_NUMBER, AS_TEXT, AS_TIME, DATE_IN_ZONE, RESPELLED, TRY_AS_TIME, WHOLE_PART, timestamp,
+};
 use super::function::TextFormats;
 use super::scalar_functions::COMPARE_CELLS;
 
-/// Text that is compared with a number or a boolean is read as one. As text, 9.5 would be more than 10.
+/// Text that is compared with a number, a time or a boolean is read as one. As text, 9.5 would be more than 10.
 pub(super) fn compare_as_typed(mut expr: Expr, schema: &DFSchema, formats: TextFormats) -> Result<Transformed<Expr>> {
     let is_text = |operand: &Expr| operand.get_type(schema).is_ok_and(|ty| ty.is_string());
     let operands: Vec<&mut Expr> = match &mut expr {
@@ -30,6 +32,17 @@ pub(super) fn compare_as_typed(mut expr: Expr, schema: &DFSchema, formats: TextF
         _ => Vec::new(),
     };
     let types: Vec<DataType> = operands.iter().map(|operand| operand.get_type(schema)).collect::<Result<_>>()?;
+    let is_field_text =
+        |(operand, ty): (&&mut Expr, &DataType)| ty.is_string() && !matches!(operand, Expr::Literal(..));
+    let has_timestamp = types.iter().any(|ty| matches!(ty, DataType::Timestamp(..)));
+    if has_timestamp || (types.contains(&DataType::Date32) && operands.iter().zip(&types).any(is_field_text)) {
+        // DataFusion would compare them as nanoseconds, or cut the time of day off the text.
+        for (operand, _) in operands.into_iter().zip(types).filter(|(_, ty)| ty.is_string() || *ty == DataType::Date32)
+        {
+            *operand = cast(operand.clone(), formats.in_zone(timestamp()));
+        }
+        return Ok(Transformed::yes(expr));
+    }
     let conversion = if types.iter().any(DataType::is_numeric) {
         AS_NUMBER
     } else if types.contains(&DataType::Boolean) {

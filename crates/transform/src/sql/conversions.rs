@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, BooleanArray, Float64Array, StringArray, TimestampMicrosecondArray, new_null_array,
+    Array, ArrayRef, AsArray, BooleanArray, Float64Array, Int64Array, StringArray, TimestampMicrosecondArray,
+    new_null_array,
 };
 use arrow::compute::kernels::zip::zip;
 use arrow::compute::{CastOptions, cast_with_options};
-use arrow::datatypes::{DataType, Float64Type, TimeUnit};
+use arrow::datatypes::{DataType, Float64Type, Int64Type, TimeUnit};
 use datafusion_common::{Result, plan_err};
 use tributary_decode::{Notation, cell_as_number, text_as_double, text_as_micros};
 use tributary_hudi::time_text::TimeText;
@@ -76,6 +77,14 @@ pub(super) fn timestamp() -> DataType {
 /// Casts, and fails on a value that does not fit.
 pub(super) fn cast(values: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
     Ok(cast_with_options(values, to, &CastOptions { safe: false, ..CastOptions::default() })?)
+}
+
+pub(super) fn longs(values: &ArrayRef) -> Result<Int64Array> {
+    Ok(cast(values, &DataType::Int64)?.as_primitive::<Int64Type>().clone())
+}
+
+pub(super) fn texts(values: &ArrayRef) -> Result<StringArray> {
+    Ok(cast(values, &DataType::Utf8)?.as_string().clone())
 }
 
 fn number_type(given: &DataType) -> DataType {

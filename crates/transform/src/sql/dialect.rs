@@ -155,7 +155,7 @@ fn rewrite_call(function: &Function) -> Option<Expr> {
     let (name, converted, conversion) = match name.as_str() {
         "unnest" => ("unnest", 0, AS_LIST),
         "to_char" | "date_format" => ("to_char", 0, AS_TIME),
-        name @ ("date_trunc" | "datetrunc" | "date_part" | "datepart" | "date_bin") => (name, 1, AS_TIME),
+        name @ ("date_trunc" | "date_part" | "datepart" | "date_bin") => (name, 1, AS_TIME),
         name @ "to_unixtime" if arguments.len() == 1 => (name, 0, AS_TIME),
         "encode" => {
             // A hash is text already. One that is to be spelled otherwise is taken back to its bytes.

@@ -24,6 +24,7 @@ mod scope;
 mod stages;
 mod synonyms;
 mod syntax;
+mod time_functions;
 
 use std::fmt::Display;
 

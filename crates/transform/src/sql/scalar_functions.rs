@@ -1,18 +1,17 @@
-//! The usual functions on text, numbers and times that DataFusion lacks, or to which it gives another meaning.
+//! The usual functions on text and numbers that DataFusion lacks, or to which it gives another meaning.
 
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Int64Array, StringArray};
 use arrow::compute::kernels::numeric::div;
-use arrow::datatypes::{DataType, Int64Type};
+use arrow::datatypes::DataType;
 use datafusion_common::Result;
 use percent_encoding::percent_decode_str;
 use sha1::{Digest, Sha1};
-use tributary_decode::TimestampUnit::{self, Milliseconds, Seconds};
-use tributary_decode::{DecodeError, Notation, TimeSettings, cell_as_number, text_as_double};
+use tributary_decode::{DecodeError, Notation, cell_as_number, text_as_double};
 
-use super::conversions::{cast, timestamp, to_time};
-use super::function::{Definition, TextFormats, function, shown};
+use super::conversions::{cast, longs, texts};
+use super::function::{Definition, TextFormats, function, shown, text};
 
 /// It is what `substr` and `substring` become.
 pub(super) const SUBSTRING: &str = "characters_from";
@@ -21,35 +20,13 @@ pub(super) const QUOTIENT: &str = "whole_quotient";
 /// It gives -1, 0 or 1 for two cells of a CSV file.
 pub(super) const COMPARE_CELLS: &str = "compare_cells";
 
-pub(super) const ALL: [Definition; 9] = [
+pub(super) const ALL: [Definition; 5] = [
     function(COMPARE_CELLS, 2..=2, |_| Ok(DataType::Int64), compare_cells),
-    function("from_unixtime", 1..=1, |_| Ok(timestamp()), |values, _, formats| time_in(Seconds, &values[0], formats)),
-    function(
-        "to_timestamp_millis",
-        1..=1,
-        |_| Ok(timestamp()),
-        |values, _, formats| time_in(Milliseconds, &values[0], formats),
-    ),
-    function(SUBSTRING, 2..=3, |_| Ok(DataType::Utf8), substring),
+    function(SUBSTRING, 2..=3, text, substring),
     function(QUOTIENT, 2..=2, |_| Ok(DataType::Int64), quotient),
-    function("sha1", 1..=1, |_| Ok(DataType::Utf8), sha1),
-    function("url_decode", 1..=1, |_| Ok(DataType::Utf8), url_decode),
-    function("units_between", 3..=3, |_| Ok(DataType::Int64), units_between),
-    function(
-        "epoch_ms",
-        1..=1,
-        |types| Ok(if types[0].is_numeric() { timestamp() } else { DataType::Int64 }),
-        epoch_ms,
-    ),
+    function("sha1", 1..=1, text, sha1),
+    function("url_decode", 1..=1, text, url_decode),
 ];
-
-fn longs(values: &ArrayRef) -> Result<Int64Array> {
-    Ok(cast(values, &DataType::Int64)?.as_primitive::<Int64Type>().clone())
-}
-
-fn texts(values: &ArrayRef) -> Result<StringArray> {
-    Ok(cast(values, &DataType::Utf8)?.as_string().clone())
-}
 
 /// A negative start counts from the end. DataFusion's own would return the whole of a value that was to be cut short.
 fn substring(values: &[ArrayRef], _: &DataType, _: TextFormats) -> Result<ArrayRef> {
@@ -84,39 +61,6 @@ fn url_decode(values: &[ArrayRef], _: &DataType, _: TextFormats) -> Result<Array
     Ok(Arc::new(decoded.collect::<Result<StringArray, _>>().map_err(not_text)?))
 }
 
-/// Counts the starts of a unit that lie between two times. Days start in the writer's zone.
-fn units_between(values: &[ArrayRef], _: &DataType, formats: TextFormats) -> Result<ArrayRef> {
-    let micros = |times: &ArrayRef| longs(&cast(times, &formats.in_zone(timestamp()))?);
-    let days = |times: &ArrayRef| longs(&cast(times, &DataType::Date32)?);
-    let (units, starts, ends) = (texts(&values[0])?, micros(&values[1])?, micros(&values[2])?);
-    let (first_days, last_days) = (days(&values[1])?, days(&values[2])?);
-    let counts = units.iter().zip(&starts).zip(&ends).enumerate().map(|(row, ((unit, start), end))| {
-        let (Some(unit), Some(start), Some(end)) = (unit, start, end) else { return Ok(None) };
-        let length = match unit.to_ascii_lowercase().trim_end_matches('s') {
-            "millisecond" => 1_000,
-            "second" => 1_000_000,
-            "minute" => 60_000_000,
-            "hour" => 3_600_000_000,
-            "day" => return Ok(Some(last_days.value(row) - first_days.value(row))),
-            _ => {
-                return Err(shown(DecodeError::new(
-                    "date_diff counts only milliseconds, seconds, minutes, hours or days",
-                )));
-            }
-        };
-        Ok(Some(end.div_euclid(length) - start.div_euclid(length)))
-    });
-    Ok(Arc::new(counts.collect::<Result<Int64Array>>()?))
-}
-
-/// Reads a number in this unit, or a time. A number is read by its digits, so no fraction is rounded, and one that lies
-/// outside the years of a table fails.
-fn time_in(unit: TimestampUnit, values: &ArrayRef, formats: TextFormats) -> Result<ArrayRef> {
-    let values = if values.data_type().is_numeric() { &cast(values, &DataType::Utf8)? } else { values };
-    let times = TimeSettings { unit: Some(unit), ..formats.times };
-    to_time(values, &formats.in_zone(timestamp()), TextFormats { times, ..formats }, false)
-}
-
 /// Two cells that are both numbers are compared as numbers. As text, 9 would be more than 10.
 fn compare_cells(values: &[ArrayRef], _: &DataType, formats: TextFormats) -> Result<ArrayRef> {
     let separator = if let Notation::Cells(separator) = formats.notation { separator } else { None };
@@ -128,13 +72,4 @@ fn compare_cells(values: &[ArrayRef], _: &DataType, formats: TextFormats) -> Res
         Ok(Some(as_numbers.unwrap_or_else(|| left.cmp(right)) as i64))
     });
     Ok(Arc::new(orders.collect::<Result<Int64Array>>()?))
-}
-
-/// Makes a timestamp of a number of milliseconds, and such a number of a time.
-fn epoch_ms(values: &[ArrayRef], _: &DataType, formats: TextFormats) -> Result<ArrayRef> {
-    if values[0].data_type().is_numeric() {
-        return time_in(Milliseconds, &values[0], formats);
-    }
-    let micros = longs(&to_time(&values[0], &timestamp(), formats, false)?)?;
-    Ok(Arc::new(micros.unary::<_, Int64Type>(|micros| micros.div_euclid(1000))))
 }

@@ -10,9 +10,10 @@ use super::syntax::{arguments_of, name_of};
 
 /// Each has its name, its number of arguments, and its meaning. No meaning may use an argument twice, since nested
 /// calls would then double the query at every level.
-const SYNONYMS: [(&str, usize, &str); 29] = [
+const SYNONYMS: [(&str, usize, &str); 31] = [
     ("date", 1, "CAST($1 AS DATE)"),
     ("date_diff", 3, "units_between($1, as_time($2), as_time($3))"),
+    ("datetrunc", 2, "date_trunc($1, $2)"),
     ("day", 1, "date_part('day', $1)"),
     ("dayofyear", 1, "date_part('doy', $1)"),
     ("epoch", 1, "date_part('epoch', $1)"),
@@ -33,10 +34,11 @@ const SYNONYMS: [(&str, usize, &str); 29] = [
     ("split", 2, "string_to_array($1, $2)"),
     ("strftime", 2, "to_char($1, $2)"),
     ("string_split", 2, "string_to_array($1, $2)"),
-    ("strptime", 2, "to_timestamp_micros($1, $2)"),
+    ("strptime", 2, "as_time(iso_time($1, $2))"),
     ("to_date", 1, "CAST($1 AS DATE)"),
+    ("to_date", 2, "CAST(iso_time($1, $2) AS DATE)"),
     ("to_timestamp", 1, "from_unixtime($1)"),
-    ("to_timestamp", 2, "to_timestamp_micros($1, $2)"),
+    ("to_timestamp", 2, "as_time(iso_time($1, $2))"),
     ("to_timestamp_seconds", 1, "from_unixtime($1)"),
     ("week", 1, "date_part('week', $1)"),
     ("year", 1, "date_part('year', $1)"),

@@ -82,3 +82,12 @@ fn a_column_that_no_row_fills_is_named() {
     let sample = run(querying(sql), &[json!({"id": 1, "visitor": {"email": "a"}})]);
     assert_eq!(sample.columns_without_values, ["hash"]);
 }
+
+#[test]
+fn a_time_is_not_guessed_from_two_digits_of_a_year_or_from_a_number() {
+    for (expression, text, hint) in [("to_date(s, '%d.%m.%Y')", "01.02.26", "%y"), ("year(s)", "20260304", "unit")] {
+        let sql = format!("SELECT id, {expression} AS made FROM records");
+        let sample = run(querying(&sql), &[json!({"id": 1, "s": text})]);
+        assert!(sample.bad[0].reason.contains(hint), "{}", sample.bad[0].reason);
+    }
+}
