@@ -161,11 +161,12 @@ def test_a_column_of_nulls_fits_a_column_of_any_type(on_disk, spark):
     # That is how pandas writes the columns of a CSV file that are empty.
     empty = pa.nulls(1, pa.float64())
     landing.load(
-        as_parquet({"id": ["a"], "note": ["n"], "count": [1]}),
-        as_parquet({"id": ["b"], "note": empty, "count": empty, "new": empty}),
+        as_parquet({"id": ["a"], "note": ["n"], "count": [1], "late": empty}),
+        as_parquet({"id": ["b"], "note": empty, "count": empty, "late": ["l"], "day": pa.nulls(1, pa.date32())}),
     )
-    assert hudi_types(spark, table) == {"id": "string", "note": "string", "count": "bigint", "new": "double"}
-    table.assert_hudi_reads(spark, [{"id": "a", "note": "n", "count": 1}, {"id": "b"}])
+    types = {"id": "string", "note": "string", "count": "bigint", "late": "string", "day": "date"}
+    assert hudi_types(spark, table) == types
+    table.assert_hudi_reads(spark, [{"id": "a", "note": "n", "count": 1}, {"id": "b", "late": "l"}])
 
 
 # Column: its value in Spark's SQL, and as it must be read.

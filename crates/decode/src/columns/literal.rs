@@ -92,11 +92,11 @@ pub fn cell_as_number(cell: &str, separator: Option<DecimalSeparator>) -> Result
 
 /// Respells a number whose thousands may be parted by `group` or by spaces, and whose fraction follows `point`.
 fn ungrouped(cell: &str, group: char, point: char) -> Option<String> {
-    let (sign, unsigned) = cell.strip_prefix('-').map_or(("", cell), |rest| ("-", rest));
+    let (sign, unsigned) = cell.split_at(usize::from(cell.starts_with(['-', '+'])));
     let (whole, fraction) = unsigned.split_once(point).map_or((unsigned, None), |(whole, rest)| (whole, Some(rest)));
     let groups: Vec<&str> = whole.split([group, ' ', '\u{a0}', '\u{202f}']).collect();
     let (first, others) = groups.split_first()?;
     let is_grouped = others.is_empty() || (first.len() <= 3 && others.iter().all(|it| it.len() == 3 && is_digits(it)));
-    let plain = format!("{sign}{}{}", groups.concat(), fraction.map(|digits| format!(".{digits}")).unwrap_or_default());
-    (is_grouped && is_digits(first) && PlainNumber::parse(&plain).is_some()).then_some(plain)
+    let plain = format!("{}{}", groups.concat(), fraction.map(|digits| format!(".{digits}")).unwrap_or_default());
+    (is_grouped && is_digits(first) && PlainNumber::parse(&plain).is_some()).then(|| format!("{sign}{plain}"))
 }

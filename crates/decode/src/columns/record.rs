@@ -5,12 +5,12 @@
 
 use tributary_hudi::schema::Field;
 
-use super::column::Column;
+use super::column::{Column, Typing};
 use super::defaults;
 use super::new_fields::NewFields;
 use crate::error::DecodeError;
 use crate::fields::drops::{Dropped, Drops};
-use crate::fields::names::{Match, Names, QuotedName};
+use crate::fields::names::{Match, Names, QuotedName, has_same_letters};
 use crate::fields::unknown::{NameId, UnknownFields};
 
 /// The columns of a record's fields.
@@ -105,7 +105,14 @@ impl Record {
     /// Returns where the field `name` goes, and expects it at `slot` from now on.
     #[inline]
     pub(crate) fn find(&mut self, name: &str, slot: usize) -> Match {
-        let found = self.predict(name, slot).unwrap_or_else(|| self.names.find(name));
+        let found = match self.predict(name, slot).unwrap_or_else(|| self.names.find(name)) {
+            Match::Inexact(index)
+                if self.columns[index].typing != Typing::Declared && self.names.has_further_signs(name) =>
+            {
+                Match::Unknown
+            }
+            found => found,
+        };
         self.note(found, slot)
     }
 
@@ -165,10 +172,13 @@ impl Record {
         let outranked: Vec<_> = values.extract_if(.., |field| self.columns[field.column].len() > row).collect();
         for Inexact { column, name, value } in outranked {
             let column = &mut self.columns[column];
-            // While a field is being renamed, a producer sends both names, and leaves one of them null.
-            if column.ends_with_null() && self.names.is_alias(self.unknown_fields.name_of(name)) {
+            let alias = Some(self.unknown_fields.name_of(name)).filter(|name| self.names.is_alias(name));
+            // While a field is being renamed, a producer sends both names, and may leave one of them null.
+            if alias.is_some() && column.ends_with_null() {
                 column.truncate(row);
                 read(column, value).map_err(|error| error.under(column.name()))?;
+            } else if alias.is_some_and(|alias| !has_same_letters(alias, column.name())) {
+                self.unknown_fields.add(row, name);
             } else {
                 self.add_unknown(row, name, |_| false);
             }

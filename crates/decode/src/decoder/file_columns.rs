@@ -8,7 +8,7 @@ use tributary_hudi::schema::{DELETE_MARKER, Field};
 use crate::chunk::{Chunk, RowSchema};
 use crate::fields::names::Names;
 use crate::plan::column::{ColumnPlan, Origin};
-use crate::schema::wire::{Wire, WireField};
+use crate::schema::wire::{LogicalType, Wire, WireField};
 
 /// The columns of the table that a file's own columns can fill.
 pub(super) struct FileColumns {
@@ -28,13 +28,18 @@ impl FileColumns {
         self.names.look_up(&field.name.own).column().is_some()
     }
 
-    /// Lets a Parquet column that has only nulls fit the table's column of any type. Its own type is often a guess: pandas
-    /// writes an empty column of text as doubles.
+    /// Lets a Parquet column that has only nulls fit the table's column of any type. If its own type may be a guess, it
+    /// also makes no new column yet: pandas writes an empty column as doubles, and DuckDB as ints.
     pub(super) fn untype_nulls(&self, chunk: &mut Chunk) {
         let null_columns = std::mem::take(&mut chunk.null_columns);
-        let is_untyped = |field: &WireField| null_columns.contains(&field.name.own) && self.has(field);
-        if let Some(RowSchema(wire)) = &mut chunk.row_schema
-            && let Wire::Record(name, fields) = &**wire
+        let Some(RowSchema(wire)) = &mut chunk.row_schema else { return };
+        let has_values = null_columns.len() < wire.fields().len();
+        let waits = |field: &WireField| {
+            has_values && matches!(field.wire.present(), Wire::Double | Wire::Int(LogicalType::Plain))
+        };
+        let is_untyped =
+            |field: &WireField| null_columns.contains(&field.name.own) && (self.has(field) || waits(field));
+        if let Wire::Record(name, fields) = &**wire
             && fields.iter().any(is_untyped)
         {
             let untyped = |field: &WireField| WireField {

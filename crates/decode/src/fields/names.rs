@@ -70,6 +70,13 @@ impl Names {
         self.by_alias.contains_key(name)
     }
 
+    /// Tells whether a name has signs that its column's lacks, as `Change %` has for `change`. Only a column that
+    /// somebody has declared takes such a field.
+    pub(crate) fn has_further_signs(&self, name: &str) -> bool {
+        let signs = signs_of(name);
+        !signs.is_empty() && !self.is_alias(name) && !self.by_letters.contains_key(&(letters_of(name) + &signs))
+    }
+
     pub(crate) fn is_exact(&self, name: &str) -> bool {
         matches!(self.known.get(name), Some(Match::Exact(_)))
     }
@@ -164,8 +171,14 @@ fn signs_of(name: &str) -> String {
         .collect()
 }
 
+/// Punctuation between two digits counts, so that `pm1.0` is not `pm10`.
 fn letters(name: &str) -> impl Iterator<Item = char> {
-    name.chars().filter(|character| character.is_alphanumeric()).flat_map(char::to_lowercase)
+    let mut last_word = "";
+    name.split(|character: char| !character.is_alphanumeric()).filter(|word| !word.is_empty()).flat_map(move |word| {
+        let parts_digits = last_word.ends_with(char::is_numeric) && word.starts_with(char::is_numeric);
+        last_word = word;
+        parts_digits.then_some('_').into_iter().chain(word.chars().flat_map(char::to_lowercase))
+    })
 }
 
 /// The first 16 bytes of `"name":` as one number, by which the fast JSON reader knows a name at a glance.

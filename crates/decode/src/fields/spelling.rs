@@ -1,5 +1,6 @@
 //! The names that new columns get.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use tributary_hudi::schema::{Field, Type};
@@ -65,6 +66,20 @@ pub(crate) fn respell(fields: &mut [Field], spellings: &[String]) {
         }
         respell_within(&mut fields[index].ty, spellings);
     }
+}
+
+/// Makes one field of those that have this `name` or one of its `other_names`, which all fill it from then on.
+pub(crate) fn unite(fields: &mut Vec<Field>, name: &str, other_names: &[String]) {
+    let is_meant = |field: &mut Field| {
+        let mut spellings = field.aliases.iter().chain([&field.name]);
+        field.name == name || spellings.any(|spelling| other_names.iter().any(|other| is_same_name(other, spelling)))
+    };
+    let mut meant: Vec<Field> = fields.extract_if(.., is_meant).collect();
+    meant.sort_by_key(|field| field.name != name);
+    let Some(first) = meant.first() else { return };
+    let spellings = meant.iter().flat_map(|field| field.aliases.iter().chain([&field.name])).chain(other_names);
+    let aliases: BTreeSet<&String> = spellings.filter(|spelling| *spelling != name).collect();
+    fields.push(Field { name: name.to_owned(), aliases: aliases.into_iter().cloned().collect(), ..first.clone() });
 }
 
 fn respell_within(ty: &mut Type, spellings: &[String]) {

@@ -17,7 +17,7 @@ use crate::columns::column::Typing;
 use crate::decoder::message::OpenedMessage;
 use crate::error::DecodeError;
 use crate::fields::names::{has_same_letters, is_same_name};
-use crate::fields::spelling::respell;
+use crate::fields::spelling::{respell, unite};
 use crate::form::Form;
 use crate::halt::Halt;
 use crate::json::syntax::object_of;
@@ -30,7 +30,7 @@ use crate::schema::producer::ProducerSchema;
 use crate::schema::proposal::merge;
 use crate::schema::wire::Wire;
 use crate::settings::path::Path;
-use crate::settings::query::{Query, metadata_column};
+use crate::settings::query::{Query, Renamed, metadata_column};
 use crate::settings::record::RecordSettings;
 
 /// A record is tried on at most this many shapes.
@@ -48,6 +48,8 @@ pub struct QueryInput {
     pub types: TypesFrom,
     /// The types that their envelope states for some fields.
     stated: Vec<(String, Type)>,
+    /// The names of the fields that their file's folders give.
+    folder_fields: Vec<String>,
     /// For each record whose change event has left unchanged values out, the names of those fields.
     pub unchanged: BTreeMap<u32, Vec<String>>,
 }
@@ -90,6 +92,11 @@ pub(crate) struct InputDecoder {
 }
 
 impl QueryInput {
+    /// Tells whether a folder on the path of the records' file gives this field.
+    pub fn is_of_folder(&self, field: &str) -> bool {
+        self.folder_fields.iter().any(|name| is_same_name(field, name))
+    }
+
     /// Returns the type that the records' envelope states for one of their fields.
     pub fn stated_type(&self, field: &str) -> Option<Type> {
         self.stated.iter().find(|(name, _)| is_same_name(field, name)).map(|(_, ty)| ty.clone())
@@ -272,6 +279,9 @@ impl InputDecoder {
             }
         }
         respell(&mut fields, &self.query.spellings);
+        for Renamed { name, other_names } in &self.query.renamed {
+            unite(&mut fields, name, other_names);
+        }
         let metadata = self.query.metadata.iter().enumerate();
         let mut rows = RowBuilder::new(RowColumns {
             read: fields.iter().filter(|field| field.name != DELETE_MARKER).cloned().collect(),
@@ -313,6 +323,7 @@ impl InputDecoder {
                     Some(ProducerSchema::Wire(_)) => TypesFrom::Producer,
                 },
                 stated: shape.stated.clone().unwrap_or_default(),
+                folder_fields: self.folders.iter().map(|(name, _)| name.clone()).collect(),
                 unchanged: std::mem::take(&mut shape.unchanged),
             };
             if !input.records.is_empty() {

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, RecordBatch, StructArray};
+use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, SchemaRef};
 use tributary_base::{Reason, Result};
 use tributary_hudi::schema::{DELETE_MARKER, Field, Type};
@@ -15,7 +16,7 @@ use super::input::TypesFrom;
 use crate::avro::to_json::avro_as_json;
 use crate::decoder::delete_check::DeleteCheck;
 use crate::error::DecodeError;
-use crate::fields::names::{Match, Names};
+use crate::fields::names::{Match, Names, has_same_letters};
 use crate::json::syntax::{entries_of, is_blank, object_of};
 use crate::node::Node;
 use crate::parquet::ColumnarRows;
@@ -35,6 +36,8 @@ pub struct ResultColumn {
     pub values: ArrayRef,
     /// Whether those are a record's own values, which the query has only picked out.
     pub is_verbatim: bool,
+    /// Whether it is a copy of a field that a folder's name gives.
+    pub is_of_folder: bool,
     /// The type that an envelope states for the field of which it is a copy.
     pub stated_type: Option<Type>,
 }
@@ -146,6 +149,9 @@ impl ResultFitter {
                 Match::Exact(index) if is_stored_as_it_is(&self.plans[index].field.ty, column.values.data_type()) => {
                     sorted.as_they_are.insert(index, Arc::clone(&column.values));
                 }
+                Match::Exact(index) if let Some(numbers) = folder_numbers(column, &self.plans[index].field.ty) => {
+                    sorted.as_they_are.insert(index, numbers);
+                }
                 Match::Unknown if column.name != DELETE_MARKER && !self.may_add(column, types) => {
                     sorted.unknown_fields.extend((present > 0).then(|| (column.name.clone(), present as u64)));
                 }
@@ -160,6 +166,11 @@ impl ResultFitter {
     fn may_add(&self, column: &ResultColumn, types: TypesFrom) -> bool {
         let is_named = self.query.named_columns.contains(&column.name);
         self.adds_columns && (is_named || self.settings.follows_data || types == TypesFrom::Producer)
+    }
+
+    fn orders(&self, name: &str) -> bool {
+        let config = self.settings.first_schema_of.as_ref().unwrap_or(&self.definition.config);
+        config.ordering_fields.iter().any(|field| has_same_letters(field, name))
     }
 
     fn builder_for(&self, columns: &[usize]) -> Result<RowBuilder> {
@@ -205,7 +216,8 @@ impl ResultFitter {
         Ok(notes)
     }
 
-    /// JSON's own values get the types that they would get without a query. Computed ones have theirs already.
+    /// JSON's own values get the types that they would get without a query. Computed ones have theirs already, but text
+    /// that orders the table must become a number or a time.
     fn misfit(
         &self,
         wire: &Wire,
@@ -224,11 +236,10 @@ impl ResultFitter {
                 continue;
             }
             let is_new_or_inferred = filled.is_none_or(|name| self.settings.infers(name));
-            if column.is_verbatim
-                && types == TypesFrom::Values
-                && is_new_or_inferred
-                && !has_decimal(column.values.data_type())
-            {
+            let is_as_sent =
+                column.is_verbatim && types == TypesFrom::Values && !has_decimal(column.values.data_type());
+            let is_ordering_text = !column.is_verbatim && column.values.data_type().is_string() && self.orders(&name);
+            if is_new_or_inferred && (is_as_sent || is_ordering_text) {
                 misfit.stated.extend(column.stated_type.clone().map(|ty| (name.clone(), ty)));
                 untyped.push((name, value));
             } else {
@@ -250,6 +261,14 @@ fn is_stored_as_it_is(column: &Type, values: &DataType) -> bool {
         }
     }
     takes_any(column) && column.arrow() == *values
+}
+
+/// Reads the values of folders for a column of whole numbers. Unlike a cell, the folder `month=01` means the number 1.
+fn folder_numbers(column: &ResultColumn, ty: &Type) -> Option<ArrayRef> {
+    if !column.is_of_folder || !column.values.data_type().is_string() || !matches!(ty, Type::Int | Type::Long) {
+        return None;
+    }
+    cast_with_options(&column.values, &ty.arrow(), &CastOptions { safe: false, ..CastOptions::default() }).ok()
 }
 
 /// As JSON, a decimal is text, and would be inferred to be a string.

@@ -35,7 +35,7 @@ pub fn text_as_micros(text: &str, settings: TimeSettings) -> Result<i64, DecodeE
     }
     let settings = TimeSettings { zone: settings.zone.or(Some(Tz::UTC)), ..settings };
     let read = time::timestamp(text.trim(), TimeUnit::Micros, false, settings, Finer::Cut);
-    read.map_err(|why| DecodeError::new(format!("transform.sql takes text for a time, but {why}")))
+    read.map_err(|why| DecodeError::new(format!("transform.sql takes a value for a time, but {why}")))
 }
 
 /// Writes each value as the JSON that a column of its type reads.

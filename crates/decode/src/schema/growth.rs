@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::json;
+use tributary_hudi::config::TableVersion;
 use tributary_hudi::schema::{Field, Type};
 use tributary_ledger::Definition;
 
@@ -131,6 +132,7 @@ pub(crate) fn rules_of(definition: &Definition, plans: &[ColumnPlan], settings: 
         declared: if settings.follows_data { settings.declared_columns.clone() } else { all_columns() },
         spelled: config.record_key.iter().chain(levels.map(|level| &level.field)).cloned().collect(),
         ordering: config.ordering_fields.clone(),
+        has_local_timestamps: config.version >= TableVersion::V9,
         exact_longs: definition.exact_longs.clone(),
         is_for_query: false,
     }

@@ -44,6 +44,8 @@ pub(crate) struct InferenceRules {
     pub(crate) spelled: Vec<String>,
     /// The ordering fields, which one stray value must not turn into text.
     pub(crate) ordering: Vec<String>,
+    /// Whether the table's version allows a timestamp without a zone.
+    pub(crate) has_local_timestamps: bool,
     /// The longs that cannot become doubles.
     pub(crate) exact_longs: BTreeSet<String>,
     /// It is true for the input of a query, in which text stays text.
@@ -117,7 +119,9 @@ impl<'a> Inference<'a> {
     ) -> Result<(), Halt> {
         let entries = entries_of(object)?;
         let names: Vec<&str> = entries.iter().map(|(name, _)| name.as_str()).collect();
-        for ((name, value), column) in entries.iter().zip(columns_of(&entries, fields)?) {
+        let is_declared =
+            |column: &Field| place.is_declared || (place.depth == 0 && self.rules.declared.contains(&column.name));
+        for ((name, value), column) in entries.iter().zip(columns_of(&entries, fields, is_declared)?) {
             let Some(within) = self.place_of_field(place, name, column.map(|index| (index, &fields[index])), fields)
             else {
                 continue;
@@ -299,7 +303,7 @@ impl<'a> Inference<'a> {
         if is_among(spelled, &place.path) && is_spelled_otherwise {
             plain.ty = Type::String;
         } else if is_among(ordering, &place.path) && plain.ty == Type::String {
-            plain = plain.in_its_order()?;
+            plain = plain.in_its_order(self.rules.has_local_timestamps)?;
         }
         Ok(plain)
     }
@@ -334,7 +338,11 @@ impl Place<'_> {
 
 /// Returns the column that each entry fills, as the readers decide it. An entry whose column a better match has taken
 /// gets none, and so will get one of its own.
-fn columns_of(entries: &[(String, &str)], fields: &[Field]) -> Result<Vec<Option<usize>>, DecodeError> {
+fn columns_of(
+    entries: &[(String, &str)],
+    fields: &[Field],
+    is_declared: impl Fn(&Field) -> bool,
+) -> Result<Vec<Option<usize>>, DecodeError> {
     let names = Names::new(fields, &[]);
     let mut by_rank: Vec<(u8, usize, Option<usize>)> = Vec::new();
     let mut seen = BTreeSet::new();
@@ -344,6 +352,9 @@ fn columns_of(entries: &[(String, &str)], fields: &[Field]) -> Result<Vec<Option
         }
         by_rank.push(match names.look_up(name) {
             Match::Exact(column) => (0, entry, Some(column)),
+            Match::Inexact(column) if !is_declared(&fields[column]) && names.has_further_signs(name) => {
+                (2, entry, None)
+            }
             found => (if names.is_alias(name) { 1 } else { 2 }, entry, found.column()),
         });
     }

@@ -1,5 +1,7 @@
 //! The type of one plain JSON value or CSV cell, and the type that a column must have to take that value too.
 
+use std::net::Ipv4Addr;
+
 use tributary_hudi::schema::{TimeUnit, Type};
 use tributary_hudi::time_text::TimeText;
 
@@ -63,8 +65,11 @@ impl PlainValue {
         let value = if let Some(number) = PlainNumber::parse(&plain)
             && let Some(value) = Self::of_number(number)
         {
+            // Where points part the thousands, an IP address may look like a number.
+            let is_address = text.parse::<Ipv4Addr>().is_ok();
             // Text of very many digits is an id, more likely than an amount.
-            let is_number = is_cell && !number.looks_like_a_code() && matches!(value.ty, Type::Long | Type::Double);
+            let is_number =
+                is_cell && !number.looks_like_a_code() && !is_address && matches!(value.ty, Type::Long | Type::Double);
             if is_number { value } else { Self { may_also_be: Some(value.ty), ty: Type::String, ..value } }
         } else if plain.eq_ignore_ascii_case("true") || plain.eq_ignore_ascii_case("false") {
             if is_cell { Self::new(Type::Boolean) } else { Self::text_or(Type::Boolean) }
@@ -111,15 +116,22 @@ impl PlainValue {
         match (is_instant, clock.nanos % 1000 == 0) {
             (true, true) => Self::new(timestamp(TimeUnit::Micros)),
             (true, false) if rules.keeps_nanos => Self::new(timestamp(TimeUnit::Nanos)),
+            (false, true) if time.offset.is_none() && !rules.has_zone => {
+                Self::text_or(Type::Timestamp { unit: TimeUnit::Micros, local: true })
+            }
             _ => Self::text_or(timestamp(TimeUnit::Micros)),
         }
     }
 
-    /// Returns text as a value of an ordering field. Only a time in ISO 8601 is sure to be in its true order as text.
-    pub(crate) fn in_its_order(self) -> Result<Self, DecodeError> {
+    /// Returns text as a value of an ordering field. No text is sure to be in its true order, not even that of a time,
+    /// whose hour may have one digit or two.
+    pub(crate) fn in_its_order(self, has_local_timestamps: bool) -> Result<Self, DecodeError> {
         match self.may_also_be.clone() {
-            Some(Type::Timestamp { .. } | Type::Date) => Ok(self),
-            Some(ty @ (Type::Long | Type::Double | Type::Decimal { .. })) => Ok(Self { ty, ..self }),
+            Some(ty @ Type::Timestamp { local: true, .. }) if has_local_timestamps => Ok(Self { ty, ..self }),
+            Some(ty @ (Type::Long | Type::Double | Type::Decimal { .. } | Type::Date)) => Ok(Self { ty, ..self }),
+            Some(Type::Timestamp { .. }) => Err(DecodeError::needing_a_setting(
+                "it orders the table, and is a time without an offset: set format.timestamps.timeZone to its zone, such as UTC",
+            )),
             _ => Err(DecodeError::needing_a_setting(
                 "it orders the table, and is text that is neither a number nor a time such as 2026-03-04 17:36:25: convert \
                  it in transform.sql, or declare it as a string in schema.avro if the alphabet gives its order",

@@ -1,11 +1,13 @@
 //! What decoding must know of a writer's query. The `transform` crate reads all of this from the query's text.
 
-use super::path::Path;
-use crate::fields::names::is_same_name;
+use tributary_hudi::schema::Field;
+
+use super::path::{Path, column_named};
+use crate::fields::names::{has_same_letters, is_same_name};
 use crate::schema::wire::{Wire, WireField};
 
 /// A writer's `transform.sql`.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Query {
     /// The text, as the spec has it.
     pub sql: String,
@@ -29,6 +31,33 @@ pub struct Query {
     pub shown: Vec<String>,
     /// Whether a record may become several rows.
     pub unnests: bool,
+    /// Those of its `fields` that the table's schema knows under several names.
+    pub renamed: Vec<Renamed>,
+}
+
+/// A field that has been renamed, so that some records have it under another name than the query's.
+#[derive(Clone, Debug)]
+pub struct Renamed {
+    pub(crate) name: String,
+    pub(crate) other_names: Vec<String>,
+}
+
+impl Query {
+    /// Returns it for a table of these columns. A name of a column's, or one of its aliases, then reads them all.
+    pub(crate) fn for_columns(&self, columns: &[Field]) -> Self {
+        let mut bound = Self { renamed: Vec::new(), ..self.clone() };
+        for name in &self.fields {
+            let Some(column) = column_named(name, columns) else { continue };
+            let is_other = |other: &&String| !self.fields.iter().any(|named| has_same_letters(named, other));
+            let other_names: Vec<String> =
+                column.aliases.iter().chain([&column.name]).filter(is_other).cloned().collect();
+            if let (Some(within), Wanted::Fields(wanted)) = (self.wanted.within(name), &mut bound.wanted) {
+                wanted.extend(other_names.iter().map(|other| (other.clone(), within.clone())));
+            }
+            bound.renamed.extend((!other_names.is_empty()).then(|| Renamed { name: name.clone(), other_names }));
+        }
+        bound
+    }
 }
 
 /// Returns the name of the column for one of [`Query::metadata`]. It starts with a control character, as no name that a

@@ -88,7 +88,8 @@ impl Transform {
 
     /// Returns it with its names bound to the table's columns that they mean.
     pub(crate) fn for_columns(&self, columns: &[Field]) -> Self {
-        let mut bound = self.clone();
+        let query = self.query.as_ref().map(|query| query.for_columns(columns).into());
+        let mut bound = Self { query, ..self.clone() };
         for condition in bound.filter.iter_mut().chain(&mut bound.delete_when) {
             condition.path.bind(columns);
         }

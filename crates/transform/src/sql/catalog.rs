@@ -18,7 +18,7 @@ use datafusion_functions::unicode::planner::UnicodeFunctionPlanner;
 use datafusion_functions_nested::planner::{FieldAccessPlanner, NestedFunctionPlanner};
 
 use super::function::{Definition, TextFormats};
-use super::overrides::{ListLengths, MissingValues, StoredTypes, TextAmongNumbers};
+use super::overrides::{ExactAmounts, ListLengths, MissingValues, StoredTypes, TextAmongNumbers};
 use super::syntax::RECORDS;
 use super::{conversions, json_functions, regex_functions, scalar_functions, synonyms, time_functions};
 
@@ -75,6 +75,7 @@ pub(super) fn takes(name: &str, count: usize) -> Option<bool> {
 
 /// Calls one of the conversions.
 pub(super) fn converted(name: &str, operand: Expr, formats: TextFormats) -> Expr {
+    let formats = formats.for_operand(&operand);
     own_call(name, vec![operand], formats)
 }
 
@@ -95,6 +96,7 @@ impl Catalog {
         let planners: Vec<Arc<dyn ExprPlanner>> = vec![
             Arc::new(MissingValues),
             Arc::new(ListLengths),
+            Arc::new(ExactAmounts),
             Arc::new(TextAmongNumbers(formats)),
             Arc::new(CoreFunctionPlanner::default()),
             Arc::new(NestedFunctionPlanner),

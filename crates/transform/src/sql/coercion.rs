@@ -87,13 +87,16 @@ pub(super) fn cast_as_a_column_reads(
     Ok(Transformed::yes(expr))
 }
 
-/// DataFusion would take the number for days since 1970, and a spreadsheet counts from 1900.
-pub(super) fn refuse_number_as_date(expr: &Expr, schema: &DFSchema) -> Result<TreeNodeRecursion> {
-    if let Expr::Cast(Cast { expr: operand, field }) = expr
-        && *field.data_type() == DataType::Date32
-        && operand.get_type(schema)?.is_numeric()
-    {
-        return plan_err!("a number is no date without its start: add it to one, as in DATE '1970-01-01' + days");
+/// Refuses a cast between a number and a time, since every engine counts in another unit or from another day.
+pub(super) fn refuse_unknown_unit(expr: &Expr, schema: &DFSchema) -> Result<TreeNodeRecursion> {
+    let Expr::Cast(Cast { expr: operand, field }) = expr else { return Ok(TreeNodeRecursion::Continue) };
+    match (operand.get_type(schema)?, field.data_type()) {
+        (from, DataType::Date32) if from.is_numeric() => {
+            plan_err!("a number is no date without its start: add it to one, as in DATE '1970-01-01' + days")
+        }
+        (DataType::Timestamp(..), to) if to.is_numeric() => {
+            plan_err!("a time is no number without a unit: use to_unixtime() for seconds, or epoch_ms()")
+        }
+        _ => Ok(TreeNodeRecursion::Continue),
     }
-    Ok(TreeNodeRecursion::Continue)
 }

@@ -10,7 +10,7 @@ use arrow::compute::kernels::zip::zip;
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, Float64Type, Int64Type, TimeUnit};
 use datafusion_common::{Result, plan_err};
-use tributary_decode::{Notation, cell_as_number, text_as_double, text_as_micros};
+use tributary_decode::{DecodeError, Notation, cell_as_number, text_as_double, text_as_micros};
 use tributary_hudi::time_text::TimeText;
 
 use super::function::{Definition, TextFormats, function, shown};
@@ -23,6 +23,8 @@ pub(super) const AS_TEXT: &str = "as_text";
 pub(super) const AS_TIME: &str = "as_time";
 /// It is as [`AS_TIME`], but gives null for text that is no time.
 pub(super) const TRY_AS_TIME: &str = "try_as_time";
+/// It is as [`AS_TIME`], but refuses text whose zone is not known.
+pub(super) const AS_MOMENT: &str = "as_moment";
 /// It gives a CSV file's number as a cast expects it.
 pub(super) const RESPELLED: &str = "respelled_number";
 /// It is as [`RESPELLED`], and also cuts off a fraction, with which a cast to a whole number would fail.
@@ -32,7 +34,7 @@ pub(super) const DATE_IN_ZONE: &str = "date_in_zone";
 /// It gives null, and keeps its arguments in the plan, since one of them may be an `unnest`.
 pub(super) const NULL_OF: &str = "null_of";
 
-pub(super) const ALL: [Definition; 11] = [
+pub(super) const ALL: [Definition; 12] = [
     conversion(AS_BOOLEAN, |_| Ok(DataType::Boolean), to_boolean),
     conversion(
         AS_DIVIDEND,
@@ -50,6 +52,7 @@ pub(super) const ALL: [Definition; 11] = [
     ),
     conversion(AS_TIME, time_type, |values, time, formats| to_time(&values[0], time, formats, false)),
     conversion(TRY_AS_TIME, time_type, |values, time, formats| to_time(&values[0], time, formats, true)),
+    conversion(AS_MOMENT, time_type, to_moment),
     function(RESPELLED, 1..=1, |_| Ok(DataType::Utf8), respell),
     function(WHOLE_PART, 1..=1, |_| Ok(DataType::Utf8), whole_part),
     function(DATE_IN_ZONE, 1..=1, |_| Ok(DataType::Utf8), date_in_zone),
@@ -161,6 +164,20 @@ fn to_text(values: &[ArrayRef], text: &DataType, _: TextFormats) -> Result<Array
         }
         None => cast(&values[0], text),
     }
+}
+
+/// `AT TIME ZONE` might be meant to say which zone such text is in, or to take it from UTC into that zone.
+fn to_moment(values: &[ArrayRef], time: &DataType, formats: TextFormats) -> Result<ArrayRef> {
+    let lacks_offset = |text: &str| TimeText::parse(text.trim()).is_some_and(|time| time.offset.is_none());
+    if formats.zone().is_none()
+        && values[0].data_type().is_string()
+        && texts(&values[0])?.iter().flatten().any(lacks_offset)
+    {
+        return Err(shown(DecodeError::new(
+            "AT TIME ZONE is given a time without an offset: set format.timestamps.timeZone to the zone that it is in",
+        )));
+    }
+    to_time(&values[0], time, formats, false)
 }
 
 pub(super) fn to_time(values: &ArrayRef, time: &DataType, formats: TextFormats, is_lenient: bool) -> Result<ArrayRef> {

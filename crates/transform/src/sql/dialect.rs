@@ -4,14 +4,16 @@
 //! be. Each conversion leaves a value of the right type as it is.
 
 use std::ops::ControlFlow;
+use std::sync::LazyLock;
 
 use datafusion_sql::sqlparser::ast::{
-    BinaryOperator, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArgumentList, FunctionArguments, Ident,
-    ObjectName, Query, Select, SelectItem, SetExpr, Statement, TableFactor, TableWithJoins, UnaryOperator, Value,
-    VisitMut, VisitorMut, WildcardAdditionalOptions,
+    BinaryOperator, CastKind, DataType, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArgumentList,
+    FunctionArguments, Ident, ObjectName, Query, Select, SelectItem, SetExpr, Statement, TableFactor, TableWithJoins,
+    UnaryOperator, Value, VisitMut, VisitorMut, WildcardAdditionalOptions,
 };
+use regex::Regex;
 
-use super::conversions::{AS_BOOLEAN, AS_DIVIDEND, AS_LIST, AS_NUMBER, AS_TEXT, AS_TIME};
+use super::conversions::{AS_BOOLEAN, AS_DIVIDEND, AS_LIST, AS_MOMENT, AS_NUMBER, AS_TEXT, AS_TIME};
 use super::scalar_functions::{QUOTIENT, SUBSTRING};
 use super::synonyms::meaning_of;
 use super::syntax::{RECORDS, arguments_of, name_of, relations_of, unnested};
@@ -19,6 +21,9 @@ use super::syntax::{RECORDS, arguments_of, name_of, relations_of, unnested};
 const HASHES: [&str; 4] = ["sha224", "sha256", "sha384", "sha512"];
 const OF_NUMBERS: [&str; 12] =
     ["abs", "ceil", "exp", "floor", "ln", "log10", "log2", "pow", "power", "round", "sqrt", "trunc"];
+
+#[expect(clippy::unwrap_used, reason = "the pattern is valid")]
+static GROUP_NUMBER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\$([0-9]+)").unwrap());
 
 pub(super) fn apply(statement: &mut Statement) {
     _ = statement.visit(&mut Dialect);
@@ -103,7 +108,19 @@ impl VisitorMut for Dialect {
                 let results = conditions.iter_mut().map(|when| &mut when.result).chain(else_result.as_deref_mut());
                 convert_results(results.collect());
             }
-            Expr::Extract { expr: time, .. } | Expr::AtTimeZone { timestamp: time, .. } => convert(time, AS_TIME),
+            Expr::Extract { expr: time, .. } => convert(time, AS_TIME),
+            Expr::AtTimeZone { timestamp: time, .. } => {
+                if let Expr::Cast {
+                    expr: text,
+                    data_type: DataType::Timestamp(..),
+                    kind: CastKind::Cast | CastKind::DoubleColon,
+                    ..
+                } = &**time
+                {
+                    *time = text.clone();
+                }
+                convert(time, AS_MOMENT);
+            }
             Expr::Ceil { expr: number, .. } | Expr::Floor { expr: number, .. } => convert(number, AS_NUMBER),
             Expr::Function(function) => {
                 if let Some(rewritten) = rewrite_call(function) {
@@ -166,6 +183,13 @@ fn rewrite_call(function: &Function) -> Option<Expr> {
                 arguments[1] = text("base64pad");
             }
             return Some(call("encode", arguments));
+        }
+        "regexp_replace" => {
+            // Without braces, `$1x` would name a group `1x`, and give nothing.
+            let Expr::Value(replacement) = arguments.get_mut(2)? else { return None };
+            let Value::SingleQuotedString(replacement) = &mut replacement.value else { return None };
+            *replacement = GROUP_NUMBER.replace_all(replacement, "$${$1}").into_owned();
+            return Some(call("regexp_replace", arguments));
         }
         name if HASHES.contains(&name) => {
             convert(arguments.first_mut()?, AS_TEXT);

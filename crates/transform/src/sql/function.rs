@@ -9,7 +9,8 @@ use arrow::datatypes::DataType;
 use datafusion_common::{DataFusionError, Result, ScalarValue};
 use datafusion_expr::simplify::{ExprSimplifyResult, SimplifyContext};
 use datafusion_expr::{ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility};
-use tributary_decode::{DecodeError, Notation, TimeSettings};
+use tributary_decode::changes::Envelope;
+use tributary_decode::{DecimalSeparator, DecodeError, Notation, RecordSettings, TimeSettings};
 
 /// How a writer's format spells numbers and times as text.
 #[derive(Clone, Copy, Debug, Default)]
@@ -19,6 +20,19 @@ pub(super) struct TextFormats {
 }
 
 impl TextFormats {
+    /// Canal sends every value as text, and so its values are read as the cells of a CSV file are.
+    pub(super) fn of(settings: &RecordSettings) -> Self {
+        let is_canal = settings.envelope == Some(Envelope::Canal);
+        let notation = if is_canal { Notation::Cells(Some(DecimalSeparator::Point)) } else { settings.notation };
+        Self { notation, times: settings.timestamps.usual }
+    }
+
+    /// Returns those of one operand. A number within a cell's JSON has a point, whatever the cells themselves have.
+    pub(super) fn for_operand(self, operand: &Expr) -> Self {
+        let is_from_json = matches!(operand, Expr::ScalarFunction(call) if call.name().contains("json"));
+        Self { notation: if is_from_json { Notation::Typed } else { self.notation }, ..self }
+    }
+
     /// Returns the name of the zone in which a query reads clocks and calendars, if the writer has one.
     pub(super) fn zone(self) -> Option<&'static str> {
         self.times.zone.map(|zone| zone.name())

@@ -1,17 +1,18 @@
 //! What DataFusion's planner is told to do otherwise, once it knows the types of an expression's operands.
 
 use arrow::datatypes::{DataType, Field, FieldRef};
-use datafusion_common::{DFSchema, Result};
+use datafusion_common::tree_node::{Transformed, TreeNode};
+use datafusion_common::{DFSchema, Result, ScalarValue, plan_err};
 use datafusion_expr::planner::{
     ExprPlanner, PlannerResult, RawBinaryExpr, RawFieldAccessExpr, RawScalarExpr, TypePlanner,
 };
-use datafusion_expr::{Expr, ExprSchemable, GetFieldAccess};
+use datafusion_expr::{Expr, ExprSchemable, GetFieldAccess, cast, lit};
 use datafusion_functions_nested::expr_fn::array_length;
 use datafusion_sql::sqlparser::ast;
 use tributary_decode::Notation;
 
 use super::catalog::{converted, own_call};
-use super::conversions::{self, AS_NUMBER, NULL_OF, timestamp};
+use super::conversions::{self, AS_DIVIDEND, AS_NUMBER, NULL_OF, timestamp};
 use super::function::TextFormats;
 
 /// Any other function is null as soon as one of its arguments is.
@@ -56,6 +57,11 @@ impl ExprPlanner for MissingValues {
             (DataType::Struct(fields), GetFieldAccess::NamedStructField { name }) => {
                 fields.find(&name.to_string()).is_none()
             }
+            (DataType::List(_), GetFieldAccess::NamedStructField { name }) => {
+                return plan_err!(
+                    "it reads the field {name} of a list: unnest the list, or take one element, as in items[1]"
+                );
+            }
             (outer, _) => outer.is_null(),
         };
         Ok(if is_missing {
@@ -96,12 +102,46 @@ impl ExprPlanner for ListLengths {
     }
 }
 
+/// Keeps arithmetic on a decimal exact. DataFusion takes the `1.19` in `price * 1.19` for a double.
+#[derive(Debug)]
+pub(super) struct ExactAmounts;
+
+impl ExprPlanner for ExactAmounts {
+    fn plan_binary_op(&self, mut operation: RawBinaryExpr, schema: &DFSchema) -> Result<PlannerResult<RawBinaryExpr>> {
+        use ast::BinaryOperator::{Minus, Modulo, Multiply, Plus};
+        let has_decimal =
+            operation.left.get_type(schema)?.is_decimal() || operation.right.get_type(schema)?.is_decimal();
+        if has_decimal && matches!(operation.op, Plus | Minus | Multiply | Modulo) {
+            for constant in [&mut operation.left, &mut operation.right].into_iter().filter(|it| !it.any_column_refs()) {
+                *constant = constant.clone().transform_up(|part| Ok(as_decimal(part)))?.data;
+            }
+        }
+        Ok(PlannerResult::Original(operation))
+    }
+}
+
+/// Makes a decimal of the digits with which a double is written. Any other expression stays as it is.
+fn as_decimal(expr: Expr) -> Transformed<Expr> {
+    let Expr::Literal(ScalarValue::Float64(Some(number)), _) = expr else { return Transformed::no(expr) };
+    let digits = number.abs().to_string();
+    let (whole, fraction) = digits.split_once('.').unwrap_or((&digits, ""));
+    match (u8::try_from(whole.len() + fraction.len()), i8::try_from(fraction.len())) {
+        (Ok(precision @ ..=38), Ok(scale)) => {
+            Transformed::yes(cast(lit(number.to_string()), DataType::Decimal128(precision, scale)))
+        }
+        _ => Transformed::no(expr),
+    }
+}
+
 /// Reads text as a number where a function chooses between it and a number, as in `coalesce(cell, 0)`.
 #[derive(Debug)]
 pub(super) struct TextAmongNumbers(pub(super) TextFormats);
 
 impl ExprPlanner for TextAmongNumbers {
     fn plan_scalar(&self, call: RawScalarExpr, schema: &DFSchema) -> Result<PlannerResult<RawScalarExpr>> {
+        if let (name @ (AS_NUMBER | AS_DIVIDEND), [operand]) = (call.func.name(), &call.args[..]) {
+            return Ok(PlannerResult::Planned(converted(name, operand.clone(), self.0)));
+        }
         let types: Vec<DataType> = call.args.iter().map(|argument| argument.get_type(schema)).collect::<Result<_>>()?;
         let takes_numbers = match call.func.name() {
             "greatest" | "least" if self.0.notation != Notation::Typed => true,
@@ -124,6 +164,7 @@ impl TypePlanner for StoredTypes {
     fn plan_type_field(&self, name: &ast::DataType) -> Result<Option<FieldRef>> {
         let ty = match name {
             ast::DataType::Timestamp(..) | ast::DataType::Datetime(_) => self.0.in_zone(timestamp()),
+            ast::DataType::Custom(name, _) if name.to_string().eq_ignore_ascii_case("long") => DataType::Int64,
             ast::DataType::JSON => DataType::Utf8,
             _ => return Ok(None),
         };

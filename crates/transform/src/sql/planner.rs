@@ -18,7 +18,7 @@ use datafusion_sql::planner::{ParserOptions, SqlToRel};
 use datafusion_sql::sqlparser::ast::Statement;
 
 use super::catalog::Catalog;
-use super::coercion::{cast_as_a_column_reads, compare_as_typed, refuse_number_as_date};
+use super::coercion::{cast_as_a_column_reads, compare_as_typed, refuse_unknown_unit};
 use super::conversions::AS_LIST;
 use super::function::TextFormats;
 use super::stages::Stage;
@@ -125,7 +125,7 @@ impl Plan {
 
     fn compile(&self, expr: &Expr, schema: &DFSchemaRef) -> Result<Arc<dyn PhysicalExpr>> {
         let expr = expr.clone().unalias_nested().data;
-        expr.apply(|expr| refuse_number_as_date(expr, schema))?;
+        expr.apply(|expr| refuse_unknown_unit(expr, schema))?;
         let expr = expr.transform_up(|expr| compare_as_typed(expr, schema, self.formats))?.data;
         let expr = simplifier(schema)
             .coerce(expr, schema)?

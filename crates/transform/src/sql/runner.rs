@@ -93,7 +93,7 @@ impl QueryRunner {
         Ok(Self {
             query: Arc::clone(query),
             statement: prepare(&query.sql)?.1,
-            formats: TextFormats { notation: settings.notation, times: settings.timestamps.usual },
+            formats: TextFormats::of(settings),
             schema: Schema::new(fitter.schema().fields().iter().chain(of_events).cloned().collect::<Vec<_>>()).into(),
             fitter,
             definition: definition.clone(),
@@ -227,12 +227,14 @@ impl QueryRunner {
         for ((name, lineage), values) in
             plan.columns().zip(&result.columns).filter(|((name, _), _)| self.metadata_index(name).is_none())
         {
-            let copied = lineage.inputs.first().filter(|_| lineage.is_copy);
+            let copied =
+                lineage.inputs.first().filter(|_| lineage.is_copy).map(|field| plan.input.field(*field).name());
             columns.push(ResultColumn {
                 name: name.to_owned(),
                 values: Arc::clone(values),
                 is_verbatim: lineage.is_verbatim,
-                stated_type: copied.and_then(|field| input.stated_type(plan.input.field(*field).name())),
+                is_of_folder: copied.is_some_and(|field| input.is_of_folder(field)),
+                stated_type: copied.and_then(|field| input.stated_type(field)),
             });
         }
         let mut fitted = self.fitter.fit(&columns, result.len(), input.types)?;

@@ -5,8 +5,8 @@
 use std::ops::ControlFlow;
 
 use datafusion_sql::sqlparser::ast::{
-    Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, GroupByExpr, JoinConstraint, JoinOperator, Query,
-    Select, SetExpr, Statement, TableFactor, TableWithJoins, Visit, Visitor,
+    BinaryOperator, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, GroupByExpr, JoinConstraint,
+    JoinOperator, Query, Select, SetExpr, Statement, TableFactor, TableWithJoins, Visit, Visitor,
 };
 use datafusion_sql::sqlparser::dialect::GenericDialect;
 use datafusion_sql::sqlparser::keywords::Keyword;
@@ -23,6 +23,7 @@ const MAX_DEPTH: usize = 64;
 /// A few bytes of a query must not make gigabytes of a record.
 const MAX_PADDING: u32 = 1_000;
 const QUOTE_KEYWORDS: &str = "If a field is named like a word of SQL, put its name in double quotes";
+const DOUBLED_ESCAPES: [&str; 8] = [r"\\d", r"\\D", r"\\w", r"\\W", r"\\s", r"\\S", r"\\b", r"\\."];
 const AGGREGATES: [&str; 14] = [
     "any_value",
     "approx_distinct",
@@ -121,6 +122,15 @@ impl Visitor for Check {
         if !matches!(first, Some(TableFactor::Table { .. } | TableFactor::Derived { sample: None, .. })) {
             return ControlFlow::Break(format!("must select FROM {RECORDS}"));
         }
+        let is_numbered = |relation: &&TableFactor| {
+            matches!(
+                relation,
+                TableFactor::UNNEST { with_ordinality: true, .. } | TableFactor::UNNEST { with_offset: true, .. }
+            )
+        };
+        if others.iter().any(is_numbered) {
+            return ControlFlow::Break("cannot number the elements of a list, as WITH ORDINALITY would".into());
+        }
         refuse_if(
             others.into_iter().any(|relation| unnested(relation).is_none()),
             "a join, other than with unnest(LIST) AS t(NAME)",
@@ -148,6 +158,14 @@ impl Visitor for Check {
                 refuse_if(true, "a subquery in an expression")
             }
             Expr::Function(function) => check_function(function),
+            Expr::RLike { pattern, .. } => check_constant("regexp_like", pattern),
+            Expr::BinaryOp { op: BinaryOperator::BitwiseXor, .. } => {
+                ControlFlow::Break("has ^, which is a power in some engines and not in others: write power()".into())
+            }
+            Expr::AtTimeZone { timestamp, .. } if timestamp.to_string().contains("AT TIME ZONE") => ControlFlow::Break(
+                "has AT TIME ZONE twice: set format.timestamps.timeZone to the zone that the time is in, and keep the second"
+                    .into(),
+            ),
             _ => ControlFlow::Continue(()),
         }
     }
@@ -183,10 +201,15 @@ fn check_constant(function: &str, argument: &Expr) -> ControlFlow<String> {
     let text = if let Expr::Value(value) = argument { value.value.clone().into_string() } else { None };
     let why = match (function, text) {
         ("sha2", _) if !["224", "256", "384", "512"].contains(&&*argument.to_string()) => "needs 224, 256, 384 or 512",
-        ("to_char" | "date_format" | "strftime" | "strptime" | "to_timestamp" | "to_date", Some(pattern))
-            if !pattern.contains('%') =>
+        (
+            "to_char" | "date_format" | "strftime" | "strptime" | "try_strptime" | "to_timestamp" | "to_date",
+            Some(pattern),
+        ) if !pattern.contains('%') => "needs a pattern such as %Y-%m-%d %H:%M:%S",
+        // Spark's strings take two backslashes for one. Such a pattern would match nothing here, and so mask nothing.
+        (_, Some(pattern))
+            if function.starts_with("regexp_") && DOUBLED_ESCAPES.iter().any(|it| pattern.contains(it)) =>
         {
-            "needs a pattern such as %Y-%m-%d %H:%M:%S"
+            r"is given a pattern with two backslashes: write one, as in '\d', or [\\] to match a backslash"
         }
         (_, Some(pattern)) if function.starts_with("regexp_") && Regex::new(&pattern).is_err() => {
             "is given a regular expression that is not valid"

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow::array::timezone::Tz;
 use arrow::array::{Array, ArrayRef, Int64Array, StringArray, TimestampMicrosecondArray};
 use arrow::datatypes::{DataType, Int64Type, TimeUnit};
-use chrono::format::{Parsed, StrftimeItems};
+use chrono::format::{Fixed, Item, Numeric, ParseResult, Parsed, StrftimeItems, parse, parse_and_remainder};
 use chrono::{DateTime, Datelike, NaiveTime, TimeZone, Weekday};
 use datafusion_common::{DataFusionError, Result};
 use tributary_decode::TimestampUnit::{self, Milliseconds, Seconds};
@@ -15,7 +15,7 @@ use tributary_decode::{DecodeError, TimeSettings};
 use super::conversions::{cast, longs, texts, timestamp, to_time};
 use super::function::{Definition, TextFormats, function, shown, text};
 
-pub(super) const ALL: [Definition; 7] = [
+pub(super) const ALL: [Definition; 8] = [
     function("date_trunc", 2..=2, truncated_type, truncate),
     function(
         "epoch_ms",
@@ -24,7 +24,8 @@ pub(super) const ALL: [Definition; 7] = [
         epoch_ms,
     ),
     function("from_unixtime", 1..=1, |_| Ok(timestamp()), |values, _, formats| time_in(Seconds, &values[0], formats)),
-    function("iso_time", 2..=2, text, iso_time),
+    function("iso_time", 2..=2, text, |values, _, _| iso_time(values, false)),
+    function("try_iso_time", 2..=2, text, |values, _, _| iso_time(values, true)),
     function("to_char", 2..=2, text, spell),
     function(
         "to_timestamp_millis",
@@ -106,9 +107,10 @@ fn spell(values: &[ArrayRef], _: &DataType, _: TextFormats) -> Result<ArrayRef> 
         let (Some(time), Some(format)) = (micros.and_then(DateTime::from_timestamp_micros), format) else {
             return Ok(None);
         };
+        let items = StrftimeItems::new(format).map(|item| digits_of_fraction(&item).unwrap_or(item));
         let mut text = String::new();
         time.with_timezone(&zone)
-            .format(format)
+            .format_with_items(items)
             .write_to(&mut text)
             .map_err(|_| refusal("a time's format is not valid"))?;
         Ok(Some(text))
@@ -117,9 +119,10 @@ fn spell(values: &[ArrayRef], _: &DataType, _: TextFormats) -> Result<ArrayRef> 
 }
 
 /// Reads text by a format, and spells its time in ISO 8601. That has an offset only if the text has one.
-fn iso_time(values: &[ArrayRef], _: &DataType, _: TextFormats) -> Result<ArrayRef> {
+fn iso_time(values: &[ArrayRef], is_lenient: bool) -> Result<ArrayRef> {
     let (texts, formats) = (texts(&values[0])?, texts(&values[1])?);
     let times = texts.iter().zip(&formats).map(|(text, format)| match (text, format) {
+        (Some(text), Some(format)) if is_lenient => Ok(parse_time(text.trim(), format).ok()),
         (Some(text), Some(format)) => parse_time(text.trim(), format).map(Some),
         _ => Ok(None),
     });
@@ -129,7 +132,7 @@ fn iso_time(values: &[ArrayRef], _: &DataType, _: TextFormats) -> Result<ArrayRe
 fn parse_time(text: &str, format: &str) -> Result<String> {
     let misfit = |_| refusal("a time does not have the format that it is read with");
     let mut parsed = Parsed::new();
-    chrono::format::parse(&mut parsed, text, StrftimeItems::new(format)).map_err(misfit)?;
+    parse_with_fraction(&mut parsed, text, format).map_err(misfit)?;
     if parsed.year().is_some_and(|year| year < 100 && !text.contains(&format!("{year:04}"))) {
         return Err(refusal("a year has two digits, and is read with %Y: use %y"));
     }
@@ -152,6 +155,25 @@ fn parse_time(text: &str, format: &str) -> Result<String> {
     let clock = if has_clock { parsed.to_naive_time().map_err(misfit)? } else { NaiveTime::MIN };
     let offset = parsed.to_fixed_offset().map(|offset| offset.to_string()).unwrap_or_default();
     Ok(format!("{}T{clock}{offset}", parsed.to_naive_date().map_err(misfit)?))
+}
+
+/// Reads `%f` and `%g` as the digits after the point, however many there are. Chrono would count nanoseconds.
+fn parse_with_fraction(parsed: &mut Parsed, text: &str, format: &str) -> ParseResult<()> {
+    let items: Vec<Item<'_>> = StrftimeItems::new(format).collect();
+    let Some(place) = items.iter().position(|item| digits_of_fraction(item).is_some()) else {
+        return parse(parsed, text, items.iter());
+    };
+    let rest = parse_and_remainder(parsed, text, items[..place].iter())?;
+    parse(parsed, &format!(".{rest}"), [Item::Fixed(Fixed::Nanosecond)].iter().chain(&items[place + 1..]))
+}
+
+/// Returns how Chrono writes the fraction of a second that an item stands for in DuckDB, if it stands for one.
+fn digits_of_fraction(item: &Item<'_>) -> Option<Item<'static>> {
+    match item {
+        Item::Numeric(Numeric::Nanosecond, _) => StrftimeItems::new("%6f").next(),
+        Item::Numeric(Numeric::IsoYearMod100, _) => StrftimeItems::new("%3f").next(),
+        _ => None,
+    }
 }
 
 /// Counts the starts of a unit that lie between two times. Days start in the query's zone.

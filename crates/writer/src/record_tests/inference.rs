@@ -21,10 +21,23 @@ fn names_with_other_signs_get_other_columns() {
 }
 
 #[test]
+fn an_inferred_column_takes_no_field_with_further_signs_or_other_numbers() {
+    let messages = ["Change", "Change %", "change", "pm10", "pm1.0"].map(|name| json!({name: 1}));
+    let expected = ["Change long", "Change__ long", "pm10 long", "pm1_0 long"];
+    assert_eq!(first_types(Notation::Typed, &messages).unwrap(), expected);
+}
+
+#[test]
+fn an_address_is_no_number_with_thousands() {
+    let notation = Notation::Cells(Some(DecimalSeparator::Comma));
+    assert_eq!(first_types(notation, &[json!({"ip": "192.168.100.200"})]).unwrap(), ["ip string"]);
+}
+
+#[test]
 fn text_orders_a_table_only_if_its_order_is_sure() {
     let ordered_by = |ts: &str| first_types(Notation::Typed, &[json!({"ts": ts}), json!({"ts": ts})]);
     assert_eq!(ordered_by("9").unwrap(), ["ts long"]);
-    assert_eq!(ordered_by("2026-03-04 09:00:00").unwrap(), ["ts string"]);
+    assert_eq!(ordered_by("2026-03-04 9:00:00").unwrap(), ["ts local-timestamp-micros"]);
     assert!(ordered_by("3/4/2026 9:00").unwrap_err().message.contains("declare it as a string"));
 }
 

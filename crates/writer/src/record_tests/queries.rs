@@ -1,6 +1,6 @@
 //! A query gives each record the row that it would get alone, and hides what it is told to hide.
 
-use tributary_decode::{DecimalSeparator, Notation, Transform};
+use tributary_decode::{DecimalSeparator, Notation, Transform, draft_table};
 
 use super::*;
 use crate::parse_query;
@@ -88,6 +88,77 @@ fn a_time_is_not_guessed_from_two_digits_of_a_year_or_from_a_number() {
     for (expression, text, hint) in [("to_date(s, '%d.%m.%Y')", "01.02.26", "%y"), ("year(s)", "20260304", "unit")] {
         let sql = format!("SELECT id, {expression} AS made FROM records");
         let sample = run(querying(&sql), &[json!({"id": 1, "s": text})]);
+        assert!(sample.bad[0].reason.contains(hint), "{}", sample.bad[0].reason);
+    }
+}
+
+#[test]
+fn computed_text_that_orders_a_table_becomes_a_time() {
+    let config = table(json!({"id": "long", "ts": "long"}), &["ts"]).config;
+    let query = querying("SELECT id, coalesce(updated, created) AS ts FROM records");
+    let (draft, settings) = draft_table(&config, &query).unwrap();
+    let sample = take_json(&draft, settings, &[json!({"id": 1, "created": "2026-03-04T10:00:00Z"})]).unwrap();
+    assert_eq!(sample.schema.unwrap().field("ts").unwrap().ty.to_string(), "timestamp-micros");
+}
+
+#[test]
+fn a_renamed_field_is_read_and_withheld_under_each_of_its_names() {
+    let mut fields = table(json!({"id": "long", "email": optional("string")}), &[]).schema.fields().to_vec();
+    fields.iter_mut().find(|field| field.name == "email").unwrap().aliases = vec!["mail".into()];
+    let renamed =
+        Definition { schema: TableSchema::from_fields(&fields).unwrap(), ..table(json!({"id": "long"}), &[]) };
+    let messages = [
+        json!({"id": 1, "mail": "a"}),
+        json!({"id": 1, "email": "a", "mail": "a"}),
+        json!({"id": 1, "email": null, "mail": "a"}),
+    ];
+    let rows = |sql| rows_of(&take_json(&renamed, querying(sql), &messages).unwrap());
+    assert_eq!(rows("SELECT * EXCLUDE (email) FROM records"), vec![json!({"id": 1}); 3]);
+    assert_eq!(rows("SELECT id, upper(email) AS email FROM records"), vec![json!({"id": 1, "email": "A"}); 3]);
+}
+
+#[test]
+fn the_numbers_that_canal_sends_as_text_are_compared_as_numbers() {
+    let event = |id, stock| json!({"type": "INSERT", "data": [{"id": id, "stock": stock, "reorder": "20"}]});
+    let envelope = Some(tributary_decode::changes::Envelope::Canal);
+    let settings = RecordSettings { envelope, ..querying("SELECT id FROM records WHERE stock < reorder") };
+    let ids: Vec<_> =
+        rows_of(&run(settings, &[event("1", "9"), event("2", "100")])).iter().map(|row| row["id"].clone()).collect();
+    assert_eq!(ids, [1]);
+}
+
+#[test]
+fn a_decimal_stays_exact_beside_a_written_fraction() {
+    let sql = "SELECT id, CAST(round(CAST(p AS DECIMAL(10, 2)) * (1 + 0.19), 2) AS VARCHAR) AS gross FROM records";
+    assert_eq!(rows_of(&run(querying(sql), &[json!({"id": 1, "p": 2.5})])), [json!({"id": 1, "gross": "2.98"})]);
+}
+
+#[test]
+fn a_decimal_comma_may_follow_a_plus_and_does_not_reach_into_json() {
+    let sql =
+        "SELECT id, CAST(a AS DOUBLE) AS a, CAST(j ->> 'w' AS DOUBLE) AS w, (j ->> 'w') * 2 AS twice FROM records";
+    let settings = RecordSettings { notation: Notation::Cells(Some(DecimalSeparator::Comma)), ..querying(sql) };
+    let sample = run(settings, &[json!({"id": "1", "a": "+12,50", "j": r#"{"w":1.250}"#})]);
+    assert_eq!(rows_of(&sample), [json!({"id": 1, "a": 12.5, "w": 1.25, "twice": 2.5})]);
+}
+
+#[test]
+fn what_engines_disagree_on_is_refused_with_the_way_to_write_it() {
+    let select = |expression| format!("SELECT id, {expression} AS made FROM records");
+    for (expression, hint) in [
+        ("n ^ 2", "power()"),
+        (r"regexp_replace(s, '\\d', 'X', 'g')", "two backslashes"),
+        ("s AT TIME ZONE 'UTC' AT TIME ZONE 'Asia/Tokyo'", "timeZone"),
+    ] {
+        assert!(parse_query(&select(expression)).unwrap_err().message.contains(hint), "{expression}");
+    }
+    for (expression, hint) in [
+        ("CAST(CAST(s AS TIMESTAMP) AS BIGINT)", "epoch_ms()"),
+        ("CAST(s AS TIMESTAMP) AT TIME ZONE 'Europe/Oslo'", "timeZone"),
+        ("items.sku", "unnest"),
+    ] {
+        let sample =
+            run(querying(&select(expression)), &[json!({"id": 1, "s": "2026-07-01 12:00:00", "items": [{"sku": 1}]})]);
         assert!(sample.bad[0].reason.contains(hint), "{}", sample.bad[0].reason);
     }
 }

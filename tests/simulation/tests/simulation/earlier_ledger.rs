@@ -3,7 +3,8 @@
 use anyhow::{Context, Result, ensure};
 use tokio::time::sleep;
 use tributary_base::sabotage::Sabotage;
-use tributary_hudi::timeline::InstantTime;
+use tributary_hudi::config::TableVersion;
+use tributary_hudi::timeline::{Action, InstantTime};
 use tributary_ledger::{LEDGER_PATH, Ledger, Service};
 use tributary_simulation::{Call, Fault, Setup, Shape, Verb, World, seconds};
 use tributary_table::read_checkpoints;
@@ -211,6 +212,47 @@ fn a_ledger_that_is_cut_short_or_missing_is_rebuilt_under_running_pods() {
             heal(world).await
         });
     }
+}
+
+#[test]
+fn a_write_is_swept_though_a_rebuilt_ledger_has_guessed_its_action_wrongly() {
+    run(Shape::merge_on_read(), async |world| {
+        let (keeper, [a]) = start(world, ["a"]).await?;
+        strike_data_file(world, "a", Fault::CrashAfter);
+        world.produce("a", upserts(0..2, 1));
+        a.crashed().await;
+        drop((keeper, a));
+        let mut guessed = ledger(world)?;
+        let (&time, write) = guessed.pending.iter_mut().next().context("no write is pending")?;
+        write.action = Action::Commit;
+        world.tamper(LEDGER_PATH, Some(serde_json::to_vec(&guessed)?.into()))?;
+        let _pods = start(world, ["a"]).await?;
+        heal(world).await?;
+        ensure!(world.paths(&format!(".hoodie/timeline/{time}")).is_empty());
+        Ok(())
+    });
+}
+
+#[test]
+fn a_rebuilt_ledger_of_version_6_hands_out_no_time_that_a_commit_has_declared_past() {
+    run(Shape { version: TableVersion::V6, ..Shape::copy_on_write() }, async |world| {
+        let pods = start(world, ["a"]).await?;
+        let storing = strike_data_file(world, "a", Fault::Slow(seconds(1)));
+        world.produce("a", upserts(0..2, 1));
+        storing.wait().await?;
+        // A pod with a fast clock has taken a time meanwhile.
+        let copy = ledger(world)?;
+        let last_time = InstantTime::from_millis(copy.last_time.to_millis() + 50_000);
+        world.tamper(LEDGER_PATH, Some(serde_json::to_vec(&Ledger { last_time, ..copy })?.into()))?;
+        world.caught_up(AMPLE).await?;
+        sleep(seconds(1)).await;
+        drop(pods);
+        world.tamper(LEDGER_PATH, None)?;
+        let _pods = start(world, ["a"]).await?;
+        world.until(AMPLE, "a new ledger", || ledger(world).is_ok()).await?;
+        ensure!(ledger(world)?.last_time >= last_time);
+        Ok(())
+    });
 }
 
 #[test]
