@@ -63,6 +63,11 @@ impl<'a> PlainNumber<'a> {
     }
 }
 
+/// Tells whether the text is how Java or Python writes a double that has no digits.
+pub(crate) fn is_not_finite(text: &str) -> bool {
+    matches!(text, "NaN" | "Infinity" | "-Infinity" | "nan" | "inf" | "-inf")
+}
+
 fn is_digits(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }

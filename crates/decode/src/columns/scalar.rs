@@ -8,7 +8,7 @@ use tributary_hudi::schema::Type;
 use super::buffers::ByteStrings;
 use super::column::Typing;
 use super::column::{Column, Values};
-use super::literal::{PlainNumber, cell_as_number};
+use super::literal::{PlainNumber, cell_as_number, is_not_finite};
 use super::time::Infinity;
 use super::typed;
 use super::{number, time};
@@ -52,7 +52,7 @@ fn loses_nothing(column: &Column, text: &str) -> bool {
     let is_time = || text.as_bytes().get(4) == Some(&b'-') || Infinity::of_text(text).is_some();
     match column.field.ty {
         Type::Boolean => !matches!(text, "0" | "1"),
-        Type::Double if matches!(text, "NaN" | "Infinity" | "-Infinity") => true,
+        Type::Double if is_not_finite(text) => true,
         Type::Double => PlainNumber::parse(text).is_some_and(PlainNumber::fits_a_double),
         Type::Int | Type::Long | Type::Decimal { .. } => PlainNumber::parse(text).is_some(),
         Type::Date => is_time(),

@@ -6,7 +6,7 @@ use tributary_hudi::schema::{TimeUnit, Type};
 use tributary_hudi::time_text::TimeText;
 
 use super::proposal::MAX_PRECISION;
-use crate::columns::literal::{PlainNumber, cell_as_number};
+use crate::columns::literal::{PlainNumber, cell_as_number, is_not_finite};
 use crate::columns::number;
 use crate::columns::time::Infinity;
 use crate::error::DecodeError;
@@ -80,8 +80,7 @@ impl PlainValue {
         } else {
             Self::new(Type::String)
         };
-        let is_not_finite = value.ty == Type::String && number::float(&plain).is_ok_and(|it: f64| !it.is_finite());
-        Ok(Self { is_text: true, is_not_finite, ..value })
+        Ok(Self { is_text: true, is_not_finite: is_not_finite(&plain), ..value })
     }
 
     fn new(ty: Type) -> Self {
