@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import pytest
 
 from harness import ROOT, hudi_rs
+from harness.cases import only_with_full
 from harness.cluster import Namespace
 from harness.manifests import avro_record, hudi_table, stream_writer
 from harness.rows import assert_rows
@@ -65,7 +66,7 @@ def test_the_example_runs_as_it_is(kube, kafka, s3, spark):
     assert_rows(spark.read(s3.location("trips")), latest(sent["web"] + sent["mobile"]))
 
 
-@pytest.mark.parametrize("mode", ["upsert", "append"])
+@pytest.mark.parametrize("mode", ["upsert", *only_with_full("append")])
 def test_killing_everything_in_mid_stream_loses_and_doubles_nothing(kube, kafka, s3, spark, mode):
     location, sent = s3.location(), []
     topics = {"web": kafka.create_topic(partitions=4), "mobile": kafka.create_topic(partitions=2)}

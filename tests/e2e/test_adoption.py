@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from e2e.table import ADOPT, SCHEMA, events
+from harness.cases import only_with_full
 from harness.rows import assert_rows
 from harness.spark import PROPERTIES
 from harness.streamer import Streamer
@@ -78,7 +79,8 @@ def test_streamer_hands_over_and_takes_back_with_no_record_lost_or_doubled(
 
 
 @pytest.mark.parametrize(
-    ("release", "key"), [("0.15.0", "deltastreamer.checkpoint.key"), ("1.2.0", "streamer.checkpoint.key.v2")]
+    ("release", "key"),
+    [("1.2.0", "streamer.checkpoint.key.v2"), *only_with_full(("0.15.0", "deltastreamer.checkpoint.key"))],
 )
 def test_streamers_checkpoint_is_found_in_the_archive(on_disk, spark_for, release, key):
     spark, table = spark_for(release), adopting(on_disk("append"), writeMode="Append")

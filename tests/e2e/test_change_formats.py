@@ -252,6 +252,7 @@ def test_the_table_equals_its_source(on_disk, spark, program, kind, is_declared,
         assert_rows(items_in(table, producer), AT_THE_END)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("program", PRODUCERS)
 def test_events_that_come_again_leave_the_table_right(on_disk, program):
     producer = program()

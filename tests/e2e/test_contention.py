@@ -3,9 +3,10 @@
 import pytest
 
 from e2e.faults import DATA_FILE, large_data_file
-from e2e.table import BY_CITY, ONE_BUCKET, UPSERT_KINDS, events, padded
+from e2e.table import BY_CITY, ONE_BUCKET, events, padded
 from harness import hudi_rs
 from harness.background import repeating
+from harness.cases import only_with_full
 from harness.rows import assert_rows
 from harness.wait import holds_for, wait_for
 
@@ -46,7 +47,7 @@ def test_two_logs_prepared_at_once_merge_in_either_commit_order(on_s3, new_proxy
 
 
 @both_orders
-@pytest.mark.parametrize("kind", UPSERT_KINDS)
+@pytest.mark.parametrize("kind", ["mor", "simple", *only_with_full("bucket", "global")])
 def test_a_new_key_from_two_writers_lands_once_in_an_empty_table(on_s3, proxy, kind, rows):
     table = on_s3(kind, partitionBy=BY_CITY)
     first, second = table.writer("first"), table.writer("second")
@@ -65,7 +66,8 @@ def test_a_new_key_from_two_writers_lands_once_in_an_empty_table(on_s3, proxy, k
     assert table.location.data_files() == table.committed_files()
 
 
-@pytest.mark.parametrize("kind", ["bucket", pytest.param("simple", marks=pytest.mark.full)])
+@pytest.mark.full
+@pytest.mark.parametrize("kind", ["bucket", "simple"])
 def test_seven_quick_writers_and_a_slow_one_all_advance_and_waste_no_file(on_s3, new_proxy, kind):
     table = on_s3(kind, partitionBy=BY_CITY)
     quick = [table.writer(f"quick{number}", commit={"interval": "1s"}) for number in range(7)]

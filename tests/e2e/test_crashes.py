@@ -16,6 +16,7 @@ from e2e.faults import (
 )
 from e2e.table import BY_CITY, ONE_BUCKET, events, padded
 from harness.background import repeating
+from harness.cases import only_with_full
 from harness.rows import assert_rows
 from harness.wait import wait_for
 
@@ -112,7 +113,7 @@ def test_a_killed_write_is_rolled_back_and_a_slower_live_one_is_not(on_s3, new_p
     table.assert_holds(slow_rows + events(0, 5, "healthy"))
 
 
-@pytest.mark.parametrize("kind", ["append", "mor", "simple"])
+@pytest.mark.parametrize("kind", ["mor", *only_with_full("append", "simple")])
 def test_a_kill_at_each_write_of_a_batch_loses_and_doubles_nothing(on_s3, new_proxy, kind):
     table = on_s3(kind, **({"index": ONE_BUCKET} if kind == "mor" else {}))
     writer = table.writer()
@@ -138,7 +139,7 @@ def test_a_kill_at_each_write_of_a_batch_loses_and_doubles_nothing(on_s3, new_pr
     writer.assert_read_each_offset_once()
 
 
-@pytest.mark.parametrize("kind", ["append", "mor", "global"])
+@pytest.mark.parametrize("kind", ["append", *only_with_full("mor", "global")])
 def test_kills_in_mid_stream_lose_and_double_nothing(on_disk, spark, kind):
     table = on_disk(kind, partitionBy=BY_CITY)
     writers = [table.writer("web", partitions=2, replicas=2), table.writer("shop")]

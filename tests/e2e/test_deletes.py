@@ -7,7 +7,8 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
-from e2e.table import BY_CITY, LEDGER, UPSERT_KINDS, deletion
+from e2e.table import BY_CITY, LEDGER, deletion
+from harness.cases import only_with_full
 from harness.manifests import avro_record
 from harness.proxy import matching
 from harness.rows import assert_rows
@@ -30,7 +31,7 @@ def replay(table, writer):
     table.catch_up(writer)
 
 
-@pytest.mark.parametrize("kind", UPSERT_KINDS)
+@pytest.mark.parametrize("kind", ["mor", "global", *only_with_full("bucket", "simple")])
 def test_shuffled_records_make_the_same_rows_in_any_batches_and_after_a_replay(on_disk, kind):
     rng = random.Random(1)
     records = []
@@ -56,9 +57,7 @@ def test_shuffled_records_make_the_same_rows_in_any_batches_and_after_a_replay(o
     assert table.command("verify")["faults"] == []
 
 
-@pytest.mark.parametrize(
-    ("release", "version"), [("1.0.2", 8), ("1.2.0", 9), pytest.param("1.2.0", 8, marks=pytest.mark.full)]
-)
+@pytest.mark.parametrize(("release", "version"), [("1.2.0", 9), *only_with_full(("1.0.2", 8), ("1.2.0", 8))])
 def test_hudi_hides_an_older_record_before_during_and_after_two_compactions(on_s3, proxy, spark_for, release, version):
     spark, table = spark_for(release), on_s3("mor", tableVersion=version)
     deleter, lagging = table.writer("deleter"), table.writer("lagging")

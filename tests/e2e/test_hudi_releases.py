@@ -34,8 +34,7 @@ def cases():
         for turn, kind in enumerate(kind for kind in KINDS if (kind, version) != ("mor", 6)):
             for place, key in enumerate(KEYS if kind != "append" else ["no-key"]):
                 oldest = release != "1.2.0" or version == 9
-                chosen = oldest or (kind, version) in [("mor", 8), ("bucket", 6)]
-                quick = chosen and (kind == "append" or (turn + place + version) % 2 == 0)
+                quick = oldest and (kind == "append" or (turn + place + version) % 2 == 0)
                 marks = [] if quick else [pytest.mark.full]
                 yield pytest.param(release, version, kind, key, marks=marks, id=f"{release}-v{version}-{kind}-{key}")
 

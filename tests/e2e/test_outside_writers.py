@@ -8,6 +8,7 @@ import pytest
 
 from e2e.faults import DATA_FILE
 from e2e.table import BY_CITY, LEDGER, ONE_BUCKET, events
+from harness.cases import only_with_full
 from harness.rows import assert_rows
 from harness.spark import PROPERTIES
 from harness.storage import Location
@@ -76,7 +77,8 @@ def test_a_column_that_spark_adds_while_the_table_is_suspended_is_kept(on_disk, 
 
 
 @pytest.mark.parametrize(
-    ("release", "version", "kept", "has_ledger"), [("1.0.2", 8, 2, True), ("1.0.2", 8, 2, False), ("1.2.0", 9, 4, True)]
+    ("release", "version", "kept", "has_ledger"),
+    [("1.0.2", 8, 2, False), ("1.2.0", 9, 4, True), *only_with_full(("1.0.2", 8, 2, True))],
 )
 def test_after_a_restore_each_writer_reads_again_exactly_what_was_removed(
     on_s3, proxy, spark_for, release, version, kept, has_ledger

@@ -7,6 +7,7 @@ import time
 import pytest
 
 from e2e.table import BY_CITY
+from harness.cases import only_with_full
 from harness.rows import assert_rows
 
 SEED = int(os.environ.get("CHAOS_SEED", "1"))
@@ -20,7 +21,7 @@ MAINTENANCE = {
 }
 
 
-@pytest.mark.parametrize("kind", ["append", "mor", "simple"])
+@pytest.mark.parametrize("kind", ["simple", *only_with_full("append", "mor")])
 def test_processes_killed_and_frozen_at_random_lose_and_double_nothing(on_disk, tributary, spark, kind):
     rng, sent = random.Random(f"{SEED} {kind}"), []
     table = on_disk(kind, partitionBy=BY_CITY, maintenance=MAINTENANCE)

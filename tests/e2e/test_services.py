@@ -10,6 +10,7 @@ from e2e.faults import DATA_FILE, from_the_nth
 from e2e.table import BY_CITY, LEDGER, ONE_BUCKET, deletion, events
 from harness import hudi_rs
 from harness.background import repeating
+from harness.cases import only_with_full
 from harness.proxy import matching
 from harness.rows import assert_rows
 from harness.wait import wait_for
@@ -93,9 +94,9 @@ def test_compaction_merges_our_logs_and_hudis(on_disk, spark_for, release, versi
 
 
 def cases():
-    quick = [("1.2.0", 9, "mor"), ("1.0.2", 8, "append"), ("0.15.0", 6, "append")]
-    rest = [("1.2.0", 9, "append"), ("1.2.0", 9, "simple"), ("1.0.2", 8, "mor"), ("0.15.0", 6, "simple")]
-    return quick + [pytest.param(*case, marks=pytest.mark.full) for case in [*rest, ("1.2.0", 6, "bucket")]]
+    rest = [("1.2.0", 9, "append"), ("1.2.0", 9, "simple"), ("1.0.2", 8, "mor"), ("1.0.2", 8, "append")]
+    rest += [("0.15.0", 6, "simple"), ("1.2.0", 6, "bucket")]
+    return [("1.2.0", 9, "mor"), ("0.15.0", 6, "append"), *only_with_full(*rest)]
 
 
 @pytest.mark.parametrize(("release", "version", "kind"), cases())
@@ -183,7 +184,7 @@ def test_cleaning_keeps_what_the_retention_and_a_savepoint_need(on_disk, spark):
     assert_rows(spark.read(table.location), [{"id": "k", "ts": 1}], "the restored table")
 
 
-@pytest.mark.parametrize("kind", ["mor", pytest.param("append", marks=pytest.mark.full)])
+@pytest.mark.parametrize("kind", ["mor", *only_with_full("append")])
 def test_hudi_reads_exactly_the_committed_rows_while_keepers_die_at_each_step(on_s3, new_proxy, spark, kind):
     """Each writer's process has a keeper of its own, whose services are suspended and which rolls back."""
     table = on_s3(kind, maintenance=BY_HAND, **({"index": ONE_BUCKET} if kind == "mor" else {}))
