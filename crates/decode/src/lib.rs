@@ -69,6 +69,7 @@ pub use schema::evolution::with_assigned_columns;
 pub use schema::growth::{Growth, Misfit};
 pub use settings::formats::{DecimalSeparator, Decimals, Notation, TimeSettings, TimestampUnit, Timestamps};
 pub use settings::path::{Fields, Path, column_named};
-pub use settings::query::{Query, Wanted, metadata_column};
+pub use settings::query::{Query, metadata_column};
 pub use settings::record::{Encoding, RecordSettings};
 pub use settings::transform::{Assignment, Condition, Operand, Operator, Transform};
+pub use settings::wanted::Wanted;

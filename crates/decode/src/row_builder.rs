@@ -26,7 +26,7 @@ use crate::json::reader::{Wrapping, read_text};
 use crate::node::Node;
 use crate::settings::formats::Notation;
 use crate::settings::formats::{Decimals, Timestamps};
-use crate::settings::query::Wanted;
+use crate::settings::wanted::Wanted;
 
 /// The columns to collect.
 #[derive(Default)]

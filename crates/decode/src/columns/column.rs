@@ -27,7 +27,7 @@ use crate::fields::names::is_same_name;
 use crate::schema::wire::Wire;
 use crate::settings::formats::Notation;
 use crate::settings::formats::{Decimals, TimeSettings};
-use crate::settings::query::Wanted;
+use crate::settings::wanted::Wanted;
 
 /// The values of one field, with what is needed to read more of them.
 pub(crate) struct Column {

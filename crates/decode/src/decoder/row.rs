@@ -22,8 +22,8 @@ use crate::row_builder::RowBuilder;
 use crate::schema::check::SchemaCheck;
 use crate::schema::growth::Misfit;
 use crate::settings::path::Path;
-use crate::settings::query::Wanted;
 use crate::settings::record::RecordSettings;
+use crate::settings::wanted::Wanted;
 
 /// Checks each message's schema and adds its row to the batch, with notes on what only the transform can judge.
 pub(crate) struct RowDecoder {

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use tributary_hudi::schema::Field;
 
 use crate::schema::wire::Name;
-use crate::settings::query::Wanted;
+use crate::settings::wanted::Wanted;
 
 /// How many of the producers' names are remembered for one record type, and how long each may be.
 const MAX_REMEMBERED: usize = 256;

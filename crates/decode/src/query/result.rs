@@ -25,8 +25,9 @@ use crate::records::RowNotes;
 use crate::row_builder::RowBuilder;
 use crate::schema::growth::Misfit;
 use crate::schema::wire::{Wire, WireField};
-use crate::settings::query::{Query, Wanted};
+use crate::settings::query::Query;
 use crate::settings::record::RecordSettings;
+use crate::settings::wanted::Wanted;
 
 /// One column of a query's result.
 pub struct ResultColumn {

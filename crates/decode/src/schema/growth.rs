@@ -16,8 +16,8 @@ use crate::halt::Halt;
 use crate::json::syntax::object_of;
 use crate::plan::column::{ColumnPlan, Origin};
 use crate::settings::formats::{DecimalSeparator, Notation};
-use crate::settings::query::Wanted;
 use crate::settings::record::RecordSettings;
+use crate::settings::wanted::Wanted;
 
 /// A record that has a field without a column, or a value that its column refuses.
 #[derive(Default)]

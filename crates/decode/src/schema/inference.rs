@@ -16,7 +16,7 @@ use crate::fields::spelling::new_column;
 use crate::halt::Halt;
 use crate::json::syntax::{entries_of, is_blank, items_of};
 use crate::settings::formats::{Notation, Timestamps};
-use crate::settings::query::Wanted;
+use crate::settings::wanted::Wanted;
 
 /// An object within a record may have this many different keys, over all records.
 const MAX_NESTED_FIELDS: usize = 250;

@@ -5,3 +5,4 @@ pub(crate) mod path;
 pub(crate) mod query;
 pub(crate) mod record;
 pub(crate) mod transform;
+pub(crate) mod wanted;

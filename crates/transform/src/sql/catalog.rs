@@ -8,9 +8,7 @@ use datafusion_common::config::ConfigOptions;
 use datafusion_common::{Result, TableReference, plan_err};
 use datafusion_expr::logical_plan::builder::LogicalTableSource;
 use datafusion_expr::planner::{ContextProvider, ExprPlanner, TypePlanner};
-use datafusion_expr::{
-    AggregateUDF, Expr, HigherOrderUDF, ScalarUDF, TableSource, TypeSignature, Volatility, WindowUDF,
-};
+use datafusion_expr::{AggregateUDF, HigherOrderUDF, ScalarUDF, TableSource, TypeSignature, Volatility, WindowUDF};
 use datafusion_expr_common::signature::Arity;
 use datafusion_functions::core::planner::CoreFunctionPlanner;
 use datafusion_functions::datetime::planner::DatetimeFunctionPlanner;
@@ -71,16 +69,6 @@ pub(super) fn takes(name: &str, count: usize) -> Option<bool> {
         None if let Some(function) = BUILT_IN.get(name) => Some(allows(&function.signature().type_signature, count)),
         None => (!synonyms.is_empty()).then_some(false),
     }
-}
-
-/// Calls one of the conversions.
-pub(super) fn converted(name: &str, operand: Expr, formats: TextFormats) -> Expr {
-    let formats = formats.for_operand(&operand);
-    own_call(name, vec![operand], formats)
-}
-
-pub(super) fn own_call(name: &str, arguments: Vec<Expr>, formats: TextFormats) -> Expr {
-    own_function(name).map_or_else(Expr::default, |function| function.with(formats).call(arguments))
 }
 
 /// What a query is planned against.

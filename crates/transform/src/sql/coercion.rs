@@ -6,9 +6,8 @@ use datafusion_common::{DFSchema, Result, plan_err};
 use datafusion_expr::{Cast, Expr, ExprSchemable, Operator, TryCast, binary_expr, cast, lit};
 use tributary_decode::Notation;
 
-use super::catalog::{converted, own_call};
 use super::conversions::{
-    AS_BOOLEAN, AS_NUMBER, AS_TEXT, AS_TIME, DATE_IN_ZONE, RESPELLED, TRY_AS_TIME, WHOLE_PART, timestamp,
+    AS_BOOLEAN, AS_NUMBER, AS_TEXT, AS_TIME, DATE_IN_ZONE, RESPELLED, TRY_AS_TIME, WHOLE_PART, converted, timestamp,
 };
 use super::function::TextFormats;
 use super::scalar_functions::COMPARE_CELLS;
@@ -23,7 +22,7 @@ pub(super) fn compare_as_typed(mut expr: Expr, schema: &DFSchema, formats: TextF
                 && is_text(&binary.left)
                 && is_text(&binary.right) =>
         {
-            let order = own_call(COMPARE_CELLS, vec![*binary.left.clone(), *binary.right.clone()], formats);
+            let order = COMPARE_CELLS.with(formats).call(vec![*binary.left.clone(), *binary.right.clone()]);
             return Ok(Transformed::yes(binary_expr(order, binary.op, lit(0_i64))));
         }
         Expr::BinaryExpr(binary) if binary.op.supports_propagation() => vec![&mut binary.left, &mut binary.right],

@@ -10,6 +10,7 @@ use arrow::compute::kernels::zip::zip;
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, Float64Type, Int64Type, TimeUnit};
 use datafusion_common::{Result, plan_err};
+use datafusion_expr::Expr;
 use tributary_decode::{DecodeError, Notation, cell_as_number, text_as_double, text_as_micros};
 use tributary_hudi::time_text::TimeText;
 
@@ -31,10 +32,8 @@ pub(super) const RESPELLED: &str = "respelled_number";
 pub(super) const WHOLE_PART: &str = "whole_part";
 /// It gives text that states a moment as that moment's date in the writer's zone.
 pub(super) const DATE_IN_ZONE: &str = "date_in_zone";
-/// It gives null, and keeps its arguments in the plan, since one of them may be an `unnest`.
-pub(super) const NULL_OF: &str = "null_of";
 
-pub(super) const ALL: [Definition; 12] = [
+pub(super) const ALL: [Definition; 11] = [
     conversion(AS_BOOLEAN, |_| Ok(DataType::Boolean), to_boolean),
     conversion(
         AS_DIVIDEND,
@@ -56,13 +55,15 @@ pub(super) const ALL: [Definition; 12] = [
     function(RESPELLED, 1..=1, |_| Ok(DataType::Utf8), respell),
     function(WHOLE_PART, 1..=1, |_| Ok(DataType::Utf8), whole_part),
     function(DATE_IN_ZONE, 1..=1, |_| Ok(DataType::Utf8), date_in_zone),
-    function(
-        NULL_OF,
-        1..=usize::MAX,
-        |_| Ok(DataType::Null),
-        |values, null, _| Ok(new_null_array(null, values[0].len())),
-    ),
 ];
+
+/// It gives null, and keeps its arguments in the plan, since one of them may be an `unnest`.
+pub(super) const NULL_OF: Definition = function(
+    "null_of",
+    1..=usize::MAX,
+    |_| Ok(DataType::Null),
+    |values, null, _| Ok(new_null_array(null, values[0].len())),
+);
 
 const fn conversion(
     name: &'static str,
@@ -70,6 +71,12 @@ const fn conversion(
     run: fn(&[ArrayRef], &DataType, TextFormats) -> Result<ArrayRef>,
 ) -> Definition {
     Definition { name, arguments: 1..=1, is_conversion: true, returns, run }
+}
+
+/// Calls the conversion of this name.
+pub(super) fn converted(name: &str, operand: Expr, formats: TextFormats) -> Expr {
+    let conversion = ALL.into_iter().find(|function| function.name == name);
+    conversion.map_or_else(Expr::default, |function| function.with(formats.for_operand(&operand)).call(vec![operand]))
 }
 
 /// The type of a table's timestamps.

@@ -11,8 +11,7 @@ use datafusion_functions_nested::expr_fn::array_length;
 use datafusion_sql::sqlparser::ast;
 use tributary_decode::Notation;
 
-use super::catalog::{converted, own_call};
-use super::conversions::{self, AS_DIVIDEND, AS_NUMBER, NULL_OF, timestamp};
+use super::conversions::{self, AS_DIVIDEND, AS_NUMBER, NULL_OF, converted, timestamp};
 use super::function::TextFormats;
 
 /// Any other function is null as soon as one of its arguments is.
@@ -84,7 +83,7 @@ impl ExprPlanner for MissingValues {
 }
 
 fn null_of(arguments: Vec<Expr>) -> Expr {
-    own_call(NULL_OF, arguments, TextFormats::default())
+    NULL_OF.with(TextFormats::default()).call(arguments)
 }
 
 /// Makes `length` count the elements of a list, where DataFusion would count the characters of its text.

@@ -18,10 +18,9 @@ pub(super) const SUBSTRING: &str = "characters_from";
 /// It is what `//` becomes.
 pub(super) const QUOTIENT: &str = "whole_quotient";
 /// It gives -1, 0 or 1 for two cells of a CSV file.
-pub(super) const COMPARE_CELLS: &str = "compare_cells";
+pub(super) const COMPARE_CELLS: Definition = function("compare_cells", 2..=2, |_| Ok(DataType::Int64), compare_cells);
 
-pub(super) const ALL: [Definition; 5] = [
-    function(COMPARE_CELLS, 2..=2, |_| Ok(DataType::Int64), compare_cells),
+pub(super) const ALL: [Definition; 4] = [
     function(SUBSTRING, 2..=3, text, substring),
     function(QUOTIENT, 2..=2, |_| Ok(DataType::Int64), quotient),
     function("sha1", 1..=1, text, sha1),
