@@ -88,6 +88,7 @@ impl Services {
     /// archived. While the service is not due, it makes no request.
     pub async fn run(&mut self, service: Service, trigger: Trigger) -> Result<Outcome<usize>> {
         let mut cleans = LatestCleans::of(&self.context);
+        let revision = self.context.table.ledger().definition.revision;
         let mut attempt = self.attempt(service, trigger).await;
         // Damage that no service has met yet is reported as cleaning's, since that runs on every table.
         if service == Service::Cleaning && attempt.is_ok() {
@@ -107,6 +108,10 @@ impl Services {
             tributary_table::require_current_ledger(&mut self.context.table).await?;
             if LatestCleans::of(&self.context) != cleans {
                 return Ok(Outcome::Conflicted(Conflict::OtherService("the table was cleaned meanwhile".into())));
+            }
+            // A file that another keeper has widened does not fit the schema that we knew.
+            if self.context.table.ledger().definition.revision != revision {
+                return Ok(Outcome::Conflicted(Conflict::DefinitionChanged));
             }
         }
         outcome
@@ -144,7 +149,7 @@ impl Services {
         }
     }
 
-    /// Tries to abort our unfinished clustering, which would otherwise hold up the next until its heartbeat expires.
+    /// Tries to abort our unfinished clustering or widening, which would otherwise hold up the next until its heartbeat expires.
     pub(crate) async fn give_up(&mut self) {
         let Context { table, author, .. } = &mut self.context;
         _ = table.amend(Amendment::Abort(Writes::By(author))).await;

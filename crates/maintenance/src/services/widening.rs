@@ -42,8 +42,12 @@ pub(super) async fn run(context: &mut Context) -> Attempt<usize> {
     let fields = definition.schema.widened_in(wider);
     let files = narrow_files(context, &fields).await?;
     let inexact = inexact_fields(context, &definition.schema, &fields, &files).await?;
-    let write =
-        tributary_table::begin_atomic_run(&mut context.table, &context.author, Claims::Nothing).await?.done()?;
+    // Two keepers take turns. If the later one stored its files and lost, readers would assign new logs to those files, and
+    // would pass over the logs together with them.
+    let write = tributary_table::begin_atomic_run(&mut context.table, &context.author, Claims::Table).await?.done()?;
+    if context.table.ledger().definition.revision != definition.revision {
+        return Err(Conflict::DefinitionChanged.into());
+    }
     let (stats, next) = if inexact.is_empty() {
         (rewrite(context, &write, wider, &files).await?, definition.clone().after_widening())
     } else {

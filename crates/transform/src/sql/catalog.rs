@@ -16,7 +16,7 @@ use datafusion_functions::unicode::planner::UnicodeFunctionPlanner;
 use datafusion_functions_nested::planner::{FieldAccessPlanner, NestedFunctionPlanner};
 
 use super::function::{Definition, TextFormats};
-use super::overrides::{ExactAmounts, ListLengths, MissingValues, StoredTypes, TextAmongNumbers};
+use super::overrides::{ExactAmounts, ListLengths, MissingValues, NumbersInText, StoredTypes, TextAmongNumbers};
 use super::syntax::RECORDS;
 use super::{conversions, json_functions, regex_functions, scalar_functions, synonyms, time_functions};
 
@@ -85,6 +85,7 @@ impl Catalog {
             Arc::new(MissingValues),
             Arc::new(ListLengths),
             Arc::new(ExactAmounts),
+            Arc::new(NumbersInText),
             Arc::new(TextAmongNumbers(formats)),
             Arc::new(CoreFunctionPlanner::default()),
             Arc::new(NestedFunctionPlanner),

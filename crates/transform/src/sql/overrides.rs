@@ -11,7 +11,7 @@ use datafusion_functions_nested::expr_fn::array_length;
 use datafusion_sql::sqlparser::ast;
 use tributary_decode::Notation;
 
-use super::conversions::{self, AS_DIVIDEND, AS_NUMBER, NULL_OF, converted, timestamp};
+use super::conversions::{self, AS_DIVIDEND, AS_NUMBER, AS_TEXT, NULL_OF, converted, timestamp};
 use super::function::TextFormats;
 
 /// Any other function is null as soon as one of its arguments is.
@@ -38,9 +38,14 @@ pub(super) struct MissingValues;
 
 impl ExprPlanner for MissingValues {
     fn plan_binary_op(&self, operation: RawBinaryExpr, schema: &DFSchema) -> Result<PlannerResult<RawBinaryExpr>> {
-        use ast::BinaryOperator::{And, Or, Spaceship};
-        let are_missing = operation.left.get_type(schema)?.is_null() && operation.right.get_type(schema)?.is_null();
-        Ok(if are_missing && !matches!(operation.op, And | Or | Spaceship) {
+        use ast::BinaryOperator::{And, Or, Spaceship, StringConcat};
+        let (left, right) = (operation.left.get_type(schema)?, operation.right.get_type(schema)?);
+        let gives_null = match operation.op {
+            And | Or | Spaceship => false,
+            StringConcat if !left.is_list() && !right.is_list() => left.is_null() || right.is_null(),
+            _ => left.is_null() && right.is_null(),
+        };
+        Ok(if gives_null {
             PlannerResult::Planned(null_of(vec![operation.left, operation.right]))
         } else {
             PlannerResult::Original(operation)
@@ -99,6 +104,34 @@ impl ExprPlanner for ListLengths {
             _ => PlannerResult::Original(call),
         })
     }
+}
+
+/// Spells a number that is joined to text as a cast does, so that JSON's `20` and `20.0` give the same text.
+#[derive(Debug)]
+pub(super) struct NumbersInText;
+
+impl ExprPlanner for NumbersInText {
+    fn plan_binary_op(&self, mut operation: RawBinaryExpr, schema: &DFSchema) -> Result<PlannerResult<RawBinaryExpr>> {
+        let has_list = operation.left.get_type(schema)?.is_list() || operation.right.get_type(schema)?.is_list();
+        if operation.op == ast::BinaryOperator::StringConcat && !has_list {
+            for operand in [&mut operation.left, &mut operation.right] {
+                *operand = as_text_if_number(operand.clone(), schema)?;
+            }
+        }
+        Ok(PlannerResult::Original(operation))
+    }
+
+    fn plan_scalar(&self, mut call: RawScalarExpr, schema: &DFSchema) -> Result<PlannerResult<RawScalarExpr>> {
+        if matches!(call.func.name(), "concat" | "concat_ws") {
+            call.args = call.args.into_iter().map(|part| as_text_if_number(part, schema)).collect::<Result<_>>()?;
+        }
+        Ok(PlannerResult::Original(call))
+    }
+}
+
+fn as_text_if_number(part: Expr, schema: &DFSchema) -> Result<Expr> {
+    let is_number = part.get_type(schema)?.is_numeric();
+    Ok(if is_number { converted(AS_TEXT, part, TextFormats::default()) } else { part })
 }
 
 /// Keeps arithmetic on a decimal exact. DataFusion takes the `1.19` in `price * 1.19` for a double.

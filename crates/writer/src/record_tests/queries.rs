@@ -162,3 +162,10 @@ fn what_engines_disagree_on_is_refused_with_the_way_to_write_it() {
         assert!(sample.bad[0].reason.contains(hint), "{}", sample.bad[0].reason);
     }
 }
+
+#[test]
+fn a_number_is_joined_to_text_alike_whatever_the_other_records_hold() {
+    let sql = "SELECT id, id || n AS joined, concat('n', n) AS named, absent || n AS nothing FROM records";
+    let sample = run(querying(sql), &[json!({"id": 1, "n": 0.5}), json!({"id": 2, "n": 20})]);
+    assert_eq!(rows_of(&sample)[1], json!({"id": 2, "joined": "220", "named": "n20"}));
+}

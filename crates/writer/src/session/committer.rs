@@ -4,8 +4,8 @@ use tributary_base::{Result, sabotaged};
 use tributary_decode::EventClock;
 use tributary_hudi::timeline::InstantTime;
 use tributary_ledger::{
-    Advance, Amendment, Attempt, Ledger, MoveKind, NewDeadLetters, Notes, Partition, PartitionPosition, Progress,
-    Proposal, RecordsRead, Writes,
+    Advance, Amendment, Attempt, Conflict, Ledger, MoveKind, NewDeadLetters, Notes, Partition, PartitionPosition,
+    Progress, Proposal, RecordsRead, Writes,
 };
 use tributary_table::{Table, commit, unless_aborted};
 
@@ -78,7 +78,12 @@ impl<'a> Committer<'a> {
 
         let Assignment { definition, ownership, checkpoint, .. } = assignment;
         let added = self.writer.add(table, draft, &mut batch, definition, ownership, &checkpoint.position).await;
-        let applied = unless_aborted(table, draft.time(), added).await?;
+        let applied = unless_aborted(table, draft.time(), added).await;
+        // The files of a table that has been widened meanwhile look damaged under the earlier schema.
+        if applied.is_err() && table.ledger().definition.revision != definition.revision {
+            return Err(Conflict::DefinitionChanged.into());
+        }
+        let applied = applied?;
         if let Some(store) = &self.dead_letters
             && !batch.letters.is_empty()
         {

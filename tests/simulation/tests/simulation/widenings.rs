@@ -55,3 +55,44 @@ fn a_widening_survives_a_crash_or_a_freeze_at_every_call() {
         assert!(calls >= 15, "a widening took only {calls} calls");
     }
 }
+
+#[test]
+fn two_keepers_that_widen_at_once_hide_no_later_row() {
+    run(Shape::merge_on_read(), async |world| {
+        let (keeper, _writers) = start(world, ["a"]).await?;
+        drop(keeper);
+        ingest(world, "a", upserts(0..1, 1)).await?;
+        let mut has_compacted = false;
+        let rewriting = strike(world, Fault::Slow(seconds(3)), 0, move |call| {
+            has_compacted |= call.publishes() && call.path.ends_with(".commit");
+            has_compacted && call.pod == "new" && call.stores_data()
+        });
+        let _first = keeper_that_widens(world);
+        rewriting.wait().await?;
+        // The second keeper starts later, and would still be storing its files when the first has finished.
+        strike(world, Fault::FreezeAfter(seconds(8)), 0, |call| call.pod == "second" && call.stores_data());
+        let _second = world.keeper_of("second", Shape { is_widened: true, ..world.shape().clone() }.spec());
+        widened(world).await?;
+        ingest(world, "a", upserts(0..1, 2)).await?;
+        ensure!(rows(world) == [(0, 2)]);
+        heal(world).await
+    });
+}
+
+#[test]
+fn a_writer_that_slept_through_a_widening_takes_the_new_files_for_no_damage() {
+    run(Shape::copy_on_write(), async |world| {
+        let (keeper, _writers) = start(world, ["a"]).await?;
+        ingest(world, "a", upserts(0..1, 1)).await?;
+        drop(keeper);
+        let frozen =
+            strike(world, Fault::FreezeBefore(seconds(5)), 0, |call| call.pod == "a" && call.replaces_ledger());
+        world.produce("a", upserts(0..1, 2));
+        frozen.wait().await?;
+        let _keeper = keeper_that_widens(world);
+        widened(world).await?;
+        heal(world).await?;
+        ensure!(rows(world) == [(0, 2)]);
+        Ok(())
+    });
+}
