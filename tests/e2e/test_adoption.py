@@ -34,7 +34,7 @@ def adopting(table, **spec):
 
 
 @pytest.mark.parametrize(
-    ("operation", "zone"), [("UPSERT", "Asia/Tokyo"), pytest.param("INSERT", "America/Chicago", marks=pytest.mark.full)]
+    ("operation", "zone"), [("UPSERT", "Asia/Tokyo"), *only_with_full(("INSERT", "America/Chicago"))]
 )
 def test_streamer_hands_over_and_takes_back_with_no_record_lost_or_doubled(
     on_disk, kafka, tributary, spark, tmp_path, operation, zone

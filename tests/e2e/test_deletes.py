@@ -186,7 +186,7 @@ def test_a_delete_is_forgotten_after_its_retention(on_disk):
 
 @pytest.mark.parametrize(
     ("release", "version", "kind", "has_ledger"),
-    [("1.2.0", 9, "mor", True), pytest.param("1.0.2", 8, "simple", False, marks=pytest.mark.full)],
+    [("1.2.0", 9, "mor", True), *only_with_full(("1.0.2", 8, "simple", False))],
 )
 def test_sparks_restore_takes_deletes_back_with_the_rows(on_s3, spark_for, release, version, kind, has_ledger):
     spark, table = spark_for(release), on_s3(kind, tableVersion=version)

@@ -170,7 +170,7 @@ impl ResultFitter {
     }
 
     fn orders(&self, name: &str) -> bool {
-        let config = self.settings.first_schema_of.as_ref().unwrap_or(&self.definition.config);
+        let config = self.settings.table_config(&self.definition);
         config.ordering_fields.iter().any(|field| has_same_letters(field, name))
     }
 

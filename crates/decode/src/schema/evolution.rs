@@ -124,7 +124,7 @@ pub(crate) fn require_no_more_than(
 
 /// Returns the dotted paths of the fields in which a time is never cut.
 pub(crate) fn exact_time_paths(definition: &Definition, settings: &RecordSettings) -> Vec<String> {
-    let config = settings.first_schema_of.as_ref().unwrap_or(&definition.config);
+    let config = settings.table_config(definition);
     let of_groups = definition.column_groups.iter().flat_map(|group| &group.ordering_fields);
     config.record_key.iter().chain(&config.ordering_fields).chain(of_groups).cloned().collect()
 }

@@ -119,7 +119,7 @@ impl Growth {
 }
 
 pub(crate) fn rules_of(definition: &Definition, plans: &[ColumnPlan], settings: &RecordSettings) -> InferenceRules {
-    let config = settings.first_schema_of.as_ref().unwrap_or(&definition.config);
+    let config = settings.table_config(definition);
     let unread = plans.iter().filter(|plan| !matches!(plan.origin, Origin::Field));
     let levels = config.partition_by.iter().filter(|level| level.date.is_none());
     let all_columns = || definition.schema.fields().iter().map(|field| field.name.clone()).collect();

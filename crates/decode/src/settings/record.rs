@@ -72,6 +72,11 @@ impl RecordSettings {
         }
     }
 
+    /// Returns the settings of the table that the records are for. A draft of a new table has no keys of its own.
+    pub(crate) fn table_config<'a>(&'a self, definition: &'a Definition) -> &'a TableConfig {
+        self.first_schema_of.as_ref().unwrap_or(&definition.config)
+    }
+
     /// Tells whether dead letters must lose some of what was read.
     pub fn redacts(&self) -> bool {
         !self.keeps_original && (!self.transform.drop.is_empty() || self.transform.query.is_some())

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, Int64Array, StringArray};
-use arrow::datatypes::{DataType, Int64Type};
+use arrow::array::{Array, ArrayRef, Int64Array, StringArray};
+use arrow::datatypes::DataType;
 use datafusion_common::Result;
 use regex::{Captures, Regex};
 use tributary_decode::DecodeError;
 
-use super::conversions::cast;
+use super::conversions::{longs, texts};
 use super::function::{Definition, TextFormats, function, list_of_text, lists_of, shown, text};
 
 pub(super) const ALL: [Definition; 3] = [
@@ -42,14 +42,14 @@ fn part_of(captures: &Captures<'_>, group: i64) -> String {
 
 /// Applies `find` to each row's text, regular expression and number of a group. A row with a null gives `None`.
 fn each_row<Found>(values: &[ArrayRef], find: impl Fn(&str, &Regex, i64) -> Found) -> Result<Vec<Option<Found>>> {
-    let (texts, patterns) = (cast(&values[0], &DataType::Utf8)?, cast(&values[1], &DataType::Utf8)?);
+    let (texts, patterns) = (texts(&values[0])?, texts(&values[1])?);
     let groups = match values.get(2) {
-        Some(groups) => cast(groups, &DataType::Int64)?.as_primitive::<Int64Type>().clone(),
+        Some(groups) => longs(groups)?,
         None => Int64Array::from_value(0, texts.len()),
     };
     let mut last: Option<Regex> = None;
     let mut found = Vec::new();
-    for ((text, pattern), group) in texts.as_string::<i32>().iter().zip(patterns.as_string::<i32>()).zip(&groups) {
+    for ((text, pattern), group) in texts.iter().zip(&patterns).zip(&groups) {
         let (Some(text), Some(pattern), Some(group)) = (text, pattern, group) else {
             found.push(None);
             continue;
