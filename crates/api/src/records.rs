@@ -254,6 +254,14 @@ pub enum Tombstones {
     Delete,
 }
 
+/// What a writer does with a change event that truncates its source table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[allow(missing_docs)]
+pub enum Truncations {
+    Refuse,
+    Delete,
+}
+
 /// What becomes of the records that cannot be written.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -286,6 +294,11 @@ pub enum BadRecordPolicy {
 }
 
 impl Format {
+    /// Tells whether the records are change events.
+    pub fn has_envelope(&self) -> bool {
+        self.envelope.is_some_and(|envelope| envelope != Envelope::None)
+    }
+
     /// Tells whether the records are Debezium change events.
     pub fn is_debezium(&self) -> bool {
         self.envelope == Some(Envelope::Debezium)

@@ -46,7 +46,7 @@ pub struct HudiTableSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub record_key: Vec<String>,
     /// Upsert (the default with a recordKey) keeps one row for each key. Append stores every record as a new row, even
-    /// a duplicate. This is fixed once the table exists.
+    /// a duplicate. If you state Append, a change event becomes a row too. This is fixed once the table exists.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub write_mode: Option<WriteMode>,
     /// The columns that decide between two records with the same key. The higher value wins, and in a tie the later

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::rules::Validator;
 use crate::{
     BadRecordPolicy, BadRecords, Format, InvalidSpec, NameRef, PodSettings, Position, Reset, Sasl, StreamWriterStatus,
-    Tls, Tombstones, Transform, rules, units,
+    Tls, Tombstones, Transform, Truncations, rules, units,
 };
 
 /// One stream into a HudiTable, with a checkpoint of its own. Deleting the resource keeps the checkpoint.
@@ -46,6 +46,18 @@ pub struct StreamWriterSpec {
     /// MergeOnRead allows Delete only if they are filled from `kafka.*` paths.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tombstones: Option<Tombstones>,
+    /// What to do with a change event that truncates its source table. With Refuse (the default), it is a bad record.
+    /// Delete deletes the older rows of its topic, and adds the column `_event_source_topic` to tell which those are.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub truncations: Option<Truncations>,
+    /// Set this to true if several source tables fill the table, and one key means one row whichever of them it is
+    /// from. Otherwise the writer stalls rather than merge their change events.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shared_keys: Option<bool>,
+    /// If true, the writer stalls at a change event whose own key has other columns than the table's recordKey, as
+    /// after a change of the source table's primary key.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub require_source_key: Option<bool>,
     /// What becomes of a record that cannot be written.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bad_records: Option<BadRecords>,

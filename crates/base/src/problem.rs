@@ -52,8 +52,14 @@ pub enum Reason {
     BadRecord,
     /// A schema does not fit the table's.
     SchemaIncompatible,
+    /// The change events are from several source tables, whose rows would replace each other.
+    SeveralSourceTables,
     /// The records would make more new partitions than the table allows.
     TooManyPartitions,
+    /// A set's pattern matches more topics than it may make tables for.
+    TooManyTables,
+    /// Two topics of a set would get the same name, location or catalog entry.
+    NameCollision,
     /// Another writer uses this checkpoint.
     WriterIdInUse,
     /// The table has another checkpoint for the topic, so a new writer must say where it starts.

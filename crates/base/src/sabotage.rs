@@ -57,6 +57,8 @@ pub enum Sabotage {
     NoLastingStall,
     /// A clock that is rewound for a replay forgets how far it had come.
     NoClockFloor,
+    /// A batch that was read before a truncation was recorded may commit after it.
+    NoTruncationFence,
     /// Cleaning deletes files whatever the Iceberg and Delta copies name.
     NoHoldsOfCopies,
     /// A version of the Iceberg copy is stored even if another keeper has stored one of that number.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use tributary_base::{Problem, Reason};
+use tributary_hudi::ordering::OrderingValue;
 use tributary_ledger::Definition;
 
 use crate::error::DecodeError;
@@ -14,6 +15,8 @@ pub enum Halt {
     Bad(DecodeError),
     /// It will become one, once the table has this definition.
     Evolve(Arc<Definition>),
+    /// It is a truncation with this ordering value. It passes once the older rows of its source are deleted.
+    Truncate(OrderingValue),
     /// The writer must wait for someone to solve this problem.
     Stall(Problem),
     /// It is left for the next step, since the messages before it have decoded to enough.

@@ -49,6 +49,7 @@ pub use chunk::{Chunk, Header, Message, PartitionEnd, RowSchema};
 pub use columns::literal::cell_as_number;
 pub use decoder::batch::Decoder;
 pub use decoder::first_schema::{check_first_settings, draft_table, registered_schema, schema_of_draft};
+pub use decoder::key_finder::KeyFinder;
 pub use error::DecodeError;
 pub use form::Form;
 pub use halt::Halt;

@@ -97,6 +97,17 @@ impl<'a> Node<'a> {
         }
     }
 
+    /// Lists the names of a record's fields, be they null or not.
+    pub(crate) fn field_names(self) -> Result<Vec<String>, DecodeError> {
+        let mut names = Vec::new();
+        match self {
+            Self::Json(text) if self.is_record() => for_each_entry(text, str::to_owned, |name, _| names.push(name))?,
+            Self::Avro(wire, _) => names.extend(wire.fields().iter().map(|field| field.name.own.to_string())),
+            _ => {}
+        }
+        Ok(names)
+    }
+
     /// Tells whether it is a record with such a field, be that null or not.
     pub(crate) fn has_field(self, is_wanted: impl Fn(&str) -> bool) -> Result<bool, DecodeError> {
         let mut is_found = false;

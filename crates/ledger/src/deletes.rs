@@ -25,6 +25,37 @@ pub struct Deletes {
     /// Where each source partition last had a removal.
     #[serde(default, skip_serializing_if = "LastRemovals::is_empty")]
     pub last_removals: LastRemovals,
+    /// The latest truncation in each stream of each writer.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub truncations: Vec<Truncation>,
+}
+
+/// A delete of all the rows of one source table that are older than itself.
+///
+/// It takes two commits. The first records it, so that no older row is added any more. The second deletes those that
+/// the table has. Only then may its writer's checkpoint pass it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Truncation {
+    /// The writer that has read it.
+    pub writer_id: String,
+    /// The stream that it came in.
+    pub stream: String,
+    /// The source table's name, if the event had one.
+    pub table: Option<String>,
+    /// Records with a lower ordering value lose to it.
+    pub ordering: OrderingValue,
+    /// The commit that has deleted the rows.
+    pub swept: Option<InstantTime>,
+}
+
+/// What a commit does about a truncation.
+#[derive(Clone, Debug)]
+pub enum TruncationStep {
+    /// It records the truncation.
+    Record(Truncation),
+    /// It deletes the rows that are older than the recorded truncation.
+    Sweep(Truncation),
 }
 
 /// One file of deleted keys.
@@ -78,9 +109,16 @@ pub struct ProposedDeletes {
     pub lowest_upsert: Option<OrderingValue>,
     /// The last removals in its lists.
     pub last_removals: LastRemovals,
+    /// The step that it takes in a truncation.
+    pub truncation: Option<TruncationStep>,
 }
 
 impl Deletes {
+    /// Returns the latest truncation that a writer has read in a stream.
+    pub fn truncation(&self, writer_id: &str, stream: &str) -> Option<&Truncation> {
+        self.truncations.iter().find(|it| it.writer_id == writer_id && it.stream == stream)
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         *self == Self::default()
     }

@@ -41,6 +41,10 @@ pub enum Feature {
     FieldIds,
     /// The policy names the formats that the table is published in, and cleaning spares the files that those copies name.
     Copies,
+    /// A partition's position has a note of the source tables that its change events were from.
+    SourceTables,
+    /// The remembered deletes include truncations, and writers drop the records that are older than theirs.
+    Truncations,
 }
 
 impl Feature {

@@ -55,7 +55,9 @@ pub use copies::{Copies, CopyFormat, IcebergSettings};
 pub use create::{NewTable, adopted_ledger, inherit, new_ledger};
 pub use dead_letters::{DeadLetters, NewDeadLetters};
 pub use definition::{Adoption, Definition, Setting, TableSpec};
-pub use deletes::{DELETES_FOLDER, DeleteList, Deletes, LastRemovals, ProposedDeletes, SequenceNumber};
+pub use deletes::{
+    DELETES_FOLDER, DeleteList, Deletes, LastRemovals, ProposedDeletes, SequenceNumber, Truncation, TruncationStep,
+};
 pub use feature::{FORMAT_VERSION, Feature, Features, from_versioned_json, to_json};
 pub use format::{LEDGER_PATH, decode_ledger, encode_ledger};
 pub use maintenance::{Maintenance, Policy, Service, Watermark};

@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 
 use tributary_api as api;
 use tributary_base::{Problem, Reason, Result};
-use tributary_decode::changes::with_event_ordering;
+use tributary_decode::changes::with_event_columns;
 use tributary_hudi::config::{
     ColumnGroup, Compression, DateFormat, EpochUnit, FileOptions, Index, LogFormat, PartitionField, TableConfig,
     TableType,
@@ -40,7 +40,7 @@ pub(crate) fn invalid(message: impl Display) -> Problem {
 pub(crate) fn table_spec(name: &Name, spec: &api::HudiTableSpec) -> Result<TableSpec> {
     spec.validate().map_err(invalid)?;
     let config = table(&name.name, spec)?;
-    let schema = spec.avro_schema().map(|text| with_event_ordering(TableSchema::parse(text)?, &config)).transpose();
+    let schema = spec.avro_schema().map(|text| with_event_columns(TableSchema::parse(text)?, &config)).transpose();
     let column_groups = spec.column_groups.iter().map(|group| ColumnGroup {
         name: group.name.clone(),
         fields: group.fields.clone(),

@@ -82,5 +82,8 @@ impl Rewound {
 /// lists that are older than every unfinished commit, so a merged list holds no deletes of those.
 pub(crate) fn deletes(timeline: &Timeline, mut carried: Deletes) -> Deletes {
     carried.lists.retain(|list| list.commit.is_none_or(|commit| timeline.visible_since(commit).is_some()));
+    for truncation in &mut carried.truncations {
+        truncation.swept.take_if(|commit| timeline.visible_since(*commit).is_none());
+    }
     carried
 }

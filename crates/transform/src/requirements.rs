@@ -85,11 +85,16 @@ impl Requirements {
             }
         }
         for (row, columns) in &notes.unchanged {
-            if self.layout == Layout::Log && !faults.is_delete(*row) {
-                let why = "the database left its unchanged value out, and a MergeOnRead log needs whole rows: \
-                           in PostgreSQL, set REPLICA IDENTITY FULL";
-                faults.refuse(*row, &self.plans[columns[0]].field.name, why);
-            }
+            let taker = match self.layout {
+                Layout::Log if !faults.is_delete(*row) => "a MergeOnRead log",
+                Layout::NewFile => "an append table",
+                _ => continue,
+            };
+            let why = format!(
+                "the database left its unchanged value out, and {taker} needs whole rows: \
+                 in PostgreSQL, set REPLICA IDENTITY FULL"
+            );
+            faults.refuse(*row, &self.plans[columns[0]].field.name, &why);
         }
     }
 

@@ -27,6 +27,10 @@ pub(crate) struct Batch {
     pub(crate) letters: Vec<Letter>,
     /// How many records have made neither a row nor a letter.
     pub(crate) filtered: usize,
+    /// How many records are older than a truncation of their source.
+    pub(crate) truncated: usize,
+    /// How many records are truncations that have been applied.
+    pub(crate) truncations: usize,
     /// It has only the unknown fields, since records can be counted only once they are written.
     pub(crate) tally: Tally,
 }
@@ -58,8 +62,8 @@ impl Batch {
     pub(crate) fn tally_after(&self, applied: usize) -> Tally {
         let mut tally = self.tally.clone();
         tally.add_records(RecordCounts {
-            applied: applied as u64,
-            outdated: (self.row_count - applied) as u64,
+            applied: (applied + self.truncations) as u64,
+            outdated: (self.row_count - applied + self.truncated) as u64,
             filtered: self.filtered as u64,
             dead_lettered: self.letters.len() as u64,
         });

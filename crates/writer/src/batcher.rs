@@ -1,6 +1,6 @@
 //! Reads the source into batches, and hands each over when it is due. It fills the next while the last is written.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,6 +9,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 use tributary_base::{Problem, Reason, Result, compute};
 use tributary_decode::{Chunk, DecodeError, EventClock, Halt, Message, PartitionEnd};
+use tributary_hudi::ordering::OrderingValue;
 use tributary_ledger::{Definition, Offset, Partition, RecordsRead};
 use tributary_source::{Reader, Tail};
 
@@ -19,6 +20,9 @@ use crate::encode_ahead::GroupEncoder;
 use crate::processor::{Halted, Processor};
 use crate::retry::{RETRY_INTERVAL, RetryPolicy};
 use crate::status::{Activity, Reporter};
+
+/// This many of a chunk's last messages are searched for one with a new row.
+const EVENTS_LOOKED_AT: usize = 8;
 
 /// Where the reading of one partition stands.
 pub(crate) struct Cursor {
@@ -91,6 +95,8 @@ pub(crate) struct Reached {
     pub(crate) tail: Tail,
     /// It is set where the order of change events is derived.
     pub(crate) clock: Option<EventClock>,
+    /// The source tables that its stream has had.
+    pub(crate) source_tables: Vec<String>,
 }
 
 /// Why the reading has stopped. Everything that was read before has been handed over.
@@ -103,9 +109,22 @@ pub(crate) enum Stopped {
         offset: Offset,
         problem: Problem,
     },
-    /// The next record needs this wider definition.
-    ForSchema(Arc<Definition>),
+    /// The next record needs a wider definition.
+    ForSchema {
+        wider: Arc<Definition>,
+        /// The columns that its source table has lost since the change event before it.
+        lost_columns: Vec<String>,
+    },
+    ForTruncation(TruncationEvent),
     Failed(Problem),
+}
+
+/// A truncation that the next message brings.
+pub(crate) struct TruncationEvent {
+    pub(crate) partition: Partition,
+    pub(crate) message: Message,
+    pub(crate) source_table: Option<String>,
+    pub(crate) ordering: OrderingValue,
 }
 
 pub(crate) struct Batcher {
@@ -123,6 +142,8 @@ pub(crate) struct Batcher {
     pub(crate) registry_retries: Option<RetryPolicy>,
     pub(crate) reporter: Reporter,
     pub(crate) stop: CancellationToken,
+    /// The columns that the latest change event with a new row has lacked.
+    pub(crate) lacking_columns: Option<BTreeSet<String>>,
 }
 
 /// The batch that is being filled.
@@ -204,18 +225,27 @@ impl Batcher {
             open.last_file.clone_from(&chunk.file);
         }
         self.pass(&chunk.messages[..taken]);
+        self.note_lacking_columns(&chunk, taken);
 
-        let Some(Halted { halt, .. }) = halted else {
+        let Some(halted) = halted else {
             for end in &chunk.ends {
                 let cursor = &mut self.cursors[end.partition];
                 cursor.tail.next = cursor.tail.next.max(end.offset.min(cursor.stop));
             }
             return Ok(None);
         };
-        let stopped = self.halt_at(&chunk, &chunk.messages[taken], halt);
+        let stopped = self.halt_at(&chunk, &chunk.messages[taken], halted);
         chunk.advance(taken);
         *rest = Some(chunk);
         Ok(stopped)
+    }
+
+    /// A column that goes just when another comes may have been renamed. Only a chunk's end is looked at for that.
+    fn note_lacking_columns(&mut self, chunk: &Chunk, taken: usize) {
+        let mut latest = chunk.messages[..taken].iter().rev().take(EVENTS_LOOKED_AT);
+        if let Some(lacking) = latest.find_map(|message| self.processor.decoder.columns_lacking_in(chunk, message)) {
+            self.lacking_columns = Some(lacking);
+        }
     }
 
     /// A message at or past its partition's stop is not taken. It shows that everything before the stop has been read.
@@ -272,14 +302,23 @@ impl Batcher {
     }
 
     /// Gives `None` if reading goes on from this message.
-    fn halt_at(&mut self, chunk: &Chunk, message: &Message, halt: Halt) -> Option<Stopped> {
+    fn halt_at(&mut self, chunk: &Chunk, message: &Message, halted: Halted) -> Option<Stopped> {
         self.cursors[message.partition].tail.next = message.offset;
         let partition = self.cursors[message.partition].tail.partition.clone();
         let location = chunk.locate(message, &partition);
-        let at_bad_record = |problem| Stopped::AtBadRecord { partition, offset: message.offset, problem };
-        let stopped = match halt {
+        let offset = message.offset;
+        let at_bad_record = |problem| Stopped::AtBadRecord { partition: partition.clone(), offset, problem };
+        let stopped = match halted.halt {
             Halt::Later => return None,
-            Halt::Evolve(definition) => Stopped::ForSchema(definition),
+            Halt::Evolve(wider) => {
+                let lacking = self.processor.decoder.columns_lacking_in(chunk, message).unwrap_or_default();
+                let lost_columns = &lacking - &self.lacking_columns.take().unwrap_or_default();
+                Stopped::ForSchema { wider, lost_columns: lost_columns.into_iter().collect() }
+            }
+            Halt::Truncate(ordering) => {
+                let (message, source_table) = (message.clone(), halted.source_table);
+                Stopped::ForTruncation(TruncationEvent { partition, message, source_table, ordering })
+            }
             Halt::Stall(Problem { reason, message }) => at_bad_record(reason.because(format!("{location}: {message}"))),
             Halt::Bad(DecodeError { field, why, .. }) => {
                 let field = field.map(|field| format!(", field {field}")).unwrap_or_default();
@@ -306,7 +345,9 @@ impl Batcher {
         for (index, cursor) in self.cursors.iter_mut().enumerate().filter(|(_, cursor)| cursor.has_moved()) {
             let Cursor { tail, batch_start, has_message, .. } = cursor;
             let clock = self.processor.decoder.clocks().get(index).copied();
-            contents.reached.insert(tail.partition.clone(), Reached { from: *batch_start, tail: tail.clone(), clock });
+            let source_tables = self.processor.source_tables.of_stream(&tail.partition.stream);
+            let reached = Reached { from: *batch_start, tail: tail.clone(), clock, source_tables };
+            contents.reached.insert(tail.partition.clone(), reached);
             if *has_message {
                 contents.with_messages.push(tail.partition.clone());
             }

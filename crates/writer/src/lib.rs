@@ -6,7 +6,7 @@
 //! Every record takes the same path:
 //!
 //! 1. `batcher.rs` reads messages from the source, and decides when a batch is due.
-//! 2. `processor.rs` has them decoded and transformed into a `RecordBatch`, and gives each row its key and partition.
+//! 2. `processor/` has them decoded and transformed into a `RecordBatch`, and gives each row its key and partition.
 //! 3. `rows.rs` routes the rows to their partitions and buckets.
 //! 4. `write/` finds each row's file group by the table's index, and stores files in the table's layout.
 //! 5. `session/` commits those files together with the source's offsets.
@@ -36,6 +36,7 @@ mod record_tests;
 mod retry;
 mod rows;
 mod session;
+mod source_tables;
 mod status;
 mod strategy;
 mod unfillable;
@@ -43,6 +44,6 @@ mod worker;
 mod write;
 
 pub use config::WorkerConfig;
-pub use status::{Activity, Counters, PartitionStatus, WorkerStatus};
+pub use status::{Activity, Counters, Notice, PartitionStatus, WorkerStatus};
 pub use tributary_transform::parse_query;
 pub use worker::Worker;

@@ -28,6 +28,17 @@ pub struct WorkerStatus {
     pub waiting_since_millis: Option<i64>,
     /// Why the consumer group lacks the committed offsets.
     pub mirror_problem: Option<Problem>,
+    /// The latest change of the source table that may have been the renaming of a column.
+    pub rename: Option<Notice>,
+}
+
+/// Something that has happened, which a person should know of although the worker goes on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Notice {
+    /// What has happened, and what to do.
+    pub message: String,
+    /// When it happened, in milliseconds since the epoch.
+    pub time_millis: i64,
 }
 
 impl WorkerStatus {

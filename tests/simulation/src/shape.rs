@@ -7,7 +7,7 @@ use serde_json::json;
 use tributary_base::Reason;
 use tributary_decode::RecordSettings;
 use tributary_decode::changes::Envelope;
-use tributary_decode::changes::with_event_ordering;
+use tributary_decode::changes::with_event_columns;
 use tributary_hudi::config::{
     ColumnGroup, Compression, FileOptions, Index, LogFormat, PartitionField, TableConfig, TableType, TableVersion,
 };
@@ -129,7 +129,7 @@ impl Shape {
         let column_groups = self.has_group.then_some(group).into_iter().collect();
         TableSpec {
             owner: "test/table".into(),
-            schema: Some(with_event_ordering(self.schema(), &config).expect("the schema is valid")),
+            schema: Some(with_event_columns(self.schema(), &config).expect("the schema is valid")),
             config,
             unset: Vec::new(),
             is_inferred: false,

@@ -79,6 +79,19 @@ pub fn rules() -> Vec<Rule> {
              self.format.envelope == 'Dms' && self.format.type in ['Csv', 'Parquet']",
         ),
         Rule::new(
+            "truncations Delete and requireSourceKey need a format.envelope",
+            "self.format.?envelope.orValue('None') != 'None' || \
+             self.?truncations.orValue('') != 'Delete' && !self.?requireSourceKey.orValue(false)",
+        ),
+        Rule::new(
+            "truncations Delete cannot be combined with commit.atomic or a columnGroup",
+            "self.?truncations.orValue('') != 'Delete' || !self.?commit.?atomic.orValue(false) && !has(self.columnGroup)",
+        ),
+        Rule::new(
+            "requireSourceKey needs a Kafka source",
+            "!self.?requireSourceKey.orValue(false) || has(self.source.kafka)",
+        ),
+        Rule::new(
             "a condition takes values with In and NotIn, and only then",
             each_condition("(it.operator in ['In', 'NotIn']) == (has(it.values) && size(it.values) > 0)"),
         ),

@@ -3,7 +3,7 @@
 use tributary_hudi::schema::Type;
 
 use super::columns::Source;
-use super::event::{Event, Operation, fields_named, lacks, of_other_envelope, text_of, truncation};
+use super::event::{Event, Operation, fields_named, lacks, of_other_envelope, text_of};
 use super::rows::Layout;
 use crate::error::DecodeError;
 use crate::json::syntax::items_of;
@@ -14,8 +14,8 @@ pub(super) const LAYOUT: Layout =
     Layout { has_lists: true, old: "old", operation: &["type"], delete: r#""DELETE""#, key_names: Some("pkNames") };
 
 pub(super) fn open(envelope: Node<'_>) -> Result<Event<'_>, DecodeError> {
-    let [kind, rows, millis, processed_at, database, mysql_types] =
-        fields_named(envelope, ["type", "data", "es", "ts", "database", "mysqlType"])?;
+    let [kind, rows, millis, processed_at, database, table, mysql_types, key_names] =
+        fields_named(envelope, ["type", "data", "es", "ts", "database", "table", "mysqlType", "pkNames"])?;
     let rows = match rows {
         Some(Node::Json(list)) => {
             items_of(list).map_err(|_| of_other_envelope(DecodeError::new("it is not a list of rows").under("data")))?
@@ -28,14 +28,15 @@ pub(super) fn open(envelope: Node<'_>) -> Result<Event<'_>, DecodeError> {
         "INIT" => Ok(Some(Operation::Read)),
         "UPDATE" => Ok(Some(Operation::Update)),
         "DELETE" => Ok(Some(Operation::Delete)),
-        "TRUNCATE" => Err(truncation("type")),
+        "TRUNCATE" => Ok(Some(Operation::Truncate)),
         "" => Err(of_other_envelope(lacks("type"))),
         // The other types are statements that change a schema, and the marks of other producers of this format.
         _ if rows.is_empty() => Ok(None),
         _ => Err(DecodeError::new("it is none of INSERT, UPDATE and DELETE").under("type")),
     };
     let event = Event::of("canal", operation, rows.first().map(|row| Node::Json(row)));
-    Ok(Event { processed_at, mysql_types, ..event }.with(Source::Name, database).with(Source::Time, millis))
+    let event = Event { processed_at, mysql_types, key_names, ..event };
+    Ok(event.with(Source::Name, database).with(Source::Table, table).with(Source::Time, millis))
 }
 
 /// Returns the type of each column in `mysqlType` whose text would not show it. A date's text does.

@@ -1,4 +1,4 @@
-//! The columns that Hudi Streamer makes of a change event's metadata.
+//! The columns that are made of a change event's metadata. All but the topic's have Hudi Streamer's names.
 
 use strum::{EnumCount, EnumString};
 use tributary_hudi::config::TableConfig;
@@ -8,6 +8,12 @@ use tributary_hudi::schema::{Field, TableSchema, Type};
 pub const LSN_COLUMN: &str = "_event_lsn";
 /// The column that holds the time at which the database made a change.
 pub const TIME_COLUMN: &str = "_event_origin_ts_ms";
+/// The column that holds an event's time and position, as text that sorts.
+pub const SEQUENCE_COLUMN: &str = "_event_seq";
+/// The column that holds the topic which a row came from.
+pub const TOPIC_COLUMN: &str = "_event_source_topic";
+/// The column that holds Debezium's letter for the kind of change.
+pub(crate) const OPERATION_COLUMN: &str = "_change_operation_type";
 
 /// Where in a change event a column's value is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,6 +26,8 @@ pub enum EventValue {
     Source(Source),
     /// It is MySQL's log file and position, as text that sorts.
     Sequence,
+    /// It is the topic of the event's message.
+    Topic,
 }
 
 /// The fields of an event's `source` that are read. Each connector has some of them.
@@ -30,6 +38,14 @@ pub enum Source {
     Connector,
     /// `name` is what the connector calls the database.
     Name,
+    /// `db` names the database within its server.
+    #[strum(serialize = "db")]
+    Database,
+    /// `schema` names the table's schema, where the database has such a level.
+    Schema,
+    /// `table` names the table, and `collection` does so in MongoDB.
+    #[strum(serialize = "table", serialize = "collection")]
+    Table,
     /// `ts_ms` is when the database made the change.
     #[strum(serialize = "ts_ms")]
     Time,
@@ -82,8 +98,8 @@ const fn column(name: &'static str, ty: Type, value: EventValue, added_by: Added
     EventColumn { name, ty, value, added_by }
 }
 
-static COLUMNS: [EventColumn; 11] = [
-    column("_change_operation_type", Type::String, EventValue::Operation, AddedBy::Nobody),
+static COLUMNS: [EventColumn; 12] = [
+    column(OPERATION_COLUMN, Type::String, EventValue::Operation, AddedBy::Nobody),
     column("_upstream_event_processed_ts_ms", Type::Long, EventValue::ProcessedAt, AddedBy::Nobody),
     column("db_shard_source_partition", Type::String, EventValue::Source(Source::Name), AddedBy::Nobody),
     column(TIME_COLUMN, Type::Long, EventValue::Source(Source::Time), AddedBy::Everyone),
@@ -93,7 +109,8 @@ static COLUMNS: [EventColumn; 11] = [
     column("_event_bin_file", Type::String, EventValue::Source(Source::File), AddedBy::MySql),
     column("_event_pos", Type::Long, EventValue::Source(Source::Position), AddedBy::MySql),
     column("_event_row", Type::Int, EventValue::Source(Source::Row), AddedBy::MySql),
-    column("_event_seq", Type::String, EventValue::Sequence, AddedBy::MySql),
+    column(SEQUENCE_COLUMN, Type::String, EventValue::Sequence, AddedBy::MySql),
+    column(TOPIC_COLUMN, Type::String, EventValue::Topic, AddedBy::Nobody),
 ];
 
 impl EventColumn {
@@ -102,9 +119,10 @@ impl EventColumn {
     }
 }
 
-/// Adds to a schema those of the events' columns that the table is ordered by, which it needs from the start.
-pub fn with_event_ordering(schema: TableSchema, config: &TableConfig) -> tributary_hudi::Result<TableSchema> {
-    let is_lacking = |name: &str| config.ordering_fields.iter().any(|it| it == name) && schema.position(name).is_none();
+/// Adds to a schema those of the events' columns that the table is keyed or ordered by, which it needs from the start.
+pub fn with_event_columns(schema: TableSchema, config: &TableConfig) -> tributary_hudi::Result<TableSchema> {
+    let is_needed = |name: &str| config.record_key.iter().chain(&config.ordering_fields).any(|it| it == name);
+    let is_lacking = |name: &str| is_needed(name) && schema.position(name).is_none();
     let lacking = COLUMNS.iter().filter(|column| is_lacking(column.name)).map(EventColumn::field);
     let fields: Vec<Field> = schema.fields().iter().cloned().chain(lacking).collect();
     if fields.len() == schema.fields().len() { Ok(schema) } else { schema.evolve(&TableSchema::from_fields(&fields)?) }

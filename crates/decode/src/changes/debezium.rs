@@ -3,7 +3,7 @@
 use strum::EnumCount;
 
 use super::columns::Source;
-use super::event::{Change, Event, fields_named, lacks, of_other_envelope, text_of, truncation};
+use super::event::{Change, Event, fields_named, lacks, of_other_envelope, text_of};
 use crate::error::DecodeError;
 use crate::node::Node;
 
@@ -23,7 +23,7 @@ pub(super) fn open(envelope: Node<'_>) -> Result<Event<'_>, DecodeError> {
         None if is_about_no_row(envelope)? => Ok(Change::None),
         None => Err(of_other_envelope(lacks("op"))),
     };
-    Ok(Event { change, operation, processed_at, source, mysql_types: None })
+    Ok(Event { change, operation, processed_at, source, mysql_types: None, key_names: None })
 }
 
 fn change<'a>(operation: &str, before: Option<Node<'a>>, after: Option<Node<'a>>) -> Result<Change<'a>, DecodeError> {
@@ -31,7 +31,7 @@ fn change<'a>(operation: &str, before: Option<Node<'a>>, after: Option<Node<'a>>
         "c" | "r" | "u" => after.map(Change::Upsert).ok_or_else(|| lacks("after")),
         "d" => before.map(Change::Delete).ok_or_else(|| lacks("before")),
         "m" => Ok(Change::None),
-        "t" => Err(truncation("op")),
+        "t" => Ok(Change::Truncate),
         _ => Err(DecodeError::new("it is none of c, r, u and d").under("op")),
     }
 }

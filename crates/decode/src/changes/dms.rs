@@ -6,7 +6,7 @@ use tributary_hudi::time_text::TimeText;
 use tributary_ledger::Offset;
 
 use super::columns::Source;
-use super::event::{Event, Operation, fields_named, of_other_envelope, text_of, truncation};
+use super::event::{Event, Operation, fields_named, of_other_envelope, text_of};
 use super::rows::Layout;
 use crate::error::DecodeError;
 use crate::node::Node;
@@ -41,10 +41,10 @@ pub(super) fn open<'a>(record: Node<'a>, file: Option<&str>, offset: Offset) -> 
 }
 
 fn open_message<'a>(row: Option<Node<'a>>, metadata: Node<'a>) -> Result<Event<'a>, DecodeError> {
-    let [kind, operation, time, schema] =
-        fields_named(metadata, ["record-type", "operation", "timestamp", "schema-name"])?;
+    let [kind, operation, time, schema, table] =
+        fields_named(metadata, ["record-type", "operation", "timestamp", "schema-name", "table-name"])?;
     let operation = match (&*text_of(kind)?, &*text_of(operation)?) {
-        (_, "truncate-table") => Err(truncation("metadata.operation")),
+        (_, "truncate-table") => Ok(Some(Operation::Truncate)),
         ("control", _) => Ok(None),
         (_, "load") => Ok(Some(Operation::Read)),
         (_, "insert") => Ok(Some(Operation::Create)),
@@ -58,7 +58,8 @@ fn open_message<'a>(row: Option<Node<'a>>, metadata: Node<'a>) -> Result<Event<'
         let seconds = time.wall_clock_seconds() - i64::from(time.offset.unwrap_or(0));
         seconds * 1000 + i64::from(time.clock.unwrap_or_default().nanos / 1_000_000)
     });
-    Ok(Event::of("dms", operation, row).with(Source::Name, schema).with(Source::Time, millis.map(Node::Integer)))
+    let event = Event::of("dms", operation, row).with(Source::Name, schema).with(Source::Table, table);
+    Ok(event.with(Source::Time, millis.map(Node::Integer)))
 }
 
 /// A file of changes is named for the time at which it was begun, as in `20260304-173625123.parquet`.

@@ -19,11 +19,15 @@ pub(crate) struct Event<'a> {
     pub(super) source: [Option<Node<'a>>; Source::COUNT],
     /// The names that MySQL has for the types of the row's columns, if the envelope holds them.
     pub(super) mysql_types: Option<Node<'a>>,
+    /// The list of the columns in the source table's key, if the envelope holds it.
+    pub(super) key_names: Option<Node<'a>>,
 }
 
 pub(crate) enum Change<'a> {
     Upsert(Node<'a>),
     Delete(Node<'a>),
+    /// It removes all the rows that its source table has.
+    Truncate,
     /// It changes no row, as a heartbeat or a message in the database's log does not.
     None,
 }
@@ -36,6 +40,7 @@ pub(super) enum Operation {
     Read,
     Update,
     Delete,
+    Truncate,
 }
 
 pub(super) fn lacks(field: &str) -> DecodeError {
@@ -45,10 +50,6 @@ pub(super) fn lacks(field: &str) -> DecodeError {
 /// Says that the field by which an envelope is known is missing, or is as no such envelope has it.
 pub(super) fn of_other_envelope(error: DecodeError) -> DecodeError {
     DecodeError { why: format!("{}; is format.envelope right?", error.why), ..error }
-}
-
-pub(super) fn truncation(field: &str) -> DecodeError {
-    DecodeError::new("a truncation cannot be applied; filter it out to pass over it").under(field)
 }
 
 /// Returns the fields of a record that have these names.
@@ -82,21 +83,50 @@ impl<'a> Event<'a> {
             Operation::Read => b"r",
             Operation::Update => b"u",
             Operation::Delete => b"d",
+            Operation::Truncate => b"t",
         });
         let change = operation.and_then(|operation| match (operation, row) {
             (None, _) => Ok(Change::None),
+            (Some(Operation::Truncate), _) => Ok(Change::Truncate),
             (Some(_), None) => Err(lacks("data")),
             (Some(Operation::Delete), Some(row)) => Ok(Change::Delete(row)),
             (Some(_), Some(row)) => Ok(Change::Upsert(row)),
         });
         let operation = code.map(|code| Node::Raw(code));
-        let event = Self { change, operation, processed_at: None, source: [None; Source::COUNT], mysql_types: None };
+        let source = [None; Source::COUNT];
+        let event = Self { change, operation, processed_at: None, source, mysql_types: None, key_names: None };
         event.with(Source::Connector, Some(Node::Raw(program.as_bytes())))
     }
 
     pub(super) fn with(mut self, field: Source, value: Option<Node<'a>>) -> Self {
         self.source[field as usize] = value;
         self
+    }
+
+    /// Makes it the insert of a row that describes it, for a table that keeps every change.
+    pub(crate) fn turn_into_row(&mut self) {
+        match self.change {
+            Ok(Change::Delete(row)) => self.change = Ok(Change::Upsert(row)),
+            Ok(Change::Truncate) => self.change = Ok(Change::Upsert(Node::Json("{}"))),
+            _ => {}
+        }
+    }
+
+    pub(crate) fn is_truncation(&self) -> bool {
+        text_of(self.operation).is_ok_and(|operation| operation == "t")
+    }
+
+    /// Spells the source table's full name into `name`, which stays empty if the event names no table.
+    pub(crate) fn spell_table(&self, name: &mut String) -> Result<(), DecodeError> {
+        name.clear();
+        let Some(table) = self.text(Source::Table)? else { return Ok(()) };
+        for level in [Source::Name, Source::Database, Source::Schema] {
+            if let Some(level) = self.text(level)?.filter(|level| !level.is_empty()) {
+                name.extend([&level, "."]);
+            }
+        }
+        name.push_str(&table);
+        Ok(())
     }
 
     /// Returns the types that the envelope states for the row's fields, where their values do not show them.
@@ -126,6 +156,8 @@ impl<'a> Event<'a> {
     {
         Ok(match which {
             EventValue::Operation => self.operation,
+            // Only the message knows it, so its column is planned as a path.
+            EventValue::Topic => None,
             EventValue::ProcessedAt => self.processed_at,
             // Other connectors have text of their own under these names.
             EventValue::Source(field @ (Source::TransactionId | Source::Lsn)) => self.number(field)?.map(Node::Integer),

@@ -15,8 +15,10 @@ pub(super) const LAYOUT: Layout = Layout {
 };
 
 pub(super) fn open(envelope: Node<'_>) -> Result<Event<'_>, DecodeError> {
-    let [kind, row, seconds, position, server, gtid, database] =
-        fields_named(envelope, ["type", "data", "ts", "position", "server_id", "gtid", "database"])?;
+    let [kind, row, seconds, position, server, gtid, database, table, key_names] = fields_named(
+        envelope,
+        ["type", "data", "ts", "position", "server_id", "gtid", "database", "table", "primary_key_columns"],
+    )?;
     let operation = match &*text_of(kind)? {
         "insert" => Ok(Some(Operation::Create)),
         "bootstrap-insert" => Ok(Some(Operation::Read)),
@@ -32,8 +34,9 @@ pub(super) fn open(envelope: Node<'_>) -> Result<Event<'_>, DecodeError> {
         Some(Node::Json(quoted)) => quoted.trim_matches('"').split_once(':'),
         _ => None,
     };
-    Ok(Event::of("maxwell", operation, row)
+    Ok(Event { key_names, ..Event::of("maxwell", operation, row) }
         .with(Source::Name, database)
+        .with(Source::Table, table)
         .with(Source::Time, millis.map(Node::Integer))
         .with(Source::File, place.map(|(file, _)| Node::Raw(file.as_bytes())))
         .with(Source::Position, place.map(|(_, offset)| Node::Raw(offset.as_bytes())))

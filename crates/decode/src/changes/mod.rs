@@ -15,8 +15,11 @@ pub(crate) mod order;
 pub(crate) mod placeholder;
 mod position;
 mod rows;
+pub(crate) mod source_key;
 
 pub use self::clock::LastEvent;
-pub use self::columns::{EventValue, LSN_COLUMN, Source, TIME_COLUMN, with_event_ordering};
+pub use self::columns::{
+    EventValue, LSN_COLUMN, SEQUENCE_COLUMN, Source, TIME_COLUMN, TOPIC_COLUMN, with_event_columns,
+};
 pub use self::envelope::Envelope;
 pub use self::order::Scale;

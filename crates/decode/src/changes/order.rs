@@ -11,6 +11,7 @@
 use std::fmt::Write;
 
 use tributary_base::{Reason, Result};
+use tributary_hudi::ordering::OrderingValue;
 
 use super::clock::{EventClock, Floor, LastEvent};
 use super::columns::{EventValue, Source, event_value};
@@ -33,6 +34,8 @@ pub enum Scale {
 
 pub(crate) struct EventOrder {
     scale: Scale,
+    /// What the first ordering field holds, if it is one of the events' columns.
+    first_field: Option<EventValue>,
     /// There is one for each of the partitions that the reader was opened with.
     pub(crate) clocks: Vec<EventClock>,
 }
@@ -71,7 +74,9 @@ impl Scale {
 
 impl EventOrder {
     pub(crate) fn new(ownership: &Ownership, settings: &RecordSettings, partitions: usize) -> Result<Option<Self>> {
-        Ok(Scale::of(ownership, settings)?.map(|scale| Self { scale, clocks: vec![EventClock::default(); partitions] }))
+        let first_field = ownership.ordering_fields.first().and_then(|field| event_value(field));
+        let clocks = vec![EventClock::default(); partitions];
+        Ok(Scale::of(ownership, settings)?.map(|scale| Self { scale, first_field, clocks }))
     }
 
     /// Moves the clock of the message's partition past the event.
@@ -91,6 +96,31 @@ impl EventOrder {
             clock.last = Some(new);
         }
         Ok(Rank { scale, value: new.value, position: new.position })
+    }
+
+    /// Moves the clock past a truncation, and returns its ordering value. Every earlier event of its partition has a
+    /// lower value, and no later one has.
+    pub(crate) fn rank_truncation(
+        &mut self,
+        event: &Event<'_>,
+        message: &Message,
+    ) -> Result<OrderingValue, DecodeError> {
+        let earlier = self.clocks[message.partition].last;
+        let mut rank = self.rank(event, message)?;
+        if let (Some(earlier), Some(own)) = (earlier, &mut self.clocks[message.partition].last)
+            && own.offset == message.offset
+            && own.value == earlier.value
+        {
+            let is_told_apart = self.first_field == Some(EventValue::Sequence) && own.position > earlier.position;
+            own.value = own.value.saturating_add((!is_told_apart).into());
+            rank.value = own.value;
+        }
+        let mut spelled = String::new();
+        match self.first_field.map(|which| rank.value(which, event, &mut spelled)).transpose()?.flatten() {
+            Some(Node::Integer(value)) => Ok(OrderingValue::Integer(value)),
+            Some(Node::Raw(text)) => Ok(OrderingValue::Text(String::from_utf8_lossy(text).into())),
+            _ => Err(DecodeError::new("a truncation needs the time at which the database made it")),
+        }
     }
 }
 

@@ -16,6 +16,7 @@ use super::message::OpenedMessage;
 use super::name_check::NameCheck;
 use super::row::RowDecoder;
 use super::split::{Splitter, is_empty_array};
+use super::table_names::TableNames;
 use super::tested::TestedColumns;
 use crate::avro::to_json::avro_as_json;
 use crate::changes::clock::EventClock;
@@ -61,6 +62,7 @@ pub struct Decoder {
     has_asked_registry: bool,
     tested: TestedColumns,
     row_decoder: RowDecoder,
+    table_names: TableNames,
 }
 
 /// What has become of one message.
@@ -102,13 +104,14 @@ impl Decoder {
             }),
             has_met_producer_schema: false,
             max_message_bytes: memory.message_rows_bytes(),
-            reads_keys: transform.paths().any(|path| matches!(path, Path::Key(_))),
+            reads_keys: settings.requires_source_key || transform.paths().any(|path| matches!(path, Path::Key(_))),
             folders: FolderFields::default(),
             file_columns: transform.query.is_none().then(|| FileColumns::new(plans)),
             names: NameCheck::new(settings, definition.schema.fields()),
             has_asked_registry: false,
             tested: TestedColumns::new(transform.conditions()),
             row_decoder,
+            table_names: TableNames::default(),
         })
     }
 
@@ -139,6 +142,21 @@ impl Decoder {
     /// Returns the names in the transform that have matched a field of some record's schema.
     pub fn matched_names(&self) -> &BTreeSet<String> {
         &self.names.matched
+    }
+
+    /// Lists the change events of the last step that name their source table: each one's index, and that name.
+    pub fn source_tables(&self) -> &[(usize, Arc<str>)] {
+        &self.table_names.by_record
+    }
+
+    /// Lists the columns for which a change event's new row has no field, not even a null. It returns `None` for any
+    /// other message, and where a query or a document's own shape says which fields there are.
+    pub fn columns_lacking_in(&mut self, chunk: &Chunk, message: &Message) -> Option<BTreeSet<String>> {
+        let envelope = self.settings.envelope.filter(|_| self.settings.transform.query.is_none())?;
+        let value = self.documents.value(chunk, message, &mut self.value_scratch).ok()??;
+        let event = envelope.open(value.root, chunk, message).ok().filter(|event| !event.is_of_mongodb())?;
+        let Ok(Change::Upsert(row)) = event.change else { return None };
+        self.row_decoder.columns_lacking_in(row).ok()
     }
 
     /// Turns a message's value into JSON if it is a columnar file's row, which has no bytes of its own.
@@ -198,6 +216,7 @@ impl Decoder {
     /// prepared.
     pub fn decode(&mut self, chunk: &Chunk, limit: usize) -> Result<Records> {
         self.enter_folder(chunk);
+        self.table_names.by_record.clear();
         let mut forms = Vec::with_capacity(limit);
         for (row, message) in chunk.messages[..limit].iter().enumerate() {
             let bytes = self.row_decoder.decoded_bytes();
@@ -296,6 +315,12 @@ impl Decoder {
             event.open_document(key.as_ref().map(|key| key.root), &mut self.document_scratch)?;
             // The event's schema says only that the document is a string.
             value.schema = None;
+        }
+        if let Some(event) = &mut event {
+            self.table_names.note(event, row)?;
+            if self.settings.stores_changes {
+                event.turn_into_row();
+            }
         }
         if !matches!(event, Some(Event { change: Ok(Change::None), .. })) {
             for (part, document) in [(Part::Value, &value), (Part::Key, &key)] {

@@ -12,7 +12,7 @@ use tributary_hudi::schema::{DELETE_MARKER, Field, TableSchema, Type};
 use tributary_ledger::Definition;
 
 use crate::changes::columns::event_type;
-use crate::changes::columns::{event_value, with_event_ordering};
+use crate::changes::columns::{event_value, with_event_columns};
 use crate::fields::spelling::respell;
 use crate::schema::evolution::{adding, assigned_columns, incompatible, with_producer_fields};
 use crate::settings::record::RecordSettings;
@@ -30,7 +30,7 @@ pub async fn registered_schema(
         return Ok(None);
     }
     let fields = adding(&with_producer_fields(&[], &schema, settings)?, assigned_columns(settings), settings);
-    Ok(Some(with_event_ordering(TableSchema::from_fields(&fields).map_err(incompatible)?, config)?))
+    Ok(Some(with_event_columns(TableSchema::from_fields(&fields).map_err(incompatible)?, config)?))
 }
 
 /// Refuses the settings with which a table could not be created, whatever schema its records brought. They are tried on
@@ -85,6 +85,7 @@ pub fn draft_table(config: &TableConfig, settings: &RecordSettings) -> Result<(D
         follows_data: true,
         is_schema_fixed: false,
         deletes_on_tombstone: false,
+        requires_source_key: false,
         ..settings.clone()
     };
     Ok((Definition::new(without_keys, schema), settings))
@@ -108,8 +109,8 @@ pub fn schema_of_draft(draft: &TableSchema, config: &TableConfig, settings: &Rec
     }
     let derived: Vec<&str> =
         config.partition_by.iter().filter(|it| it.from.is_some()).map(|it| it.field.as_str()).collect();
-    let ordering = config.ordering_fields.iter().map(String::as_str).filter(|field| event_value(field).is_none());
-    let needed: Vec<&str> = config.identity_paths().filter(|path| !derived.contains(path)).chain(ordering).collect();
+    let named = config.identity_paths().chain(config.ordering_fields.iter().map(String::as_str));
+    let needed: Vec<&str> = named.filter(|path| !derived.contains(path) && event_value(path).is_none()).collect();
     respell(&mut fields, &needed.iter().flat_map(|path| path.split('.')).map(str::to_owned).collect::<Vec<_>>());
 
     let schema = TableSchema::from_fields(&fields).map_err(incompatible)?;
@@ -121,5 +122,5 @@ pub fn schema_of_draft(draft: &TableSchema, config: &TableConfig, settings: &Rec
             "the table is keyed, ordered or partitioned by {path}, and none of the first records has a value for it{hint}"
         )));
     }
-    Ok(with_event_ordering(schema, config)?)
+    Ok(with_event_columns(schema, config)?)
 }

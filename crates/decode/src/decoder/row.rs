@@ -1,14 +1,18 @@
 //! Makes a row of decoded fields from one opened message.
 
+use std::collections::BTreeSet;
+
 use tributary_base::Result;
+use tributary_hudi::ordering::OrderingValue;
 use tributary_hudi::schema::DELETE_MARKER;
 use tributary_ledger::Definition;
 
 use super::delete_check::DeleteCheck;
 use super::folders::FolderFields;
 use super::message::OpenedMessage;
-use crate::changes::event::Event;
+use crate::changes::event::{Change, Event};
 use crate::changes::order::{EventOrder, Rank};
+use crate::changes::source_key::{KeyCheck, source_key};
 use crate::error::DecodeError;
 use crate::fields::names::Match;
 use crate::format_hint;
@@ -25,6 +29,9 @@ use crate::settings::path::Path;
 use crate::settings::record::RecordSettings;
 use crate::settings::wanted::Wanted;
 
+const REFUSED_TRUNCATION: &str =
+    "it is a truncation: set truncations to Delete to apply it, or filter it out to pass over it";
+
 /// Checks each message's schema and adds its row to the batch, with notes on what only the transform can judge.
 pub(crate) struct RowDecoder {
     settings: RecordSettings,
@@ -39,6 +46,7 @@ pub(crate) struct RowDecoder {
     may_delete_any: bool,
     schemas: SchemaCheck,
     delete_check: DeleteCheck,
+    key_check: Option<KeyCheck>,
     pub(crate) order: Option<EventOrder>,
     pub(crate) notes: RowNotes,
     /// It is set if a query fills the columns, and takes the records' fields in their place.
@@ -79,6 +87,7 @@ impl RowDecoder {
             may_delete_any: !transform.delete_when.is_empty() || settings.assigns(DELETE_MARKER),
             schemas: SchemaCheck::new(definition, settings, ownership.group.is_some()),
             delete_check: DeleteCheck::new(&definition.config, plans, rows.schema()),
+            key_check: (settings.requires_source_key && !settings.stores_changes).then(|| KeyCheck::new(definition)),
             order: EventOrder::new(ownership, settings, partitions)?,
             notes: RowNotes::default(),
             query_input: transform.query.as_ref().map(|query| InputDecoder::new(query, definition, settings)),
@@ -93,12 +102,12 @@ impl RowDecoder {
     pub(crate) fn decode(&mut self, opened: &OpenedMessage<'_>, row: usize) -> Result<(), Halt> {
         let mut rank = None;
         if let Some(event) = opened.event {
-            if let Err(error) = &event.change {
+            if let Some(halt) = self.halt_of(event, opened) {
                 // The query may filter the event out, and then its fault does not count.
                 if let Some(input) = &mut self.query_input {
                     input.add(opened, row)?;
                 }
-                return Err(error.clone().into());
+                return Err(halt);
             }
             if let Some(order) = &mut self.order {
                 rank = Some(order.rank(event, opened.message)?);
@@ -131,6 +140,7 @@ impl RowDecoder {
         }
         if let Some(record) = record
             && !is_key_only
+            && !(self.settings.stores_changes && opened.event.is_some_and(Event::is_truncation))
         {
             if let Err(error) = self.require_filled(record)
                 && !self.notes.misfits.contains_key(&row)
@@ -142,6 +152,29 @@ impl RowDecoder {
             }
         }
         Ok(self.rows.end()?)
+    }
+
+    /// Says why an event makes no row, unless it does.
+    #[inline]
+    fn halt_of(&mut self, event: &Event<'_>, opened: &OpenedMessage<'_>) -> Option<Halt> {
+        match (&event.change, &mut self.order) {
+            (Err(error), _) => Some(error.clone().into()),
+            (Ok(Change::Truncate), _) if !self.settings.applies_truncations => {
+                Some(DecodeError::new(REFUSED_TRUNCATION).into())
+            }
+            (Ok(Change::Truncate), Some(order)) => {
+                Some(order.rank_truncation(event, opened.message).map_or_else(Halt::from, Halt::Truncate))
+            }
+            // The draft of a new table has no order.
+            (Ok(Change::Truncate), None) => Some(Halt::Truncate(OrderingValue::Null)),
+            (Ok(_), _) => {
+                let (check, envelope) = self.key_check.as_ref().zip(self.settings.envelope)?;
+                match source_key(envelope, event, opened.key) {
+                    Ok(key) => check.require_same(&key?).err(),
+                    Err(error) => Some(error.under("key").into()),
+                }
+            }
+        }
     }
 
     /// Adds a row that has only the event's columns and the delete marker, and hands the record to the query.
@@ -191,6 +224,15 @@ impl RowDecoder {
         let is_new = |name: &String| record.names.look_up(name) == Match::Unknown;
         let with_values = folders.0.iter().filter_map(|(name, text)| Some((name.clone(), text.clone()?)));
         self.new_folder_fields = with_values.filter(|(name, _)| is_new(name)).collect();
+    }
+
+    /// Lists the columns that are filled by name, and that `record` has no field for.
+    pub(crate) fn columns_lacking_in(&mut self, record: Node<'_>) -> Result<BTreeSet<String>, DecodeError> {
+        let names = &self.rows.record().names;
+        let filled: BTreeSet<_> =
+            record.field_names()?.iter().filter_map(|name| names.look_up(name).column()).collect();
+        let by_name = self.plans.iter().filter(|plan| matches!(plan.origin, Origin::Field)).enumerate();
+        Ok(by_name.filter(|(index, _)| !filled.contains(index)).map(|(_, plan)| plan.field.name.clone()).collect())
     }
 
     /// Returns about what the records of the batch have taken so far.

@@ -10,6 +10,7 @@ use tributary_hudi::schema::{DELETE_MARKER, Field};
 use tributary_ledger::Definition;
 use tributary_ledger::TableSpec;
 
+use crate::changes::columns::{LSN_COLUMN, SEQUENCE_COLUMN, TIME_COLUMN};
 use crate::fields::names::has_same_letters;
 use crate::settings::path::Path;
 use crate::settings::query::Query;
@@ -32,6 +33,7 @@ pub fn check_settings(table: &TableSpec, column_group: Option<&str>, settings: &
         return Err(Reason::InvalidSpec.because("transform.sql names _event, which needs a format.envelope"));
     }
     check_deletes(&table.config, ordering_fields, settings)?;
+    check_truncations(ordering_fields, settings)?;
     check_needed_fields_are_filled(&table.config, ordering_fields, settings)
 }
 
@@ -66,18 +68,21 @@ pub(super) fn check_deletes(config: &TableConfig, ordering_fields: &[String], se
     let marks_deletes = |query: &Arc<Query>| query.named_columns.iter().any(|name| name == DELETE_MARKER);
     let cause = match (settings.deletes_on_tombstone, settings.envelope) {
         (true, _) => "tombstones: Delete",
-        (false, Some(envelope)) => envelope.described(),
-        (false, None) if layout == Layout::NewFile && !settings.transform.delete_when.is_empty() => {
-            "transform.deleteWhen"
-        }
-        (false, None) if layout == Layout::NewFile && settings.transform.query.as_ref().is_some_and(marks_deletes) => {
+        (false, Some(envelope)) if !settings.stores_changes => envelope.described(),
+        (false, _) if layout == Layout::NewFile && !settings.transform.delete_when.is_empty() => "transform.deleteWhen",
+        (false, _) if layout == Layout::NewFile && settings.transform.query.as_ref().is_some_and(marks_deletes) => {
             "the column _hoodie_is_deleted of transform.sql"
         }
-        (false, None) => return Ok(()),
+        (false, _) => return Ok(()),
     };
     let refuse = |why: String| Err(Reason::InvalidSpec.because(format_args!("{cause} {why}")));
     if layout == Layout::NewFile {
-        return refuse("needs an upsert table, since an append table cannot delete".into());
+        let or_else = if settings.deletes_on_tombstone || settings.stores_changes || settings.envelope.is_none() {
+            ""
+        } else {
+            ": set recordKey, or set writeMode to Append to store each change as a row"
+        };
+        return refuse(format!("needs an upsert table, since an append table cannot delete{or_else}"));
     }
     if settings.transform.query.as_ref().is_some_and(|query| query.unnests) {
         return refuse("deletes one row for each key, so transform.sql cannot make several with unnest".into());
@@ -103,6 +108,20 @@ pub(super) fn check_deletes(config: &TableConfig, ordering_fields: &[String], se
         ));
     }
     Ok(())
+}
+
+/// A truncation can be set against the rows only if its own position says how it would be ordered among them.
+pub(super) fn check_truncations(ordering_fields: &[String], settings: &RecordSettings) -> Result<()> {
+    let is_derived = |field: &str| {
+        [SEQUENCE_COLUMN, LSN_COLUMN, TIME_COLUMN].contains(&field) && settings.transform.operand_of(field).is_none()
+    };
+    match ordering_fields {
+        _ if !settings.applies_truncations || settings.stores_changes => Ok(()),
+        [only] if is_derived(only) => Ok(()),
+        _ => Err(Reason::InvalidSpec.because(format_args!(
+            "truncations: Delete needs a table that is ordered only by {SEQUENCE_COLUMN}, {LSN_COLUMN} or {TIME_COLUMN}"
+        ))),
+    }
 }
 
 /// Tells whether the column is filled from a part of a message's value that a delete lacks.

@@ -8,7 +8,7 @@ use tributary_hudi::schema::{Field, TableSchema};
 use tributary_hudi::sizes::fixed_bytes;
 use tributary_ledger::Definition;
 
-use super::checks::{check_deletes, check_drops_mean_one_column};
+use super::checks::{check_deletes, check_drops_mean_one_column, check_truncations};
 use super::ownership::Ownership;
 use crate::changes::Envelope;
 use crate::changes::columns::{EventValue, event_value};
@@ -123,6 +123,7 @@ pub fn plan_columns(
 ) -> Result<Vec<ColumnPlan>> {
     if settings.first_schema_of.is_none() {
         check_deletes(&definition.config, &ownership.ordering_fields, settings)?;
+        check_truncations(&ownership.ordering_fields, settings)?;
     }
     check_drops_mean_one_column(definition, settings)?;
     let drops = settings.drops();
@@ -166,6 +167,7 @@ fn origin_of(column: &str, settings: &RecordSettings) -> Origin {
     match (settings.transform.operand_of(column), event_value(column)) {
         (Some(Operand::Path(path)), _) => Origin::Path(path.clone()),
         (Some(Operand::Constant(text)), _) => Origin::Constant(text.clone()),
+        (None, Some(EventValue::Topic)) if settings.envelope.is_some() => Origin::Path(Path::Topic),
         (None, Some(which)) if settings.envelope.is_some() => Origin::Event(which),
         (None, _) => Origin::Field,
     }

@@ -12,6 +12,7 @@ use super::producer::ProducerSchema;
 use super::proposal::{merge, with_columns_only};
 use super::wire::Wire;
 use crate::changes::Envelope;
+use crate::changes::columns::{OPERATION_COLUMN, TOPIC_COLUMN};
 use crate::fields::drops::Dropped;
 use crate::halt::Halt;
 use crate::settings::path::Path;
@@ -67,8 +68,15 @@ pub(crate) fn adding(known: &[Field], more: impl Iterator<Item = Field>, setting
     known.iter().cloned().chain(new).collect()
 }
 
+/// Lists the columns that the writer's settings call for, whatever its records have.
 pub(crate) fn assigned_columns(settings: &RecordSettings) -> impl Iterator<Item = Field> {
-    settings.transform.set.iter().map(|assignment| {
+    let of_events = match (settings.stores_changes, settings.applies_truncations) {
+        (true, _) => Some(OPERATION_COLUMN),
+        (false, true) => Some(TOPIC_COLUMN),
+        (false, false) => None,
+    };
+    let of_events = of_events.filter(|name| settings.transform.operand_of(name).is_none());
+    let of_transform = settings.transform.set.iter().map(|assignment| {
         let ty = match assignment.operand {
             _ if assignment.field == DELETE_MARKER => Type::Boolean,
             Operand::Path(Path::Partition) => Type::Int,
@@ -77,7 +85,8 @@ pub(crate) fn assigned_columns(settings: &RecordSettings) -> impl Iterator<Item 
             _ => Type::String,
         };
         Field::new(&assignment.field, ty, true)
-    })
+    });
+    of_transform.chain(of_events.map(|name| Field::new(name, Type::String, true)))
 }
 
 /// Returns the definition that has a column for each field that the transform sets, or `None` if this one has.

@@ -40,6 +40,14 @@ pub struct RecordSettings {
     pub keeps_original: bool,
     /// Whether a null value deletes the row of its Kafka key.
     pub deletes_on_tombstone: bool,
+    /// Whether each change event becomes a row of its own, as it must in an append table.
+    pub stores_changes: bool,
+    /// Whether a truncation deletes the older rows of its source. Otherwise it is a bad record.
+    pub applies_truncations: bool,
+    /// Whether one key means one row, whichever source table its events are from.
+    pub shares_keys: bool,
+    /// Whether a change event stalls the writer if its own key has other columns than the table's.
+    pub requires_source_key: bool,
     /// Whether a record that needs a wider schema stalls the writer.
     pub is_schema_fixed: bool,
     /// Whether JSON, CSV and Parquet add columns and widen them.
@@ -73,7 +81,7 @@ impl RecordSettings {
     }
 
     /// Returns the settings of the table that the records are for. A draft of a new table has no keys of its own.
-    pub(crate) fn table_config<'a>(&'a self, definition: &'a Definition) -> &'a TableConfig {
+    pub fn table_config<'a>(&'a self, definition: &'a Definition) -> &'a TableConfig {
         self.first_schema_of.as_ref().unwrap_or(&definition.config)
     }
 
@@ -88,7 +96,9 @@ impl RecordSettings {
     }
 
     pub(crate) fn always_reads_keys_or_headers(&self) -> bool {
-        self.deletes_on_tombstone || self.transform.paths().any(|path| matches!(path, Path::Key(_) | Path::Header(_)))
+        self.deletes_on_tombstone
+            || self.requires_source_key
+            || self.transform.paths().any(|path| matches!(path, Path::Key(_) | Path::Header(_)))
     }
 
     /// Tells whether the column's type comes from the data, and may follow it.

@@ -7,7 +7,7 @@ use tributary_hudi::kind::Layout;
 use tributary_hudi::metadata::CommitMetadata;
 use tributary_hudi::timeline::{Action, Instant, InstantTime, State};
 
-use super::checkpoints;
+use super::{checkpoints, deletes};
 use crate::Feature;
 use crate::carried::commit_metadata;
 use crate::change::{NewCommit, Observed, Proposal};
@@ -40,6 +40,7 @@ pub(super) fn commit(
     if let Some(writer_id) = &proposal.forgets {
         ledger.checkpoints.remove(writer_id);
         ledger.refused_positions.remove(writer_id);
+        ledger.deletes.truncations.retain(|truncation| truncation.writer_id != *writer_id);
     }
     if let Some(definition) = &proposal.definition {
         ledger.definition = definition.clone();
@@ -48,6 +49,9 @@ pub(super) fn commit(
         ledger.deletes.lists.push(DeleteList { commit: Some(time), added: now, ..list.clone() });
     }
     ledger.deletes.last_removals.merge(&proposal.deletes.last_removals);
+    if let Some(step) = &proposal.deletes.truncation {
+        deletes::truncate(ledger, time, step)?;
+    }
 
     // Hudi Streamer reads the write that began last, and this one carries every offset so far.
     if time > ledger.newest_commit.instant && write.action != Action::Clustering {

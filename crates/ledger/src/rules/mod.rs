@@ -4,7 +4,7 @@
 //! 2. `commit` says when a write may commit.
 //! 3. `checkpoints` says how that commit moves its writer's checkpoint, and what else a writer may note there.
 //! 4. `services` says how compactions, cleans and archivals are decided.
-//! 5. `deletes` says how the keeper changes the lists of deleted keys.
+//! 5. `deletes` says how the keeper changes the lists of deleted keys, and how a writer truncates.
 //! 6. `upgrades` has the two changes that end all work under way: an upgrade and a restore.
 //!
 //! A commit also applies the rules about Spark's and Hudi Streamer's writes, which are in `other_engines.rs`.

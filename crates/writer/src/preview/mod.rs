@@ -6,7 +6,7 @@ mod sampler;
 use std::sync::Arc;
 
 use tributary_base::{Reason, Result};
-use tributary_decode::{RecordSettings, draft_table, registered_schema, schema_of_draft};
+use tributary_decode::{KeyFinder, RecordSettings, draft_table, registered_schema, schema_of_draft};
 use tributary_ledger::{Definition, TableSpec};
 use tributary_source::{Seek, Source};
 
@@ -52,7 +52,8 @@ pub(crate) async fn completed_spec(config: &WorkerConfig, source: &Arc<dyn Sourc
         let taken = sampler.take(chunk).await;
         sampler.forget_rows();
         let (records, has_schema) = (sampler.so_far().records, schema_so_far(&sampler).is_ok());
-        if !has_schema {
+        // A table that is made of the first of several source tables would be of no use.
+        if !has_schema || taken.as_ref().is_err_and(|problem| problem.reason == Reason::SeveralSourceTables) {
             taken.clone()?;
         }
         // A writer that stalls further on has the records before that to commit.
@@ -72,6 +73,24 @@ pub(crate) async fn completed_spec(config: &WorkerConfig, source: &Arc<dyn Sourc
         _ => problem,
     })?;
     Ok(TableSpec { schema: Some(schema), is_inferred: sampler.has_inferred(), ..table.clone() })
+}
+
+/// Returns the columns of the key that the source's first change event has, which are none if its table has no key.
+/// It returns `None` while there is no such event.
+pub async fn source_key(records: &RecordSettings, source: &Arc<dyn Source>) -> Result<Option<Vec<String>>> {
+    let Some(envelope) = records.envelope else { return Ok(None) };
+    let mut finder = KeyFinder::new(envelope, records);
+    let mut reader = BoundedReader::open(source, false).await?;
+    let mut bytes = 0;
+    while bytes < FIRST_BYTES
+        && let Some(chunk) = reader.next().await?
+    {
+        bytes += chunk.bytes.len();
+        if let Some(key) = finder.look_in(chunk, &reader.partitions).await? {
+            return Ok(Some(key));
+        }
+    }
+    finder.require_no_fault().map(|()| None)
 }
 
 /// Refuses a writer that could never start on a table of this definition. It connects to nothing. Without a definition,

@@ -12,7 +12,7 @@ use tributary_ledger::{Definition, Partition};
 use crate::batch::Batch;
 use crate::config::WorkerConfig;
 use crate::dead_letters::Budget;
-use crate::processor::{Halted, Processor};
+use crate::processor::{Halted, Processor, Truncations};
 
 /// A query can make any number of rows of a few records, so no more are kept once they take this much.
 const KEPT_ROWS_BYTES: usize = 4 << 20;
@@ -47,7 +47,7 @@ impl Sample {
         for (path, count) in batch.tally.unknown_fields {
             *self.unknown_fields.entry(path).or_default() += count;
         }
-        self.filtered += batch.filtered;
+        self.filtered += batch.filtered + batch.truncations;
         self.bad.extend(batch.letters);
         for part in batch.rows.parts() {
             self.row_count += part.columns.num_rows();
@@ -98,6 +98,7 @@ impl Trial {
         let mut processor =
             Processor::new(definition, &ownership, &self.records, self.partitions.clone(), self.memory)?;
         processor.budget = Some(Budget::new(100, 0));
+        processor.truncations = Truncations::PassAll;
         Ok(processor)
     }
 }
@@ -125,10 +126,10 @@ impl Sampler {
             self.processor.decoder.prepare(&mut chunk).await?;
             let halted = self.processor.process(&chunk, &mut batch)?;
             self.sample.add(batch);
-            let Some(Halted { index, halt }) = halted else { return Ok(()) };
+            let Some(Halted { index, halt, .. }) = halted else { return Ok(()) };
             chunk.advance(index);
             match halt {
-                Halt::Later => {}
+                Halt::Later | Halt::Truncate(_) => {}
                 // Only the stored rows can tell whether their values suit a producer's later type.
                 Halt::Evolve(grown) if grown.widening.is_some() && self.is_draft() && !self.has_inferred() => {
                     return Err(Reason::SchemaIncompatible.because("the first records change the type of a field"));
@@ -148,6 +149,7 @@ impl Sampler {
         let mut processor = self.trial.processor(&grown)?;
         processor.decoder.recall_matched_names(self.processor.decoder.matched_names());
         processor.decoder.clocks().copy_from_slice(self.processor.decoder.clocks());
+        processor.source_tables = self.processor.source_tables.clone();
         self.has_met_producer_schema |= self.processor.decoder.has_met_producer_schema();
         self.processor = processor;
         self.definition = grown;

@@ -4,9 +4,12 @@ use std::collections::BTreeMap;
 
 use tributary_base::{Problem, Reason, Result};
 use tributary_decode::Ownership;
-use tributary_ledger::{Checkpoint, Conflict, Definition, Feature, Ledger, Offset, Partition, PartitionPosition};
+use tributary_ledger::{
+    Checkpoint, Conflict, Definition, Feature, Ledger, Offset, Partition, PartitionPosition, Truncation,
+};
 use tributary_source::{SourceState, absence, shortened_stop};
 
+use crate::source_tables::noted;
 use crate::status::summary;
 
 pub(super) struct Assignment {
@@ -23,6 +26,8 @@ pub(super) struct Assignment {
     /// The definition that the records are decoded under. A commit fails if the table has another by then.
     pub(super) definition: Definition,
     pub(super) ownership: Ownership,
+    /// The writer's truncations. A new one comes with a new revision of the definition.
+    pub(super) truncations: Vec<Truncation>,
 }
 
 /// A partition that the session reads, and that has not reached the stop.
@@ -86,6 +91,12 @@ impl Assignment {
         let was_upgraded = !self.stores_log_notes && ledger.has(Feature::LeaderEpochs);
         let has_fallen_silent = self.unfinished().any(|it| source.readable(it.partition).is_none());
         Ok(was_upgraded || has_fallen_silent || self.is_held_partition_back(source) || self.has_grown(source))
+    }
+
+    /// Tells whether another shard has met a source table that this session has not heard of.
+    pub(super) fn has_missed_a_source_table(&self, ledger: &Ledger, writer_id: &str) -> Result<bool> {
+        let Some(stored) = ledger.checkpoints.get(writer_id) else { return Ok(false) };
+        Ok(!noted(&stored.position)?.is_subset(&noted(&self.checkpoint.position)?))
     }
 
     fn is_stop_out_of_reach(&self, source: &SourceState) -> bool {

@@ -15,6 +15,7 @@ use crate::batch::Batch;
 use crate::batcher::{Contents, Reached};
 use crate::context::Context;
 use crate::dead_letters::{self, DeadLetterStore};
+use crate::source_tables;
 use crate::status::{Activity, PartitionStatus};
 use crate::write::{BatchWriter, Draft};
 
@@ -218,5 +219,6 @@ fn notes_of(reached: &Reached, assignment: &Assignment) -> Result<Notes> {
     }
     let mut notes = reached.tail.notes()?;
     EventClock::write(clock, &mut notes)?;
+    source_tables::write_note(&reached.source_tables, &mut notes)?;
     Ok(notes)
 }

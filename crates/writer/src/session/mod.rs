@@ -10,6 +10,7 @@ mod moves;
 mod reading;
 mod spec_changes;
 mod start;
+mod truncation;
 
 use std::sync::Arc;
 
@@ -27,7 +28,7 @@ use crate::batcher::{SealedBatch, Stopped};
 use crate::context::Context;
 use crate::dead_letters;
 use crate::retry::{RETRY_INTERVAL, RetryPolicy};
-use crate::status::Activity;
+use crate::status::{Activity, Notice};
 use crate::write::BatchWriter;
 
 /// How a session has ended with all that it read committed.
@@ -170,7 +171,9 @@ impl<'a> Session<'a> {
         self.assignment.require_current(self.table.ledger(), &config.writer_id)?;
         // An outgoing pod may have died between its commit and publishing.
         dead_letters::publish_committed(config, self.table).await?;
-        Ok(self.assignment.is_outdated(&source, self.table.ledger(), config.is_atomic)?)
+        let ledger = self.table.ledger();
+        Ok(self.assignment.is_outdated(&source, ledger, config.is_atomic)?
+            || self.assignment.has_missed_a_source_table(ledger, &config.writer_id)?)
     }
 
     async fn end(
@@ -187,7 +190,12 @@ impl<'a> Session<'a> {
                 self.assignment.require_none_held()?;
                 Ok(Ending::Finished)
             }
-            Stopped::ForSchema(wider) => self.evolve(Arc::unwrap_or_clone(wider)).await.map(|()| Ending::Outdated),
+            Stopped::ForSchema { wider, lost_columns } => {
+                self.evolve(&wider).await?;
+                self.report_possible_rename(&wider, &lost_columns);
+                Ok(Ending::Outdated)
+            }
+            Stopped::ForTruncation(event) => self.truncate(event).await.map(|()| Ending::Outdated),
             // The next start compares the checkpoint with the source, and names the gap or skips it.
             Stopped::Failed(Problem { reason: Reason::OffsetsExpired, message }) => {
                 Err(Conflict::SourceMoved(message).into())
@@ -206,13 +214,30 @@ impl<'a> Session<'a> {
     }
 
     /// If another writer has been first, the next session adds to that writer's schema.
-    async fn evolve(&mut self, wider: Definition) -> Attempt {
+    async fn evolve(&mut self, wider: &Definition) -> Attempt {
         self.assignment.require_current(self.table.ledger(), &self.context.config.writer_id)?;
-        let proposal = Proposal { definition: Some(wider), ..Proposal::default() };
+        let proposal = Proposal { definition: Some(wider.clone()), ..Proposal::default() };
         commit_empty(self.table, &self.context.author, proposal).await?.done()?;
         self.committer.has_committed = true;
         tracing::info!(writer = self.context.config.writer_id, "added to the table's schema");
         Ok(())
+    }
+
+    /// Change events do not tell a rename from a drop and an add, so only a person can know which it was.
+    fn report_possible_rename(&self, wider: &Definition, lost_columns: &[String]) {
+        let fields = wider.schema.fields().iter().map(|field| field.name.as_str());
+        let added: Vec<&str> = fields.filter(|name| self.assignment.definition.schema.field(name).is_none()).collect();
+        if added.is_empty() || lost_columns.is_empty() {
+            return;
+        }
+        let (lost, added) = (lost_columns.join(", "), added.join(", "));
+        let message = format!(
+            "the source table has lost {lost} and gained {added}. If that is a rename, rows that have not changed since \
+             have their value only under the old name: take an incremental snapshot to fill the new column"
+        );
+        tracing::warn!(writer = self.context.config.writer_id, "{message}");
+        let time_millis = self.context.clock.now_millis();
+        self.context.reporter.update(|status| status.rename = Some(Notice { message, time_millis }));
     }
 
     /// Makes the commit that Hudi Streamer reads carry the final offsets.

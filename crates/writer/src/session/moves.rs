@@ -11,6 +11,7 @@ use tributary_ledger::{
 use tributary_source::{LogNotes, SourceState, end_of_unbroken_log};
 
 use crate::config::WorkerConfig;
+use crate::source_tables;
 
 /// Builds the requests that move a checkpoint, from the state that they must be checked against.
 #[derive(Clone, Copy)]
@@ -95,6 +96,9 @@ pub(super) fn storable(mut notes: Notes, ledger: &Ledger) -> Notes {
     }
     if !ledger.has(Feature::EventClocks) {
         EventClock::remove_from(&mut notes);
+    }
+    if !ledger.has(Feature::SourceTables) {
+        source_tables::remove_note(&mut notes);
     }
     notes
 }

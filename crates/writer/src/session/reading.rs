@@ -16,7 +16,7 @@ use crate::config::WorkerConfig;
 use crate::context::Context;
 use crate::dead_letters::Budget;
 use crate::encode_ahead::GroupEncoder;
-use crate::processor::Processor;
+use crate::processor::{Processor, Truncations};
 use crate::retry::{RetryPolicy, RetryingReader};
 use crate::strategy::Strategy;
 use crate::write::BatchWriter;
@@ -64,6 +64,7 @@ pub(super) fn spawn(
         registry_retries: config.is_atomic.then(|| RetryPolicy::new(config)),
         reporter: context.reporter.clone(),
         stop,
+        lacking_columns: None,
     };
     Ok(AbortOnDropHandle::new(tokio::spawn(batcher.run(batches))))
 }
@@ -97,6 +98,8 @@ fn processor_for(config: &WorkerConfig, assignment: &Assignment, writer: &BatchW
     for (clock, unfinished) in processor.decoder.clocks().iter_mut().zip(assignment.unfinished()) {
         *clock = EventClock::read(&unfinished.committed.notes)?.unwrap_or_default();
     }
+    processor.source_tables.recall(&checkpoint.position, |stream| assignment.source.streams.contains_key(stream))?;
+    processor.truncations = Truncations::Recorded(assignment.truncations.clone());
     processor.unfillable = writer.unfillable.clone();
     processor.decoder.recall_matched_names(&checkpoint.matched_names);
     processor.keys.refuse_nested(writer.nested_partitions());

@@ -99,6 +99,7 @@ async fn try_start(context: &Context, table: &mut Table, is_first: bool) -> Atte
         stores_log_notes: ledger.has(Feature::LeaderEpochs),
         definition: definition.clone(),
         ownership,
+        truncations: ledger.deletes.truncations.iter().filter(|it| it.writer_id == config.writer_id).cloned().collect(),
     })))
 }
 

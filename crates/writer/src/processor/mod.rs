@@ -7,6 +7,8 @@
 //! cannot halts the chunk. So the batch always gets a prefix of the chunk, and a checkpoint can say just what it holds.
 //! That prefix ends between two messages, and a record that has a fault gives none of its rows.
 
+mod sources;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -24,9 +26,11 @@ use tributary_ledger::{Definition, Partition};
 use tributary_transform::RowLimit;
 use tributary_transform::{Requirements, Transformed, Transformer};
 
+pub(crate) use self::sources::Truncations;
 use crate::batch::Batch;
 use crate::dead_letters::Budget;
 use crate::rows::{RowNotes, RowOrigin};
+use crate::source_tables::SourceTables;
 use crate::strategy::Strategy;
 use crate::unfillable::UnfillableRecords;
 
@@ -46,6 +50,8 @@ pub(crate) struct Processor {
     /// It is set where bad records become dead letters.
     pub(crate) budget: Option<Budget>,
     pub(crate) unfillable: UnfillableRecords,
+    pub(crate) source_tables: SourceTables,
+    pub(crate) truncations: Truncations,
     /// The most messages that are decoded in one step, however small they are.
     pub(crate) step_rows: usize,
     /// The most that a query has lately been able to make rows of at once.
@@ -59,6 +65,8 @@ pub(crate) struct Processor {
 pub(crate) struct Halted {
     pub(crate) index: usize,
     pub(crate) halt: Halt,
+    /// The source table of the change event that is the cause.
+    pub(crate) source_table: Option<String>,
 }
 
 /// Why messages cannot become rows, by their indices in the chunk.
@@ -97,6 +105,8 @@ impl Processor {
             partitions,
             budget: None,
             unfillable: UnfillableRecords::default(),
+            source_tables: SourceTables::new(settings.table_config(definition), &plans, settings),
+            truncations: Truncations::Recorded(Vec::new()),
             step_rows: usize::MAX,
             query_step_rows: usize::MAX,
             max_record_bytes: memory.record_bytes(),
@@ -113,6 +123,12 @@ impl Processor {
 
         // Only the rows that pass every other check are keyed, so the faults of keys are found last.
         let mut faults = self.faults_of(chunk, &mut transformed);
+        let mut events = self.kept_events(&transformed, &faults);
+        self.admit_events(chunk, &events, &mut faults);
+        let truncated = self.truncated_rows(chunk, &transformed)?.map(|rows| &rows & &transformed.is_kept);
+        if let Some(truncated) = &truncated {
+            transformed.is_kept = &transformed.is_kept & &!truncated;
+        }
         let mut good = self.good_rows(&transformed, &faults, decoded)?;
         self.find_bad_keys(&good, &transformed, &mut faults);
 
@@ -134,7 +150,13 @@ impl Processor {
 
         let mut with_rows: Vec<usize> = good.indexes.iter().map(|row| transformed.record_of(*row)).collect();
         with_rows.dedup();
-        batch.filtered += taken - with_rows.len() - faults.range(..taken).count();
+        let truncated = truncated.iter().flat_map(BooleanBuffer::set_indices).map(|row| transformed.record_of(row));
+        let truncated = truncated.filter(|record| *record < taken && !faults.contains_key(record)).count();
+        batch.truncated += truncated;
+        batch.truncations += faults.range(..taken).filter(|(_, fault)| matches!(fault, Halt::Truncate(_))).count();
+        batch.filtered += taken - with_rows.len() - truncated - faults.range(..taken).count();
+        events.retain(|(record, _)| *record < taken);
+        self.source_tables = self.admit_events(chunk, &events, &mut faults);
         for (_, letter) in letters.into_iter().filter(|(index, _)| *index < taken) {
             batch.set_aside(letter);
         }
@@ -177,11 +199,12 @@ impl Processor {
         } else if chunk.start_of_message(decoded) == 0 {
             format!("its records decode to more than the limit of {} MiB", 4 * mib)
         } else {
-            return Some(Halted { index: decoded, halt: Halt::Later });
+            return Some(Halted { index: decoded, halt: Halt::Later, source_table: None });
         };
         Some(Halted {
             index: decoded,
             halt: Halt::Stall(Reason::BadRecord.because(format_args!("{why}; {HOW_TO_RAISE}"))),
+            source_table: None,
         })
     }
 
@@ -251,9 +274,17 @@ impl Processor {
     fn set_aside(&mut self, chunk: &Chunk, faults: &Faults) -> (Vec<(usize, Letter)>, Option<Halted>) {
         let mut letters = Vec::new();
         for (&index, fault) in faults {
+            if let Halt::Truncate(ordering) = fault
+                && self.truncations.are_done_up_to(self.stream_of(chunk, index), ordering)
+            {
+                continue;
+            }
             match self.dead_letter(chunk, index, fault) {
                 Ok(letter) => letters.push((index, letter)),
-                Err(halt) => return (letters, Some(Halted { index, halt })),
+                Err(halt) => {
+                    let source_table = self.source_table_of(index).map(str::to_owned);
+                    return (letters, Some(Halted { index, halt, source_table }));
+                }
             }
         }
         (letters, None)
