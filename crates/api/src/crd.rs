@@ -7,7 +7,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 use kube::CustomResourceExt;
 
 use crate::rules::{self, Rule};
-use crate::{HudiTable, StreamWriter};
+use crate::{HudiTable, StreamWriter, TableSet};
 
 const READY: &str = r#".status.conditions[?(@.type=="Ready")].status"#;
 const REASON: &str = r#".status.conditions[?(@.type=="Ready")].reason"#;
@@ -51,6 +51,63 @@ pub fn writer_crd() -> CustomResourceDefinition {
     let mut spec_rules = rules::of_writer();
     spec_rules.extend(rules::writer::transitions());
     complete(StreamWriter::crd(), &columns, &spec_rules, Vec::new())
+}
+
+/// Returns the CRD of [`TableSet`].
+pub fn set_crd() -> CustomResourceDefinition {
+    let columns = vec![
+        column("Ready", "string", READY),
+        column("Reason", "string", REASON),
+        column("Tables", "integer", ".status.tables"),
+        column("Ready Tables", "integer", ".status.readyTables"),
+        column("Stalled", "integer", ".status.stalledTables"),
+        column("Worst Lag", "integer", ".status.worstLag.records"),
+        column("Age", "date", ".metadata.creationTimestamp"),
+        wide("Pods", "integer", ".status.readyReplicas"),
+        wide("Waiting", "integer", ".status.waitingTables"),
+        wide("Lag Seconds", "integer", ".status.worstLag.seconds"),
+        wide("Message", "string", MESSAGE),
+    ];
+    let mut crd = complete(TableSet::crd(), &columns, &rules::set::rules(), Vec::new());
+    let Some(spec) = spec_of(&mut crd) else { return crd };
+    graft_templates(spec, false);
+    if let Some(JSONSchemaPropsOrArray::Schema(entry)) = field_of(spec, "overrides").and_then(|it| it.items.as_mut()) {
+        graft_templates(entry, true);
+    }
+    crd
+}
+
+fn field_of<'a>(schema: &'a mut JSONSchemaProps, name: &str) -> Option<&'a mut JSONSchemaProps> {
+    schema.properties.as_mut()?.get_mut(name)
+}
+
+fn spec_of(crd: &mut CustomResourceDefinition) -> Option<&mut JSONSchemaProps> {
+    field_of(crd.spec.versions.first_mut()?.schema.as_mut()?.open_api_v3_schema.as_mut()?, "spec")
+}
+
+/// Gives the fields `table` and `writer` the schemas of those resources' specs, so that a misspelled field is refused.
+fn graft_templates(holder: &mut JSONSchemaProps, is_partial: bool) {
+    for (name, mut crd) in [("table", table_crd()), ("writer", writer_crd())] {
+        let (Some(template), Some(spec)) = (field_of(holder, name), spec_of(&mut crd)) else { continue };
+        spec.properties.iter_mut().for_each(|fields| _ = fields.remove("tableRef"));
+        spec.required.iter_mut().for_each(|required| required.retain(|field| field != "tableRef"));
+        as_template(spec, is_partial);
+        *template = JSONSchemaProps { description: template.description.take(), ..spec.clone() };
+    }
+}
+
+/// The rules hold only for whole specs, and the descriptions would double the CRD. A list's items are always whole.
+fn as_template(schema: &mut JSONSchemaProps, is_partial: bool) {
+    (schema.description, schema.default, schema.x_kubernetes_validations) = (None, None, None);
+    if is_partial {
+        schema.required = None;
+    }
+    for field in schema.properties.iter_mut().flat_map(|fields| fields.values_mut()) {
+        as_template(field, is_partial);
+    }
+    if let Some(JSONSchemaPropsOrArray::Schema(item)) = &mut schema.items {
+        as_template(item, false);
+    }
 }
 
 fn column(name: &str, kind: &str, path: &str) -> Column {

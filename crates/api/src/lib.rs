@@ -1,7 +1,8 @@
 //! The custom resources, and the contract between the operator and its pods.
 //!
-//! A user writes a [`HudiTable`] and its [`StreamWriter`]s. The operator hands each pod a [`PodConfig`], polls it for a
-//! [`KeeperReport`] or a [`WorkerReport`], and turns those into the resources' status.
+//! A user writes a [`HudiTable`] and its [`StreamWriter`]s, or a [`TableSet`] that makes many of both. The operator hands
+//! each pod a [`PodConfig`], polls it for a [`KeeperReport`] or a [`WorkerReport`], and turns those into the resources'
+//! status. A set's shared pod has a [`SetAssignment`] and a [`SetReport`], which hold many of each.
 //!
 //! Doc comments on the fields of specs and statuses are the CRDs' descriptions and docs/api.md, so run
 //! `scripts/generate` after changing one. The variants of their enums have none, since a comment on a variant would
@@ -27,13 +28,14 @@ mod records;
 mod report;
 mod rules;
 mod security;
+mod set;
 mod status;
 mod table;
 mod units;
 mod writer;
 
 pub use catalog::*;
-pub use crd::{table_crd, writer_crd};
+pub use crd::{set_crd, table_crd, writer_crd};
 pub use maintenance::*;
 pub use metrics::{OPEN_METRICS, Scrape};
 pub use pod::*;
@@ -41,8 +43,9 @@ pub use position::*;
 pub use publish::*;
 pub use records::*;
 pub use report::*;
-pub use rules::{InvalidSpec, KAFKA_PROPERTIES};
+pub use rules::{InvalidSpec, KAFKA_PROPERTIES, without_value};
 pub use security::*;
+pub use set::*;
 pub use status::*;
 pub use table::*;
 pub use units::period as parse_duration;

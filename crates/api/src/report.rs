@@ -214,6 +214,19 @@ pub struct WorkerReport {
     pub partitions: Vec<PartitionReport>,
     /// The time since which the worker has had records waiting and has committed none.
     pub waiting_since_ms: Option<i64>,
+    /// The latest change of the source table that may have been the renaming of a column.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rename: Option<NoticeReport>,
+}
+
+/// Something that a person should know of, although the worker goes on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct NoticeReport {
+    /// What has happened, and what to do.
+    pub message: String,
+    /// When it happened.
+    pub time_ms: i64,
 }
 
 /// What a worker is doing.

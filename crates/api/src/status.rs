@@ -1,4 +1,4 @@
-//! The status of both resources. Only the operator writes it.
+//! The status of tables and writers. Only the operator writes it.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -30,6 +30,9 @@ pub struct HudiTableStatus {
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
+    /// The Deployment that runs the table's keeper, if that is one of a TableSet's shared ones.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shared_deployment: Option<String>,
     /// The table's type, as found in storage.
     #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
     pub table_type: Option<TableType>,
@@ -211,6 +214,9 @@ pub struct StreamWriterStatus {
     /// The number of worker pods that run the current spec and answer the operator.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ready_replicas: Option<u32>,
+    /// The Deployment that runs the workers, if that is one of a TableSet's shared ones.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shared_deployment: Option<String>,
     /// The workers' label selector, for autoscalers.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub selector: Option<String>,

@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use crate::FileMemory;
+use crate::{FileMemory, Rest};
 
 /// A wall clock.
 pub trait Clock: Send + Sync {
@@ -29,6 +29,8 @@ pub struct Host {
     pub pod: String,
     /// The budget for rewriting files. The keepers and workers of one process are given the same.
     pub file_memory: FileMemory,
+    /// It is set if this process runs the table's keeper and all of its workers, beside those of many other tables.
+    pub rest: Option<Rest>,
     random: Arc<Mutex<fastrand::Rng>>,
 }
 
@@ -36,7 +38,7 @@ impl Host {
     /// Makes a host whose random numbers follow from `seed`.
     pub fn new(pod: impl Into<String>, clock: Arc<dyn Clock>, seed: u64) -> Self {
         let random = Arc::new(Mutex::new(fastrand::Rng::with_seed(seed)));
-        Self { clock, pod: pod.into(), file_memory: FileMemory::default(), random }
+        Self { clock, pod: pod.into(), file_memory: FileMemory::default(), rest: None, random }
     }
 
     /// Makes a host with the machine's own clock and randomness.

@@ -25,7 +25,7 @@ impl Debug for Secret {
 }
 
 /// The certificates of a TLS connection, all in PEM.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Tls {
     /// The certificates that are trusted in place of the system's roots.
     pub authority: Option<Secret>,
@@ -34,7 +34,7 @@ pub struct Tls {
 }
 
 /// Who a client claims to be, and how it proves that.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Login {
     /// A user's name, or a certificate.
     pub claim: Secret,

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use tributary_base::BatchShare;
 use tributary_ledger::{Offset, Partition, SequenceNumber};
 
 use crate::error::DecodeError;
@@ -33,6 +34,8 @@ pub struct Chunk {
     pub faults: BTreeMap<usize, DecodeError>,
     /// Whether each record has a message of its own by now. Those that came in one message share its offset.
     pub is_split: bool,
+    /// The memory that it and its rows may take, where many workers share a budget.
+    pub share: Option<BatchShare>,
 }
 
 /// One record as the source has it.

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use tokio::sync::watch;
 use tokio::task::JoinError;
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
-use tributary_base::{Host, Reason, Result, catch_panic};
+use tracing::Instrument;
+use tributary_base::{Host, Reason, Rescans, Result, Sleeper, catch_panic};
 use tributary_ledger::{
     Amendment, Attempt, Author, Claims, Definition, Feature, Outcome, Policy, Proposal, TableSpec, Writes,
 };
@@ -18,7 +19,7 @@ use crate::author::keeper_author;
 use crate::liveness::Liveness;
 use crate::publishing::Publishing;
 use crate::rollback::{Rollbacks, clear_leftovers};
-use crate::rounds::{RESCAN_INTERVAL, ROUND_INTERVAL, needs_reopening};
+use crate::rounds::{RESTING_ROUND_INTERVAL, ROUND_INTERVAL, needs_reopening};
 use crate::scheduler::Scheduler;
 use crate::status::KeeperStatus;
 
@@ -31,7 +32,7 @@ pub struct Keeper {
     status: watch::Sender<KeeperStatus>,
     liveness: Liveness,
     rollbacks: Rollbacks,
-    next_rescan: Instant,
+    rescans: Rescans,
     /// Whether the ledger may be upgraded.
     upgrade_permit: watch::Receiver<bool>,
 }
@@ -43,11 +44,11 @@ impl Keeper {
             spec,
             policy: Policy::default(),
             author: keeper_author(&host),
+            rescans: Rescans::of(&host),
             access: Access { storage, lock, host },
             status: watch::Sender::default(),
             liveness: Liveness::default(),
             rollbacks: Rollbacks::default(),
-            next_rescan: Instant::now(),
             upgrade_permit: watch::channel(true).1,
         }
     }
@@ -71,10 +72,11 @@ impl Keeper {
     pub async fn run(mut self, shutdown: CancellationToken) {
         let scheduler =
             Scheduler { access: self.access.clone(), policy: self.policy.clone(), status: self.status.clone() };
-        let mut services = AbortOnDropHandle::new(tokio::spawn(scheduler.run(shutdown.clone())));
+        let mut services = AbortOnDropHandle::new(tokio::spawn(scheduler.run(shutdown.clone()).in_current_span()));
         let publish = |format| Publishing::start(format, self.access.clone(), self.policy.clone(), self.status.clone());
         let copies: Vec<Publishing> = self.policy.copies.formats().map(publish).collect();
         let mut table = None;
+        let mut sleeper = Sleeper::of(&self.access.host);
         let is_healthy = loop {
             let is_healthy = self.reported_round(&mut table).await;
             for copy in &copies {
@@ -82,13 +84,20 @@ impl Keeper {
             }
             // Examining a table that is refused lists all of it.
             let is_refused = self.has_problem(Reason::ForeignTable) && self.spec.adoption.is_some();
-            let pause = if is_refused { RESCAN_INTERVAL } else { ROUND_INTERVAL };
+            let pause = if is_refused { Rescans::INTERVAL } else { ROUND_INTERVAL };
+            let is_idle = self.is_idle();
+            let pausing = async {
+                sleep(pause).await;
+                if is_idle {
+                    sleeper.rest(RESTING_ROUND_INTERVAL).await;
+                }
+            };
             tokio::select! {
                 biased;
                 () = shutdown.cancelled() => break is_healthy,
                 // Each service reports its own panics. Any other ends the keeper, and is reported by whoever runs it.
                 ended = &mut services => return resume_panic(ended),
-                () = sleep(pause) => {}
+                () = pausing => {}
             }
         };
         drop(copies);
@@ -97,6 +106,21 @@ impl Keeper {
             resume_panic(services.await);
             self.reported_round(&mut table).await;
         }
+    }
+
+    /// Tells whether the next round would find nothing to do, unless somebody commits first.
+    fn is_idle(&self) -> bool {
+        let KeeperStatus { problem, ledger, copies, .. } = &*self.status.borrow();
+        let Some(ledger) = ledger else {
+            return problem.as_ref().is_some_and(|it| it.reason == Reason::AwaitingSchema);
+        };
+        let is_current =
+            |format| copies.get(&format).is_some_and(|copy| copy.problem.is_none() && copy.latest.is_some());
+        problem.is_none()
+            && ledger.pending.is_empty()
+            && !ledger.needs_upgrade()
+            && !self.policy.is_table_suspended
+            && self.policy.copies.formats().all(is_current)
     }
 
     fn has_problem(&self, reason: Reason) -> bool {
@@ -133,7 +157,7 @@ impl Keeper {
         let mut table = tributary_table::open(&self.access, &self.spec.owner).await?;
         self.upgrade_if_permitted(&mut table).await?;
         table.amend(Amendment::SetPolicy(&self.policy)).await?;
-        self.next_rescan = Instant::now();
+        self.rescans = Rescans::of(&self.access.host);
         Ok(table)
     }
 
@@ -160,10 +184,10 @@ impl Keeper {
                 _ => Ok(()),
             };
         }
-        if Instant::now() >= self.next_rescan {
+        if self.rescans.is_due(table.ledger().sequence) {
             clear_leftovers(table).await?;
             self.follow_other_engines(table).await?;
-            self.next_rescan = Instant::now() + RESCAN_INTERVAL;
+            self.rescans.note(table.ledger().sequence);
         }
         self.apply_spec(table).await
     }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use tokio::sync::watch;
 use tokio::time::sleep_until;
 use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
 use tributary_base::{Host, Reason, Result};
 use tributary_hudi::config::TableType;
 use tributary_ledger::{CopyFormat, Ledger, Outcome, Policy, Service};
@@ -35,7 +36,7 @@ impl Publishing {
     ) -> Self {
         let (latest, ledgers) = watch::channel(None);
         let following = follow(format, Publisher::new(format, access, policy), ledgers, status);
-        Self { latest, _task: AbortOnDropHandle::new(tokio::spawn(following)) }
+        Self { latest, _task: AbortOnDropHandle::new(tokio::spawn(following.in_current_span())) }
     }
 
     /// Asks for a turn with the ledger that the keeper has just read. It does not wait for that turn.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
-use tributary_base::{Problem, Result, catch_panic};
+use tributary_base::{Problem, Result, Sleeper, catch_panic};
 use tributary_ledger::{Ledger, Outcome, Policy, Service};
 use tributary_table::Access;
 
@@ -14,6 +14,8 @@ use crate::rounds::{ROUND_INTERVAL, needs_reopening};
 use crate::services::{Services, Trigger};
 use crate::status::KeeperStatus;
 
+/// How late a service may notice that it is due, on a table that rests.
+const RESTING_TURN_INTERVAL: Duration = Duration::from_secs(10);
 const LONGEST_RETRY: Duration = Duration::from_mins(5);
 /// After lost races the pause grows only this often.
 const RACE_BACKOFF_STEPS: u32 = 3;
@@ -41,8 +43,14 @@ impl Scheduler {
 
     async fn take_turns(&self, opened: &mut Option<Services>) {
         let mut retries: BTreeMap<Service, Retry> = BTreeMap::new();
+        let mut sleeper = Sleeper::of(&self.access.host);
+        let mut last_sequence = None;
         loop {
             sleep(ROUND_INTERVAL).await;
+            let sequence = self.status.borrow().ledger.as_ref().map(|ledger| ledger.sequence);
+            if std::mem::replace(&mut last_sequence, sequence) == sequence && retries.is_empty() {
+                sleeper.rest(RESTING_TURN_INTERVAL).await;
+            }
             let Some(ledger) = self.status.borrow().ledger.clone() else { continue };
             for &service in Service::ALL {
                 let is_pausing = retries.get(&service).is_some_and(|retry| retry.at > Instant::now());

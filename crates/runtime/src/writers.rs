@@ -65,6 +65,7 @@ impl Writer {
             commit_interval: spec.commit_interval().map_err(invalid)?,
             max_batch_bytes: spec.commit_max_bytes().map_err(invalid)?.try_into().map_err(invalid)?,
             memory: crate::memory::of_worker(spec),
+            shared_memory: None,
             max_new_partitions: table.max_new_partitions_per_day() as usize,
             files: file_options(table)?,
             log_format: log_format(table),

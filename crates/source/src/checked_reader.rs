@@ -6,6 +6,7 @@ use async_trait::async_trait;
 use tokio::sync::watch;
 use tributary_base::{Reason, Result, sabotaged};
 use tributary_decode::Chunk;
+use tributary_ledger::Offset;
 
 use crate::source::{Reader, Source};
 use crate::state::SourceState;
@@ -27,6 +28,8 @@ pub struct CheckedReader {
     tails: Vec<Tail>,
     /// For each tail, the epoch of the leader in whose log it was found at the start.
     first_leaders: Vec<Option<i32>>,
+    /// For each tail, the later leader in whose log it was last found, and where it stood then.
+    confirmed: Vec<Option<(Option<i32>, Offset)>>,
     /// A chunk that is read and not checked yet. It is kept here because `next` may be dropped at any await.
     unchecked: Option<Chunk>,
     has_new_poll: bool,
@@ -43,7 +46,8 @@ impl CheckedReader {
     /// Reads on from tails that have been found to continue in `state`.
     pub fn new(source: Arc<dyn Source>, polls: SourcePolls, state: &SourceState, tails: Vec<Tail>) -> Self {
         let first_leaders = tails.iter().map(|tail| state.leader_epoch(&tail.partition)).collect();
-        Self { source, polls, inner: None, tails, first_leaders, unchecked: None, has_new_poll: false }
+        let confirmed = vec![None; tails.len()];
+        Self { source, polls, inner: None, tails, first_leaders, confirmed, unchecked: None, has_new_poll: false }
     }
 
     async fn wait_for_chunk_or_poll(&mut self) -> Result<()> {
@@ -64,29 +68,33 @@ impl CheckedReader {
 
     /// Finds a log that was cut and has shown no record since. A partition that cannot say is asked again later.
     async fn check_new_leaders(&mut self) -> Result<()> {
-        let doubted = self.tails_with_new_leaders();
+        let (indexes, doubted): (Vec<usize>, Vec<Tail>) = self.tails_with_new_leaders().into_iter().unzip();
         if doubted.is_empty() || sabotaged!(NoEpochCheckWhileReading) {
             return Ok(());
         }
         // The poll may be older than the tails.
         let Ok(state) = self.source.describe().await else { return Ok(()) };
         let Ok(verdicts) = judge(&*self.source, &state, &doubted).await else { return Ok(()) };
-        for (tail, verdict) in doubted.iter().zip(verdicts) {
-            if let Verdict::DivergesAt(_) = verdict {
-                return require_continued(tail, verdict);
+        for ((index, tail), verdict) in indexes.into_iter().zip(&doubted).zip(verdicts) {
+            match verdict {
+                Verdict::DivergesAt(_) => return require_continued(tail, verdict),
+                Verdict::Continues => self.confirmed[index] = Some((state.leader_epoch(&tail.partition), tail.next)),
+                Verdict::Undecided(_) => {}
             }
         }
         Ok(())
     }
 
-    fn tails_with_new_leaders(&self) -> Vec<Tail> {
+    fn tails_with_new_leaders(&self) -> Vec<(usize, Tail)> {
         let poll = self.polls.borrow();
         let Some(Ok(state)) = &*poll else { return Vec::new() };
         let mut doubted = Vec::new();
         for (index, tail) in self.tails.iter().enumerate() {
-            let has_read_from_it = state.leader_epoch(&tail.partition) == tail.epoch.map(|epoch| epoch.number);
-            if self.has_new_leader(state, index) && !has_read_from_it {
-                doubted.push(tail.clone());
+            let leader = state.leader_epoch(&tail.partition);
+            let has_read_from_it = leader == tail.epoch.map(|epoch| epoch.number);
+            let is_confirmed = self.confirmed[index] == Some((leader, tail.next));
+            if self.has_new_leader(state, index) && !has_read_from_it && !is_confirmed {
+                doubted.push((index, tail.clone()));
             }
         }
         doubted

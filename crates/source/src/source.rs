@@ -21,6 +21,11 @@ pub trait Source: Send + Sync {
     /// does not answer is no failure of the whole.
     async fn describe(&self) -> Result<SourceState>;
 
+    /// Does as [`describe`](Self::describe) does, but the answer may be a few seconds old.
+    async fn poll(&self) -> Result<SourceState> {
+        self.describe().await
+    }
+
     /// Starts reading each partition at its offset. There is at least one.
     async fn open(&self, positions: &[(Partition, Offset)]) -> Result<Box<dyn Reader>>;
 

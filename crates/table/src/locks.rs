@@ -63,6 +63,9 @@ impl Locks {
             self.storage_lock.release(&self.access.storage).await;
         }
         guard.release().await;
+        if let Some(rest) = &self.access.host.rest {
+            rest.interrupt();
+        }
     }
 
     /// It outlasts an outage of the lock's service, so that the prepared files are not wasted.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use tributary_base::BatchShare;
 use tributary_decode::Letter;
 use tributary_hudi::keygen::Keyed;
 use tributary_ledger::{RecordCounts, Tally};
@@ -33,6 +34,8 @@ pub(crate) struct Batch {
     pub(crate) truncations: usize,
     /// It has only the unknown fields, since records can be counted only once they are written.
     pub(crate) tally: Tally,
+    /// What it holds of a budget that many workers share.
+    pub(crate) share: Option<BatchShare>,
 }
 
 impl Batch {

@@ -1,8 +1,9 @@
 //! Decides when a batch is full.
 
-use tributary_base::Memory;
+use tributary_base::{BatchMemory, BatchShare, Memory};
 
 use crate::batch::Batch;
+use crate::config::WorkerConfig;
 use crate::strategy::Strategy;
 
 /// Smaller batches would save little, and cost a commit each.
@@ -14,22 +15,41 @@ pub(crate) struct BatchLimit {
     /// The most that a batch's bytes may come to, together with what writing it takes for each row.
     max_memory: usize,
     row_overhead: usize,
+    /// It is set where many workers share a budget.
+    shared: Option<BatchMemory>,
 }
 
 impl BatchLimit {
+    pub(crate) fn of(config: &WorkerConfig, strategy: Strategy) -> Self {
+        let own = Self::new(config.memory, strategy, config.max_batch_bytes);
+        let Some(shared) = &config.shared_memory else { return own };
+        Self { max_memory: shared.batches.batch_bytes(), shared: Some(shared.batches.clone()), ..own }
+    }
+
     /// `max_bytes` is the spec's.
-    pub(crate) fn new(memory: Memory, strategy: Strategy, max_bytes: usize) -> Self {
+    fn new(memory: Memory, strategy: Strategy, max_bytes: usize) -> Self {
         let file_bytes = memory.service_bytes.max(strategy.min_file_bytes);
         let key_cache = if strategy.rewrites_files { memory.key_cache_bytes() } else { 0 };
         let left = memory.share_after(file_bytes).saturating_sub(memory.reading_bytes() + key_cache);
         // One batch is written while the next fills, and the allocator returns freed memory only after a while.
-        Self { max_bytes: max_bytes.max(1), max_memory: (left / 3).max(MIN_BATCH), row_overhead: strategy.row_overhead }
+        let max_memory = (left / 3).max(MIN_BATCH);
+        Self { max_bytes: max_bytes.max(1), max_memory, row_overhead: strategy.row_overhead, shared: None }
     }
 
     pub(crate) fn is_reached(&self, batch: &Batch) -> bool {
+        batch.bytes >= self.max_bytes
+            || self.memory_of(batch) >= self.max_memory
+            || batch.share.as_ref().is_some_and(BatchShare::is_too_large)
+    }
+
+    /// Charges a batch that has grown to the shared budget, if there is one.
+    pub(crate) fn charge(&self, batch: &mut Batch) {
+        batch.share = self.shared.as_ref().map(|shared| shared.charge(self.memory_of(batch)));
+    }
+
+    fn memory_of(&self, batch: &Batch) -> usize {
         // Rows are encoded in small steps, but a very wide row is a step by itself, and is copied on its way.
-        let overhead = batch.encoded.overhead_bytes() + batch.row_count * self.row_overhead + 2 * batch.widest_row;
-        batch.bytes >= self.max_bytes || batch.bytes + overhead >= self.max_memory
+        batch.bytes + batch.encoded.overhead_bytes() + batch.row_count * self.row_overhead + 2 * batch.widest_row
     }
 
     /// Returns the most that one step of decoding may spend on opening row groups for its partitions.

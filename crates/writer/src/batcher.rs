@@ -172,7 +172,7 @@ impl Batcher {
             {
                 return stopped;
             }
-            let can_read = stopped.is_none() && !self.limit.is_reached(&open.batch);
+            let can_read = stopped.is_none() && (open.opened_at.is_none() || !self.limit.is_reached(&open.batch));
             let deadline = open.opened_at.zip(self.interval).map(|(opened_at, interval)| opened_at + interval);
             // The first batch does not wait for its deadline, so that a new writer's rows show at once.
             let is_time = deadline.is_some_and(|it| (is_first_batch && self.is_caught_up()) || it <= Instant::now());
@@ -220,6 +220,7 @@ impl Batcher {
         if let Some(encoder) = &self.encoder {
             open.batch.encoded.keep_up(encoder, &mut open.batch.rows).await;
         }
+        self.limit.charge(&mut open.batch);
         let taken = halted.as_ref().map_or(chunk.messages.len(), |halted| halted.index);
         if taken > 0 {
             open.last_file.clone_from(&chunk.file);

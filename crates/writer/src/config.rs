@@ -1,13 +1,16 @@
 //! All that a worker is told.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use tributary_base::Memory;
+use tributary_base::{BatchMemory, Memory};
 use tributary_decode::RecordSettings;
 use tributary_hudi::config::{FileOptions, LogFormat};
 use tributary_ledger::{Checkpoint, TableSpec};
 use tributary_source::{Reset, Seek};
 use tributary_storage::{FolderOpener, Storage};
+
+use crate::write::KeySummaries;
 
 /// The settings of one shard of one writer.
 #[derive(Clone, Debug)]
@@ -51,6 +54,8 @@ pub struct WorkerConfig {
     pub max_batch_bytes: usize,
     /// What the process may use, and who shares it.
     pub memory: Memory,
+    /// It is set where the process runs too many workers to give each a part of its memory.
+    pub shared_memory: Option<SharedMemory>,
     /// How many partitions all of the table's writers together may make within a day.
     pub max_new_partitions: usize,
     /// The size and compression of data files.
@@ -59,6 +64,21 @@ pub struct WorkerConfig {
     pub log_format: LogFormat,
     /// It makes the worker end once the source's end, as it was found at the start, is committed.
     pub until_caught_up: bool,
+}
+
+/// The budgets that all workers of a process draw on. Its clones share them.
+#[derive(Clone, Debug)]
+pub struct SharedMemory {
+    /// The budget for messages and batches.
+    pub batches: BatchMemory,
+    pub(crate) key_summaries: Arc<KeySummaries>,
+}
+
+impl SharedMemory {
+    /// Makes the budgets for batches, and for what is remembered of the keys in the tables' files.
+    pub fn new(batch_bytes: usize, key_cache_bytes: usize) -> Self {
+        Self { batches: BatchMemory::new(batch_bytes), key_summaries: Arc::new(KeySummaries::new(key_cache_bytes)) }
+    }
 }
 
 /// Where a writer sets bad records aside, and how many it may.

@@ -60,7 +60,15 @@ impl Context {
 
     /// Asks the source what it holds, and shows in status the shard's end offsets and whatever did not answer.
     pub(crate) async fn describe_source(&self) -> Result<SourceState> {
-        let answer = self.source.describe().await;
+        self.show(self.source.describe().await)
+    }
+
+    /// Does as [`Self::describe_source`] does, but the answer may be a moment old.
+    pub(crate) async fn poll_source(&self) -> Result<SourceState> {
+        self.show(self.source.poll().await)
+    }
+
+    fn show(&self, answer: Result<SourceState>) -> Result<SourceState> {
         let mut problem = answer.as_ref().err().cloned();
         self.reporter.update(|status| {
             for partition in status.partitions.values_mut() {

@@ -43,7 +43,7 @@ mod unfillable;
 mod worker;
 mod write;
 
-pub use config::WorkerConfig;
+pub use config::{SharedMemory, WorkerConfig};
 pub use status::{Activity, Counters, Notice, PartitionStatus, WorkerStatus};
 pub use tributary_transform::parse_query;
 pub use worker::Worker;

@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use tributary_base::{Host, Problem, Reason, Result, catch_panic};
 use tributary_ledger::{Amendment, Attempt, Conflict, Interruption, Outcome, Writes};
-use tributary_source::{Source, SourcePolls};
+use tributary_source::{Source, SourcePolls, SourceState};
 use tributary_storage::Storage;
 use tributary_table::{Access, Lock, Table, ensure_ledger, read_ledger};
 
@@ -26,6 +26,8 @@ const FIRST_RETRY: Duration = Duration::from_millis(50);
 const LONGEST_RETRY: Duration = Duration::from_secs(10);
 /// Finding that there are too many new partitions takes a request for each, and only a new spec changes the outcome.
 const PARTITIONS_RETRY: Duration = Duration::from_hours(1);
+/// How often a resting table that lacks a schema is looked at although its source has nothing new.
+const RESTING_RETRY: Duration = Duration::from_mins(5);
 /// Losing a race now and then is normal, and is reported only when it keeps happening.
 const QUIET_RACES: u32 = 4;
 /// How long a worker that ends waits for its last offsets to arrive at the source.
@@ -92,6 +94,11 @@ impl Worker {
                 // The source has nothing that would make a table.
                 Err(problem) if problem.reason == Reason::AwaitingSchema && self.context.config.until_caught_up => {
                     break;
+                }
+                Err(problem) if problem.reason == Reason::AwaitingSchema && self.access.host.rest.is_some() => {
+                    let pause = self.after_problem(problem).await?;
+                    shutdown.run_until_cancelled(timeout(RESTING_RETRY, until_source_has_grown(&mut polls))).await;
+                    pause
                 }
                 Err(problem) => self.after_problem(problem).await?,
             };
@@ -188,13 +195,20 @@ async fn open_table(context: &Context, access: &Access) -> Result<Table> {
     Ok(table)
 }
 
+/// Waits for a poll that shows records, and differs from the latest one.
+async fn until_source_has_grown(polls: &mut SourcePolls) {
+    let seen = polls.borrow_and_update().clone();
+    let has_records = |state: &SourceState| state.all_readable().any(|(_, offsets)| !offsets.is_empty());
+    _ = polls.wait_for(|poll| *poll != seen && matches!(poll, Some(Ok(state)) if has_records(state))).await;
+}
+
 /// Keeps end offsets fresh whatever the session is doing, so that lag shows while a writer is stalled or slow.
 fn poll_source(context: Arc<Context>) -> (SourcePolls, AbortOnDropHandle<()>) {
     let (sender, polls) = watch::channel(None);
     let task = tokio::spawn(async move {
         loop {
             sleep(POLL_INTERVAL).await;
-            let answer = Some(catch_panic(context.describe_source()).await);
+            let answer = Some(catch_panic(context.poll_source()).await);
             context.reader_polls.send_replace(answer.clone());
             sender.send_replace(answer);
         }

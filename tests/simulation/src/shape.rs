@@ -163,6 +163,7 @@ impl Shape {
             commit_interval: seconds(1),
             max_batch_bytes: 1 << 30,
             memory: Default::default(),
+            shared_memory: None,
             max_new_partitions: 10_000,
             files: FileOptions { target_size: self.target_size, compression: Compression::Snappy },
             log_format: if self.parquet_writer == Some(writer) { LogFormat::Parquet } else { LogFormat::Avro },

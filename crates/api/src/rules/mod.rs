@@ -9,6 +9,7 @@ mod catalog;
 pub mod fixed;
 pub mod maintenance;
 mod records;
+pub mod set;
 pub mod table;
 mod validator;
 pub mod writer;
@@ -26,6 +27,16 @@ impl InvalidSpec {
     /// Makes a refusal with this message.
     pub fn new(message: impl Into<String>) -> Self {
         Self(message.into())
+    }
+}
+
+/// Returns serde's message without the value that it has refused. That may be a password, written inline by mistake.
+pub fn without_value(error: &impl std::fmt::Display) -> String {
+    let message = error.to_string();
+    let start = ["invalid type: ", "invalid value: "].iter().filter_map(|start| message.find(start)).min();
+    match start.zip(message.rfind("expected ")).filter(|(start, end)| start < end) {
+        Some((start, end)) => format!("{}{}", &message[..start], &message[end..]),
+        None => message,
     }
 }
 

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tributary_api::{HudiTable, HudiTableSpec, IndexType, StreamWriter, StreamWriterSpec, table_crd, writer_crd};
+use tributary_api::{
+    HudiTable, HudiTableSpec, IndexType, StreamWriter, StreamWriterSpec, TableSetSpec, set_crd, table_crd, writer_crd,
+};
 
 fn cases() -> Value {
     serde_yaml::from_str(include_str!("../cases.yaml")).expect("cases.yaml is YAML")
@@ -13,6 +15,7 @@ fn cases() -> Value {
 fn validate(kind: &str, spec: Value) -> Result<(), String> {
     let outcome = match kind {
         "HudiTable" => HudiTableSpec::deserialize(spec).map(|spec| spec.validate()),
+        "TableSet" => TableSetSpec::deserialize(spec).map(|spec| spec.validate()),
         _ => StreamWriterSpec::deserialize(spec).map(|spec| spec.validate()),
     };
     outcome.map_err(|error| error.to_string())?.map_err(|error| error.to_string())
@@ -47,7 +50,7 @@ fn faults_are_reported_together_in_the_order_of_the_rules() {
 #[test]
 fn every_rule_has_a_case() {
     let cases = cases();
-    for crd in [json!(table_crd()), json!(writer_crd())] {
+    for crd in [json!(table_crd()), json!(writer_crd()), json!(set_crd())] {
         let group = &cases[crd["spec"]["names"]["kind"].as_str().unwrap()];
         let cases = ["new", "edits"].into_iter().flat_map(|list| group[list].as_array().unwrap());
         let refusals: Vec<_> = cases.filter_map(|case| case["refused"].as_str()).collect();

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use kube::ResourceExt;
 use serde_json::{Value, json};
-use tributary_api::{table_crd, writer_crd};
+use tributary_api::{set_crd, table_crd, writer_crd};
 
 /// The API server adds a default to every stored resource. The earlier release could then read none of them, and could
 /// neither go on during an upgrade nor be rolled back to.
@@ -23,7 +23,7 @@ fn no_new_field_has_a_default_in_the_schema() {
 
 #[test]
 fn generated_files_match_the_types() {
-    let crds = [table_crd(), writer_crd()];
+    let crds = [table_crd(), writer_crd(), set_crd()];
     let mut files = vec![("docs/api.md".to_owned(), crate::reference::render(&crds))];
     for crd in &crds {
         let yaml = format!("# Written by scripts/generate from crates/api.\n{}", serde_yaml::to_string(crd).unwrap());

@@ -8,7 +8,7 @@ const INTRODUCTION: &str = "\
 
 <!-- Written by scripts/generate from crates/api. -->
 
-Both resources are namespaced, in `tributary.dev/v1alpha1`. `kubectl get tributary` lists both.
+All three resources are namespaced, in `tributary.dev/v1alpha1`. `kubectl get tributary` lists them.
 
 - A field marked *fixed* cannot change once the table exists. It may be left out, or have the value that status shows.
   Any edit that the table refuses can be reverted.
@@ -20,6 +20,9 @@ Both resources are namespaced, in `tributary.dev/v1alpha1`. `kubectl get tributa
 /// Fields whose type Kubernetes documents.
 const BORROWED: [&str; 6] =
     ["affinity", "conditions", "imagePullSecrets", "resources", "tolerations", "topologySpreadConstraints"];
+
+/// The fields of a set that hold the specs of the other resources.
+const TEMPLATES: [&str; 4] = ["table", "writer", "overrides[].table", "overrides[].writer"];
 
 pub fn render(crds: &[CustomResourceDefinition]) -> String {
     let mut page = INTRODUCTION.to_owned();
@@ -50,7 +53,7 @@ fn rows(prefix: &str, schema: &Value) -> String {
         assert!(!description.is_empty(), "{prefix}{name} needs a doc comment");
         let required = list(&schema["required"]).contains(&json!(name));
         lines += &format!("| `{prefix}{name}` | {} | {} | {description} |\n", kind(field), limits(field, required));
-        if !BORROWED.contains(&name.as_str()) {
+        if !BORROWED.contains(&name.as_str()) && !TEMPLATES.contains(&format!("{prefix}{name}").as_str()) {
             lines += &rows(&format!("{prefix}{name}."), field);
             lines += &rows(&format!("{prefix}{name}[]."), &field["items"]);
         }

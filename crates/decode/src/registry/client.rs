@@ -22,7 +22,7 @@ const MAX_CACHED: NonZeroUsize = NonZeroUsize::new(4096).unwrap();
 const NOT_FOUND_CODES: [u32; 3] = [40401, 40402, 40403];
 
 /// How to reach a schema registry.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct RegistrySettings {
     /// Its address, which must hold no password.
     pub url: String,

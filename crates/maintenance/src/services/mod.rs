@@ -18,8 +18,7 @@ mod widening;
 
 use std::sync::Arc;
 
-use tokio::time::Instant;
-use tributary_base::{Host, Reason, Result};
+use tributary_base::{Host, Reason, Rescans, Result};
 use tributary_ledger::{Amendment, Attempt, Conflict, Ledger, Outcome, Policy, Service, Writes};
 use tributary_storage::Storage;
 use tributary_table::{Access, require_ledger};
@@ -31,7 +30,6 @@ use self::context::Context;
 pub use self::context::Trigger;
 use self::upkeep::Upkeep;
 use crate::author::keeper_author;
-use crate::rounds::RESCAN_INTERVAL;
 use crate::status::CopyStatuses;
 
 /// Runs the services of one table, one at a time.
@@ -41,7 +39,7 @@ pub struct Services {
     cleaning: Cleaning,
     archival: Archival,
     upkeep: Upkeep,
-    next_rescan: Instant,
+    rescans: Rescans,
     /// The ledger's sequence when the view last caught up. A step of our own reads the ledger, but not the commits.
     caught_up_to: u64,
 }
@@ -53,13 +51,15 @@ impl Services {
         table.keep_history();
         table.load_all().await?;
         upkeep::put_in_order(&mut table).await?;
+        let mut rescans = Rescans::of(&access.host);
+        rescans.note(table.ledger().sequence);
         Ok(Self {
             context: Context { table, policy, author, unfit_files: Vec::new(), on_progress: Box::new(|_, _| {}) },
             compaction: Compaction::default(),
             cleaning: Cleaning::default(),
             archival: Archival::default(),
             upkeep: Upkeep::default(),
-            next_rescan: Instant::now() + RESCAN_INTERVAL,
+            rescans,
             caught_up_to: 0,
         })
     }
@@ -84,10 +84,10 @@ impl Services {
     /// since other engines' commits, and savepoints that are deleted, do not show in the ledger.
     pub(crate) async fn catch_up(&mut self, latest: &Ledger) -> Result<()> {
         let table = &mut self.context.table;
-        if Instant::now() >= self.next_rescan {
+        if self.rescans.is_due(latest.sequence.max(table.ledger().sequence)) {
             self.archival.recheck();
             self.upkeep.run(table).await?;
-            self.next_rescan = Instant::now() + RESCAN_INTERVAL;
+            self.rescans.note(table.ledger().sequence);
         } else if self.caught_up_to < latest.sequence || table.ledger().table_id != latest.table_id {
             table.load_all().await?;
             self.caught_up_to = table.ledger().sequence;

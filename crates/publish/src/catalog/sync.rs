@@ -8,7 +8,7 @@ use std::time::Duration;
 use futures::future::join_all;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout_at};
-use tributary_base::{Host, Problem, Reason, Result};
+use tributary_base::{Host, Problem, Reason, Rescans, Result};
 use tributary_ledger::{CopyFormat, Ledger};
 use tributary_storage::Storage;
 use tributary_table::{Access, Table, read_ledger};
@@ -18,8 +18,6 @@ use super::target::Target;
 
 /// How often the keeper's progress is looked at, which takes no request.
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
-/// How often the table is read even without a new commit, since other engines' commits do not show in the ledger.
-const RESCAN_INTERVAL: Duration = Duration::from_secs(60);
 /// How often a catalog is read again, which mends what somebody has dropped or changed there.
 const AUDIT_INTERVAL: Duration = Duration::from_hours(1);
 const FIRST_RETRY: Duration = Duration::from_secs(2);
@@ -91,18 +89,20 @@ impl CatalogSync {
         snapshots: &watch::Sender<Latest>,
     ) -> Infallible {
         let mut table: Option<Table> = None;
-        let (mut next_rescan, mut iceberg_version) = (Instant::now(), None);
+        // The table is read even without a new commit, since other engines' commits do not show in the ledger.
+        let (mut rescans, mut iceberg_version) = (Rescans::of(&self.host), None);
         loop {
             if let Some(progress) = progress() {
                 let lacks_commit = |known: &Ledger| {
                     known.sequence < progress.ledger.sequence && known.last_commit != progress.ledger.last_commit
                 };
                 let is_behind = table.as_ref().is_none_or(|table| lacks_commit(table.ledger()));
-                if is_behind || progress.iceberg_version != iceberg_version || Instant::now() >= next_rescan {
+                if is_behind || progress.iceberg_version != iceberg_version || rescans.is_due(progress.ledger.sequence)
+                {
                     iceberg_version = progress.iceberg_version;
                     let latest = Some(self.read_snapshot(&mut table, &progress).await.map(Arc::new));
                     snapshots.send_if_modified(|known| std::mem::replace(known, latest) != *known);
-                    next_rescan = Instant::now() + RESCAN_INTERVAL;
+                    rescans.note(progress.ledger.sequence);
                 }
             }
             sleep(if table.is_some() { POLL_INTERVAL } else { FIRST_RETRY }).await;

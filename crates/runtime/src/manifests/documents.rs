@@ -1,12 +1,12 @@
 //! The documents of a YAML or JSON file, however an editor saved it.
 
-use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
 use serde::Deserialize;
 use serde_json::Value;
+use tributary_api::without_value;
 
 pub(super) const MAX_FILE_BYTES: usize = 4 << 20;
 const MAX_NESTING: usize = 128;
@@ -41,16 +41,6 @@ pub(super) fn parse(bytes: &[u8]) -> Result<Vec<Value>, String> {
         Ok(json)
     });
     documents.collect()
-}
-
-/// Returns serde's message without the value that it has refused. That may be a password, written inline by mistake.
-pub(super) fn without_value(error: &impl Display) -> String {
-    let message = error.to_string();
-    let start = ["invalid type: ", "invalid value: "].iter().filter_map(|start| message.find(start)).min();
-    match start.zip(message.rfind("expected ")).filter(|(start, end)| start < end) {
-        Some((start, end)) => format!("{}{}", &message[..start], &message[end..]),
-        None => message,
-    }
 }
 
 /// The parser has this limit too, but first scans the whole text, in time that grows with the square of the depth.

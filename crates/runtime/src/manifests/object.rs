@@ -6,7 +6,6 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use tributary_storage::config::SecretKeys;
 
-use super::documents;
 use crate::config::Name;
 
 const RESOURCE_FIELDS: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "status"];
@@ -67,7 +66,7 @@ fn is_dns_label(text: &str) -> bool {
 
 pub(super) fn spec_of<Spec: DeserializeOwned>(mut object: Object) -> Result<Spec, String> {
     serde_path_to_error::deserialize(object.remove("spec").ok_or("spec is required")?).map_err(|error| {
-        let why = documents::without_value(error.inner());
+        let why = tributary_api::without_value(error.inner());
         match error.path().iter().next() {
             Some(_) => format!("spec.{}: {why}", error.path()),
             None => format!("spec: {why}"),

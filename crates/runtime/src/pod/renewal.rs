@@ -70,6 +70,10 @@ impl Source for LatestSource {
         self.get().describe().await
     }
 
+    async fn poll(&self) -> Result<SourceState> {
+        self.get().poll().await
+    }
+
     async fn open(&self, positions: &[(Partition, Offset)]) -> Result<Box<dyn Reader>> {
         self.get().open(positions).await
     }

@@ -242,5 +242,9 @@ fn worker(status: &WorkerStatus) -> WorkerReport {
         }),
         partitions: partitions.collect(),
         waiting_since_ms: status.waiting_since_millis,
+        rename: status
+            .rename
+            .as_ref()
+            .map(|notice| api::NoticeReport { message: notice.message.clone(), time_ms: notice.time_millis }),
     }
 }

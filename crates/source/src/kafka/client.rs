@@ -1,6 +1,7 @@
 //! A librdkafka client: its log, and its errors as problems.
 
 use std::fmt::Display;
+use std::ops::Deref;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -22,6 +23,30 @@ const LOG_INTERVAL: Duration = Duration::from_secs(30);
 static LAST_LOGGED: Mutex<Option<Instant>> = Mutex::new(None);
 
 pub(super) type Consumer = BaseConsumer<Context>;
+
+/// A client that several tasks use. Closing one can take as long as an unanswered request, so it gets a thread for that.
+pub(super) struct SharedClient(Option<Consumer>);
+
+impl From<Consumer> for SharedClient {
+    fn from(consumer: Consumer) -> Self {
+        Self(Some(consumer))
+    }
+}
+
+impl Deref for SharedClient {
+    type Target = Consumer;
+
+    fn deref(&self) -> &Consumer {
+        self.0.as_ref().expect("it is taken only when this is dropped")
+    }
+}
+
+impl Drop for SharedClient {
+    fn drop(&mut self) {
+        let consumer = self.0.take();
+        std::thread::spawn(move || drop(consumer));
+    }
+}
 
 /// Remembers what librdkafka says on the side, since a failed call says only "timed out".
 #[derive(Default)]

@@ -2,6 +2,7 @@
 //!
 //! These requests have clients of their own, so that none waits behind a fetch. All of them block.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -37,6 +38,10 @@ impl Cluster {
     /// Blocks for up to [`TIME_LIMIT`].
     pub(super) fn describe(&self) -> Result<SourceState> {
         self.call(|call| call.state())
+    }
+
+    pub(super) fn all_topics(&self) -> Result<Vec<String>> {
+        self.call(|call| Ok(call.broker_and_topics(None)?.1))
     }
 
     pub(super) fn offsets_at(&self, millis: i64, partitions: &[Partition]) -> Result<Offsets> {
@@ -79,15 +84,34 @@ impl Cluster {
     }
 }
 
+/// What a cluster has said of some topics.
+pub(super) struct Survey {
+    cluster_id: String,
+    pub(super) topics: BTreeMap<String, Result<StreamState>>,
+}
+
+impl Survey {
+    /// Returns the state of a source that reads these topics, unless the survey lacks one of them.
+    pub(super) fn state_of(&self, names: &[String]) -> Option<Result<SourceState>> {
+        let topics: Vec<_> = names.iter().map(|name| self.topics.get_key_value(name)).collect::<Option<_>>()?;
+        let streams: Result<_> = topics.into_iter().map(|(name, topic)| Ok((name.clone(), topic.clone()?))).collect();
+        Some(streams.map(|streams| SourceState { id: self.cluster_id.clone(), streams, ..SourceState::default() }))
+    }
+
+    pub(super) fn cluster_id(&self) -> &str {
+        &self.cluster_id
+    }
+}
+
 /// Requests that share one time limit.
-struct Call<'a> {
+pub(super) struct Call<'a> {
     settings: &'a KafkaSettings,
     consumer: &'a Consumer,
     started: Instant,
 }
 
 impl<'a> Call<'a> {
-    fn new(settings: &'a KafkaSettings, consumer: &'a Consumer) -> Self {
+    pub(super) fn new(settings: &'a KafkaSettings, consumer: &'a Consumer) -> Self {
         Self { settings, consumer, started: Instant::now() }
     }
 
@@ -107,14 +131,38 @@ impl<'a> Call<'a> {
         Ok(offsets)
     }
 
-    fn state(&self) -> Result<SourceState> {
-        let (broker, names) = self.broker_and_topics()?;
+    pub(super) fn state(&self) -> Result<SourceState> {
+        let (broker, listed) = self.broker_and_topics(self.settings.topics.first())?;
+        let mut names = self.settings.topics.clone();
+        if let Some(pattern) = &self.settings.topic_pattern {
+            names = listed.into_iter().filter(|name| pattern.matches(name)).collect();
+        }
+        if names.is_empty() {
+            let servers = &self.settings.bootstrap_servers;
+            return Err(Reason::TopicNotFound.because(format!("no topic at {servers} matches topicPattern")));
+        }
+        let state = self.survey_through(broker, &names)?.state_of(&names);
+        state.ok_or_else(|| client::unreachable(self.settings, "it has left a topic out of its answer"))?
+    }
+
+    /// Asks for several sources' topics at once. There must be at least one.
+    pub(super) fn survey(&self, names: &[String]) -> Result<Survey> {
+        self.survey_through(self.broker_and_topics(names.first())?.0, names)
+    }
+
+    /// Sets a group's offsets, with a client that need not be of that group.
+    pub(super) fn alter_group(&self, group: &str, offsets: &Offsets) -> Result<()> {
+        let list = client::partition_list(offsets.iter().map(|(at, offset)| (at, KafkaOffset::Offset(offset.index))));
+        let list = list.map_err(|error| self.call_failed(error))?;
+        native::alter_group(self.consumer, group, &list, self.time_left()).map_err(|code| self.failed(code))
+    }
+
+    fn survey_through(&self, broker: i32, names: &[String]) -> Result<Survey> {
         let cluster_id = native::cluster_id(self.consumer, broker, self.time_left()).map_err(|e| self.failed(e))?;
-        let topics = native::describe_topics(self.consumer, broker, &names, self.time_left())
+        let topics = native::describe_topics(self.consumer, broker, names, self.time_left())
             .map_err(|code| self.failed(code))?;
         let mut all = Vec::new();
-        for topic in &topics {
-            self.check(topic)?;
+        for topic in topics.iter().filter(|topic| topic.error.is_none()) {
             all.extend((0..topic.partitions).map(|number| Partition::new(&topic.name, number)));
         }
 
@@ -125,29 +173,35 @@ impl<'a> Call<'a> {
             (starts.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), ends)
         });
         let (mut starts, mut ends) = (starts?, ends?);
-        let mut state = SourceState { id: cluster_id, ..SourceState::default() };
-        for TopicDescription { name, id, partitions, .. } in topics {
-            let id = if id == 0 { String::new() } else { BASE64_URL_SAFE_NO_PAD.encode(id.to_be_bytes()) };
-            let mut topic = StreamState { id, ..StreamState::default() };
-            for partition in 0..partitions {
-                let at = Partition::new(&name, partition);
-                let answer = |listed: &mut ListedOffsets| {
-                    listed.remove(&at).unwrap_or(Err(RDKafkaErrorCode::LeaderNotAvailable))
-                };
-                match (answer(&mut starts), answer(&mut ends)) {
-                    (Ok(start), Ok(end)) => {
-                        let readable = Offset::at(start.offset)..Offset::at(end.offset.max(start.offset));
-                        topic.partitions.insert(partition, readable);
-                        if let Some(epoch) = end.leader_epoch {
-                            topic.leader_epochs.insert(partition, epoch);
-                        }
+        let topics = topics.iter().map(|topic| (topic.name.clone(), self.stream_of(topic, &mut starts, &mut ends)));
+        Ok(Survey { cluster_id, topics: topics.collect() })
+    }
+
+    fn stream_of(
+        &self,
+        topic: &TopicDescription,
+        starts: &mut ListedOffsets,
+        ends: &mut ListedOffsets,
+    ) -> Result<StreamState> {
+        self.check(topic)?;
+        let id = if topic.id == 0 { String::new() } else { BASE64_URL_SAFE_NO_PAD.encode(topic.id.to_be_bytes()) };
+        let mut stream = StreamState { id, ..StreamState::default() };
+        for partition in 0..topic.partitions {
+            let at = Partition::new(&topic.name, partition);
+            let answer =
+                |listed: &mut ListedOffsets| listed.remove(&at).unwrap_or(Err(RDKafkaErrorCode::LeaderNotAvailable));
+            match (answer(starts), answer(ends)) {
+                (Ok(start), Ok(end)) => {
+                    let readable = Offset::at(start.offset)..Offset::at(end.offset.max(start.offset));
+                    stream.partitions.insert(partition, readable);
+                    if let Some(epoch) = end.leader_epoch {
+                        stream.leader_epochs.insert(partition, epoch);
                     }
-                    (_, Err(code)) | (Err(code), _) => _ = topic.unavailable.insert(partition, self.outage(code)?),
                 }
+                (_, Err(code)) | (Err(code), _) => _ = stream.unavailable.insert(partition, self.outage(code)?),
             }
-            state.streams.insert(name, topic);
         }
-        Ok(state)
+        Ok(stream)
     }
 
     /// Says why a partition gave no offsets. A refusal is not that partition's problem alone.
@@ -164,21 +218,15 @@ impl<'a> Call<'a> {
         }
     }
 
-    /// Left alone, librdkafka would send the requests to the controller, which not every cluster names.
-    fn broker_and_topics(&self) -> Result<(i32, Vec<String>)> {
-        let topic = self.settings.topics.first().map(String::as_str);
-        let metadata = self.consumer.fetch_metadata(topic, self.time_left()).map_err(|e| self.call_failed(e))?;
+    /// Returns a broker to ask, and the one topic or else all. Left alone, librdkafka would send the requests to the
+    /// controller, which not every cluster names.
+    fn broker_and_topics(&self, only: Option<&String>) -> Result<(i32, Vec<String>)> {
+        let metadata = self.consumer.fetch_metadata(only.map(String::as_str), self.time_left());
+        let metadata = metadata.map_err(|error| self.call_failed(error))?;
         let brokers = || metadata.brokers().iter().map(|broker| broker.id());
         let broker = brokers().find(|id| *id == metadata.orig_broker_id()).or_else(|| brokers().next());
         let broker = broker.ok_or_else(|| client::unreachable(self.settings, "it lists no brokers"))?;
-        let Some(pattern) = &self.settings.topic_pattern else { return Ok((broker, self.settings.topics.clone())) };
-        let names = metadata.topics().iter().map(|topic| topic.name());
-        let names: Vec<String> = names.filter(|name| pattern.matches(name)).map(str::to_owned).collect();
-        if names.is_empty() {
-            let servers = &self.settings.bootstrap_servers;
-            return Err(Reason::TopicNotFound.because(format!("no topic at {servers} matches topicPattern")));
-        }
-        Ok((broker, names))
+        Ok((broker, metadata.topics().iter().map(|topic| topic.name().to_owned()).collect()))
     }
 
     fn check(&self, topic: &TopicDescription) -> Result<()> {
@@ -192,6 +240,9 @@ impl<'a> Call<'a> {
 
     /// Only committed records count, so an end stops at an open transaction.
     fn offsets(&self, partitions: &[Partition], which: KafkaOffset) -> Result<ListedOffsets> {
+        if partitions.is_empty() {
+            return Ok(ListedOffsets::new());
+        }
         match native::list_offsets(self.consumer, &self.list(partitions, which)?, self.time_left()) {
             // No partition has a leader.
             Err(RDKafkaErrorCode::NoEnt) => Ok(ListedOffsets::new()),

@@ -12,7 +12,7 @@ use rdkafka::error::RDKafkaErrorCode;
 use tributary_base::{Reason, Result};
 use tributary_ledger::{Offset, Partition};
 
-use super::client::{self, Consumer};
+use super::client::{self, Consumer, SharedClient};
 use super::native::{self, FetchQueue, Fetched};
 use super::{KafkaSettings, cluster};
 use crate::source::EpochEnd;
@@ -26,10 +26,8 @@ pub(super) fn ends(settings: &KafkaSettings, epochs: BTreeMap<Partition, i32>) -
     // A partition's end shows only when a fetch comes back empty, and tuning may let that wait for long.
     let mut settings = settings.clone();
     settings.config.insert("fetch.wait.max.ms".into(), "50".into());
-    let consumer = client::create(&settings, Some(&settings.group_id))?;
+    let consumer = SharedClient::from(client::create(&settings, Some(&settings.group_id))?);
     let answers = ask(&consumer, epochs, Instant::now() + cluster::TIME_LIMIT);
-    // Closing a client can take as long as an unanswered request.
-    std::thread::spawn(move || drop(consumer));
     answers.map_err(|code| Reason::Internal.because(format_args!("cannot ask for leader epochs: {code}")))
 }
 

@@ -9,6 +9,7 @@ mod msk;
 mod native;
 mod reader;
 mod settings;
+mod shared;
 #[cfg(test)]
 mod tests;
 
@@ -25,6 +26,7 @@ pub use self::embedded::EmbeddedBroker;
 pub use self::msk::MskIam;
 use self::reader::KafkaReader;
 pub use self::settings::{KafkaSettings, Sasl, TopicPattern};
+pub use self::shared::{Connections, SharedSource};
 use crate::source::{EpochEnd, Offsets, Reader, Source};
 use crate::state::SourceState;
 
@@ -43,13 +45,24 @@ impl KafkaSource {
         Ok(Self { cluster: Arc::new(Cluster::new(settings.checked()?)) })
     }
 
+    /// Lists every topic that the client may see, whichever the settings name.
+    pub async fn all_topics(&self) -> Result<Vec<String>> {
+        self.ask(Cluster::all_topics).await
+    }
+
     async fn ask<T: Send + 'static>(&self, blocking: impl FnOnce(&Cluster) -> Result<T> + Send + 'static) -> Result<T> {
         let cluster = Arc::clone(&self.cluster);
-        match tokio::time::timeout(DESCRIBE_LIMIT, tokio::task::spawn_blocking(move || blocking(&cluster))).await {
-            Ok(finished) => finished.map_err(|error| Reason::Internal.because(error))?,
-            Err(_) => Err(client::unreachable(&self.cluster.settings, "no answer in time")),
-        }
+        in_time(&self.cluster.settings, on_thread(move || blocking(&cluster))).await
     }
+}
+
+async fn on_thread<T: Send + 'static>(blocking: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(blocking).await.map_err(|error| Reason::Internal.because(error))?
+}
+
+async fn in_time<T>(settings: &KafkaSettings, asking: impl Future<Output = Result<T>>) -> Result<T> {
+    let answer = tokio::time::timeout(DESCRIBE_LIMIT, asking).await;
+    answer.unwrap_or_else(|_| Err(client::unreachable(settings, "no answer in time")))
 }
 
 #[async_trait]
@@ -87,9 +100,7 @@ impl Source for KafkaSource {
     async fn mirror(&self, offsets: &Offsets) -> Result<()> {
         let (cluster, offsets) = (Arc::clone(&self.cluster), offsets.clone());
         // With no limit of ours, a commit cannot land after the next one, and none pile up during an outage.
-        tokio::task::spawn_blocking(move || cluster.mirror(&offsets))
-            .await
-            .map_err(|error| Reason::Internal.because(error))?
+        on_thread(move || cluster.mirror(&offsets)).await
     }
 
     async fn open(&self, positions: &[(Partition, Offset)]) -> Result<Box<dyn Reader>> {

@@ -11,6 +11,7 @@ use std::ffi::{CStr, CString, c_char, c_int};
 use std::marker::PhantomData;
 use std::ptr::{self, NonNull};
 use std::slice;
+use std::sync::Arc;
 use std::time::Duration;
 
 use rdkafka::bindings::{self as sys, rd_kafka_admin_op_t as AdminOp};
@@ -19,7 +20,7 @@ use rdkafka::error::RDKafkaErrorCode as Code;
 use rdkafka::{Offset as KafkaOffset, TopicPartitionList};
 use tributary_ledger::Partition;
 
-use super::client::Consumer;
+use super::client::{Consumer, SharedClient};
 
 /// By default OpenSSL frees its locks at exit, which crashes a thread that is just then creating a client.
 pub(super) fn keep_openssl_at_exit() {
@@ -107,6 +108,74 @@ impl Drop for FetchQueue<'_> {
         for partition in &self.partitions {
             // SAFETY: the queue is alive, and null means "forward no more".
             unsafe { sys::rd_kafka_queue_forward(partition.get(), ptr::null_mut()) }
+        }
+    }
+}
+
+/// A client's handle on a topic. While there is one, the client keeps track of the topic's leaders.
+pub(super) struct Topic {
+    pointer: NonNull<sys::rd_kafka_topic_t>,
+    client: Arc<SharedClient>,
+}
+
+// SAFETY: librdkafka's topic handles may be used and destroyed on any thread.
+unsafe impl Send for Topic {}
+
+impl Topic {
+    pub(super) fn new(client: &Arc<SharedClient>, name: &str) -> Result<Self, Code> {
+        let name = CString::new(name).map_err(|_| Code::InvalidTopic)?;
+        // SAFETY: the client and the name are alive, null means the client's own settings, and the handle is ours.
+        let pointer = unsafe { sys::rd_kafka_topic_new(client.client().native_ptr(), name.as_ptr(), ptr::null_mut()) };
+        Ok(Self { pointer: NonNull::new(pointer).ok_or(Code::Fail)?, client: Arc::clone(client) })
+    }
+
+    pub(super) fn is_of(&self, client: &Arc<SharedClient>) -> bool {
+        Arc::ptr_eq(&self.client, client)
+    }
+
+    /// Fetches these partitions from these offsets, until the result is dropped. Unlike an assignment, this leaves the
+    /// client's other partitions alone. Nobody else may fetch the same ones meanwhile.
+    pub(super) fn fetch(&self, offsets: &[(i32, i64)]) -> Result<Fetching<'_>, Code> {
+        let queue = FetchQueue { partitions: Vec::new(), queue: new_queue(&self.client)? };
+        let mut fetching = Fetching { topic: self, partitions: Vec::new(), queue };
+        for &(partition, offset) in offsets {
+            // SAFETY: the topic and the queue are alive, and the last error is this thread's own.
+            unsafe {
+                if sys::rd_kafka_consume_start_queue(
+                    self.pointer.as_ptr(),
+                    partition,
+                    offset,
+                    fetching.queue.queue.get(),
+                ) != 0
+                {
+                    return Err(sys::rd_kafka_last_error().into());
+                }
+            }
+            fetching.partitions.push(partition);
+        }
+        Ok(fetching)
+    }
+}
+
+impl Drop for Topic {
+    fn drop(&mut self) {
+        // SAFETY: the handle is ours, and its client is dropped only afterwards.
+        unsafe { sys::rd_kafka_topic_destroy(self.pointer.as_ptr()) }
+    }
+}
+
+/// Some partitions of one topic that are being fetched.
+pub(super) struct Fetching<'topic> {
+    topic: &'topic Topic,
+    partitions: Vec<i32>,
+    pub(super) queue: FetchQueue<'topic>,
+}
+
+impl Drop for Fetching<'_> {
+    fn drop(&mut self) {
+        for partition in &self.partitions {
+            // SAFETY: the topic is alive. The call returns once nothing more will be put into the queue.
+            unsafe { sys::rd_kafka_consume_stop(self.topic.pointer.as_ptr(), *partition) };
         }
     }
 }
@@ -337,6 +406,39 @@ pub(super) fn group_members(consumer: &Consumer, group: &str, limit: Duration) -
             Some(Code::GroupIdNotFound) => Ok(0),
             Some(code) => Err(code),
         }
+    }
+}
+
+/// Commits offsets for a group that has no members.
+pub(super) fn alter_group(
+    consumer: &Consumer,
+    group: &str,
+    offsets: &TopicPartitionList,
+    limit: Duration,
+) -> Result<(), Code> {
+    let name = CString::new(group).map_err(|_| Code::InvalidGroupId)?;
+    // SAFETY: the call copies the name and the list into a request that is ours.
+    let change = unsafe {
+        let change = sys::rd_kafka_AlterConsumerGroupOffsets_new(name.as_ptr(), offsets.ptr());
+        Owned::new(change, sys::rd_kafka_AlterConsumerGroupOffsets_destroy)?
+    };
+    let operation = AdminOp::RD_KAFKA_ADMIN_OP_ALTERCONSUMERGROUPOFFSETS;
+    let event = request(consumer, operation, None, limit, |client, options, queue| {
+        // SAFETY: `request` passes live handles, and the call copies the one change.
+        unsafe { sys::rd_kafka_AlterConsumerGroupOffsets(client, &mut change.get(), 1, options, queue) }
+    })?;
+    // SAFETY: the event answers that request, and owns `count` results, each with an error or a list of `cnt` partitions.
+    unsafe {
+        let mut count = 0;
+        let result = sys::rd_kafka_event_AlterConsumerGroupOffsets_result(event.get());
+        let groups = sys::rd_kafka_AlterConsumerGroupOffsets_result_groups(result, &mut count);
+        let group = if count == 1 { *groups } else { return Err(Code::Fail) };
+        let error = sys::rd_kafka_group_result_error(group);
+        if !error.is_null() {
+            return as_error(sys::rd_kafka_error_code(error)).map_or(Ok(()), Err);
+        }
+        let list = sys::rd_kafka_group_result_partitions(group).as_ref().ok_or(Code::Fail)?;
+        (0..list.cnt as usize).find_map(|index| as_error((*list.elems.add(index)).err)).map_or(Ok(()), Err)
     }
 }
 

@@ -38,10 +38,7 @@ pub(super) struct KafkaReader {
 
 impl KafkaReader {
     pub(super) fn start(settings: Arc<KafkaSettings>, positions: Vec<(Partition, Offset)>) -> Result<Self> {
-        // librdkafka gives negative offsets meanings such as "the end".
-        if let Some((partition, offset)) = positions.iter().find(|(_, offset)| offset.index < 0) {
-            return Err(Reason::InvalidSpec.because(format!("{partition}: offset {} is negative", offset.index)));
-        }
+        require_plain_offsets(&positions)?;
         let (sender, chunks) = mpsc::channel(CHUNKS_IN_FLIGHT);
         let thread = std::thread::Builder::new().name("kafka-reader".into());
         thread
@@ -192,21 +189,7 @@ impl<'a> Chunker<'a> {
             self.chunk.ends.push(PartitionEnd { partition, offset: Offset::at(fetched.offset()) });
             return Ok(());
         }
-        let Chunk { bytes, messages, headers, .. } = &mut self.chunk;
-        let mut keep = |part: &[u8]| {
-            bytes.extend_from_slice(part);
-            bytes.len() - part.len()..bytes.len()
-        };
-        let (value, mut key, first_header) = (value.map(&mut keep), None, headers.len());
-        if self.reads_keys_and_headers {
-            key = fetched.key().map(&mut keep);
-            fetched
-                .for_each_header(|name, value| headers.push(Header { name: keep(name), value: value.map(&mut keep) }));
-        }
-        let (offset, leader_epoch, timestamp) =
-            (Offset::at(fetched.offset()), fetched.leader_epoch(), fetched.timestamp());
-        let headers = first_header..headers.len();
-        messages.push(Message { partition, offset, leader_epoch, timestamp, value, key, headers });
+        push_message(&mut self.chunk, fetched, partition, self.reads_keys_and_headers);
         Ok(())
     }
 
@@ -238,7 +221,35 @@ impl<'a> Chunker<'a> {
     }
 }
 
-fn fetch_problem(fetched: &Fetched, code: RDKafkaErrorCode) -> Problem {
+/// Copies a message into a chunk. `partition` is the index of its partition among the reader's.
+#[inline]
+pub(super) fn push_message(chunk: &mut Chunk, fetched: &Fetched, partition: usize, with_key_and_headers: bool) {
+    let Chunk { bytes, messages, headers, .. } = chunk;
+    let mut keep = |part: &[u8]| {
+        bytes.extend_from_slice(part);
+        bytes.len() - part.len()..bytes.len()
+    };
+    let (value, mut key, first_header) = (fetched.value().map(&mut keep), None, headers.len());
+    if with_key_and_headers {
+        key = fetched.key().map(&mut keep);
+        fetched.for_each_header(|name, value| headers.push(Header { name: keep(name), value: value.map(&mut keep) }));
+    }
+    let (offset, leader_epoch, timestamp) = (Offset::at(fetched.offset()), fetched.leader_epoch(), fetched.timestamp());
+    let headers = first_header..headers.len();
+    messages.push(Message { partition, offset, leader_epoch, timestamp, value, key, headers });
+}
+
+/// librdkafka gives negative offsets meanings such as "the end".
+pub(super) fn require_plain_offsets(positions: &[(Partition, Offset)]) -> Result<()> {
+    match positions.iter().find(|(_, offset)| offset.index < 0) {
+        Some((partition, offset)) => {
+            Err(Reason::InvalidSpec.because(format!("{partition}: offset {} is negative", offset.index)))
+        }
+        None => Ok(()),
+    }
+}
+
+pub(super) fn fetch_problem(fetched: &Fetched, code: RDKafkaErrorCode) -> Problem {
     let place = format!("{}/{}", String::from_utf8_lossy(fetched.topic()), fetched.partition());
     let offset = fetched.offset();
     let reason = client::reason_for(code);

@@ -1,6 +1,6 @@
 //! Clients for S3, Google Cloud Storage and Azure.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use object_store::ObjectStore;
 use object_store::aws::{AmazonS3, AmazonS3Builder};
@@ -21,7 +21,28 @@ pub(super) struct Remote {
     pub(super) identity: Identity,
 }
 
+/// A client that is in use somewhere in the process.
+struct OpenClient {
+    service: Service,
+    remote: Remote,
+    store: Weak<dyn ObjectStore>,
+}
+
+/// Returns a client. All tables that a process reaches in the same way share one, with its connections.
 pub(super) fn open(service: &Service, remote: &Remote) -> Result<Arc<dyn ObjectStore>> {
+    static OPEN: Mutex<Vec<OpenClient>> = Mutex::new(Vec::new());
+    let mut open = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
+    open.retain(|client| client.store.strong_count() > 0);
+    let mut alike = open.iter().filter(|client| client.service == *service && client.remote == *remote);
+    if let Some(store) = alike.find_map(|client| client.store.upgrade()) {
+        return Ok(store);
+    }
+    let store = build(service, remote)?;
+    open.push(OpenClient { service: service.clone(), remote: remote.clone(), store: Arc::downgrade(&store) });
+    Ok(store)
+}
+
+fn build(service: &Service, remote: &Remote) -> Result<Arc<dyn ObjectStore>> {
     match service {
         Service::S3 { bucket } => Ok(Arc::new(s3(bucket, remote)?)),
         Service::Gcs { bucket } => gcs(bucket, remote),

@@ -13,11 +13,12 @@ mod start;
 mod truncation;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::sync::mpsc;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
-use tributary_base::{Problem, Reason, sabotaged};
+use tributary_base::{Problem, Reason, Sleeper, sabotaged};
 use tributary_ledger::{Attempt, Conflict, Definition, Interruption, Offset, Partition, Proposal};
 use tributary_source::SourcePolls;
 use tributary_table::{Table, commit_empty};
@@ -30,6 +31,9 @@ use crate::dead_letters;
 use crate::retry::{RETRY_INTERVAL, RetryPolicy};
 use crate::status::{Activity, Notice};
 use crate::write::BatchWriter;
+
+/// How often a session reads the ledger of a table that rests.
+const RESTING_SYNC_INTERVAL: Duration = Duration::from_mins(5);
 
 /// How a session has ended with all that it read committed.
 pub(crate) enum Ending {
@@ -45,6 +49,7 @@ pub(crate) struct Session<'a> {
     assignment: Assignment,
     committer: Committer<'a>,
     retry_policy: RetryPolicy,
+    sleeper: Sleeper,
 }
 
 impl<'a> Session<'a> {
@@ -55,10 +60,11 @@ impl<'a> Session<'a> {
         writer: &'a mut BatchWriter,
         is_first: bool,
     ) -> Attempt<Self> {
+        let sleeper = Sleeper::of(table.host());
         let committer = Committer::new(context, table, writer).await?;
         let assignment = start::settle_checkpoint(context, table, is_first).await?;
         let retry_policy = RetryPolicy::new(&context.config);
-        Ok(Self { context, table, assignment, committer, retry_policy })
+        Ok(Self { context, table, assignment, committer, retry_policy, sleeper })
     }
 
     pub(crate) fn has_backlog(&self) -> bool {
@@ -167,7 +173,9 @@ impl<'a> Session<'a> {
         let config = &self.context.config;
         let Some(source) = polls.borrow_and_update().clone().transpose()? else { return Ok(false) };
         source.require_source_of(&self.assignment.checkpoint.position)?;
-        self.table.sync().await?;
+        if self.sleeper.is_due(RESTING_SYNC_INTERVAL) {
+            self.table.sync().await?;
+        }
         self.assignment.require_current(self.table.ledger(), &config.writer_id)?;
         // An outgoing pod may have died between its commit and publishing.
         dead_letters::publish_committed(config, self.table).await?;

@@ -43,7 +43,7 @@ pub(super) fn spawn(
 
     let table = &assignment.definition.config;
     let strategy = Strategy::of(table);
-    let limit = BatchLimit::new(config.memory, strategy, config.max_batch_bytes);
+    let limit = BatchLimit::of(config, strategy);
     let encoder =
         strategy.encodes_ahead.then(|| GroupEncoder::new(&assignment.definition, config.files)).transpose()?;
     let mut processor = processor_for(config, assignment, writer)?;

@@ -88,7 +88,7 @@ impl Session<'_> {
     ) -> Attempt<usize> {
         let config = &self.context.config;
         let Assignment { definition, ownership, checkpoint, .. } = &self.assignment;
-        let limit = BatchLimit::new(config.memory, Strategy::of(&definition.config), config.max_batch_bytes);
+        let limit = BatchLimit::of(config, Strategy::of(&definition.config));
         let keys = KeyGenerator::new(&definition.config, &definition.schema).map_err(Problem::from)?;
         let is_only_source = has_one_stream(self.table.ledger());
         let columns: Vec<&str> = locating_columns(definition).chain([TOPIC_COLUMN, TIME_COLUMN]).collect();
@@ -102,6 +102,7 @@ impl Session<'_> {
             if let Some(rows) = &rows {
                 let older = older_rows(rows, definition, truncation, is_only_source, event)?;
                 add_deletes(&mut batch, &keys, as_deletes(&older, definition).map_err(Problem::from)?, event)?;
+                limit.charge(&mut batch);
             }
             if rows.is_none() || limit.is_reached(&batch) {
                 let writer = &mut *self.committer.writer;

@@ -49,6 +49,11 @@ impl Job<'_> {
         self.draft.write.storage()
     }
 
+    /// Returns the name by which a file of this table is known among those of all tables.
+    pub(super) fn url_of(&self, path: &str) -> String {
+        format!("{}/{path}", self.storage().location())
+    }
+
     /// Returns the partition under which a deleted key is listed. It is empty if keys are unique in the whole table.
     pub(super) fn listed_partition<'p>(&self, partition: &'p str) -> &'p str {
         if self.strategy.has_global_keys { "" } else { partition }

@@ -24,6 +24,7 @@ mod partitions;
 mod rewrite;
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use tributary_decode::Ownership;
 use tributary_hudi::config::{FileOptions, LogFormat};
@@ -34,7 +35,7 @@ use tributary_table::Table;
 pub(crate) use self::draft::Draft;
 use self::job::Job;
 use self::partitions::Partitions;
-use self::rewrite::KeySummaries;
+pub(crate) use self::rewrite::KeySummaries;
 use crate::batch::Batch;
 use crate::config::WorkerConfig;
 use crate::encode_ahead::GroupEncoder;
@@ -46,7 +47,7 @@ pub(crate) struct BatchWriter {
     options: FileOptions,
     log_format: LogFormat,
     partitions: Partitions,
-    key_summaries: KeySummaries,
+    key_summaries: Arc<KeySummaries>,
     pub(crate) unfillable: UnfillableRecords,
 }
 
@@ -56,7 +57,10 @@ impl BatchWriter {
             options: config.files,
             log_format: config.log_format,
             partitions: Partitions::new(config.max_new_partitions),
-            key_summaries: KeySummaries::new(config.memory.key_cache_bytes()),
+            key_summaries: match &config.shared_memory {
+                Some(shared) => Arc::clone(&shared.key_summaries),
+                None => Arc::new(KeySummaries::new(config.memory.key_cache_bytes())),
+            },
             unfillable: UnfillableRecords::default(),
         }
     }

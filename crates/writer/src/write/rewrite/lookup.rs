@@ -59,7 +59,7 @@ async fn open_if_it_may_match(
     changes: &Changes<'_>,
 ) -> Result<Option<ParquetFile>> {
     let may_match = |summary: &KeySummary| compute(|| changes.keys().any(|key| summary.might_contain(key)));
-    let path = stored.path();
+    let path = job.url_of(&stored.path());
     if let Some(summary) = summaries.get(&path) {
         return if may_match(&summary) { stored.open(job.storage()).await.map(Some) } else { Ok(None) };
     }

@@ -20,7 +20,7 @@ use futures::future::try_join;
 use tributary_ledger::Attempt;
 use tributary_table::Table;
 
-pub(super) use self::key_summaries::KeySummaries;
+pub(crate) use self::key_summaries::KeySummaries;
 use self::stored::files_at_once;
 use super::concurrency::run_all;
 use super::deletes::{DeleteFilter, store_lists};
@@ -34,7 +34,7 @@ pub(super) async fn write(job: &Job<'_>, table: &mut Table, summaries: &KeySumma
     let deleted = std::mem::take(&mut plan.deleted);
     let replaced = || plan.files.iter().filter_map(|file| file.previous);
     for file in replaced() {
-        summaries.forget(&file.path());
+        summaries.forget(&job.url_of(&file.path()));
     }
 
     mark(job, plan.files.iter().map(|file| &file.target).collect()).await?;
