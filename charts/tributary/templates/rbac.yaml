@@ -13,10 +13,14 @@ metadata:
   labels: {{- include "tributary.labels" . | nindent 4 }}
 rules:
   - apiGroups: [tributary.dev]
-    resources: [huditables, streamwriters]
+    resources: [tablesets]
     verbs: [list, watch]
+  # It makes and removes the tables and writers of each TableSet.
   - apiGroups: [tributary.dev]
-    resources: [huditables/status, streamwriters/status]
+    resources: [huditables, streamwriters]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [tributary.dev]
+    resources: [huditables/status, streamwriters/status, tablesets/status]
     verbs: [patch]
   - apiGroups: [""]
     resources: [pods]
@@ -29,11 +33,11 @@ rules:
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [""]
     resources: [serviceaccounts]
-    verbs: [get, list, watch, create, patch]
+    verbs: [get, list, watch, create, patch, delete]
   # With neither `bind` nor `escalate`, it can grant only what it holds.
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [roles, rolebindings]
-    verbs: [get, list, watch, create, patch]
+    verbs: [get, list, watch, create, patch, delete]
   # It needs `update` to grant it to each table's pods.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]

@@ -326,6 +326,12 @@ StreamWriter:
     - {spec: {source: {files: {location: "s3://raw"}}, tombstones: Delete}, refused: a files source takes no}
     - spec: {source: {files: {location: "s3://raw"}}, format: {type: Parquet}, transform: {set: [{field: a, value: b}]}}
     - spec: {format: {type: Json, envelope: Debezium, unavailableValuePlaceholder: "hex:3f"}}
+    - spec: {format: {type: Json, envelope: Canal}, truncations: Delete, sharedKeys: true, requireSourceKey: true}
+    - {spec: {truncations: Delete}, refused: truncations Delete and requireSourceKey need}
+    - {spec: {requireSourceKey: true}, refused: truncations Delete and requireSourceKey need}
+    - {spec: {format: {type: Json, envelope: Dms}, truncations: Delete, columnGroup: a}, refused: truncations Delete cannot}
+    - spec: {source: {files: {location: "s3://in/a"}}, format: {type: Json, envelope: Debezium}, requireSourceKey: true}
+      refused: requireSourceKey needs a Kafka source
     - {spec: {format: {type: Json, unavailableValuePlaceholder: unchanged}}, refused: format.unavailableValuePlaceholder needs}
     - {spec: {transform: {filter: [{path: value..a, operator: Exists}]}}, refused: a path is}
     - {spec: {transform: {set: [{field: a, path: debezium.op}]}}, refused: a path into debezium}
@@ -349,3 +355,18 @@ StreamWriter:
       refused: a reset can only change with a higher
     - {from: {reset: {sequence: 2, to: {type: Latest}}}, to: {reset: {sequence: 1, to: {type: Earliest}}}}
     - {from: {}, to: {source: {kafka: null, files: {location: "s3://raw"}}}, refused: the kind of source is immutable}
+
+TableSet:
+  base:
+    table: {location: "s3://lake/{table}", storage: {credentials: {ambient: true}}}
+    writer: {source: {kafka: {bootstrapServers: "kafka:9092", topicPattern: 'pg\.(?P<table>.+)'}}, format: {type: Json}}
+  new:
+    - spec: {}
+    - spec: {replicas: 0, maxTables: 5000, overrides: [{match: a, writer: {source: {kafka: {groupId: g}}}, dedicated: true}]}
+    - spec: {writer: {source: {kafka: {bootstrapServers: k, topicPattern: '(?<table>.+)'}}, format: {type: Json}}}
+    - spec: {writer: {source: {kafka: {bootstrapServers: k, topicPattern: '(.+)'}}, format: {type: Json}}}
+      refused: writer.source.kafka needs a topicPattern
+    - spec: {writer: {source: {files: {location: "s3://in/a"}}, format: {type: Json}}}
+      refused: writer.source.kafka needs a topicPattern
+    - {spec: {table: {location: "s3://lake/all"}}, refused: "table.location needs {table}"}
+  edits: []

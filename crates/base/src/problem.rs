@@ -16,7 +16,7 @@ pub struct Problem {
 }
 
 /// The kinds of problem. The names are API, since they appear as the reasons of conditions.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
 pub enum Reason {
     /// The table has not been created or adopted yet.
     TableNotReady,

@@ -6,7 +6,7 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use tributary_api::Position;
-use tributary_runtime::pod::Pod;
+use tributary_runtime::pod::{Pod, SharedPod};
 
 use crate::kubectl::Kubectl;
 
@@ -31,9 +31,9 @@ pub enum Format {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Say why a table or writer is not moving, and what to do next; exit with 1 if one is stalled
+    /// Say why a table, writer or set is not moving, and what to do next; exit with 1 if one is stalled
     Status {
-        /// A name, table/NAME or writer/NAME; the default is all
+        /// A name, table/NAME, writer/NAME or set/NAME; the default is all
         name: Option<String>,
         /// Look in every namespace
         #[arg(short = 'A', long)]
@@ -45,7 +45,7 @@ pub enum Command {
     Resume(Switch),
     /// Run the tables and writers of some manifests in this process, with no cluster
     Run {
-        /// Files with HudiTables, StreamWriters and Secrets; - is standard input
+        /// Files with HudiTables, StreamWriters, TableSets and Secrets; - is standard input
         #[arg(short, long = "filename", value_name = "FILE", required = true, num_args = 1..)]
         files: Vec<PathBuf>,
         /// Exit once every writer has committed what its topics hold
@@ -54,7 +54,7 @@ pub enum Command {
     },
     /// Find what would stall the resources in some manifests, writing nothing; exit with 1 on a fault
     Check {
-        /// Files with HudiTables, StreamWriters and Secrets; - is standard input
+        /// Files with HudiTables, StreamWriters, TableSets and Secrets; - is standard input
         #[arg(short, long = "filename", value_name = "FILE", required = true, num_args = 1..)]
         files: Vec<PathBuf>,
         /// Also connect, and decode this many of each writer's oldest records
@@ -160,6 +160,8 @@ pub enum Command {
     Keeper(Pod),
     /// Run one replica of a writer (the operator starts this)
     Worker(Pod),
+    /// Run one of a TableSet's shared pods (the operator starts this)
+    Set(SharedPod),
     /// Start an embedded broker, print its address, and produce `TOPIC<TAB>VALUE` lines from standard input
     #[command(hide = true)]
     DemoBroker {

@@ -6,10 +6,11 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, ensure};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use tributary_api::StreamWriter;
+use tributary_api::{HudiTable, StreamWriter, TableSet};
 
 pub const TABLES: &str = "huditables.tributary.dev";
 pub const WRITERS: &str = "streamwriters.tributary.dev";
+const SETS: &str = "tablesets.tributary.dev";
 
 /// `kubectl`, or the command that it ran, has said why on standard error.
 #[derive(Debug, thiserror::Error)]
@@ -52,6 +53,14 @@ impl Kubectl {
         Ok(serde_json::from_value(list["items"].take())?)
     }
 
+    /// Lists the sets. There are none on a cluster that has been upgraded without their CRD.
+    pub fn sets(&self, flags: &[&str]) -> Vec<TableSet> {
+        let mut command = self.command(["get", SETS, "-o", "json"]);
+        command.args(flags).stderr(Stdio::null());
+        let list = capture(command).ok().and_then(|json| serde_json::from_slice::<Value>(&json).ok());
+        list.and_then(|mut list| serde_json::from_value(list["items"].take()).ok()).unwrap_or_default()
+    }
+
     /// Sets one field of the spec of one of our resources.
     pub fn set_in_spec(&self, kind: &str, name: &str, field: &str, value: Value) -> Result<()> {
         let patch = json!([{"op": "add", "path": format!("/spec/{field}"), "value": value}]);
@@ -60,7 +69,7 @@ impl Kubectl {
 
     /// Runs this very command line, with `more`, in the table's keeper.
     pub fn repeat_in_keeper(&self, table: &str, more: &[&str]) -> Result<()> {
-        let mut command = self.in_pod(&format!("{table}-keeper"));
+        let mut command = self.in_pod(&self.keeper_of(table)?);
         command.args(std::env::args_os().skip(1)).args(more).stdin(Stdio::null());
         ensure!(command.status().context(NO_KUBECTL)?.success(), Failed);
         Ok(())
@@ -70,12 +79,20 @@ impl Kubectl {
     pub fn repeat_for_writer(&self, name: &str, output: Stdio) -> Result<Vec<u8>> {
         let writer: StreamWriter = self.get(WRITERS, name)?;
         // A worker has the source's Secrets, which the keeper lacks.
-        let mut command = self.in_pod(&match writer.status.as_ref().and_then(|status| status.replicas) {
-            Some(1..) => format!("{name}-worker-0"),
-            _ => format!("{}-keeper", writer.spec.table_ref.name),
+        let mut command = self.in_pod(&match &writer.status {
+            Some(status) if status.replicas > Some(0) && status.shared_deployment.is_none() => {
+                format!("{name}-worker-0")
+            }
+            _ => self.keeper_of(&writer.spec.table_ref.name)?,
         });
         command.args(std::env::args_os().skip(1)).arg("--in-pod");
         run(command, &serde_json::to_vec(&writer)?, output)
+    }
+
+    /// Returns the name of the Deployment that runs a table's keeper.
+    fn keeper_of(&self, table: &str) -> Result<String> {
+        let status = self.get::<HudiTable>(TABLES, table)?.status;
+        Ok(status.and_then(|status| status.shared_deployment).unwrap_or_else(|| format!("{table}-keeper")))
     }
 
     fn in_pod(&self, deployment: &str) -> Command {

@@ -64,7 +64,8 @@ fn start_logging(arguments: &Arguments) {
     // The store's retry lines quote URLs and responses, which can hold credentials.
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("info,object_store=off"));
     let logger = tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr).log_internal_errors(false);
-    let in_a_pod = matches!(arguments.command, Command::Operator(_) | Command::Keeper(_) | Command::Worker(_));
+    let in_a_pod =
+        matches!(arguments.command, Command::Operator(_) | Command::Keeper(_) | Command::Worker(_) | Command::Set(_));
     if in_a_pod || arguments.output == Format::Json {
         logger.json().flatten_event(true).with_span_list(false).init();
     } else {

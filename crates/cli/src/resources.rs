@@ -1,4 +1,4 @@
-//! Tables and writers on the cluster, as a command names them.
+//! Tables, writers and sets on the cluster, as a command names them.
 
 use anyhow::{Result, bail, ensure};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, ObjectMeta};
@@ -11,10 +11,11 @@ pub enum Resource {
     Writer(Box<StreamWriter>),
 }
 
-/// An argument of the form `NAME`, `table/NAME` or `writer/NAME`. Each of kubectl's names for a kind works too.
+/// An argument of the form `NAME`, `table/NAME`, `writer/NAME` or `set/NAME`. Each of kubectl's names for a kind works too.
 pub struct Named<'a> {
     pub may_be_table: bool,
     pub may_be_writer: bool,
+    pub may_be_set: bool,
     pub name: &'a str,
 }
 
@@ -22,19 +23,24 @@ impl<'a> Named<'a> {
     pub fn parse(text: &'a str) -> Result<Self> {
         let (kind, name) = text.trim().split_once('/').unwrap_or(("", text.trim()));
         ensure!(is_name(name), "InvalidSpec: {name:?} is not a resource's name");
-        let (may_be_table, may_be_writer) =
+        let (may_be_table, may_be_writer, may_be_set) =
             match kind.to_lowercase().trim_end_matches(".tributary.dev").trim_end_matches('s') {
-                "" if kind.is_empty() => (true, true),
-                "table" | "huditable" | "ht" => (true, false),
-                "writer" | "streamwriter" | "sw" => (false, true),
-                _ => bail!("InvalidSpec: {kind:?} is neither table nor writer"),
+                "" if kind.is_empty() => (true, true, true),
+                "table" | "huditable" | "ht" => (true, false, false),
+                "writer" | "streamwriter" | "sw" => (false, true, false),
+                "set" | "tableset" | "tset" => (false, false, true),
+                _ => bail!("InvalidSpec: {kind:?} is none of table, writer and set"),
             };
-        Ok(Self { may_be_table, may_be_writer, name })
+        Ok(Self { may_be_table, may_be_writer, may_be_set, name })
     }
 
-    /// Reads the one resource that it names.
+    /// Reads the one table or writer that it names.
     pub fn find(&self, kubectl: &Kubectl) -> Result<Resource> {
         let name = self.name;
+        ensure!(
+            self.may_be_table || self.may_be_writer,
+            "InvalidSpec: name one of the set's tables, or for all of them set spec.table.suspend in the TableSet"
+        );
         let mut found = Vec::new();
         if self.may_be_table {
             found.extend(kubectl.select(TABLES, "metadata.name", name)?.into_iter().map(Resource::Table));
@@ -50,7 +56,8 @@ impl<'a> Named<'a> {
         let kinds = match (self.may_be_table, self.may_be_writer) {
             (true, true) => "HudiTable or StreamWriter",
             (true, false) => "HudiTable",
-            (false, _) => "StreamWriter",
+            (false, true) => "StreamWriter",
+            (false, false) => "TableSet",
         };
         anyhow::anyhow!("NotFound: there is no {kinds} {}", self.name)
     }

@@ -1,19 +1,21 @@
 //! Makes the cluster hold a resource's desired objects, and no others of its own.
 
+use std::fmt::Display;
 use std::time::Duration;
 
 use kube::api::{DeleteParams, DynamicObject, Patch, PatchParams, Preconditions};
 use kube::{Api, Resource, ResourceExt};
 use tokio::time::Instant;
-use tributary_api::ProblemReport;
+use tributary_api::{ProblemReport, digest};
 
+use crate::cluster::Family;
 use crate::context::Context;
-use crate::desired::{Kind, Object, hash};
+use crate::desired::{Kind, Object};
 use crate::labels::{self, label};
 use crate::state::Applied;
 
 /// A new object that the cache lacks for longer than this may have been deleted.
-const CACHE_LAG: Duration = Duration::from_secs(5);
+pub const CACHE_LAG: Duration = Duration::from_secs(5);
 
 /// Why an object could not be applied or deleted, or status could not be written.
 #[derive(Debug, thiserror::Error)]
@@ -27,14 +29,15 @@ pub enum ApplyError {
 }
 
 impl ApplyError {
-    fn refused(reason: &str, message: String) -> Self {
+    pub fn refused(reason: &str, message: String) -> Self {
         Self::Refused(ProblemReport { reason: reason.into(), message, stalled: true })
     }
 
-    fn new(kind: Kind, name: &str, error: kube::Error) -> Self {
+    /// Tells a refusal of one object from a failure that passes.
+    pub fn new(kind: impl Display, name: &str, error: kube::Error) -> Self {
         match error {
             kube::Error::Api(status) if matches!(status.code, 400 | 403 | 422) && !is_namespace_ending(&status) => {
-                Self::refused("ObjectRefused", format!("the API server refused {kind:?} {name}: {}", status.message))
+                Self::refused("ObjectRefused", format!("the API server refused {kind} {name}: {}", status.message))
             }
             other => Self::Transient(other.into()),
         }
@@ -46,25 +49,30 @@ fn is_namespace_ending(status: &kube::core::Status) -> bool {
     status.details.iter().flat_map(|details| &details.causes).any(|cause| cause.reason == "NamespaceTerminating")
 }
 
-/// Applies the desired objects and prunes the others. `table` is the owner's name, or that of the table that it writes.
+/// Applies the desired objects and prunes the others. `family` is the owner's own, or that of the table that it writes.
 pub async fn converge(
     context: &Context,
     owner: &impl Resource,
-    table: &str,
+    family: &Family,
     desired: &[Object],
 ) -> Result<(), ApplyError> {
     for object in desired.iter().filter(|object| !object.is_held) {
         apply(context, owner, object).await?;
     }
-    prune(context, owner, table, desired).await
+    prune(context, owner, family, desired).await
 }
 
 /// Deletes the owner's objects that are not desired, in the opposite order to that in which they were made.
-async fn prune(context: &Context, owner: &impl Resource, table: &str, desired: &[Object]) -> Result<(), ApplyError> {
+async fn prune(
+    context: &Context,
+    owner: &impl Resource,
+    family: &Family,
+    desired: &[Object],
+) -> Result<(), ApplyError> {
     let is_desired = |kind, name: &str| desired.iter().any(|object| object.kind == kind && object.name == name);
     context.states.with(owner, |state| state.applied.retain(|(kind, name), _| is_desired(*kind, name)));
     for kind in Kind::ALL.into_iter().rev() {
-        for live in context.cluster.owned_of(kind, &owner.namespace().unwrap_or_default(), table) {
+        for live in context.cluster.owned_of(kind, &owner.namespace().unwrap_or_default(), family) {
             let name = live.name_any();
             let is_owned =
                 live.owner_references().iter().any(|reference| Some(&reference.uid) == owner.meta().uid.as_ref());
@@ -86,7 +94,7 @@ async fn prune(context: &Context, owner: &impl Resource, table: &str, desired: &
 async fn apply(context: &Context, owner: &impl Resource, object: &Object) -> Result<(), ApplyError> {
     let Object { kind, name, manifest, .. } = object;
     let key = (*kind, name.clone());
-    let desired_hash = hash(&manifest.to_string());
+    let desired_hash = digest(&manifest.to_string());
     let cached = context.cluster.find_owned(*kind, &owner.namespace().unwrap_or_default(), name);
     let is_current =
         |applied: &mut Applied| applied.desired_hash == desired_hash && is_untouched(applied, *kind, cached.as_deref());
@@ -100,7 +108,7 @@ async fn apply(context: &Context, owner: &impl Resource, object: &Object) -> Res
         && label(&live, labels::MANAGED_BY) != Some(labels::MANAGER)
     {
         // Taking it over would hand the resource's author a service account or a role that is not theirs.
-        let message = format!("{kind:?} {name} exists and is not Tributary's; remove it, or rename this resource");
+        let message = format!("{kind} {name} exists and is not Tributary's; remove it, or rename this resource");
         return Err(ApplyError::refused("NameInUse", message));
     }
     let parameters = PatchParams::apply(labels::MANAGER).force();

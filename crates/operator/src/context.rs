@@ -13,6 +13,7 @@ use crate::options::Options;
 use crate::policy;
 use crate::reports::Reports;
 use crate::state::{CheckedSpec, ResourceStates};
+use crate::status::SpecFaults;
 use crate::wave::Wave;
 
 /// The options, clients and caches of the controllers.
@@ -40,9 +41,10 @@ impl Context {
         self.fault(table, || policy::check_table(&table.spec, &self.options))
     }
 
-    /// Returns why the writer's spec cannot run on this cluster.
-    pub fn writer_fault(&self, writer: &StreamWriter) -> Option<InvalidSpec> {
-        self.fault(writer, || policy::check_writer(&writer.spec, &self.options))
+    /// Returns why the specs of a writer and of its table cannot run on this cluster.
+    pub fn faults(&self, writer: &StreamWriter, table: Option<&HudiTable>) -> SpecFaults {
+        let of_writer = self.fault(writer, || policy::check_writer(&writer.spec, &self.options));
+        SpecFaults { writer: of_writer, table: table.and_then(|table| self.table_fault(table)) }
     }
 
     /// Evaluating the rules costs more than the rest of a reconcile, so each generation of a spec is checked once.

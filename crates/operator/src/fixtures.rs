@@ -2,7 +2,7 @@
 
 use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
-use tributary_api::{CheckpointReport, HudiTable, KeeperReport, StreamWriter, TableReport, TopicReport};
+use tributary_api::{CheckpointReport, HudiTable, KeeperReport, StreamWriter, TableReport, TableSet, TopicReport};
 
 use crate::options::Options;
 use crate::status::Keeper;
@@ -43,6 +43,18 @@ pub fn writer(name: &str) -> StreamWriter {
         },
     });
     serde_json::from_value(writer).unwrap()
+}
+
+pub fn set() -> TableSet {
+    let kafka = json!({"bootstrapServers": "kafka:9092", "topicPattern": "shop[.](?P<table>.+)"});
+    let set = json!({
+        "metadata": {"name": "shop", "namespace": "lake", "uid": "2", "generation": 1},
+        "spec": {
+            "table": {"location": "s3://lake/{table}", "storage": {"credentials": {"secretRef": {"name": "lake"}}}},
+            "writer": {"source": {"kafka": kafka}, "format": {"type": "Json"}},
+        },
+    });
+    serde_json::from_value(set).unwrap()
 }
 
 /// It has read a checkpoint of the writer `web`, with these offsets.

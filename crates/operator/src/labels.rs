@@ -8,6 +8,10 @@ pub const MANAGER: &str = "tributary";
 pub const COMPONENT: &str = "app.kubernetes.io/component";
 pub const TABLE: &str = "tributary.dev/table";
 pub const WRITER: &str = "tributary.dev/writer";
+pub const SET: &str = tributary_api::SET_LABEL;
+/// A label on one of a set's tables, which says that it has pods of its own.
+pub const DEDICATED: &str = "tributary.dev/dedicated";
+/// The number of a worker, or of a set's shared pod.
 pub const SHARD: &str = "tributary.dev/shard";
 /// An annotation on a pod: the hash of the configuration that it runs.
 pub const CONFIG_HASH: &str = "tributary.dev/config";

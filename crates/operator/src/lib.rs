@@ -1,8 +1,8 @@
-//! The Kubernetes controllers for `HudiTable` and `StreamWriter`.
+//! The Kubernetes controllers for `HudiTable`, `StreamWriter` and `TableSet`.
 //!
 //! Start reading at `controllers.rs`. Each reconcile turns a resource into the objects that it stands for (`desired`),
 //! applies them and prunes the rest (`apply`), gathers what the pods say (`observe`), turns that into status
-//! (`status`), and writes it (`publish`).
+//! (`status`), and writes it (`publish`). A set (`set`) also makes tables and writers, and runs them in shared pods.
 //!
 //! # Invariants
 //!
@@ -20,6 +20,7 @@ mod controllers;
 mod desired;
 #[cfg(test)]
 mod fixtures;
+mod hosting;
 mod labels;
 mod ledger_upgrade;
 mod metrics;
@@ -29,6 +30,7 @@ mod policy;
 mod publish;
 mod reports;
 mod rollout;
+mod set;
 mod state;
 mod status;
 mod wave;

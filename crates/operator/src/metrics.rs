@@ -19,7 +19,11 @@ pub fn scrape(context: Option<&Context>) -> Scrape {
     let writers = writers
         .iter()
         .filter_map(|writer| Some((identity("StreamWriter", &**writer), &writer.status.as_ref()?.conditions)));
-    let resources: Vec<_> = tables.chain(writers).collect();
+    let sets = context.cluster.sets.state();
+    let sets: Vec<_> =
+        sets.iter().filter_map(|set| Some((identity("TableSet", &**set), set.status.as_ref()?))).collect();
+    let of_sets = sets.iter().map(|(identity, status)| (identity.clone(), &status.conditions));
+    let resources: Vec<_> = tables.chain(writers).chain(of_sets).collect();
     for (named, kind) in [
         (("resource_ready", "1 while a resource's Ready condition is True"), READY),
         (("resource_stalled", "1 while a resource needs somebody to act"), STALLED),
@@ -31,6 +35,20 @@ pub fn scrape(context: Option<&Context>) -> Scrape {
         // Prometheus has a `namespace` label of its own, for the operator's.
         scrape.gauges(named, ["kind", "resource_namespace", "name", "reason"], samples);
     }
+    let counts = sets.iter().flat_map(|([_, namespace, name], it)| {
+        let states = [
+            ("all", it.tables),
+            ("ready", it.ready_tables),
+            ("stalled", it.stalled_tables),
+            ("waiting", it.waiting_tables),
+        ];
+        states.map(|(state, count)| ([namespace.clone(), name.clone(), state.to_owned()], i64::from(count)))
+    });
+    scrape.gauges(
+        ("set_tables", "A TableSet's tables, by their state"),
+        ["resource_namespace", "name", "state"],
+        counts,
+    );
     let outdated = Some(rollout::outdated(context) as i64);
     scrape.gauge(("operator_pods_awaiting_upgrade", "Keepers and workers that still have another image"), outdated);
     scrape

@@ -1,6 +1,8 @@
 //! What a valid spec may still not do on this cluster.
 
-use tributary_api::{HudiTableSpec, InvalidSpec, PodSettings, ProblemReport, StreamWriterSpec};
+use tributary_api::{
+    Blueprint, HudiTableSpec, InvalidSpec, PodSettings, ProblemReport, StreamWriterSpec, TableSetSpec, Variant,
+};
 
 use crate::options::Options;
 
@@ -27,16 +29,30 @@ pub fn check_table(spec: &HudiTableSpec, options: &Options) -> Result<(), Invali
 /// Refuses a writer's spec that is invalid, or that this cluster does not allow.
 pub fn check_writer(spec: &StreamWriterSpec, options: &Options) -> Result<(), InvalidSpec> {
     spec.validate()?;
+    check_writers_references(spec, options)
+}
+
+/// Compiles a set's spec, unless it is invalid or this cluster does not allow what its pods would get.
+pub fn check_set(name: &str, spec: &TableSetSpec, options: &Options) -> Result<Blueprint, InvalidSpec> {
+    let blueprint = Blueprint::new(name, spec)?;
+    for Variant { placement, .. } in blueprint.variants() {
+        if placement.table.local_path().is_some() {
+            return Err(InvalidSpec::new("on a cluster, a TableSet needs an object store, and no file:// location"));
+        }
+        if let Some(secret) = placement.table.storage_secret().filter(|secret| !is_name(secret)) {
+            return Err(InvalidSpec::new(format!("secretRef.name {secret:?} is not a Secret's name")));
+        }
+        check_pod(placement.table.pod.as_ref(), options)?;
+        check_writers_references(&placement.writer, options)?;
+    }
+    Ok(blueprint)
+}
+
+fn check_writers_references(spec: &StreamWriterSpec, options: &Options) -> Result<(), InvalidSpec> {
     // A pod's own files include its token and its Secrets.
     if let Some(location) = spec.locations().find(|location| location.starts_with("file:")) {
         return Err(InvalidSpec::new(format!("on a cluster, a writer cannot use the local folder {location}")));
     }
-    // Each names a volume and its folder.
-    let is_name = |name: &str| {
-        name.split('.').all(|label| {
-            !label.is_empty() && label.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
-        })
-    };
     if let Some(name) = spec.secret_names().into_iter().find(|name| !is_name(name)) {
         return Err(InvalidSpec::new(format!("secretKeyRef.name {name:?} is not a Secret's name")));
     }
@@ -55,6 +71,12 @@ fn check_pod(pod: Option<&PodSettings>, options: &Options) -> Result<(), Invalid
         ))),
         _ => Ok(()),
     }
+}
+
+/// A Secret's name also names a volume's folder.
+fn is_name(name: &str) -> bool {
+    name.split('.')
+        .all(|label| !label.is_empty() && label.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-')))
 }
 
 fn is_mountable(path: &str) -> bool {

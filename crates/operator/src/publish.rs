@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use k8s_openapi::jiff::Timestamp;
 use kube::api::{Patch, PatchParams};
 use kube::core::object::HasStatus;
 use kube::runtime::controller::Action;
@@ -13,16 +14,19 @@ use kube::{Api, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 use serde_json::json;
 use tokio::time::Instant;
+use tributary_api::StreamWriter;
 
 use crate::apply::ApplyError;
 use crate::context::Context;
 use crate::labels;
-use crate::status::{Change, READY, STALLED, Status, find, is_starting};
+use crate::status::{Change, READY, STALLED, Status, Workers, find, fitted, is_starting};
 
 /// How soon a resource is reconciled again. That catches what no watch announces, such as a pod that falls silent.
 const RESYNC: Duration = Duration::from_secs(5);
 /// An error's text may differ at every poll.
 const REWORDING_PACE: Duration = Duration::from_secs(3);
+/// Kubernetes keeps an event for this long.
+const RECENT: Duration = Duration::from_hours(1);
 
 /// Writes a resource's status if it is due. Changes that are not urgent are written at most once per `pace`, and none
 /// sooner than `least` after the last.
@@ -87,6 +91,19 @@ where
     }
 }
 
+/// Records an event for a column that may have been renamed. An operator that takes over tells again of a recent one.
+pub async fn tell_of_rename(context: &Context, writer: &StreamWriter, workers: &Workers) {
+    let renames = workers.reports().filter_map(|worker| worker.rename.as_ref());
+    let Some(rename) = renames.max_by_key(|rename| rename.time_ms) else { return };
+    let told = context.states.with(writer, |state| state.rename_told_ms.replace(rename.time_ms));
+    let age_ms = Timestamp::now().as_millisecond().saturating_sub(rename.time_ms);
+    if told < Some(rename.time_ms) && age_ms < RECENT.as_millis() as i64 {
+        let note = Some(fitted(&rename.message).to_owned());
+        let (reason, action) = ("ColumnRenamed".into(), "Reconcile".into());
+        record(context, writer, &Event { type_: EventType::Warning, reason, note, action, secondary: None }).await;
+    }
+}
+
 async fn record<K: Resource<DynamicType = ()>>(context: &Context, resource: &K, event: &Event) {
     let (namespace, name) = (resource.namespace(), resource.name_any());
     tracing::info!(kind = &*K::kind(&()), namespace, name, reason = event.reason, note = event.note, "status changed");
@@ -105,7 +122,8 @@ fn event(before: &[Condition], now: &[Condition]) -> Option<Event> {
     if was.is_some_and(same) || (is_starting(ready) && was.is_none_or(is_starting)) {
         return None;
     }
-    let expected = ["PodsNotReady", "ScaledToZero", "Suspended", "TableNotReady"].contains(&&*ready.reason);
+    let expected =
+        ["PodsNotReady", "ScaledToZero", "Suspended", "TableNotReady", "TablesNotReady"].contains(&&*ready.reason);
     let stalled = find(now, STALLED).is_some_and(|stalled| stalled.status == "True");
     Some(Event {
         type_: if stalled || (ready.status != "True" && !expected) { EventType::Warning } else { EventType::Normal },

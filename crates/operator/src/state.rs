@@ -9,12 +9,13 @@ use tributary_api::InvalidSpec;
 
 use crate::desired::Kind;
 use crate::ledger_upgrade::UpgradeTracker;
+use crate::set::SetState;
 
 /// The state of every resource, by its uid.
 #[derive(Default)]
 pub struct ResourceStates(Mutex<HashMap<String, ResourceState>>);
 
-/// What is remembered about one table or writer.
+/// What is remembered about one table, writer or set.
 #[derive(Default)]
 pub struct ResourceState {
     pub checked_spec: Option<CheckedSpec>,
@@ -26,6 +27,10 @@ pub struct ResourceState {
     /// The highest step that a table's keeper has reported.
     pub newest_ledger: Option<LedgerStep>,
     pub ledger_upgrade: UpgradeTracker,
+    /// The time of the latest rename that has been told of in an event.
+    pub rename_told_ms: Option<i64>,
+    /// What only a set has. Its reconcile holds it meanwhile.
+    pub of_set: Option<Box<SetState>>,
 }
 
 /// The result of checking one generation of a spec.

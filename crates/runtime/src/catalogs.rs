@@ -8,11 +8,18 @@ use tributary_maintenance::Keeper;
 use tributary_publish::{Catalog, CatalogSync, Glue, HiveMetastore, Progress, Target};
 use tributary_storage::config::checked_endpoint;
 
+use crate::commons::Commons;
 use crate::config::{hudi_name, invalid};
 use crate::stores::Stores;
 
 /// Makes the sync of a table's catalogs. It connects to nothing until it is run.
-pub(crate) fn sync(name: &str, spec: &HudiTableSpec, stores: &Stores, host: Host) -> Result<CatalogSync> {
+pub(crate) fn sync(
+    name: &str,
+    spec: &HudiTableSpec,
+    stores: &Stores,
+    host: Host,
+    commons: Option<&Commons>,
+) -> Result<CatalogSync> {
     let storage = stores.table()?;
     let target = |catalog: &api::Catalog| {
         let uses_s3a = catalog.hive.as_ref().is_some_and(|hive| hive.use_s3a == Some(true));
@@ -23,7 +30,7 @@ pub(crate) fn sync(name: &str, spec: &HudiTableSpec, stores: &Stores, host: Host
         let table = catalog.table.clone().unwrap_or_else(|| hudi_name(name));
         Target {
             name: catalog.name.clone(),
-            catalog: client(catalog, stores),
+            catalog: client(catalog, stores, commons),
             database: catalog.database.clone(),
             iceberg_table: catalog.iceberg_table.clone().unwrap_or_else(|| format!("{table}_iceberg")),
             table,
@@ -56,14 +63,18 @@ pub(crate) fn check(spec: &HudiTableSpec) -> Result<()> {
     Ok(())
 }
 
-fn client(catalog: &api::Catalog, stores: &Stores) -> Result<Box<dyn Catalog>> {
+fn client(catalog: &api::Catalog, stores: &Stores, commons: Option<&Commons>) -> Result<Box<dyn Catalog>> {
     let Some(glue) = &catalog.glue else {
         let address = catalog.hive.as_ref().and_then(|hive| hive.uri.strip_prefix("thrift://"));
         let address = address.ok_or_else(|| invalid("a catalog needs hive.uri or glue"))?;
         return Ok(Box::new(HiveMetastore { address: address.into() }));
     };
     let endpoint = glue_endpoint(glue)?;
-    let (http, credentials) = stores.table_config.aws_client(&endpoint)?;
+    let make = || stores.table_config.aws_client(&endpoint);
+    let (http, credentials) = match commons {
+        Some(commons) => commons.aws.get((stores.settings.clone(), endpoint.clone()), |_| make())?,
+        None => make()?,
+    };
     Ok(Box::new(Glue { http, endpoint, region: glue.region.clone(), catalog_id: glue.catalog_id.clone(), credentials }))
 }
 

@@ -1,6 +1,6 @@
 //! Finds what would stall the resources in some files, and writes nothing.
 
-use tributary_api::{HudiTableSpec, StreamWriterSpec};
+use tributary_api::{Blueprint, HudiTableSpec, StreamWriterSpec, TableSetSpec, Variant};
 use tributary_base::{Problem, Reason, Result};
 use tributary_decode::check_first_settings;
 use tributary_ledger::Definition;
@@ -10,6 +10,7 @@ use tributary_table::{examine, read_ledger};
 use tributary_writer::preview;
 pub use tributary_writer::preview::Sample;
 
+use crate::commons::Commons;
 use crate::config::{self, Name};
 use crate::manifests::Manifests;
 use crate::security::Secrets;
@@ -24,9 +25,40 @@ pub struct Finding {
     pub outcome: Result<Option<Sample>>,
 }
 
-/// Checks every table and writer. With `sample`, it also decodes that many records of each writer. Without, it needs no
-/// Secret and no network.
+/// Checks every set, table and writer. With `sample`, it also finds the sets' tables, and decodes that many records of
+/// each writer. Without, it needs no Secret and no network.
 pub async fn check(manifests: &Manifests, sample: Option<usize>) -> Vec<Finding> {
+    let mut findings: Vec<Finding> = manifests.sets.iter().map(|(name, set)| check_set(manifests, name, set)).collect();
+    if sample.is_none() || manifests.sets.is_empty() || findings.iter().any(|finding| finding.outcome.is_err()) {
+        findings.extend(check_tables(manifests, sample).await);
+        return findings;
+    }
+    let (whole, problems) = manifests.with_members(&Commons::new()).await;
+    findings.extend(problems.into_iter().map(|problem| Finding { resource: "TableSet".into(), outcome: Err(problem) }));
+    for name in whole.writers_without_tables() {
+        findings
+            .push(Finding { resource: whole.label("StreamWriter", name), outcome: whole.writer(name).map(|_| None) });
+    }
+    findings.extend(check_tables(&whole, sample).await);
+    findings
+}
+
+/// Checks the templates, and each override by itself, on a topic that is made up.
+fn check_set(manifests: &Manifests, name: &Name, spec: &TableSetSpec) -> Finding {
+    let check_variant = |Variant { label, placement }: &Variant| {
+        let checked =
+            define(&name.sibling(&placement.table_name), &placement.table).and_then(|(stores, definition)| {
+                let writer = name.sibling(&placement.writer_name);
+                check_writer(&writer, &placement.writer, &placement.table, &stores, definition.as_ref())
+            });
+        checked.map_err(|problem| problem.reason.because(format_args!("{label}: {}", problem.message)))
+    };
+    let blueprint = Blueprint::new(&name.name, spec).map_err(config::invalid);
+    let checked = blueprint.and_then(|blueprint| blueprint.variants().iter().try_for_each(check_variant));
+    Finding { resource: manifests.label("TableSet", name), outcome: checked.map(|()| None) }
+}
+
+async fn check_tables(manifests: &Manifests, sample: Option<usize>) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (table_name, table) in &manifests.tables {
         let definition = define(table_name, table);
@@ -81,7 +113,7 @@ fn check_writer(
         registry.tls = None;
     }
     let (name, table, stores) = (name.clone(), table.clone(), stores.clone());
-    let config = Writer { name, spec, table, stores, secrets: Secrets::default() }.worker(0, 1)?;
+    let config = Writer { name, spec, table, stores, secrets: Secrets::default(), commons: None }.worker(0, 1)?;
     preview::check(&config, definition)
 }
 

@@ -1,7 +1,7 @@
 //! The wiring: resources become keepers and workers, with their stores, locks and reports.
 //!
-//! There are two ways to run. A [`pod`] runs one keeper or one worker from the configuration that the operator has
-//! mounted. [`standalone`] runs all that some [`manifests`] describe in one process. Both turn a table's spec into
+//! There are two ways to run. A [`pod`] runs one keeper or worker, or those of many of a set's tables, as the operator
+//! says. [`standalone`] runs all that some [`manifests`] describe in one process. Both turn a table's spec into
 //! settings in `config.rs`, and a writer's in `writers.rs`. The other public modules serve one command each.
 //!
 //! # Invariants
@@ -14,8 +14,10 @@
 
 mod catalogs;
 pub mod check;
+mod commons;
 mod config;
 pub mod dead_letters;
+mod discovery;
 pub mod import;
 mod last_versions;
 pub mod manifests;

@@ -9,7 +9,7 @@ use tributary_maintenance::KeeperStatus;
 use tributary_publish::{CatalogStatus, CopyStatus};
 use tributary_writer::{PartitionStatus, WorkerStatus};
 
-/// A pod's histograms, in seconds. Its clones share their counts.
+/// A keeper's or a worker's histograms, in seconds. Its clones share their counts.
 #[derive(Clone)]
 pub(crate) struct Timings {
     pub commit: Histogram,
@@ -23,8 +23,8 @@ impl Default for Timings {
     }
 }
 
-pub(crate) fn of_worker(status: &WorkerStatus, timings: &Timings, now_millis: i64) -> Scrape {
-    let mut scrape = of_any_pod(status.problem.as_ref(), timings);
+pub(crate) fn add_worker(scrape: &mut Scrape, status: &WorkerStatus, timings: &Timings, now_millis: i64) {
+    add_common(scrape, status.problem.as_ref(), timings);
     let counters = status.counters;
     for (name, help, count) in [
         ("commits", "Batches committed", counters.commits),
@@ -56,11 +56,16 @@ pub(crate) fn of_worker(status: &WorkerStatus, timings: &Timings, now_millis: i6
     });
     let is_failing = Some(status.mirror_problem.is_some().into());
     scrape.gauge(("offset_mirror_failing", "1 while offsets cannot be copied to the consumer group"), is_failing);
-    scrape
 }
 
-pub(crate) fn of_keeper(status: &KeeperStatus, catalogs: &CatalogStatus, timings: &Timings, now_millis: i64) -> Scrape {
-    let mut scrape = of_any_pod(status.problem.as_ref(), timings);
+pub(crate) fn add_keeper(
+    scrape: &mut Scrape,
+    status: &KeeperStatus,
+    catalogs: &CatalogStatus,
+    timings: &Timings,
+    now_millis: i64,
+) {
+    add_common(scrape, status.problem.as_ref(), timings);
     let ledger = status.ledger.as_deref();
     let pending = ledger.map(|ledger| (ledger.pending.len() + ledger.maintenance.planned.len()) as i64);
     scrape.gauge(("pending_instants", "Writes and services that are unfinished"), pending);
@@ -91,13 +96,10 @@ pub(crate) fn of_keeper(status: &KeeperStatus, catalogs: &CatalogStatus, timings
     by_copy(("copy_failing", "1 while a copy does not advance, for another reason than a wait"), &|copy| {
         Some(copy.problem.as_ref().is_some_and(|it| it.reason != Reason::PublishingWaits).into())
     });
-    scrape
 }
 
-fn of_any_pod(problem: Option<&Problem>, timings: &Timings) -> Scrape {
-    let mut scrape = Scrape::default();
+fn add_common(scrape: &mut Scrape, problem: Option<&Problem>, timings: &Timings) {
     let reason = problem.map(|problem| ([problem.reason.to_string()], 1));
     scrape.gauges(("problem", "1 while this keeps the pod from going on"), ["reason"], reason);
     scrape.add("lock_wait_seconds", "Waits for the table's Lease", timings.lock_wait.clone());
-    scrape
 }

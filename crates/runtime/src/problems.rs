@@ -1,7 +1,8 @@
-//! Logs what keeps a keeper or a worker from going on.
+//! Logs and reports what keeps a keeper or a worker from going on.
 
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
+use tributary_api::ProblemReport;
 use tributary_base::Problem;
 use tributary_maintenance::KeeperStatus;
 use tributary_writer::WorkerStatus;
@@ -49,6 +50,11 @@ pub(crate) fn log_changes(label: String, mut status: watch::Receiver<impl HasPro
             }
         }
     }))
+}
+
+/// Spells a problem as reports do.
+pub(crate) fn report(Problem { reason, message }: &Problem) -> ProblemReport {
+    ProblemReport { reason: reason.to_string(), message: message.clone(), stalled: reason.stalls() }
 }
 
 pub(crate) fn log(label: &str, problem: &Problem) {

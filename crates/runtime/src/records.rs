@@ -15,6 +15,7 @@ use tributary_source::files::{CsvSettings, FileFormat};
 use tributary_writer::dead_letters::DeadLetterSettings;
 use tributary_writer::parse_query;
 
+use crate::commons::Commons;
 use crate::config::invalid;
 use crate::security::Secrets;
 use crate::stores::Stores;
@@ -25,11 +26,17 @@ pub(crate) fn settings(
     spec: &api::StreamWriterSpec,
     table: &api::HudiTableSpec,
     secrets: &Secrets,
+    commons: Option<&Commons>,
 ) -> Result<RecordSettings> {
     let registry = spec.format.schema_registry.as_ref().map(|registry| {
         let tls = registry.tls.as_ref().map(|tls| secrets.tls(tls)).transpose()?.unwrap_or_default();
         let login = secrets.login(&registry.username, &registry.password)?;
-        Registry::new(RegistrySettings { url: registry.url.clone(), tls, login }).map(Arc::new)
+        let settings = RegistrySettings { url: registry.url.clone(), tls, login };
+        let make = |settings| Registry::new(settings).map(Arc::new);
+        match commons {
+            Some(commons) => commons.registries.get(settings, make),
+            None => make(settings),
+        }
     });
     Ok(RecordSettings { registry: registry.transpose()?, ..without_registry(spec, table)? })
 }

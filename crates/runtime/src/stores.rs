@@ -13,7 +13,7 @@ use crate::config::invalid;
 pub(crate) struct Stores {
     pub table_config: StoreConfig,
     location: Location,
-    settings: StoreSettings,
+    pub settings: StoreSettings,
     rotations: Option<Rotations>,
 }
 

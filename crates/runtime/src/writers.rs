@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use tributary_api as api;
 use tributary_base::{Memory, Result};
+use tributary_decode::RecordSettings;
 use tributary_ledger::Partition;
 use tributary_source::files::{FileSettings, FileSource};
 use tributary_source::kafka::{KafkaSettings, KafkaSource, TopicPattern};
@@ -11,6 +12,7 @@ use tributary_source::{Reset, Seek, Source};
 use tributary_storage::FolderOpener;
 use tributary_writer::WorkerConfig;
 
+use crate::commons::Commons;
 use crate::config::{Name, file_options, invalid, log_format, table_spec};
 use crate::records;
 use crate::security::Secrets;
@@ -23,6 +25,8 @@ pub struct Writer {
     pub(crate) table: api::HudiTableSpec,
     pub(crate) stores: Stores,
     pub(crate) secrets: Secrets,
+    /// It is set where the writer shares its process with a set's tables.
+    pub(crate) commons: Option<Arc<Commons>>,
 }
 
 impl Writer {
@@ -38,7 +42,7 @@ impl Writer {
 
     /// Configures a worker that runs for ever and takes its writer id from nobody. The caller may change either.
     pub(crate) fn worker(&self, shard: u32, shards: u32) -> Result<WorkerConfig> {
-        let Self { name, spec, table, stores, secrets } = self;
+        let Self { name, spec, table, stores, commons, .. } = self;
         spec.validate().map_err(invalid)?;
         if shard >= shards {
             return Err(invalid(format!("there is no shard {shard} among {shards}")));
@@ -53,7 +57,7 @@ impl Writer {
             shard,
             shards,
             column_group: spec.column_group.clone(),
-            records: records::settings(spec, table, secrets)?,
+            records: self.record_settings()?,
             dead_letters: records::dead_letters(spec, stores)?,
             folders: self.folder_opener(),
             start_from: spec.start_from.as_ref().map(|at| self.position(at)).transpose()?,
@@ -64,13 +68,21 @@ impl Writer {
             skip_lost_offsets: on_data_loss == Some(api::OnDataLoss::Skip),
             commit_interval: spec.commit_interval().map_err(invalid)?,
             max_batch_bytes: spec.commit_max_bytes().map_err(invalid)?.try_into().map_err(invalid)?,
-            memory: crate::memory::of_worker(spec),
-            shared_memory: None,
+            memory: self.memory(),
+            shared_memory: commons.as_ref().map(|commons| commons.for_workers.clone()),
             max_new_partitions: table.max_new_partitions_per_day() as usize,
             files: file_options(table)?,
             log_format: log_format(table),
             until_caught_up: false,
         })
+    }
+
+    pub(crate) fn record_settings(&self) -> Result<RecordSettings> {
+        records::settings(&self.spec, &self.table, &self.secrets, self.commons.as_deref())
+    }
+
+    fn memory(&self) -> Memory {
+        self.commons.as_ref().map_or_else(|| crate::memory::of_worker(&self.spec), |commons| commons.memory)
     }
 
     pub(crate) fn folder_opener(&self) -> FolderOpener {
@@ -107,24 +119,17 @@ impl Writer {
 
     /// Makes the writer's source, which connects to nothing until it is used.
     pub(crate) fn source(&self) -> Result<Arc<dyn Source>> {
-        self.source_within(crate::memory::of_worker(&self.spec))
+        self.source_within(self.memory())
     }
 
     /// Makes the source of workers that share their process.
     pub(crate) fn source_within(&self, memory: Memory) -> Result<Arc<dyn Source>> {
-        let Self { name, spec, table, stores, secrets } = self;
+        let Self { spec, stores, commons, .. } = self;
         match (&spec.source.kafka, &spec.source.files) {
-            (Some(kafka), _) => Ok(Arc::new(KafkaSource::new(KafkaSettings {
-                bootstrap_servers: kafka.bootstrap_servers.clone(),
-                topics: kafka.topics.clone(),
-                group_id: spec.group_id(&name.namespace, &name.name),
-                config: prefetch(memory).into_iter().chain(kafka.config.clone()).collect(),
-                topic_pattern: kafka.topic_pattern.as_deref().map(TopicPattern::new).transpose()?,
-                tls: kafka.tls.as_ref().map(|tls| secrets.tls(tls)).transpose()?,
-                sasl: kafka.sasl.as_ref().map(|sasl| secrets.sasl(sasl)).transpose()?,
-                reads_keys_and_headers: spec.dead_letter_location().is_some()
-                    || records::without_registry(spec, table)?.reads_keys_or_headers(),
-            })?)),
+            (Some(kafka), _) => match commons.as_ref().filter(|_| kafka.topics.len() == 1) {
+                Some(commons) => Ok(Arc::new(commons.kafka.source(self.kafka_settings(kafka, memory)?)?)),
+                None => Ok(Arc::new(KafkaSource::new(self.kafka_settings(kafka, memory)?)?)),
+            },
             (None, Some(files)) => {
                 let settings = FileSettings {
                     folder: stores.beside("source.files.location", &files.location)?,
@@ -138,6 +143,21 @@ impl Writer {
             }
             (None, None) => Err(invalid("the writer has no source")),
         }
+    }
+
+    pub(crate) fn kafka_settings(&self, kafka: &api::KafkaSource, memory: Memory) -> Result<KafkaSettings> {
+        let Self { name, spec, table, secrets, .. } = self;
+        Ok(KafkaSettings {
+            bootstrap_servers: kafka.bootstrap_servers.clone(),
+            topics: kafka.topics.clone(),
+            group_id: spec.group_id(&name.namespace, &name.name),
+            config: prefetch(memory).into_iter().chain(kafka.config.clone()).collect(),
+            topic_pattern: kafka.topic_pattern.as_deref().map(TopicPattern::new).transpose()?,
+            tls: kafka.tls.as_ref().map(|tls| secrets.tls(tls)).transpose()?,
+            sasl: kafka.sasl.as_ref().map(|sasl| secrets.sasl(sasl)).transpose()?,
+            reads_keys_and_headers: spec.dead_letter_location().is_some()
+                || records::without_registry(spec, table)?.reads_keys_or_headers(),
+        })
     }
 }
 
@@ -165,7 +185,7 @@ mod tests {
         let table = serde_yaml::from_str(&format!("{{location: 'file:///data/trips', {table}}}")).unwrap();
         let stores = Stores::of(&table, |_| unreachable!()).unwrap();
         let name = Name { namespace: "sales".into(), name: "web".into() };
-        Writer { name, spec, table, stores, secrets: Secrets::default() }.worker(1, 2).unwrap()
+        Writer { name, spec, table, stores, secrets: Secrets::default(), commons: None }.worker(1, 2).unwrap()
     }
 
     #[test]

@@ -24,7 +24,7 @@ pub async fn execute(
     kubectl: &Kubectl,
     format: Format,
 ) -> Result<()> {
-    let Some(writer) = super::find_writer(arguments, kubectl)? else {
+    let Some(writer) = super::find_writer(arguments, kubectl).await? else {
         return kubectl.repeat_for_writer(&arguments.name, Stdio::inherit()).map(drop);
     };
     let since = since.map_or(i64::MIN, |since| Utc::now().timestamp_millis() - since.as_millis() as i64);

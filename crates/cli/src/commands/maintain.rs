@@ -73,7 +73,7 @@ async fn sync(table: &Table, format: Format) -> Result<()> {
         "InvalidSpec: catalogs are listed in a HudiTable, so give its name and not a location. Without a cluster, \
          `tributary run --until-caught-up` syncs them"
     );
-    let catalogs = tributary_runtime::pod::own_catalogs()?;
+    let catalogs = tributary_runtime::pod::own_catalogs(&table.table).await?;
     let outcomes = catalogs.once().await?;
     ensure!(!outcomes.is_empty(), "InvalidSpec: HudiTable {} has no catalogs", table.table);
     let (mut text, mut synced, mut failed) = (String::new(), Vec::new(), Vec::new());

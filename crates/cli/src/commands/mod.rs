@@ -72,6 +72,7 @@ pub async fn execute(Arguments { command, output: format, kubectl }: Arguments) 
         Command::Operator(options) => Ok(tributary_operator::run(options, shutdown_signal()?).await?),
         Command::Keeper(pod) => Ok(pod.run(Role::Keeper, &shutdown_signal()?).await?),
         Command::Worker(pod) => Ok(pod.run(Role::Worker, &shutdown_signal()?).await?),
+        Command::Set(pod) => Ok(pod.run(&shutdown_signal()?).await?),
         Command::DemoBroker { topics, partitions } => demo_broker::serve(topics, partitions, &shutdown_signal()?).await,
     }
 }
@@ -108,14 +109,17 @@ fn table_on_cluster<'a>(command: &'a Command, kubectl: &Kubectl) -> Option<&'a s
 
 /// Finds the writer that a command is about. It returns `None` for a writer on the cluster, which only its pods can
 /// reach.
-fn find_writer(WriterArguments { name, files, in_pod }: &WriterArguments, kubectl: &Kubectl) -> Result<Option<Writer>> {
+async fn find_writer(
+    WriterArguments { name, files, in_pod }: &WriterArguments,
+    kubectl: &Kubectl,
+) -> Result<Option<Writer>> {
     if *in_pod {
-        return Ok(Some(pod::own_writer(serde_json::from_reader(std::io::stdin())?)?));
+        return Ok(Some(pod::own_writer(serde_json::from_reader(std::io::stdin())?).await?));
     }
     if files.is_empty() {
         return Ok(None);
     }
-    Ok(Some(Manifests::load(files)?.choose_writer(kubectl.namespace.as_deref(), name)?))
+    Ok(Some(Manifests::load(files)?.choose_writer(kubectl.namespace.as_deref(), name).await?))
 }
 
 /// Opens a location with the caller's own credentials.
@@ -129,7 +133,7 @@ fn open_location(location: &str, access: Access) -> Result<Storage> {
 
 /// Opens a table's store, and refuses one that holds no table.
 async fn open(Table { table, access }: &Table) -> Result<Storage> {
-    let storage = if access.in_pod { pod::own_table()? } else { open_location(table, *access)? };
+    let storage = if access.in_pod { pod::own_table(table).await? } else { open_location(table, *access)? };
     if storage.get_if_present(".hoodie/hoodie.properties").await.map_err(Problem::from)?.is_none() {
         // A missing bucket looks like a missing file, until it is listed.
         let listing = storage.list_folder(".hoodie").await.map_err(Problem::from)?;

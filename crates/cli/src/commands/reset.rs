@@ -14,7 +14,7 @@ use crate::output;
 
 pub async fn execute(arguments: ResetArguments, kubectl: &Kubectl, format: Format) -> Result<()> {
     let ResetArguments { writer, to, allow_duplicates, apply } = arguments;
-    let preview = match super::find_writer(&writer, kubectl)? {
+    let preview = match super::find_writer(&writer, kubectl).await? {
         Some(found) => preview(&found, to, allow_duplicates).await?,
         None => serde_json::from_slice(&kubectl.repeat_for_writer(&writer.name, Stdio::piped())?)?,
     };

@@ -1,26 +1,46 @@
-//! Which cached objects belong to which table, so that a reconcile costs the same in a fleet of any size.
+//! Which cached objects belong to which table or set, so that a reconcile costs the same in a fleet of any size.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use crate::desired::Kind;
+use kube::ResourceExt;
 
-/// The kinds of object that belong to a table.
+use crate::desired::Kind;
+use crate::labels::{self, label};
+
+/// The kinds of object that belong to a table or a set.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Member {
     /// The table itself.
     Table,
+    /// The set itself.
+    Set,
     Writer,
     Pod,
     Owned(Kind),
 }
 
-/// The objects of one kind that belong to one table.
+/// The table or the set that an object belongs to, by its name. A writer's objects belong to its table.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Family {
+    Table(String),
+    Set(String),
+}
+
+impl Family {
+    /// Reads it from the labels of an object that the operator has made.
+    pub fn of(object: &impl ResourceExt) -> Option<Self> {
+        let named = |name| label(object, name).map(str::to_owned);
+        named(labels::TABLE).map(Self::Table).or_else(|| named(labels::SET).map(Self::Set))
+    }
+}
+
+/// The objects of one kind that belong to one table or set.
 #[derive(PartialEq, Eq, Hash)]
 pub struct Group {
     pub member: Member,
     pub namespace: String,
-    pub table: String,
+    pub family: Family,
 }
 
 /// The names of the objects in each group.

@@ -20,23 +20,26 @@ use kube::runtime::reflector::{ObjectRef, Store};
 use kube::runtime::watcher::{self, Event, watcher};
 use kube::{Api, Client, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
-use tributary_api::{HudiTable, StreamWriter};
+use tributary_api::{HudiTable, StreamWriter, TableSet};
 
+pub use self::index::Family;
 use self::index::{Group, Index, Member};
 use crate::desired::Kind;
-use crate::labels::{self, label};
+use crate::labels;
 
 /// A handle on the caches. Its clones share them.
 #[derive(Clone)]
 pub struct Cluster {
     pub tables: Store<HudiTable>,
     pub writers: Store<StreamWriter>,
+    pub sets: Store<TableSet>,
     pub pods: Store<Pod>,
     /// The objects that the operator has made, in the order of [`Kind::ALL`].
     owned: [Store<DynamicObject>; Kind::ALL.len()],
     index: Arc<Index>,
     table_queue: UnboundedSender<ObjectRef<HudiTable>>,
     writer_queue: UnboundedSender<ObjectRef<StreamWriter>>,
+    set_queue: UnboundedSender<ObjectRef<TableSet>>,
 }
 
 /// The work that feeds a [`Cluster`], and the resources that are due for a reconcile.
@@ -45,34 +48,45 @@ pub struct Watches {
     pub running: BoxFuture<'static, ()>,
     pub table_queue: UnboundedReceiver<ObjectRef<HudiTable>>,
     pub writer_queue: UnboundedReceiver<ObjectRef<StreamWriter>>,
+    pub set_queue: UnboundedReceiver<ObjectRef<TableSet>>,
 }
 
 impl Cluster {
     /// Sets up the watches of one namespace, or else of all.
     pub fn watch(client: &Client, namespace: Option<&str>) -> (Self, Watches) {
-        let (tables, writers, pods) = (Writer::default(), Writer::default(), Writer::default());
+        let (tables, writers, sets, pods) =
+            (Writer::default(), Writer::default(), Writer::default(), Writer::default());
         let owned = Kind::ALL.map(|kind| Writer::new(kind.resource()));
         let (table_sender, table_queue) = unbounded();
         let (writer_sender, writer_queue) = unbounded();
+        let (set_sender, set_queue) = unbounded();
         let cluster = Self {
             tables: tables.as_reader(),
             writers: writers.as_reader(),
+            sets: sets.as_reader(),
             pods: pods.as_reader(),
             owned: owned.each_ref().map(Writer::as_reader),
             index: Arc::default(),
             table_queue: table_sender,
             writer_queue: writer_sender,
+            set_queue: set_sender,
         };
-        let selector = format!("{}={},{}", labels::MANAGED_BY, labels::MANAGER, labels::TABLE);
+        let selector = format!("{}={}", labels::MANAGED_BY, labels::MANAGER);
         // Small pages bound the memory that a listing takes before it is trimmed.
         let all = watcher::Config::default().page_size(100);
         let ours = all.clone().labels(&selector);
         let pod_events = watcher(scoped(client, namespace), ours.clone()).modify(trim::pod);
         let (table_events, writer_events) = (readable(client, namespace, &all), readable(client, namespace, &all));
         let mut watches = vec![
-            cluster.follow(table_events, tables, Member::Table, |table: &HudiTable| table.metadata.name.as_deref()),
-            cluster.follow(writer_events, writers, Member::Writer, |it: &StreamWriter| Some(&it.spec.table_ref.name)),
-            cluster.follow(pod_events, pods, Member::Pod, |pod: &Pod| label(pod, labels::TABLE)),
+            cluster
+                .follow(table_events, tables, Member::Table, |table: &HudiTable| Some(Family::Table(table.name_any()))),
+            cluster.follow(writer_events, writers, Member::Writer, |writer: &StreamWriter| {
+                Some(Family::Table(writer.spec.table_ref.name.clone()))
+            }),
+            cluster.follow(readable(client, namespace, &all), sets, Member::Set, |set: &TableSet| {
+                Some(Family::Set(set.name_any()))
+            }),
+            cluster.follow(pod_events, pods, Member::Pod, Family::of),
         ];
         for (kind, cache) in Kind::ALL.into_iter().zip(owned) {
             let api = match namespace {
@@ -80,13 +94,14 @@ impl Cluster {
                 None => Api::all_with(client.clone(), &kind.resource()),
             };
             let events = watcher(api, ours.clone()).modify(trim::owned);
-            watches.push(cluster.follow(events, cache, Member::Owned(kind), |object| label(object, labels::TABLE)));
+            watches.push(cluster.follow(events, cache, Member::Owned(kind), Family::of));
         }
         let running = futures::future::join_all(watches).map(drop).boxed();
-        (cluster, Watches { running, table_queue, writer_queue })
+        (cluster, Watches { running, table_queue, writer_queue, set_queue })
     }
 
-    /// Waits until every cache has had its first whole listing.
+    /// Waits until every cache has had its first whole listing. The sets' is left out, since Helm does not add their CRD
+    /// to a release that it upgrades.
     pub async fn until_listed(&self) {
         // These fail only when the watches are dropped, and the caller with them.
         let _ = self.tables.wait_until_ready().await;
@@ -110,25 +125,32 @@ impl Cluster {
         table.filter(|table| table.metadata.deletion_timestamp.is_none())
     }
 
+    pub fn writer(&self, namespace: &str, name: &str) -> Option<Arc<StreamWriter>> {
+        self.writers.get(&ObjectRef::new(name).within(namespace))
+    }
+
+    pub fn set(&self, namespace: &str, name: &str) -> Option<Arc<TableSet>> {
+        self.sets.get(&ObjectRef::new(name).within(namespace))
+    }
+
     pub fn writers_of(&self, namespace: &str, table: &str) -> Vec<Arc<StreamWriter>> {
-        let mut writers = self.members(Member::Writer, namespace, table, |name| {
-            self.writers.get(&ObjectRef::new(name).within(namespace))
-        });
+        let mut writers =
+            self.members(Member::Writer, namespace, &Family::Table(table.into()), |name| self.writer(namespace, name));
         writers.retain(|writer| writer.spec.table_ref.name == table && writer.metadata.deletion_timestamp.is_none());
         writers
     }
 
-    pub fn pods_of(&self, namespace: &str, table: &str) -> Vec<Arc<Pod>> {
-        self.members(Member::Pod, namespace, table, |name| self.pods.get(&ObjectRef::new(name).within(namespace)))
+    pub fn pods_of(&self, namespace: &str, family: &Family) -> Vec<Arc<Pod>> {
+        self.members(Member::Pod, namespace, family, |name| self.pods.get(&ObjectRef::new(name).within(namespace)))
     }
 
-    /// Returns the objects of one kind that were made for the table or for its writers.
-    pub fn owned_of(&self, kind: Kind, namespace: &str, table: &str) -> Vec<Arc<DynamicObject>> {
-        self.members(Member::Owned(kind), namespace, table, |name| self.find_owned(kind, namespace, name))
+    /// Returns the objects of one kind that were made for a set, or for a table and its writers.
+    pub fn owned_of(&self, kind: Kind, namespace: &str, family: &Family) -> Vec<Arc<DynamicObject>> {
+        self.members(Member::Owned(kind), namespace, family, |name| self.find_owned(kind, namespace, name))
     }
 
-    fn members<K>(&self, member: Member, namespace: &str, table: &str, find: impl Fn(&str) -> Option<K>) -> Vec<K> {
-        let group = Group { member, namespace: namespace.into(), table: table.into() };
+    fn members<K>(&self, member: Member, namespace: &str, family: &Family, find: impl Fn(&str) -> Option<K>) -> Vec<K> {
+        let group = Group { member, namespace: namespace.into(), family: family.clone() };
         self.index.names(&group).iter().filter_map(|name| find(name)).collect()
     }
 
@@ -153,7 +175,7 @@ impl Cluster {
         events: impl Stream<Item = watcher::Result<Event<K>>> + Send + 'static,
         mut cache: Writer<K>,
         member: Member,
-        table_of: fn(&K) -> Option<&str>,
+        family_of: fn(&K) -> Option<Family>,
     ) -> BoxFuture<'static, ()>
     where
         K: Resource<DynamicType: Eq + Hash + Clone + Send + Sync> + Clone + Send + Sync + 'static,
@@ -165,36 +187,45 @@ impl Cluster {
                 let Ok(event) = event.inspect_err(|error| tracing::warn!(%error, "a watch failed")) else { continue };
                 cache.apply_watcher_event(&event);
                 match &event {
-                    Event::Apply(object) => cluster.on_change(member, object, table_of(object), true),
-                    Event::Delete(object) => cluster.on_change(member, object, table_of(object), false),
-                    Event::InitDone => cluster.on_listing(member, &cache.as_reader().state(), table_of),
+                    Event::Apply(object) => cluster.on_change(member, object, family_of(object), true),
+                    Event::Delete(object) => cluster.on_change(member, object, family_of(object), false),
+                    Event::InitDone => cluster.on_listing(member, &cache.as_reader().state(), family_of),
                     Event::Init | Event::InitApply(_) => {}
                 }
             }
         })
     }
 
-    fn on_change(&self, member: Member, object: &impl Resource, table: Option<&str>, exists: bool) {
-        let (Some(namespace), Some(table)) = (object.namespace(), table) else { return };
-        let group = Group { member, namespace: namespace.clone(), table: table.into() };
+    fn on_change(&self, member: Member, object: &impl Resource, family: Option<Family>, exists: bool) {
+        let (Some(namespace), Some(family)) = (object.namespace(), family) else { return };
+        let group = Group { member, namespace: namespace.clone(), family: family.clone() };
         if exists {
             self.index.insert(group, object.name_any());
         } else {
             self.index.remove(&group, &object.name_any());
         }
-        // A Lease changes at every commit, and only its deletion matters.
-        if !exists || member != Member::Owned(Kind::Lease) {
-            self.wake(&namespace, table);
+        match family {
+            // A Lease changes at every commit, and only its deletion matters.
+            Family::Table(_) if exists && member == Member::Owned(Kind::Lease) => {}
+            Family::Table(table) => self.wake(&namespace, &table),
+            // A set is reconciled every moment in any case, since one of its many parts has always changed.
+            Family::Set(set) if member == Member::Set && exists => {
+                let _ = self.set_queue.unbounded_send(ObjectRef::new(&set).within(&namespace));
+            }
+            Family::Set(_) => {}
         }
     }
 
-    fn on_listing<K: Resource>(&self, member: Member, listed: &[Arc<K>], table_of: fn(&K) -> Option<&str>) {
+    fn on_listing<K: Resource>(&self, member: Member, listed: &[Arc<K>], family_of: fn(&K) -> Option<Family>) {
         let entries = listed.iter().filter_map(|object| {
-            let group = Group { member, namespace: object.namespace()?, table: table_of(object)?.into() };
+            let group = Group { member, namespace: object.namespace()?, family: family_of(object)? };
             Some((group, object.name_any()))
         });
         self.index.replace(member, entries);
         self.enqueue(&self.tables.state(), &self.writers.state());
+        for set in self.sets.state() {
+            let _ = self.set_queue.unbounded_send(ObjectRef::from_obj(&*set));
+        }
     }
 }
 

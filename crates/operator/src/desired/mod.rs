@@ -1,5 +1,7 @@
 //! The objects that a resource stands for. Nothing here touches the cluster.
 
+mod deployment;
+mod shared;
 mod workload;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -9,7 +11,7 @@ use k8s_openapi::api::{apps, coordination, core, rbac};
 use kube::api::{ApiResource, ObjectMeta};
 use kube::{Resource, ResourceExt};
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
+pub use shared::SharedPods;
 use tributary_api::{HudiTable, StreamWriter, UPGRADE_PERMIT_ANNOTATION};
 pub use workload::Workload;
 
@@ -17,7 +19,7 @@ use crate::labels;
 use crate::options::Options;
 
 /// The kinds of object that the operator makes, in the order in which they are applied.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]
 pub enum Kind {
     Lease,
     ServiceAccount,
@@ -64,48 +66,47 @@ impl Object {
     }
 }
 
-/// Returns the table's Lease, and the right of its pods to use that Lease and nothing else.
-pub fn access(
-    table: &HudiTable,
-    writers: &[Arc<StreamWriter>],
-    upgrade_permit: Option<&str>,
-    options: &Options,
-) -> Vec<Object> {
-    let owned = owned_by(table, table);
+/// Returns the table's Lease. With no spec of ours, applying it never disturbs a holder.
+pub fn lease(table: &HudiTable, upgrade_permit: Option<&str>) -> Object {
     let annotations = upgrade_permit.map(|permit| [(UPGRADE_PERMIT_ANNOTATION.into(), permit.into())].into());
-    let (lease, account) = (lease_name(table), account_name(table));
+    let metadata = ObjectMeta { annotations, ..owned_by(table, table) };
+    Object::new(Kind::Lease, &lease_name(&table.name_any()), &metadata, json!({}))
+}
+
+/// Returns the right of the table's own pods to use its Lease and nothing else.
+pub fn access(table: &HudiTable, writers: &[Arc<StreamWriter>], options: &Options) -> [Object; 3] {
+    let account = account_name(table);
     let table_pod = table.spec.pod.as_ref();
     let writer_pods = writers.iter().filter_map(|writer| writer.spec.pod.as_ref());
     let named = table_pod.into_iter().chain(writer_pods).filter_map(|pod| pod.service_account_name.as_ref());
-    let accounts: BTreeSet<_> =
-        named.filter(|name| options.allowed_service_accounts.contains(name)).chain([&account]).collect();
-    let subjects: Vec<_> = accounts
-        .into_iter()
-        .map(|name| json!({"kind": "ServiceAccount", "name": name, "namespace": owned.namespace}))
-        .collect();
-    let rule = json!({
-        "apiGroups": ["coordination.k8s.io"],
-        "resources": ["leases"],
-        "resourceNames": [lease],
-        "verbs": ["get", "watch", "update"],
-    });
-    let role = json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": account});
-    vec![
-        // With no spec of ours, applying it never disturbs a holder.
-        Object::new(Kind::Lease, &lease, &ObjectMeta { annotations, ..owned.clone() }, json!({})),
-        Object::new(Kind::ServiceAccount, &account, &owned, json!({})),
-        Object::new(Kind::Role, &account, &owned, json!({"rules": [rule]})),
-        Object::new(Kind::RoleBinding, &account, &owned, json!({"roleRef": role, "subjects": subjects})),
+    let users = named.filter(|name| options.allowed_service_accounts.contains(name)).chain([&account]).collect();
+    account_with_rights(&account, &owned_by(table, table), vec![use_of_leases([lease_name(&table.name_any())])], users)
+}
+
+/// Returns a service account, and a role of the same name that is bound to the `users`.
+fn account_with_rights(name: &str, owned: &ObjectMeta, rules: Vec<Value>, users: BTreeSet<&String>) -> [Object; 3] {
+    let subject = |name| json!({"kind": "ServiceAccount", "name": name, "namespace": owned.namespace});
+    let subjects: Vec<_> = users.into_iter().map(subject).collect();
+    let role = json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": name});
+    [
+        Object::new(Kind::ServiceAccount, name, owned, json!({})),
+        Object::new(Kind::Role, name, owned, json!({"rules": rules})),
+        Object::new(Kind::RoleBinding, name, owned, json!({"roleRef": role, "subjects": subjects})),
     ]
 }
 
-/// Returns a short digest, which is fit for an object's name.
-pub fn hash(text: &str) -> String {
-    Sha256::digest(text)[..5].iter().map(|byte| format!("{byte:02x}")).collect()
+/// There must be a name, since a rule without any would cover every Lease.
+fn use_of_leases(names: impl IntoIterator<Item = String>) -> Value {
+    json!({
+        "apiGroups": ["coordination.k8s.io"],
+        "resources": ["leases"],
+        "resourceNames": names.into_iter().collect::<Vec<_>>(),
+        "verbs": ["get", "watch", "update"],
+    })
 }
 
-fn lease_name(table: &HudiTable) -> String {
-    format!("{}-commit", table.name_any())
+fn lease_name(table: &str) -> String {
+    format!("{table}-commit")
 }
 
 fn account_name(table: &HudiTable) -> String {
@@ -113,9 +114,14 @@ fn account_name(table: &HudiTable) -> String {
 }
 
 fn owned_by(owner: &impl Resource<DynamicType = ()>, table: &HudiTable) -> ObjectMeta {
-    let labels = [(labels::MANAGED_BY.into(), labels::MANAGER.into()), (labels::TABLE.into(), table.name_any())];
+    owned_with(owner, labels::TABLE, table.name_any())
+}
+
+/// Returns the metadata of an object that the operator makes for `owner`, with the label that says whose it is.
+pub fn owned_with(owner: &impl Resource<DynamicType = ()>, label: &str, value: String) -> ObjectMeta {
+    let labels = [(labels::MANAGED_BY.into(), labels::MANAGER.into()), (label.into(), value)];
     ObjectMeta {
-        namespace: table.namespace(),
+        namespace: owner.namespace(),
         labels: Some(BTreeMap::from(labels)),
         owner_references: owner.controller_owner_ref(&()).map(|reference| vec![reference]),
         ..ObjectMeta::default()
@@ -136,9 +142,9 @@ mod tests {
             writer.spec.pod = Some(PodSettings { service_account_name: Some(account.into()), ..Default::default() });
             Arc::new(writer)
         });
-        let objects = access(&fixtures::table(), &writers, None, &fixtures::options());
-        let subjects = objects[3].manifest["subjects"].as_array().unwrap();
+        let objects = access(&fixtures::table(), &writers, &fixtures::options());
+        let subjects = objects[2].manifest["subjects"].as_array().unwrap();
         assert_eq!(subjects.iter().map(|subject| &subject["name"]).collect::<Vec<_>>(), ["ingest", "trips-tributary"]);
-        assert_eq!(objects[2].manifest["rules"][0]["resourceNames"], json!(["trips-commit"]));
+        assert_eq!(objects[1].manifest["rules"][0]["resourceNames"], json!(["trips-commit"]));
     }
 }

@@ -1,26 +1,20 @@
-//! A keeper, or one shard of a writer: a one-replica Deployment and the ConfigMap that it reads.
+//! A keeper, or one shard of a writer. It is a Deployment with the ConfigMap that it reads, or a unit of a shared pod.
 
 use std::collections::BTreeMap;
 
 use kube::ResourceExt;
 use kube::api::ObjectMeta;
-use serde_json::{Value, json};
+use serde_json::json;
 use tributary_api::{
-    CONFIG_DIR, CONFIG_FILE, HEALTH_PATH, HudiTable, HudiTableSpec, POD_NAME_VARIABLE, PodConfig, PodSettings,
-    SECRETS_DIR, STATUS_PORT, STORAGE_SECRET_DIR, StreamWriter, StreamWriterSpec, WorkerConfig,
+    CONFIG_DIR, CONFIG_FILE, HudiTable, HudiTableSpec, PodConfig, PodSettings, STORAGE_SECRET_DIR, StreamWriter,
+    StreamWriterSpec, Unit, WorkerConfig, digest,
 };
 
-use super::{Kind, Object, account_name, hash, lease_name, owned_by};
-use crate::labels;
+use super::deployment::{Deployment, Volume};
+use super::{Kind, Object, account_name, lease_name, owned_by};
+use crate::cluster::Family;
 use crate::options::Options;
-
-const USER: u32 = 65532;
-/// This leaves time for a last commit, also when it must first outwait a dead Lease holder.
-const TERMINATION_GRACE_SECONDS: u32 = 120;
-/// How long a pod stays bound to a dead node, in place of Kubernetes' five minutes. The ledger makes overlap safe.
-const DEAD_NODE_SECONDS: u32 = 20;
-/// Annotations with this prefix would loosen the pod's confinement.
-const APPARMOR_PREFIX: &str = "container.apparmor.security.beta.kubernetes.io/";
+use crate::{hosting, labels};
 
 /// All that decides the objects of one keeper or worker.
 pub struct Workload<'a> {
@@ -35,12 +29,8 @@ pub struct Workload<'a> {
     /// The names of the Secrets that a writer refers to.
     secrets: Vec<String>,
     pub table: &'a HudiTable,
-}
-
-/// A pod's volume, and its mount in the container.
-struct Volume {
-    definition: Value,
-    mount: Value,
+    /// The name of the set whose shared pods run it, unless it has a pod of its own.
+    pub host: Option<&'a str>,
 }
 
 impl<'a> Workload<'a> {
@@ -48,7 +38,7 @@ impl<'a> Workload<'a> {
         let config = pod_config(table, None);
         Self {
             name: Self::keeper_name(table),
-            config_hash: hash(&config),
+            config_hash: digest(&config),
             config,
             command: "keeper",
             selector: [(labels::TABLE.into(), table.name_any()), (labels::COMPONENT.into(), "keeper".into())].into(),
@@ -56,6 +46,7 @@ impl<'a> Workload<'a> {
             settings: table.spec.pod.clone().unwrap_or_default(),
             secrets: Vec::new(),
             table,
+            host: hosting::host_of_keeper(table),
         }
     }
 
@@ -66,6 +57,10 @@ impl<'a> Workload<'a> {
     /// Returns the namespace, which a table shares with its writers.
     pub fn namespace(&self) -> String {
         self.table.namespace().unwrap_or_default()
+    }
+
+    pub fn family(&self) -> Family {
+        Family::Table(self.table.name_any())
     }
 
     /// Tells whether a pod with these labels is one of its Deployment's.
@@ -87,7 +82,7 @@ impl<'a> Workload<'a> {
                     .map(|(name, value)| (name.into(), value.into()));
             Self {
                 name: format!("{writer_name}-worker-{shard}"),
-                config_hash: hash(&config),
+                config_hash: digest(&config),
                 config,
                 command: "worker",
                 selector: selector.into(),
@@ -95,6 +90,7 @@ impl<'a> Workload<'a> {
                 settings: settings.clone(),
                 secrets: spec.secret_names().into_iter().map(str::to_owned).collect(),
                 table,
+                host: hosting::host_of_workers(writer, table),
             }
         };
         (0..shard_count).map(worker).collect()
@@ -103,135 +99,46 @@ impl<'a> Workload<'a> {
     /// Returns the ConfigMap and the Deployment.
     pub fn objects(&self, options: &Options) -> [Object; 2] {
         let mut owned = self.owned.clone();
-        let ours = owned.labels.get_or_insert_default();
-        ours.extend(self.selector.clone());
-        let mut pod_labels = without_reserved(self.settings.labels.as_ref());
-        pod_labels.extend(ours.clone());
-        let mut annotations = without_reserved(self.settings.annotations.as_ref());
-        annotations.insert(labels::CONFIG_HASH.into(), self.config_hash.clone());
-        annotations.insert(labels::IMAGE.into(), options.image.clone());
-        annotations.insert(labels::SETTINGS_HASH.into(), self.settings_hash());
-        let deployment = json!({"spec": {
-            "replicas": 1,
-            "revisionHistoryLimit": 0,
-            // The old pod makes its last commit before the new one reads the checkpoint.
-            "strategy": {"type": "Recreate"},
-            "selector": {"matchLabels": self.selector},
-            "template": {"metadata": {"labels": pod_labels, "annotations": annotations}, "spec": self.pod(options)},
-        }});
+        owned.labels.get_or_insert_default().extend(self.selector.clone());
+        let deployment = Deployment {
+            name: &self.name,
+            owned: &owned,
+            selector: &self.selector,
+            config_hash: &self.config_hash,
+            settings: &self.settings,
+            account: account_name(self.table),
+            arguments: vec![self.command.into(), "--config".into(), format!("{CONFIG_DIR}/{CONFIG_FILE}")],
+            variables: Vec::new(),
+            volumes: self.volumes(),
+            requests: match self.command {
+                "keeper" => json!({"cpu": "10m", "memory": "64Mi"}),
+                _ => json!({"cpu": "50m", "memory": "256Mi"}),
+            },
+        };
         let config = json!({"immutable": true, "data": {CONFIG_FILE: self.config}});
-        [
-            Object::new(Kind::ConfigMap, &self.config_map_name(), &owned, config),
-            Object::new(Kind::Deployment, &self.name, &owned, deployment),
-        ]
+        [Object::new(Kind::ConfigMap, &self.config_map_name(), &owned, config), deployment.object(options)]
     }
 
-    pub fn settings_hash(&self) -> String {
-        hash(&json!(self.settings).to_string())
+    /// Returns what a set's shared pod is told in the place of those objects.
+    pub fn into_unit(self, may_rest: bool) -> (String, Unit) {
+        let is_worker = self.command == "worker";
+        (self.name, Unit { table: self.table.name_any(), is_worker, config: self.config, may_rest })
     }
 
     fn config_map_name(&self) -> String {
         format!("{}-{}", self.name, self.config_hash)
     }
 
-    fn pod(&self, options: &Options) -> Value {
-        let settings = &self.settings;
-        let (volumes, mounts): (Vec<_>, Vec<_>) =
-            self.volumes().into_iter().map(|volume| (volume.definition, volume.mount)).unzip();
-        let mut pod = json!({
-            "serviceAccountName": settings.service_account_name.clone().unwrap_or_else(|| account_name(self.table)),
-            "automountServiceAccountToken": true,
-            "enableServiceLinks": false,
-            "terminationGracePeriodSeconds": TERMINATION_GRACE_SECONDS,
-            "securityContext": {
-                "runAsNonRoot": true,
-                "runAsUser": USER,
-                "runAsGroup": USER,
-                "fsGroup": USER,
-                "fsGroupChangePolicy": "OnRootMismatch",
-                "seccompProfile": {"type": "RuntimeDefault"},
-            },
-            "containers": [{
-                "name": self.command,
-                "image": options.image,
-                "imagePullPolicy": options.image_pull_policy,
-                "args": [self.command, "--config", format!("{CONFIG_DIR}/{CONFIG_FILE}")],
-                "env": [{"name": POD_NAME_VARIABLE, "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}],
-                "ports": [{"name": "status", "containerPort": STATUS_PORT}],
-                // A stalled pod is ready too: it must stay reachable to say why.
-                "readinessProbe": {
-                    "httpGet": {"path": HEALTH_PATH, "port": "status"},
-                    "timeoutSeconds": 5,
-                },
-                "livenessProbe": {
-                    "httpGet": {"path": HEALTH_PATH, "port": "status"},
-                    "timeoutSeconds": 5,
-                    "failureThreshold": 6,
-                },
-                "resources": self.resources(),
-                "volumeMounts": mounts,
-                "terminationMessagePolicy": "FallbackToLogsOnError",
-                "securityContext": {
-                    "allowPrivilegeEscalation": false,
-                    "readOnlyRootFilesystem": true,
-                    "capabilities": {"drop": ["ALL"]},
-                },
-            }],
-            "volumes": volumes,
-            "tolerations": self.tolerations(),
-            "nodeSelector": settings.node_selector,
-            "affinity": settings.affinity,
-            "topologySpreadConstraints": settings.topology_spread_constraints,
-            "priorityClassName": settings.priority_class_name,
-            "imagePullSecrets": settings.image_pull_secrets,
-        });
-        if let Some(fields) = pod.as_object_mut() {
-            fields.retain(|_, value| !value.is_null());
-        }
-        pod
-    }
-
-    fn resources(&self) -> Value {
-        match (&self.settings.resources, self.command) {
-            (Some(resources), _) => json!(resources),
-            (None, "keeper") => json!({"requests": {"cpu": "10m", "memory": "64Mi"}}),
-            (None, _) => json!({"requests": {"cpu": "50m", "memory": "256Mi"}}),
-        }
-    }
-
     fn volumes(&self) -> Vec<Volume> {
-        let volume = |name: &str, path: &str, kind: &str, source: Value| Volume {
-            definition: json!({"name": name, kind: source}),
-            mount: json!({"name": name, "mountPath": path}),
-        };
         let spec = &self.table.spec;
-        let mut volumes = vec![
-            volume("config", CONFIG_DIR, "configMap", json!({"name": self.config_map_name()})),
-            volume("tmp", "/tmp", "emptyDir", json!({})),
-        ];
-        // Optional, so that the pod starts and can report a missing Secret.
-        let secret = |name: &str| json!({"secretName": name, "optional": true, "defaultMode": 0o440});
-        if let Some(name) = spec.storage_secret() {
-            volumes.push(volume("storage", STORAGE_SECRET_DIR, "secret", secret(name)));
-        }
-        for (number, name) in self.secrets.iter().enumerate() {
-            volumes.push(volume(&format!("secret-{number}"), &format!("{SECRETS_DIR}/{name}"), "secret", secret(name)));
-        }
+        let config = Volume::new("config", CONFIG_DIR, "configMap", json!({"name": self.config_map_name()}));
+        let mut volumes = vec![config, Volume::scratch()];
+        volumes.extend(spec.storage_secret().map(|name| Volume::secret("storage", STORAGE_SECRET_DIR, name)));
+        volumes.extend(Volume::secrets(&self.secrets));
         if let (Some(path), Some(claim)) = (spec.local_path(), spec.volume_claim_name()) {
-            volumes.push(volume("table", path, "persistentVolumeClaim", json!({"claimName": claim})));
+            volumes.push(Volume::new("table", path, "persistentVolumeClaim", json!({"claimName": claim})));
         }
         volumes
-    }
-
-    fn tolerations(&self) -> Vec<Value> {
-        let chosen = self.settings.tolerations.as_deref().unwrap_or_default();
-        let dead_node = ["node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"]
-            .into_iter()
-            .filter(|taint| chosen.iter().all(|toleration| toleration.key.as_deref() != Some(taint)))
-            .map(|taint| {
-                json!({"key": taint, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": DEAD_NODE_SECONDS})
-            });
-        chosen.iter().map(|toleration| json!(toleration)).chain(dead_node).collect()
     }
 }
 
@@ -245,20 +152,16 @@ fn pod_config(table: &HudiTable, worker: Option<WorkerConfig>) -> String {
         namespace: table.namespace().unwrap_or_default(),
         table_name: table.name_any(),
         table: spec,
-        lease_name: lease_name(table),
+        lease_name: lease_name(&table.name_any()),
         worker,
     };
     json!(config).to_string()
 }
 
-fn without_reserved(chosen: Option<&BTreeMap<String, String>>) -> BTreeMap<String, String> {
-    let mut kept = chosen.cloned().unwrap_or_default();
-    kept.retain(|name, _| !name.starts_with(labels::PREFIX) && !name.starts_with(APPARMOR_PREFIX));
-    kept
-}
-
 #[cfg(test)]
 mod tests {
+    use serde_json::Value;
+
     use super::*;
     use crate::fixtures;
 

@@ -2,6 +2,7 @@
 
 mod checkpoint;
 mod gate;
+mod set;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -14,6 +15,7 @@ pub use gate::{Gate, SpecFaults};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
+pub use set::{SetParts, of_set};
 pub use table::of_table;
 use tributary_api::{FRESHNESS_INTERVAL, KeeperReport, ProblemReport, StreamWriter, WorkerReport};
 pub use writer::{is_serious, of_writer};
@@ -57,7 +59,7 @@ pub struct Shard {
 }
 
 impl Workers {
-    fn reports(&self) -> impl Iterator<Item = &WorkerReport> {
+    pub fn reports(&self) -> impl Iterator<Item = &WorkerReport> {
         self.shards.iter().flatten().map(|shard| &*shard.report)
     }
 }
@@ -73,7 +75,7 @@ pub enum Change {
     Urgent,
 }
 
-/// The status of either resource.
+/// The status of any of the resources.
 pub trait Status: Serialize {
     fn conditions(&self) -> &[Condition];
     fn observed_time(&self) -> Option<&Time>;
@@ -115,7 +117,12 @@ impl WriterCounts {
 
 /// Every resource starts by waiting, which is no news.
 pub fn is_starting(ready: &Condition) -> bool {
-    ["PodsNotReady", "TableNotReady"].contains(&&*ready.reason)
+    ["PodsNotReady", "TableNotReady", "TablesNotReady"].contains(&&*ready.reason)
+}
+
+/// Cuts a message to what a condition and an event can hold.
+pub fn fitted(message: &str) -> &str {
+    &message[..message.floor_char_boundary(MAX_MESSAGE_BYTES)]
 }
 
 pub fn find<'a>(conditions: &'a [Condition], kind: &str) -> Option<&'a Condition> {
@@ -146,8 +153,7 @@ impl Verdict {
 
     fn waiting(reason: &str, message: &str) -> Self {
         let reason = &reason[..reason.floor_char_boundary(MAX_REASON_BYTES)];
-        let message = &message[..message.floor_char_boundary(MAX_MESSAGE_BYTES)];
-        Self { ready: Some(false), stalled: Some(false), reason: reason.into(), message: message.into() }
+        Self { ready: Some(false), stalled: Some(false), reason: reason.into(), message: fitted(message).into() }
     }
 
     fn unknown(reason: &str) -> Self {

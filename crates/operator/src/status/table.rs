@@ -204,7 +204,7 @@ impl Status for HudiTableStatus {
     fn change_from(&self, before: &Self) -> Change {
         let same_writers =
             self.writers.iter().map(|writer| &writer.name).eq(before.writers.iter().map(|writer| &writer.name));
-        if self.table_id != before.table_id || !same_writers {
+        if self.table_id != before.table_id || self.shared_deployment != before.shared_deployment || !same_writers {
             return Change::Urgent;
         }
         classify(self, before, *before == Self { observed_time: before.observed_time.clone(), ..self.clone() })

@@ -190,7 +190,7 @@ impl Status for StreamWriterStatus {
         // None of these changes more than about once per commit.
         let milestones = |status: &Self| {
             let known = (status.checkpoint.is_some(), status.lag.is_some(), status.blocked_by.is_some());
-            (known, status.replicas, status.ready_replicas, status.last_reset.clone())
+            (known, status.replicas, status.ready_replicas, status.last_reset.clone(), status.shared_deployment.clone())
         };
         let caught_up = |status: &Self| status.lag.as_ref().is_some_and(|lag| lag.records == 0);
         if milestones(self) != milestones(before) || (caught_up(self) && self.checkpoint != before.checkpoint) {

@@ -2,6 +2,7 @@
 
 mod documents;
 mod object;
+mod sets;
 #[cfg(test)]
 mod tests;
 
@@ -9,11 +10,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
-use tributary_api::{HudiTableSpec, StreamWriterSpec};
+use tributary_api::{Blueprint, HudiTableSpec, StreamWriterSpec, TableSetSpec};
 use tributary_base::Result;
 use tributary_storage::config::{Location, SecretKeys};
 
 use self::object::{Object, name_of, namespace_of, secret_of, spec_of};
+use crate::commons::Commons;
 use crate::config::{Name, invalid};
 use crate::security::Secrets;
 use crate::stores::Stores;
@@ -22,14 +24,19 @@ use crate::writers::Writer;
 const GROUP: &str = "tributary.dev";
 const API_VERSION: &str = "tributary.dev/v1alpha1";
 
-/// The tables, writers and Secrets of some files. Each is valid, and every writer's table is among them.
-#[derive(Debug, Default, PartialEq)]
+/// The tables, writers, sets and Secrets of some files. Each is valid, and every writer's table is among them, or may
+/// be made by one of the sets.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Manifests {
     pub(crate) tables: BTreeMap<Name, HudiTableSpec>,
     pub(crate) writers: BTreeMap<Name, StreamWriterSpec>,
+    pub(crate) sets: BTreeMap<Name, TableSetSpec>,
+    /// The tables that the sets have made, and those tables' own writers.
+    pub(crate) made_tables: BTreeSet<Name>,
+    pub(crate) made_writers: BTreeSet<Name>,
     secrets: BTreeMap<Name, SecretKeys>,
-    /// The writers that are in `default` only because their files name no namespace.
-    writers_without_namespace: BTreeSet<Name>,
+    /// The writers and sets that are in `default` only because their files name no namespace.
+    without_namespace: BTreeSet<Name>,
 }
 
 impl Manifests {
@@ -44,8 +51,15 @@ impl Manifests {
     }
 
     /// Returns the writer that a command is about. Without a namespace, only one writer may have that name.
-    pub fn choose_writer(&self, namespace: Option<&str>, writer: &str) -> Result<Writer> {
-        self.writer(self.find_writer(namespace, writer)?)
+    pub async fn choose_writer(&self, namespace: Option<&str>, writer: &str) -> Result<Writer> {
+        if self.sets.is_empty() {
+            return self.writer(self.find_writer(namespace, writer)?);
+        }
+        let (whole, problems) = self.with_members(&Commons::new()).await;
+        match (whole.find_writer(namespace, writer), problems.into_iter().next()) {
+            (Ok(name), _) => whole.writer(name),
+            (Err(problem), None) | (Err(_), Some(problem)) => Err(problem),
+        }
     }
 
     /// Finds the writer that a command means. As with kubectl, one whose file names no namespace is in any that is
@@ -61,7 +75,7 @@ impl Manifests {
             ))),
             (Some(wanted), _) => {
                 let in_wanted = named.iter().find(|name| name.namespace == wanted);
-                let in_any = named.iter().find(|name| self.writers_without_namespace.contains(name));
+                let in_any = named.iter().find(|name| self.without_namespace.contains(name));
                 in_wanted.or(in_any).copied().ok_or_else(|| {
                     invalid(format!("the files have no StreamWriter {writer} in {wanted}, only in {namespaces}"))
                 })
@@ -71,7 +85,7 @@ impl Manifests {
 
     /// Returns how messages name a resource. They add its namespace if the files have several.
     pub(crate) fn label(&self, kind: &str, name: &Name) -> String {
-        let is_shared = self.tables.keys().all(|table| table.namespace == name.namespace);
+        let is_shared = self.tables.keys().chain(self.sets.keys()).all(|table| table.namespace == name.namespace);
         if is_shared { format!("{kind} {}", name.name) } else { format!("{kind} {name}") }
     }
 
@@ -87,10 +101,12 @@ impl Manifests {
     /// Joins one of the files' writers with its table and its Secrets.
     pub(crate) fn writer(&self, name: &Name) -> Result<Writer> {
         let spec = self.writers[name].clone();
-        let table = self.tables[&name.sibling(&spec.table_ref.name)].clone();
+        let table = self.tables.get(&name.sibling(&spec.table_ref.name)).cloned();
+        let table =
+            table.ok_or_else(|| invalid(format!("no TableSet has made the HudiTable {}", spec.table_ref.name)))?;
         let stores = self.stores(name, &table)?;
         let secrets = Secrets::of(&spec, |secret| self.secret(&name.sibling(secret)));
-        Ok(Writer { name: name.clone(), spec, table, stores, secrets })
+        Ok(Writer { name: name.clone(), spec, table, stores, secrets, commons: None })
     }
 
     fn secret(&self, name: &Name) -> Result<SecretKeys> {
@@ -117,7 +133,7 @@ impl Manifests {
         };
         let (version, kind) = (text("apiVersion")?, text("kind")?);
         match (version.as_str(), kind.as_str()) {
-            (API_VERSION, "HudiTable" | "StreamWriter") | ("v1", "Secret") => {
+            (API_VERSION, "HudiTable" | "StreamWriter" | "TableSet") | ("v1", "Secret") => {
                 let name = name_of(&object, &kind).map_err(|error| format!("document {number} ({kind}): {error}"))?;
                 self.add_resource(&kind, &name, object).map_err(|error| format!("{kind} {}: {error}", name.name))
             }
@@ -125,8 +141,12 @@ impl Manifests {
                 Some(Value::Array(items)) => items.into_iter().try_for_each(|item| self.add(item, number)),
                 _ => Err(format!("document {number} is a List with no items")),
             },
-            (_, "HudiTable" | "StreamWriter") => Err(format!("a {kind}'s apiVersion is {API_VERSION}, not {version}")),
-            _ if version.starts_with(GROUP) => Err(format!("unknown kind {kind}: expected HudiTable or StreamWriter")),
+            (_, "HudiTable" | "StreamWriter" | "TableSet") => {
+                Err(format!("a {kind}'s apiVersion is {API_VERSION}, not {version}"))
+            }
+            _ if version.starts_with(GROUP) => {
+                Err(format!("unknown kind {kind}: expected HudiTable, StreamWriter or TableSet"))
+            }
             _ => {
                 tracing::warn!(
                     "ignoring the {version} {kind} in document {number}: it means nothing without a cluster"
@@ -137,16 +157,21 @@ impl Manifests {
     }
 
     fn add_resource(&mut self, kind: &str, name: &Name, object: Object) -> Result<(), String> {
+        if matches!(kind, "StreamWriter" | "TableSet") && namespace_of(&object).is_none() {
+            self.without_namespace.insert(name.clone());
+        }
         match kind {
+            "TableSet" => {
+                let spec: TableSetSpec = spec_of(object)?;
+                Blueprint::new(&name.name, &spec).map_err(|error| error.to_string())?;
+                insert_once(&mut self.sets, name, spec)
+            }
             "HudiTable" => {
                 let spec: HudiTableSpec = spec_of(object)?;
                 spec.validate().map_err(|error| error.to_string())?;
                 insert_once(&mut self.tables, name, spec)
             }
             "StreamWriter" => {
-                if namespace_of(&object).is_none() {
-                    self.writers_without_namespace.insert(name.clone());
-                }
                 let spec: StreamWriterSpec = spec_of(object)?;
                 spec.validate().map_err(|error| error.to_string())?;
                 insert_once(&mut self.writers, name, spec)
@@ -159,14 +184,17 @@ impl Manifests {
     fn check_together(&self) -> Result<(), String> {
         self.check_writers()?;
         self.check_locations()?;
-        if self.tables.is_empty() { Err("the files hold no HudiTable".into()) } else { Ok(()) }
+        if self.tables.is_empty() && self.sets.is_empty() {
+            return Err("the files hold no HudiTable and no TableSet".into());
+        }
+        Ok(())
     }
 
     fn check_writers(&self) -> Result<(), String> {
         let mut ids = BTreeMap::new();
         for (name, spec) in &self.writers {
             let (table, id) = (name.sibling(&spec.table_ref.name), spec.writer_id(&name.name));
-            if !self.tables.contains_key(&table) {
+            if !self.tables.contains_key(&table) && !self.may_be_made(&table) {
                 return Err(format!("StreamWriter {name} writes HudiTable {table}, which is in none of the files"));
             }
             if let Some(other) = ids.insert((table, id), name) {

@@ -45,7 +45,7 @@ impl Renewal {
         if let Some(kafka) = &self.kafka {
             kafka.send_replace(writer.source()?);
         }
-        let renewed = records::settings(&writer.spec, &writer.table, &writer.secrets)?.registry;
+        let renewed = records::settings(&writer.spec, &writer.table, &writer.secrets, None)?.registry;
         if let (Some(running), Some(renewed)) = (&self.registry, renewed) {
             running.take_credentials_of(&renewed);
         }

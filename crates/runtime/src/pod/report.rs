@@ -1,16 +1,9 @@
-//! What a pod tells the operator.
+//! What a keeper or a worker tells the operator.
 
-use axum::extract::State;
-use axum::http::header::CONTENT_TYPE;
-use axum::response::{IntoResponse, Response};
-use axum::routing::get;
-use axum::{Json, Router};
-use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tributary_api::{
-    self as api, BlockerReport, CheckpointReport, CommitReport, CopyReport, HEALTH_PATH, KeeperReport,
-    MaintenanceReport, PartitionReport, PendingReport, ProblemReport, REPORT_PATH, ResetReport, TableReport,
-    TopicReport, WorkerReport,
+    self as api, BlockerReport, CheckpointReport, CommitReport, CopyReport, KeeperReport, MaintenanceReport,
+    PartitionReport, PendingReport, ResetReport, RoleReport, Scrape, TableReport, TopicReport, WorkerReport,
 };
 use tributary_base::Problem;
 use tributary_hudi::config::TableType;
@@ -23,8 +16,9 @@ use tributary_writer::{Activity, WorkerStatus};
 
 use super::{Role, permit, settings};
 use crate::metrics::{self, Timings};
+use crate::problems::report as problem;
 
-/// Who speaks for the pod now.
+/// Who speaks for a keeper or a worker now.
 pub(super) enum Reporter {
     /// Nothing runs yet, perhaps for this reason.
     Starting(Role, Option<Problem>),
@@ -32,48 +26,44 @@ pub(super) enum Reporter {
     Worker(watch::Receiver<WorkerStatus>),
 }
 
-pub(super) async fn serve(listener: TcpListener, reporter: watch::Receiver<Reporter>, timings: Timings) {
-    let routes = Router::new()
-        .route(REPORT_PATH, get(report))
-        .route(HEALTH_PATH, get(async || "ok"))
-        .route(api::METRICS_PATH, get(async move |State(reporter)| measure(&reporter, &timings)));
-    if let Err(error) = axum::serve(listener, routes.with_state(reporter)).await {
-        tracing::error!(%error, "the report server stopped");
+impl Reporter {
+    pub(super) fn report(&self) -> RoleReport {
+        self.read(
+            |status, catalogs| RoleReport::Keeper(keeper(status, catalogs).into()),
+            |status| RoleReport::Worker(worker(status).into()),
+        )
     }
-}
 
-async fn report(State(reporter): State<watch::Receiver<Reporter>>) -> Response {
-    match &*reporter.borrow() {
-        Reporter::Starting(Role::Keeper, cause) => {
-            let status = KeeperStatus { problem: cause.clone(), ..KeeperStatus::default() };
-            Json(keeper(&status, &CatalogStatus::new())).into_response()
-        }
-        Reporter::Starting(Role::Worker, cause) => {
-            Json(worker(&WorkerStatus { problem: cause.clone(), ..WorkerStatus::default() })).into_response()
-        }
-        Reporter::Keeper(status, catalogs) => Json(keeper(&status.borrow(), &catalogs.borrow())).into_response(),
-        Reporter::Worker(status) => Json(worker(&status.borrow())).into_response(),
+    /// Returns its metrics, each with these labels.
+    pub(super) fn measure(&self, labels: Vec<(&'static str, String)>, timings: &Timings) -> Scrape {
+        let now = chrono::Utc::now().timestamp_millis();
+        let measured = |add: &dyn Fn(&mut Scrape)| {
+            let mut scrape = Scrape::labelled(labels.clone());
+            add(&mut scrape);
+            scrape
+        };
+        self.read(
+            |status, catalogs| measured(&|scrape| metrics::add_keeper(scrape, status, catalogs, timings, now)),
+            |status| measured(&|scrape| metrics::add_worker(scrape, status, timings, now)),
+        )
     }
-}
 
-fn measure(reporter: &watch::Receiver<Reporter>, timings: &Timings) -> Response {
-    let now = chrono::Utc::now().timestamp_millis();
-    let scrape = match &*reporter.borrow() {
-        Reporter::Starting(Role::Keeper, cause) => {
-            let status = KeeperStatus { problem: cause.clone(), ..KeeperStatus::default() };
-            metrics::of_keeper(&status, &CatalogStatus::new(), timings, now)
+    fn read<T>(
+        &self,
+        of_keeper: impl FnOnce(&KeeperStatus, &CatalogStatus) -> T,
+        of_worker: impl FnOnce(&WorkerStatus) -> T,
+    ) -> T {
+        match self {
+            Self::Starting(Role::Keeper, cause) => {
+                of_keeper(&KeeperStatus { problem: cause.clone(), ..KeeperStatus::default() }, &CatalogStatus::new())
+            }
+            Self::Starting(Role::Worker, cause) => {
+                of_worker(&WorkerStatus { problem: cause.clone(), ..WorkerStatus::default() })
+            }
+            Self::Keeper(status, catalogs) => of_keeper(&status.borrow(), &catalogs.borrow()),
+            Self::Worker(status) => of_worker(&status.borrow()),
         }
-        Reporter::Starting(Role::Worker, cause) => {
-            metrics::of_worker(&WorkerStatus { problem: cause.clone(), ..WorkerStatus::default() }, timings, now)
-        }
-        Reporter::Keeper(status, catalogs) => metrics::of_keeper(&status.borrow(), &catalogs.borrow(), timings, now),
-        Reporter::Worker(status) => metrics::of_worker(&status.borrow(), timings, now),
-    };
-    ([(CONTENT_TYPE, api::OPEN_METRICS)], scrape.text()).into_response()
-}
-
-fn problem(Problem { reason, message }: &Problem) -> ProblemReport {
-    ProblemReport { reason: reason.to_string(), message: message.clone(), stalled: reason.stalls() }
+    }
 }
 
 fn keeper(status: &KeeperStatus, catalogs: &CatalogStatus) -> KeeperReport {

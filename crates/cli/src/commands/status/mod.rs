@@ -1,6 +1,7 @@
 //! `tributary status`
 
 mod remedies;
+mod sets;
 mod text;
 
 use std::collections::BTreeMap;
@@ -12,7 +13,7 @@ use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
 use tributary_api::{
     BlockedBy, CopyStatus, FRESHNESS_INTERVAL, HudiTable, HudiTableStatus, Lag, PendingInstant, RecordCounts,
-    StreamWriter,
+    SET_LABEL, StreamWriter,
 };
 
 use crate::arguments::Format;
@@ -28,6 +29,12 @@ struct Diagnosis {
     namespace: String,
     name: String,
     table: String,
+    /// The set that it is, or that has made it.
+    set: Option<String>,
+    /// The Deployment that it shares with other tables of its set.
+    shared_deployment: Option<String>,
+    /// A set's tables.
+    tables: Option<sets::Tables>,
     ready: bool,
     stalled: bool,
     reason: String,
@@ -48,6 +55,17 @@ struct Diagnosis {
     pending: Vec<PendingInstant>,
     /// A table's Iceberg and Delta copies.
     copies: Vec<CopyStatus>,
+}
+
+impl Diagnosis {
+    /// Returns the word by which a command names its kind.
+    fn word(&self) -> &'static str {
+        match self.kind {
+            "HudiTable" => "table",
+            sets::KIND => "set",
+            _ => "writer",
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -71,12 +89,12 @@ pub fn execute(name: Option<&str>, all_namespaces: bool, kubectl: &Kubectl, form
     let resources = resources.chain(writers.into_iter().map(|it| Resource::Writer(it.into())));
     let mut all: Vec<Diagnosis> =
         resources.map(|resource| diagnose(&resource, &tables, leases.as_deref(), now)).collect();
+    all.extend(kubectl.sets(scope).iter().map(sets::diagnose));
+    all.retain(|diagnosis| is_shown(diagnosis, named.as_ref()));
     if let Some(named) = &named {
-        let is_writer = |it: &Diagnosis| it.kind == "StreamWriter" && it.name == named.name;
-        all.retain(|it| (named.may_be_table && it.table == named.name) || (named.may_be_writer && is_writer(it)));
         ensure!(!all.is_empty(), named.not_found());
     }
-    all.sort_by_cached_key(|it| (it.namespace.clone(), it.table.clone(), it.kind, it.name.clone()));
+    all.sort_by_cached_key(|it| (it.namespace.clone(), it.set.clone(), it.table.clone(), it.kind, it.name.clone()));
     output::print_as(format, &text::render(&all, named.is_some(), all_namespaces, now), &all)?;
     let stalled = all.iter().filter(|it| it.stalled).map(|it| {
         let name = if all_namespaces { format!("{}/{}", it.namespace, it.name) } else { it.name.clone() };
@@ -87,6 +105,15 @@ pub fn execute(name: Option<&str>, all_namespaces: bool, kubectl: &Kubectl, form
     Ok(())
 }
 
+/// A set may have hundreds of tables, so those that are well are shown only when they are named.
+fn is_shown(diagnosis: &Diagnosis, named: Option<&Named>) -> bool {
+    let is_news = diagnosis.set.is_none() || diagnosis.kind == sets::KIND || !diagnosis.findings.is_empty();
+    let Some(&Named { may_be_table, may_be_writer, may_be_set, name }) = named else { return is_news };
+    (may_be_table && diagnosis.table == name)
+        || (may_be_writer && diagnosis.kind == "StreamWriter" && diagnosis.name == name)
+        || (may_be_set && diagnosis.set.as_deref() == Some(name) && is_news)
+}
+
 fn diagnose(resource: &Resource, tables: &[HudiTable], leases: Option<&[Lease]>, now: Timestamp) -> Diagnosis {
     let (metadata, ready) = (resource.metadata(), resource.condition("Ready"));
     let name = metadata.name.clone().unwrap_or_default();
@@ -95,6 +122,7 @@ fn diagnose(resource: &Resource, tables: &[HudiTable], leases: Option<&[Lease]>,
         namespace: metadata.namespace.clone().unwrap_or_default(),
         table: name.clone(),
         name,
+        set: metadata.labels.as_ref().and_then(|labels| labels.get(SET_LABEL)).cloned(),
         ready: resource.is("Ready"),
         stalled: resource.is("Stalled"),
         reason: ready.map_or("NotReconciled", |ready| &ready.reason).into(),
@@ -105,6 +133,7 @@ fn diagnose(resource: &Resource, tables: &[HudiTable], leases: Option<&[Lease]>,
             let status = table.status.clone().unwrap_or_default();
             diagnosis.last_commit = status.last_commit.map(|commit| commit.time);
             diagnosis.copies = status.copies;
+            diagnosis.shared_deployment = status.shared_deployment;
             status.observed_time
         }
         Resource::Writer(writer) => {
@@ -115,6 +144,7 @@ fn diagnose(resource: &Resource, tables: &[HudiTable], leases: Option<&[Lease]>,
             }
             diagnosis.table = writer.spec.table_ref.name.clone();
             diagnosis.lag = status.lag;
+            diagnosis.shared_deployment = status.shared_deployment;
             diagnosis.blocked_by = status.blocked_by;
             diagnosis.records = status.records;
             diagnosis.unknown_fields = status.unknown_fields;

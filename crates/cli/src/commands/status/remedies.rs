@@ -3,7 +3,7 @@
 use super::Diagnosis;
 
 /// `{cli}` stands for this program, `{pods}` for the selector of the resource's pods, and `{it}` for the resource.
-const REMEDIES: [(&str, &str); 43] = [
+const REMEDIES: [(&str, &str); 46] = [
     (
         "NotReconciled",
         "Check that an operator runs, and watches this namespace: kubectl get pods -A -l app.kubernetes.io/name=tributary",
@@ -51,8 +51,14 @@ const REMEDIES: [(&str, &str); 43] = [
         "TooManyPartitions",
         "If those partitions are meant, raise maxNewPartitionsPerDay on table/{table}. If not, filter the records or use a new table",
     ),
+    (
+        "SeveralSourceTables",
+        "Mirror each source table into a table of its own. If one key means one row in all of them, set sharedKeys",
+    ),
+    ("TooManyTables", "Narrow writer.source.kafka.topicPattern, exclude topics in an override, or raise maxTables"),
+    ("NameCollision", "Give one of the topics another name, location or catalog entry in an override, or exclude it"),
     ("NameInUse", "Remove the object that the message names, or give this resource another name"),
-    ("ObjectRefused", "Correct spec.pod, or the quota or policy that refused it"),
+    ("ObjectRefused", "Correct the spec as the message says, or the quota or policy that refused it"),
     ("StorageDenied", "Correct the storage Secret or the bucket's policy. The pods pick a changed Secret up"),
     ("StorageUnsupported", "Use a store that honours conditional writes"),
     ("AuthenticationFailed", "Correct the Secret or the ACLs. The pods pick a changed Secret up"),
@@ -90,19 +96,43 @@ const REMEDIES: [(&str, &str); 43] = [
     ("", "This release does not know the reason. Read the log: kubectl logs {pods}"),
 ];
 
-pub(super) fn next_step(reason: &str, Diagnosis { kind, namespace, name, table, .. }: &Diagnosis) -> String {
+/// For a set, these reasons are about its topics.
+const REMEDIES_OF_SETS: [(&str, &str); 4] = [
+    (
+        "AwaitingSchema",
+        "Nothing: the table is made at the topic's first change of a row. Exclude a topic that has none",
+    ),
+    ("TableNotReady", "Nothing: the table is being made"),
+    ("TopicNotFound", "Create a topic, or correct writer.source.kafka.topicPattern"),
+    ("BadRecord", "Correct writer.format, or exclude the topic in an override"),
+];
+
+pub(super) fn next_step(reason: &str, diagnosis: &Diagnosis) -> String {
+    let Diagnosis { namespace, name, table, set, shared_deployment, .. } = diagnosis;
+    let kind = diagnosis.word();
     let [.., (_, unknown)] = REMEDIES;
-    let remedy = REMEDIES.iter().find(|(known, _)| *known == reason).map_or(unknown, |(_, remedy)| remedy);
-    let (kind, keeper) =
-        if *kind == "HudiTable" { ("table", ",app.kubernetes.io/component=keeper") } else { ("writer", "") };
+    let mut remedies = REMEDIES_OF_SETS.iter().filter(|_| kind == "set").chain(&REMEDIES);
+    let remedy = remedies.find(|(known, _)| *known == reason).map_or(unknown, |(_, remedy)| remedy);
+    let selector = match (kind, set, shared_deployment.as_ref().and_then(|it| it.rsplit('-').next())) {
+        (_, Some(set), Some(number)) => format!("set={set},tributary.dev/shard={number}"),
+        ("table", ..) => format!("table={name},app.kubernetes.io/component=keeper"),
+        _ => format!("{kind}={name}"),
+    };
     let placeholders = [
         ("{cli}", format!("kubectl tributary -n {namespace}")),
-        ("{pods}", format!("-n {namespace} -l tributary.dev/{kind}={name}{keeper}")),
+        ("{pods}", format!("-n {namespace} -l tributary.dev/{selector}")),
         ("{it}", format!("{kind}/{name}")),
         ("{name}", name.clone()),
         ("{table}", table.clone()),
     ];
-    placeholders.iter().fold(remedy.to_owned(), |text, (placeholder, value)| text.replace(placeholder, value))
+    let step =
+        placeholders.iter().fold(remedy.to_owned(), |text, (placeholder, value)| text.replace(placeholder, value));
+    match set {
+        Some(set) if kind != "set" && diagnosis.stalled => {
+            format!("{step}. Change its spec in an override of set/{set}")
+        }
+        _ => step,
+    }
 }
 
 #[cfg(test)]

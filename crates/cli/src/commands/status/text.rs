@@ -5,6 +5,7 @@ use k8s_openapi::jiff::Timestamp;
 use tributary_api::{BlockedBy, CopyStatus, PendingInstant, RecordCounts};
 
 use super::Diagnosis;
+use super::sets::Tables;
 use crate::output;
 
 /// With `is_asked_for`, a resource that is well gets a paragraph too.
@@ -13,7 +14,7 @@ pub(super) fn render(all: &[Diagnosis], is_asked_for: bool, with_namespace: bool
         return "No tables or writers found\n".into();
     }
     let title = |diagnosis: &Diagnosis| {
-        let name = format!("{}/{}", if diagnosis.kind == "HudiTable" { "table" } else { "writer" }, diagnosis.name);
+        let name = format!("{}/{}", diagnosis.word(), diagnosis.name);
         if with_namespace { format!("{} {name}", diagnosis.namespace) } else { name }
     };
     let rows = all.iter().map(|diagnosis| {
@@ -36,6 +37,15 @@ fn details(diagnosis: &Diagnosis, now: Timestamp) -> Vec<(&'static str, String)>
     let mut lines = Vec::new();
     for finding in &diagnosis.findings {
         lines.push(("Why", format!("{}: {}", finding.reason, finding.message)));
+    }
+    if let Some(Tables { all, ready, stalled, waiting }) = &diagnosis.tables {
+        lines.push((
+            "Tables",
+            format!("{ready} of {all} ready, {stalled} stalled, {waiting} waiting for a first record"),
+        ));
+    }
+    if let Some(deployment) = &diagnosis.shared_deployment {
+        lines.push(("Runs in", format!("deployment/{deployment}")));
     }
     if let Some(summary) = &diagnosis.checkpoint {
         lines.push(("Checkpoint", summary.clone()));
@@ -60,7 +70,10 @@ fn details(diagnosis: &Diagnosis, now: Timestamp) -> Vec<(&'static str, String)>
     }
     lines.extend(diagnosis.copies.iter().map(|copy| ("Copy", describe(copy, now))));
     let unheld = if diagnosis.lock_known { "free" } else { "unknown: Leases could not be listed" };
-    lines.push(("Lock", diagnosis.lock_holder.as_ref().map_or(unheld.into(), |holder| format!("held by {holder}"))));
+    if diagnosis.tables.is_none() {
+        lines
+            .push(("Lock", diagnosis.lock_holder.as_ref().map_or(unheld.into(), |holder| format!("held by {holder}"))));
+    }
     for PendingInstant { instant, action, writer_id, pod, claims } in &diagnosis.pending {
         let claims = claims.as_ref().map(|claims| format!(", claiming {claims}")).unwrap_or_default();
         lines.push(("Pending", format!("{action} {instant} of {}{claims}", author(writer_id, pod))));
@@ -68,6 +81,7 @@ fn details(diagnosis: &Diagnosis, now: Timestamp) -> Vec<(&'static str, String)>
     for finding in &diagnosis.findings {
         lines.push(("Next", finding.next_step.clone()));
     }
+    lines.dedup();
     lines
 }
 

@@ -1,4 +1,4 @@
-//! Keepers and workers in one process, with no cluster.
+//! One table's keeper and workers, in a process that may run others too.
 
 use std::future::pending;
 use std::sync::Arc;
@@ -11,13 +11,14 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 use tributary_api::HudiTableSpec;
-use tributary_base::{FileMemory, Host, Memory, Problem, Reason, Result};
+use tributary_base::{Problem, Reason, Rest, Result};
 use tributary_maintenance::{Keeper, KeeperStatus, require_no_damage};
 use tributary_publish::CatalogSync;
 use tributary_storage::Storage;
 use tributary_table::{Lock, ProcessLock};
 use tributary_writer::Worker;
 
+use super::Shared;
 use crate::catalogs;
 use crate::config::{self, Name};
 use crate::last_versions::LastVersions;
@@ -29,34 +30,8 @@ const PATIENCE: Duration = Duration::from_secs(30);
 /// How long a task that was given up on has for tidying up.
 const STOP_LIMIT: Duration = Duration::from_secs(5);
 
-/// Runs until `shutdown`, until every writer is at its `stopAt`, or with `until_caught_up` until every writer has
-/// finished or failed. Each problem that it returns names its resource.
-pub async fn run(manifests: &Manifests, until_caught_up: bool, shutdown: &CancellationToken) -> Vec<Problem> {
-    let memory = crate::memory::of_all(crate::memory::limit(), manifests.tables.values(), manifests.writers.values());
-    let shared = Shared { memory, file_memory: FileMemory::new(memory.service_bytes), until_caught_up };
-    // Everything is built before anything starts, so that a mistake in one table touches no other.
-    let tables = manifests.tables.iter().map(|(name, spec)| Table::new(manifests, name, spec, &shared));
-    match tables.collect::<Result<Vec<_>>>() {
-        Ok(tables) => {
-            let runs = tables.into_iter().map(|table| table.run(until_caught_up, shutdown));
-            let mut problems = join_all(runs).await.concat();
-            // The shards of one writer often fail alike.
-            problems.dedup();
-            problems
-        }
-        Err(problem) => vec![problem],
-    }
-}
-
-/// What all of the process's keepers and workers have in common.
-struct Shared {
-    memory: Memory,
-    file_memory: FileMemory,
-    until_caught_up: bool,
-}
-
 /// One table's keeper and workers, which are built but not started.
-struct Table {
+pub(super) struct Table {
     label: String,
     storage: Storage,
     keeper: Keeper,
@@ -78,16 +53,8 @@ enum Start {
     Failed(Problem),
 }
 
-impl Shared {
-    fn host(&self, role: &str) -> Host {
-        let mut host = Host::system(format!("{role}@{}", crate::process_name()));
-        host.file_memory = self.file_memory.clone();
-        host
-    }
-}
-
 impl Table {
-    fn new(manifests: &Manifests, name: &Name, spec: &HudiTableSpec, shared: &Shared) -> Result<Self> {
+    pub(super) fn new(manifests: &Manifests, name: &Name, spec: &HudiTableSpec, shared: &Shared) -> Result<Self> {
         let label = manifests.label("HudiTable", name);
         let about_table = |problem| about(&label, problem);
         let stores = manifests.stores(name, spec).map_err(about_table)?;
@@ -96,10 +63,13 @@ impl Table {
 
         let mut policy = config::policy(spec)?;
         policy.memory_budget = policy.memory_budget.min(shared.memory.service_bytes);
-        let last_versions = LastVersions { copies: policy.copies, host: shared.host("keeper") };
+        let rest = manifests.made_tables.contains(name).then(Rest::default);
+        let host = shared.keeper_host(rest.clone());
+        let last_versions = LastVersions { copies: policy.copies, host: host.clone() };
         let keeper = config::table_spec(name, spec).map_err(about_table)?;
-        let keeper = Keeper::new(keeper, storage.clone(), Arc::clone(&lock), shared.host("keeper")).with_policy(policy);
-        let catalogs = catalogs::sync(&name.name, spec, &stores, shared.host("keeper")).map_err(about_table)?.into();
+        let keeper = Keeper::new(keeper, storage.clone(), Arc::clone(&lock), host.clone()).with_policy(policy);
+        let catalogs =
+            catalogs::sync(&name.name, spec, &stores, host, shared.commons.as_deref()).map_err(about_table)?.into();
 
         let mut workers = Vec::new();
         for (writer_name, writer) in manifests.writers_of(name) {
@@ -110,13 +80,16 @@ impl Table {
                 continue;
             }
             let about_writer = |problem| about(&label, problem);
-            let writer = manifests.writer(writer_name).map_err(about_writer)?;
+            let mut writer = manifests.writer(writer_name).map_err(about_writer)?;
+            writer.commons.clone_from(&shared.commons);
             let source = writer.source_within(shared.memory).map_err(about_writer)?;
             for shard in 0..shards {
                 let mut config = writer.worker(shard, shards).map_err(about_writer)?;
                 config.until_caught_up = shared.until_caught_up;
                 config.memory = shared.memory;
-                let host = shared.host(&format!("{}-{shard}", writer_name.name));
+                // A writer's name changes with its set's pattern, and its id does not.
+                config.take_over = manifests.made_writers.contains(writer_name);
+                let host = shared.worker_host(&format!("{}-{shard}", writer_name.name), rest.clone());
                 let worker = Worker::new(config, source.clone(), storage.clone(), Arc::clone(&lock), host);
                 workers.push(LabelledWorker { label: label.clone(), worker });
             }
@@ -125,7 +98,7 @@ impl Table {
     }
 
     /// Starts the keeper, then the workers once the table is usable, and stops the keeper after them.
-    async fn run(self, until_caught_up: bool, shutdown: &CancellationToken) -> Vec<Problem> {
+    pub(super) async fn run(self, until_caught_up: bool, shutdown: &CancellationToken) -> Vec<Problem> {
         let Self { label, storage, keeper, last_versions, catalogs, workers } = self;
         let mut status = keeper.status();
         let stop_keeper = CancellationToken::new();
@@ -267,7 +240,7 @@ async fn hopeless(mut status: watch::Receiver<impl HasProblem>, at_a_stall: bool
     }
 }
 
-fn about(label: &str, problem: Problem) -> Problem {
+pub(super) fn about(label: &str, problem: Problem) -> Problem {
     problem.reason.because(format!("{} ({label})", problem.message))
 }
 
