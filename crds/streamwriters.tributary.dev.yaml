@@ -924,6 +924,9 @@ spec:
                 maximum: 256.0
                 minimum: 0.0
                 type: integer
+              requireSourceKey:
+                description: If true, the writer stalls at a change event whose own key has other columns than the table's recordKey, as after a change of the source table's primary key.
+                type: boolean
               reset:
                 description: A request to move the existing checkpoint once. You do not need to suspend the writer first.
                 properties:
@@ -1004,6 +1007,9 @@ spec:
                 - sequence
                 - to
                 type: object
+              sharedKeys:
+                description: Set this to true if several source tables fill the table, and one key means one row whichever of them it is from. Otherwise the writer stalls rather than merge their change events.
+                type: boolean
               source:
                 description: Where the records come from. Set exactly one of kafka and files. You cannot switch between them later.
                 properties:
@@ -1472,6 +1478,13 @@ spec:
                     minLength: 1
                     type: string
                 type: object
+              truncations:
+                description: What to do with a change event that truncates its source table. With Refuse (the default), it is a bad record. Delete deletes the older rows of its topic, and adds the column `_event_source_topic` to tell which those are.
+                enum:
+                - Refuse
+                - Delete
+                - null
+                type: string
               writerId:
                 description: The name under which the table stores this writer's checkpoint. The default is the resource's name. A second writer with the same id stalls. This field cannot change.
                 maxLength: 63
@@ -1553,6 +1566,12 @@ spec:
               rule: self.format.?csv.?decimalSeparator.orValue('.') in ['.', ',']
             - message: format.envelope Canal and Maxwell need format.type Json, and Dms needs Json, Csv or Parquet
               rule: self.format.?envelope.orValue('None') in ['None', 'Debezium'] || self.format.type == 'Json' || self.format.envelope == 'Dms' && self.format.type in ['Csv', 'Parquet']
+            - message: truncations Delete and requireSourceKey need a format.envelope
+              rule: self.format.?envelope.orValue('None') != 'None' || self.?truncations.orValue('') != 'Delete' && !self.?requireSourceKey.orValue(false)
+            - message: truncations Delete cannot be combined with commit.atomic or a columnGroup
+              rule: self.?truncations.orValue('') != 'Delete' || !self.?commit.?atomic.orValue(false) && !has(self.columnGroup)
+            - message: requireSourceKey needs a Kafka source
+              rule: '!self.?requireSourceKey.orValue(false) || has(self.source.kafka)'
             - message: a condition takes values with In and NotIn, and only then
               rule: (!self.?transform.?filter.hasValue() || self.transform.filter.all(it, (it.operator in ['In', 'NotIn']) == (has(it.values) && size(it.values) > 0))) && (!self.?transform.?deleteWhen.hasValue() || self.transform.deleteWhen.all(it, (it.operator in ['In', 'NotIn']) == (has(it.values) && size(it.values) > 0)))
             - message: transform.set takes each field once, with exactly one of value and path
@@ -1795,6 +1814,9 @@ spec:
                 type: integer
               selector:
                 description: The workers' label selector, for autoscalers.
+                type: string
+              sharedDeployment:
+                description: The Deployment that runs the workers, if that is one of a TableSet's shared ones.
                 type: string
               unknownFields:
                 additionalProperties:

@@ -1,4 +1,4 @@
-# Teaches Argo CD the health of both resources:
+# Teaches Argo CD the health of tables, writers and sets:
 #   kubectl patch configmap argocd-cm -n argocd --patch-file examples/argocd-health.yaml
 data:
   resource.customizations: |

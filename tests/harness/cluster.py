@@ -23,6 +23,7 @@ API_PORT = 6443
 GROUPS = {
     "huditables": f"apis/{API_VERSION}",
     "streamwriters": f"apis/{API_VERSION}",
+    "tablesets": f"apis/{API_VERSION}",
     "deployments": "apis/apps/v1",
     "leases": "apis/coordination.k8s.io/v1",
 }

@@ -50,6 +50,20 @@ def stream_writer(
     return {"apiVersion": API_VERSION, "kind": "StreamWriter", "metadata": {"name": name}, "spec": base | spec}
 
 
+def table_set(
+    name: str, root: Location, brokers: str, pattern: str, /, table: Any = None, writer: Any = None, **spec: Any
+) -> Manifest:
+    """Mirrors Debezium's JSON into folders of `root`. `table` and `writer` add to the templates."""
+    of_table = hudi_table(name, root / "{table}", None)["spec"]
+    of_writer = {
+        "source": {"kafka": {"bootstrapServers": brokers, "topicPattern": pattern}},
+        "format": {"type": "Json", "envelope": "Debezium"},
+        "commit": {"interval": "1s"},
+    }
+    templates = {"table": of_table | (table or {}), "writer": of_writer | (writer or {})}
+    return {"apiVersion": API_VERSION, "kind": "TableSet", "metadata": {"name": name}, "spec": templates | spec}
+
+
 def to_yaml(manifests: Iterable[Manifest]) -> str:
     # Through JSON, so that shared objects do not become YAML anchors.
     return yaml.safe_dump_all(json.loads(json.dumps(list(manifests))), sort_keys=False)

@@ -40,6 +40,9 @@ class Location:
     def local(cls, folder: Path) -> "Location":
         return cls(str(folder))
 
+    def __truediv__(self, name: str) -> "Location":
+        return Location(f"{self.path}/{name}", self.s3)
+
     @property
     def url(self) -> str:
         return f"s3://{self.path}" if self.s3 else f"file://{self.path}"

@@ -994,7 +994,7 @@ spec:
                 - null
                 type: string
               writeMode:
-                description: Upsert (the default with a recordKey) keeps one row for each key. Append stores every record as a new row, even a duplicate. This is fixed once the table exists.
+                description: Upsert (the default with a recordKey) keeps one row for each key. Append stores every record as a new row, even a duplicate. If you state Append, a change event becomes a row too. This is fixed once the table exists.
                 enum:
                 - Upsert
                 - Append
@@ -1373,6 +1373,9 @@ spec:
                 - timelineTimeZone
                 - writeMode
                 type: object
+              sharedDeployment:
+                description: The Deployment that runs the table's keeper, if that is one of a TableSet's shared ones.
+                type: string
               tableId:
                 description: The random id that the table got when it was created.
                 type: string

@@ -11,7 +11,7 @@ groups:
           description: "Run: kubectl tributary status -n {{ $labels.resource_namespace }} {{ $labels.name }}"
       - alert: TributaryNotReady
         expr: >-
-          max by (kind, resource_namespace, name) (tributary_resource_ready{reason!~"Suspended|ScaledToZero"}) == 0
+          max by (kind, resource_namespace, name) (tributary_resource_ready{reason!~"Suspended|ScaledToZero|AwaitingSchema"}) == 0
           unless on (kind, resource_namespace, name) tributary_resource_stalled == 1
         for: 10m
         labels: {severity: warning}

@@ -25,8 +25,8 @@ namespace: {{ .Release.Namespace | quote }}
 labels: {{- include "tributary.labels" . | nindent 2 }}
 {{- end }}
 
-{{/* Selects keepers and workers. */}}
+{{/* Selects keepers, workers, and the pods that the tables of a set share. */}}
 {{- define "tributary.pods" -}}
 matchLabels: {app.kubernetes.io/managed-by: tributary}
-matchExpressions: [{key: tributary.dev/table, operator: Exists}]
+matchExpressions: [{key: app.kubernetes.io/component, operator: In, values: [keeper, worker, set]}]
 {{- end }}

@@ -23,6 +23,7 @@ spec:
   podMetricsEndpoints:
     - port: status
       interval: {{ .Values.podMonitor.interval | default "30s" }}
+      # A set's pod has neither label, and names the table and the writer in each of its metrics instead.
       relabelings:
         - {sourceLabels: [__meta_kubernetes_pod_label_tributary_dev_table], targetLabel: table}
         - {sourceLabels: [__meta_kubernetes_pod_label_tributary_dev_writer], targetLabel: writer}

@@ -1,0 +1,90 @@
+"""What a writer of change events does about whole source tables: their truncations, and several in one table."""
+
+import pytest
+
+from harness.cases import only_with_full
+from harness.change_log import ChangeLog, mirrored, source_columns
+
+DEBEZIUM = {"type": "Json", "envelope": "Debezium"}
+BY_SEQUENCE = {"schema": None, "orderingFields": ["_event_seq"]}
+
+
+@pytest.fixture
+def log(kafka):
+    return ChangeLog(kafka)
+
+
+def test_a_truncation_is_a_bad_record_until_the_spec_asks_for_it(on_disk, log):
+    table = on_disk("simple", **BY_SEQUENCE)
+    writer = table.writer(topic=log.topic("orders"), format=DEBEZIUM)
+    log.fill("orders")
+    before = log.rows("orders")
+    log.truncate("orders")
+    assert "set truncations to Delete" in table.stall("BadRecord", writer)
+    assert mirrored(table.location) == before
+
+    writer.spec["truncations"] = "Delete"
+    table.catch_up(writer)
+    assert mirrored(table.location) == [] and writer.offsets() == {0: 3}
+
+
+@pytest.mark.parametrize(
+    ("kind", "ordering"),
+    [
+        ("mor", "_event_seq"),
+        ("global", "_event_lsn"),
+        *only_with_full(("bucket", "_event_origin_ts_ms"), ("simple", "_event_seq"), ("mor", "_event_lsn")),
+    ],
+)
+def test_a_truncation_deletes_only_older_rows_and_is_remembered(on_disk, spark, log, kind, ordering):
+    by_value = {"partitionBy": [{"field": "v"}]} if kind == "global" else {}
+    table = on_disk(kind, schema=None, orderingFields=[ordering], **by_value)
+    writer = table.writer(topic=log.topic("orders"), format=DEBEZIUM, truncations="Delete")
+    log.create("orders", partitions=3)
+    log.upsert("orders", *({"id": n, "v": f"old{n % 2}"} for n in range(20)))
+    table.catch_up(writer)
+    log.upsert("orders", *({"id": n, "v": "unread"} for n in range(15, 30)))
+    log.truncate("orders")
+    log.upsert("orders", *({"id": n, "v": "new"} for n in range(0, 30, 4)))
+    table.catch_up(writer)
+    assert source_columns(spark.read(table.location)) == log.rows("orders")
+
+    if kind == "mor":
+        table.command("maintain", "compact")
+    writer.spec["reset"] = {"sequence": 1, "to": {"type": "Earliest"}}
+    table.catch_up(writer)
+    assert source_columns(spark.read(table.location)) == log.rows("orders")
+
+
+def test_a_truncation_needs_an_order_of_events(on_disk, log):
+    table = on_disk("simple", schema=None, orderingFields=["updated_at"])
+    writer = table.writer(topic=log.topic("orders"), format=DEBEZIUM, truncations="Delete")
+    refused = table.tributary.with_files(table.manifests(writer), "check")
+    assert refused.returncode == 1 and "_event_seq" in refused.stderr
+
+
+def test_two_source_tables_are_merged_only_if_the_spec_says_so(on_disk, log):
+    table = on_disk("simple", **BY_SEQUENCE)
+    writer = table.writer(topic=log.topic("orders"), format=DEBEZIUM)
+    log.fill("orders")
+    table.catch_up(writer)
+    log.fill("customers")
+    writer.topics.append(log.topic("customers"))
+    message = table.stall("SeveralSourceTables", writer)
+    assert "public.customers" in message and "public.orders" in message and "sharedKeys" in message
+    assert mirrored(table.location) == log.rows("orders")
+
+    writer.spec["sharedKeys"] = True
+    table.catch_up(writer)
+    assert mirrored(table.location) == log.rows("customers")
+
+
+def test_a_filter_picks_one_source_table_of_a_topic(on_disk, log):
+    table = on_disk("simple", **BY_SEQUENCE)
+    only_orders = {"filter": [{"path": "event.table", "operator": "In", "values": ["orders"]}]}
+    writer = table.writer(topic=log.topic("orders"), format=DEBEZIUM, transform=only_orders, truncations="Delete")
+    log.fill("orders")
+    log.send("orders", log.event("customers", "c", after={"id": 1, "v": "another table's"}))
+    log.send("orders", log.event("customers", "t"))
+    table.catch_up(writer)
+    assert mirrored(table.location) == log.rows("orders")
