@@ -6,7 +6,7 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from bench import copies, deletes, fleet, formats, latency, limits, nested, services, throughput, updates, writers
+from bench import copies, deletes, fleet, formats, latency, limits, nested, services, sets, throughput, updates, writers
 from bench.rig import Rig
 from harness.kafka import Kafka
 from harness.spark import Spark
@@ -26,7 +26,7 @@ OTHERS = {
     "steady": services.run_for_long,
 }
 # The fleet leaves its cluster unusable, so it is last.
-ON_A_CLUSTER = {"writers": writers.contend, "fleet": fleet.reconcile}
+ON_A_CLUSTER = {"writers": writers.contend, "sets": sets.share_two_pods, "fleet": fleet.reconcile}
 WORKLOADS = [*throughput.WORKLOADS, *OTHERS, *ON_A_CLUSTER]
 
 

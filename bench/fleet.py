@@ -4,7 +4,6 @@ import json
 import multiprocessing
 import os
 import signal
-import subprocess
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -19,6 +18,7 @@ from bench.rig import Rig, markdown, progress
 from bench.writers import EVENT, NO_REQUESTS
 from harness import manifests
 from harness.cluster import Namespace
+from harness.container import Container
 from harness.manifests import Manifest
 from harness.storage import S3
 from harness.wait import wait_for
@@ -75,13 +75,13 @@ def reconcile(rig: Rig) -> str:
         versions = wait_for(lambda: _if_settled([real, others]), "status to settle")
 
         progress(f"All ready after {reconciled:.1f} s; watching them idle")
-        cpu = cpu_seconds(_pid(leader))
+        cpu = cpu_seconds(Container(leader).pid)
         time.sleep(IDLE_SECONDS)
-        cpu = cpu_seconds(_pid(leader)) - cpu
+        cpu = cpu_seconds(Container(leader).pid) - cpu
         written = len(_versions([real, others]) - versions)
         assert ready() == total, "a resource is no longer ready"
         idle = {
-            role: [max(memory_mib(_pid(pod), figure) for pod in found) for figure in ["VmRSS", "RssAnon"]]
+            role: [max(memory_mib(Container(pod).pid, figure) for pod in found) for figure in ["VmRSS", "RssAnon"]]
             for role, found in pods.items()
         }
         lines = [
@@ -89,7 +89,7 @@ def reconcile(rig: Rig) -> str:
                 "From the first create until all are Ready",
                 f"{reconciled:.1f} s, of which creating took {created:.1f} s",
             ],
-            ["The operator's peak memory", f"{memory_mib(_pid(leader)):.0f} MiB"],
+            ["The operator's peak memory", f"{memory_mib(Container(leader).pid):.0f} MiB"],
             ["Its CPU while all are idle", f"{cpu / IDLE_SECONDS:.2f} cores"],
             [f"Statuses and Leases written in {IDLE_SECONDS} idle seconds", str(written)],
             *(
@@ -132,9 +132,3 @@ def _if_settled(namespaces: list[Namespace]) -> set[str] | None:
     before = _versions(namespaces)
     time.sleep(5)
     return before if before == _versions(namespaces) else None
-
-
-def _pid(pod: Manifest) -> int:
-    name = f"POD_NAME={pod['metadata']['name']}\0".encode()
-    processes = map(int, subprocess.check_output(["pgrep", "-x", "tributary"]).split())
-    return next(pid for pid in processes if name in Path(f"/proc/{pid}/environ").read_bytes())

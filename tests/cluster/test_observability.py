@@ -4,9 +4,6 @@ import json
 import os
 import re
 import subprocess
-from pathlib import Path
-
-import pytest
 
 from harness import ROOT, copies, hudi_rs
 from harness.cluster import Namespace
@@ -14,21 +11,10 @@ from harness.manifests import avro_record, hudi_table, stream_writer
 from harness.proxy import matching
 from harness.recipes import serving
 from harness.rows import assert_rows
-from harness.wait import PATIENCE, wait_for, wait_until_equal
+from harness.wait import wait_for, wait_until_equal
 
 EVENT = avro_record("event", id="long", city="string?")
 CHART = ROOT / "charts/tributary"
-
-
-@pytest.fixture
-def plugin(kube, tributary, tmp_path, monkeypatch):
-    """Runs `kubectl tributary` in the test's namespace."""
-    Path(tmp_path, "kubectl-tributary").symlink_to(tributary.binary)
-    Path(tmp_path, "kubectl_complete-tributary").symlink_to(tributary.binary)
-    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
-    return lambda *arguments: subprocess.run(
-        ["kubectl", "tributary", "-n", kube.name, *arguments], capture_output=True, text=True, timeout=2 * PATIENCE
-    )
 
 
 def events(start, stop):

@@ -6,16 +6,6 @@ from harness.wait import wait_for
 EVENT = avro_record("event", id="long")
 
 
-def rights(kube, namespace, account):
-    """Beyond those of an account that nobody has granted anything."""
-
-    def listed(name):
-        listing = kube.kubectl("auth", "can-i", "--list", f"--as=system:serviceaccount:{namespace}:{name}")
-        return {" ".join(line.split()) for line in listing.splitlines()}
-
-    return listed(account) - listed("nobody")
-
-
 def test_pods_may_touch_their_lease_and_nothing_else(kube, kafka, s3):
     topic = kafka.create_topic()
     kube.kubectl("create", "serviceaccount", "ingest")
@@ -31,8 +21,8 @@ def test_pods_may_touch_their_lease_and_nothing_else(kube, kafka, s3):
     assert kube.workers("greedy") == []
 
     for account in ("events-tributary", "ingest"):
-        assert rights(kube, kube.name, account) == {"leases.coordination.k8s.io [] [events-commit] [get watch update]"}
-    assert rights(kube, kube.name, "default") == set()
+        assert kube.rights(account) == {"leases.coordination.k8s.io [] [events-commit] [get watch update]"}
+    assert kube.rights("default") == set()
     kube.apply(hudi_table("other", s3.location(), EVENT, pod={"nodeSelector": {"pool": "none"}}))
     wait_for(lambda: kube.get("leases", "other-commit"), "the other table's Lease")
     token = kube.kubectl("create", "token", "events-tributary").strip()
@@ -43,7 +33,7 @@ def test_pods_may_touch_their_lease_and_nothing_else(kube, kafka, s3):
         ("secret/lake", False),
     ]:
         assert (kube.attempt("get", request, "--token", token).returncode == 0) == is_allowed, request
-    operator = rights(kube, "default", "tributary-operator")
+    operator = kube.rights("tributary-operator", "default")
     assert operator and not any("secrets" in right or "*" in right for right in operator)
 
 

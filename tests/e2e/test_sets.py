@@ -143,8 +143,8 @@ def test_a_table_leaves_the_set_and_comes_back_without_reading_twice(tributary, 
     log.create("clicks")
     topic, shop = log.topic("clicks"), new_set(writer={"format": {"type": "Json"}})
     own = [
-        hudi_table("clicks", lake / "clicks", None),
-        stream_writer("clicks", "clicks", kafka.address, [topic], writerId=topic),
+        hudi_table("shop-clicks", lake / "clicks", None),
+        stream_writer("shop-clicks", "shop-clicks", kafka.address, [topic], writerId=topic),
     ]
     for number, manifests in enumerate([[shop], own, [shop]]):
         kafka.produce(topic, [{"n": number}])
@@ -169,7 +169,7 @@ def test_shared_connections_read_transactions_and_mirror_offsets(tributary, kafk
     kafka.delete_topic(topic)
     kafka.create_topic(topic)
     kafka.produce(topic, [{"n": n} for n in range(10, 20)])
-    process.wait_for_log("TopicRecreated")
+    process.wait_for_log("SourceChanged")
     assert mirrored(lake / "clicks") == [{"n": 1}, {"n": 3}]
 
 

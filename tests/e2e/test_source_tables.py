@@ -81,7 +81,7 @@ def test_two_source_tables_are_merged_only_if_the_spec_says_so(on_disk, log):
 
 def test_a_filter_picks_one_source_table_of_a_topic(on_disk, log):
     table = on_disk("simple", **BY_SEQUENCE)
-    only_orders = {"filter": [{"path": "event.table", "operator": "In", "values": ["orders"]}]}
+    only_orders = {"filter": [{"path": "event.source.table", "operator": "In", "values": ["orders"]}]}
     writer = table.writer(topic=log.topic("orders"), format=DEBEZIUM, transform=only_orders, truncations="Delete")
     log.fill("orders")
     log.send("orders", log.event("customers", "c", after={"id": 1, "v": "another table's"}))

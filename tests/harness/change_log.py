@@ -23,7 +23,7 @@ class ChangeLog:
         self.keys: dict[str, list[str]] = {}
         self._rows: dict[str, dict[str, Row]] = {}
         self._kafka = kafka
-        self._producer = kafka.producer()
+        self._producer = kafka.producer(**{"linger.ms": 1, "queue.buffering.max.messages": 0})
         self._position = 0
 
     def topic(self, table: str) -> str:
@@ -62,7 +62,7 @@ class ChangeLog:
 
     def send(self, table: str, event: Row, key: Row | None = None, partition: int = 0) -> None:
         """Sends any event, and leaves the table's rows as they are."""
-        self._producer.produce(self.topic(table), json.dumps(event), key and json.dumps(key), partition)
+        self._producer.produce(self.topic(table), json.dumps(event), json.dumps(key) if key else None, partition)
         self._flush()
 
     def event(self, table: str, op: str, before: Row | None = None, after: Row | None = None) -> Row:
@@ -76,7 +76,7 @@ class ChangeLog:
         return json.dumps({name: row[name] for name in self.keys[table]}) if self.keys[table] else None
 
     def _send(self, table: str, key: str | None, event: Row | None) -> None:
-        self._producer.produce(self.topic(table), event and json.dumps(event), key)
+        self._producer.produce(self.topic(table), json.dumps(event) if event else None, key)
         self._producer.poll(0)
 
     def _flush(self) -> None:

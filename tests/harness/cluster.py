@@ -151,6 +151,17 @@ class Namespace:
     def lease(self, table: str) -> dict[str, Any]:
         return dict(self.get("leases", f"{table}-commit").get("spec", {}))
 
+    def rights(self, account: str, namespace: str | None = None) -> set[str]:
+        """What a ServiceAccount may do here, beyond one that nobody has granted anything."""
+
+        def listed(name: str) -> set[str]:
+            user = f"system:serviceaccount:{namespace or self.name}:{name}"
+            return {
+                " ".join(row.split()) for row in self.kubectl("auth", "can-i", "--list", f"--as={user}").splitlines()
+            }
+
+        return listed(account) - listed("nobody")
+
     def fetch(self, pod: Manifest, path: str) -> str:
         return self.kubectl(
             "get", "--raw", f"/api/v1/namespaces/{self.name}/pods/{pod['metadata']['name']}:8080/proxy/{path}"

@@ -13,12 +13,12 @@ TASKS = Path("/run/containerd/io.containerd.runtime.v2.task/k8s.io")
 class Container:
     def __init__(self, pod: Manifest) -> None:
         self._id: str = pod["status"]["containerStatuses"][0]["containerID"].removeprefix("containerd://")
-        self._pid = int((TASKS / self._id / "init.pid").read_text())
+        self.pid = int((TASKS / self._id / "init.pid").read_text())
 
     def is_alive(self) -> bool:
         """Also tells our container's process from a later one with the same id."""
         with suppress(OSError):
-            return self._id in Path(f"/proc/{self._pid}/cgroup").read_text()
+            return self._id in Path(f"/proc/{self.pid}/cgroup").read_text()
         return False
 
     def freeze(self) -> None:
@@ -35,7 +35,7 @@ class Container:
     def _signal(self, number: int) -> None:
         if self.is_alive():
             with suppress(ProcessLookupError):
-                os.kill(self._pid, number)
+                os.kill(self.pid, number)
 
 
 def live_container(pod: Manifest) -> Container | None:

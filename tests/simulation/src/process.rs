@@ -38,7 +38,9 @@ impl Process {
     }
 
     pub(crate) fn host(&self) -> Host {
-        Host::new(self.pod(), Arc::new(self.clone()), self.world().random(|random| random.u64(..)))
+        let mut host = Host::new(self.pod(), Arc::new(self.clone()), self.world().random(|random| random.u64(..)));
+        host.rest = self.world().rest();
+        host
     }
 
     pub(crate) fn crash(&self) {

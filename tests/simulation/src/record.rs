@@ -15,6 +15,8 @@ pub(crate) enum Entry {
     Message(Record, i64),
     /// A message that cannot be a row, with its serial number.
     Bad(i64),
+    /// A truncation of the source table, with its serial number.
+    Truncation(i64),
     /// A message with no value.
     Tombstone,
     /// An offset that shows no message, as a transaction marker's does.
@@ -58,6 +60,10 @@ impl Record {
         let source = json!({"connector": "postgresql", "lsn": lsn, "ts_ms": serial});
         format!(r#"{{"op":"{operation}","source":{source},"{part}":{}}}"#, self.to_json(topic, serial))
     }
+}
+
+pub(crate) fn truncation_event(serial: i64) -> String {
+    json!({"op": "t", "source": {"connector": "postgresql", "lsn": serial, "ts_ms": serial}}).to_string()
 }
 
 /// Some bad messages fail to parse, and the others lack their key.

@@ -42,6 +42,9 @@ pub struct Shape {
     /// Its records come as Debezium's events, and it is ordered by their LSNs. Only for copy-on-write, since the auditor
     /// merges logs by `ts`.
     pub has_change_events: bool,
+    /// Its change events may be truncations, and it is ordered by their times instead. Each record's `ts` must be its
+    /// time, and then this suits merge-on-read too.
+    pub has_truncations: bool,
     pub target_size: u64,
     /// The writer that logs Parquet blocks, so that slices hold both kinds.
     pub parquet_writer: Option<&'static str>,
@@ -89,6 +92,7 @@ impl Shape {
             is_widened: false,
             is_stretched: false,
             has_change_events: false,
+            has_truncations: false,
             target_size,
             parquet_writer: None,
         }
@@ -113,11 +117,7 @@ impl Shape {
             table_type: self.table_type,
             version: self.version,
             record_key: vec!["id".into()],
-            ordering_fields: self
-                .is_ordered
-                .then(|| if self.has_change_events { "_event_lsn" } else { "ts" }.into())
-                .into_iter()
-                .collect(),
+            ordering_fields: self.is_ordered.then(|| self.ordering_field().into()).into_iter().collect(),
             partition_by: self.is_partitioned.then_some(partition).into_iter().collect(),
             hive_style: false,
             url_encode: false,
@@ -150,6 +150,7 @@ impl Shape {
             column_group: (writer == GROUP).then(|| GROUP.into()),
             records: RecordSettings {
                 envelope: self.has_change_events.then_some(Envelope::Debezium),
+                applies_truncations: self.has_truncations,
                 ..RecordSettings::default()
             },
             dead_letters: None,
@@ -168,6 +169,14 @@ impl Shape {
             files: FileOptions { target_size: self.target_size, compression: Compression::Snappy },
             log_format: if self.parquet_writer == Some(writer) { LogFormat::Parquet } else { LogFormat::Avro },
             until_caught_up: false,
+        }
+    }
+
+    fn ordering_field(&self) -> &'static str {
+        match (self.has_change_events, self.has_truncations) {
+            (false, _) => "ts",
+            (true, false) => "_event_lsn",
+            (true, true) => "_event_origin_ts_ms",
         }
     }
 

@@ -11,7 +11,7 @@ use tributary_source::{EpochEnd, Reader, Source, SourceState, StreamState};
 
 use crate::leaders::epoch_at;
 use crate::process::Process;
-use crate::record::{Entry, bad_value};
+use crate::record::{Entry, bad_value, truncation_event};
 use crate::{Record, World};
 
 #[derive(Clone)]
@@ -30,6 +30,18 @@ impl World {
     /// Adds an entry to a topic's partition: a record, or else an offset that shows none.
     pub fn produce_to(&self, topic: &str, partition: usize, record: Option<Record>) {
         self.append(topic, partition, |serial| record.map_or(Entry::Gap, |record| Entry::Message(record, serial)));
+    }
+
+    /// Adds a change of a key, whose ordering value is its serial number, which is also its time.
+    pub fn produce_change(&self, topic: &str, partition: usize, key: u32, is_delete: bool) {
+        self.append(topic, partition, |serial| {
+            Entry::Message(Record { is_delete, ..Record::upsert(key, serial) }, serial)
+        });
+    }
+
+    /// Adds a truncation of the source table to a topic's first partition.
+    pub fn truncate(&self, topic: &str) {
+        self.append(topic, 0, Entry::Truncation);
     }
 
     /// Every call to a source fails for this reason, or none does.
@@ -155,6 +167,10 @@ impl TopicReader {
                     Entry::Tombstone => None,
                     Entry::Bad(serial) => {
                         chunk.bytes.extend(bad_value(*serial).bytes());
+                        Some(start..chunk.bytes.len())
+                    }
+                    Entry::Truncation(serial) => {
+                        chunk.bytes.extend(truncation_event(*serial).bytes());
                         Some(start..chunk.bytes.len())
                     }
                     Entry::Message(record, serial) => {

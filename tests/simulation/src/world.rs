@@ -14,7 +14,7 @@ use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 use tributary_base::sabotage::Sabotage;
-use tributary_base::{Problem, Reason, sabotage};
+use tributary_base::{Problem, Reason, Rest, sabotage};
 use tributary_ledger::{LEDGER_PATH, Policy};
 
 use crate::leaders::Leaders;
@@ -40,6 +40,8 @@ pub struct Setup {
     pub has_fence: bool,
     /// The table is made in the first release's format, and stays in it until [`World::permit_upgrade`].
     pub starts_in_format_1: bool,
+    /// The pods wake each other, and otherwise look at an idle table only now and then, as those of a set do.
+    pub may_rest: bool,
     pub sabotage: Vec<Sabotage>,
     /// Any other report that a person must act is a false alarm.
     pub expected_stalls: Vec<Reason>,
@@ -65,6 +67,7 @@ struct Shared {
     state: Mutex<State>,
     lock: Arc<tokio::sync::Mutex<()>>,
     produced: Notify,
+    rest: Rest,
     violated: CancellationToken,
 }
 
@@ -101,6 +104,7 @@ impl Setup {
             clock_skew,
             has_fence: true,
             starts_in_format_1: false,
+            may_rest: false,
             sabotage,
             expected_stalls,
             is_traced: true,
@@ -148,6 +152,11 @@ impl World {
     /// Adds records to the first partition of a topic.
     pub fn produce(&self, topic: &str, records: impl IntoIterator<Item = Record>) {
         records.into_iter().for_each(|record| _ = self.append(topic, 0, |serial| Entry::Message(record, serial)));
+    }
+
+    /// How many calls the store has had.
+    pub fn calls(&self) -> u64 {
+        self.state().outcome.calls
     }
 
     /// `trap` sees each call to the store before it is sent, and may pick a fault for it.
@@ -257,8 +266,9 @@ impl World {
             problems,
             outcome,
         };
-        let (lock, produced, violated) = Default::default();
-        Self(Arc::new(Shared { setup, started: Instant::now(), state: Mutex::new(state), lock, produced, violated }))
+        let (lock, produced, rest, violated) = Default::default();
+        let (started, state) = (Instant::now(), Mutex::new(state));
+        Self(Arc::new(Shared { setup, started, state, lock, produced, rest, violated }))
     }
 
     pub(crate) fn setup(&self) -> &Setup {
@@ -275,6 +285,10 @@ impl World {
 
     pub(crate) fn produced(&self) -> &Notify {
         &self.0.produced
+    }
+
+    pub(crate) fn rest(&self) -> Option<Rest> {
+        self.0.setup.may_rest.then(|| self.0.rest.clone())
     }
 
     pub(crate) fn now_millis(&self) -> i64 {

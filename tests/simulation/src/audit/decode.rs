@@ -28,6 +28,8 @@ pub struct Commit {
     pub(super) schema: String,
     /// Every writer's checkpoint.
     pub(super) writers: Value,
+    /// The latest truncation that each writer has read.
+    pub(super) truncations: Value,
     /// What became of the records that it read.
     pub(super) records: Value,
 }
@@ -76,6 +78,7 @@ pub(super) fn commit(name: &TimelineName, completed: Time, bytes: &[u8]) -> Resu
         replaced: by_partition("partitionToReplaceFileIds").map(|(path, id)| (path.clone(), text(id))).collect(),
         schema: text(&metadata["extraMetadata"]["schema"]),
         writers: carried["writers"].take(),
+        truncations: carried["deletes"]["truncations"].take(),
         records: serde_json::from_str(&text(&metadata["extraMetadata"]["tributary.records"])).unwrap_or_default(),
     })
 }

@@ -17,6 +17,7 @@ mod reader;
 mod runs;
 mod settled;
 mod tallies;
+mod truncations;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -40,6 +41,7 @@ use tributary_base::{Problem, Reason};
 use tributary_hudi::config::{TableType, TableVersion};
 use tributary_ledger::LEDGER_PATH;
 use tributary_writer::WorkerConfig;
+use truncations::Truncations;
 
 use crate::record::{Entry, Topics};
 use crate::shape::ADDED_COLUMN;
@@ -70,6 +72,7 @@ pub struct Auditor {
     letters: Letters,
     runs: Runs,
     tallies: Tallies,
+    truncations: Truncations,
     /// In the order they were published.
     commits: Vec<Commit>,
     /// Each completed instant's file, archived or not.
@@ -101,6 +104,7 @@ impl Auditor {
             letters: Letters::default(),
             runs: Runs::default(),
             tallies: Tallies::default(),
+            truncations: Truncations::default(),
             commits,
             published,
             snapshot,
@@ -291,10 +295,11 @@ impl Auditor {
         for file in &commit.files {
             ensure!(self.reader.has_file(file), "its file {file} is missing");
         }
+        let sweep = self.truncations.on_commit(&commit, topics, &self.rows)?;
         let as_found = self.branches.follow(&commit, topics);
         let topics = as_found.as_ref().unwrap_or(topics);
         // A batch that is out of turn is named as that, though it cannot continue any log either.
-        let records = self.checkpoints.advance(&commit, topics)?;
+        let mut records = self.checkpoints.advance(&commit, topics)?;
         let topics = &as_found?;
         self.runs.on_commit(&commit, topics)?;
         self.letters.on_commit(&commit, topics);
@@ -303,7 +308,10 @@ impl Auditor {
         if is_compaction {
             self.model.compact(&commit, forgets);
         } else if let Some(batch) = &commit.batch {
+            self.truncations.drop_older(&batch.writer, &mut records);
             self.model.commit(&commit, &batch.writer, records, forgets);
+        } else if let Some((writer, deletes)) = sweep {
+            self.model.commit(&commit, &writer, deletes, forgets);
         }
         self.reader.learn(&commit);
         self.commits.push(commit);

@@ -24,7 +24,7 @@ impl Tallies {
         for &(partition, from, to) in &batch.moves {
             for entry in &topics[&batch.writer][partition][from.unwrap_or_default() as usize..to as usize] {
                 match entry {
-                    Entry::Message(..) => messages += 1,
+                    Entry::Message(..) | Entry::Truncation(_) => messages += 1,
                     Entry::Tombstone => tombstones += 1,
                     Entry::Bad(_) => bad += 1,
                     Entry::Gap => {}
