@@ -36,9 +36,7 @@ impl Truncations {
             ensure!(self.recorded.insert(writer.clone(), serial) <= Some(serial), "a truncation of {writer} is undone");
             if text(&truncation["swept"]) == commit.time.to_string() {
                 self.swept.insert(writer.clone(), serial);
-                let is_older_source_of = |row: &Row, entry: &Entry| {
-                    matches!(entry, Entry::Message(_, own) if Some(*own) == row.serial && *own < serial)
-                };
+                let is_older_source_of = |row: &Row, entry: &Entry| matches!(entry, Entry::Message(_, own) if Some(*own) == row.serial && *own < serial);
                 let older = rows.iter().filter(|row| entries().any(|entry| is_older_source_of(row, entry)));
                 let delete = |row: &Row| Record { key: row.key, part: row.partition, ts: row.ts, is_delete: true };
                 sweep = Some((writer.clone(), older.map(|row| (delete(row), serial)).collect()));
@@ -59,7 +57,10 @@ impl Truncations {
             let entries = topics[&batch.writer][partition].iter().take(to as usize);
             for entry in entries.skip(from.unwrap_or(to) as usize) {
                 if let Entry::Truncation(serial) = entry {
-                    ensure!(self.swept.get(&batch.writer) >= Some(serial), "it passes a truncation that is not applied");
+                    ensure!(
+                        self.swept.get(&batch.writer) >= Some(serial),
+                        "it passes a truncation that is not applied"
+                    );
                 }
             }
         }

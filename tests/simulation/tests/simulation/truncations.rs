@@ -22,7 +22,8 @@ fn setup(shape: Shape, seed: u64) -> Setup {
 /// The writer `a` has a shard for each of its two partitions, so one of them reads on while the other truncates.
 fn start_writers(world: &World) -> Vec<Pod> {
     world.produce_to("a", 1, None);
-    let shard = |shard| world.worker(&format!("a-{shard}"), WorkerConfig { shard, shards: 2, ..world.shape().worker("a") });
+    let shard =
+        |shard| world.worker(&format!("a-{shard}"), WorkerConfig { shard, shards: 2, ..world.shape().worker("a") });
     vec![shard(0), shard(1), world.writer("b"), world.keeper("keeper")]
 }
 
