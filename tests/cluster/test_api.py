@@ -34,7 +34,7 @@ def test_new_resources(kube, kind):
     assert_judged(kube, [*cases, {"refused": "at most 63 characters"}], [*resources, manifest(kind, "x" * 64, {})])
 
 
-@pytest.mark.parametrize("kind", CASES)
+@pytest.mark.parametrize("kind", [kind for kind in CASES if CASES[kind]["edits"]])
 def test_edits(kube, kind):
     cases, plural = CASES[kind]["edits"], f"{kind.lower()}s"
     # The operator passes over a resource that is being deleted, so it gets no pods, and keeps the status given here.

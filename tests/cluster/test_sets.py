@@ -57,8 +57,8 @@ def test_a_set_from_its_first_topics_until_it_is_deleted(kube, kafka, shop, plug
     shop.wait_for_counts(4, ready=3, stalled=1)
     assert "writer/shop-broken: BadRecord" in kube.wait_for_reason("shop", "TablesStalled", True, "tablesets")
     shop.change_and_compare(*tables[:3])
-    heading, row = kube.kubectl("get", "tablesets").splitlines()
-    assert dict(zip(heading.split(), row.split(), strict=False)).items() >= {"TABLES": "4", "STALLED": "1"}.items()
+    listed = kube.kubectl("get", "tablesets", "--no-headers").split()
+    assert listed[:6] == ["shop", "False", "TablesStalled", "4", "3", "1"]
     shown = plugin("status").stdout
     assert "shop-broken" in shown and "BadRecord" in shown and "shop-orders" not in shown
 
@@ -70,7 +70,7 @@ def test_a_set_from_its_first_topics_until_it_is_deleted(kube, kafka, shop, plug
     assert plugin("verify", "shop-orders").returncode == 0
 
     shop.log.upsert("orders", {"id": 1, "renamed": "orders"})
-    wait_for(lambda: "ColumnRenamed" in kube.kubectl("events", "--for", "streamwriter/shop-orders"), "the event")
+    wait_for(lambda: "SnapshotNeeded" in kube.kubectl("events", "--for", "streamwriter/shop-orders"), "the event")
     assert shop.pod_names() == pods and kube.restarts() == 0
 
     for replicas in [3, 1]:

@@ -88,3 +88,29 @@ def test_a_filter_picks_one_source_table_of_a_topic(on_disk, log):
     log.send("orders", log.event("customers", "t"))
     table.catch_up(writer)
     assert mirrored(table.location) == log.rows("orders")
+
+
+@pytest.mark.parametrize(
+    ("columns", "advice"),
+    [
+        ({"v": {}, "note": {}}, None),
+        ({"note": {}}, "has lost v and gained note"),
+        ({"v": {}, "note": {"default": "none"}}, "has gained note with a default"),
+    ],
+)
+def test_a_new_column_that_older_rows_have_a_value_in_asks_for_a_snapshot(on_disk, log, columns, advice):
+    def with_schema(event, texts):
+        fields = [{"field": name, "type": "string", "optional": True} | more for name, more in texts.items()]
+        after = {"field": "after", "type": "struct", "fields": [{"field": "id", "type": "int32"}, *fields]}
+        source = {"field": "source", "type": "struct", "fields": [{"field": "ts_ms", "type": "int64"}]}
+        schema = {"type": "struct", "fields": [after, source, {"field": "op", "type": "string"}]}
+        return {"schema": schema, "payload": {"op": "c", "after": event, "source": {"ts_ms": event["id"]}}}
+
+    table = on_disk("simple", **BY_SEQUENCE)
+    writer = table.writer(format=DEBEZIUM)
+    writer.ingest([with_schema({"id": 1, "v": "a"}, {"v": {}})])
+    later = dict.fromkeys(columns, "b") | {"id": 2}
+    writer.ingest([with_schema(later, columns)])
+    assert mirrored(table.location) == [{"id": 1, "v": "a"}, later]
+    said = table.tributary.processes[-1].log
+    assert advice in said if advice else "snapshot" not in said

@@ -4237,9 +4237,9 @@ spec:
             type: object
             x-kubernetes-validations:
             - message: writer.source.kafka needs a topicPattern with a group named table, as in pg\.shop\.(?P<table>.+), and no topics
-              rule: self.writer.?source.?kafka.?topicPattern.orValue('').matches('[(][?]P?<table>') && !self.writer.?source.?kafka.?topics.hasValue()
+              rule: has(self.writer.source) && has(self.writer.source.kafka) && has(self.writer.source.kafka.topicPattern) && self.writer.source.kafka.topicPattern.matches('[(][?]P?<table>') && !has(self.writer.source.kafka.topics)
             - message: table.location needs {table}, so that each table has a folder of its own
-              rule: self.table.?location.orValue('').contains('{table}')
+              rule: has(self.table.location) && self.table.location.contains('{table}')
           status:
             description: A summary of the set's tables. Each table and writer has a status of its own too.
             properties:

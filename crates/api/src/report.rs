@@ -214,9 +214,9 @@ pub struct WorkerReport {
     pub partitions: Vec<PartitionReport>,
     /// The time since which the worker has had records waiting and has committed none.
     pub waiting_since_ms: Option<i64>,
-    /// The latest change of the source table that may have been the renaming of a column.
+    /// The latest change of the source table that has given its rows values which no event brings.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub rename: Option<NoticeReport>,
+    pub snapshot_advice: Option<NoticeReport>,
 }
 
 /// Something that a person should know of, although the worker goes on.

@@ -83,7 +83,7 @@ pub struct RowSchema(pub(crate) Arc<Wire>);
 impl RowSchema {
     /// Returns the schema of rows that have text under these names.
     pub fn of_header(names: &[String]) -> Self {
-        let field = |name: &String| WireField { name: name.as_str().into(), wire: Wire::Text(LogicalType::Plain) };
+        let field = |name: &String| WireField::new(name.as_str().into(), Wire::Text(LogicalType::Plain));
         Self(Arc::new(Wire::Record(Arc::new("".into()), names.iter().map(field).collect())))
     }
 }

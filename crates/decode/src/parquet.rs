@@ -82,7 +82,7 @@ impl Translator {
         let (mut wire_fields, mut encoders) = (Vec::new(), Vec::new());
         for (field, column) in fields.iter().zip(array.columns()) {
             let (wire, encode) = self.nullable(field, column, depth + 1)?;
-            wire_fields.push(WireField { name: field.name().as_str().into(), wire });
+            wire_fields.push(WireField::new(field.name().as_str().into(), wire));
             encoders.push(encode);
         }
         let encode = move |row, out: &mut Vec<u8>| encoders.iter().for_each(|encode| encode(row, out));

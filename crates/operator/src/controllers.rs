@@ -18,7 +18,7 @@ use crate::context::{Active, Context};
 use crate::desired::{self, Kind, Workload};
 use crate::options::Options;
 use crate::policy::invalid_spec;
-use crate::publish::{publish, tell_of_rename};
+use crate::publish::{advise_snapshot, publish};
 use crate::reports::{POLL_INTERVAL, Reports};
 use crate::state::ResourceStates;
 use crate::status::{self, Gate, WriterCounts};
@@ -151,7 +151,7 @@ async fn reconcile_writer(writer: Arc<StreamWriter>, context: Arc<Context>) -> R
     let mut status = status::of_writer(&writer, &gate, keeper.as_ref(), &workers, Timestamp::now());
     let shared_table = table.as_deref().filter(|table| hosting::host_of_workers(&writer, table).is_some());
     status.shared_deployment = shared_table.and_then(|table| hosting::shared_deployment(&context, table));
-    tell_of_rename(&context, &writer, &workers).await;
+    advise_snapshot(&context, &writer, &workers).await;
     let before = writer.status.as_ref().map_or(&[][..], |before| &before.conditions);
     let counts = WriterCounts { of_table: siblings.len(), in_all: context.cluster.writers.len() };
     let least = counts.least_pace(&status.conditions, before);

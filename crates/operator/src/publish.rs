@@ -91,15 +91,15 @@ where
     }
 }
 
-/// Records an event for a column that may have been renamed. An operator that takes over tells again of a recent one.
-pub async fn tell_of_rename(context: &Context, writer: &StreamWriter, workers: &Workers) {
-    let renames = workers.reports().filter_map(|worker| worker.rename.as_ref());
-    let Some(rename) = renames.max_by_key(|rename| rename.time_ms) else { return };
-    let told = context.states.with(writer, |state| state.rename_told_ms.replace(rename.time_ms));
-    let age_ms = Timestamp::now().as_millisecond().saturating_sub(rename.time_ms);
-    if told < Some(rename.time_ms) && age_ms < RECENT.as_millis() as i64 {
-        let note = Some(fitted(&rename.message).to_owned());
-        let (reason, action) = ("ColumnRenamed".into(), "Reconcile".into());
+/// Records an event for a column that needs a snapshot. An operator that takes over tells again of a recent one.
+pub async fn advise_snapshot(context: &Context, writer: &StreamWriter, workers: &Workers) {
+    let all = workers.reports().filter_map(|worker| worker.snapshot_advice.as_ref());
+    let Some(advice) = all.max_by_key(|advice| advice.time_ms) else { return };
+    let told = context.states.with(writer, |state| state.advice_told_ms.replace(advice.time_ms));
+    let age_ms = Timestamp::now().as_millisecond().saturating_sub(advice.time_ms);
+    if told < Some(advice.time_ms) && age_ms < RECENT.as_millis() as i64 {
+        let note = Some(fitted(&advice.message).to_owned());
+        let (reason, action) = ("SnapshotNeeded".into(), "Reconcile".into());
         record(context, writer, &Event { type_: EventType::Warning, reason, note, action, secondary: None }).await;
     }
 }

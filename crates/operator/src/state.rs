@@ -27,8 +27,8 @@ pub struct ResourceState {
     /// The highest step that a table's keeper has reported.
     pub newest_ledger: Option<LedgerStep>,
     pub ledger_upgrade: UpgradeTracker,
-    /// The time of the latest rename that has been told of in an event.
-    pub rename_told_ms: Option<i64>,
+    /// The time of the latest advice to take a snapshot that has become an event.
+    pub advice_told_ms: Option<i64>,
     /// What only a set has. Its reconcile holds it meanwhile.
     pub of_set: Option<Box<SetState>>,
 }

@@ -19,6 +19,7 @@ use crate::dead_letters::Budget;
 use crate::encode_ahead::GroupEncoder;
 use crate::processor::{Halted, Processor};
 use crate::retry::{RETRY_INTERVAL, RetryPolicy};
+use crate::source_change::SourceChange;
 use crate::status::{Activity, Reporter};
 
 /// This many of a chunk's last messages are searched for one with a new row.
@@ -112,8 +113,7 @@ pub(crate) enum Stopped {
     /// The next record needs a wider definition.
     ForSchema {
         wider: Arc<Definition>,
-        /// The columns that its source table has lost since the change event before it.
-        lost_columns: Vec<String>,
+        source_change: SourceChange,
     },
     ForTruncation(TruncationEvent),
     Failed(Problem),
@@ -314,7 +314,8 @@ impl Batcher {
             Halt::Evolve(wider) => {
                 let lacking = self.processor.decoder.columns_lacking_in(chunk, message).unwrap_or_default();
                 let lost_columns = &lacking - &self.lacking_columns.take().unwrap_or_default();
-                Stopped::ForSchema { wider, lost_columns: lost_columns.into_iter().collect() }
+                let with_defaults = self.processor.decoder.fields_with_defaults_in(chunk, message);
+                Stopped::ForSchema { wider, source_change: SourceChange { lost_columns, with_defaults } }
             }
             Halt::Truncate(ordering) => {
                 let (message, source_table) = (message.clone(), halted.source_table);

@@ -36,6 +36,7 @@ mod record_tests;
 mod retry;
 mod rows;
 mod session;
+mod source_change;
 mod source_tables;
 mod status;
 mod strategy;

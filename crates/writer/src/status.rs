@@ -28,8 +28,8 @@ pub struct WorkerStatus {
     pub waiting_since_millis: Option<i64>,
     /// Why the consumer group lacks the committed offsets.
     pub mirror_problem: Option<Problem>,
-    /// The latest change of the source table that may have been the renaming of a column.
-    pub rename: Option<Notice>,
+    /// The latest change of the source table that has given its rows values which no event brings.
+    pub snapshot_advice: Option<Notice>,
 }
 
 /// Something that has happened, which a person should know of although the worker goes on.

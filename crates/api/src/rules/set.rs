@@ -7,12 +7,12 @@ pub fn rules() -> Vec<Rule> {
     vec![
         Rule::new(
             "writer.source.kafka needs a topicPattern with a group named table, as in pg\\.shop\\.(?P<table>.+), and no topics",
-            "self.writer.?source.?kafka.?topicPattern.orValue('').matches('[(][?]P?<table>') && \
-             !self.writer.?source.?kafka.?topics.hasValue()",
+            "has(self.writer.source) && has(self.writer.source.kafka) && has(self.writer.source.kafka.topicPattern) && \
+             self.writer.source.kafka.topicPattern.matches('[(][?]P?<table>') && !has(self.writer.source.kafka.topics)",
         ),
         Rule::new(
             "table.location needs {table}, so that each table has a folder of its own",
-            "self.table.?location.orValue('').contains('{table}')",
+            "has(self.table.location) && self.table.location.contains('{table}')",
         ),
     ]
 }

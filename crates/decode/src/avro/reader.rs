@@ -105,7 +105,7 @@ fn read_record(column: &mut Column, fields: &[WireField], input: &mut &[u8]) -> 
     let mut slot = 0;
     let mut filled = 0;
     let mut inexact = Vec::new();
-    for WireField { name, wire } in fields {
+    for WireField { name, wire, .. } in fields {
         let found = record.predict(&name.own, slot).unwrap_or_else(|| record.names.find_with_aliases(name));
         match record.note(found, slot) {
             Match::Exact(index) => {
@@ -161,7 +161,7 @@ fn bind_branch(members: &mut [Column], branch: &Wire) -> DecodeResult<usize> {
 fn read_stored_members(union: &mut Column, stored: &[WireField], input: &mut &[u8]) -> DecodeResult {
     let row = union.len();
     let members = union.children_mut();
-    for WireField { name, wire } in stored {
+    for WireField { name, wire, .. } in stored {
         let member = members.iter_mut().find(|member| member.field.name == name.own && member.len() == row);
         read(member.ok_or_else(|| DecodeError::new("the union has no such member").under(&name.own))?, wire, input)?;
     }

@@ -91,7 +91,8 @@ impl Converter {
 
     fn field(&mut self, field: &RecordField, depth: usize) -> Result<WireField, String> {
         let own = field.name.ok_or_else(|| lacks("record", "fields"))?.to_owned();
-        Ok(WireField { name: Name { own, aliases: field.aliases.clone() }, wire: self.convert(&field.ty, depth + 1)? })
+        let (name, wire) = (Name { own, aliases: field.aliases.clone() }, self.convert(&field.ty, depth + 1)?);
+        Ok(WireField { name, wire, has_default: field.default.is_some() })
     }
 
     fn count(&mut self, depth: usize) -> Result<(), String> {

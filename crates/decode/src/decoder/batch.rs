@@ -34,6 +34,7 @@ use crate::plan::ownership::Ownership;
 use crate::query::input::InputDecoder;
 use crate::records::Records;
 use crate::registry::framing::Part;
+use crate::schema::evolution::row_of;
 use crate::schema::producer::ProducerSchema;
 use crate::settings::path::Path;
 use crate::settings::record::Encoding;
@@ -157,6 +158,18 @@ impl Decoder {
         let event = envelope.open(value.root, chunk, message).ok().filter(|event| !event.is_of_mongodb())?;
         let Ok(Change::Upsert(row)) = event.change else { return None };
         self.row_decoder.columns_lacking_in(row).ok()
+    }
+
+    /// Lists the fields of a change event's row to which its schema gives a default.
+    pub fn fields_with_defaults_in(&mut self, chunk: &Chunk, message: &Message) -> Vec<String> {
+        let value = self.documents.value(chunk, message, &mut self.value_scratch).ok().flatten();
+        match value.and_then(|value| value.schema) {
+            Some(ProducerSchema::Wire(wire)) if self.settings.envelope.is_some() => {
+                let fields = row_of(wire, &self.settings).fields().iter();
+                fields.filter(|field| field.has_default).map(|field| field.name.own.clone()).collect()
+            }
+            _ => Vec::new(),
+        }
     }
 
     /// Turns a message's value into JSON if it is a columnar file's row, which has no bytes of its own.

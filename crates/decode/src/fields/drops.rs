@@ -75,7 +75,7 @@ impl Drops {
             if let Wire::List(inner) | Wire::Map(inner) = branch {
                 paths.extend(self.with_aliases_in(inner).0);
             }
-            for WireField { name, wire } in branch.fields() {
+            for WireField { name, wire, .. } in branch.fields() {
                 let within = match self.of_wire_field(name, branch) {
                     Dropped::Whole => vec![Vec::new()],
                     Dropped::Within(drops) => drops.with_aliases_in(wire).0,
@@ -97,9 +97,7 @@ impl Drops {
             Wire::Record(name, fields) => {
                 let kept = fields.iter().filter_map(|field| match self.of_wire_field(&field.name, wire) {
                     Dropped::Whole => None,
-                    Dropped::Within(drops) => {
-                        Some(WireField { name: field.name.clone(), wire: drops.removed_from(&field.wire) })
-                    }
+                    Dropped::Within(drops) => Some(WireField::new(field.name.clone(), drops.removed_from(&field.wire))),
                 });
                 Wire::Record(name.clone(), kept.collect())
             }

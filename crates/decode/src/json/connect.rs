@@ -41,7 +41,8 @@ fn parse(json: &Value, depth: usize, types_seen: &mut usize) -> Result<Wire, Str
         "struct" => {
             let fields = json["fields"].as_array().into_iter().flatten();
             let fields = fields.map(|field| {
-                Ok(WireField { name: field["field"].as_str().unwrap_or_default().into(), wire: child(field)? })
+                let name = field["field"].as_str().unwrap_or_default().into();
+                Ok(WireField { name, wire: child(field)?, has_default: !field["default"].is_null() })
             });
             Wire::Record(Arc::new(name.into()), fields.collect::<Result<_, String>>()?)
         }
@@ -108,7 +109,7 @@ fn record_to_avro(fields: &[WireField], json: &str, out: &mut AvroBuffer) -> Res
             next = index + 1;
         }
     })?;
-    for (WireField { name, wire }, value) in fields.iter().zip(values) {
+    for (WireField { name, wire, .. }, value) in fields.iter().zip(values) {
         to_avro(wire, value, out).map_err(|error| error.under(&name.own))?;
     }
     Ok(())

@@ -97,7 +97,7 @@ impl Planner {
         let planned = fields.iter().map(|field| self.field(message, field)).collect::<Result<Vec<_>, _>>()?;
         self.enclosing.pop();
         let (plans, wires): (Vec<_>, Vec<_>) = planned.into_iter().unzip();
-        let fields = fields.iter().zip(wires).map(|(field, wire)| WireField { name: field.name().into(), wire });
+        let fields = fields.iter().zip(wires).map(|(field, wire)| WireField::new(field.name().into(), wire));
         Ok((Fields(plans), Wire::Record(Arc::new(message.full_name().into()), fields.collect())))
     }
 

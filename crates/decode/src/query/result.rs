@@ -244,7 +244,7 @@ impl ResultFitter {
                 misfit.stated.extend(column.stated_type.clone().map(|ty| (name.clone(), ty)));
                 untyped.push((name, value));
             } else {
-                misfit.typed.push(WireField { name: field.name.clone(), wire: field.wire.clone() });
+                misfit.typed.push(WireField::new(field.name.clone(), field.wire.clone()));
             }
         }
         misfit.untyped = Some(object_of(untyped));

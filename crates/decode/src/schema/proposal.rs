@@ -29,7 +29,7 @@ fn merge_at(
     let mut names = Names::new(known, &[]);
     let matches: Vec<Match> = offered.iter().map(|field| names.find_with_aliases(&field.name)).collect();
     let offered_names: Vec<&str> = offered.iter().map(|field| field.name.own.as_str()).collect();
-    for (WireField { name, wire }, found) in offered.iter().zip(&matches) {
+    for (WireField { name, wire, .. }, found) in offered.iter().zip(&matches) {
         let name = name.own.as_str();
         let column = column_among(*found, &matches);
         if !is_wanted(column.map_or(name, |index| &known[index].name)) || !is_wanted(name) {
@@ -63,12 +63,12 @@ pub(crate) fn with_columns_only(wire: &Wire, known: &[Field]) -> Wire {
         Wire::Union(members) => Wire::Union(members.iter().map(|member| with_columns_only(member, known)).collect()),
         Wire::Record(name, fields) if !known.is_empty() => {
             let names = Names::new(known, &[]);
-            let kept = fields.iter().filter_map(|WireField { name, wire }| {
+            let kept = fields.iter().filter_map(|WireField { name, wire, .. }| {
                 let column = &known[names.look_up(&name.own).column()?];
                 let is_number = matches!(wire.present(), Wire::Long(LogicalType::Plain) | Wire::Float | Wire::Double);
                 let takes_numbers = matches!(column.ty, Type::Int | Type::Long | Type::Double);
                 let wire = with_columns_only(wire, column.ty.fields_within());
-                (!(is_number && takes_numbers)).then(|| WireField { name: name.clone(), wire })
+                (!(is_number && takes_numbers)).then(|| WireField::new(name.clone(), wire))
             });
             Wire::Record(name.clone(), kept.collect())
         }

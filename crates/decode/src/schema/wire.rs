@@ -48,6 +48,14 @@ pub(crate) struct Name {
 pub(crate) struct WireField {
     pub(crate) name: Name,
     pub(crate) wire: Wire,
+    /// Whether the producer declares a default other than null.
+    pub(crate) has_default: bool,
+}
+
+impl WireField {
+    pub(crate) fn new(name: Name, wire: Wire) -> Self {
+        Self { name, wire, has_default: false }
+    }
 }
 
 impl From<&str> for Name {

@@ -36,8 +36,8 @@ impl Wanted {
             _ if matches!(self, Self::All) => wire.clone(),
             Wire::Union(members) => Wire::Union(members.iter().map(|member| self.applied_to(member)).collect()),
             Wire::Record(name, fields) => {
-                let read = fields.iter().filter_map(|WireField { name, wire }| {
-                    Some(WireField { name: name.clone(), wire: self.within(&name.own)?.applied_to(wire) })
+                let read = fields.iter().filter_map(|WireField { name, wire, .. }| {
+                    Some(WireField::new(name.clone(), self.within(&name.own)?.applied_to(wire)))
                 });
                 Wire::Record(name.clone(), read.collect())
             }

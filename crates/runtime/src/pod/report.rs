@@ -232,8 +232,8 @@ fn worker(status: &WorkerStatus) -> WorkerReport {
         }),
         partitions: partitions.collect(),
         waiting_since_ms: status.waiting_since_millis,
-        rename: status
-            .rename
+        snapshot_advice: status
+            .snapshot_advice
             .as_ref()
             .map(|notice| api::NoticeReport { message: notice.message.clone(), time_ms: notice.time_millis }),
     }

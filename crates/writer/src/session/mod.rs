@@ -198,9 +198,13 @@ impl<'a> Session<'a> {
                 self.assignment.require_none_held()?;
                 Ok(Ending::Finished)
             }
-            Stopped::ForSchema { wider, lost_columns } => {
+            Stopped::ForSchema { wider, source_change } => {
                 self.evolve(&wider).await?;
-                self.report_possible_rename(&wider, &lost_columns);
+                let advice = source_change.snapshot_advice(&self.assignment.definition.schema, &wider.schema);
+                // A table that stores each change as a row has no rows that stand for the source's.
+                if let Some(advice) = advice.filter(|_| !self.context.config.records.stores_changes) {
+                    self.advise_snapshot(advice);
+                }
                 Ok(Ending::Outdated)
             }
             Stopped::ForTruncation(event) => self.truncate(event).await.map(|()| Ending::Outdated),
@@ -231,21 +235,10 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
-    /// Change events do not tell a rename from a drop and an add, so only a person can know which it was.
-    fn report_possible_rename(&self, wider: &Definition, lost_columns: &[String]) {
-        let fields = wider.schema.fields().iter().map(|field| field.name.as_str());
-        let added: Vec<&str> = fields.filter(|name| self.assignment.definition.schema.field(name).is_none()).collect();
-        if added.is_empty() || lost_columns.is_empty() {
-            return;
-        }
-        let (lost, added) = (lost_columns.join(", "), added.join(", "));
-        let message = format!(
-            "the source table has lost {lost} and gained {added}. If that is a rename, rows that have not changed since \
-             have their value only under the old name: take an incremental snapshot to fill the new column"
-        );
+    fn advise_snapshot(&self, message: String) {
         tracing::warn!(writer = self.context.config.writer_id, "{message}");
         let time_millis = self.context.clock.now_millis();
-        self.context.reporter.update(|status| status.rename = Some(Notice { message, time_millis }));
+        self.context.reporter.update(|status| status.snapshot_advice = Some(Notice { message, time_millis }));
     }
 
     /// Makes the commit that Hudi Streamer reads carry the final offsets.
