@@ -86,7 +86,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        part: [e2e --full, cluster --full, differential, debezium, releases, upgrade]
+        part: [e2e --full, cluster --full, differential, debezium, mirror, releases, upgrade]
     steps:
       # The upgrade test builds an earlier revision, so it needs the history.
       - uses: actions/checkout@v7

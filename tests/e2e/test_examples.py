@@ -10,6 +10,7 @@ import yaml
 from e2e.test_adoption import KEYED, WRITE
 from e2e.test_files import as_parquet
 from harness import ROOT, hudi_rs
+from harness.change_log import ChangeLog, mirrored
 from harness.manifests import API_VERSION
 from harness.rows import assert_rows
 from harness.storage import Location
@@ -73,6 +74,17 @@ def test_debezium(tributary, kafka, tmp_path):
         kafka.produce(example.topic, [event])
         tributary.catch_up(*example.resources)
     example.assert_holds(tributary, rows)
+
+
+def test_database(tributary, kafka, tmp_path):
+    text = (EXAMPLES / "database.yaml").read_text()
+    shop = yaml.safe_load(text.replace("s3://", f"file://{tmp_path}/").replace("kafka:9092", kafka.address))
+    del shop["spec"]["table"]["storage"]
+    log = ChangeLog(kafka, "pg.shop")
+    log.fill("orders", "customers")
+    tributary.catch_up(shop)
+    for table in ["orders", "customers"]:
+        assert mirrored(Location.local(tmp_path / "lake/shop" / table)) == log.rows(table)
 
 
 def test_transforms(tributary, kafka, tmp_path):
