@@ -58,7 +58,7 @@ def test_every_table_equals_its_source(kube, kafka, s3, spark):
     kube.wait_until_ready("shop", "tablesets")
     for table in workload.tables:
         found = spark.query(lake / table.name, f"select {table.select_list(for_spark=True)} from t")
-        assert_rows(found, workload.rows(table), table.name)
+        assert table.in_key_order(found) == table.in_key_order(workload.rows(table)), table.name
     assert_rows(spark.query(lake / "visits", "select page from t"), [{"page": page} for page in ["a", "a", "last"]])
 
 

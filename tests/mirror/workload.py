@@ -45,6 +45,9 @@ class SourceTable:
     key_values: str
     columns: dict[str, str] = field(default_factory=dict)
 
+    def in_key_order(self, rows: list[Row]) -> list[Row]:
+        return sorted(rows, key=lambda row: [row[name] for name in self.key])
+
     def select_list(self, for_spark: bool) -> str:
         def spelled(name: str, kind: str) -> str:
             return SPELLINGS.get(kind.split("(")[0], ("{}", "{}"))[for_spark].format(name)
