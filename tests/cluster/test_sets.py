@@ -118,8 +118,10 @@ def test_a_pod_may_touch_only_its_own_tables_leases_and_a_wide_pattern_is_stoppe
     assert "matches 6 topics" in kube.wait_for_reason("shop", "TooManyTables", True, "tablesets")
     assert kube.get("huditables")["items"] == []
 
-    shop.apply(replicas=2)
+    shop.apply(replicas=2, overrides=[{"match": "z", "exclude": True}])
     shop.wait_for_counts(6, ready=6, stalled=0)
+    kube.wait_until_ready("shop", "tablesets")
+    assert [entry["reason"] for entry in kube.status("shop", "tablesets")["attention"]] == ["UnusedOverride"]
     for pod in ["shop-set-0", "shop-set-1"]:
         tables = kube.get("huditables")["items"]
         own = [table["metadata"]["name"] for table in tables if table["status"]["sharedDeployment"] == pod]

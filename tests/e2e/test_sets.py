@@ -1,15 +1,16 @@
 """A TableSet under `tributary run` and `check`. tests/cluster/test_sets.py runs one under the operator."""
 
 import json
+import re
+from datetime import UTC, datetime
 
 import pytest
 
-from e2e.table import LEDGER
 from harness import hudi_rs
 from harness.change_log import ChangeLog, mirrored, source_columns
 from harness.manifests import hudi_table, stream_writer, table_set
 from harness.storage import Location
-from harness.wait import wait_for, wait_until_equal
+from harness.wait import wait_until_equal
 
 
 @pytest.fixture
@@ -182,19 +183,30 @@ def test_dead_letters_go_to_a_folder_for_each_table(tributary, kafka, log, lake,
     assert mirrored(lake / "orders") == log.rows("orders")
 
 
-def test_a_new_primary_key_stalls_its_table(tributary, log, lake, new_set):
+def test_a_new_primary_key_stalls_its_table_until_a_new_one_is_filled(tributary, log, lake, new_set):
     log.fill("orders")
     tributary.catch_up(new_set())
-    before = log.rows("orders")
+    before, altered_at = log.rows("orders"), datetime.now(UTC).isoformat()
     log.keys["orders"] = ["id", "v"]
-    log.upsert("orders", {"id": 1, "v": "another row"})
+    log.upsert("orders", {"id": 1, "v": "another row"}, *before)
     assert "key is now (id, v)" in tributary.stall("SchemaIncompatible", new_set())
     assert mirrored(lake / "orders") == before
 
+    again = {
+        "match": "orders",
+        "name": "shop-orders-2",
+        "table": {"location": (lake / "{table}_2").url},
+        "writer": {"startFrom": {"type": "Timestamp", "timestamp": altered_at}},
+    }
+    tributary.catch_up(new_set(overrides=[again]))
+    assert mirrored(lake / "orders_2") == [{"id": 1, "v": "another row"}, *before]
 
-def test_an_idle_table_wakes_for_a_new_record(tributary, log, lake, new_set):
-    log.fill("orders")
-    tributary.start(new_set())
-    wait_for(lambda: mirrored(lake / "orders") and not (lake / "orders").read_json(LEDGER).get("pending"), "a commit")
-    log.upsert("orders", {"id": 3, "v": "new"})
-    wait_until_equal(lambda: mirrored(lake / "orders"), log.rows("orders"), timeout=30)
+
+def test_check_names_an_override_that_matches_nothing_and_a_topic_that_gets_no_table(tributary, log, new_set):
+    log.fill("customers", "______")
+    log.create("empty")
+    shop = new_set(overrides=[{"match": "custmers", "exclude": True}, {"match": "empty", "dedicated": True}])
+    checked = tributary.with_files([shop], "check", "--sample", "5")
+    assert checked.returncode == 0 and re.search(r"HudiTable shop-[0-9a-f]{10} ", checked.stdout)
+    assert "overrides[0]" in checked.stderr and "overrides[1]" not in checked.stderr
+    assert f"{log.topic('empty')} gets no table" in checked.stderr

@@ -1,4 +1,6 @@
-"""What a writer of change events does about whole source tables: their truncations, and several in one table."""
+"""What a writer does about whole source tables: their truncations, their columns and keys, and several in one table."""
+
+from decimal import Decimal
 
 import pytest
 
@@ -7,6 +9,12 @@ from harness.change_log import ChangeLog, mirrored, source_columns
 
 DEBEZIUM = {"type": "Json", "envelope": "Debezium"}
 BY_SEQUENCE = {"schema": None, "orderingFields": ["_event_seq"]}
+# Types as Kafka Connect spells them.
+INT = {"type": "int32"}
+DATE = {"type": "int32", "name": "io.debezium.time.Date"}
+TIMESTAMP = {"type": "int64", "name": "io.debezium.time.MicroTimestamp"}
+DIGITS = {"scale": "2", "connect.decimal.precision": "20"}
+DECIMAL = {"type": "bytes", "name": "org.apache.kafka.connect.data.Decimal", "parameters": DIGITS}
 
 
 @pytest.fixture
@@ -90,27 +98,72 @@ def test_a_filter_picks_one_source_table_of_a_topic(on_disk, log):
     assert mirrored(table.location) == log.rows("orders")
 
 
+def typed(row, **types):
+    """An insert in Kafka Connect's JSON with a schema. Its id is also its time."""
+    fields = [{"field": name, "optional": True} | more for name, more in ({"id": INT} | types).items()]
+    after = {"field": "after", "type": "struct", "fields": fields}
+    source = {"field": "source", "type": "struct", "fields": [{"field": "ts_ms", "type": "int64"}]}
+    schema = {"type": "struct", "fields": [after, source, {"field": "op", "type": "string"}]}
+    return {"schema": schema, "payload": {"op": "c", "after": row, "source": {"ts_ms": row["id"]}}}
+
+
 @pytest.mark.parametrize(
-    ("columns", "advice"),
+    ("types", "advice"),
     [
-        ({"v": {}, "note": {}}, None),
-        ({"note": {}}, "has lost v and gained note"),
-        ({"v": {}, "note": {"default": "none"}}, "has gained note with a default"),
+        ({"v": INT, "note": INT}, None),
+        ({"note": INT}, "has lost v and gained note"),
+        ({"v": INT, "note": INT | {"default": 7}}, "has gained note with a default"),
+        ({"v": {"type": "double"}, "note": INT | {"default": 7}}, "has gained note with a default"),
     ],
 )
-def test_a_new_column_that_older_rows_have_a_value_in_asks_for_a_snapshot(on_disk, log, columns, advice):
-    def with_schema(event, texts):
-        fields = [{"field": name, "type": "string", "optional": True} | more for name, more in texts.items()]
-        after = {"field": "after", "type": "struct", "fields": [{"field": "id", "type": "int32"}, *fields]}
-        source = {"field": "source", "type": "struct", "fields": [{"field": "ts_ms", "type": "int64"}]}
-        schema = {"type": "struct", "fields": [after, source, {"field": "op", "type": "string"}]}
-        return {"schema": schema, "payload": {"op": "c", "after": event, "source": {"ts_ms": event["id"]}}}
-
+def test_a_new_column_that_older_rows_have_a_value_in_asks_for_a_snapshot(on_disk, types, advice):
     table = on_disk("simple", **BY_SEQUENCE)
     writer = table.writer(format=DEBEZIUM)
-    writer.ingest([with_schema({"id": 1, "v": "a"}, {"v": {}})])
-    later = dict.fromkeys(columns, "b") | {"id": 2}
-    writer.ingest([with_schema(later, columns)])
-    assert mirrored(table.location) == [{"id": 1, "v": "a"}, later]
+    writer.ingest([typed({"id": 1, "v": 1}, v=INT)])
+    later = dict.fromkeys(types, 5) | {"id": 2}
+    writer.ingest([typed(later, **types)])
+    assert sorted(mirrored(table.location), key=lambda row: row["id"]) == [{"id": 1, "v": 1}, later]
     said = table.tributary.processes[-1].log
     assert advice in said if advice else "snapshot" not in said
+
+
+def test_a_mirror_that_starts_after_expired_events_asks_for_a_snapshot(on_disk, kafka, log):
+    table = on_disk("simple", **BY_SEQUENCE)
+    log.fill("orders")
+    kafka.delete_records(log.topic("orders"), 0, below=1)
+    table.catch_up(table.writer(topic=log.topic("orders"), format=DEBEZIUM))
+    assert "no longer has the events before offset 1" in table.tributary.processes[-1].log
+
+
+@pytest.mark.parametrize(("before", "after"), [({"type": "int64"}, TIMESTAMP), (DATE, INT)])
+def test_a_column_whose_numbers_change_their_meaning_stalls_its_writer(on_disk, before, after):
+    table = on_disk("simple", **BY_SEQUENCE)
+    writer = table.writer(format=DEBEZIUM)
+    writer.ingest([typed({"id": 1, "v": 2021}, v=before)])
+    writer.send([typed({"id": 2, "v": 2021}, v=after)])
+    assert "field v" in table.stall("SchemaIncompatible", writer)
+    assert [row["id"] for row in mirrored(table.location)] == [1]
+
+
+def test_an_int_that_becomes_a_decimal_is_widened(on_disk, spark):
+    table = on_disk("simple", **BY_SEQUENCE)
+    writer = table.writer(format=DEBEZIUM)
+    writer.ingest([typed({"id": 1, "v": 7}, v=INT)])
+    writer.ingest([typed({"id": 2, "v": "APo="}, v=DECIMAL)])
+    table.assert_hudi_reads(spark, [{"id": 1, "v": Decimal("7.00")}, {"id": 2, "v": Decimal("2.50")}], "id, v")
+
+
+def test_a_delete_whose_key_postgresql_has_not_logged_stalls_its_writer(on_disk, log):
+    table = on_disk("simple", **BY_SEQUENCE)
+    writer = table.writer(topic=log.topic("orders"), format=DEBEZIUM)
+    log.create("orders")
+    log.upsert("orders", {"id": 0, "v": "zero"}, {"id": 7, "v": "seven"})
+    log.delete("orders", id=0, v="")
+    log.upsert("orders", {"id": 0, "v": "zero"})
+    log.send("orders", log.event("orders", "d", before={"id": 0, "v": "seven"}), key={"id": 0})
+    assert "REPLICA IDENTITY USING INDEX" in table.stall("BadRecord", writer)
+    assert mirrored(table.location) == log.rows("orders")
+
+    writer.spec["requireSourceKey"] = False
+    table.catch_up(writer)
+    assert mirrored(table.location) == [{"id": 7, "v": "seven"}]

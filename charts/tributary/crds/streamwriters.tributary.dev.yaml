@@ -925,7 +925,7 @@ spec:
                 minimum: 0.0
                 type: integer
               requireSourceKey:
-                description: If true, the writer stalls at a change event whose own key has other columns than the table's recordKey, as after a change of the source table's primary key.
+                description: If true, the writer stalls at a change event whose own key has other columns than the table's recordKey, as after a change of the source table's primary key. Unless it is false, the writer also stalls at a delete whose key PostgreSQL seems not to have logged.
                 type: boolean
               reset:
                 description: A request to move the existing checkpoint once. You do not need to suspend the writer first.

@@ -4251,7 +4251,7 @@ spec:
                       description: The cause in words.
                       type: string
                     name:
-                      description: What it is, as `table/NAME`, `writer/NAME` or `topic/NAME`.
+                      description: What it is, as `table/NAME`, `writer/NAME`, `topic/NAME` or `override/INDEX`.
                       type: string
                     reason:
                       description: Why it is not ready, as the reason of a condition.

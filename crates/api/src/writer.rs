@@ -55,7 +55,8 @@ pub struct StreamWriterSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shared_keys: Option<bool>,
     /// If true, the writer stalls at a change event whose own key has other columns than the table's recordKey, as
-    /// after a change of the source table's primary key.
+    /// after a change of the source table's primary key. Unless it is false, the writer also stalls at a delete whose
+    /// key PostgreSQL seems not to have logged.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub require_source_key: Option<bool>,
     /// What becomes of a record that cannot be written.

@@ -76,6 +76,12 @@ mod tests {
     }
 
     #[test]
+    fn a_ledger_with_a_truncation_and_source_tables_opens_whole() {
+        let ledger = open_whole(include_bytes!("stored/ledger-2-with-truncation.json"));
+        assert!(ledger.deletes.truncation("web", "shop9.orders").is_some_and(|it| it.swept.is_some()));
+    }
+
+    #[test]
     fn a_checkpoint_with_a_tally_and_a_clock_opens_whole() {
         let stored: Value = serde_json::from_slice(include_bytes!("stored/checkpoint-with-clock.json")).unwrap();
         let checkpoint: Checkpoint = serde_json::from_value(stored.clone()).unwrap();

@@ -37,7 +37,9 @@ impl ApplyError {
     pub fn new(kind: impl Display, name: &str, error: kube::Error) -> Self {
         match error {
             kube::Error::Api(status) if matches!(status.code, 400 | 403 | 422) && !is_namespace_ending(&status) => {
-                Self::refused("ObjectRefused", format!("the API server refused {kind} {name}: {}", status.message))
+                // That is how the API server begins the message of a rule about a whole spec.
+                let why = status.message.replace("<nil>: ", "").replace(r#"Invalid value: "object": "#, "");
+                Self::refused("ObjectRefused", format!("the API server refused {kind} {name}: {why}"))
             }
             other => Self::Transient(other.into()),
         }

@@ -122,8 +122,8 @@ fn event(before: &[Condition], now: &[Condition]) -> Option<Event> {
     if was.is_some_and(same) || (is_starting(ready) && was.is_none_or(is_starting)) {
         return None;
     }
-    let expected =
-        ["PodsNotReady", "ScaledToZero", "Suspended", "TableNotReady", "TablesNotReady"].contains(&&*ready.reason);
+    let expected = ["AwaitingSchema", "PodsNotReady", "ScaledToZero", "Suspended", "TableNotReady", "TablesNotReady"]
+        .contains(&&*ready.reason);
     let stalled = find(now, STALLED).is_some_and(|stalled| stalled.status == "True");
     Some(Event {
         type_: if stalled || (ready.status != "True" && !expected) { EventType::Warning } else { EventType::Normal },

@@ -34,7 +34,7 @@ pub async fn check(manifests: &Manifests, sample: Option<usize>) -> Vec<Finding>
         return findings;
     }
     let (whole, problems) = manifests.with_members(&Commons::new()).await;
-    findings.extend(problems.into_iter().map(|problem| Finding { resource: "TableSet".into(), outcome: Err(problem) }));
+    findings.extend(problems.into_iter().map(|problem| Finding { resource: "Topics".into(), outcome: Err(problem) }));
     for name in whole.writers_without_tables() {
         findings
             .push(Finding { resource: whole.label("StreamWriter", name), outcome: whole.writer(name).map(|_| None) });

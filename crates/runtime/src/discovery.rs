@@ -46,6 +46,7 @@ pub(crate) struct Finder {
 #[derive(Default)]
 struct Progress {
     lister: Option<KafkaSource>,
+    unused_overrides: Vec<usize>,
     /// The topics whose keys are still unknown.
     searches: BTreeMap<String, KeySearch>,
 }
@@ -78,7 +79,7 @@ impl Finder {
     }
 
     async fn round(&self, progress: &mut Progress, found: &watch::Sender<Option<Discovery>>) {
-        let listed = catch_panic(self.list(&mut progress.lister)).await;
+        let listed = catch_panic(self.list(progress)).await;
         let mut topics = found.borrow().as_ref().map(|found| found.topics.clone()).unwrap_or_default();
         match &listed {
             Ok(names) => {
@@ -96,7 +97,8 @@ impl Finder {
         });
         let mut looks = stream::iter(looks.collect::<Vec<_>>()).buffer_unordered(CONCURRENT_LOOKS);
         let problem = listed.err().as_ref().map(problems::report);
-        let discovery = Some(Discovery { generation: self.generation, problem, topics });
+        let unused_overrides = progress.unused_overrides.clone();
+        let discovery = Some(Discovery { generation: self.generation, problem, topics, unused_overrides });
         found.send_if_modified(|known| std::mem::replace(known, discovery) != *known);
 
         while let Some((topic, search, finding)) = looks.next().await {
@@ -110,7 +112,7 @@ impl Finder {
     }
 
     /// Lists the topics that the set wants, unless there are none or too many.
-    async fn list(&self, lister: &mut Option<KafkaSource>) -> Result<Vec<String>> {
+    async fn list(&self, Progress { lister, unused_overrides, .. }: &mut Progress) -> Result<Vec<String>> {
         let example = &self.blueprint.variants()[0].placement;
         let kafka = example.writer.source.kafka.as_ref().ok_or_else(|| invalid("a set needs a Kafka source"))?;
         let lister = match lister {
@@ -118,6 +120,11 @@ impl Finder {
             None => lister.insert(KafkaSource::new(self.writer(example)?.kafka_settings(kafka, self.commons.memory)?)?),
         };
         let mut topics = lister.all_topics().await?;
+        let earlier = std::mem::replace(unused_overrides, self.blueprint.unused_overrides(&topics));
+        let newly_unused = unused_overrides.iter().filter(|index| !earlier.contains(index));
+        for message in newly_unused.filter_map(|index| self.blueprint.spec().unused_override(*index)) {
+            tracing::warn!(set = self.set.name, "{message}");
+        }
         topics.retain(|topic| self.blueprint.wants(topic));
         let (count, limit, servers) = (topics.len(), self.blueprint.spec().max_tables(), &kafka.bootstrap_servers);
         match count {
@@ -169,7 +176,8 @@ impl Finder {
             search.not_before =
                 Some(Instant::now() + crate::host().backoff(search.tries, LISTING_INTERVAL, LONGEST_RETRY));
             search.tries += 1;
-            if let Some(columns) = preview::source_key(&writer.record_settings()?, &source).await? {
+            let (records, start_from) = (writer.record_settings()?, writer.start_from()?);
+            if let Some(columns) = preview::source_key(&records, &source, start_from.as_ref()).await? {
                 return Ok(FoundKey { columns, is_stored: false });
             }
             search.fruitless = Some(state);

@@ -75,6 +75,7 @@ pub(crate) fn without_registry(spec: &api::StreamWriterSpec, table: &api::HudiTa
         applies_truncations: spec.truncations == Some(api::Truncations::Delete),
         shares_keys: spec.shared_keys == Some(true),
         requires_source_key: spec.require_source_key == Some(true),
+        doubts_blank_keys: spec.require_source_key != Some(false),
         is_schema_fixed: evolution == Some(api::Evolution::None),
         follows_data: evolution == Some(api::Evolution::FromData),
         declared_columns: declared_columns(table),

@@ -60,7 +60,7 @@ impl Writer {
             records: self.record_settings()?,
             dead_letters: records::dead_letters(spec, stores)?,
             folders: self.folder_opener(),
-            start_from: spec.start_from.as_ref().map(|at| self.position(at)).transpose()?,
+            start_from: self.start_from()?,
             stop_at: spec.stop_at.as_ref().map(|at| self.position(at)).transpose()?,
             is_atomic: spec.is_atomic(),
             reset: spec.reset.as_ref().map(|reset| self.reset(reset)).transpose()?,
@@ -93,6 +93,10 @@ impl Writer {
     pub(crate) fn reset(&self, reset: &api::Reset) -> Result<Reset> {
         let allow_duplicates = reset.allow_duplicates == Some(true);
         Ok(Reset { sequence: reset.sequence, to: self.position(&reset.to)?, allow_duplicates })
+    }
+
+    pub(crate) fn start_from(&self) -> Result<Option<Seek>> {
+        self.spec.start_from.as_ref().map(|at| self.position(at)).transpose()
     }
 
     fn position(&self, position: &api::Position) -> Result<Seek> {

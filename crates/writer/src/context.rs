@@ -10,7 +10,7 @@ use tributary_ledger::{Author, Partition, PartitionPosition, Stop};
 use tributary_source::{Source, SourceState};
 
 use crate::config::WorkerConfig;
-use crate::status::{Reporter, WorkerStatus, summary};
+use crate::status::{Notice, Reporter, WorkerStatus, summary};
 
 pub(crate) struct Context {
     pub(crate) config: WorkerConfig,
@@ -51,6 +51,15 @@ impl Context {
             on_commit: OnceLock::new(),
             reader_polls: watch::Sender::default(),
             remembered: Mutex::default(),
+        }
+    }
+
+    /// Tells a person that the table lacks values which its source table has, if it is the mirror of one.
+    pub(crate) fn advise_snapshot(&self, message: String) {
+        if self.config.records.envelope.is_some() && !self.config.records.stores_changes {
+            tracing::warn!(writer = self.config.writer_id, "{message}");
+            let time_millis = self.clock.now_millis();
+            self.reporter.update(|status| status.snapshot_advice = Some(Notice { message, time_millis }));
         }
     }
 

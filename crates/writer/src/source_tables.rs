@@ -68,7 +68,7 @@ impl SourceTables {
         if let Some(other) = rivals.find(|other| *other != table) {
             return Err(Reason::SeveralSourceTables.because(format_args!(
                 "it is a change of {table:?}, and the table has rows of {other:?}, which those with the same key would \
-                 replace. Mirror each table with a TableSet, filter by table, or set sharedKeys if one key means one row"
+                 replace. Give each its own topic and table, as in a TableSet. Or filter by table, or set sharedKeys if one key means one row"
             )));
         }
         let known = self.by_stream.entry(stream.to_owned()).or_default();

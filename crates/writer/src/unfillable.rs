@@ -26,7 +26,8 @@ impl UnfillableRecords {
 
     /// Says what is wrong with the record, if it is one of these.
     pub(crate) fn error_of(&self, partition: &Partition, offset: Offset) -> Option<DecodeError> {
-        let why = "PostgreSQL left its unchanged value out, and the table has no earlier row to take it from";
+        let why = "PostgreSQL left its unchanged value out, and the table has no earlier row to take it from. \
+            REPLICA IDENTITY FULL on the source table prevents that";
         let record = RecordId { partition: partition.clone(), packed_offset: offset.packed() };
         self.lock().get(&record).map(|field| DecodeError::new(why).under(field))
     }

@@ -112,6 +112,8 @@ pub struct Discovery {
     pub problem: Option<ProblemReport>,
     /// The topics that the set wants.
     pub topics: BTreeMap<String, TopicFinding>,
+    /// The places of the overrides that match no topic.
+    pub unused_overrides: Vec<usize>,
 }
 
 /// What is known of one topic. It has neither field if it needs no key, or has not been looked at yet.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use regex::Regex;
 use serde_json::json;
 
-use super::names::{catalog_name, is_user_topic, resource_name, shortened};
+use super::names::{catalog_name, is_user_topic, resource_name, shortened, with_some_letter};
 use super::pattern::{Groups, compile, placeholders, varies_outside};
 use super::{Override, TableSetSpec};
 use crate::{HudiTableSpec, InvalidSpec, PodSettings, StreamWriterSpec};
@@ -109,6 +109,14 @@ impl Blueprint {
         self.groups_of(topic).is_some()
     }
 
+    /// Returns the places of the overrides that match none of these topics.
+    pub fn unused_overrides(&self, topics: &[String]) -> Vec<usize> {
+        let all: Vec<_> = topics.iter().filter_map(|topic| Groups::of(&self.pattern, topic)).collect();
+        let is_unused =
+            |index: &usize| !all.iter().any(|groups| groups.are_matched_by(&self.override_patterns[*index]));
+        (0..self.override_patterns.len()).filter(is_unused).collect()
+    }
+
     /// Returns where a topic goes, or `None` if the set does not want it.
     pub fn place(&self, topic: &str) -> Result<Option<Placement>, InvalidSpec> {
         self.groups_of(topic).map(|groups| self.place_with(&groups, &self.overrides_of(&groups))).transpose()
@@ -121,9 +129,8 @@ impl Blueprint {
     }
 
     fn overrides_of(&self, groups: &Groups<'_>) -> Vec<&Override> {
-        let matches = |pattern: &Regex| pattern.is_match(groups.text("table")) || pattern.is_match(groups.topic);
         let all = self.spec.overrides.iter().zip(&self.override_patterns);
-        all.filter(|(_, pattern)| matches(pattern)).map(|(it, _)| it).collect()
+        all.filter(|(_, pattern)| groups.are_matched_by(pattern)).map(|(it, _)| it).collect()
     }
 
     /// An override may lean on an earlier one, so only what is wrong with it in every case can be refused here.
@@ -149,7 +156,7 @@ impl Blueprint {
         let identity: Vec<String> = self.identity_groups.iter().map(|name| groups.text(name).to_owned()).collect();
         let mut table_name = match overrides.iter().rev().find_map(|it| it.name.clone()) {
             Some(name) => name,
-            None => format!("{}-{}", self.name, identity.join("-")),
+            None => format!("{}-{}", self.name, with_some_letter(identity.join("-"))),
         };
         groups.fill("name", &mut table_name, str::to_owned)?;
         let table_name = resource_name(&table_name);

@@ -102,6 +102,12 @@ impl TableSetSpec {
         self.replicas.unwrap_or(1)
     }
 
+    /// Says that the override at this place matches no topic. A misspelled one may have been meant to keep data out.
+    pub fn unused_override(&self, index: usize) -> Option<String> {
+        let pattern = &self.overrides.get(index)?.pattern;
+        Some(format!("overrides[{index}].match is {pattern:?}, which matches no topic so far"))
+    }
+
     /// Returns the most topics that the pattern may match.
     pub fn max_tables(&self) -> usize {
         self.max_tables.unwrap_or(1000) as usize

@@ -22,6 +22,11 @@ pub(super) fn resource_name(text: &str) -> String {
     shortened(&words.collect::<Vec<_>>().join("-").to_ascii_lowercase())
 }
 
+/// Debezium spells a name in another script as underscores, of which a resource's name would keep nothing.
+pub(super) fn with_some_letter(text: String) -> String {
+    if resource_name(&text).is_empty() { digest(&text) } else { text }
+}
+
 pub(super) fn catalog_name(text: &str) -> String {
     text.to_ascii_lowercase().replace(['-', '.'], "_")
 }

@@ -64,6 +64,11 @@ impl<'a> Groups<'a> {
         self.ranges.get(group).map_or("", |range| &self.topic[range.clone()])
     }
 
+    /// Tells whether an override with this expression applies to the topic.
+    pub(super) fn are_matched_by(&self, pattern: &Regex) -> bool {
+        pattern.is_match(self.text("table")) || pattern.is_match(self.topic)
+    }
+
     /// Returns the topic's name without these groups.
     pub(super) fn text_outside(&self, groups: &[String]) -> String {
         let is_within =

@@ -45,7 +45,7 @@ pub struct TableSetStatus {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Attention {
-    /// What it is, as `table/NAME`, `writer/NAME` or `topic/NAME`.
+    /// What it is, as `table/NAME`, `writer/NAME`, `topic/NAME` or `override/INDEX`.
     pub name: String,
     /// Why it is not ready, as the reason of a condition.
     pub reason: String,

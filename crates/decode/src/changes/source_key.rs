@@ -4,14 +4,18 @@ use tributary_base::Reason;
 use tributary_hudi::schema::Field;
 use tributary_ledger::Definition;
 
-use super::columns::TOPIC_COLUMN;
+use super::columns::{Source, TOPIC_COLUMN};
 use super::envelope::Envelope;
-use super::event::Event;
+use super::event::{Change, Event, text_of};
 use crate::error::DecodeError;
 use crate::fields::names::is_same_name;
 use crate::halt::Halt;
 use crate::json::syntax::{items_of, unquote};
 use crate::node::Node;
+
+const BLANK_KEY: &str = "it deletes a row whose key is zero or empty, which is how Debezium sends a key that PostgreSQL \
+    has not logged. If the source table has REPLICA IDENTITY USING INDEX, change that to DEFAULT or FULL, and fill a new \
+    table from a new snapshot. If that really is the row's key, set requireSourceKey to false";
 
 /// Returns the columns of the source table's key, of which a table without a key has none. It returns `None` if the
 /// event does not tell. `key` is that of the event's message.
@@ -49,18 +53,49 @@ impl KeyCheck {
         Self { columns: key.filter_map(|name| definition.schema.field(name)).cloned().collect() }
     }
 
+    fn has_column(&self, name: &str) -> bool {
+        self.columns.iter().any(|column| is_same_name(&column.name, name) || column.aliases.iter().any(|it| it == name))
+    }
+
+    /// Where a table's replica identity is an index, PostgreSQL logs only that index's columns for a delete. Debezium
+    /// then fills the key with zeros, and the delete would miss its row and might hit another.
+    pub(crate) fn require_logged_key(&self, event: &Event<'_>) -> Result<(), Halt> {
+        let Ok(Change::Delete(before)) = event.change else { return Ok(()) };
+        if text_of(event.source[Source::Connector as usize])? != "postgresql" {
+            return Ok(());
+        }
+        let (mut blank_key_fields, mut has_other_value) = (0, false);
+        before.for_each_field(|name, value| {
+            let Ok(Some(text)) = value.text() else { return };
+            match (self.has_column(name), is_blank(&text)) {
+                (true, true) => blank_key_fields += 1,
+                (false, false) => has_other_value = true,
+                _ => {}
+            }
+        })?;
+        if blank_key_fields > 0 && blank_key_fields == self.columns.len() && has_other_value {
+            return Err(Halt::Stall(Reason::BadRecord.because(BLANK_KEY)));
+        }
+        Ok(())
+    }
+
     pub(crate) fn require_same(&self, source_key: &[String]) -> Result<(), Halt> {
-        let has_column = |name: &String| {
-            self.columns.iter().any(|column| is_same_name(&column.name, name) || column.aliases.contains(name))
-        };
-        if source_key.len() == self.columns.len() && source_key.iter().all(has_column) {
+        if source_key.len() == self.columns.len() && source_key.iter().all(|name| self.has_column(name)) {
             return Ok(());
         }
         let ours = self.columns.iter().map(|column| column.name.as_str()).collect::<Vec<_>>().join(", ");
         let theirs = source_key.join(", ");
         Err(Halt::Stall(Reason::SchemaIncompatible.because(format_args!(
-            "the source table's key is now ({theirs}), and this table's key ({ours}) cannot change. If that is still \
-             unique, set requireSourceKey to false. Otherwise fill a new table from a new snapshot"
+            "the source table's key is now ({theirs}), and this table's key ({ours}) cannot change. If the source \
+             still has those columns and they are unique, set requireSourceKey to false. Otherwise fill a new table \
+             from a new snapshot"
         ))))
     }
+}
+
+/// Tells whether Debezium may have put this in the place of a required value.
+fn is_blank(text: &str) -> bool {
+    text.bytes().all(|byte| b"0.-".contains(&byte))
+        || ["false", "AA=="].contains(&text)
+        || text.starts_with("1970-01-01T00")
 }

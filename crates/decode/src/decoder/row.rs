@@ -87,7 +87,7 @@ impl RowDecoder {
             may_delete_any: !transform.delete_when.is_empty() || settings.assigns(DELETE_MARKER),
             schemas: SchemaCheck::new(definition, settings, ownership.group.is_some()),
             delete_check: DeleteCheck::new(&definition.config, plans, rows.schema()),
-            key_check: (settings.requires_source_key && !settings.stores_changes).then(|| KeyCheck::new(definition)),
+            key_check: (settings.doubts_blank_keys && !settings.stores_changes).then(|| KeyCheck::new(definition)),
             order: EventOrder::new(ownership, settings, partitions)?,
             notes: RowNotes::default(),
             query_input: transform.query.as_ref().map(|query| InputDecoder::new(query, definition, settings)),
@@ -169,6 +169,11 @@ impl RowDecoder {
             (Ok(Change::Truncate), None) => Some(Halt::Truncate(OrderingValue::Null)),
             (Ok(_), _) => {
                 let (check, envelope) = self.key_check.as_ref().zip(self.settings.envelope)?;
+                if let Err(halt) = check.require_logged_key(event) {
+                    return Some(halt);
+                } else if !self.settings.requires_source_key {
+                    return None;
+                }
                 match source_key(envelope, event, opened.key) {
                     Ok(key) => check.require_same(&key?).err(),
                     Err(error) => Some(error.under("key").into()),

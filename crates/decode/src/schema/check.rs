@@ -9,10 +9,10 @@ use tributary_hudi::schema::Field;
 use tributary_hudi::schema::Type;
 use tributary_ledger::Definition;
 
-use super::evolution;
 use super::leaves::{for_each_leaf, keep_numbers, prefer_micros};
 use super::producer::ProducerSchema;
 use super::wire::Wire;
+use super::{evolution, source_types};
 use crate::changes::columns::columns_of;
 use crate::changes::event::Event;
 use crate::fields::names::Names;
@@ -71,6 +71,9 @@ impl SchemaCheck {
             return Ok(evolution::require_fit(known, wire, &self.settings)?);
         }
         let mut fields = evolution::with_producer_fields(known, offered, &self.settings)?;
+        if let ProducerSchema::Wire(wire) = offered {
+            source_types::follow(&self.definition, wire, &self.settings, &mut fields)?;
+        }
         // A new field would belong to no group, so a group's writer could not fill it.
         if self.is_group {
             fields.truncate(known.len());
@@ -130,7 +133,9 @@ fn keep_what_values_may_fit(known: &[Field], proposed: &mut [Field], offered: &P
         return keep_numbers(known, proposed);
     }
     for_each_leaf(known, proposed, &mut |_, known, proposed| {
-        if let Some(known @ Type::Decimal { .. }) = known {
+        if let Some(known) = known
+            && (matches!(known, Type::Decimal { .. }) || matches!(proposed, Type::Decimal { .. }))
+        {
             *proposed = known.clone();
         }
     });

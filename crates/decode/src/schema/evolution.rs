@@ -29,7 +29,7 @@ pub(crate) fn row_of<'a>(wire: &'a Wire, settings: &RecordSettings) -> &'a Wire 
 }
 
 /// Tells whether a record's field is read into the column of this name, if there is such a column.
-fn is_read(column: &str, known: &[Field], settings: &RecordSettings) -> bool {
+pub(super) fn is_read(column: &str, known: &[Field], settings: &RecordSettings) -> bool {
     let is_column = |name: &str| known.iter().any(|field| field.name == name);
     let is_dropped = is_column(column) && matches!(settings.drops().of_field(column, &[], is_column), Dropped::Whole);
     !is_dropped && !settings.assigns(column)

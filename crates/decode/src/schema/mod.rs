@@ -11,5 +11,6 @@ pub(crate) mod leaves;
 pub(crate) mod plain_types;
 pub(crate) mod producer;
 pub(crate) mod proposal;
+mod source_types;
 pub(crate) mod unions;
 pub(crate) mod wire;

@@ -121,7 +121,7 @@ fn widened(path: &str, wire: &Wire, known: &Type) -> Result<Type, DecodeError> {
 
 /// Returns the decimal that holds both the `known` one and a producer's, if there is one. A producer that states no
 /// precision is given the greatest, which is no reason to widen.
-fn wider_decimal(known: &Type, precision: u8, scale: i32) -> Option<Type> {
+pub(super) fn wider_decimal(known: &Type, precision: u8, scale: i32) -> Option<Type> {
     let (known_whole, known_scale) = known.digits()?;
     let scale = u8::try_from(scale).ok()?;
     let whole = precision.checked_sub(scale)?.max(known_whole);
@@ -208,7 +208,7 @@ pub(super) fn named(path: &str, field: Field) -> Field {
     Field { type_name: matches!(field.ty, Type::Record(_)).then(|| path.into()), ..field }
 }
 
-fn type_of(path: &str, wire: &Wire) -> Result<Option<Type>, DecodeError> {
+pub(super) fn type_of(path: &str, wire: &Wire) -> Result<Option<Type>, DecodeError> {
     let contents = |name, inner: &Wire| {
         let nullable = matches!(inner, Wire::Union(members) if members.contains(&Wire::Null));
         Ok(new_field(path, name, inner)?.map(|field| Box::new(Field { nullable, ..field })))

@@ -48,6 +48,8 @@ pub struct RecordSettings {
     pub shares_keys: bool,
     /// Whether a change event stalls the writer if its own key has other columns than the table's.
     pub requires_source_key: bool,
+    /// Whether a delete stalls the writer if its key looks like one that the database has not logged.
+    pub doubts_blank_keys: bool,
     /// Whether a record that needs a wider schema stalls the writer.
     pub is_schema_fixed: bool,
     /// Whether JSON, CSV and Parquet add columns and widen them.

@@ -86,6 +86,7 @@ async fn reconcile_with(set: &TableSet, context: &Context, state: &mut SetState)
             parts.problem = refused.or(parts.problem).or(expansion.problem.clone());
             parts.obstacles = children.converge(expansion, &mut state.sent).await?;
             parts.obstacles.extend(expansion.unplaced.iter().map(|(topic, it)| (format!("topic/{topic}"), it.clone())));
+            parts.obstacles.extend(discovery.iter().flat_map(|found| status::unused_overrides(set, found)));
         }
     }
     publish(context, set, status::of_set(set, &parts, Timestamp::now()), STATUS_PACE, Duration::ZERO).await?;

@@ -15,7 +15,7 @@ pub use gate::{Gate, SpecFaults};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
-pub use set::{SetParts, of_set};
+pub use set::{SetParts, of_set, unused_overrides};
 pub use table::of_table;
 use tributary_api::{FRESHNESS_INTERVAL, KeeperReport, ProblemReport, StreamWriter, WorkerReport};
 pub use writer::{is_serious, of_writer};

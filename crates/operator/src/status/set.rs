@@ -6,15 +6,16 @@ use std::sync::Arc;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use k8s_openapi::jiff::Timestamp;
 use kube::{Resource, ResourceExt};
-use tributary_api::{Attention, HudiTable, Lag, ProblemReport, StreamWriter, TableSet, TableSetStatus};
+use tributary_api::{Attention, Discovery, HudiTable, Lag, ProblemReport, StreamWriter, TableSet, TableSetStatus};
 
 use super::{Change, MAX_REASON_BYTES, READY, STALLED, SUSPENDED, Stamp, Status, Verdict, classify, find, fitted};
 use crate::labels;
 
 const MAX_ATTENTION: usize = 20;
 const AWAITING_SCHEMA: &str = "AwaitingSchema";
-/// A resource with one of these reasons is as it is meant to be.
-const AT_REST: [&str; 3] = [AWAITING_SCHEMA, SUSPENDED, "ScaledToZero"];
+const UNUSED_OVERRIDE: &str = "UnusedOverride";
+/// A part with one of these reasons may well be as it is meant to be.
+const AT_REST: [&str; 4] = [AWAITING_SCHEMA, SUSPENDED, "ScaledToZero", UNUSED_OVERRIDE];
 
 /// All that is known of a set's parts.
 pub struct SetParts<'a> {
@@ -60,6 +61,15 @@ pub fn of_set(set: &TableSet, parts: &SetParts<'_>, now: Timestamp) -> TableSetS
     status.conditions = judge(set, parts, &status).conditions(&[], &stamp);
     status.attention.truncate(MAX_ATTENTION);
     status
+}
+
+/// Lists the overrides that a pod has found no topic for, as obstacles.
+pub fn unused_overrides(set: &TableSet, found: &Discovery) -> Vec<(String, ProblemReport)> {
+    let obstacle = |index: &usize| {
+        let message = set.spec.unused_override(*index)?;
+        Some((format!("override/{index}"), ProblemReport { reason: UNUSED_OVERRIDE.into(), message, stalled: false }))
+    };
+    found.unused_overrides.iter().filter_map(obstacle).collect()
 }
 
 /// Lists what is not ready, under the table or the topic that it counts for. A table's own trouble hides its writers'.

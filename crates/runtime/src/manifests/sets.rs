@@ -33,6 +33,9 @@ impl Manifests {
             };
             let expansion = expand(&finder.blueprint, &Existing::default(), Some(&finder.once().await));
             problems.extend(self.problems_of(set, &expansion));
+            for (topic, why) in expansion.unplaced.iter().filter(|(_, why)| why.reason == "AwaitingSchema") {
+                tracing::warn!(set = set.name, "topic {topic} gets no table: {}", why.message);
+            }
             let added = expansion.members.iter().map(|(table, member)| whole.add_member(set, table, member));
             problems.extend(added.filter_map(Result::err));
         }

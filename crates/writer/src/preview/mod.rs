@@ -23,7 +23,7 @@ const MAX_FIRST_RECORDS: usize = 1_000_000;
 const FIRST_BYTES: usize = 32 << 20;
 
 async fn open(config: &WorkerConfig, source: &Arc<dyn Source>) -> Result<BoundedReader> {
-    BoundedReader::open(source, !matches!(config.start_from, None | Some(Seek::Earliest))).await
+    BoundedReader::open(source, config.start_from.as_ref()).await
 }
 
 /// Returns the writer's table spec, with the schema that its records bring if the spec has none.
@@ -77,10 +77,14 @@ pub(crate) async fn completed_spec(config: &WorkerConfig, source: &Arc<dyn Sourc
 
 /// Returns the columns of the key that the source's first change event has, which are none if its table has no key.
 /// It returns `None` while there is no such event.
-pub async fn source_key(records: &RecordSettings, source: &Arc<dyn Source>) -> Result<Option<Vec<String>>> {
+pub async fn source_key(
+    records: &RecordSettings,
+    source: &Arc<dyn Source>,
+    start_from: Option<&Seek>,
+) -> Result<Option<Vec<String>>> {
     let Some(envelope) = records.envelope else { return Ok(None) };
     let mut finder = KeyFinder::new(envelope, records);
-    let mut reader = BoundedReader::open(source, false).await?;
+    let mut reader = BoundedReader::open(source, start_from).await?;
     let mut bytes = 0;
     while bytes < FIRST_BYTES
         && let Some(chunk) = reader.next().await?

@@ -7,7 +7,7 @@ use tokio::time::timeout;
 use tributary_base::{Reason, Result};
 use tributary_decode::Chunk;
 use tributary_ledger::{Offset, Partition};
-use tributary_source::{Reader, Source};
+use tributary_source::{Reader, Seek, Source};
 
 /// A writer that skips what is old is shown this many of each partition's last messages.
 const LATEST_MESSAGES: i64 = 1_000;
@@ -23,21 +23,29 @@ pub(super) struct BoundedReader {
 }
 
 impl BoundedReader {
-    pub(super) async fn open(source: &Arc<dyn Source>, takes_latest: bool) -> Result<Self> {
+    /// Opens it near where a writer with this `startFrom` would begin.
+    pub(super) async fn open(source: &Arc<dyn Source>, start_from: Option<&Seek>) -> Result<Self> {
         let source = source.for_preview()?.unwrap_or_else(|| Arc::clone(source));
-        let mut starts = Vec::new();
-        let mut ends = Vec::new();
-        for (partition, offsets) in source.describe().await?.all_readable() {
-            if !offsets.is_empty() {
-                let latest = Offset { index: offsets.end.index - LATEST_MESSAGES, ..offsets.end };
-                let is_one_log = offsets.start.segment == offsets.end.segment;
-                starts.push((
-                    partition,
-                    if takes_latest && is_one_log { latest.max(offsets.start) } else { offsets.start },
-                ));
-                ends.push(Some(offsets.end));
+        let mut readable: Vec<_> = source.describe().await?.all_readable().collect();
+        match start_from {
+            None | Some(Seek::Earliest) => {}
+            // The earlier records may be of a schema that the writer is meant to leave behind.
+            Some(Seek::Timestamp(millis)) => {
+                let partitions: Vec<Partition> = readable.iter().map(|(partition, _)| partition.clone()).collect();
+                let found = source.offsets_at(*millis, &partitions).await?;
+                for (partition, offsets) in &mut readable {
+                    offsets.start = found.get(partition).copied().unwrap_or(offsets.end);
+                }
+            }
+            Some(_) => {
+                for (_, offsets) in readable.iter_mut().filter(|(_, it)| it.start.segment == it.end.segment) {
+                    offsets.start.index = offsets.start.index.max(offsets.end.index - LATEST_MESSAGES);
+                }
             }
         }
+        readable.retain(|(_, offsets)| !offsets.is_empty());
+        let ends = readable.iter().map(|(_, offsets)| Some(offsets.end)).collect();
+        let starts: Vec<_> = readable.into_iter().map(|(partition, offsets)| (partition, offsets.start)).collect();
         let reader = if starts.is_empty() { None } else { Some(source.open(&starts).await?) };
         Ok(Self { partitions: starts.into_iter().map(|(partition, _)| partition).collect(), ends, reader })
     }

@@ -29,7 +29,7 @@ use crate::batcher::{SealedBatch, Stopped};
 use crate::context::Context;
 use crate::dead_letters;
 use crate::retry::{RETRY_INTERVAL, RetryPolicy};
-use crate::status::{Activity, Notice};
+use crate::status::Activity;
 use crate::write::BatchWriter;
 
 /// How often a session reads the ledger of a table that rests.
@@ -200,10 +200,9 @@ impl<'a> Session<'a> {
             }
             Stopped::ForSchema { wider, source_change } => {
                 self.evolve(&wider).await?;
-                let advice = source_change.snapshot_advice(&self.assignment.definition.schema, &wider.schema);
-                // A table that stores each change as a row has no rows that stand for the source's.
-                if let Some(advice) = advice.filter(|_| !self.context.config.records.stores_changes) {
-                    self.advise_snapshot(advice);
+                let grown = wider.widening.as_ref().unwrap_or(&wider.schema);
+                if let Some(advice) = source_change.snapshot_advice(&self.assignment.definition.schema, grown) {
+                    self.context.advise_snapshot(advice);
                 }
                 Ok(Ending::Outdated)
             }
@@ -233,12 +232,6 @@ impl<'a> Session<'a> {
         self.committer.has_committed = true;
         tracing::info!(writer = self.context.config.writer_id, "added to the table's schema");
         Ok(())
-    }
-
-    fn advise_snapshot(&self, message: String) {
-        tracing::warn!(writer = self.context.config.writer_id, "{message}");
-        let time_millis = self.context.clock.now_millis();
-        self.context.reporter.update(|status| status.snapshot_advice = Some(Notice { message, time_millis }));
     }
 
     /// Makes the commit that Hudi Streamer reads carry the final offsets.

@@ -77,6 +77,9 @@ async fn try_start(context: &Context, table: &mut Table, is_first: bool) -> Atte
     let resolver =
         Resolver { source: &*context.source, state: &source, table: &storage, folders: &config.folders, now_millis };
     let progress = spec_changes::next_change(config, table, &resolver, is_first).await?;
+    if stored.is_none() && config.start_from.is_none() {
+        report_expired_start(context, &source);
+    }
     let (None, Some(stored)) = (&progress, stored) else { return needs(Proposal { progress, ..Proposal::default() }) };
 
     let mut checkpoint = stored.clone();
@@ -101,6 +104,17 @@ async fn try_start(context: &Context, table: &mut Table, is_first: bool) -> Atte
         ownership,
         truncations: ledger.deletes.truncations.iter().filter(|it| it.writer_id == config.writer_id).cloned().collect(),
     })))
+}
+
+/// A new mirror lacks the rows whose last change Kafka has already deleted.
+fn report_expired_start(context: &Context, source: &SourceState) {
+    if let Some((partition, offsets)) = source.all_readable().find(|(_, offsets)| offsets.start.index > 0) {
+        context.advise_snapshot(format!(
+            "{partition} no longer has the events before offset {}, so the table may lack rows that have not changed \
+             since: take an incremental snapshot to load them",
+            offsets.start.index
+        ));
+    }
 }
 
 async fn describe_source(context: &Context, checkpoint: Option<&Checkpoint>) -> Result<SourceState> {

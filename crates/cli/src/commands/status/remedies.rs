@@ -3,7 +3,7 @@
 use super::Diagnosis;
 
 /// `{cli}` stands for this program, `{pods}` for the selector of the resource's pods, and `{it}` for the resource.
-const REMEDIES: [(&str, &str); 46] = [
+const REMEDIES: [(&str, &str); 47] = [
     (
         "NotReconciled",
         "Check that an operator runs, and watches this namespace: kubectl get pods -A -l app.kubernetes.io/name=tributary",
@@ -45,7 +45,7 @@ const REMEDIES: [(&str, &str); 46] = [
     ("InvalidSpec", "Correct the field that the message names"),
     (
         "SchemaIncompatible",
-        "Make the producer's schema or schema.avro fit the table's, or drop the field with transform.drop",
+        "Do as the message says. If it names only a field, make its type fit the table's, or drop it with transform.drop",
     ),
     (
         "TooManyPartitions",
@@ -53,10 +53,11 @@ const REMEDIES: [(&str, &str); 46] = [
     ),
     (
         "SeveralSourceTables",
-        "Mirror each source table into a table of its own. If one key means one row in all of them, set sharedKeys",
+        "Give each source table a topic and a table of its own. If one key means one row in all of them, set sharedKeys",
     ),
     ("TooManyTables", "Narrow writer.source.kafka.topicPattern, exclude topics in an override, or raise maxTables"),
     ("NameCollision", "Give one of the topics another name, location or catalog entry in an override, or exclude it"),
+    ("UnusedOverride", "Correct its match, unless its topic is still to come"),
     ("NameInUse", "Remove the object that the message names, or give this resource another name"),
     ("ObjectRefused", "Correct the spec as the message says, or the quota or policy that refused it"),
     ("StorageDenied", "Correct the storage Secret or the bucket's policy. The pods pick a changed Secret up"),
@@ -65,7 +66,7 @@ const REMEDIES: [(&str, &str); 46] = [
     ("TopicNotFound", "Create the topic, or correct source.kafka.topics"),
     (
         "BadRecord",
-        "Set badRecords.policy to DeadLetter, fix the schema, or pass it: {cli} reset {name} --to TOPIC,PARTITION:OFFSET, \
+        "Give badRecords the policy DeadLetter and a location, fix the schema, or pass it: {cli} reset {name} --to TOPIC,PARTITION:OFFSET, \
          or for a files source FILE,0:ROW",
     ),
     (
@@ -128,6 +129,9 @@ pub(super) fn next_step(reason: &str, diagnosis: &Diagnosis) -> String {
     let step =
         placeholders.iter().fold(remedy.to_owned(), |text, (placeholder, value)| text.replace(placeholder, value));
     match set {
+        Some(set) if kind != "set" && reason == "TopicNotFound" => {
+            format!("If the topic is gone for good, exclude it in an override of set/{set}. Its table's data stays")
+        }
         Some(set) if kind != "set" && diagnosis.stalled => {
             format!("{step}. Change its spec in an override of set/{set}")
         }

@@ -38,8 +38,9 @@ pub(super) fn diagnose(set: &TableSet) -> Diagnosis {
         Some(ready) => troubles.push((&ready.reason, ready.message.clone())),
     }
     // A topic has no resource, and a resource whose spec was refused does not show that.
-    let is_shown_only_here =
-        |name: &str, reason: &str| name.starts_with("topic/") || ["NameInUse", "ObjectRefused"].contains(&reason);
+    let is_shown_only_here = |name: &str, reason: &str| {
+        name.starts_with("topic/") || ["NameInUse", "ObjectRefused", "UnusedOverride"].contains(&reason)
+    };
     let unshown = status.attention.iter().filter(|it| is_shown_only_here(&it.name, &it.reason));
     troubles.extend(unshown.map(|it| (it.reason.as_str(), format!("{}: {}", it.name, it.message))));
     let finding = |(reason, message): (&str, String)| Finding {
