@@ -4,6 +4,9 @@ import pytest
 
 from e2e.table import events
 from harness.broker_pair import BROKERS, broker_pair
+from harness.change_log import mirrored
+from harness.manifests import table_set
+from harness.storage import Location
 from harness.wait import wait_for, wait_until_equal
 
 pytestmark = pytest.mark.xdist_group("broker-pair")
@@ -204,3 +207,32 @@ def test_an_atomic_run_outlasts_an_outage_and_is_read_again_after_a_truncation(o
     [patient_run], [cut_run] = patient.batches(), cut.batches()
     assert patient_run["instant"] == begun["patient"] and cut_run["instant"] != begun["cut"]
     table.assert_holds(own(KEPT + NEW, patient) + own(KEPT + NEW, cut))
+
+
+@pytest.mark.full
+def test_in_a_set_a_broker_that_is_down_or_has_lost_records_stops_only_its_own_tables(tributary, pair, tmp_path):
+    lake, names = Location.local(tmp_path / "lake"), {"up": [1], "down": [2]}
+    topics = {name: pair.kafka.create_topic(f"set.{name}", replicas=[brokers]) for name, brokers in names.items()}
+    topics["cut"] = pair.replicated_topic()
+    pattern, plain = f"(?P<table>set\\..+|{topics['cut']})", {"format": {"type": "Json"}}
+
+    def send_and_wait(rows, total, *to):
+        for name in to:
+            pair.kafka.produce(topics[name], rows)
+        for name in to:
+            wait_until_equal(lambda name=name: len(mirrored(lake / topics[name]) or []), total)
+
+    process = tributary.start(table_set("all", lake, pair.kafka.address, pattern, writer=plain))
+    send_and_wait(KEPT, 100, *topics)
+    pair.kill(2)
+    process.wait_for_log("partition set.down/0 is unavailable")
+    send_and_wait(events(0, 5), 105, "up")
+    pair.start(2)
+    pair.kafka.wait_for_leader(topics["down"], 2)
+    send_and_wait(events(0, 5), 105, "down")
+
+    with pair.losing_what_is_sent(topics["cut"]):
+        send_and_wait(LOST, 200, "cut")
+    pair.kafka.produce(topics["cut"], NEW)
+    process.wait_for_log(f"SourceChanged: {topics['cut']}/0 was truncated: from offset 100")
+    assert len(mirrored(lake / topics["cut"])) == 200

@@ -9,7 +9,8 @@ import pytest
 from e2e.table import BY_CITY, SCHEMA, events
 from harness import copies
 from harness.catalogs import glue_client, trino_query
-from harness.manifests import avro_record
+from harness.change_log import ChangeLog
+from harness.manifests import avro_record, secret, table_set
 from harness.recipes import serving
 from harness.wait import wait_for, wait_until_equal
 
@@ -214,3 +215,14 @@ def test_a_silent_or_absent_catalog_delays_neither_commits_nor_other_catalogs(on
     table.spec["catalogs"].remove(mistyped)
     assert "the metastore at 127.0.0.1" in table.stall("CatalogUnreachable", writer)
     table.assert_holds(events(0, 5))
+
+
+@pytest.mark.xdist_group("glue")
+def test_a_set_registers_each_table_under_its_own_name(tributary, kafka, s3, glue_url):
+    log, lake, database = ChangeLog(kafka), s3.location(), f"db_{uuid.uuid4().hex[:8]}"
+    log.fill("orders", "Line-Items")
+    catalog = {"name": "athena", "glue": {"region": s3.region, "endpoint": glue_url}, "database": database}
+    tributary.catch_up(secret(s3), table_set("shop", lake, kafka.address, log.pattern, table={"catalogs": [catalog]}))
+    entries = glue_client(glue_url, s3).get_tables(DatabaseName=database)["TableList"]
+    locations = {entry["Name"]: entry["StorageDescriptor"]["Location"] for entry in entries}
+    assert locations == {"orders": (lake / "orders").url, "line_items": (lake / "Line-Items").url}

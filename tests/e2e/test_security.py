@@ -15,7 +15,10 @@ from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
 
 from e2e.table import SCHEMA, events
+from harness.change_log import ChangeLog, mirrored
+from harness.manifests import table_set
 from harness.secured import PASSWORD, USER, secured_broker
+from harness.storage import Location
 
 pytestmark = pytest.mark.xdist_group("secured")
 WRONG = "not-the-password"
@@ -68,6 +71,18 @@ def test_reads_through_a_secured_listener(on_disk, tributary, broker, listener, 
     table = on_disk("append")
     tributary.catch_up(secret(broker), *table.manifests(writer_through(table, broker, listener, settings)))
     table.assert_holds(events(0, 3))
+
+
+def test_a_set_reads_through_a_secured_listener(tributary, broker, tmp_path):
+    log, lake = ChangeLog(broker.kafka), Location.local(tmp_path / "lake")
+    log.fill("orders")
+    shop = table_set("shop", lake, broker.addresses["sasl"], log.pattern)
+    shop["spec"]["writer"]["source"]["kafka"] |= TRUST | {"sasl": login("ScramSha512")}
+    tributary.catch_up(secret(broker), shop)
+    assert mirrored(lake / "orders") == log.rows("orders")
+
+    shop["spec"]["writer"]["source"]["kafka"]["sasl"] = login("ScramSha512", "wrong")
+    assert WRONG not in tributary.stall("AuthenticationFailed", secret(broker), shop)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import pytest
 
 from harness import hudi_rs
 from harness.change_log import ChangeLog, mirrored, source_columns
-from harness.manifests import hudi_table, stream_writer, table_set
+from harness.manifests import avro_record, hudi_table, stream_writer, table_set
 from harness.storage import Location
 from harness.wait import wait_until_equal
 
@@ -210,3 +210,21 @@ def test_check_names_an_override_that_matches_nothing_and_a_topic_that_gets_no_t
     assert checked.returncode == 0 and re.search(r"HudiTable shop-[0-9a-f]{10} ", checked.stdout)
     assert "overrides[0]" in checked.stderr and "overrides[1]" not in checked.stderr
     assert f"{log.topic('empty')} gets no table" in checked.stderr
+
+
+def test_avro_events_give_their_keys_and_their_old_rows(tributary, kafka, registry, spark, log, lake, new_set):
+    source = avro_record("Source", connector="string", ts_ms="long", lsn="long")
+    row = avro_record("Value", id="int", v="string?")
+    envelope = avro_record("Envelope", before=["null", row], after=["null", "Value"], source=source, op="string")
+    old, new = {"id": 1, "v": "old"}, {"id": 1, "v": "new"}
+    for table in ["keyed", "keyless"]:
+        log.create(table)
+        encode = registry.avro(log.topic(table), envelope)
+        key = registry.avro(f"{log.topic(table)}.key", avro_record("Key", id="int"))({"id": 1})
+        for lsn, change in enumerate([{"op": "c", "after": old}, {"op": "u", "before": old, "after": new}]):
+            event = change | {"source": {"connector": "postgresql", "ts_ms": 1, "lsn": lsn}}
+            kafka.produce_message(log.topic(table), encode(event), key if table == "keyed" else None)
+    tributary.catch_up(new_set(writer={"format": registry.format("Avro", envelope="Debezium")}))
+    assert source_columns(spark.read(lake / "keyed")) == [new]
+    [update] = spark.query(lake / "keyless", "select v, _change_before from t where _change_operation_type = 'u'")
+    assert (update["v"], json.loads(update["_change_before"])) == ("new", old)
