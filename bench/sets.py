@@ -39,7 +39,7 @@ def share_two_pods(rig: Rig) -> str:
         lines += _while_idle(rig, many, bare_mib)
         busy, (broken, behind) = many.tables[:busy_count], many.tables[-2:]
         with many.changing(busy):
-            lines += _while_busy(many, busy, "busy", lambda: time.sleep(BUSY_SECONDS))
+            lines += _while_busy(many, busy, "busy", lambda: time.sleep(max(rig.scaled(BUSY_SECONDS), 2 * INTERVAL_SECONDS)))
         progress("Loading the backlog")
         many.kube.edit("streamwriter", f"many-{behind}", suspend=True)
         many.kube.wait_for_reason(f"many-{behind}", "Suspended", stalled=False)
@@ -171,7 +171,9 @@ class Mirror:
         with closing(HTTPConnection(urlsplit(self.s3.endpoint).netloc)) as connection:
             connection.request("GET", "/minio/v2/metrics/cluster")
             samples = connection.getresponse().read().decode().splitlines()
-        return round(sum(float(line.split()[-1]) for line in samples if line.startswith("minio_s3_requests_total{")))
+        counts = [float(line.split()[-1]) for line in samples if line.startswith("minio_s3_requests_total{")]
+        assert counts, "MinIO does not count its requests"
+        return round(sum(counts))
 
     def verify(self, by_hudi: list[str]) -> None:
         """hudi-rs reads the other tables, since Spark would take long to open so many."""
