@@ -105,6 +105,8 @@ def test_the_plugin_suspends_resumes_and_syncs(kube, kafka, s3, plugin):
 
     [keeper], operators = kube.pods("app.kubernetes.io/component=keeper"), Namespace("default")
     charted = {name for file in CHART.glob("files/*") for name in re.findall(r"tributary_\w+", file.read_text())}
+    # Only a set has this one, so the tests of sets look for it.
+    charted.remove("tributary_set_tables")
     assert len(charted) > 15
 
     def unserved():

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from harness.change_log import ChangeLog, mirrored
+from harness.cluster import Namespace
 from harness.manifests import stream_writer, table_set
 from harness.wait import wait_for, wait_until_equal
 
@@ -59,6 +60,11 @@ def test_a_set_from_its_first_topics_until_it_is_deleted(kube, kafka, shop, plug
     shop.change_and_compare(*tables[:3])
     listed = kube.kubectl("get", "tablesets", "--no-headers").split()
     assert listed[:6] == ["shop", "False", "TablesStalled", "4", "3", "1"]
+    stalled = f'tributary_set_tables{{resource_namespace="{kube.name}",name="shop",state="stalled"}}'
+    operators = Namespace("default")
+    wait_for(lambda: any(operators.metrics(pod).get(stalled) == 1 for pod in operators.pods()), "the set's metric")
+    commits = 'tributary_commits_total{table="shop-orders",writer="shop-orders",shard="0"}'
+    assert sum(kube.metrics(pod).get(commits, 0) for pod in kube.pods()) >= 2
     shown = plugin("status").stdout
     assert "shop-broken" in shown and "BadRecord" in shown and "shop-orders" not in shown
 
