@@ -38,8 +38,9 @@ def share_two_pods(rig: Rig) -> str:
         lines = [["From the apply until all are Ready", f"{many.start():.0f} s"]]
         lines += _while_idle(rig, many, bare_mib)
         busy, (broken, behind) = many.tables[:busy_count], many.tables[-2:]
+        busy_seconds = max(rig.scaled(BUSY_SECONDS), 2 * INTERVAL_SECONDS)
         with many.changing(busy):
-            lines += _while_busy(many, busy, "busy", lambda: time.sleep(max(rig.scaled(BUSY_SECONDS), 2 * INTERVAL_SECONDS)))
+            lines += _while_busy(many, busy, "busy", lambda: time.sleep(busy_seconds))
         progress("Loading the backlog")
         many.kube.edit("streamwriter", f"many-{behind}", suspend=True)
         many.kube.wait_for_reason(f"many-{behind}", "Suspended", stalled=False)
