@@ -98,13 +98,15 @@ def test_a_filter_picks_one_source_table_of_a_topic(on_disk, log):
     assert mirrored(table.location) == log.rows("orders")
 
 
-def typed(row, **types):
-    """An insert in Kafka Connect's JSON with a schema. Its id is also its time."""
+def typed(row, op="c", **types):
+    """An event in Kafka Connect's JSON with a schema. Its id is also its time."""
     fields = [{"field": name, "optional": True} | more for name, more in ({"id": INT} | types).items()]
     after = {"field": "after", "type": "struct", "fields": fields}
-    source = {"field": "source", "type": "struct", "fields": [{"field": "ts_ms", "type": "int64"}]}
-    schema = {"type": "struct", "fields": [after, source, {"field": "op", "type": "string"}]}
-    return {"schema": schema, "payload": {"op": "c", "after": row, "source": {"ts_ms": row["id"]}}}
+    of_source = [{"field": "ts_ms", "type": "int64"}, {"field": "connector", "type": "string"}]
+    parts = [after | {"field": "before"}, after, {"field": "source", "type": "struct", "fields": of_source}]
+    schema = {"type": "struct", "fields": [*parts, {"field": "op", "type": "string"}]}
+    source = {"ts_ms": row["id"], "connector": "postgresql"}
+    return {"schema": schema, "payload": {"op": op, "before" if op == "d" else "after": row, "source": source}}
 
 
 @pytest.mark.parametrize(
@@ -167,3 +169,12 @@ def test_a_delete_whose_key_postgresql_has_not_logged_stalls_its_writer(on_disk,
     writer.spec["requireSourceKey"] = False
     table.catch_up(writer)
     assert mirrored(table.location) == [{"id": 7, "v": "seven"}]
+
+
+def test_a_default_in_a_delete_is_no_sign_of_a_key_that_was_not_logged(on_disk):
+    table, with_default = on_disk("simple", **BY_SEQUENCE), INT | {"default": 7}
+    writer = table.writer(format=DEBEZIUM)
+    writer.ingest([typed({"id": 0, "v": 1}, v=with_default), typed({"id": 0, "v": 7}, "d", v=with_default)])
+    assert mirrored(table.location) == []
+    writer.send([typed({"id": 0, "v": 8}, "d", v=with_default)])
+    assert "REPLICA IDENTITY" in table.stall("BadRecord", writer)

@@ -92,7 +92,7 @@ impl Converter {
     fn field(&mut self, field: &RecordField, depth: usize) -> Result<WireField, String> {
         let own = field.name.ok_or_else(|| lacks("record", "fields"))?.to_owned();
         let (name, wire) = (Name { own, aliases: field.aliases.clone() }, self.convert(&field.ty, depth + 1)?);
-        Ok(WireField { name, wire, has_default: field.default.is_some() })
+        Ok(WireField { name, wire, default: field.default.cloned() })
     }
 
     fn count(&mut self, depth: usize) -> Result<(), String> {

@@ -1,5 +1,6 @@
 //! The primary key of the table that a change event is about.
 
+use serde_json::Value;
 use tributary_base::Reason;
 use tributary_hudi::schema::Field;
 use tributary_ledger::Definition;
@@ -12,6 +13,7 @@ use crate::fields::names::is_same_name;
 use crate::halt::Halt;
 use crate::json::syntax::{items_of, unquote};
 use crate::node::Node;
+use crate::schema::wire::Wire;
 
 const BLANK_KEY: &str = "it deletes a row whose key is zero or empty, which is how Debezium sends a key that PostgreSQL \
     has not logged. If the source table has REPLICA IDENTITY USING INDEX, change that to DEFAULT or FULL, and fill a new \
@@ -67,7 +69,7 @@ impl KeyCheck {
         let (mut blank_key_fields, mut has_other_value) = (0, false);
         before.for_each_field(|name, value| {
             let Ok(Some(text)) = value.text() else { return };
-            match (self.has_column(name), is_blank(&text)) {
+            match (self.has_column(name), is_blank(&text) || is_default(before, name, &text)) {
                 (true, true) => blank_key_fields += 1,
                 (false, false) => has_other_value = true,
                 _ => {}
@@ -98,4 +100,16 @@ fn is_blank(text: &str) -> bool {
     text.bytes().all(|byte| b"0.-".contains(&byte))
         || ["false", "AA=="].contains(&text)
         || text.starts_with("1970-01-01T00")
+}
+
+/// Kafka Connect puts a field's default in the place of a value that is missing. A decimal's is not spelled as text.
+fn is_default(row: Node<'_>, name: &str, text: &str) -> bool {
+    let Node::Avro(wire, _) = row else { return false };
+    let Some(field) = wire.fields().iter().find(|field| field.name.own == name) else { return false };
+    match &field.default {
+        None => false,
+        Some(Value::String(default)) => default == text || matches!(field.wire.present(), Wire::Bytes(_)),
+        Some(Value::Number(default)) => default.as_f64() == text.parse().ok(),
+        Some(other) => text.parse().ok() == other.as_bool(),
+    }
 }

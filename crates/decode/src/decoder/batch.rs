@@ -166,7 +166,7 @@ impl Decoder {
         match value.and_then(|value| value.schema) {
             Some(ProducerSchema::Wire(wire)) if self.settings.envelope.is_some() => {
                 let fields = row_of(wire, &self.settings).fields().iter();
-                fields.filter(|field| field.has_default).map(|field| field.name.own.clone()).collect()
+                fields.filter(|field| field.default.is_some()).map(|field| field.name.own.clone()).collect()
             }
             _ => Vec::new(),
         }

@@ -45,7 +45,7 @@ impl FileColumns {
             let untyped = |field: &WireField| WireField {
                 name: field.name.clone(),
                 wire: if is_untyped(field) { Wire::Null.nullable() } else { field.wire.clone() },
-                has_default: field.has_default,
+                default: field.default.clone(),
             };
             *wire = Arc::new(Wire::Record(Arc::clone(name), fields.iter().map(untyped).collect()));
         }

@@ -42,7 +42,11 @@ fn parse(json: &Value, depth: usize, types_seen: &mut usize) -> Result<Wire, Str
             let fields = json["fields"].as_array().into_iter().flatten();
             let fields = fields.map(|field| {
                 let name = field["field"].as_str().unwrap_or_default().into();
-                Ok(WireField { name, wire: child(field)?, has_default: !field["default"].is_null() })
+                Ok(WireField {
+                    name,
+                    wire: child(field)?,
+                    default: field.get("default").filter(|it| !it.is_null()).cloned(),
+                })
             });
             Wire::Record(Arc::new(name.into()), fields.collect::<Result<_, String>>()?)
         }

@@ -48,13 +48,13 @@ pub(crate) struct Name {
 pub(crate) struct WireField {
     pub(crate) name: Name,
     pub(crate) wire: Wire,
-    /// Whether the producer declares a default other than null.
-    pub(crate) has_default: bool,
+    /// The default that the producer declares, unless that is null.
+    pub(crate) default: Option<Value>,
 }
 
 impl WireField {
     pub(crate) fn new(name: Name, wire: Wire) -> Self {
-        Self { name, wire, has_default: false }
+        Self { name, wire, default: None }
     }
 }
 
